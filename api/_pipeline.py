@@ -1,0 +1,65 @@
+"""The stages of one compilation. What `text` prints is what the next stage is made from."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from .backends import cpu, reference
+from .backends.cpu import jit
+from .backends.version import Version
+from .ir.core import Function
+from .ir.dialects import memref
+from .ir.signature import Signature
+from .lowering.bufferize import bufferize
+from .lowering.expand_memrefs import expand_memrefs
+from .lowering.fuse import fuse
+from .lowering.legalize import legalize
+from .lowering.loops import lower_to_loops
+from .lowering.simplify import keep_computed_results, simplify
+
+_simplify_and_legalize = simplify + legalize
+
+
+class Lowered:
+    """A traced function, which goes through each stage when that is first needed."""
+
+    def __init__(
+        self, function: Function, signature: Signature, target: jit.Target | None = None
+    ) -> None:
+        self._mhlo, self._signature, self._target = function, signature, target or jit.host()
+
+    @cached_property
+    def _simplified(self) -> Function:
+        return _simplify_and_legalize(keep_computed_results(self._mhlo))
+
+    @cached_property
+    def _fused(self) -> Function:
+        return fuse(self._simplified)
+
+    @cached_property
+    def _lhlo(self) -> Function:
+        return bufferize(self._fused)
+
+    @cached_property
+    def _loops(self) -> Function:
+        return lower_to_loops(self._lhlo, self._target.vector_bits)
+
+    @cached_property
+    def _memref(self) -> Function:
+        return expand_memrefs(self._loops) if self._loops.find(memref.Reshape) else self._loops
+
+    @cached_property
+    def _llvm(self) -> cpu.Program:
+        return cpu.to_llvm(self._memref, self._signature)
+
+    def _compile(self, backend: str) -> Version:
+        if backend == "reference":
+            return reference.compile_function(self._mhlo, self._signature)
+        return cpu.load(self._llvm, self._target)
+
+    def text(self, stage: str, *, generic: bool = False) -> str:
+        if stage == "llvm":
+            return str(self._llvm)
+        if stage == "asm":
+            return jit.assembly(str(self._llvm), self._target)
+        raise ValueError(f"unknown stage {stage!r}")

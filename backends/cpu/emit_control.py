@@ -1,0 +1,135 @@
+"""LLVM for loops, branches, tasks, errors and calls into NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...ir.analysis import captured_by
+from ...ir.core import Block, Values
+from ...ir.dialects import lmhlo, scf
+from ...ir.sizes import Symbol, product, symbols_in
+from ...ir.types import sizes_of
+from . import numpy_api
+from .descriptors import llvm_type
+from .emit_memory import address
+from .emitter import FIRST_FAILURE, Emitter, emit
+from .llvm import Code, Ref, i32, i64, struct
+
+# Multiplications in a call into NumPy from which other Python threads may run meanwhile.
+LONG_UFUNC_WORK = 2**22
+
+
+def _types(values: Values) -> list[str]:
+    return [llvm_type(value.type) for value in values]
+
+
+@emit.register
+def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
+    code = emitter.code
+    lower, upper, step = map(emitter.size, (op.lower, op.upper, op.step))
+    before = code.jump(header := code.label("for"))
+    code.start(header)
+    phis = code.phis(_types(op.body.arguments))
+    index, *carries = phis.values
+    code.proceed_if(code.compare("slt", index, upper), after := code.label("end"))
+    results = emitter.block(op.body, phis.values)
+    following = code.binary("add nsw", index, step)
+    phis.add(before, [lower, *emitter.all(op.inits)])
+    phis.add(code.jump(header), [following, *results])
+    code.start(after)
+    return carries
+
+
+@emit.register
+def _(op: scf.While, emitter: Emitter) -> Sequence[Ref]:
+    code = emitter.code
+    before = code.jump(header := code.label("while"))
+    code.start(header)
+    phis = code.phis(_types(op.carries))
+    proceed, *passed = emitter.block(op.cond, phis.values)
+    code.proceed_if(proceed, after := code.label("end"))
+    results = emitter.block(op.body, passed)
+    phis.add(before, emitter.all(op.inits))
+    phis.add(code.jump(header), results)
+    code.start(after)
+    return passed
+
+
+@emit.register
+def _(op: scf.If, emitter: Emitter) -> Sequence[Ref]:
+    code = emitter.code
+    labels, after = (code.label("then"), code.label("else")), code.label("end")
+    code.branch(emitter[op.selector], *labels)
+    incoming = []
+    for label, branch in zip(labels, op.branches, strict=True):
+        code.start(label)
+        results = emitter.block(branch, ())
+        incoming.append((code.jump(after), results))
+    code.start(after)
+    phis = code.phis(_types(op.results))
+    for block, results in incoming:
+        phis.add(block, results)
+    return phis.values
+
+
+@emit.register
+def _(op: scf.Parallel, emitter: Emitter) -> None:
+    """The body becomes a function, which reads what it captures from a struct."""
+    code, unit = emitter.code, emitter.unit
+    values = tuple(captured_by(op.body))
+    used = _symbols_used(op.body, values)
+    symbols = [symbol for symbol in emitter.size.bound_symbols() if symbol in used]
+    refs = [*map(emitter.size, symbols), *emitter.all(values)]
+    passed = [ref for ref in dict.fromkeys(refs) if ref.name.startswith("%")]
+    layout = struct([ref.type for ref in passed])
+
+    def slot(code: Code, closure: Ref, k: int) -> Ref:
+        return code.value("ptr", f"getelementptr {layout}, {closure}, i32 0, i32 {k}")
+
+    task = Emitter(unit, Code(unit.module, unit.fresh_name("task"), "i32", ["ptr", "ptr", "i64"]))
+    _, received, number = task.code.parameters
+    closure, inside = code.alloca(layout), {}
+    for k, ref in enumerate(passed):
+        code.store(ref, slot(code, closure, k), align=1)
+        inside[ref] = task.code.load(ref.type, slot(task.code, received, k), align=1)
+    refs = [inside.get(ref, ref) for ref in refs]
+    for symbol, ref in zip(symbols, refs, strict=False):
+        task.size.bind(symbol, ref)
+    task.values.update(zip(values, refs[len(symbols) :], strict=True))
+    task.block(op.body, [number])
+    task.finish()
+    function, count = Ref("ptr", f"@{task.code.name}"), emitter.size(op.count)
+    emitter.pass_on(code.call("i32", "sw_parallel", emitter.context, function, closure, count))
+
+
+def _symbols_used(block: Block, captured: Values) -> frozenset[Symbol]:
+    in_types = symbols_in(*(size for value in captured for size in sizes_of(value.type)))
+    return in_types.union(*(op.used_symbols for op in block.walk()))
+
+
+@emit.register
+def _(op: lmhlo.Assert, emitter: Emitter) -> None:
+    failures = emitter.unit.failures
+    failures.append((op.error, op.message, len(op.shown)))
+    status = i32(FIRST_FAILURE + len(failures) - 1)
+    emitter.require(emitter[op.condition], status, emitter.all(op.shown))
+
+
+@emit.register
+def _(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
+    code, module = emitter.code, emitter.unit.module
+    types = [buffer.memref for buffer in op.buffers]
+    name, function, data = numpy_api.inner_loop(op.ufunc, [type.element.dtype for type in types])
+    dimensions = (types[0].shape[0], *op.core_sizes)
+    strides = [[type.element.dtype.itemsize * step for step in type.strides] for type in types]
+    steps = [*(each[0] for each in strides), *(step for each in strides for step in each[1:])]
+    with code.when(code.compare("sge", emitter.size(product(dimensions)), i64(LONG_UFUNC_WORK))):
+        code.call("void", "sw_release_gil", emitter.context)
+    code.call_pointer(
+        "void",
+        module.imported(name, function),
+        code.array([address(emitter, buffer) for buffer in op.buffers]),
+        code.array(list(map(emitter.size, dimensions))),
+        code.array(list(map(emitter.size, steps))),
+        module.imported(f"{name}.data", data) if data else Ref("ptr", "null"),
+    )

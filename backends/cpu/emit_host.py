@@ -1,0 +1,1 @@
+"""LLVM for calls to the host."""

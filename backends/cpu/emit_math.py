@@ -1,0 +1,76 @@
+"""LLVM for the `math` ops that no instruction does: each is a small function, always inlined."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from ...ir.builder import Builder
+from ...ir.core import Block, Value
+from ...ir.dialects import arith
+from ...ir.numbers import Number
+from ...ir.types import F32, Type, Vector
+from .descriptors import llvm_type
+from .emit_arith import suffix
+from .emitter import Emitter, Unit, emit
+from .llvm import Code, Module, Ref, i32
+from .math import FUNCTIONS
+from .math.libm import LibmCall
+
+
+def call_math(emitter: Emitter, opcode: str, type: Type, inputs: Sequence[Ref]) -> Ref:
+    emitter.unit.module.include(_definition(opcode, type))
+    return emitter.code.call(llvm_type(type), _name(opcode, type), *inputs)
+
+
+def _name(opcode: str, type: Type) -> str:
+    return f"sw.{opcode}.{suffix(type)}"
+
+
+@functools.cache
+def _definition(opcode: str, type: Type) -> Module:
+    build, unit = Builder(Block()), Unit()
+    types = [type] * arith.SIGNATURES[opcode][0]
+
+    def body(*arguments: Value) -> list[Value]:
+        return [FUNCTIONS[opcode](*(Number(build, each) for each in arguments)).value]
+
+    parameters = list(map(llvm_type, types))
+    code = Code(
+        unit.module, _name(opcode, type), parameters[0], parameters, attributes="alwaysinline"
+    )
+    (result,) = Emitter(unit, code).block(build.region(types, body), code.parameters)
+    code.do(f"ret {result}")
+    code.finish()
+    return unit.module
+
+
+@emit.register
+def _(op: LibmCall, emitter: Emitter) -> Ref:
+    type, inputs = op.result.type, emitter.all(op.inputs)
+    function = op.function + ("f" if type.element is F32 else "")
+    if not isinstance(type, Vector):
+        return emitter.code.call(llvm_type(type), function, *inputs)
+    name = f"sw.libm.{function}.{suffix(type)}"
+    if name not in emitter.unit.module.definitions:
+        _define_lane_loop(emitter.unit.module, name, function, type, len(inputs))
+    return emitter.code.call(llvm_type(type), name, *inputs)
+
+
+def _define_lane_loop(module: Module, name: str, function: str, type: Vector, arity: int) -> None:
+    vector, scalar = llvm_type(type), llvm_type(type.element)
+    code = Code(module, name, vector, [vector] * arity, attributes="noinline cold optnone")
+    entry = code.jump("lane")
+    code.start("lane")
+    phis = code.phis(["i32", vector])
+    lane, partial = phis.values
+    operands = [code.value(scalar, f"extractelement {each}, {lane}") for each in code.parameters]
+    result = code.value(
+        vector, f"insertelement {partial}, {code.call(scalar, function, *operands)}, {lane}"
+    )
+    following = code.binary("add", lane, i32(1))
+    phis.add(entry, [i32(0), code.parameters[0]])
+    phis.add("lane", [following, result])
+    code.proceed_if(code.compare("eq", following, i32(type.lanes)), "lane")
+    code.do(f"ret {result}")
+    code.finish()

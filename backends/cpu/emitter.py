@@ -1,0 +1,125 @@
+"""Stage 7: the state and the frame of one LLVM function. The ops' own rules register with `emit`.
+
+Every function takes the call's context and returns a status. Each way out passes one clean-up
+block, which releases whatever the function still holds.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Any
+
+from ...ir.core import Block, Op, Value, Values
+from ...ir.sizes import Symbol
+from ...ir.types import Index, MemRef
+from .descriptors import Descriptor, SizeCode
+from .llvm import Code, Module, Ref, i32
+
+OUT_OF_MEMORY = 1
+PYTHON_EXCEPTION = 2
+FIRST_FAILURE = 3
+# The context is the saved thread state, if the GIL is released, then the integers of an error.
+SHOWN_OFFSET = 8
+_HEAP = "[9 x ptr]"
+
+
+@dataclass
+class Unit:
+    """What the functions of one module share."""
+
+    module: Module = field(default_factory=Module)
+    # The error type, message and count of shown integers for each status from FIRST_FAILURE.
+    failures: list[tuple[type[BaseException], str, int]] = field(default_factory=list)
+    # Python objects that the code refers to by address.
+    kept_alive: list[Any] = field(default_factory=list)
+
+    def fresh_name(self, prefix: str) -> str:
+        return f"{prefix}{len(self.module.definitions) + len(self.module.imports)}"
+
+
+@singledispatch
+def emit(op: Op, emitter: Emitter) -> Ref | Sequence[Ref] | None:
+    """Emit an op's instructions, and give its results."""
+    raise NotImplementedError(f"{op.name} has no lowering to LLVM")
+
+
+class Emitter:
+    def __init__(self, unit: Unit, code: Code) -> None:
+        self.unit, self.code = unit, code
+        self.size = SizeCode(code)
+        self.values: dict[Value, Ref] = {}
+
+    def __getitem__(self, value: Value) -> Ref:
+        return self.values[value]
+
+    def all(self, values: Values) -> list[Ref]:
+        return [self.values[value] for value in values]
+
+    def descriptor(self, value: Value) -> Descriptor:
+        return Descriptor(self.code, self.values[value])
+
+    def define(self, values: Values, refs: Sequence[Ref]) -> None:
+        """Give values, and the symbols that are new in their types, their LLVM counterparts."""
+        for value, ref in zip(values, refs, strict=True):
+            self.values[value] = ref
+            if isinstance(value.type, Index):
+                self.size.bind(value.symbol, ref)
+            elif isinstance(type := value.type, MemRef):
+                descriptor = self.descriptor(value)
+                for entries, read in (
+                    (type.shape, descriptor.size),
+                    (type.strides, descriptor.stride),
+                ):
+                    for axis, entry in enumerate(entries):
+                        if isinstance(entry, Symbol) and entry not in self.size.known:
+                            self.size.bind(entry, read(axis))
+                if isinstance(type.offset, Symbol) and type.offset not in self.size.known:
+                    self.size.bind(type.offset, descriptor.offset())
+
+    def block(self, block: Block, arguments: Sequence[Ref]) -> list[Ref]:
+        with self.size.scope():
+            self.define(block.arguments, arguments)
+            for op in block.ops:
+                results = emit(op, self)
+                self.define(op.results, [results] if isinstance(results, Ref) else results or ())
+            return self.all(block.results)
+
+    @property
+    def context(self) -> Ref:
+        return self.code.parameters[0]
+
+    @functools.cached_property
+    def heap(self) -> Ref:
+        """The list of this function's allocations, and its free lists by size."""
+        return self.code.alloca(_HEAP, "zeroinitializer")
+
+    @functools.cached_property
+    def _status(self) -> Ref:
+        return self.code.alloca("i32", "0")
+
+    def require(self, condition: Ref, status: Ref, shown: Sequence[Ref] = ()) -> None:
+        code = self.code
+        likely = code.call("i1", "llvm.expect.i1", condition, Ref("i1", "true"))
+        code.branch(likely, proceed := code.label("ok"), failed := code.label("failed"))
+        code.start(failed)
+        for k, integer in enumerate(shown):
+            code.store(integer, code.offset(self.context, "i8", SHOWN_OFFSET + 8 * k))
+        code.store(status, self._status)
+        code.jump("clean_up")
+        code.start(proceed)
+
+    def pass_on(self, status: Ref) -> None:
+        """Leave with the status of a callee, unless it succeeded."""
+        self.require(self.code.compare("eq", status, i32(0)), status)
+
+    def finish(self) -> None:
+        code = self.code
+        code.jump("clean_up")
+        code.start("clean_up")
+        if "heap" in vars(self):
+            code.call("void", "sw_release_all", self.heap)
+        code.do(f"ret {code.load('i32', self._status)}")
+        code.finish()

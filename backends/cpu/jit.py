@@ -1,0 +1,144 @@
+"""From LLVM IR text to machine code in this process."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib.resources
+import itertools
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from . import numpy_api
+
+_RUNTIME = "stridewise_runtime"
+_RUNTIME_EXPORTS = ("sw_thread_count", "sw_reset_pool", "sw_handler", "sw_handler_capsule")
+_HANDLER_NAME = b"mem_handler"
+_library_numbers = itertools.count()
+_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+
+    @property
+    def vector_bits(self) -> int:
+        features = self.features.split(",")
+        return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
+
+
+@functools.cache
+def host() -> Target:
+    features = llvm.get_host_cpu_features().flatten()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+@functools.cache
+def _machine(target: Target, level: int = 2) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
+    )
+
+
+@contextmanager
+def _parsed(text: str, machine: Any) -> Iterator[Any]:
+    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        yield module
+
+
+def _optimize(module: Any, machine: Any) -> None:
+    """Our code is vectorized already, and LLVM's own vectorizers would only cost time."""
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+    # A reused builder slows down and a reused manager aborts, so both are new each time.
+    with options, llvm.create_pass_builder(machine, options) as builder:
+        manager = builder.getModulePassManager()
+        manager.run(module, builder)
+        # The manager's own close() frees nothing.
+        llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(manager)
+        manager.detach()
+
+
+def assembly(text: str, target: Target) -> str:
+    with _parsed(text, machine := _machine(target)) as module:
+        _optimize(module, machine)
+        return str(machine.emit_assembly(module))
+
+
+def object_code(text: str, target: Target) -> bytes:
+    with _parsed(text, machine := _machine(target)) as module:
+        _optimize(module, machine)
+        return bytes(machine.emit_object(module))
+
+
+def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
+    """Link object code to the runtime. It stays loaded while the returned addresses live."""
+    with _lock:
+        _runtime()
+        library = llvm.JITLibraryBuilder().add_jit_library(_RUNTIME)
+        return _link(library, f"function{next(_library_numbers)}", code, imports, exports)
+
+
+def _link(
+    library: Any, name: str, code: bytes, imports: Mapping[str, int], exports: Iterable[str]
+) -> Any:
+    library.add_object_img(code).add_current_process()
+    for symbol, address in {**numpy_api.addresses(), **imports}.items():
+        library.import_symbol(symbol, address)
+    for symbol in exports:
+        library.export_symbol(symbol)
+    return library.link(_engine(), name)
+
+
+@functools.cache
+def _engine() -> Any:
+    engine = llvm.create_lljit_compiler(_machine(host()), use_jit_link=True)
+    return immortal(engine)
+
+
+def immortal(resource: Any) -> Any:
+    """Never free an object: native code may use it even while the interpreter shuts down."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(resource))
+    return resource
+
+
+@functools.cache
+def _runtime() -> Any:
+    sources = sorted((importlib.resources.files(__package__) / "runtime").iterdir(), key=str)
+    machine = _machine(host(), level=1)
+    with _parsed("\n".join(source.read_text() for source in sources), machine) as module:
+        code = machine.emit_object(module)
+    runtime = immortal(_link(llvm.JITLibraryBuilder(), _RUNTIME, code, {}, _RUNTIME_EXPORTS))
+    pointer = ctypes.c_void_p
+    new_capsule = numpy_api.python_function(
+        "PyCapsule_New", pointer, pointer, ctypes.c_char_p, pointer
+    )
+    capsule = new_capsule(runtime["sw_handler"], immortal(_HANDLER_NAME), None)
+    pointer.from_address(runtime["sw_handler_capsule"]).value = capsule
+    ctypes.c_int64.from_address(runtime["sw_thread_count"]).value = default_thread_count()
+    reset_pool = ctypes.CFUNCTYPE(None)(runtime["sw_reset_pool"])
+    reset_pool()
+    os.register_at_fork(after_in_child=reset_pool)
+    return runtime
+
+
+def default_thread_count() -> int:
+    return int(os.environ.get("STRIDEWISE_NUM_THREADS") or len(os.sched_getaffinity(0)))
+
+
+def set_thread_count(count: int) -> None:
+    with _lock:
+        ctypes.c_int64.from_address(_runtime()["sw_thread_count"]).value = count

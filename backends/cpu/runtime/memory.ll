@@ -1,0 +1,191 @@
+; Memory for buffers. Data is aligned to a cache line, and a header lies just before it.
+; A function's heap lists its live blocks, so that one call frees them on any way out, and keeps
+; released small blocks by size, so that a loop's temporaries cost no call to malloc.
+
+%Header = type { ptr, ptr, ptr, i64, ptr }   ; previous, next, next free, capacity, malloc's pointer
+%Heap = type { ptr, [8 x ptr] }              ; first block; free lists for 64 to 8,192 bytes
+
+declare ptr @malloc(i64)
+declare void @free(ptr)
+declare i32 @madvise(ptr, i64, i32)
+
+define ptr @sw_malloc(ptr %unused, i64 %size) {
+  %possible = icmp ult i64 %size, u0x4000000000000000
+  br i1 %possible, label %ask, label %refused
+ask:
+  %padded = add i64 %size, 104
+  %raw = call ptr @malloc(i64 %padded)
+  %granted = icmp ne ptr %raw, null
+  br i1 %granted, label %align, label %refused
+align:
+  %past = getelementptr i8, ptr %raw, i64 103
+  %data = call ptr @llvm.ptrmask.p0.i64(ptr %past, i64 -64)
+  %capacity = getelementptr %Header, ptr %data, i32 -1, i32 3
+  store i64 %size, ptr %capacity
+  %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
+  store ptr %raw, ptr %origin
+  %large = icmp uge i64 %size, 4194304
+  br i1 %large, label %advise, label %done
+advise:                                      ; Huge pages, as NumPy asks for, fault far less often.
+  %page = call ptr @llvm.ptrmask.p0.i64(ptr %data, i64 -4096)
+  call i32 @madvise(ptr %page, i64 %size, i32 14)
+  br label %done
+done:
+  ret ptr %data
+refused:
+  ret ptr null
+}
+
+define void @sw_free(ptr %unused, ptr %data, i64 %size) {
+  %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
+  %raw = load ptr, ptr %origin
+  call void @free(ptr %raw)
+  ret void
+}
+
+define ptr @sw_realloc(ptr %unused, ptr %old, i64 %size) {
+  %new = call ptr @sw_malloc(ptr null, i64 %size)
+  %granted = icmp ne ptr %new, null
+  br i1 %granted, label %move, label %done
+move:
+  %capacity = getelementptr %Header, ptr %old, i32 -1, i32 3
+  %held = load i64, ptr %capacity
+  %kept = call i64 @llvm.umin.i64(i64 %held, i64 %size)
+  call void @llvm.memcpy.p0.p0.i64(ptr %new, ptr %old, i64 %kept, i1 false)
+  call void @sw_free(ptr null, ptr %old, i64 0)
+  br label %done
+done:
+  ret ptr %new
+}
+
+; A product that overflows stays too large to allocate, unless a later factor is zero.
+define i64 @sw_multiply_sizes(i64 %left, i64 %right) {
+  %pair = call { i64, i1 } @llvm.umul.with.overflow.i64(i64 %left, i64 %right)
+  %product = extractvalue { i64, i1 } %pair, 0
+  %overflowed = extractvalue { i64, i1 } %pair, 1
+  %size = select i1 %overflowed, i64 -1, i64 %product
+  ret i64 %size
+}
+
+; Python's //, without the traps of sdiv.
+define i64 @sw_floor_divide(i64 %left, i64 %right) {
+  %shifted = add i64 %right, 1
+  %trivial = icmp ult i64 %shifted, 2
+  br i1 %trivial, label %multiply, label %divide
+multiply:
+  %product = mul i64 %left, %right
+  ret i64 %product
+divide:
+  %quotient = sdiv i64 %left, %right
+  %rest = srem i64 %left, %right
+  %signs = xor i64 %rest, %right
+  %opposed = icmp slt i64 %signs, 0
+  %inexact = icmp ne i64 %rest, 0
+  %down = and i1 %opposed, %inexact
+  %step = sext i1 %down to i64
+  %floored = add i64 %quotient, %step
+  ret i64 %floored
+}
+
+; The n for which 64 << n is the smallest capacity that holds a size.
+define internal i64 @size_class(i64 %size) alwaysinline {
+  %least = call i64 @llvm.umax.i64(i64 %size, i64 64)
+  %last = sub i64 %least, 1
+  %zeros = call i64 @llvm.ctlz.i64(i64 %last, i1 false)
+  %class = sub i64 58, %zeros
+  ret i64 %class
+}
+
+define ptr @sw_allocate(ptr %heap, i64 %size) {
+entry:
+  %class = call i64 @size_class(i64 %size)
+  %small = icmp ult i64 %class, 8
+  br i1 %small, label %look, label %fresh
+look:
+  %list = getelementptr %Heap, ptr %heap, i32 0, i32 1, i64 %class
+  %spare = load ptr, ptr %list
+  %rounded = shl i64 64, %class
+  %found = icmp ne ptr %spare, null
+  br i1 %found, label %reuse, label %fresh
+reuse:
+  %link = getelementptr %Header, ptr %spare, i32 -1, i32 2
+  %rest = load ptr, ptr %link
+  store ptr %rest, ptr %list
+  ret ptr %spare
+fresh:
+  %capacity = phi i64 [ %size, %entry ], [ %rounded, %look ]
+  %data = call ptr @sw_malloc(ptr null, i64 %capacity)
+  %granted = icmp ne ptr %data, null
+  br i1 %granted, label %enlist, label %done
+enlist:                                      ; "previous" is the address of the pointer to a block.
+  %first = load ptr, ptr %heap
+  %previous = getelementptr %Header, ptr %data, i32 -1, i32 0
+  %next = getelementptr %Header, ptr %data, i32 -1, i32 1
+  store ptr %heap, ptr %previous
+  store ptr %first, ptr %next
+  store ptr %data, ptr %heap
+  call void @set_previous(ptr %first, ptr %next)
+  br label %done
+done:
+  ret ptr %data
+}
+
+define internal void @set_previous(ptr %data, ptr %link) alwaysinline {
+  %exists = icmp ne ptr %data, null
+  br i1 %exists, label %set, label %done
+set:
+  %previous = getelementptr %Header, ptr %data, i32 -1, i32 0
+  store ptr %link, ptr %previous
+  br label %done
+done:
+  ret void
+}
+
+; Takes a block off its heap's list, so that it outlives the function.
+define void @sw_keep(ptr %data) {
+  %previous = getelementptr %Header, ptr %data, i32 -1, i32 0
+  %next = getelementptr %Header, ptr %data, i32 -1, i32 1
+  %link = load ptr, ptr %previous
+  %following = load ptr, ptr %next
+  store ptr %following, ptr %link
+  call void @set_previous(ptr %following, ptr %link)
+  ret void
+}
+
+define void @sw_release(ptr %heap, ptr %data) {
+  %owned = icmp ne ptr %data, null
+  br i1 %owned, label %measure, label %done
+measure:
+  %capacity = getelementptr %Header, ptr %data, i32 -1, i32 3
+  %size = load i64, ptr %capacity
+  %class = call i64 @size_class(i64 %size)
+  %small = icmp ult i64 %class, 8
+  br i1 %small, label %shelve, label %discard
+shelve:
+  %list = getelementptr %Heap, ptr %heap, i32 0, i32 1, i64 %class
+  %link = getelementptr %Header, ptr %data, i32 -1, i32 2
+  %rest = load ptr, ptr %list
+  store ptr %rest, ptr %link
+  store ptr %data, ptr %list
+  br label %done
+discard:
+  call void @sw_keep(ptr %data)
+  call void @sw_free(ptr null, ptr %data, i64 0)
+  br label %done
+done:
+  ret void
+}
+
+define void @sw_release_all(ptr %heap) {
+  br label %test
+test:
+  %data = load ptr, ptr %heap
+  %exists = icmp ne ptr %data, null
+  br i1 %exists, label %discard, label %done
+discard:
+  call void @sw_keep(ptr %data)
+  call void @sw_free(ptr null, ptr %data, i64 0)
+  br label %test
+done:
+  ret void
+}

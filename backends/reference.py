@@ -1,0 +1,95 @@
+"""The reference back end: a slow, obvious interpreter of ops on tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..ir.core import Block, Function, Op, Returned, Value, Written
+from ..ir.dialects.bases import View
+from ..ir.signature import Signature
+from ..ir.sizes import Size, Symbol, all_static, substitute_all
+from ..ir.types import Array, Index, substitute_type
+from .version import Version, interpreted
+
+
+def interpret(function: Function, *arguments: Array) -> list[Array]:
+    """Every result of the function, whatever its role. In-place writes change the arguments."""
+    with np.errstate(all="ignore"):
+        return list(_Interpreter().run(function.body, *arguments))
+
+
+def compile_function(function: Function, signature: Signature) -> Version:
+    return interpreted(
+        signature, lambda *inputs: deliver(function, inputs, interpret(function, *inputs))
+    )
+
+
+def deliver(function: Function, inputs: Sequence[Array], results: Sequence[Array]) -> list[Array]:
+    """Do with each result what its role says, and give those that a signature calls outputs."""
+    outcomes = [
+        (np.array(result), role) for result, role in zip(results, function.roles, strict=True)
+    ]
+    for result, role in outcomes:
+        if isinstance(role, Written):
+            inputs[role.argument][...] = result
+    return [
+        result.transpose(role.order) if role.order else result
+        for result, role in outcomes
+        if isinstance(role, Returned)
+    ]
+
+
+class _Interpreter:
+    def __init__(self) -> None:
+        self.values: dict[Value, Array] = {}
+        self.sizes: dict[Symbol, Size] = {}
+
+    def run(
+        self, block: Block, *arguments: Array, defines: tuple[Symbol, ...] = ()
+    ) -> tuple[Array, ...]:
+        self._define(block.arguments, arguments, defines)
+        for op in block.ops:
+            self._define(op.results, self._evaluate(op), op.defined_symbols)
+        return tuple(self.values[result] for result in block.results)
+
+    def _evaluate(self, op: Op) -> Sequence[Array]:
+        regions = [
+            functools.partial(self.run, each, defines=op.defined_symbols) for each in op.regions
+        ]
+        outcome = self._with_static_sizes(op).evaluate(
+            *(self.values[x] for x in op.operands), *regions
+        )
+        results = outcome if isinstance(outcome, tuple | list) else [outcome]
+        # An in-place write must reach the caller's array, and must not reach what was read from it.
+        passes_on = (
+            op.regions or op.destinations or (isinstance(op, View) and op.keeps_every_element)
+        )
+        return results if passes_on else [np.array(result) for result in results]
+
+    def _with_static_sizes(self, op: Op) -> Op:
+        if not self.sizes or op.defined_symbols:
+            sizes = {symbol: self.sizes[symbol] for symbol in op.used_symbols}
+            return op.rebuilt(lambda same: same, sizes, lambda same: same) if sizes else op
+        return op.rebuilt(
+            lambda value: Value(substitute_type(value.type, self.sizes)),
+            self.sizes,
+            lambda same: same,
+        )
+
+    def _define(
+        self, values: Sequence[Value], arrays: Sequence[Array], defines: tuple[Symbol, ...]
+    ) -> None:
+        for value, given in zip(values, arrays, strict=True):
+            array = np.asarray(given, value.element.dtype)
+            if isinstance(value.type, Index):
+                self.sizes[value.symbol] = int(array)
+            for size, found in zip(value.shape, array.shape, strict=False):
+                if isinstance(size, Symbol) and (size in defines or size not in self.sizes):
+                    self.sizes[size] = found
+            self.values[value] = array
+        for value in values:
+            shape = all_static(substitute_all(value.shape, self.sizes))
+            self.values[value] = self.values[value].reshape(shape)

@@ -1,0 +1,173 @@
+"""One compiled version of a function, and the Python form of the call boundary."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..ir import signature as sig
+from ..ir.sizes import Size, Symbol, all_static, interval, static, substitute, substitute_all
+from ..ir.types import Array
+
+_RELATIONS = {"eq": operator.eq, "ne": operator.ne, "ge": operator.ge}
+
+
+class Version:
+    """`entry` serves the calls that fit the signature, and passes the rest to `otherwise[0]`.
+
+    That callable sits in a list so that native code can read it, and it can be replaced.
+    """
+
+    def __init__(
+        self, signature: sig.Signature, entry: Callable[..., Any], otherwise: list[Any]
+    ) -> None:
+        self.signature, self.entry, self._otherwise = signature, entry, otherwise
+
+    def fall_back_to(self, otherwise: Callable[..., Any]) -> None:
+        self._otherwise[0] = otherwise
+
+
+def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -> Version:
+    """A version whose guards are checked in Python. `run` maps the inputs to the outputs."""
+    otherwise: list[Any] = [None]
+
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        call = Call(signature, args, kwargs)
+        if call.first_failure() is not None:
+            return otherwise[0](*args, **kwargs)
+        try:
+            call.outputs = run(*call.inputs)
+        finally:
+            for term in signature.afterwards:
+                call.evaluate(term)
+        call.sizes.update({size: int(call.outputs[k]) for size, k in signature.late_sizes.items()})
+        return call.evaluate(signature.result)
+
+    return Version(signature, entry, otherwise)
+
+
+class Call:
+    """A Python call, as a signature sees it."""
+
+    def __init__(
+        self, signature: sig.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self.signature, self.form = signature, (len(args), tuple(kwargs))
+        self.arguments = (*args, *kwargs.values())
+        self.inputs: list[Array] = []
+        self.outputs: Sequence[Array] = ()
+        self.sizes: dict[Symbol, Size] = {}
+        self._objects: dict[sig.Term, Any] = {}
+
+    def first_failure(self) -> sig.Guard | sig.Condition | str | None:
+        """Why the signature does not fit, if it does not. Otherwise the inputs are now known."""
+        signature = self.signature
+        if self.form != (signature.positional_count, signature.keywords):
+            return "the arguments are passed differently"
+        for guard in signature.guards:
+            try:
+                if not self._passes(guard):
+                    return guard
+            except Exception:
+                return guard
+        for condition in signature.conditions:
+            if not _RELATIONS[condition.relation](substitute(condition.size, self.sizes), 0):
+                return condition
+        for guard, array in zip(signature.inputs, self.inputs, strict=True):
+            others = (other for other in self.inputs if other is not array)
+            is_written = isinstance(guard, sig.ArrayInput) and guard.is_written
+            if is_written and any(np.may_share_memory(array, other) for other in others):
+                return "a written argument overlaps another"
+        return None
+
+    def _passes(self, guard: sig.Guard) -> bool:
+        found = self.evaluate(guard.term)
+        if isinstance(guard, sig.Same):
+            return found is guard.expected
+        if isinstance(guard, sig.Equal):
+            return found is guard.expected or bool(found == guard.expected)
+        if isinstance(guard, sig.ArrayInput):
+            return type(found) is np.ndarray and self._fits(guard, found)
+        if type(found) is not guard.python_type:
+            return False
+        if type(found) is np.ndarray and (
+            found.ndim or found.dtype != guard.dtype or not found.flags.aligned
+        ):
+            return False
+        self.inputs.append(np.asarray(found, guard.dtype).view())
+        if guard.symbol is None:
+            return True
+        self.sizes[guard.symbol] = int(found)
+        low, high = interval(guard.symbol)
+        return low <= int(found) <= high
+
+    def _fits(self, guard: sig.ArrayInput, array: Array) -> bool:
+        if (array.dtype, array.ndim) != (guard.dtype, len(guard.shape)) or not array.flags.aligned:
+            return False
+        self.inputs.append(array.view())
+        strides = [stride // array.itemsize for stride in array.strides]
+        for size, found in zip(guard.shape + guard.strides, (*array.shape, *strides), strict=True):
+            if isinstance(size, Symbol):
+                self.sizes.setdefault(size, found)
+        expected = zip(array.shape, array.strides, self._static(guard.strides), strict=True)
+        return (
+            guard.writable in (None, array.flags.writeable)
+            and self._static(guard.shape) == array.shape
+            and (
+                not array.size
+                or all(n == 1 or got == want * array.itemsize for n, got, want in expected)
+            )
+        )
+
+    def _static(self, sizes: Sequence[Size]) -> tuple[int, ...]:
+        return all_static(substitute_all(sizes, self.sizes))
+
+    def evaluate(self, term: sig.Term) -> Any:
+        if term not in self._objects:
+            self._objects[term] = self._evaluate(term)
+        return self._objects[term]
+
+    def _evaluate(self, term: sig.Term) -> Any:
+        match term:
+            case sig.Argument():
+                return self.arguments[term.position]
+            case sig.Known():
+                return term.value
+            case sig.Computed():
+                return term.function(*map(self.evaluate, term.arguments))
+            case sig.Output():
+                array = np.array(self.outputs[term.position], term.dtype, order="C")
+                if term.python_type is np.ndarray:
+                    return array.transpose(term.axes or None).copy(order="K")
+                return array[()] if issubclass(term.python_type, np.generic) else array.item()
+            case sig.ArrayView():
+                base, offset = self.evaluate(term.base), static(substitute(term.offset, self.sizes))
+                return np.asarray(
+                    _Window(
+                        base, term, offset, self._static(term.shape), self._static(term.strides)
+                    )
+                ).view(term.dtype)
+
+
+class _Window:
+    """Offers NumPy part of an array's memory, and keeps that array alive."""
+
+    def __init__(
+        self,
+        base: Array,
+        view: sig.ArrayView,
+        offset: int,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+    ) -> None:
+        self.base = base
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": f"|V{view.dtype.itemsize}",
+            "data": (base.ctypes.data + offset, view.read_only or not base.flags.writeable),
+            "shape": shape,
+            "strides": strides,
+        }

@@ -1,0 +1,1 @@
+"""Values, types, ops and the machinery that builds, rewrites, prints and parses them."""

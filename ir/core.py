@@ -1,0 +1,289 @@
+"""Values, ops, blocks and functions.
+
+An op is a dataclass. Its annotations say what each field is: `Value` and `Values` are operands,
+`Block` and `Blocks` are regions, and the rest are attributes. Attributes that hold sizes stand for
+MLIR's `index` operands, which exist as ops only in printed text and in generated code.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, dataclass_transform
+
+from .sizes import Expr, Size, Sizes, Symbol, substitute, symbols_in
+from .types import Element, Index, MemRef, Tensor, Type, Types, sizes_of, substitute_type
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class VerifyError(ValueError):
+    """An op breaks one of its constraints."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise VerifyError(message)
+
+
+class Value:
+    """The result of an op, or the argument of a block (which has no producer)."""
+
+    __slots__ = ("producer", "type")
+
+    def __init__(self, type: Type, producer: Op | None = None) -> None:
+        self.type, self.producer = type, producer
+
+    @property
+    def tensor(self) -> Tensor:
+        if not isinstance(self.type, Tensor):
+            raise VerifyError(f"expected a tensor, got {self.type}")
+        return self.type
+
+    @property
+    def memref(self) -> MemRef:
+        if not isinstance(self.type, MemRef):
+            raise VerifyError(f"expected a memref, got {self.type}")
+        return self.type
+
+    @property
+    def symbol(self) -> Symbol:
+        if not isinstance(self.type, Index):
+            raise VerifyError(f"expected an index, got {self.type}")
+        return self.type.symbol
+
+    @property
+    def shape(self) -> Sizes:
+        return self.type.shape if isinstance(self.type, Tensor | MemRef) else ()
+
+    @property
+    def element(self) -> Element:
+        return self.type.element
+
+    def __repr__(self) -> str:
+        return f"<{self.producer.name if self.producer else 'argument'}: {self.type}>"
+
+
+Values: TypeAlias = tuple[Value, ...]
+
+
+def types_of(values: Iterable[Value]) -> Types:
+    return tuple([value.type for value in values])
+
+
+class Block:
+    """The one block of a region. `results` are the operands of its terminator."""
+
+    __slots__ = ("arguments", "ops", "results")
+
+    def __init__(self, argument_types: Iterable[Type] = ()) -> None:
+        self.arguments: Values = tuple(map(Value, argument_types))
+        self.ops: list[Op] = []
+        self.results: Values = ()
+
+    def walk(self) -> Iterator[Op]:
+        """Every op, each before those in its regions."""
+        for op in self.ops:
+            yield op
+            for region in op.regions:
+                yield from region.walk()
+
+
+Blocks: TypeAlias = tuple[Block, ...]
+
+
+class Op:
+    name: ClassVar[str]
+    operand_fields: ClassVar[tuple[str, ...]]
+    region_fields: ClassVar[tuple[str, ...]]
+    attribute_fields: ClassVar[tuple[str, ...]]
+
+    operands: Values
+    regions: Blocks
+    results: Values = ()
+    location: Location | None = None
+
+    def __post_init__(self) -> None:
+        self.operands = self._gather(self.operand_fields)
+        self.regions = self._gather(self.region_fields)
+
+    def _gather(self, fields: tuple[str, ...]) -> tuple[Any, ...]:
+        items: tuple[Any, ...] = ()
+        for field in fields:
+            item = getattr(self, field)
+            items += item if type(item) is tuple else (item,)
+        return items
+
+    def infer(self) -> Type | Types:
+        """Check the op's constraints, raising VerifyError, and give its result types."""
+        raise NotImplementedError(self.name)
+
+    def check_sizes(self) -> None:
+        """Check the constraints that hold only if the op is reached, such as a slice's bounds.
+
+        The verifier asks for these and the builder does not: once a pass has put numbers for
+        symbols, code behind a failing run-time check may break them.
+        """
+
+    def evaluate(self, *operands: Any) -> Any:
+        """The reference meaning, on NumPy arrays, once every size is static.
+
+        Regions follow the operands, as functions from arrays to a tuple of arrays.
+        """
+        raise NotImplementedError(f"{self.name} has no reference meaning")
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the op must run, and in order, even if nothing uses its results."""
+        return any(op.has_effects for region in self.regions for op in region.ops)
+
+    @property
+    def destinations(self) -> Values:
+        """The operands, if any, of which the results are updated versions, in the same order."""
+        return ()
+
+    @property
+    def writes_in_place(self) -> bool:
+        """Whether the update is of the caller's own array, and so must not go to a copy."""
+        return False
+
+    @property
+    def defined_symbols(self) -> tuple[Symbol, ...]:
+        """The symbols that take their values from this op's results or its regions' arguments."""
+        return ()
+
+    @property
+    def attributes(self) -> tuple[Any, ...]:
+        return tuple([getattr(self, field) for field in self.attribute_fields])
+
+    @property
+    def used_symbols(self) -> frozenset[Symbol]:
+        return symbols_in(*_sizes_in(self.attributes)) - set(self.defined_symbols)
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return result
+
+    def rebuilt(
+        self: AnOp,
+        value: Callable[[Value], Value],
+        sizes: Mapping[Symbol, Size],
+        region: Callable[[Block], Block],
+    ) -> AnOp:
+        """A copy with other operands, sizes and regions, not yet in any block."""
+        fields: dict[str, Any] = {}
+        for names, convert in ((self.operand_fields, value), (self.region_fields, region)):
+            for name in names:
+                fields[name] = _map_field(convert, getattr(self, name))
+        for name in self.attribute_fields:
+            attribute = getattr(self, name)
+            fields[name] = _substitute_in(attribute, sizes) if sizes else attribute
+        copy = type(self)(**fields)
+        copy.location = self.location
+        return copy
+
+
+AnOp = TypeVar("AnOp", bound=Op)
+
+
+def _map_field(convert: Callable[[Any], Any], field: Any) -> Any:
+    return tuple(map(convert, field)) if type(field) is tuple else convert(field)
+
+
+def _sizes_in(attribute: Any) -> Iterator[Size]:
+    if isinstance(attribute, Expr):
+        yield attribute
+    elif type(attribute) is tuple:
+        for item in attribute:
+            yield from _sizes_in(item)
+    elif isinstance(attribute, Tensor | MemRef):
+        yield from sizes_of(attribute)
+
+
+def _substitute_in(attribute: Any, sizes: Mapping[Symbol, Size]) -> Any:
+    if isinstance(attribute, Expr):
+        return substitute(attribute, sizes)
+    if type(attribute) is tuple:
+        return tuple([_substitute_in(item, sizes) for item in attribute])
+    if isinstance(attribute, Tensor | MemRef):
+        return substitute_type(attribute, sizes)
+    return attribute
+
+
+OPS: dict[str, type[Op]] = {}
+
+
+@dataclass_transform(eq_default=False)
+def op(name: str | None = None) -> Callable[[type[AnOp]], type[AnOp]]:
+    """Declare an op. A class without a name is a base class, or names each instance itself."""
+
+    def declare(cls: type[AnOp]) -> type[AnOp]:
+        dataclass(eq=False, repr=False)(cls)
+        kinds = {field.name: field.type for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+        cls.operand_fields = tuple(f for f in kinds if kinds[f] in ("Value", "Values"))
+        cls.region_fields = tuple(f for f in kinds if kinds[f] in ("Block", "Blocks"))
+        cls.attribute_fields = tuple(
+            f for f in kinds if f not in cls.operand_fields + cls.region_fields
+        )
+        if name:
+            cls.name = name
+            OPS[name] = cls
+        return cls
+
+    return declare
+
+
+class Effect(Op):
+    """An op that always has effects."""
+
+    has_effects = True
+
+
+@dataclass(frozen=True)
+class Returned:
+    """A result that the caller gets as a new array, its axes laid out in `order` (or C order).
+
+    A hidden one is needed only to make the caller's views.
+    """
+
+    order: tuple[int, ...] | None = None
+    hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Viewed:
+    """A result that the caller gets as a view of an argument or of another result."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """The final value of an argument that the function writes to."""
+
+    argument: int
+
+
+Role: TypeAlias = Returned | Viewed | Written
+
+
+@dataclass
+class Function:
+    """`strides` has each tensor argument's strides in elements, or None if it is C-contiguous."""
+
+    name: str
+    body: Block
+    strides: tuple[Sizes | None, ...]
+    roles: tuple[Role, ...]
+
+    def with_body(self, body: Block) -> Function:
+        return dataclasses.replace(self, body=body)
+
+    def find(self, kind: type[AnOp]) -> list[AnOp]:
+        return [op for op in self.body.walk() if isinstance(op, kind)]

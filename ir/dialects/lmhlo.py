@@ -1,0 +1,155 @@
+"""LHLO: kernels on buffers, and the casts that make views free.
+
+Upstream has retired this dialect, so these definitions are our own.
+"""
+
+from __future__ import annotations
+
+from ..core import Block, Effect, Op, Value, Values, op, require, types_of
+from ..sizes import Size, Sizes
+from ..types import BOOL, I64, Element, MemRef, Tensor, Types
+from .memref import check_index, strided
+
+
+@op()
+class MemRefCast(Op):
+    """Sets the sizes and strides of a view, keeping its pointers and its offset."""
+
+    source: Value
+    sizes: Sizes
+    strides: Sizes
+
+    def infer(self) -> MemRef:
+        return strided(self.source, self.sizes, self.strides, self.source.memref.offset)
+
+
+@op("lmhlo.static_memref_cast")
+class StaticMemRefCast(MemRefCast):
+    def infer(self) -> MemRef:
+        entries = (*self.sizes, *self.strides)
+        require(all(isinstance(entry, int) for entry in entries), "needs a static result type")
+        return super().infer()
+
+
+@op("lmhlo.dynamic_memref_cast")
+class DynamicMemRefCast(MemRefCast):
+    pass
+
+
+def memref_cast(source: Value, sizes: Sizes, strides: Sizes) -> MemRefCast:
+    is_static = all(isinstance(entry, int) for entry in (*sizes, *strides))
+    return (StaticMemRefCast if is_static else DynamicMemRefCast)(source, sizes, strides)
+
+
+@op("lmhlo.flat_view")
+class FlatView(Op):
+    """The memory around a view as a row of scalars, in which the view's first element is at 0.
+
+    Negative strides give negative positions. The element type may differ from the view's, which
+    is how a complex number is read as its two parts.
+    """
+
+    source: Value
+    element: Element
+    length: Size
+
+    def infer(self) -> MemRef:
+        require(self.source.memref, "needs a memref")
+        return MemRef((self.length,), self.element)
+
+
+@op("lmhlo.fusion")
+class Fusion(Effect):
+    """Evaluates its body on the inputs' contents, and stores each result in the next output.
+
+    Rank-0 tensors are registers: they are passed as they are, and returned as the op's results.
+    """
+
+    inputs: Values
+    outputs: Values
+    body: Block
+
+    def infer(self) -> Types:
+        arrays = [result for result in self.body.results if result.shape]
+        for buffers, tensors in ((self.inputs, self.body.arguments), (self.outputs, arrays)):
+            require(len(buffers) == len(tensors), "the operands must fit the body")
+            for buffer, tensor in zip(buffers, tensors, strict=True):
+                require(
+                    len(buffer.shape) == len(tensor.shape)
+                    and buffer.element.stored is tensor.element.stored,
+                    f"{buffer.type} cannot hold a {tensor.type}",
+                )
+        return types_of(result for result in self.body.results if not result.shape)
+
+
+@op("lmhlo.load")
+class Load(Effect):
+    """One element of a buffer, as a rank-0 tensor."""
+
+    memref: Value
+    index: Sizes
+    element: Element
+
+    def infer(self) -> Tensor:
+        check_index(self.memref, self.index)
+        require(self.element.stored is self.memref.element, f"the buffer has no {self.element}")
+        return Tensor((), self.element)
+
+
+@op("lmhlo.store")
+class Store(Effect):
+    value: Value
+    memref: Value
+    index: Sizes
+
+    def infer(self) -> Types:
+        check_index(self.memref, self.index)
+        require(self.value.tensor.rank == 0, "the value must have rank 0")
+        require(self.value.element.stored is self.memref.element, "the buffer cannot hold it")
+        return ()
+
+
+@op("lmhlo.row_cache")
+class RowCache(Op):
+    """Within a kernel: compute the operand once for each index of its leading axes, and keep it."""
+
+    operand: Value
+    leading_axes: int
+
+    def infer(self) -> Tensor:
+        require(0 < self.leading_axes < self.operand.tensor.rank, "needs leading and trailing axes")
+        return self.operand.tensor
+
+    def evaluate(self, *operands: object) -> object:
+        return operands[0]
+
+
+@op("lmhlo.assert")
+class Assert(Effect):
+    """`sw.check` on scalars: leaves the function with an error unless the condition holds."""
+
+    condition: Value
+    shown: Values
+    error: type[BaseException]
+    message: str
+
+    def infer(self) -> Types:
+        require(self.condition.type is BOOL, "the condition must be an i1")
+        require(all(value.type is I64 for value in self.shown), "can show only i64 values")
+        return ()
+
+
+@op("lmhlo.ufunc_loop")
+class UfuncLoop(Effect):
+    """Runs the inner loop of one of NumPy's generalized ufuncs, such as `matmul`, on buffers.
+
+    Each buffer has one leading batch axis, then its core axes. The outputs come last.
+    """
+
+    buffers: Values
+    ufunc: str
+    core_sizes: Sizes
+
+    def infer(self) -> Types:
+        require(all(buffer.memref.rank for buffer in self.buffers), "buffers need a batch axis")
+        return ()

@@ -1,0 +1,226 @@
+"""Ops that work element by element."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core import Value, Values, op, require
+from ...types import BOOL, F32, F64, Array, Element, Tensor, complex_of
+from .. import meanings
+from ..bases import Pointwise, same_type
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Primitive:
+    """An elementwise function of `arity` operands, all of one type whose kind is in `kinds`."""
+
+    name: str
+    arity: int
+    kinds: str
+    meaning: Callable[..., Array]
+    result: Callable[[Element], Element] = lambda element: element
+
+    def __post_init__(self) -> None:
+        PRIMITIVES[self.name] = self
+
+    def __call__(self, *inputs: Value) -> Elementwise:
+        return Elementwise(self, inputs)
+
+
+PRIMITIVES: dict[str, Primitive] = {}
+_real = operator.attrgetter("real")
+
+ADD = Primitive("mhlo.add", 2, "biufc", np.add)
+SUBTRACT = Primitive("mhlo.subtract", 2, "iufc", np.subtract)
+MULTIPLY = Primitive("mhlo.multiply", 2, "biufc", np.multiply)
+DIVIDE = Primitive("mhlo.divide", 2, "iufc", meanings.divide)
+REMAINDER = Primitive("mhlo.remainder", 2, "iuf", meanings.remainder)
+POWER = Primitive("mhlo.power", 2, "iufc", meanings.power)
+MAXIMUM = Primitive("mhlo.maximum", 2, "biufc", meanings.maximum)
+MINIMUM = Primitive("mhlo.minimum", 2, "biufc", meanings.minimum)
+NEGATE = Primitive("mhlo.negate", 1, "iufc", np.negative)
+ABS = Primitive("mhlo.abs", 1, "ifc", np.abs, _real)
+SIGN = Primitive("mhlo.sign", 1, "ifc", meanings.sign)
+COPY = Primitive("mhlo.copy", 1, "biufc", np.copy)
+
+AND = Primitive("mhlo.and", 2, "biu", np.bitwise_and)
+OR = Primitive("mhlo.or", 2, "biu", np.bitwise_or)
+XOR = Primitive("mhlo.xor", 2, "biu", np.bitwise_xor)
+NOT = Primitive("mhlo.not", 1, "biu", np.invert)
+SHIFT_LEFT = Primitive("mhlo.shift_left", 2, "iu", meanings.on_bits(np.left_shift, "u"))
+SHIFT_RIGHT_LOGICAL = Primitive(
+    "mhlo.shift_right_logical", 2, "iu", meanings.on_bits(np.right_shift, "u")
+)
+SHIFT_RIGHT_ARITHMETIC = Primitive(
+    "mhlo.shift_right_arithmetic", 2, "iu", meanings.on_bits(np.right_shift, "i")
+)
+POPCNT = Primitive("mhlo.popcnt", 1, "iu", meanings.on_bits(np.bitwise_count, "u"))
+COUNT_LEADING_ZEROS = Primitive(
+    "mhlo.count_leading_zeros", 1, "iu", meanings.on_bits(meanings.leading_zeros, "u")
+)
+
+FLOOR = Primitive("mhlo.floor", 1, "f", np.floor)
+CEIL = Primitive("mhlo.ceil", 1, "f", np.ceil)
+ROUND_NEAREST_EVEN = Primitive("mhlo.round_nearest_even", 1, "f", np.rint)
+ROUND_NEAREST_AFZ = Primitive("mhlo.round_nearest_afz", 1, "f", meanings.round_away_from_zero)
+IS_FINITE = Primitive("mhlo.is_finite", 1, "f", np.isfinite, lambda _: BOOL)
+NEXT_AFTER = Primitive("chlo.next_after", 2, "f", np.nextafter)
+
+REAL = Primitive("mhlo.real", 1, "fc", np.real, _real)
+IMAG = Primitive("mhlo.imag", 1, "fc", np.imag, _real)
+COMPLEX = Primitive("mhlo.complex", 2, "f", meanings.make_complex, complex_of)
+
+SQRT = Primitive("mhlo.sqrt", 1, "fc", np.sqrt)
+RSQRT = Primitive("mhlo.rsqrt", 1, "fc", lambda x: 1 / np.sqrt(x))
+CBRT = Primitive("mhlo.cbrt", 1, "f", np.cbrt)
+EXPONENTIAL = Primitive("mhlo.exponential", 1, "fc", np.exp)
+EXPONENTIAL_MINUS_ONE = Primitive("mhlo.exponential_minus_one", 1, "fc", np.expm1)
+LOG = Primitive("mhlo.log", 1, "fc", np.log)
+LOG_PLUS_ONE = Primitive("mhlo.log_plus_one", 1, "fc", np.log1p)
+LOGISTIC = Primitive("mhlo.logistic", 1, "fc", lambda x: 1 / (1 + np.exp(-x)))
+SINE = Primitive("mhlo.sine", 1, "fc", np.sin)
+COSINE = Primitive("mhlo.cosine", 1, "fc", np.cos)
+TAN = Primitive("mhlo.tan", 1, "fc", np.tan)
+TANH = Primitive("mhlo.tanh", 1, "fc", np.tanh)
+ATAN2 = Primitive("mhlo.atan2", 2, "f", np.arctan2)
+ASIN = Primitive("chlo.asin", 1, "fc", np.arcsin)
+ACOS = Primitive("chlo.acos", 1, "fc", np.arccos)
+ATAN = Primitive("chlo.atan", 1, "fc", np.arctan)
+SINH = Primitive("chlo.sinh", 1, "fc", np.sinh)
+COSH = Primitive("chlo.cosh", 1, "fc", np.cosh)
+ASINH = Primitive("chlo.asinh", 1, "fc", np.arcsinh)
+ACOSH = Primitive("chlo.acosh", 1, "fc", np.arccosh)
+ATANH = Primitive("chlo.atanh", 1, "fc", np.arctanh)
+
+# MHLO has no name for these. Composed from its ops, they would not be exact at powers of the base.
+EXP2 = Primitive("math.exp2", 1, "f", np.exp2)
+LOG2 = Primitive("math.log2", 1, "f", np.log2)
+LOG10 = Primitive("math.log10", 1, "f", np.log10)
+
+
+@op()
+class Elementwise(Pointwise):
+    primitive: Primitive
+    inputs: Values
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.primitive.name
+
+    def infer(self) -> Tensor:
+        primitive = self.primitive
+        require(len(self.inputs) == primitive.arity, f"takes {primitive.arity} operands")
+        type = same_type(*self.inputs)
+        require(type.element.kind in primitive.kinds, f"is not defined on {type.element}")
+        if primitive is COMPLEX:
+            require(type.element in (F32, F64), "parts must be f32 or f64")
+        return type.with_element(primitive.result(type.element))
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return self.primitive.meaning(*inputs)
+
+
+DIRECTIONS: dict[str, np.ufunc] = {
+    "EQ": np.equal,
+    "NE": np.not_equal,
+    "LT": np.less,
+    "LE": np.less_equal,
+    "GT": np.greater,
+    "GE": np.greater_equal,
+}
+
+
+@op("mhlo.compare")
+class Compare(Pointwise):
+    """The element type gives the comparison type, except that floats may ask for `TOTALORDER`."""
+
+    lhs: Value
+    rhs: Value
+    direction: str
+    total_order: bool = False
+
+    def infer(self) -> Tensor:
+        type = same_type(self.lhs, self.rhs)
+        require(self.direction in DIRECTIONS, f"{self.direction} is not a comparison direction")
+        require(not self.total_order or type.element.kind == "f", "TOTALORDER compares floats")
+        return type.with_element(BOOL)
+
+    def evaluate(self, *operands: Array) -> Array:
+        if self.total_order:
+            operands = tuple(map(meanings.total_order_key, operands))
+        return np.asarray(DIRECTIONS[self.direction](*operands))
+
+
+@op("mhlo.select")
+class Select(Pointwise):
+    pred: Value
+    on_true: Value
+    on_false: Value
+
+    def infer(self) -> Tensor:
+        type = same_type(self.on_true, self.on_false)
+        require(self.pred.tensor.element is BOOL, "the predicate must be i1")
+        require(self.pred.shape in ((), type.shape), "the predicate must be rank 0 or match")
+        return type
+
+    def evaluate(self, *operands: Array) -> Array:
+        pred, on_true, on_false = operands
+        return np.where(pred, on_true, on_false)
+
+
+@op("mhlo.clamp")
+class Clamp(Pointwise):
+    min: Value
+    operand: Value
+    max: Value
+
+    def infer(self) -> Tensor:
+        type = self.operand.tensor
+        for bound in (self.min, self.max):
+            require(bound.type in (type, type.with_shape(())), "bounds must be rank 0 or match")
+        return type
+
+    def evaluate(self, *operands: Array) -> Array:
+        low, operand, high = operands
+        return meanings.minimum(meanings.maximum(operand, low), high)
+
+
+@op("mhlo.convert")
+class Convert(Pointwise):
+    """A float that does not fit an integer type saturates, and NaN becomes 0."""
+
+    operand: Value
+    element: Element
+
+    def infer(self) -> Tensor:
+        return self.operand.tensor.with_element(self.element)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return meanings.convert(operands[0], self.operand.element, self.element)
+
+
+@op("mhlo.bitcast_convert")
+class BitcastConvert(Pointwise):
+    """Between types of different widths, the narrower side has one more axis, the last."""
+
+    operand: Value
+    element: Element
+
+    def infer(self) -> Tensor:
+        source, shape = self.operand.tensor.element, self.operand.shape
+        require((source.kind == "c") == (self.element.kind == "c"), "cannot mix real and complex")
+        require((source is BOOL) == (self.element is BOOL), "cannot mix i1 and wider types")
+        if source.bits > self.element.bits:
+            shape += (source.bits // self.element.bits,)
+        elif source.bits < self.element.bits:
+            pieces = self.element.bits // source.bits
+            require(shape[-1:] == (pieces,), f"the last axis must have size {pieces}")
+            shape = shape[:-1]
+        return Tensor(shape, self.element)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return operands[0].flatten().view(self.element.dtype)

@@ -1,0 +1,1 @@
+"""Calls and transfers between compiled code and its host."""

@@ -1,0 +1,1 @@
+"""Ops that index, join and pad."""

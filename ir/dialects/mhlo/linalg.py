@@ -1,0 +1,1 @@
+"""Convolutions, Fourier transforms and factorizations."""

@@ -1,0 +1,154 @@
+"""The boundary between a Python call and a compiled function.
+
+A signature says which calls a compiled version may serve, where in a call its inputs are found,
+and how its outputs become the Python result. The tracer writes it; each back end carries it out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .core import Location
+from .sizes import Size, Sizes, Symbol
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    """An argument of the call. Keyword arguments follow the positional ones."""
+
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """An object that is the same for every call."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """What a Python callable gives for other terms, such as `getattr` of an argument."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A result of the compiled function, as an ndarray, a NumPy scalar or a Python scalar.
+
+    Results are numbered without those whose role is `Viewed` or `Written`. An array comes in
+    its memory order, and `axes` transposes it to the caller's.
+    """
+
+    position: int
+    python_type: type
+    dtype: np.dtype[Any]
+    axes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayView:
+    """A view of an ndarray. The offset, from its first element, and the strides are in bytes."""
+
+    base: Term
+    dtype: np.dtype[Any]
+    offset: Size
+    shape: Sizes
+    strides: Sizes
+    read_only: bool
+
+
+# A term is evaluated at most once in a call, so one term always gives one object.
+Term: TypeAlias = Argument | Known | Computed | Output | ArrayView
+
+
+def pack(*items: object) -> tuple[object, ...]:
+    """The function of a `Computed` term that makes a tuple."""
+    return items
+
+
+@dataclass(frozen=True)
+class Same:
+    """The term must give this very object."""
+
+    term: Term
+    expected: object
+
+
+@dataclass(frozen=True)
+class Equal:
+    """The term must give an equal object."""
+
+    term: Term
+    expected: object
+
+
+@dataclass(frozen=True)
+class ScalarInput:
+    """The next input: an object of exactly this Python or NumPy type, or a 0-d ndarray.
+
+    An integer that is used as a size defines `symbol`, and must lie in its range.
+    """
+
+    term: Term
+    python_type: type
+    dtype: np.dtype[Any]
+    symbol: Symbol | None = None
+
+
+@dataclass
+class ArrayInput:
+    """The next input: an aligned ndarray with this dtype, shape and strides (in elements).
+
+    A symbol takes its value where it first stands alone; every other size must match. The strides
+    of an empty array, and of an axis of size 1, match anything.
+    """
+
+    term: Term
+    dtype: np.dtype[Any]
+    shape: Sizes
+    strides: Sizes
+    writable: bool | None = None
+    is_written: bool = False
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`size` must stand in this relation ("eq", "ne" or "ge") to zero."""
+
+    size: Size
+    relation: str
+    location: Location | None = field(default=None, compare=False)
+
+
+Guard: TypeAlias = Same | Equal | ScalarInput | ArrayInput
+
+
+@dataclass
+class Signature:
+    """A call is served if it passes the guards, in order, and then the conditions.
+
+    An exception while a guard's term is evaluated fails that guard. The memory spanned by a written
+    input must not overlap that of any other input.
+    """
+
+    positional_count: int
+    keywords: tuple[str, ...]
+    guards: list[Guard] = field(default_factory=list)
+    conditions: list[Condition] = field(default_factory=list)
+    # Evaluated once the function has run, whether or not it failed.
+    afterwards: list[Term] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    # The outputs that give the sizes of `ArrayView`s which were not known at entry.
+    late_sizes: dict[Symbol, int] = field(default_factory=dict)
+    result: Term = field(default_factory=lambda: Known(None))
+
+    @property
+    def inputs(self) -> list[ScalarInput | ArrayInput]:
+        return [guard for guard in self.guards if isinstance(guard, ScalarInput | ArrayInput)]

@@ -1,0 +1,381 @@
+"""Symbolic sizes: integers, or canonical polynomials over symbols, floordiv, mod, min and max.
+
+Sizes describe shapes, strides, offsets and loop indices alike. Two sizes that are equal as
+polynomials compare equal with `==`; `is_nonnegative` proves inequalities from the symbols' ranges.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
+
+TYPICAL_EXTENT = 1024
+LARGEST_EXTENT = 2**60
+_PROOF_DEPTH = 6
+_serials = itertools.count()
+
+
+class Expr:
+    """A size that is not a plain integer."""
+
+    __slots__ = ("_hash", "symbols", "terms")
+    _hash: int
+    symbols: frozenset[Symbol]
+    terms: Terms
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __add__(self, other: Size) -> Size:
+        if other == 0:
+            return self
+        total = dict(self.terms)
+        for monomial, coefficient in terms_of(other).items():
+            total[monomial] = total.get(monomial, 0) + coefficient
+        return _from_terms(total)
+
+    def __mul__(self, other: Size) -> Size:
+        if other == 1:
+            return self
+        total: Terms = {}
+        for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
+            monomial = tuple(sorted(left + right, key=hash))
+            total[monomial] = total.get(monomial, 0) + a * b
+        return _from_terms(total)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return -self + other
+
+
+class Polynomial(Expr):
+    __slots__ = ()
+    __hash__ = Expr.__hash__
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self.symbols = frozenset().union(*(atom.symbols for term in terms for atom in term))
+        self._hash = hash(frozenset(terms.items()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Polynomial) and self.terms == other.terms
+
+    def __repr__(self) -> str:
+        products = (
+            "*".join(map(str, term if factor == 1 and term else (factor, *term)))
+            for term, factor in sorted(self.terms.items(), key=lambda item: -len(item[0]))
+        )
+        return " + ".join(products).replace("-1*", "-").replace("+ -", "- ")
+
+
+class Atom(Expr):
+    """A factor that polynomial arithmetic does not look inside."""
+
+    __slots__ = ()
+
+
+class Symbol(Atom):
+    """An integer known at run time, within inclusive bounds (None is no bound).
+
+    `hint` is a typical value. It steers cost models and never decides what is computed.
+    """
+
+    __slots__ = ("hint", "lower", "name", "upper")
+
+    def __init__(
+        self,
+        name: str = "n",
+        lower: Size | None = 0,
+        upper: Size | None = LARGEST_EXTENT,
+        hint: int = TYPICAL_EXTENT,
+    ) -> None:
+        self._hash = next(_serials)
+        self.name, self.lower, self.upper, self.hint = name, lower, upper, hint
+        self.symbols = frozenset([self])
+        self.terms = {(self,): 1}
+
+    def renewed(self, replacements: Mapping[Symbol, Size]) -> Symbol:
+        """A distinct symbol with the same range."""
+        lower, upper = (
+            None if bound is None else substitute(bound, replacements)
+            for bound in (self.lower, self.upper)
+        )
+        return Symbol(self.name, lower, upper, self.hint)
+
+    def __repr__(self) -> str:
+        return f"{self.name}{self._hash}"
+
+
+class Application(Atom):
+    """`floordiv`, `mod`, `minimum` or `maximum` of two sizes, where it does not simplify."""
+
+    __slots__ = ("function", "left", "right")
+    __hash__ = Expr.__hash__
+
+    def __init__(self, function: Callable[[Size, Size], Size], left: Size, right: Size) -> None:
+        self.function, self.left, self.right = function, left, right
+        self._hash = hash((function, left, right))
+        self.symbols = symbols_in(left, right)
+        self.terms = {(self,): 1}
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Application)
+            and self.function is other.function
+            and (self.left, self.right) == (other.left, other.right)
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.function.__name__}({self.left}, {self.right})"
+
+
+Size: TypeAlias = int | Expr
+Sizes: TypeAlias = tuple[Size, ...]
+Monomial: TypeAlias = tuple[Atom, ...]
+Terms: TypeAlias = dict[Monomial, int]
+
+
+def terms_of(size: Size) -> Terms:
+    return size.terms if isinstance(size, Expr) else {(): size}
+
+
+def _from_terms(terms: Terms) -> Size:
+    terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+    if len(terms) > 1:
+        return Polynomial(terms)
+    for monomial, coefficient in terms.items():
+        if not monomial:
+            return coefficient
+        return monomial[0] if (len(monomial), coefficient) == (1, 1) else Polynomial(terms)
+    return 0
+
+
+def symbols_in(*sizes: Size) -> frozenset[Symbol]:
+    return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Expr)))
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return functools.reduce(operator.mul, sizes, 1)
+
+
+def total(sizes: Iterable[Size]) -> Size:
+    return functools.reduce(operator.add, sizes, 0)
+
+
+def dot(index: Iterable[Size], strides: Iterable[Size]) -> Size:
+    return total(i * stride for i, stride in zip(index, strides, strict=True))
+
+
+def _split_multiples(dividend: Size, divisor: Size) -> tuple[Size, Size]:
+    """`(q, r)` with `dividend == q * divisor + r`, taking out the terms that visibly divide."""
+    if len(terms_of(divisor)) > 1:
+        return (1, 0) if dividend == divisor else (0, dividend)
+    ((factors, scale),) = terms_of(divisor).items()
+    quotient: Terms = {}
+    for monomial, coefficient in terms_of(dividend).items():
+        if coefficient % scale == 0 and all(monomial.count(f) >= factors.count(f) for f in factors):
+            remaining = list(monomial)
+            for factor in factors:
+                remaining.remove(factor)
+            quotient[tuple(remaining)] = coefficient // scale
+    whole = _from_terms(quotient)
+    return whole, dividend - whole * divisor
+
+
+def _is_remainder(size: Size, divisor: Size) -> bool:
+    return size == 0 or (is_nonnegative(size) and is_nonnegative(divisor - size - 1))
+
+
+def floordiv(dividend: Size, divisor: Size) -> Size:
+    """Python's `//`. A zero divisor gives an unspecified size, and does not trap."""
+    if divisor == 0:
+        return 0
+    if isinstance(dividend, int) and isinstance(divisor, int):
+        return dividend // divisor
+    whole, rest = _split_multiples(dividend, divisor)
+    return whole if _is_remainder(rest, divisor) else whole + Application(floordiv, rest, divisor)
+
+
+def ceildiv(dividend: Size, divisor: Size) -> Size:
+    """`dividend / divisor` rounded up, for a positive divisor."""
+    return floordiv(dividend + divisor - 1, divisor)
+
+
+def mod(dividend: Size, divisor: Size) -> Size:
+    """Python's `%`. A zero divisor gives an unspecified size, and does not trap."""
+    if divisor == 0:
+        return 0
+    if isinstance(dividend, int) and isinstance(divisor, int):
+        return dividend % divisor
+    _, rest = _split_multiples(dividend, divisor)
+    return rest if _is_remainder(rest, divisor) else Application(mod, rest, divisor)
+
+
+def minimum(left: Size, right: Size) -> Size:
+    return _extremum(minimum, left, right, lambda a, b: is_nonnegative(b - a))
+
+
+def maximum(left: Size, right: Size) -> Size:
+    return _extremum(maximum, left, right, lambda a, b: is_nonnegative(a - b))
+
+
+def _extremum(
+    function: Callable[[Size, Size], Size],
+    left: Size,
+    right: Size,
+    beats: Callable[[Size, Size], bool],
+) -> Size:
+    for one, other in ((left, right), (right, left)):
+        if beats(one, other):
+            return one
+    for one, other in ((left, right), (right, left)):
+        # Slices of slices nest: max(max(n - 2, 0) - 2, 0) is max(n - 4, 0).
+        for atom in _atoms(one):
+            if isinstance(atom, Application) and atom.function is function:
+                shift = one - atom
+                for kept, dropped in ((atom.left, atom.right), (atom.right, atom.left)):
+                    if isinstance(shift, int) and beats(other, dropped + shift):
+                        return function(kept + shift, other)
+    return Application(function, *sorted((left, right), key=hash))
+
+
+def _atoms(size: Size) -> set[Atom]:
+    return {atom for monomial in terms_of(size) for atom in monomial}
+
+
+def _map_atoms(size: Size, replace: Callable[[Atom], Size]) -> Size:
+    return total(
+        coefficient * product(map(replace, monomial))
+        for monomial, coefficient in terms_of(size).items()
+    )
+
+
+def substitute(size: Size, replacements: Mapping[Symbol, Size]) -> Size:
+    if isinstance(size, int) or not any(symbol in replacements for symbol in size.symbols):
+        return size
+    if isinstance(size, Symbol):
+        return replacements[size]
+    if isinstance(size, Application):
+        left, right = substitute(size.left, replacements), substitute(size.right, replacements)
+        return size.function(left, right)
+    return _map_atoms(size, lambda atom: substitute(atom, replacements))
+
+
+def substitute_all(sizes: Iterable[Size], replacements: Mapping[Symbol, Size]) -> Sizes:
+    return tuple([substitute(size, replacements) for size in sizes])
+
+
+def static(size: Size) -> int:
+    """The value of a size that must hold no symbols."""
+    if not isinstance(size, int):
+        raise TypeError(f"{size} is not a static size")
+    return size
+
+
+def all_static(sizes: Iterable[Size]) -> tuple[int, ...]:
+    return tuple(map(static, sizes))
+
+
+def estimate(size: Size) -> int:
+    """A typical value, for cost models."""
+    return static(substitute(size, {symbol: symbol.hint for symbol in symbols_in(size)}))
+
+
+def slope(size: Size, atom: Atom) -> Size | None:
+    """How much `size` grows with each unit of `atom`, or None if it is not linear in it."""
+    if isinstance(size, int) or not atom.symbols <= size.symbols:
+        return 0
+    factor, rest = _split_multiples(size, atom)
+    if isinstance(atom, Symbol):
+        return None if atom in symbols_in(factor, rest) else factor
+    return None if atom in _atoms(factor) else factor
+
+
+def interval(size: Size) -> tuple[float, float]:
+    """Numeric bounds, which may be infinite."""
+    if isinstance(size, int):
+        return size, size
+    if isinstance(size, Symbol):
+        return (
+            -math.inf if size.lower is None else interval(size.lower)[0],
+            math.inf if size.upper is None else interval(size.upper)[1],
+        )
+    if isinstance(size, Application):
+        return _application_interval(size)
+    lowest: float = 0
+    highest: float = 0
+    for monomial, coefficient in size.terms.items():
+        low, high = interval(coefficient)
+        for atom in monomial:
+            corners = [a * b if a and b else 0 for a in (low, high) for b in interval(atom)]
+            low, high = min(corners), max(corners)
+        lowest, highest = lowest + low, highest + high
+    return lowest, highest
+
+
+def _application_interval(size: Application) -> tuple[float, float]:
+    (low, high), (right_low, right_high) = interval(size.left), interval(size.right)
+    if size.function is minimum:
+        return min(low, right_low), min(high, right_high)
+    if size.function is maximum:
+        return max(low, right_low), max(high, right_high)
+    if size.function is mod:
+        return min(right_low + 1, 0), max(right_high - 1, 0)
+    if right_low >= 0:
+        return min(low, 0), max(high, 0)
+    return -max(-low, high), max(-low, high)
+
+
+def fits_i64(size: Size) -> bool:
+    low, high = interval(size)
+    return low >= -(2**63) and high < 2**63
+
+
+def is_nonnegative(size: Size, depth: int = _PROOF_DEPTH) -> bool:
+    """Whether `size >= 0` can be proved. False means only that no proof was found."""
+    low, high = interval(size)
+    if low >= 0 or high < 0 or not depth:
+        return low >= 0
+    # Eliminate the newest atom first: its bounds speak only of older ones.
+    atom = max(_atoms(size), key=lambda a: (max(map(hash, a.symbols)), _nesting(a), hash(a)))
+    factor = slope(size, atom)
+    if factor is None:
+        return False
+    rest, depth = size - factor * atom, depth - 1
+    rising = is_nonnegative(factor, depth)
+    if not rising and not is_nonnegative(-factor, depth):
+        return False
+
+    def holds_at(bound: Size | None) -> bool:
+        return bound is not None and is_nonnegative(rest + factor * bound, depth)
+
+    if isinstance(atom, Symbol):
+        return holds_at(atom.lower if rising else atom.upper)
+    assert isinstance(atom, Application)
+    if atom.function in (minimum, maximum):
+        either = (atom.function is maximum) == rising
+        return (any if either else all)(map(holds_at, (atom.left, atom.right)))
+    if not is_nonnegative(atom.right - 1, depth):
+        return False
+    if atom.function is mod:
+        return holds_at(0 if rising else atom.right - 1)
+    # With q = a // b: a - b + 1 <= b * q <= a. The sum is an integer, so above -1 is enough.
+    scaled = atom.left - atom.right + 1 if rising else atom.left
+    return is_nonnegative((rest + 1) * atom.right + factor * scaled - 1, depth)
+
+
+def _nesting(size: Size) -> int:
+    inner = (atom for atom in _atoms(size) if isinstance(atom, Application))
+    return max((1 + max(_nesting(atom.left), _nesting(atom.right)) for atom in inner), default=0)

@@ -1,0 +1,203 @@
+"""The types of values. Shapes and layouts hold symbolic sizes, which print as `?`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .sizes import Size, Sizes, Symbol, product, substitute, substitute_all
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Element:
+    """An element type, which is also the type of a scalar. `kind` is one of "biufc"."""
+
+    name: str
+    kind: str
+    dtype: np.dtype[Any]
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def element(self) -> Element:
+        return self
+
+    @property
+    def bits(self) -> int:
+        return 1 if self.kind == "b" else 8 * self.dtype.itemsize
+
+    @property
+    def real(self) -> Element:
+        """The type of each part of a complex number; any other type is its own."""
+        return {C64: F32, C128: F64}.get(self, self)
+
+    @property
+    def signless(self) -> Element:
+        """The type that `arith` knows this one by."""
+        return integer(self.bits) if self.kind == "u" else self
+
+    @property
+    def stored(self) -> Element:
+        """The element type of a memref that holds this one."""
+        return I8 if self.kind == "b" else self.signless
+
+
+_BY_DTYPE: dict[np.dtype[Any], Element] = {}
+
+
+def _element(name: str, kind: str, dtype: DTypeLike) -> Element:
+    return _BY_DTYPE.setdefault(np.dtype(dtype), Element(name, kind, np.dtype(dtype)))
+
+
+BOOL = _element("i1", "b", np.bool_)
+I8, I16, I32, I64 = (_element(f"i{bits}", "i", f"int{bits}") for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (_element(f"ui{bits}", "u", f"uint{bits}") for bits in (8, 16, 32, 64))
+F16, F32, F64 = (_element(f"f{bits}", "f", f"float{bits}") for bits in (16, 32, 64))
+BF16 = _element("bf16", "f", ml_dtypes.bfloat16)
+C64 = _element("complex<f32>", "c", np.complex64)
+C128 = _element("complex<f64>", "c", np.complex128)
+INDEX = Element("index", "i", np.dtype(np.int64))
+ELEMENTS = tuple(_BY_DTYPE.values())
+
+
+def element_of(dtype: DTypeLike) -> Element:
+    """Raises KeyError for a dtype that cannot be compiled."""
+    return _BY_DTYPE[np.dtype(dtype)]
+
+
+def integer(bits: int, signed: bool = True) -> Element:
+    return element_of(f"{'int' if signed else 'uint'}{bits}")
+
+
+def complex_of(real: Element) -> Element:
+    return C128 if real is F64 else C64
+
+
+def _entry(size: Size) -> str:
+    return str(size) if isinstance(size, int) else "?"
+
+
+def _shaped(shape: Sizes, element: Element) -> str:
+    return "x".join([*map(_entry, shape), element.name])
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    shape: Sizes
+    element: Element
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def with_shape(self, shape: Iterable[Size]) -> Tensor:
+        return Tensor(tuple(shape), self.element)
+
+    def with_element(self, element: Element) -> Tensor:
+        return Tensor(self.shape, element)
+
+    def __str__(self) -> str:
+        return f"tensor<{_shaped(self.shape, self.element)}>"
+
+
+def dense_strides(shape: Sizes) -> Sizes:
+    """The strides of a C-contiguous array, in elements."""
+    return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@dataclass(frozen=True, slots=True)
+class MemRef:
+    """A view of memory. `layout` is (strides, offset) in elements; None is the identity layout."""
+
+    shape: Sizes
+    element: Element
+    layout: tuple[Sizes, Size] | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def strides(self) -> Sizes:
+        return self.layout[0] if self.layout else dense_strides(self.shape)
+
+    @property
+    def offset(self) -> Size:
+        return self.layout[1] if self.layout else 0
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the elements provably follow one another in row-major order."""
+        return all(
+            size == 1 or stride == dense
+            for size, stride, dense in zip(
+                self.shape, self.strides, dense_strides(self.shape), strict=True
+            )
+        )
+
+    def __str__(self) -> str:
+        if self.layout is None:
+            return f"memref<{_shaped(self.shape, self.element)}>"
+        strides = ", ".join(map(_entry, self.strides))
+        offset = f", offset: {_entry(self.offset)}" if self.offset != 0 else ""
+        return f"memref<{_shaped(self.shape, self.element)}, strided<[{strides}]{offset}>>"
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    lanes: int
+    element: Element
+
+    def __str__(self) -> str:
+        return f"vector<{self.lanes}x{self.element}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    """The type of a value of MLIR's `index` type, which defines a symbol."""
+
+    symbol: Symbol
+
+    @property
+    def element(self) -> Element:
+        return INDEX
+
+    def __str__(self) -> str:
+        return "index"
+
+
+Type: TypeAlias = Element | Tensor | MemRef | Vector | Index
+Types: TypeAlias = tuple[Type, ...]
+
+
+def sizes_of(type: Type) -> Sizes:
+    """Every size that a type mentions."""
+    if isinstance(type, MemRef) and type.layout:
+        return (*type.shape, *type.strides, type.offset)
+    if isinstance(type, Tensor | MemRef):
+        return type.shape
+    return (type.symbol,) if isinstance(type, Index) else ()
+
+
+def substitute_type(type: Type, replacements: Mapping[Symbol, Size]) -> Type:
+    if isinstance(type, Tensor):
+        return type.with_shape(substitute_all(type.shape, replacements))
+    if isinstance(type, MemRef):
+        layout = type.layout and (
+            substitute_all(type.strides, replacements),
+            substitute(type.offset, replacements),
+        )
+        return MemRef(substitute_all(type.shape, replacements), type.element, layout)
+    if isinstance(type, Index):
+        symbol = substitute(type.symbol, replacements)
+        assert isinstance(symbol, Symbol)
+        return Index(symbol)
+    return type

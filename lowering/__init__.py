@@ -1,0 +1,1 @@
+"""The passes, from traced MHLO down to loops over memrefs."""

@@ -1,0 +1,1 @@
+"""Bufferization of calls to the host."""

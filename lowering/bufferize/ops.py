@@ -1,0 +1,99 @@
+"""Bufferization of views, writes and kernels."""
+
+from __future__ import annotations
+
+from ...ir.core import Value, Values
+from ...ir.dialects import lmhlo, memref, mhlo, tensor
+from ...ir.dialects.bases import Routine, View
+from ..overlap import can_write_directly
+from .scope import Buffer, Placed, Scope, bufferize_op
+from .views import view_of
+
+
+@bufferize_op.register
+def _(op: mhlo.Constant, scope: Scope) -> None:
+    if not op.result.shape:
+        scope.values[op.result] = scope.build(mhlo.Constant(op.value))
+        return
+    contents = op.value.copy(order="C").view(op.result.element.stored.dtype)
+    buffer = scope.build(memref.GetGlobal(contents))
+    scope.place(op.result, Placed(buffer, Buffer(buffer)))
+
+
+@bufferize_op.register
+def _(op: tensor.Empty, scope: Scope) -> None:
+    if op.shape:
+        scope.place(op.result, scope.allocate(op.result.tensor))
+    else:
+        scope.values[op.result] = scope.build(mhlo.constant(0, op.element))
+
+
+@bufferize_op.register
+def _(op: View, scope: Scope) -> None:
+    source = scope.placed[op.operand]
+    if not op.result.shape:
+        index = op.source_index(()) or (0,) * len(op.operand.shape)
+        scope.values[op.result] = scope.build(lmhlo.Load(source.memref, index, op.result.element))
+        return
+    view = view_of(scope.build, op, source.memref)
+    if view is None:
+        source = scope.copied(op.operand)
+        view = view_of(scope.build, op, source.memref)
+    assert view is not None
+    scope.place(op.result, Placed(view, source.buffer, source.is_whole and op.keeps_every_element))
+
+
+@bufferize_op.register
+def _(op: tensor.Update, scope: Scope) -> None:
+    kernel = op.source.producer
+    is_deferred = op.source not in scope.placed and isinstance(kernel, mhlo.Fusion)
+    inputs = tuple(map(scope.operand, kernel.operands)) if kernel and is_deferred else ()
+    dest = scope.claim(op.dest, op.writes_in_place)
+    scope.place(op.result, dest)
+    if not op.source.shape:
+        index = op.target().source_index(())
+        assert index is not None
+        scope.build.emit(lmhlo.Store(scope.values[op.source], dest.memref, index))
+        return
+    target = view_of(scope.build, op.target(), dest.memref)
+    assert target is not None
+    if isinstance(kernel, mhlo.Fusion) and is_deferred:
+        scope.build.emit(lmhlo.Fusion(inputs, (target,), kernel.body))
+    else:
+        scope.copy_to(scope.placed[op.source].memref, target)
+
+
+@bufferize_op.register
+def _(op: mhlo.Fusion, scope: Scope) -> None:
+    write = scope.next_op
+    if isinstance(write, tensor.Update) and _can_defer(op, write, scope):
+        scope.postpone(op.inputs)
+        return
+    outputs = _outputs(op, scope)
+    inputs = tuple(map(scope.operand, op.inputs))
+    scalars = iter(scope.build.emit(lmhlo.Fusion(inputs, outputs, op.body)))
+    scope.values.update((result, next(scalars)) for result in op.results if not result.shape)
+
+
+def _can_defer(kernel: mhlo.Fusion, write: tensor.Update, scope: Scope) -> bool:
+    """Whether the kernel can run as part of the write that follows it, with no temporary."""
+    root = kernel.body.results[0].producer
+    return (
+        kernel.results == (write.source,)
+        and bool(write.source.shape)
+        and scope.is_last_use(write.source, ahead=1)
+        and write.dest is not write.source
+        and not isinstance(root, Routine)
+        and can_write_directly(kernel, write.target())
+    )
+
+
+def _outputs(op: mhlo.Fusion, scope: Scope) -> Values:
+    updated: dict[Value, Value] = dict(zip(op.results, op.destinations, strict=False))
+    for result in op.results:
+        if result in updated:
+            others = [each for each in op.inputs if each is not updated[result]]
+            scope.place(result, scope.claim(updated[result], op.writes_in_place, others))
+        elif result.shape:
+            scope.place(result, scope.allocate(result.tensor))
+    return tuple(scope.placed[result].memref for result in op.results if result.shape)

@@ -1,0 +1,250 @@
+"""Stage 3: group ops into kernels, each an `mhlo.fusion`.
+
+Going from consumers to producers, each value is either recomputed at every index where a kernel
+reads it, kept a row at a time within one kernel, or stored whole by a kernel of its own.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, defaultdict
+
+from ..ir.analysis import captured_by, inputs_of, viewed_base
+from ..ir.builder import Builder, Copier
+from ..ir.core import Block, Function, Op, Value, Values, types_of
+from ..ir.dialects import lmhlo, mhlo, scf, tensor
+from ..ir.dialects.bases import Routine, View
+from ..ir.dialects.flow import Branch
+from ..ir.rewrite import remove_dead_code
+from ..ir.sizes import Sizes, estimate, product
+from .costs import cost
+from .indexing import Read, evaluations, is_computable, loop_nest, reads
+
+# What a stored value costs for each element written and read, in vector instructions.
+STORE_COST = 6
+LOAD_COST = 1
+# Rows this long fill a vector and stay in the cache.
+CACHED_ROW_LENGTHS = range(16, 2**15 + 1)
+# Kernels are emitted by recursion, and LLVM is slower than linear in the length of a loop body.
+DEEPEST_KERNEL = 96
+
+
+def fuse(function: Function) -> Function:
+    body = _Grouper(_Plan(function.body)).region(function.body)
+    remove_dead_code(body)
+    return function.with_body(body)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Kernel:
+    position: int
+
+
+class _Plan:
+    """Decides which ops are `inlined` into the kernels that read them, and which are `roots`."""
+
+    def __init__(self, body: Block) -> None:
+        self.inlined: set[Op] = set()
+        self.roots: set[Op] = set()
+        self.cached_axes: dict[Op, int] = {}
+        self._stored: set[Value] = set()
+        # For each value: the kernels that read it, at which index, and how far below their root.
+        self._uses: dict[Value, dict[tuple[_Kernel, Sizes], int]] = defaultdict(dict)
+        self._next_write: dict[Value, int] = {}
+        self._costs = _recomputation_costs(body)
+        self._block(body)
+
+    def _block(self, block: Block) -> None:
+        self._stored.update(block.results)
+        for position, op in reversed(list(enumerate(block.ops))):
+            self._decide(op, position)
+            for value in _overwritten_by(op):
+                self._next_write[viewed_base(value)] = position
+        # Kernels do not reach across blocks, except for values that read no memory.
+        self._stored.update(
+            value for value in captured_by(block) if self._uses[value] and not is_free(value)
+        )
+
+    def _decide(self, op: Op, position: int) -> None:
+        if isinstance(op, tensor.Update) and op.source.shape:
+            self._stored.add(op.dest)
+            self._record([Read(op.source, loop_nest(op.source.shape))], _Kernel(position), 0)
+        elif isinstance(op, Routine):
+            self.roots.add(op)
+            self._stored.update(inputs_of(op))
+        elif not is_computable(op) or not any(value.shape for value in op.operands + op.results):
+            self._stored.update(op.operands)
+            for region in op.regions:
+                self._block(region)
+        else:
+            self._stored.update(value for region in op.regions for value in captured_by(region))
+            self._place(op, position)
+
+    def _place(self, op: Op, position: int) -> None:
+        uses = {use: depth for value in op.results for use, depth in self._uses[value].items()}
+        shape = op.results[0].shape
+        must_store = not shape or not self._stored.isdisjoint(op.results)
+        if must_store and isinstance(op, View) and _is_best_viewed(op):
+            self._stored.add(op.operand)
+            return
+        if is_free(op.results[0]) or (not must_store and self._inlines(op, uses)):
+            self.inlined.add(op)
+            for (kernel, index), depth in uses.items():
+                self._record(reads(op, index), kernel, depth + 1)
+        elif not must_store and (row := self._cached_row(op, uses)):
+            self.inlined.add(op)
+            self.cached_axes[op] = len(row)
+            index = row + loop_nest(shape[len(row) :], row)
+            self._record(reads(op, index), next(iter(uses))[0], max(uses.values()) + 1)
+        else:
+            must_store = True
+        if must_store:
+            self.roots.add(op)
+            self._record(reads(op, loop_nest(shape)), _Kernel(position), 1)
+
+    def _record(self, found: list[Read] | None, kernel: _Kernel, depth: int) -> None:
+        for value, index in found or ():
+            uses = self._uses[value]
+            uses[kernel, index] = max(depth, uses.get((kernel, index), 0))
+
+    def _inlines(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> bool:
+        if isinstance(op, View):
+            return True
+        size = estimate(product(op.results[0].shape))
+        computed = sum(estimate(evaluations(index)) for _, index in uses)
+        recomputing = (computed - size) * self._costs[op]
+        return self._can_move(op, uses) and recomputing <= size * STORE_COST + computed * LOAD_COST
+
+    def _can_move(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> bool:
+        """Moved past a write to what it reads, an op would force a copy of that whole array."""
+        latest = max((kernel.position for kernel, _ in uses), default=0)
+        writes = (self._next_write.get(viewed_base(operand), latest) for operand in op.operands)
+        return (
+            min(writes, default=latest) >= latest and max(uses.values(), default=0) < DEEPEST_KERNEL
+        )
+
+    def _cached_row(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> Sizes:
+        """The leading indices that all reads share, if the rest is worth keeping in a buffer."""
+        if len(op.results) > 1 or len({kernel for kernel, _ in uses}) > 1:
+            return ()
+        shape, indices = op.result.shape, [index for _, index in uses]
+        shared = next(
+            (k for k, entries in enumerate(zip(*indices, strict=True)) if len(set(entries)) > 1), 0
+        )
+        row = indices[0][:shared]
+        is_computed_once = estimate(evaluations(row)) == estimate(product(shape[:shared])) > 1
+        fits = estimate(product(shape[shared:])) in CACHED_ROW_LENGTHS
+        return row if is_computed_once and fits and self._can_move(op, uses) else ()
+
+
+def is_free(value: Value) -> bool:
+    """Whether an array is made from scalars and indices alone."""
+    base = viewed_base(value)
+    is_source = not base.shape or isinstance(base.producer, mhlo.Iota)
+    return bool(value.shape) and is_source and _is_linear_view(value, base)
+
+
+def _is_linear_view(value: Value, base: Value) -> bool:
+    while value is not base and value.producer and is_computable(value.producer):
+        value = value.producer.operands[0]
+    return value is base
+
+
+def _is_best_viewed(op: View) -> bool:
+    """Whether a view that is wanted in memory should be one, rather than a kernel's result."""
+    if not op.operand.shape or is_free(op.operand):
+        return False
+    base = viewed_base(op.operand).producer
+    return op.keeps_every_element or base is None or not is_computable(base)
+
+
+def _overwritten_by(op: Op) -> list[Value]:
+    if isinstance(op, scf.For | scf.While):
+        return list(op.inits)
+    if isinstance(op, Branch):
+        return [
+            value
+            for branch in op.branches
+            for inner in branch.ops
+            for value in _overwritten_by(inner)
+        ]
+    return list(op.destinations)
+
+
+def _recomputation_costs(body: Block) -> dict[Op, int]:
+    """The cost of one element of each op, with that of the producers which only it reads."""
+    consumers = Counter(value for op in body.walk() for value in set(op.operands))
+    costs: dict[Op, int] = {}
+    for op in body.walk():
+        if op.results and (found := reads(op, (0,) * len(op.results[0].shape))) is not None:
+            costs[op] = cost(op)
+            for value, index in set(found):
+                is_private = consumers[value] == 1 and not isinstance(op, mhlo.BroadcastInDim)
+                each = (
+                    costs.get(value.producer, LOAD_COST)
+                    if is_private and value.producer
+                    else LOAD_COST
+                )
+                costs[op] += estimate(evaluations(index)) * (
+                    each if value.shape and not is_free(value) else 0
+                )
+    return costs
+
+
+class _Grouper(Copier):
+    """Copies a function, with a fusion in place of each root."""
+
+    def __init__(self, plan: _Plan) -> None:
+        super().__init__(Builder(Block()))
+        self.plan = plan
+
+    def copy(self, op: Op) -> Values:
+        if isinstance(op, tensor.Update) and op.source.shape:
+            (source,) = self._fusion((op.source,), None)
+            write = op.rebuilt(self.value, self.sizes, self.region)
+            return self.build.emit(dataclasses.replace(write, source=source))
+        if op in self.plan.roots and not self._is_memory_view(op):
+            return self._fusion(op.results, op)
+        if op in self.plan.inlined and not self._is_memory_view(op):
+            return op.results
+        return super().copy(op)
+
+    def _is_computed_in_kernels(self, value: Value) -> bool:
+        op = value.producer
+        return op is not None and op in self.plan.inlined and not self._is_memory_view(op)
+
+    def _is_memory_view(self, op: Op) -> bool:
+        """Views of stored arrays stay outside kernels, which read through them."""
+        return (
+            isinstance(op, View)
+            and bool(op.operand.shape)
+            and not self._is_computed_in_kernels(op.operand)
+        )
+
+    def _fusion(self, results: Values, root: Op | None) -> Values:
+        ops: dict[Op, None] = {}
+        inputs: dict[Value, None] = {}
+
+        def visit(value: Value) -> None:
+            op = value.producer
+            is_inlined = self._is_computed_in_kernels(value) and not isinstance(root, Routine)
+            if op is None or not (is_inlined or op is root):
+                inputs[value] = None
+            elif op not in ops:
+                for operand in inputs_of(op):
+                    visit(operand)
+                ops[op] = None
+
+        def body(*arguments: Value) -> list[Value]:
+            inner = Copier(self.build, self.sizes)
+            inner.values.update(zip(inputs, arguments, strict=True))
+            for op in ops:
+                copies = inner.copy(op)
+                if op in self.plan.cached_axes:
+                    copies = self.build.emit(lmhlo.RowCache(copies[0], self.plan.cached_axes[op]))
+                inner.values.update(zip(op.results, copies, strict=True))
+            return list(map(inner.value, results))
+
+        visit(results[0])
+        operands = tuple(map(self.value, inputs))
+        return self.build.emit(mhlo.Fusion(operands, self.build.region(types_of(operands), body)))

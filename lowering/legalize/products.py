@@ -1,0 +1,66 @@
+"""Products: small ones become reductions, which fuse, and large ones are arranged for BLAS."""
+
+from __future__ import annotations
+
+from ...ir.builder import Builder
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.layouts import inverse, permute
+from ...ir.rewrite import Rules
+from ...ir.sizes import Sizes, estimate, product
+from ...ir.types import C64, C128, F32, F64, Tensor
+
+rules = Rules()
+
+# Multiplications up to which a product is over before BLAS would have packed its operands.
+LARGEST_INLINE_PRODUCT = 4096
+
+
+def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
+    """The batch, row, column and contracted sizes."""
+    batch, rows, depth = (permute(op.lhs.shape, axes) for axes in op.lhs_axes)
+    return batch, rows, permute(op.rhs.shape, op.rhs_axes[1]), depth
+
+
+@rules.rule(mhlo.DotGeneral)
+def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | None:
+    """Products with a vector are bound by memory, so they too gain more from fusion than BLAS."""
+    batch, rows, columns, depth = _product_shapes(op)
+    element, work = op.result.element, product(rows + columns + depth)
+    is_small = isinstance(work, int) and work <= LARGEST_INLINE_PRODUCT
+    has_vector = 1 in (estimate(product(rows)), estimate(product(columns)), product(depth))
+    if element in (F32, F64, C64, C128) and not is_small and not has_vector:
+        return None
+    accumulated = F32 if element.kind == "f" and element.bits < 32 else element
+    shape = batch + rows + columns + depth
+    contracted = tuple(range(len(shape) - len(depth), len(shape)))
+
+    def spread(operand: Value, axes: tuple[tuple[int, ...], ...], first_free: int) -> Value:
+        free = range(first_free, first_free + len(axes[1]))
+        targets = permute((*range(len(batch)), *free, *contracted), inverse(sum(axes, ())))
+        return build(mhlo.BroadcastInDim(build(mhlo.Convert(operand, accumulated)), shape, targets))
+
+    lhs = spread(op.lhs, op.lhs_axes, len(batch))
+    rhs = spread(op.rhs, op.rhs_axes, len(batch + rows))
+    add = build.region([Tensor((), accumulated)] * 2, lambda a, b: [build(mhlo.ADD(a, b))])
+    terms, zero = build(mhlo.MULTIPLY(lhs, rhs)), build(mhlo.constant(0, accumulated))
+    return build(mhlo.Convert(build(mhlo.Reduce((terms,), (zero,), contracted, add)), element))
+
+
+@rules.rule(mhlo.DotGeneral)
+def large_product_to_matmul(op: mhlo.DotGeneral, build: Builder) -> Value | None:
+    """Arrange the operands as `np.matmul` takes them: [batch..., m, k] and [batch..., k, n]."""
+    batch, rows, columns, depth = _product_shapes(op)
+    leading, m, k = tuple(range(len(batch))), len(batch), len(batch) + 1
+    if (op.lhs_axes, op.rhs_axes) == ((leading, (m,), (k,)), (leading, (k,), (m,))):
+        return None
+
+    def matrices(operand: Value, axes: tuple[int, ...], first: Sizes, second: Sizes) -> Value:
+        ordered = build(mhlo.Transpose(operand, axes))
+        return build(mhlo.Reshape(ordered, (*batch, product(first), product(second))))
+
+    rhs_batch, rhs_free, rhs_depth = op.rhs_axes
+    lhs = matrices(op.lhs, sum(op.lhs_axes, ()), rows, depth)
+    rhs = matrices(op.rhs, rhs_batch + rhs_depth + rhs_free, depth, columns)
+    matmul = build(mhlo.DotGeneral(lhs, rhs, (k,), (m,), leading, leading))
+    return build(mhlo.Reshape(matmul, op.result.shape))

@@ -1,0 +1,40 @@
+"""MHLO ops that have a form in the standard dialects."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...ir.builder import Builder
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.numbers import comparison
+from ...ir.rewrite import Rules
+from ...ir.sizes import product
+from ...ir.types import I64
+
+rules = Rules()
+
+LARGEST_IOTA_CONSTANT = 256
+
+
+@rules.rule(mhlo.Compare)
+def compare_to_arith(op: mhlo.Compare, build: Builder) -> Value | None:
+    element = op.lhs.element
+    if op.total_order or element.kind == "c":
+        return None
+    lhs, rhs = (build(mhlo.BitcastConvert(operand, element.signless)) for operand in op.operands)
+    return build(comparison(lhs, rhs, op.direction.lower(), element))
+
+
+@rules.rule(mhlo.Iota)
+def small_iota_to_constant(op: mhlo.Iota, build: Builder) -> Value | None:
+    """A larger or dynamic one becomes its kernel's loop index."""
+    count = product(op.shape)
+    if not isinstance(count, int) or count > LARGEST_IOTA_CONSTANT:
+        return None
+    integers = build(mhlo.Constant(np.asarray(op.evaluate(), I64.dtype)))
+    real = build(mhlo.Convert(integers, op.element.real))
+    if op.element.kind != "c":
+        return real
+    zero = build(mhlo.constant(0, op.element.real))
+    return build(mhlo.COMPLEX(real, build(mhlo.BroadcastInDim(zero, op.shape, ()))))

@@ -1,0 +1,152 @@
+"""Stage 5: kernels become loops over explicit vectors, and rank-0 tensors become scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import singledispatchmethod
+
+from ...ir.builder import Builder
+from ...ir.core import Block, Function, Op, Returned, Value, Values, types_of
+from ...ir.dialects import lmhlo, memref, mhlo, scf, tensor
+from ...ir.dialects.bases import Pointwise, Routine
+from ...ir.dialects.flow import Branch
+from ...ir.numbers import Number
+from ...ir.rewrite import remove_dead_code
+from ...ir.types import I64, Tensor, Type, Types
+from . import elements, indexed, linalg, reductions, scalars, sorting, windows  # noqa: F401
+from .access import Array, from_stored, to_stored
+from .kernel import Kernel
+from .nests import fill
+from .pointwise import lower_pointwise
+from .routines import run_routine
+from .scalars import Scalar, flatten, part_count, real_number
+
+
+def lower_to_loops(function: Function, vector_bits: int) -> Function:
+    body = _Lowering(vector_bits).region(function.body)
+    remove_dead_code(body)
+    return Function(
+        function.name, body, (None,) * len(body.arguments), (Returned(),) * len(body.results)
+    )
+
+
+def _lowered_types(types: Iterable[Type]) -> Types:
+    return tuple(
+        lowered
+        for type in types
+        for lowered in (
+            [type.element.real.signless] * part_count(type.element)
+            if isinstance(type, Tensor)
+            else [type]
+        )
+    )
+
+
+class _Lowering:
+    """Maps each value to those that replace it: two for a complex scalar, and otherwise one."""
+
+    def __init__(self, vector_bits: int) -> None:
+        self.build, self.vector_bits = Builder(Block()), vector_bits
+        self.values: dict[Value, Values] = {}
+
+    def region(self, block: Block) -> Block:
+        def body(*arguments: Value) -> Values:
+            self._define(block.arguments, arguments)
+            for op in block.ops:
+                self.build.location = op.location
+                self._define(op.results, self.lower(op))
+            return self._all(block.results)
+
+        return self.build.region(_lowered_types(types_of(block.arguments)), body)
+
+    def _define(self, old: Values, new: Sequence[Value]) -> None:
+        remaining = iter(new)
+        for value in old:
+            self.values[value] = tuple([next(remaining) for _ in _lowered_types([value.type])])
+
+    def _all(self, values: Iterable[Value]) -> Values:
+        return tuple(lowered for value in values for lowered in self.values[value])
+
+    def _one(self, value: Value) -> Value:
+        (lowered,) = self.values[value]
+        return lowered
+
+    def _scalar(self, value: Value) -> Scalar:
+        return scalars.take(self.build, value.element, iter(self.values[value]))
+
+    @singledispatchmethod
+    def lower(self, op: Op) -> Values:
+        return self.build.emit(op.rebuilt(self._one, {}, self.region))
+
+    @lower.register(tensor.Extract)
+    @lower.register(tensor.FromElements)
+    def _(self, op: Op) -> Values:
+        return self._all(op.operands)
+
+    @lower.register
+    def _(self, op: mhlo.Constant) -> Values:
+        return flatten([scalars.constant(self.build, op.value, op.result.element)])
+
+    @lower.register
+    def _(self, op: Pointwise) -> Values:
+        return flatten([lower_pointwise(op, *map(self._scalar, op.operands))])
+
+    @lower.register
+    def _(self, op: mhlo.Check) -> Values:
+        shown = flatten(real_number(self._scalar(value)).to(I64) for value in op.shown)
+        return self.build.emit(lmhlo.Assert(self._one(op.pred), shown, op.error, op.message))
+
+    @lower.register
+    def _(self, op: lmhlo.Load) -> Values:
+        if op.element.kind == "c":
+            array = Array.of(self.build, self._one(op.memref), op.element)
+            return flatten([array.load(array.position(op.index))])
+        stored = self.build(memref.Load(self._one(op.memref), op.index))
+        return flatten([from_stored(Number(self.build, stored), op.element)])
+
+    @lower.register
+    def _(self, op: lmhlo.Store) -> Values:
+        scalar, buffer = self._scalar(op.value), self._one(op.memref)
+        if isinstance(scalar, Number):
+            return self.build.emit(memref.Store(to_stored(scalar).value, buffer, op.index))
+        array = Array.of(self.build, buffer, scalar.element)
+        array.store(scalar, array.position(op.index))
+        return ()
+
+    @lower.register
+    def _(self, op: scf.For) -> Values:
+        inits = self._all(op.inits)
+        return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, self.region(op.body)))
+
+    @lower.register
+    def _(self, op: scf.While) -> Values:
+        return self.build.emit(scf.While(self._all(op.inits), *map(self.region, op.regions)))
+
+    @lower.register
+    def _(self, op: Branch) -> Values:
+        branches = tuple(map(self.region, op.branches))
+        return self.build.emit(type(op)(self._one(op.selector), branches, _lowered_types(op.types)))
+
+    @lower.register
+    def _(self, op: lmhlo.Fusion) -> Values:
+        kernel = Kernel(self.build, self.vector_bits)
+        for argument, operand in zip(op.body.arguments, op.inputs, strict=True):
+            if argument.shape:
+                kernel.buffers[argument] = buffer = self._one(operand)
+                kernel.arrays[argument] = Array.of(self.build, buffer, argument.element)
+            else:
+                kernel.scalars[argument] = self._scalar(operand)
+        results = _run_kernel(kernel, op.body.results, self._all(op.outputs))
+        kernel.release_scratch()
+        return flatten(results)
+
+
+def _run_kernel(kernel: Kernel, results: Values, outputs: Values) -> Sequence[Scalar]:
+    root = results[0].producer
+    if isinstance(root, Routine):
+        return run_routine(root, kernel, outputs)
+    if not outputs:
+        return [kernel.element(result, ()) for result in results]
+    pairs = zip(outputs, results, strict=True)
+    fill(kernel, [(Array.of(kernel.build, out, value.element), value) for out, value in pairs])
+    return ()

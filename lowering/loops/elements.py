@@ -1,0 +1,40 @@
+"""How to compute one element of each op that needs no loop of its own."""
+
+from __future__ import annotations
+
+from ...ir.dialects import lmhlo, mhlo
+from ...ir.dialects.bases import Pointwise, View
+from ...ir.sizes import Sizes
+from ..indexing import reads
+from .kernel import Kernel, compute
+from .nests import fill
+from .pointwise import convert, lower_pointwise
+from .scalars import Scalar
+
+
+@compute.register
+def _(op: Pointwise, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    return [lower_pointwise(op, *[kernel.element(*read) for read in reads(op, index) or ()])]
+
+
+@compute.register
+def _(op: View, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    return [kernel.element(*read) for read in reads(op, index) or ()]
+
+
+@compute.register
+def _(op: mhlo.Iota, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    return [convert(kernel.number(index[op.iota_dimension]), op.element)]
+
+
+@compute.register
+def _(op: lmhlo.RowCache, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    row, rest = index[: op.leading_axes], index[op.leading_axes :]
+    if kernel.vector_loop(row):
+        return [kernel.element(op.operand, index)]
+    with kernel.hoisted(row) as level:
+        if (op, row) not in level.cached_rows:
+            cache = kernel.scratch(op.operand.shape[len(row) :], op.operand.element)
+            fill(kernel, [(cache, op.operand)], row)
+            level.cached_rows[op, row] = cache
+    return [kernel.load(level.cached_rows[op, row], rest)]

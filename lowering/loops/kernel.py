@@ -1,0 +1,265 @@
+"""The loop emitter: computes any element of a fusion's body, in the outermost loop that can."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import singledispatch
+
+from ...ir.builder import Builder
+from ...ir.core import Block, Op, Value, types_of
+from ...ir.dialects import arith, memref, mhlo, scf, vector
+from ...ir.dialects.bases import Pointwise
+from ...ir.numbers import Number
+from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, symbols_in
+from ...ir.spelling import Speller
+from ...ir.types import Element, Index
+from . import scalars
+from .access import WIDEST_SHUFFLED_STEP, Array, Lanes
+from .pointwise import lower_pointwise
+from .scalars import Scalar, flatten, part_count, unflatten
+
+LoopBody = Callable[[Symbol, list[Scalar]], Sequence[Scalar]]
+
+
+@dataclass(eq=False)
+class Level:
+    """The body of an open loop. In a vector loop, the index is that of the first lane."""
+
+    block: Block
+    index: Symbol | None = None
+    lanes: int | None = None
+    mask: Number | None = None
+    is_task: bool = False
+    computed: dict[Hashable, Sequence[Scalar]] = field(default_factory=dict)
+    cached_rows: dict[Hashable, Array] = field(default_factory=dict)
+    scratch: list[Value] = field(default_factory=list)
+
+
+@singledispatch
+def compute(op: Op, kernel: Kernel, index: Sizes) -> Sequence[Scalar]:
+    """Emit the element of each of the op's results at an index."""
+    raise NotImplementedError(f"{op.name} has no lowering to loops")
+
+
+class Kernel:
+    def __init__(self, build: Builder, vector_bits: int) -> None:
+        self.build, self.vector_bits = build, vector_bits
+        self.arrays: dict[Value, Array] = {}
+        self.buffers: dict[Value, Value] = {}
+        self.scalars: dict[Value, Scalar] = {}
+        self.levels = [Level(build.block, is_task=True)]
+        self._depths: dict[Symbol, int] = {}
+        # For each symbol that differs between lanes: its vector loop, and its lanes if loaded.
+        self._varying: dict[Symbol, tuple[Level, Number | None]] = {}
+
+    def element(self, value: Value, index: Sizes) -> Scalar:
+        if value in self.scalars:
+            return self.scalars[value]
+        op = value.producer
+        with self.hoisted(index) as level:
+            key = (op or value, index)
+            if key not in level.computed:
+                level.computed[key] = (
+                    compute(op, self, index) if op else [self.load(self.arrays[value], index)]
+                )
+            return level.computed[key][op.results.index(value) if op else 0]
+
+    def call(self, region: Block, arguments: Sequence[Scalar]) -> list[Scalar]:
+        """Emit a region that works on rank-0 tensors, such as a reducer."""
+        known = dict(zip(region.arguments, arguments, strict=True))
+
+        def operand(value: Value) -> Scalar:
+            return known[value] if value in known else self.element(value, ())
+
+        for op in region.ops:
+            if isinstance(op, mhlo.Constant):
+                known[op.result] = scalars.constant(self.build, op.value, op.result.element)
+            elif isinstance(op, Pointwise):
+                known[op.result] = lower_pointwise(op, *map(operand, op.operands))
+            else:
+                raise NotImplementedError(f"{op.name} cannot be used in a region on scalars")
+        return list(map(operand, region.results))
+
+    def load(self, array: Array, index: Sizes) -> Scalar:
+        return array.load(*self._located(array, index))
+
+    def store(self, scalar: Scalar, array: Array, index: Sizes) -> None:
+        array.store(scalar, *self._located(array, index, self.vector_loop(index)))
+
+    def _located(
+        self, array: Array, index: Sizes, loop: Level | None = None
+    ) -> tuple[Size, Lanes | None]:
+        position = array.position(index)
+        loop = loop or self.vector_loop((position,))
+        if loop is None:
+            return position, None
+        assert loop.index and loop.lanes
+        step = self._lane_step(position, loop)
+        if step is None:
+            return 0, Lanes(loop.lanes, loop.mask, self.number(position))
+        if isinstance(step, int) and part_count(array.element) <= abs(step) <= WIDEST_SHUFFLED_STEP:
+            return position, Lanes(loop.lanes, loop.mask, step)
+        offsets = self._lane_numbers(loop) * Number.of_size(self.build, step)
+        return position, Lanes(loop.lanes, loop.mask, offsets)
+
+    def _lane_step(self, size: Size, loop: Level) -> Size | None:
+        assert loop.index
+        is_loaded = any(s in self._varying and s is not loop.index for s in symbols_in(size))
+        return None if is_loaded else slope(size, loop.index)
+
+    def _lane_numbers(self, loop: Level) -> Number:
+        assert loop.lanes
+        return Number(self.build, self.build(vector.Step(loop.lanes)))
+
+    def vector_loop(self, index: Sizes) -> Level | None:
+        """The vector loop across whose lanes an index varies."""
+        varying = (self._varying.get(symbol) for symbol in symbols_in(*index))
+        return next((entry[0] for entry in varying if entry), None)
+
+    def number(self, size: Size) -> Number:
+        """An index as an `i64`, with a lane for each lane of the loop that it varies in."""
+        speller = _LaneSpeller(self)
+        for symbol in sorted(symbols_in(size), key=hash):
+            loop, loaded = self._varying.get(symbol, (None, None))
+            number = loaded or Number.of_size(self.build, symbol)
+            speller.bind(
+                symbol, number + self._lane_numbers(loop) if loop and not loaded else number
+            )
+        return speller(size)
+
+    def as_index(self, number: Number, extent: Size, loaded_at: Sizes) -> Symbol:
+        """An `i64` in `range(extent)`, computed from elements at `loaded_at`, as an index."""
+        symbol = Symbol("i", 0, extent - 1)
+        self._depths[symbol] = len(self.levels) - 1
+        loop = self.vector_loop(loaded_at)
+        if loop and number.lanes:
+            self._varying[symbol] = (loop, number)
+        else:
+            self.build(arith.ToIndex(number.value, symbol))
+        return symbol
+
+    def named(self, size: Size, lower: int = 0) -> Size:
+        """A symbol for a long expression, which keeps later proofs and code short."""
+        if isinstance(size, int | Symbol):
+            return size
+        symbol = Symbol("n", lower, hint=estimate(size))
+        self.build(arith.ToIndex(self.build(arith.FromIndex(size)), symbol))
+        return symbol
+
+    @contextmanager
+    def hoisted(self, index: Sizes) -> Iterator[Level]:
+        """Emit in the outermost loop where the index is defined."""
+        depth = max((self._depths.get(symbol, 0) for symbol in symbols_in(*index)), default=0)
+        with self._at(depth) as level:
+            yield level
+
+    @contextmanager
+    def _at(self, depth: int) -> Iterator[Level]:
+        levels, self.levels = self.levels, self.levels[: depth + 1]
+        with self.build.inside(levels[depth].block):
+            yield levels[depth]
+        self.levels = levels
+
+    @contextmanager
+    def _opened(self, level: Level) -> Iterator[None]:
+        if level.index:
+            self._depths[level.index] = len(self.levels)
+            if level.lanes:
+                self._varying[level.index] = (level, None)
+        self.levels.append(level)
+        with self.build.inside(level.block):
+            yield
+            self.release_scratch()
+        self.levels.pop()
+
+    def scratch(self, shape: Sizes, element: Element) -> Array:
+        """A buffer of the present thread's own, allocated once for all its iterations."""
+        depth = max(depth for depth, level in enumerate(self.levels) if level.is_task)
+        with self._at(depth) as task:
+            buffer = self.build(memref.temporary(shape, element.stored))
+            task.scratch.append(buffer)
+            return Array.of(self.build, buffer, element)
+
+    def release_scratch(self) -> None:
+        for buffer in self.levels[-1].scratch:
+            if not isinstance(buffer.producer, memref.Alloca):
+                self.build.emit(memref.Dealloc(buffer))
+
+    def loop(
+        self, start: Size, stop: Size, carries: Sequence[Scalar], body: LoopBody, step: int = 1
+    ) -> list[Scalar]:
+        """A scalar loop. `body` takes the index and the carries, and gives the next carries."""
+        return self._loop(start, stop, step, carries, body)
+
+    def vectorized(
+        self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
+    ) -> list[Scalar]:
+        """A loop of whole vectors, then a masked one for the rest. Carries must be vectors."""
+        whole_stop = start + lanes * floordiv(stop - start, lanes)
+        if whole_stop != start:
+            carries = self._loop(start, whole_stop, lanes, carries, body, lanes)
+        if whole_stop != stop:
+            carries = self._loop(whole_stop, stop, lanes, carries, body, lanes, is_masked=True)
+        return list(carries)
+
+    def _loop(
+        self,
+        start: Size,
+        stop: Size,
+        step: int,
+        carries: Sequence[Scalar],
+        body: LoopBody,
+        lanes: int | None = None,
+        is_masked: bool = False,
+    ) -> list[Scalar]:
+        index = Symbol("i", 0, None, estimate(stop) // 2)
+        inits = flatten(carries)
+        level = Level(Block([Index(index), *types_of(inits)]), index, lanes)
+        with self._opened(level):
+            if lanes and is_masked:
+                level.mask = Number(self.build, self.build(vector.CreateMask(stop - index, lanes)))
+            old = unflatten(self.build, carries, level.block.arguments[1:])
+            new = body(index, old)
+            if level.mask:
+                new = [scalars.select(level.mask, a, b) for a, b in zip(new, old, strict=True)]
+            level.block.results = flatten(new)
+        results = self.build.emit(scf.For(start, stop, step, inits, level.block))
+        return unflatten(self.build, carries, results)
+
+    def parallel(self, count: Size, body: Callable[[Symbol], object]) -> None:
+        index = Symbol("task", 0, count - 1, 0)
+        level = Level(Block([Index(index)]), index, is_task=True)
+        with self._opened(level):
+            body(index)
+        self.build.emit(scf.Parallel(count, level.block))
+
+    @property
+    def is_threaded(self) -> bool:
+        return any(level.is_task for level in self.levels[1:])
+
+
+class _LaneSpeller(Speller[Number]):
+    """Computes a size in every lane. Divisors are positive, as they are in any index."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__()
+        self.build = kernel.build
+
+    def constant(self, value: int) -> Number:
+        return Number.of_size(self.build, value)
+
+    def combine(self, function: str, left: Size, right: Size) -> Number:
+        a, b = self(left), self(right)
+        if function in ("floordiv", "mod"):
+            b = b.maximum(1)
+            quotient = (a < 0).select(a - b + 1, a) / b
+            return quotient if function == "floordiv" else a - quotient * b
+        operations = {
+            "add": a.__add__,
+            "multiply": a.__mul__,
+            "minimum": a.minimum,
+            "maximum": a.maximum,
+        }
+        return operations[function](b)

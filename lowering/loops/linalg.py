@@ -1,0 +1,1 @@
+"""Loops for convolutions, transforms and factorizations."""

@@ -1,0 +1,115 @@
+"""Running a planned loop nest, split into tasks for the thread pool where it is long enough."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...ir.core import Value
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum, product
+from ..indexing import Read
+from .access import Array
+from .kernel import Kernel
+from .planning import Nest, Work, access, plan_nest, work_for
+from .scalars import Scalar
+
+# Work, in vector instructions for each lane, that repays waking a thread.
+TASK_WORK = 100_000
+MOST_TASKS = 256
+# Fewer iterations than this would not keep a few threads evenly busy.
+SHORTEST_SPLIT_LOOP = 4
+
+Body = Callable[[Sizes, list[Scalar]], Sequence[Scalar]]
+
+
+@dataclass(frozen=True)
+class Split:
+    """One loop of a nest, cut into tasks. The cuts depend on sizes alone, never on threads."""
+
+    depth: int
+    extent: Size
+    count: Size
+    length: Size
+
+    def bounds(self, task: Size) -> tuple[Size, Size]:
+        start = task * self.length
+        is_even = self.count * self.length == self.extent
+        return start, start + self.length if is_even else minimum(start + self.length, self.extent)
+
+
+def split(kernel: Kernel, nest: Nest) -> Split | None:
+    """How to cut a nest into tasks, or None if it is too short or already within one."""
+    if len(kernel.levels) > 1 or not nest.loops:
+        return None
+    steps = [ceildiv(loop.extent, loop.lanes or 1) for loop in nest.loops]
+    depths = range(len(steps))
+    depth = max(depths, key=lambda depth: min(estimate(steps[depth]), SHORTEST_SPLIT_LOOP))
+    if any(loop.lanes for loop in nest.loops[:depth]):
+        return None
+    loop, launches = nest.loops[depth], product(loop.extent for loop in nest.loops[:depth])
+    worthwhile = floordiv(nest.work, TASK_WORK * maximum(launches, 1))
+    wanted = maximum(minimum(worthwhile, MOST_TASKS), 1)
+    if wanted == 1 or steps[depth] in (0, 1):
+        return None
+    # An even number of tasks shares out evenly over two threads, and more hardly need it.
+    wanted = kernel.named(minimum(wanted, maximum(2 * floordiv(wanted, 2), 1)), 1)
+    length = kernel.named(maximum(ceildiv(steps[depth], wanted), 1), 1)
+    count = kernel.named(ceildiv(steps[depth], length))
+    return Split(depth, loop.extent, count, length * (loop.lanes or 1))
+
+
+def run_loops(
+    kernel: Kernel,
+    nest: Nest,
+    carries: Sequence[Scalar],
+    body: Body,
+    bounds: dict[int, tuple[Size, Size]] | None = None,
+    outer: Sizes = (),
+    until: int | None = None,
+) -> list[Scalar]:
+    """Emit the loops from the one after `outer`, up to `until`. `body` takes all their counters."""
+    depth = len(outer)
+    if depth == (len(nest.loops) if until is None else until):
+        return list(body(outer, list(carries)))
+    loop = nest.loops[depth]
+    start, stop = (bounds or {}).get(depth, (0, loop.extent))
+
+    def inner(counter: Size, carries: list[Scalar]) -> list[Scalar]:
+        return run_loops(kernel, nest, carries, body, bounds, (*outer, counter), until)
+
+    if loop.lanes:
+        return kernel.vectorized(start, stop, loop.lanes, carries, inner)
+    return kernel.loop(start, stop, carries, inner)
+
+
+def fill(kernel: Kernel, outputs: Sequence[tuple[Array, Value]], leading: Sizes = ()) -> None:
+    """Store values of one shape into arrays: whole, or the part that has the `leading` indices."""
+
+    def probe(index: Sizes) -> list[Work]:
+        stores = [access(array, index) for array, _ in outputs]
+        wanted = (Read(value, leading + index) for _, value in outputs)
+        return stores + work_for(wanted, kernel.arrays)
+
+    def body(counters: Sizes, carries: list[Scalar]) -> list[Scalar]:
+        index = nest.index(counters)
+        elements = [kernel.element(value, leading + index) for _, value in outputs]
+        for (array, _), element in zip(outputs, elements, strict=True):
+            kernel.store(element, array, index)
+        return []
+
+    nest = plan_nest(outputs[0][1].shape[len(leading) :], probe, kernel.vector_bits)
+    tasks = split(kernel, nest)
+    if tasks is None:
+        run_loops(kernel, nest, [], body)
+        return
+
+    def launch(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
+        kernel.parallel(
+            tasks.count,
+            lambda task: run_loops(
+                kernel, nest, [], body, {tasks.depth: tasks.bounds(task)}, outer
+            ),
+        )
+        return []
+
+    run_loops(kernel, nest, [], launch, until=tasks.depth)

@@ -1,0 +1,194 @@
+"""The cost model for a loop nest: which loops to reorder, merge, vectorize and split."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...ir.core import Value
+from ...ir.dialects import lmhlo, mhlo
+from ...ir.sizes import Size, Sizes, dot, estimate, slope, symbols_in, total
+from ...ir.types import dense_strides
+from ..costs import cost
+from ..indexing import KernelIndex, Read, evaluations, loop_nest, loops_in, reads
+from .access import WIDEST_SHUFFLED_STEP, Array
+
+# Costs are in vector instructions, or in scalar ones for each lane.
+GATHER_COST = 1.5
+LANE_REDUCTION_COST = 16
+# Loops inside a vector loop repeat its strided accesses, so they must be short.
+LONGEST_LOOP_INSIDE_LANES = 16
+# Vector registers that one iteration fills, to hide the latency of a running total.
+REDUCTION_INTERLEAVE = 4
+HEAVIEST_INTERLEAVED_BODY = 32
+
+
+class Work(NamedTuple):
+    """Something that a kernel does at `at`: computing an element, or accessing `position`."""
+
+    at: Sizes
+    cost: int
+    bits: int
+    position: Size | None = None
+    needs_scalar_loops: bool = False
+
+
+class Loop(NamedTuple):
+    axis: int
+    extent: Size
+    lanes: int | None = None
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Loops, outermost first. An axis that has none was merged into a later one, or has size 1."""
+
+    rank: int
+    loops: list[Loop]
+    work: Size
+
+    @property
+    def lanes(self) -> int | None:
+        return next((loop.lanes for loop in self.loops if loop.lanes), None)
+
+    def index(self, counters: Sizes) -> Sizes:
+        by_axis = {loop.axis: i for loop, i in zip(self.loops, counters, strict=True)}
+        return tuple(by_axis.get(axis, 0) for axis in range(self.rank))
+
+
+def access(array: Array, index: Sizes) -> Work:
+    return Work(index, 1, array.element.real.stored.bits, array.position(index))
+
+
+def work_for(wanted: Iterable[Read], arrays: Mapping[Value, Array]) -> list[Work]:
+    """The work that some elements take, less what is hoisted out of the loops being planned."""
+    found: list[Work] = []
+    pending = list(wanted)
+    seen: set[object] = set()
+    while pending:
+        value, at = pending.pop()
+        op, bits = value.producer, value.element.real.stored.bits
+        if (op or value, at) in seen or not loops_in(at):
+            continue
+        seen.add((op or value, at))
+        if op is None:
+            found.append(access(arrays[value], at))
+            continue
+        if isinstance(op, lmhlo.RowCache):
+            row, rest = at[: op.leading_axes], at[op.leading_axes :]
+            found.append(Work(at, 1, bits, dot(rest, dense_strides(value.shape[len(row) :]))))
+            found.append(Work(row, 0, bits, needs_scalar_loops=True))
+            if (op, row) in seen:
+                continue
+            seen.add((op, row))
+        elif isinstance(op, mhlo.Iota):
+            found.append(Work(at, 1, bits, at[op.iota_dimension]))
+        else:
+            found.append(Work(at, LANE_REDUCTION_COST if op.regions else cost(op), bits))
+        pending += reads(op, at) or ()
+    return found
+
+
+def plan_nest(
+    shape: Sizes,
+    probe: Callable[[Sizes], list[Work]],
+    vector_bits: int | None,
+    is_reduction: bool = False,
+) -> Nest:
+    """Plan loops over a shape. `probe` lists the work for one index, the leading access first."""
+    index = loop_nest(shape)
+    work = probe(index)
+    counters = {axis: i for axis, i in enumerate(index) if isinstance(i, KernelIndex)}
+    inner_loops = {i for item in work for i in loops_in(item.at)} - set(counters.values())
+    positions = [item.position for item in work if item.position is not None]
+    axes = list(counters)
+    if not inner_loops:
+        axes.sort(key=lambda axis: -_leading_stride(positions, counters[axis]))
+    loops = _merged([Loop(axis, shape[axis]) for axis in axes], counters, positions)
+    if vector_bits and loops:
+        native = vector_bits // max(item.bits for item in work) if work else 1
+        extents = {counters[loop.axis]: estimate(loop.extent) for loop in loops}
+        chosen = _choose_lanes(extents, inner_loops, work, native)
+        in_lanes = [item for item in work if chosen in loops_in(item.at)]
+        accumulates = is_reduction or any(loops_in(item.at) & inner_loops for item in in_lanes)
+        is_light = sum(item.cost for item in in_lanes) <= HEAVIEST_INTERLEAVED_BODY
+        interleave = REDUCTION_INTERLEAVE if accumulates and is_light else 1
+        loops = [
+            loop._replace(lanes=_lane_count(loop.extent, native, interleave))
+            if counters[loop.axis] is chosen
+            else loop
+            for loop in loops
+        ]
+    return Nest(len(shape), loops, total(item.cost * evaluations(item.at) for item in work))
+
+
+def _step(position: Size, counter: KernelIndex) -> Size | None:
+    """How far a position moves with each step of a loop, or None if not evenly."""
+    loaded = (s for s in symbols_in(position) if isinstance(s, KernelIndex) and s is not counter)
+    return None if any(counter in s.sources for s in loaded) else slope(position, counter)
+
+
+def _leading_stride(positions: list[Size], counter: KernelIndex) -> int:
+    steps = (slope(position, counter) for position in positions)
+    return next((abs(estimate(step)) for step in steps if step), 0)
+
+
+def _merged(
+    loops: list[Loop], counters: dict[int, KernelIndex], positions: list[Size]
+) -> list[Loop]:
+    """Two loops are one if every access moves on from one row's end to the next row's start."""
+    merged: list[Loop] = []
+    for inner in loops:
+        if merged:
+            outer, row = merged[-1], inner.extent
+            steps = [
+                [slope(at, counters[loop.axis]) for loop in (outer, inner)] for at in positions
+            ]
+            if all(short is not None and long == short * row for long, short in steps):
+                inner = Loop(inner.axis, merged.pop().extent * row)
+        merged.append(inner)
+    return merged
+
+
+def _choose_lanes(
+    extents: dict[KernelIndex, int], inner_loops: set[KernelIndex], work: list[Work], native: int
+) -> KernelIndex | None:
+    """The loop to vectorize. With None, each inner reduction vectorizes a loop of its own."""
+    counters = list(extents)
+    scalar = {i for item in work if item.needs_scalar_loops for i in loops_in(item.at)}
+    candidates = [
+        counter
+        for k, counter in enumerate(counters)
+        if counter not in scalar
+        and math.prod(extents[i] for i in counters[k + 1 :]) <= LONGEST_LOOP_INSIDE_LANES
+    ]
+
+    def item_cost(item: Work, counter: KernelIndex) -> float:
+        extent = max(1, extents.get(counter) or estimate(counter.extent))
+        share = math.ceil(extent / native) / extent
+        step = 1 if item.position is None else _step(item.position, counter)
+        if isinstance(step, int) and abs(step) <= WIDEST_SHUFFLED_STEP:
+            return item.cost * share * max(1, abs(step))
+        return GATHER_COST
+
+    def nest_cost(chosen: KernelIndex | None) -> float:
+        spent = 0.0
+        for item in work:
+            loops = loops_in(item.at)
+            options = [chosen] if chosen in loops else loops & inner_loops
+            each = min((item_cost(item, i) for i in options if i), default=item.cost)
+            spent += each * estimate(evaluations(item.at))
+        return spent
+
+    return min([*reversed(candidates), None], key=nest_cost)
+
+
+def _lane_count(extent: Size, native: int, interleave: int) -> int:
+    lanes = native
+    while lanes < native * interleave and 4 * lanes <= estimate(extent):
+        lanes *= 2
+    while isinstance(extent, int) and lanes > 2 and lanes // 2 >= extent:
+        lanes //= 2
+    return lanes

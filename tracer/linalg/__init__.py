@@ -1,0 +1,1 @@
+"""Linear algebra, tensor contractions and Fourier transforms on traced values."""

@@ -1,0 +1,221 @@
+"""Views of an array's storage: how to read through one, and how to write through it.
+
+A view is a chain of steps from the storage's tensor. It also follows NumPy's own strides, which
+decide whether a reshape copies and how a result is laid out.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ..ir.builder import Builder
+from ..ir.core import Value
+from ..ir.dialects import mhlo, tensor
+from ..ir.layouts import inverse, permute
+from ..ir.sizes import Size, Sizes, dot, product
+from ..ir.types import dense_strides
+
+
+class Axis(NamedTuple):
+    """An axis of a view, which moves along axis `source` of what it views, or along none.
+
+    `step` is positive, and `is_reversed` turns it round.
+    """
+
+    size: Size
+    source: int | None
+    step: Size = 1
+    is_reversed: bool = False
+
+    @property
+    def signed_step(self) -> Size:
+        return -self.step if self.is_reversed else self.step
+
+
+@dataclass(frozen=True)
+class Window:
+    """Slices, permutes and adds axes. `starts` is the index of the view's first element."""
+
+    starts: Sizes
+    axes: tuple[Axis, ...]
+
+    @staticmethod
+    def whole(shape: Sizes, order: Sequence[int] | None = None) -> Window:
+        axes = [Axis(size, axis) for axis, size in enumerate(shape)]
+        return Window((0,) * len(shape), tuple(axes) if order is None else permute(axes, order))
+
+    @property
+    def shape(self) -> Sizes:
+        return tuple(axis.size for axis in self.axes)
+
+    def then(self, inner: Window) -> Window:
+        starts = list(self.starts)
+        for start, axis in zip(inner.starts, self.axes, strict=True):
+            if axis.source is not None:
+                starts[axis.source] += start * axis.signed_step
+
+        def composed(axis: Axis) -> Axis:
+            if axis.source is None:
+                return axis
+            outer = self.axes[axis.source]
+            return Axis(
+                axis.size,
+                outer.source,
+                axis.step * outer.step,
+                axis.is_reversed != outer.is_reversed,
+            )
+
+        return Window(tuple(starts), tuple(map(composed, inner.axes)))
+
+    @property
+    def _moving(self) -> list[int]:
+        """The axes that have a source, in the order of their sources."""
+        sources = {axis.source: k for k, axis in enumerate(self.axes) if axis.source is not None}
+        return [sources[source] for source in sorted(sources)]
+
+    @property
+    def _reversed(self) -> tuple[int, ...]:
+        return tuple(k for k, axis in enumerate(self._moving) if self.axes[axis].is_reversed)
+
+    def _slice(self, source: Value) -> tensor.ExtractSlice:
+        along = {axis.source: axis for axis in self.axes}
+        axes = [along.get(k, Axis(1, None)) for k in range(len(self.starts))]
+        offsets = tuple(
+            start - (axis.size - 1) * axis.step if axis.is_reversed else start
+            for start, axis in zip(self.starts, axes, strict=True)
+        )
+        dropped = tuple(k for k, axis in enumerate(axes) if axis.source is None)
+        return tensor.ExtractSlice(
+            source, offsets, tuple(a.size for a in axes), tuple(a.step for a in axes), dropped
+        )
+
+    def is_whole(self, source: Value) -> bool:
+        return self._slice(source).covers(source.shape) and len(self._moving) == len(self.axes)
+
+    def read(self, build: Builder, source: Value) -> Value:
+        part, moving = self._slice(source), tuple(self._moving)
+        value = source if part.covers(source.shape) else build(part)
+        if self._reversed:
+            value = build(mhlo.Reverse(value, self._reversed))
+        value = _transposed(build, value, inverse(moving))
+        if len(moving) < len(self.axes):
+            value = build(mhlo.BroadcastInDim(value, self.shape, tuple(sorted(moving))))
+        return value
+
+    def restore(self, build: Builder, source: Value, value: Value) -> Value:
+        """Undo all of `read` but its slicing."""
+        moving = self._moving
+        if len(moving) < len(self.axes):
+            kept = [Axis(self.axes[k].size, k) for k in sorted(moving)]
+            value = Window((0,) * len(self.axes), tuple(kept)).read(build, value)
+        value = _transposed(build, value, inverse(inverse(moving)))
+        return build(mhlo.Reverse(value, self._reversed)) if self._reversed else value
+
+    def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
+        part = self.restore(build, source, value)
+        return build(tensor.InsertSlice(part, source, *self._slice(source).box, in_place))
+
+
+def _transposed(build: Builder, value: Value, order: tuple[int, ...]) -> Value:
+    return value if order == tuple(sorted(order)) else build(mhlo.Transpose(value, order))
+
+
+@dataclass(frozen=True)
+class Reshaped:
+    shape: Sizes
+
+    def is_whole(self, source: Value) -> bool:
+        return True
+
+    def read(self, build: Builder, source: Value) -> Value:
+        return source if source.shape == self.shape else build(mhlo.Reshape(source, self.shape))
+
+    def restore(self, build: Builder, source: Value, value: Value) -> Value:
+        return Reshaped(source.shape).read(build, value)
+
+
+@dataclass(frozen=True)
+class Strided:
+    """NumPy's description of a view, in elements. As a step, it views a rank-1 tensor."""
+
+    offset: Size
+    shape: Sizes
+    strides: Sizes
+
+    def then(self, inner: Window) -> Strided:
+        strides = (
+            0 if a.source is None else a.signed_step * self.strides[a.source] for a in inner.axes
+        )
+        return Strided(self.offset + dot(inner.starts, self.strides), inner.shape, tuple(strides))
+
+    def is_whole(self, source: Value) -> bool:
+        return False
+
+    def read(self, build: Builder, source: Value) -> Value:
+        return build(tensor.StridedSlice(source, self.offset, self.shape, self.strides))
+
+    def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
+        return build(tensor.StridedUpdate(value, source, self.offset, self.strides, in_place))
+
+
+Step: TypeAlias = Window | Reshaped | Strided
+
+
+@dataclass(frozen=True)
+class View:
+    """`last` follows `steps`, and absorbs any further slicing."""
+
+    layout: Strided
+    steps: tuple[Step, ...]
+    last: Window | Strided
+    is_read_only: bool = False
+
+    @staticmethod
+    def of(stored: Sizes, order: Sequence[int], strides: Sizes | None = None) -> View:
+        """The whole of a tensor that holds an array's axes in memory order `order`."""
+        window = Window.whole(stored, inverse(order))
+        strides = strides or permute(dense_strides(stored), inverse(order))
+        return View(Strided(0, window.shape, strides), (), window)
+
+    @staticmethod
+    def general(stored: Sizes, layout: Strided) -> View:
+        """Any strided view of a tensor that is dense in memory."""
+        return View(layout, (Reshaped((product(stored),)),), layout)
+
+    @property
+    def shape(self) -> Sizes:
+        return self.layout.shape
+
+    def then(self, window: Window) -> View:
+        return dataclasses.replace(
+            self, layout=self.layout.then(window), last=self.last.then(window)
+        )
+
+    def transposed(self, order: Sequence[int]) -> View:
+        return self.then(Window.whole(self.shape, order))
+
+    def reshaped(self, shape: Sizes, strides: Sizes) -> View:
+        """`strides` are those with which the layout can take the shape without a copy."""
+        layout = Strided(self.layout.offset, shape, strides)
+        if isinstance(self.last, Strided):
+            return dataclasses.replace(self, layout=layout, last=layout)
+        steps = (*self.steps, self.last, Reshaped(shape))
+        return dataclasses.replace(self, layout=layout, steps=steps, last=Window.whole(shape))
+
+    def read(self, build: Builder, stored: Value) -> Value:
+        for step in (*self.steps, self.last):
+            stored = step.read(build, stored)
+        return stored
+
+    def write(self, build: Builder, stored: Value, value: Value, in_place: bool) -> Value:
+        """The storage's next value."""
+        if not self.steps:
+            return self.last.write(build, stored, value, in_place)
+        step, rest = self.steps[0], dataclasses.replace(self, steps=self.steps[1:])
+        part = step.read(build, stored)
+        if isinstance(step, Reshaped) or (isinstance(step, Window) and step.is_whole(stored)):
+            return step.restore(build, stored, rest.write(build, part, value, in_place))
+        return step.write(build, stored, rest.write(build, part, value, False), in_place)
