@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .builder import Builder, Copier
-from .core import AnOp, Block, Function, Op, Value, Values
+from .core import AnOp, Block, Function, Op, Value, Values, types_of
 from .dialects import arith, tensor
+from .dialects.flow import bindings
 from .sizes import Size, Symbol, substitute_all, symbols_in
 from .types import sizes_of
 
@@ -113,7 +114,11 @@ class _SizeTracker(Copier):
             if size is not None:
                 self.sizes[op.symbol] = size
                 return op.results
-        return super().copy(op)
+        results = super().copy(op)
+        if op.regions:
+            # A rule may have replaced a loop or a branch by values whose sizes are known.
+            self.sizes |= bindings(types_of(op.results), op.defined_symbols, types_of(results))
+        return results
 
 
 def _identity(op: Op) -> Hashable:

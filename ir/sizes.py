@@ -338,9 +338,14 @@ def _application_interval(size: Application) -> tuple[float, float]:
     return -max(-low, high), max(-low, high)
 
 
-def fits_i64(size: Size) -> bool:
+def fits(size: Size, bits: int) -> bool:
+    """Whether a size provably fits a signed integer."""
     low, high = interval(size)
-    return low >= -(2**63) and high < 2**63
+    return low >= -(1 << bits - 1) and high < 1 << bits - 1
+
+
+def fits_i64(size: Size) -> bool:
+    return fits(size, 64)
 
 
 def is_nonnegative(size: Size, depth: int = _PROOF_DEPTH) -> bool:

@@ -71,7 +71,10 @@ class _Plan:
             self._record([Read(op.source, loop_nest(op.source.shape))], _Kernel(position), 0)
         elif isinstance(op, Routine):
             self.roots.add(op)
-            self._stored.update(inputs_of(op))
+            self._stored.update(_operands_in_memory(op))
+            # It writes in any order, so to what it reads it is a kernel after its own write.
+            streams = [Read(value, loop_nest(value.shape)) for value in op.streamed]
+            self._record(streams, _Kernel(position + 1), 0)
         elif not is_computable(op) or not any(value.shape for value in op.operands + op.results):
             self._stored.update(op.operands)
             for region in op.regions:
@@ -135,6 +138,10 @@ class _Plan:
         is_computed_once = estimate(evaluations(row)) == estimate(product(shape[:shared])) > 1
         fits = estimate(product(shape[shared:])) in CACHED_ROW_LENGTHS
         return row if is_computed_once and fits and self._can_move(op, uses) else ()
+
+
+def _operands_in_memory(op: Routine) -> set[Value]:
+    return set(Counter(inputs_of(op)) - Counter(op.streamed))
 
 
 def is_free(value: Value) -> bool:
@@ -224,10 +231,11 @@ class _Grouper(Copier):
     def _fusion(self, results: Values, root: Op | None) -> Values:
         ops: dict[Op, None] = {}
         inputs: dict[Value, None] = {}
+        in_memory = _operands_in_memory(root) if isinstance(root, Routine) else set()
 
         def visit(value: Value) -> None:
             op = value.producer
-            is_inlined = self._is_computed_in_kernels(value) and not isinstance(root, Routine)
+            is_inlined = self._is_computed_in_kernels(value) and value not in in_memory
             if op is None or not (is_inlined or op is root):
                 inputs[value] = None
             elif op not in ops:

@@ -10,8 +10,8 @@ from ..ir.dialects import mhlo, tensor
 from ..ir.dialects.bases import Pointwise, View
 from ..ir.layouts import permute
 from ..ir.rewrite import Rules
-from ..ir.sizes import Size, fits_i64, is_nonnegative, maximum, minimum
-from ..ir.types import BOOL, I64, Tensor
+from ..ir.sizes import Size, fits, is_nonnegative, maximum, minimum
+from ..ir.types import BOOL
 
 simplify = Rules()
 
@@ -177,7 +177,7 @@ def static_size_is_a_constant(op: tensor.FromElements, build: Builder) -> Value 
 
 def _sizes(op: Op) -> list[Size] | None:
     """The operands as sizes, if they all are."""
-    sizes = [tensor.known_size(x) for x in op.operands if x.type == Tensor((), I64)]
+    sizes = [tensor.known_size(x) for x in op.operands]
     known = [size for size in sizes if size is not None]
     return known if len(known) == len(op.operands) else None
 
@@ -194,7 +194,9 @@ def keep_size_arithmetic_symbolic(op: mhlo.Elementwise, build: Builder) -> Value
     if op.primitive not in functions or (sizes := _sizes(op)) is None:
         return None
     size = functions[op.primitive](*sizes)
-    return tensor.size_value(build, size) if fits_i64(size) else None
+    if not fits(size, op.result.element.bits):
+        return None
+    return build(mhlo.Convert(tensor.size_value(build, size), op.result.element))
 
 
 @simplify.rule(mhlo.Compare)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ..core import Op, Value, op, require
+from ..core import Op, Value, Values, op, require
 from ..sizes import Size, Sizes
 from ..types import Tensor
 
@@ -19,6 +19,11 @@ class Pointwise(Op):
 
 class Routine(Op):
     """Gives its whole result at once, from operands that are in memory, as a sort does."""
+
+    @property
+    def streamed(self) -> Values:
+        """The operands that need no memory, since each element is read once and may be computed."""
+        return ()
 
 
 @op()

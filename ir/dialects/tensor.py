@@ -8,7 +8,7 @@ import numpy as np
 
 from ..builder import Builder
 from ..core import Op, Value, op, require
-from ..sizes import Size, Sizes, Symbol, all_static, dot, static
+from ..sizes import Size, Sizes, Symbol, all_static, dot, fits, static
 from ..types import I64, Array, Element, Tensor
 from . import arith, mhlo
 from .bases import View, check_axes, check_shape, differ, is_negative
@@ -256,6 +256,9 @@ def known_size(value: Value) -> Size | None:
             return known_size(inner)
         case arith.FromIndex(size=size):
             return size
+        case mhlo.Convert(operand=inner) if value.element.kind == "i" and not value.shape:
+            size = known_size(inner)
+            return size if size is not None and fits(size, value.element.bits) else None
         case mhlo.Constant(value=array) if not value.shape and value.element.kind == "i":
             return int(array)
     return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
 from ...ir.dialects.bases import Routine, View
@@ -88,12 +90,18 @@ def _can_defer(kernel: mhlo.Fusion, write: tensor.Update, scope: Scope) -> bool:
     )
 
 
+def _read_by(kernel: mhlo.Fusion) -> set[Value]:
+    """The inputs that a kernel uses other than as its one destination."""
+    inputs = dict(zip(kernel.body.arguments, kernel.inputs, strict=True))
+    uses = Counter(inputs.get(value) for op in kernel.body.ops for value in op.operands)
+    return {value for value in kernel.inputs if uses[value] > (value in kernel.destinations)}
+
+
 def _outputs(op: mhlo.Fusion, scope: Scope) -> Values:
     updated: dict[Value, Value] = dict(zip(op.results, op.destinations, strict=False))
     for result in op.results:
         if result in updated:
-            others = [each for each in op.inputs if each is not updated[result]]
-            scope.place(result, scope.claim(updated[result], op.writes_in_place, others))
+            scope.place(result, scope.claim(updated[result], op.writes_in_place, _read_by(op)))
         elif result.shape:
             scope.place(result, scope.allocate(result.tensor))
     return tuple(scope.placed[result].memref for result in op.results if result.shape)

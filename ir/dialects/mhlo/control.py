@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core import Block, Effect, Op, Value, Values, op, require, types_of
 from ...sizes import Symbol
-from ...types import BOOL, Array, Tensor, Types
+from ...types import BOOL, I32, Array, Tensor, Types
 from ..flow import Branch, check_carried, new_symbols
 
 PREDICATE = Tensor((), BOOL)
@@ -48,6 +48,19 @@ class If(Branch):
     def evaluate(self, *operands: Any) -> Any:
         pred, on_true, on_false = operands
         return on_true() if pred else on_false()
+
+
+@op("mhlo.case")
+class Case(Branch):
+    """An index that is out of range chooses the last branch."""
+
+    def infer(self) -> Types:
+        require(self.selector.type == Tensor((), I32), "the index must be a tensor<i32>")
+        return super().infer()
+
+    def evaluate(self, *operands: Any) -> Any:
+        index, *branches = operands
+        return branches[index if 0 <= index < len(branches) else -1]()
 
 
 @op("mhlo.fusion")

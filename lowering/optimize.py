@@ -1,0 +1,16 @@
+"""Stage 2 as a whole."""
+
+from __future__ import annotations
+
+from ..ir.core import Function
+from .dead_carries import remove_dead_carries
+from .legalize import legalize
+from .simplify import keep_computed_results, simplify
+
+_rules = simplify + legalize
+
+
+def optimize(function: Function) -> Function:
+    function = _rules(keep_computed_results(function))
+    remove_dead_carries(function)
+    return function
