@@ -123,7 +123,7 @@ class _SizeTracker(Copier):
 
 def _identity(op: Op) -> Hashable:
     """What two ops share when they compute the same thing, or None if the op is one of a kind."""
-    if op.regions or op.has_effects or op.defined_symbols:
+    if op.regions or op.has_effects or op.defined_symbols or isinstance(op, tensor.Empty):
         return None
     return (id(type(op)), op.operands, *map(_hashable, op.attributes))
 

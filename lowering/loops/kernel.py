@@ -9,7 +9,7 @@ from functools import singledispatch
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value, types_of
-from ...ir.dialects import arith, memref, mhlo, scf, vector
+from ...ir.dialects import arith, memref, mhlo, scf, tensor, vector
 from ...ir.dialects.bases import Pointwise
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, symbols_in
@@ -78,6 +78,10 @@ class Kernel:
                 known[op.result] = scalars.constant(self.build, op.value, op.result.element)
             elif isinstance(op, Pointwise):
                 known[op.result] = lower_pointwise(op, *map(operand, op.operands))
+            elif isinstance(op, arith.FromIndex):
+                known[op.result] = Number.of_size(self.build, op.size)
+            elif isinstance(op, tensor.Extract | tensor.FromElements):
+                known[op.result] = operand(op.operand)
             else:
                 raise NotImplementedError(f"{op.name} cannot be used in a region on scalars")
         return list(map(operand, region.results))
