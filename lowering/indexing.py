@@ -92,6 +92,16 @@ def _(op: mhlo.Reduce, index: Sizes) -> list[Read]:
 
 
 @reads.register
+def _(op: mhlo.Gather, index: Sizes) -> list[Read]:
+    addressing = op.addressing
+    batch, window = addressing.split(index)
+    positions = addressing.start_positions(batch)
+    starts = [loaded_index(last + 1, batch) for last in op.last_starts(op.operand.shape)]
+    source = addressing.operand_index(batch, starts, window)
+    return [Read(op.operand, source), *(Read(op.start_indices, at) for at in positions)]
+
+
+@reads.register
 def _(op: lmhlo.RowCache, index: Sizes) -> list[Read]:
     row = index[: op.leading_axes]
     return [Read(op.operand, row + loop_nest(op.operand.shape[len(row) :], row))]

@@ -57,6 +57,10 @@ class Addressing(NamedTuple):
         """An index or a shape, from its batch and window parts."""
         return permute(batch + window, inverse(self.batch_dims + self.window_dims))
 
+    def split(self, index: Sizes) -> tuple[Sizes, Sizes]:
+        """The batch and window parts of an index or a shape."""
+        return permute(index, self.batch_dims), permute(index, self.window_dims)
+
     def spans(self, window: Sizes) -> Sizes:
         """A window's size on every axis of the operand."""
         sizes = dict(zip(self.window_axes, window, strict=True))
@@ -168,7 +172,7 @@ class Gather(Bounded):
         result = np.zeros(all_static(self.infer().shape), operand.dtype)
         limits = all_static(self.last_starts(operand.shape))
         for index in np.ndindex(result.shape) if operand.size else ():
-            batch, window = permute(index, addressing.batch_dims), permute(index, self.offset_dims)
+            batch, window = addressing.split(index)
             found = _starts(addressing, indices, batch)
             starts = [min(max(start, 0), last) for start, last in zip(found, limits, strict=True)]
             result[index] = operand[all_static(addressing.operand_index(batch, starts, window))]
