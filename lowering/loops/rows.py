@@ -23,7 +23,9 @@ def output_arrays(kernel: Kernel, outputs: Values, results: Values) -> list[Arra
     return [Array.of(kernel.build, buffer, result.element) for buffer, result in pairs]
 
 
-def store_all(kernel: Kernel, scalars: Sequence[Scalar], arrays: Sequence[Array], at: Sizes) -> None:
+def store_all(
+    kernel: Kernel, scalars: Sequence[Scalar], arrays: Sequence[Array], at: Sizes
+) -> None:
     for scalar, array in zip(scalars, arrays, strict=True):
         kernel.store(scalar, array, at)
 

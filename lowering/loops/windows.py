@@ -108,7 +108,9 @@ def _(op: mhlo.SelectAndScatter, kernel: Kernel, outputs: Values) -> Sequence[Sc
         when(selected[0] >= 0, combine)
 
     # Windows that differ on a leading axis along which they do not overlap can go to any thread.
-    apart = (size - step for size, step in zip(op.window_dimensions, op.window_strides, strict=True))
+    apart = (
+        size - step for size, step in zip(op.window_dimensions, op.window_strides, strict=True)
+    )
     shared = next((k for k, overlap in enumerate(apart) if maximum(overlap, 0) != 0), len(shape))
     counts, steps = op.source.shape, product(op.source.shape[shared:] + op.window_dimensions)
     for_each(

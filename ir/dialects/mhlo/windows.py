@@ -145,16 +145,20 @@ class SelectAndScatter(Routine):
     def streamed(self) -> Values:
         return (self.source,)
 
+    @property
+    def source_shape(self) -> Sizes:
+        shape, sizes, strides = self.operand.shape, self.window_dimensions, self.window_strides
+        check_lengths(len(shape), padding=self.padding)
+        _check_window(len(shape), window_dimensions=sizes, window_strides=strides)
+        ones = (1,) * len(shape)
+        return window_counts(_padded_shape(shape, ones, self.padding), sizes, strides, ones)
+
     def infer(self) -> Tensor:
-        type, ones = self.operand.tensor, (1,) * len(self.operand.shape)
+        type = self.operand.tensor
         (scalar,) = check_reducer((self.operand,), (self.init_value,), self.scatter)
         require(types_of(self.select.arguments) == (scalar,) * 2, f"select must take two {scalar}")
         require(types_of(self.select.results) == (PREDICATE,), "select must return one tensor<i1>")
-        sizes, strides = self.window_dimensions, self.window_strides
-        check_lengths(type.rank, padding=self.padding)
-        _check_window(type.rank, window_dimensions=sizes, window_strides=strides)
-        counts = window_counts(_padded_shape(type.shape, ones, self.padding), sizes, strides, ones)
-        expected, source = type.with_shape(counts), self.source.type
+        expected, source = type.with_shape(self.source_shape), self.source.type
         require(source == expected, f"source must be a {expected}, got {source}")
         return type
 

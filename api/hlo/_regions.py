@@ -1,0 +1,61 @@
+"""Python callables as regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..ir.core import Block, Value, require
+from ..ir.dialects import arith, mhlo, tensor
+from ..ir.dialects.bases import Pointwise
+from ..ir.rewrite import remove_dead_code
+from ..ir.types import Tensor
+from ..tracer.context import current_trace
+from ..tracer.values import Storage, new_array
+from ._building import fitted, several, value
+
+Region = Callable[..., Any]
+_SCALAR_OPS = (Pointwise, mhlo.Constant, tensor.FromElements, arith.FromIndex)
+
+
+def region(function: Region, takes: Iterable[Tensor], gives: Iterable[Tensor] = ()) -> Block:
+    """Trace a callable. Its results are fitted to `gives`, as far as they can be."""
+    trace, expected = current_trace(), dict(enumerate(gives))
+
+    def result(position: int, returned: Any) -> Value:
+        if position not in expected:
+            return value(returned)
+        type = expected[position]
+        return fitted(value(returned, type.element), enumerate(type.shape))
+
+    def body(*arguments: Value) -> list[Value]:
+        returned = function(*map(new_array, arguments))
+        return [result(*each) for each in enumerate(() if returned is None else several(returned))]
+
+    written: list[Storage] = []
+    trace.write_observers.append(written.append)
+    try:
+        block = trace.build.region(takes, body)
+    finally:
+        trace.write_observers.pop()
+    require(
+        not any(each.block is not block and each.value.producer in block.ops for each in written),
+        "a region cannot write to an array from outside it, but must return what it changes",
+    )
+    return block
+
+
+def scalar_region(function: Region, takes: Iterable[Value], gives: Iterable[Tensor] = ()) -> Block:
+    """A reducer or a comparator, which takes one element of each of `takes`."""
+    block = region(function, [each.tensor.with_shape(()) for each in takes], gives)
+    remove_dead_code(block)
+    for op in block.ops:
+        require(
+            isinstance(op, _SCALAR_OPS) and not any(each.shape for each in op.results),
+            f"a region on elements can hold only elementwise ops on rank-0 values, not {op.name}",
+        )
+    return block
+
+
+def reducer(function: Region, inputs: tuple[Value, ...]) -> Block:
+    return scalar_region(function, inputs * 2, [each.tensor.with_shape(()) for each in inputs])
