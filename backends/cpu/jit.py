@@ -19,6 +19,15 @@ from . import numpy_api
 
 _RUNTIME = "stridewise_runtime"
 _RUNTIME_EXPORTS = ("sw_thread_count", "sw_reset_pool", "sw_handler", "sw_handler_capsule")
+# Loops arrive vectorized and with their invariants hoisted. -O1 takes ten times as long as these.
+_PASSES = (
+    "always_inliner",
+    "sroa",
+    "instruction_combine",
+    "simplify_cfg",
+    "loop_rotate",
+    "simplify_cfg",
+)
 _HANDLER_NAME = b"mem_handler"
 _library_numbers = itertools.count()
 _lock = threading.RLock()
@@ -60,12 +69,14 @@ def _parsed(text: str, machine: Any) -> Iterator[Any]:
 
 
 def _optimize(module: Any, machine: Any) -> None:
-    """Our code is vectorized already, and LLVM's own vectorizers would only cost time."""
-    options = llvm.create_pipeline_tuning_options(speed_level=1)
-    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
     # A reused builder slows down and a reused manager aborts, so both are new each time.
-    with options, llvm.create_pass_builder(machine, options) as builder:
-        manager = builder.getModulePassManager()
+    with (
+        llvm.create_pipeline_tuning_options() as options,
+        llvm.create_pass_builder(machine, options) as builder,
+    ):
+        manager = llvm.create_new_module_pass_manager()
+        for name in _PASSES:
+            getattr(manager, f"add_{name}_pass")()
         manager.run(module, builder)
         # The manager's own close() frees nothing.
         llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(manager)

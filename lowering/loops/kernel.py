@@ -205,8 +205,14 @@ class Kernel:
         if whole_stop != start:
             carries = self._loop(start, whole_stop, lanes, carries, body, lanes)
         if whole_stop != stop:
-            carries = self._loop(whole_stop, stop, lanes, carries, body, lanes, is_masked=True)
+            carries = self.masked(whole_stop, stop, lanes, carries, body)
         return list(carries)
+
+    def masked(
+        self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
+    ) -> list[Scalar]:
+        """A vector loop that masks every iteration, and so has one copy of its body."""
+        return self._loop(start, stop, lanes, carries, body, lanes, is_masked=True)
 
     def _loop(
         self,
@@ -219,16 +225,23 @@ class Kernel:
         is_masked: bool = False,
     ) -> list[Scalar]:
         index = Symbol("i", 0, None, estimate(stop) // 2)
-        inits = flatten(carries)
+        inits, span = flatten(carries), stop - start
+        runs_once = isinstance(span, int) and 0 < span <= step
         level = Level(Block([Index(index), *types_of(inits)]), index, lanes)
         with self._opened(level):
+            if runs_once:
+                self.build(arith.ToIndex(Number.of_size(self.build, start).value, index))
             if lanes and is_masked:
-                level.mask = Number(self.build, self.build(vector.CreateMask(stop - index, lanes)))
-            old = unflatten(self.build, carries, level.block.arguments[1:])
+                remaining = span if runs_once else stop - index
+                level.mask = Number(self.build, self.build(vector.CreateMask(remaining, lanes)))
+            old = unflatten(self.build, carries, inits if runs_once else level.block.arguments[1:])
             new = body(index, old)
             if level.mask:
                 new = [scalars.select(level.mask, a, b) for a, b in zip(new, old, strict=True)]
             level.block.results = flatten(new)
+        if runs_once:
+            self.build.block.ops += level.block.ops
+            return list(new)
         results = self.build.emit(scf.For(start, stop, step, inits, level.block))
         return unflatten(self.build, carries, results)
 

@@ -78,7 +78,12 @@ def run_loops(
         return run_loops(kernel, nest, carries, body, bounds, (*outer, counter), until)
 
     if loop.lanes:
-        return kernel.vectorized(start, stop, loop.lanes, carries, inner)
+        emit = kernel.masked if loop.is_always_masked else kernel.vectorized
+        return emit(start, stop, loop.lanes, carries, inner)
+    if loop.is_unrolled and isinstance(start, int) and isinstance(stop, int):
+        for counter in range(start, stop):
+            carries = inner(counter, list(carries))
+        return list(carries)
     return kernel.loop(start, stop, carries, inner)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, mhlo
-from ...ir.sizes import Size, Sizes, dot, estimate, slope, symbols_in, total
+from ...ir.sizes import Size, Sizes, dot, estimate, mod, slope, symbols_in, total
 from ...ir.types import dense_strides
 from ..costs import cost
 from ..indexing import KernelIndex, Read, evaluations, loop_nest, loops_in, reads
@@ -22,7 +22,11 @@ LANE_REDUCTION_COST = 16
 LONGEST_LOOP_INSIDE_LANES = 16
 # Vector registers that one iteration fills, to hide the latency of a running total.
 REDUCTION_INTERLEAVE = 4
-HEAVIEST_INTERLEAVED_BODY = 32
+# A heavier body hides both that latency and the cost of a mask.
+HEAVIEST_LIGHT_BODY = 32
+NARROWEST_WITH_MASK_REGISTERS = 512
+LONGEST_UNROLLED_LOOP = 4
+HEAVIEST_UNROLLED_LOOP = 96
 
 
 class Work(NamedTuple):
@@ -39,6 +43,8 @@ class Loop(NamedTuple):
     axis: int
     extent: Size
     lanes: int | None = None
+    is_always_masked: bool = False
+    is_unrolled: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,14 +119,16 @@ def plan_nest(
         chosen = _choose_lanes(extents, inner_loops, work, native)
         in_lanes = [item for item in work if chosen in loops_in(item.at)]
         accumulates = is_reduction or any(loops_in(item.at) & inner_loops for item in in_lanes)
-        is_light = sum(item.cost for item in in_lanes) <= HEAVIEST_INTERLEAVED_BODY
-        interleave = REDUCTION_INTERLEAVE if accumulates and is_light else 1
         loops = [
-            loop._replace(lanes=_lane_count(loop.extent, native, interleave))
-            if counters[loop.axis] is chosen
+            _vectorized(loop, chosen, in_lanes, native, accumulates, vector_bits)
+            if chosen is not None and counters[loop.axis] is chosen
             else loop
             for loop in loops
         ]
+    if loops and not loops[-1].lanes and not inner_loops and isinstance(loops[-1].extent, int):
+        copies, body_cost = loops[-1].extent, sum(item.cost for item in work)
+        is_short = copies <= LONGEST_UNROLLED_LOOP and copies * body_cost <= HEAVIEST_UNROLLED_LOOP
+        loops[-1] = loops[-1]._replace(is_unrolled=is_short)
     return Nest(len(shape), loops, total(item.cost * evaluations(item.at) for item in work))
 
 
@@ -185,10 +193,18 @@ def _choose_lanes(
     return min([*reversed(candidates), None], key=nest_cost)
 
 
-def _lane_count(extent: Size, native: int, interleave: int) -> int:
-    lanes = native
-    while lanes < native * interleave and 4 * lanes <= estimate(extent):
+def _vectorized(
+    loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, accumulates: bool, bits: int
+) -> Loop:
+    is_light = sum(item.cost for item in work) <= HEAVIEST_LIGHT_BODY
+    most = lanes * (REDUCTION_INTERLEAVE if accumulates and is_light else 1)
+    while lanes < most and 4 * lanes <= estimate(loop.extent):
         lanes *= 2
-    while isinstance(extent, int) and lanes > 2 and lanes // 2 >= extent:
+    while isinstance(loop.extent, int) and lanes > 2 and lanes // 2 >= loop.extent:
         lanes //= 2
-    return lanes
+    steps = {_step(item.position, counter) for item in work if item.position is not None}
+    has_tail = mod(loop.extent, lanes) != 0
+    has_cheap_masks = bits >= NARROWEST_WITH_MASK_REGISTERS and steps <= {0, 1}
+    return loop._replace(
+        lanes=lanes, is_always_masked=has_tail and has_cheap_masks and not is_light
+    )
