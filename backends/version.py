@@ -76,10 +76,10 @@ class Call:
         for condition in signature.conditions:
             if not _RELATIONS[condition.relation](substitute(condition.size, self.sizes), 0):
                 return condition
-        for guard, array in zip(signature.inputs, self.inputs, strict=True):
-            others = (other for other in self.inputs if other is not array)
-            is_written = isinstance(guard, sig.ArrayInput) and guard.is_written
-            if is_written and any(np.may_share_memory(array, other) for other in others):
+        written, others = signature.memories()
+        arrays = list(map(self.evaluate, written + others))
+        for k, array in enumerate(arrays[: len(written)]):
+            if any(sig.share_memory(array, other) for other in arrays[k + 1 :]):
                 return "a written argument overlaps another"
         return None
 
@@ -88,7 +88,7 @@ class Call:
         if isinstance(guard, sig.Same):
             return found is guard.expected
         if isinstance(guard, sig.Equal):
-            return found is guard.expected or bool(found == guard.expected)
+            return type(found) is type(guard.expected) and [found] == [guard.expected]
         if isinstance(guard, sig.ArrayInput):
             return type(found) is np.ndarray and self._fits(guard, found)
         if type(found) is not guard.python_type:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .core import Location
 from .sizes import Size, Sizes, Symbol
+from .types import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Same:
 
 @dataclass(frozen=True)
 class Equal:
-    """The term must give an equal object."""
+    """The term must give an equal object of the same type."""
 
     term: Term
     expected: object
@@ -116,6 +117,8 @@ class ArrayInput:
     strides: Sizes
     writable: bool | None = None
     is_written: bool = False
+    # The array whose memory this input stands for, if it is a copy or a part of another.
+    memory: Term | None = None
 
 
 @dataclass(frozen=True)
@@ -134,8 +137,8 @@ Guard: TypeAlias = Same | Equal | ScalarInput | ArrayInput
 class Signature:
     """A call is served if it passes the guards, in order, and then the conditions.
 
-    An exception while a guard's term is evaluated fails that guard. The memory spanned by a written
-    input must not overlap that of any other input.
+    An exception while a guard's term is evaluated fails that guard. A written input must not
+    share memory with any other input.
     """
 
     positional_count: int
@@ -152,3 +155,23 @@ class Signature:
     @property
     def inputs(self) -> list[ScalarInput | ArrayInput]:
         return [guard for guard in self.guards if isinstance(guard, ScalarInput | ArrayInput)]
+
+    def memories(self) -> tuple[list[Term], list[Term]]:
+        """The arrays behind the inputs: those that are written, and the others."""
+        is_written: dict[Term, bool] = {}
+        for each in self.inputs:
+            if isinstance(each, ArrayInput):
+                term = each.memory or each.term
+                is_written[term] = is_written.get(term, False) or each.is_written
+            elif each.python_type is np.ndarray:
+                is_written.setdefault(each.term, False)
+        written = [term for term in is_written if is_written[term]]
+        return written, [term for term in is_written if not is_written[term]]
+
+
+def share_memory(one: Array, other: Array) -> bool:
+    """Exact for the likes of two columns of a matrix. Where that takes too long, it says yes."""
+    try:
+        return np.shares_memory(one, other, max_work=10_000)  # type: ignore[call-overload,no-any-return]
+    except np.exceptions.TooHardError:
+        return True

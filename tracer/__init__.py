@@ -2,40 +2,95 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
-from ..ir.core import Function
+from ..ir import signature as sig
+from ..ir.core import Function, VerifyError
 from ..ir.rewrite import Rules
-from ..ir.signature import Argument, Signature
-from . import library, linalg, numpy  # noqa: F401  (they register what they can trace)
+from . import capture, library, linalg, numpy, python  # noqa: F401  (they register lowerings)
+from .capture import Recipe, World
+from .capture.kinds import is_value
 from .context import Trace
-from .history import SizeHistory
-from .inputs import Inputs
+from .errors import TraceError
+from .history import History
+from .inputs import Group, Inputs
 from .outputs import Outputs
+from .places import Place
+from .restart import with_restarts
+
+# These say that the function cannot be compiled, and not that NumPy would have raised.
+_COMPILER_ERRORS = (TraceError, VerifyError, RecursionError)
 
 
 def trace(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], history: History
+) -> tuple[Function, sig.Signature]:
+    groups: list[Group] = []
+    return with_restarts(lambda: _attempt(function, args, kwargs, history, groups))
+
+
+def inline(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function as a part of the trace in progress."""
+    return capture.mirror(function)(*args, **kwargs)
+
+
+def _attempt(
     function: Callable[..., Any],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    history: SizeHistory,
-) -> tuple[Function, Signature]:
-    signature = Signature(len(args), tuple(kwargs))
-    with Trace(signature).active() as active:
-        inputs = Inputs(active, history)
-        given = [*enumerate(args), *kwargs.items()]
-        traced = [
-            inputs.capture(value, Argument(k), (key,)) for k, (key, value) in enumerate(given)
-        ]
-        returned = function(
-            *traced[: len(args)], **dict(zip(kwargs, traced[len(args) :], strict=True))
-        )
-        outputs = Outputs(active, inputs.arrays)
-        signature.result = outputs.deliver(returned)
+    history: History,
+    groups: list[Group],
+) -> tuple[Function, sig.Signature]:
+    signature = sig.Signature(len(args), tuple(kwargs))
+    active = Trace(signature)
+    inputs = Inputs(active, history, groups)
+    with active.active(), World(inputs, capture.stand_in_for, inline).active() as world:
+        given = enumerate([*enumerate(args), *kwargs.items()])
+        traced = [world.capture(value, Place.argument(k, key)) for k, (key, value) in given]
+        keywords = dict(zip(kwargs, traced[len(args) :], strict=True))
+        twin = world.capture(function, Place.of(function))
+        try:
+            outcome = inline(twin, *traced[: len(args)], **keywords)
+        except _COMPILER_ERRORS:
+            raise
+        except Exception as error:
+            if not _has_effects(world) and is_value(error.args):
+                raise
+            outcome = _raising(active, error)
+        capture.pin_classes(world)
+        inputs.settle_writes()
+        outputs = Outputs(world)
+        result, *stores = outputs.deliver([outcome, *world.write_backs()])
+    signature.result = _last(*stores, result) if stores else result
     signature.conditions = list(active.facts.conditions)
+    active.body.ops[:0] = inputs.prologue.block.ops
     active.body.results = tuple(value for value, _ in outputs.results)
     roles = tuple(role for _, role in outputs.results)
     name = getattr(function, "__name__", "main")
     traced_function = Function(name, active.body, tuple(inputs.strides), roles)
     return Rules()(traced_function, active.facts.equalities), signature
+
+
+def _has_effects(world: World) -> bool:
+    """Whether anything must happen before an error that the trace has come to."""
+    inputs = world.inputs
+    return (
+        any(op.has_effects for op in inputs.trace.body.ops)
+        or any(argument.is_written for argument in inputs.arrays)
+        or bool(world.write_backs())
+    )
+
+
+def _raising(active: Trace, error: Exception) -> Recipe:
+    return Recipe(_raise, (error,))
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
+
+
+def _last(*terms: sig.Term) -> sig.Term:
+    """Evaluates the terms in order, and gives the last."""
+    return sig.Computed(operator.getitem, (sig.Computed(sig.pack, terms), sig.Known(-1)))

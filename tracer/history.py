@@ -1,14 +1,11 @@
-"""Which sizes a function's next version keeps static, given the arrays that it has had so far."""
+"""What a function's next version keeps static, given the calls that it has been compiled for."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TypeAlias
 
 from ..ir.types import Array
-
-# Where in a call's arguments an object is.
-Path: TypeAlias = tuple[Hashable, ...]
+from .places import Place
 
 # Sizes up to this, such as 3 coordinates, usually belong to the problem and not to the data.
 LARGEST_STRUCTURAL_SIZE = 8
@@ -16,31 +13,49 @@ LARGEST_STRUCTURAL_SIZE = 8
 LARGEST_STATIC_STEP = 4
 
 
-class SizeHistory:
+class History:
+    """Asking again about the same call gives the same answer, so a trace may be restarted."""
+
     def __init__(self, dynamic: bool | None) -> None:
         self.dynamic = dynamic
-        self._first_shapes: dict[tuple[Path, int], tuple[int, ...]] = {}
-        self._varying: dict[tuple[Path, int], set[int]] = {}
-        self._steps: dict[Path, set[int]] = {}
+        self._first: dict[Hashable, object] = {}
+        self._changed: set[Hashable] = set()
 
-    def varying_sizes(self, path: Path, array: Array) -> list[bool]:
+    def copy(self) -> History:
+        copy = History(self.dynamic)
+        copy._first, copy._changed = dict(self._first), set(self._changed)
+        return copy
+
+    def has_changed(self, place: Place, aspect: Hashable, value: object) -> bool:
+        """Whether some aspect of the objects at a place has ever had two values."""
+        key = (place.path, aspect)
+        if self._first.setdefault(key, value) != value:
+            self._changed.add(key)
+        return key in self._changed
+
+    def varying_sizes(self, place: Place, array: Array) -> list[bool]:
         """Once one size of an array has changed, its other large ones are likely to as well."""
         if self.dynamic is not None:
             return [self.dynamic] * array.ndim
-        first = self._first_shapes.setdefault((path, array.ndim), array.shape)
-        varying = self._varying.setdefault((path, array.ndim), set())
-        if array.shape != first:
-            varying.update(
-                axis
-                for axis, size in enumerate(array.shape)
-                if size != first[axis] or size > LARGEST_STRUCTURAL_SIZE
-            )
-        return [axis in varying for axis in range(array.ndim)]
+        any_varies = self.has_changed(place, array.ndim, array.shape)
+        return [
+            self.has_changed(place, (array.ndim, axis), size)
+            or (any_varies and size > LARGEST_STRUCTURAL_SIZE)
+            for axis, size in enumerate(array.shape)
+        ]
 
-    def is_steady_step(self, path: Path, step: int) -> bool:
+    def is_varying_int(self, place: Place, value: int) -> bool:
+        if place.is_passed or (self.dynamic and place.is_in_argument):
+            return True
+        return self.has_changed(place, "int", value)
+
+    def is_steady_step(self, place: Place, array: Array, step: int) -> bool:
         """Whether to compile for this very stride, the array's narrowest."""
         if step == -1:
             return True
-        steps = self._steps.setdefault(path, set())
-        steps.add(step)
-        return not self.dynamic and len(steps) == 1 and abs(step) <= LARGEST_STATIC_STEP
+        if self.dynamic or self.has_changed(place, "step", step):
+            return False
+        # The step of a column grows with the matrix, so one sighting is not enough.
+        seen_before = self.has_changed(place, "shape with a step", array.shape)
+        is_trusted = seen_before or not any(self.varying_sizes(place, array))
+        return is_trusted and abs(step) <= LARGEST_STATIC_STEP

@@ -1,64 +1,104 @@
-"""From the arguments of a call to traced values, and the guards that say when they still apply."""
+"""The arguments of the compiled function: a traced value and a guard for each number or array."""
 
 from __future__ import annotations
 
-import operator
-from typing import Any
+import functools
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..ir import signature as sig
-from ..ir.core import Value
+from ..ir.builder import Builder
+from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
-from ..ir.layouts import memory_order, permute
-from ..ir.sizes import Size, Sizes, Symbol, estimate, maximum
-from ..ir.types import Array, Tensor, dense_strides
+from ..ir.layouts import permute
+from ..ir.sizes import LARGEST_EXTENT, Sizes, Symbol
+from ..ir.types import I64, Array, Tensor, dense_strides
+from . import memory
 from .context import Trace
-from .history import Path, SizeHistory
-from .values import Origin, Storage, TracedArray, TracedNumber, compilable, new_array
-from .views import View
+from .errors import refusal
+from .history import History
+from .places import Path, Place
+from .restart import Restart
+from .strides import has_distinct_elements, input_layout, stride_symbol
+from .values import Origin, Storage, Traced, TracedArray, TracedNumber, compilable, new_array
+from .views import Strided, View
 
-# An int argument in this range can be a size, and a product of two cannot overflow.
+# An int in this range can be a size, and a product of two cannot overflow.
 _SMALL_INTS = range(-(2**31), 2**31)
+
+# Arrays that share memory, of which one is written, by their paths.
+Group: TypeAlias = dict[Path, tuple[Array, Place]]
+
+
+@dataclass(eq=False)
+class ArrayArgument:
+    """An array that the compiled function takes, and the caller's arrays that it stands for."""
+
+    traced: TracedArray
+    origin: Origin
+    initial: Value
+    members: Group
+    # The caller's memory, and its term. They differ from the origin's if that is a copy.
+    memory: Array
+    source: sig.Term
+
+    @property
+    def is_written(self) -> bool:
+        guard = self.origin.guard
+        return guard.is_written if guard else self.traced.storage.value is not self.initial
 
 
 class Inputs:
-    def __init__(self, trace: Trace, history: SizeHistory) -> None:
-        self.trace, self.history = trace, history
+    """Arguments may be added at any point of a trace, since their ops go into `prologue`."""
+
+    def __init__(self, trace: Trace, history: History, groups: list[Group]) -> None:
+        self.trace, self.history, self.groups = trace, history, groups
+        self.prologue = Builder(Block())
         self.strides: list[Sizes | None] = []
-        self.arrays: list[TracedArray] = []
+        self.arrays: list[ArrayArgument] = []
+        self._flats: dict[int, ArrayArgument] = {}
 
-    def capture(self, given: Any, term: sig.Term, path: Path) -> Any:
-        """What the traced function sees in place of an object that `term` gives."""
-        kind = type(given)
-        if kind is np.ndarray and given.ndim:
-            return self._array(given, term, path)
-        if kind in (int, float, complex, np.ndarray) or isinstance(given, np.number | np.bool_):
-            return self._scalar(given, term)
-        if kind in (tuple, list, dict):
-            return self._container(given, term, path)
-        self._guard(sig.Same(term, given))
-        return given
-
-    def _guard(self, guard: sig.Guard) -> None:
+    def guard(self, guard: sig.Guard) -> None:
         self.trace.signature.guards.append(guard)
 
-    def _container(self, given: Any, term: sig.Term, path: Path) -> Any:
-        self._guard(sig.Same(sig.Computed(type, (term,)), type(given)))
-        is_dict = isinstance(given, dict)
-        keys = tuple(given if is_dict else range(len(given)))
-        self._guard(
-            sig.Equal(
-                sig.Computed(tuple if is_dict else len, (term,)), keys if is_dict else len(keys)
-            )
-        )
-        items = [
-            self.capture(
-                given[key], sig.Computed(operator.getitem, (term, sig.Known(key))), (*path, key)
-            )
-            for key in keys
-        ]
-        return dict(zip(keys, items, strict=True)) if is_dict else type(given)(items)
+    def scalar(self, given: Any, term: sig.Term) -> Traced:
+        """A Python int, float or complex, or a NumPy scalar."""
+        kind, dtype = type(given), np.asarray(given).dtype
+        if kind is int and given in _SMALL_INTS:
+            symbol = Symbol("k", _SMALL_INTS[0], _SMALL_INTS[-1], given)
+            return TracedNumber(int, self._integer(given, term, symbol))
+        value = self._argument(Tensor((), compilable(dtype)))
+        self.guard(sig.ScalarInput(term, kind, dtype))
+        if kind in (int, float, complex):
+            return TracedNumber(kind, value)
+        scalar = new_array(value)
+        scalar.python_type = kind
+        return scalar
+
+    def address(self, term: sig.Term) -> Value:
+        """The address of an object, which the call keeps alive."""
+        self.guard(sig.ScalarInput(sig.Computed(id, (term,)), int, I64.dtype))
+        return self._argument(Tensor((), I64))
+
+    def array(self, given: Array, place: Place) -> TracedArray:
+        compilable(given.dtype)
+        for group in self.groups:
+            if place.path in group:
+                return self._member(given, place, group)
+        taken, term = given, place.term
+        if memory.needs_copy(given):
+            self.guard(sig.Equal(place.attribute("dtype").term, given.dtype))
+            taken, term = memory.native_copy(given), place.then(memory.native_copy).term
+        members = {place.path: (given, place)}
+        if not given.ndim:
+            return self._rank_zero(taken, term, place, members).traced
+        shape = self._shape(given, place)
+        is_steady = functools.partial(self.history.is_steady_step, place, taken)
+        order, strides = input_layout(taken, shape, self.trace.facts, is_steady)
+        guard = sig.ArrayInput(term, taken.dtype, shape, strides, memory=place.term)
+        return self._add(guard, order, given, place.term, members).traced
 
     def _argument(self, type: Tensor, strides: Sizes | None = None) -> Value:
         value = Value(type)
@@ -66,49 +106,11 @@ class Inputs:
         self.strides.append(strides)
         return value
 
-    def _scalar(self, given: Any, term: sig.Term) -> Any:
-        kind, dtype = type(given), np.asarray(given).dtype
-        value = self._argument(Tensor((), compilable(dtype)))
-        symbol = None
-        if kind is int and given in _SMALL_INTS:
-            symbol = Symbol("k", _SMALL_INTS[0], _SMALL_INTS[-1], given)
-            self.trace.facts.examples[symbol] = given
-        self._guard(sig.ScalarInput(term, kind, dtype, symbol))
-        if kind in (int, float, complex):
-            return TracedNumber(
-                kind, tensor.as_size(self.trace.build, value, symbol) if symbol else value
-            )
-        scalar = new_array(value)
-        scalar.python_type = kind
-        return scalar
-
-    def _array(self, given: Array, term: sig.Term, path: Path) -> TracedArray:
-        element = compilable(given.dtype)
-        shape = tuple(
-            self._size(size) if varies else size
-            for size, varies in zip(
-                given.shape, self.history.varying_sizes(path, given), strict=True
-            )
-        )
-        order = (
-            tuple(range(given.ndim)) if given.flags.c_contiguous else memory_order(given.strides)
-        )
-        strides = (
-            dense_strides(shape)
-            if given.flags.c_contiguous
-            else self._strides(given, shape, order, path)
-        )
-        guard = sig.ArrayInput(term, given.dtype, shape, strides)
-        self._guard(guard)
-        origin = Origin(term, len(self.strides), guard, given.flags.writeable)
-        value = self._argument(
-            Tensor(shape, element), None if given.flags.c_contiguous else strides
-        )
-        if order != tuple(sorted(order)):
-            value = self.trace.build(mhlo.Transpose(value, order))
-        array = TracedArray(Storage(value, origin), View.of(permute(shape, order), order, strides))
-        self.arrays.append(array)
-        return array
+    def _integer(self, given: int, term: sig.Term, symbol: Symbol) -> Symbol:
+        self.trace.facts.examples[symbol] = given
+        self.guard(sig.ScalarInput(term, int, I64.dtype, symbol))
+        tensor.as_size(self.prologue, self._argument(Tensor((), I64)), symbol)
+        return symbol
 
     def _size(self, example: int) -> Symbol:
         symbol = Symbol()
@@ -116,25 +118,126 @@ class Inputs:
         self.trace.facts.array_sizes.add(symbol)
         return symbol
 
-    def _strides(self, given: Array, shape: Sizes, order: tuple[int, ...], path: Path) -> Sizes:
-        """Static for a unit or zero stride, or one that follows from the sizes. Otherwise a symbol."""
-        facts = self.trace.facts
-        strides: list[Size] = [0] * given.ndim
-        inner: int | None = None
-        for axis in reversed(order):
-            found = given.strides[axis] // given.itemsize
-            dense = 1 if inner is None else strides[inner] * shape[inner]
-            if found == 0 or given.shape[axis] == 1 == shape[axis]:
-                continue
-            if facts.example(dense) == found:
-                strides[axis] = dense
-            elif inner is None and self.history.is_steady_step(path, found):
-                strides[axis] = found
-            else:
-                strides[axis] = stride = Symbol("s", -(2**60), 2**60, 2 * abs(estimate(dense)))
-                facts.examples[stride] = found
-                # The order of the strides is that of results, and a unit stride deserves better code.
-                least = 2 if inner is None else maximum(strides[inner], -strides[inner])
-                facts.at_least(maximum(stride, -stride), least)
-            inner = axis
-        return tuple(strides)
+    def _shape(self, given: Array, place: Place) -> Sizes:
+        sizes = zip(given.shape, self.history.varying_sizes(place, given), strict=True)
+        return tuple(self._size(size) if varies else size for size, varies in sizes)
+
+    def _tensor(self, guard: sig.ArrayInput) -> Value:
+        self.guard(guard)
+        strides = None if guard.strides == dense_strides(guard.shape) else guard.strides
+        return self._argument(Tensor(guard.shape, compilable(guard.dtype)), strides)
+
+    def _add(
+        self,
+        guard: sig.ArrayInput,
+        order: tuple[int, ...],
+        given: Array,
+        source: sig.Term,
+        members: Group,
+    ) -> ArrayArgument:
+        origin = Origin(guard.term, len(self.strides), guard, given.flags.writeable)
+        value = self._tensor(guard)
+        if order != tuple(sorted(order)):
+            value = self.prologue(mhlo.Transpose(value, order))
+        view = View.of(permute(guard.shape, order), order, guard.strides)
+        return self._keep(origin, value, view, members, given, source)
+
+    def _keep(
+        self,
+        origin: Origin,
+        value: Value,
+        view: View,
+        members: Group,
+        given: Array,
+        source: sig.Term,
+    ) -> ArrayArgument:
+        # The array was there from the start, even if a loop's body is the first to name it.
+        with self.trace.build.inside(self.trace.body):
+            traced = TracedArray(Storage(value, origin), view)
+        self.arrays.append(ArrayArgument(traced, origin, value, members, given, source))
+        return self.arrays[-1]
+
+    def _rank_zero(
+        self, taken: Array, term: sig.Term, place: Place, members: Group
+    ) -> ArrayArgument:
+        """It is passed in a register. If it is written, the next attempt makes it a group."""
+        self.guard(sig.ScalarInput(term, np.ndarray, taken.dtype))
+        if not taken.flags.writeable:
+            self._guard_writability(taken, place)
+        origin = Origin(term, len(self.strides), None, taken.flags.writeable)
+        value = self._argument(Tensor((), compilable(taken.dtype)))
+        given, _ = members[place.path]
+        return self._keep(origin, value, View.of((), ()), members, given, place.term)
+
+    def _guard_writability(self, given: Array, place: Place) -> None:
+        flag = place.attribute("flags").attribute("writeable")
+        self.guard(sig.Same(flag.term, given.flags.writeable))
+
+    def _flat(self, group: Group) -> ArrayArgument:
+        if id(group) not in self._flats:
+            flat = memory.span(*(array for array, _ in group.values()))
+            term = sig.Computed(memory.span, tuple(place.term for _, place in group.values()))
+            guard = sig.ArrayInput(term, flat.dtype, (self._size(flat.size),), (1,))
+            self._flats[id(group)] = self._add(guard, (0,), flat, term, group)
+        return self._flats[id(group)]
+
+    def _member(self, given: Array, place: Place, group: Group) -> TracedArray:
+        """A view of the group's flat array. Its own argument only defines its sizes and strides."""
+        flat, facts = self._flat(group), self.trace.facts
+        shape = self._shape(given, place)
+        strides = dense_strides(shape)
+        if not given.flags.c_contiguous:
+            steps = [stride // given.itemsize for stride in given.strides]
+            strides = tuple(stride_symbol(facts, step, step) for step in steps)
+        if given.ndim:
+            self._tensor(sig.ArrayInput(place.term, given.dtype, shape, strides, memory=flat.source))
+        else:
+            self.guard(sig.Same(place.then(type).term, np.ndarray))
+            self.guard(sig.Equal(place.attribute("shape").term, ()))
+            self.guard(sig.Equal(place.attribute("dtype").term, given.dtype))
+        self._guard_writability(given, place)
+        offset = self._integer(
+            memory.offset_in(flat.memory, given),
+            sig.Computed(memory.offset_in, (flat.source, place.term)),
+            Symbol("o", 0, LARGEST_EXTENT, 0),
+        )
+        layout = Strided(offset, shape, strides)
+        return flat.traced.viewed(View(layout, (), layout, not given.flags.writeable))
+
+    def settle_writes(self) -> None:
+        """Restart if a write could be seen through another array. Copy written copies back."""
+        for written in filter(lambda each: each.is_written, self.arrays):
+            overlapping = [
+                other
+                for other in self.arrays
+                if other is not written and sig.share_memory(written.memory, other.memory)
+            ]
+            if overlapping or not self._has_distinct_elements(written):
+                self._group([written, *overlapping])
+                raise Restart
+            if written.origin.term is not written.source:
+                self.trace.signature.afterwards.append(
+                    sig.Computed(np.copyto, (written.source, written.origin.term))
+                )
+
+    def _has_distinct_elements(self, argument: ArrayArgument) -> bool:
+        guard = argument.origin.guard
+        return guard is not None and has_distinct_elements(
+            guard.shape, guard.strides, argument.traced.memory_order, self.trace.facts
+        )
+
+    def _group(self, arguments: list[ArrayArgument]) -> None:
+        group = {path: member for each in arguments for path, member in each.members.items()}
+        arrays = [array for array, _ in group.values()]
+        first = arrays[0]
+        if any(
+            memory.needs_copy(array)
+            or array.dtype != first.dtype
+            or (array.ctypes.data - first.ctypes.data) % first.itemsize
+            for array in arrays
+        ):
+            raise refusal(
+                "an array that is written shares memory with one of another dtype or alignment",
+                "Pass a copy of one of them.",
+            )
+        self.groups[:] = [*(each for each in self.groups if group.keys().isdisjoint(each)), group]

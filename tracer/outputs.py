@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import copyreg
+import functools
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -11,33 +16,145 @@ from ..ir.core import Returned, Role, Value, Viewed, Written
 from ..ir.dialects import tensor
 from ..ir.layouts import inverse
 from ..ir.sizes import symbols_in
-from .context import Trace
+from ..ir.types import Array
+from .capture import NumberList, Recipe, World
+from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_plain_class, is_value
+from .errors import refusal
+from .memory import view_of_original
 from .values import Storage, Traced, TracedArray
-from .views import Window
+
+
+@functools.singledispatch
+def recipe_for(made: Any) -> Recipe | None:
+    """How each call makes its own copy of something that the function made. None if it need not."""
+    kind = type(made)
+    if kind is tuple:
+        return Recipe(sig.pack, made)
+    if is_named_tuple(made):
+        return Recipe(tuple.__new__, (kind, tuple(made)))
+    if kind in (list, set, frozenset):
+        return Recipe(kind, (tuple(made),))
+    if kind is deque:
+        return Recipe(kind, (tuple(made), made.maxlen))
+    if kind in DICTS:
+        leading = (made.default_factory,) if kind is defaultdict else ()
+        items = tuple(made.items()) if kind is dict else dict(made)
+        return Recipe(kind, (*leading, items))
+    if kind is slice:
+        return Recipe(slice, (made.start, made.stop, made.step))
+    if kind is MethodType:
+        return Recipe(MethodType, (made.__func__, made.__self__))
+    if isinstance(made, BaseException) or (is_plain_class(kind) and not is_constant(made)):
+        slots = copyreg._slotnames(kind)  # type: ignore[attr-defined]
+        state = {name: getattr(made, name) for name in slots if hasattr(made, name)}
+        args = made.args if isinstance(made, BaseException) else ()
+        return Recipe(_instance, (kind, args, getattr(made, "__dict__", {}) | state))
+    if (is_constant(made) or is_value(made)) and (kind is not FunctionType or is_library(made)):
+        return None
+    raise refusal(
+        f"a {kind.__name__} that the function makes cannot be returned or stored",
+        "Return arrays and numbers, in tuples, lists, dicts or plain objects.",
+    )
+
+
+@recipe_for.register(Recipe)
+def _(made: Recipe) -> Recipe:
+    return made
+
+
+def _instance(cls: Any, args: tuple[Any, ...], state: dict[str, Any]) -> Any:
+    instance = cls.__new__(cls, *args) if args or is_library(cls) else _blank(cls)
+    for name, value in state.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def _blank(cls: Any) -> Any:
+    """An instance for which none of the user's code has run."""
+    return next(base for base in cls.__mro__ if is_library(base)).__new__(cls)
+
+
+@recipe_for.register(np.ndarray)
+def _(made: Array) -> Recipe:
+    if type(made) is not np.ndarray or made.dtype.hasobject:
+        raise refusal(
+            "an array of objects, or of a subclass of ndarray, cannot be returned or stored",
+            "Return plain arrays of numbers, in a list if they differ in shape.",
+        )
+    base = made.base
+    if type(base) is np.ndarray and base.flags.forc and not base.dtype.hasobject:
+        offset = made.ctypes.data - base.ctypes.data if made.size else 0
+        layout = (made.shape, made.dtype, offset, made.strides, made.flags.writeable)
+        return Recipe(functools.partial(_view, *layout), (base,))
+    return Recipe(functools.partial(np.copy, made.copy("K")), ())
+
+
+def _view(
+    shape: Any, dtype: Any, offset: int, strides: Any, is_writable: bool, base: Array
+) -> Array:
+    view: Array = np.ndarray(shape, dtype, base.ravel("K"), offset, strides)
+    view.flags.writeable = is_writable
+    return view
+
+
+@recipe_for.register(NumberList)
+def _(made: NumberList) -> Recipe:
+    made.expand()
 
 
 class Outputs:
     """The results are the returned values in order, then hidden ones, then the written arguments."""
 
-    def __init__(self, trace: Trace, arguments: list[TracedArray]) -> None:
-        self.trace, self.arguments = trace, arguments
-        self._terms: dict[int, sig.Term] = {
-            id(each): each.storage.origin.term for each in arguments if each.storage.origin
-        }
-        self._bases: dict[Storage, sig.Term] = {}
+    def __init__(self, world: World) -> None:
+        self.world, self.trace = world, world.inputs.trace
         self.results: list[tuple[Value, Role]] = []
+        self._terms: dict[int, sig.Term] = {}
+        self._bases: dict[Storage, sig.Term] = {}
+        # Each object is kept beside its recipe, so that no other can take its id.
+        self._recipes: dict[int, tuple[object, Recipe | None]] = {}
+        self._unfinished: set[int] = set()
 
-    def deliver(self, returned: Any) -> sig.Term:
-        leaves = list(_leaves(returned))
+    def deliver(self, things: Sequence[object]) -> list[sig.Term]:
+        """The terms that give a call's own counterparts of things that the trace has."""
+        leaves = [leaf for thing in things for leaf in self._leaves(thing)]
         views = [leaf for leaf in leaves if not self._add_result(leaf)]
         for leaf in views:
-            if id(leaf) not in self._terms and isinstance(leaf, TracedArray):
+            if isinstance(leaf, TracedArray) and not self.world.behind(leaf):
                 self._terms[id(leaf)] = self._view(leaf)
-        for argument in self.arguments:
-            origin = argument.storage.origin
-            if origin and origin.guard and origin.guard.is_written:
-                self.results.append((argument.read(), Written(origin.position)))
-        return self._term(returned)
+        for argument in self.world.inputs.arrays:
+            if argument.is_written:
+                self.results.append((argument.traced.read(), Written(argument.origin.position)))
+        return list(map(self._term, things))
+
+    def _leaves(self, thing: object) -> list[Traced]:
+        """The traced values in a thing that have not been met before."""
+        if id(thing) in self._unfinished:
+            raise refusal(
+                "an object that holds itself cannot be returned or stored",
+                "Link the objects after the call.",
+            )
+        if id(thing) in self._recipes:
+            return []
+        is_leaf = isinstance(thing, Traced) and thing.python_type not in (list, tuple)
+        recipe = None if is_leaf or self.world.behind(thing) else recipe_for(thing)
+        self._recipes[id(thing)] = thing, recipe
+        if isinstance(thing, Traced) and is_leaf:
+            return [thing]
+        self._unfinished.add(id(thing))
+        leaves = [leaf for part in (recipe.parts if recipe else ()) for leaf in self._leaves(part)]
+        self._unfinished.remove(id(thing))
+        return leaves
+
+    def _term(self, thing: object) -> sig.Term:
+        if id(thing) not in self._terms:
+            _, recipe = self._recipes[id(thing)]
+            term: sig.Term = sig.Known(thing)
+            if captured := self.world.behind(thing):
+                term = captured.place.term
+            elif recipe:
+                term = sig.Computed(recipe.function, tuple(map(self._term, recipe.parts)))
+            self._terms[id(thing)] = term
+        return self._terms[id(thing)]
 
     def _output(self, value: Value, role: Returned, python_type: type) -> sig.Output:
         outputs = self.trace.signature.outputs
@@ -48,18 +165,16 @@ class Outputs:
 
     def _add_result(self, leaf: Traced) -> bool:
         """Add a returned value to the results. False if the caller gets it as a view."""
-        order = None
-        is_array = isinstance(leaf, TracedArray) and leaf.python_type is np.ndarray
-        if isinstance(leaf, TracedArray) and is_array:
-            order = _stored_order(leaf)
-            if order is None or leaf.storage.origin or leaf.storage in self._bases:
-                self.results.append((leaf.read(), Viewed()))
-                return False
-        self._terms[id(leaf)] = output = self._output(
-            leaf.read(), Returned(order), leaf.python_type
-        )
-        if isinstance(leaf, TracedArray) and is_array:
-            self._bases[leaf.storage] = output
+        if not isinstance(leaf, TracedArray) or leaf.python_type is not np.ndarray:
+            self._terms[id(leaf)] = self._output(leaf.read(), Returned(), leaf.python_type)
+            return True
+        storage = leaf.storage
+        order = leaf.view_of_storage.stored_order(storage.value.shape)
+        if order is None or storage.origin or storage in self._bases:
+            self.results.append((leaf.read(), Viewed()))
+            return False
+        output = self._output(leaf.read(), Returned(order), np.ndarray)
+        self._terms[id(leaf)] = self._bases[storage] = output
         return True
 
     def _view(self, array: TracedArray) -> sig.Term:
@@ -70,37 +185,12 @@ class Outputs:
         for symbol in sorted(symbols_in(layout.offset, *layout.shape, *layout.strides), key=hash):
             if symbol not in self.trace.facts.examples and symbol not in signature.late_sizes:
                 size = tensor.size_value(self.trace.build, symbol)
-                signature.late_sizes[symbol] = self._output(
-                    size, Returned(hidden=True), int
-                ).position
+                output = self._output(size, Returned(hidden=True), int)
+                signature.late_sizes[symbol] = output.position
         base = storage.origin.term if storage.origin else self._bases[storage]
-        strides = tuple(dtype.itemsize * stride for stride in layout.strides)
-        return sig.ArrayView(
-            base, dtype, dtype.itemsize * layout.offset, layout.shape, strides, view.is_read_only
-        )
-
-    def _term(self, returned: Any) -> sig.Term:
-        if isinstance(returned, Traced):
-            return self._terms[id(returned)]
-        if type(returned) is tuple:
-            return sig.Computed(sig.pack, tuple(map(self._term, returned)))
-        return sig.Known(returned)
-
-
-def _leaves(returned: Any) -> list[Traced]:
-    if type(returned) is tuple:
-        return [leaf for item in returned for leaf in _leaves(item)]
-    return [returned] if isinstance(returned, Traced) else []
-
-
-def _stored_order(array: TracedArray) -> tuple[int, ...] | None:
-    """The memory order of an array that is its whole storage with the axes permuted."""
-    view, stored = array.view_of_storage, array.storage.value.shape
-    if view.steps or view.is_read_only or not isinstance(view.last, Window):
-        return None
-    sources = [axis.source for axis in view.last.axes if axis.source is not None]
-    return (
-        inverse(sources)
-        if len(sources) == len(stored) and view.last == Window.whole(stored, sources)
-        else None
-    )
+        offset, *strides = (dtype.itemsize * size for size in (layout.offset, *layout.strides))
+        term = sig.ArrayView(base, dtype, offset, layout.shape, tuple(strides), view.is_read_only)
+        for argument in self.world.inputs.arrays:
+            if argument.origin is storage.origin and argument.source is not base:
+                return sig.Computed(view_of_original, (argument.source, base, term))
+        return term

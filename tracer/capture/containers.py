@@ -1,0 +1,142 @@
+"""Tuples, lists, dicts and sets. Each stand-in is a real one, which holds stand-ins."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from ..context import current_trace
+from ..errors import refusal
+from ..places import Place
+from ..restart import is_marked, restart
+from .kinds import is_constant, is_named_tuple, is_value
+from .number_lists import capture_numbers
+from .world import Recipe, World
+
+
+def capture_tuple(world: World, given: tuple[Any, ...], place: Place) -> Any:
+    world.expect_type(place, given)
+    if not is_named_tuple(given):
+        if (numbers := capture_numbers(world, given, place)) is not None:
+            return numbers
+        world.expect_equal(place.then(len), len(given))
+    items = tuple.__new__(type(given), _items(world, given, place))
+    return world.remember(items, given, place, shared=False)
+
+
+def capture_list(world: World, given: list[Any], place: Place) -> Any:
+    world.expect_type(place, given)
+    growth = ("grows", place.path)
+    if is_marked(growth):
+        log = world.remember(GrowingList(), given, place)
+        world.watch(log, lambda: [Recipe(list.extend, (log, tuple(log.added)))])
+        return log
+    length_varies = world.history.has_changed(place, "length", len(given))
+    if (numbers := capture_numbers(world, given, place)) is not None:
+        return numbers
+    world.expect_equal(place.then(len), len(given))
+    copy: list[Any] = world.remember([], given, place)
+    copy += _items(world, given, place)
+    before = list(copy)
+
+    def changes() -> list[Recipe]:
+        if len(copy) == len(before):
+            changed = (k for k, item in enumerate(copy) if item is not before[k])
+            return [Recipe(operator.setitem, (copy, k, copy[k])) for k in changed]
+        if length_varies:
+            restart(growth)
+        return [Recipe(operator.setitem, (copy, slice(None), tuple(copy)))]
+
+    world.watch(copy, changes)
+    return copy
+
+
+def _items(world: World, given: Iterable[Any], place: Place) -> list[Any]:
+    return [world.capture(item, place.item(k)) for k, item in enumerate(given)]
+
+
+class GrowingList:
+    """A list that has another length in each call, and to which the function only adds."""
+
+    def __init__(self) -> None:
+        self.added: list[Any] = []
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return list
+
+    def append(self, item: object) -> None:
+        self.extend([item])
+
+    def extend(self, items: Iterable[object]) -> None:
+        trace = current_trace()
+        if trace.build.block is not trace.body:
+            raise refusal(
+                "a list from outside the function grows in a loop or branch that is compiled",
+                "Collect the items in a new list, and return that.",
+            )
+        self.added += items
+
+    def __iadd__(self, items: Iterable[object]) -> GrowingList:
+        self.extend(items)
+        return self
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise refusal(
+            "a list whose length changes with every call can only be appended to",
+            "Keep the items in an array, and their count in an int.",
+        )
+
+    __getattr__ = __getitem__ = __setitem__ = __delitem__ = __iter__ = __len__ = _refuse
+    __add__ = __radd__ = __mul__ = __rmul__ = __eq__ = __repr__ = _refuse
+
+
+def capture_dict(world: World, given: dict[Any, Any], place: Place) -> Any:
+    world.expect_type(place, given)
+    _expect_keys(world, given, place)
+    copy: dict[Any, Any] = world.remember(type(given)(), given, place)
+    if isinstance(given, defaultdict) and isinstance(copy, defaultdict):
+        factory = place.attribute("default_factory")
+        copy.default_factory = world.capture(given.default_factory, factory)
+    for key, item in given.items():
+        copy[key] = world.capture(item, place.item(key))
+    before = dict(copy)
+
+    def changes() -> list[Recipe]:
+        keeps_order = list(copy)[: len(before)] == list(before)
+        kept = before if keeps_order else {}
+        changed = (key for key, item in copy.items() if key not in kept or kept[key] is not item)
+        stores = [Recipe(operator.setitem, (copy, key, copy[key])) for key in changed]
+        return stores if keeps_order else [Recipe(type(given).clear, (copy,)), *stores]
+
+    world.watch(copy, changes)
+    return copy
+
+
+def capture_set(world: World, given: set[Any], place: Place) -> Any:
+    world.expect_type(place, given)
+    _expect_keys(world, given, place)
+    copy: set[Any] = world.remember(given.copy(), given, place)
+    world.watch(
+        copy,
+        lambda: [
+            Recipe(update, (copy, tuple(items)))
+            for update, items in ((set.difference_update, given - copy), (set.update, copy - given))
+            if items
+        ],
+    )
+    return copy
+
+
+def _expect_keys(world: World, given: Iterable[Any], place: Place) -> None:
+    keys = tuple(given)
+    if not is_value(keys) and not is_constant(keys):
+        raise refusal(
+            "a dict or set from outside the function is keyed by objects",
+            "Use strings, numbers or tuples of them as keys.",
+        )
+    world.expect_equal(place.then(tuple), keys)
+    if any(type(key) is not str for key in keys):  # 1, 1.0 and True are equal.
+        world.expect_equal(place.then(tuple).then(repr), repr(keys))

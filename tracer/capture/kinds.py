@@ -1,0 +1,89 @@
+"""Which objects are the user's, which a library's, and which never change."""
+
+from __future__ import annotations
+
+import abc
+import argparse
+import enum
+import os
+import sys
+import types
+import typing
+from collections import Counter, OrderedDict, defaultdict
+from typing import Any
+
+import numpy as np
+
+_PACKAGES = {"jax", "jaxlib", "llvmlite", "ml_dtypes", "numpy", "scipy", "stridewise"}
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
+_NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
+_CONSTANT_TYPES = (type, enum.Enum, types.ModuleType, np.ufunc, np.finfo, np.iinfo)
+_IMMUTABLE_TYPE_FLAG = 1 << 8
+
+DICTS = (dict, OrderedDict, defaultdict, Counter)
+
+
+class Inlined:
+    """A compiled function. Called from another, it is traced as a part of that one."""
+
+    __slots__ = ()
+    __wrapped__: Any
+
+
+class Missing(enum.Enum):
+    """What a term gives for a name that is not there."""
+
+    NAME = enum.auto()
+
+
+def is_library(thing: object) -> bool:
+    """Whether a module, class or function is part of Python, NumPy or SciPy, and so constant."""
+    if isinstance(thing, types.FunctionType):
+        name = thing.__globals__.get("__name__")
+    else:
+        name = getattr(thing, "__name__" if type(thing) is types.ModuleType else "__module__", "")
+    package = str(name).partition(".")[0]
+    if package in sys.stdlib_module_names:
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return file is None or str(file).startswith(_STANDARD_LIBRARY)
+    return package in _PACKAGES
+
+
+def is_plain_class(cls: type) -> bool:
+    """Whether the instances are just their attributes, with all behaviour written in Python."""
+    own = [base for base in cls.__mro__ if base not in _PLAIN_BASES]
+    return cls in _NAMESPACES or (
+        bool(own)
+        and not any(
+            is_library(base)
+            or base.__flags__ & _IMMUTABLE_TYPE_FLAG
+            or "__getattribute__" in vars(base)
+            for base in own
+        )
+    )
+
+
+def is_named_tuple(thing: object) -> bool:
+    return issubclass(type(thing), tuple) and hasattr(thing, "_fields")
+
+
+def is_constant(thing: object) -> bool:
+    """Whether an object is known by its identity alone."""
+    kind = type(thing)
+    return (
+        kind in (bool, object, type(None), type(...), type(NotImplemented))
+        or issubclass(kind, _CONSTANT_TYPES)
+        or kind.__module__ in ("typing", "numpy._globals", "numpy.lib._index_tricks_impl")
+        or (callable(thing) and is_library(kind) and hasattr(thing, "__name__"))
+    )
+
+
+def is_value(thing: object) -> bool:
+    """Whether an object is immutable, and known by its type and its `repr`."""
+    kind = type(thing)
+    if issubclass(kind, tuple | frozenset):
+        return all(is_constant(item) or is_value(item) for item in typing.cast(Any, thing))
+    if issubclass(kind, int | float | complex | str | bytes):
+        return True
+    return is_library(kind) and kind.__hash__ not in (None, object.__hash__)

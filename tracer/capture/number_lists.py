@@ -1,0 +1,141 @@
+"""Long lists of numbers, which are passed as arrays so that their length costs no compile time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.sizes import Size
+from ...ir.types import Array, Element
+from ..context import current_trace
+from ..places import Place
+from ..restart import is_marked, restart
+from ..values import Traced, TracedArray, TracedNumber
+from .world import World
+
+LONGEST_SHORT_LIST = 24
+_NUMBERS = {bool, int, float, complex, np.int32, np.int64, np.float32, np.float64, np.complex128}
+
+# The types at each depth: one kind of sequence at each but the last, which has the numbers'.
+Levels: TypeAlias = tuple[frozenset[type], ...]
+
+
+class NumberList(Traced):
+    """A list or tuple of numbers, or of rows of them.
+
+    It can be measured, indexed, and taken as an array. Anything else restarts the trace with a
+    real list in its stead.
+    """
+
+    def __init__(self, array: TracedArray, levels: Levels, place: Place) -> None:
+        super().__init__()
+        (self.python_type,) = levels[0]
+        self._array: Any = array
+        self._levels, self._place = levels, place
+
+    @property
+    def element(self) -> Element:
+        return self.as_array().element
+
+    @property
+    def length(self) -> Size:
+        return self.as_array().sizes[0]
+
+    def as_array(self) -> TracedArray:
+        array: TracedArray = self._array
+        return array
+
+    def read(self) -> Value:
+        return self.as_array().read()
+
+    def __len__(self) -> int:
+        length = current_trace().facts.concrete(self.length)
+        return self.expand() if length is None else length
+
+    def __bool__(self) -> bool:
+        is_filled = current_trace().facts.at_least(self.length, 1)
+        return self.expand() if is_filled is None else is_filled
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return NumberList(self._array[key], self._levels, self._place)
+        is_index = isinstance(key, int | np.integer | TracedNumber) or (
+            isinstance(key, TracedArray) and not key.sizes and key.element.kind in "iu"
+        )
+        if not is_index or len(self._levels[1]) > 1:
+            self.expand()
+        item = self._array[key if isinstance(key, TracedArray) else key + 0]
+        (kind,) = self._levels[1]
+        if kind in (list, tuple):
+            return NumberList(item, self._levels[1:], self._place)
+        return item if issubclass(kind, np.generic) else TracedNumber(kind, item.read())
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("append", "extend") and self.python_type is list and len(self._levels) == 2:
+            restart(("grows", self._place.path))
+        if hasattr(self.python_type, name):
+            self.expand()
+        raise AttributeError(f"{self.python_type.__name__!r} object has no attribute {name!r}")
+
+    def expand(self, *_: object) -> NoReturn:
+        restart(("has items", self._place.path))
+
+    def _operate(self, other: object) -> Any:
+        """Leave arithmetic with an array to the array."""
+        is_array = isinstance(other, TracedArray) and other.python_type is np.ndarray
+        return NotImplemented if is_array or isinstance(other, np.ndarray) else self.expand()
+
+
+for _names, _method in (
+    ("add radd iadd mul rmul imul eq ne lt le gt ge", NumberList._operate),
+    ("setitem delitem contains hash repr array", NumberList.expand),
+):
+    for _name in _names.split():
+        setattr(NumberList, f"__{_name}__", _method)
+
+
+def capture_numbers(world: World, given: Sequence[Any], place: Place) -> NumberList | None:
+    """A stand-in for a sequence of numbers that is long, or whose length has changed."""
+    levels, history = _levels(given), world.history
+    if levels is None or is_marked(("has items", place.path)):
+        return None
+    array = _converted(given, levels)
+    length_varies = type(given) is list and (
+        history.has_changed(place, "length", len(given)) or history.dynamic
+    )
+    if array is None or not (array.size > LONGEST_SHORT_LIST or length_varies):
+        return None
+    traced = world.inputs.array(array, place.then(_converted, levels))
+    return world.remember(NumberList(traced, levels, place), given, place)  # type: ignore[no-any-return]
+
+
+def _levels(given: Sequence[Any]) -> Levels | None:
+    levels = [frozenset([type(given)])]
+    items = given
+    while len(levels) <= 32:  # A list may hold itself.
+        kinds = frozenset(map(type, items))
+        levels.append(kinds)
+        if kinds not in ({list}, {tuple}):
+            return tuple(levels) if kinds and kinds <= _NUMBERS else None
+        items = list(itertools.chain.from_iterable(items))
+    return None
+
+
+def _converted(given: Sequence[Any], levels: Levels) -> Array | None:
+    """None if the types differ, the rows are ragged, or an int is too large."""
+    if not given and levels[1:] == ({float},):
+        return np.empty(0)
+    if _levels(given) != levels:
+        return None
+    try:
+        array = np.array(given, np.int64 if levels[-1] == {int} else None)
+    except (ValueError, OverflowError):
+        return None
+    return array if array.dtype.kind in "bifc" else None
