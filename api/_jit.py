@@ -3,66 +3,253 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
+import os
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from types import MethodType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    NamedTuple,
+    ParamSpec,
+    Self,
+    TypeVar,
+    get_args,
+    overload,
+)
 
 from . import tracer
 from ._pipeline import Lowered
+from .backends.cpu.forwarding import Forwarder
 from .backends.cpu.jit import set_thread_count
 from .backends.version import Call, Version
+from .tracer.capture import Inlined
 from .tracer.context import is_tracing
-from .tracer.history import SizeHistory
+from .tracer.errors import TraceError, refusal
+from .tracer.history import History
+
+P = ParamSpec("P")
+Rest = ParamSpec("Rest")
+R = TypeVar("R")
+Backend = Literal["cpu", "reference", "xla"]
+
+# A call that misses tries every version, so beyond this many the oldest is dropped.
+MOST_VERSIONS = 64
+MOST_THREADS = 1024
 
 
 class CacheInfo(NamedTuple):
+    """How many versions have been compiled so far, and how many of them are kept."""
+
     compiles: int
+    versions: int
 
 
-class Jitted(functools.partial[Any]):
-    """A call goes straight to the first version. Each passes what it cannot serve to the next.
+@dataclass(frozen=True)
+class Options:
+    dynamic: bool | None
+    backend: Backend
+    fastmath: bool
+    fallback: bool
 
-    It is a `partial` because that is the one callable which forwards without a Python frame.
-    """
+    def __post_init__(self) -> None:
+        if self.backend not in get_args(Backend):
+            raise ValueError(f"backend must be one of {get_args(Backend)}, got {self.backend!r}")
+        if not isinstance(self.dynamic, bool | None):
+            raise TypeError(f"dynamic must be True, False or None, got {self.dynamic!r}")
+        for name in ("fastmath", "fallback"):
+            if not isinstance(flag := getattr(self, name), bool):
+                raise TypeError(f"{name} must be True or False, got {flag!r}")
 
-    def __new__(cls, function: Callable[..., Any], dynamic: bool | None, backend: str) -> Jitted:
+
+class Jitted(Forwarder, Inlined, Generic[P, R]):
+    """A call goes straight to the first version. Each passes what it cannot serve to the next."""
+
+    __name__: str
+    __qualname__: str
+
+    def __new__(cls, function: Callable[P, R], options: Options) -> Self:
         self = super().__new__(cls, function)
-        functools.update_wrapper(self, function, updated=())
-        self._function, self._backend = function, backend
-        self._history = SizeHistory(dynamic)
-        self._versions: list[Version] = []
-        self._lock = threading.RLock()
-        self._forward_to(self._miss)
+        functools.update_wrapper(self, function)
+        self._options, self._history = options, History(options.dynamic)
+        self._versions, self._compiles = [], 0
+        self._refused, self._lock = set(), threading.RLock()
+        if os.environ.get("STRIDEWISE_DISABLE", "0") in ("", "0"):
+            self.forward_to(self._miss)
         return self
 
-    def _forward_to(self, entry: Callable[..., Any]) -> None:
-        self.__setstate__((entry, (), None, self.__dict__))
+    _options: Options
+    _history: History
+    _versions: list[Version]
+    _compiles: int
+    _refused: set[Hashable]
+    _lock: threading.RLock
+
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered:
+        """The stages of the version that this call would compile. Nothing is run or kept."""
+        with self._lock:
+            history = self._history.copy()
+        return self._lower(args, kwargs, history)
+
+    def cache_info(self) -> CacheInfo:
+        return CacheInfo(self._compiles, len(self._versions))
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Jitted[Concatenate[Any, Rest], R], instance: object, owner: type | None = None
+    ) -> Jitted[Rest, R]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else _Bound(self, instance)
+
+    def __reduce__(self) -> Any:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<jit of {self.__wrapped__!r}>"
+
+    def _lower(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Lowered:
+        return Lowered(*tracer.trace(self.__wrapped__, args, kwargs, history))
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
-            return self._function(*args, **kwargs)
+            return tracer.inline(self.__wrapped__, *args, **kwargs)
         with self._lock:
-            version = self.lower(*args, **kwargs)._compile(self._backend)
-            failure = Call(version.signature, args, kwargs).first_failure()
-            assert failure is None, f"a version does not fit the call it was made for: {failure}"
-            version.fall_back_to(self._miss)
-            link = self._versions[-1].fall_back_to if self._versions else self._forward_to
-            link(version.entry)
-            self._versions.append(version)
-        return version.entry(*args, **kwargs)
+            serve = self._serving(args, kwargs)
+        return serve(*args, **kwargs)
+
+    def _serving(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        kinds = tuple((type(x), str(getattr(x, "dtype", ""))) for x in (*args, *kwargs.values()))
+        if kinds in self._refused:
+            return self.__wrapped__
+        try:
+            return self._version_for(args, kwargs).entry
+        except TraceError as error:
+            if not self._options.fallback:
+                raise
+            if not self._refused:
+                warnings.warn(f"running in plain NumPy: {error}", RuntimeWarning, stacklevel=3)
+            self._refused.add(kinds)
+            return self.__wrapped__
+
+    def _version_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Version:
+        """Another thread may have compiled it since the miss, or changed what the trace read."""
+        for compiled in itertools.count():
+            failure = None
+            for version in self._versions:
+                if (failure := Call(version.signature, args, kwargs).first_failure()) is None:
+                    return version
+            if compiled == 3:
+                break
+            history = self._history.copy()
+            self._add(self._lower(args, kwargs, history)._compile(self._options.backend))
+            self._history = history
+        raise refusal(
+            f"what the function reads changes while it is being compiled ({failure})",
+            "Pass what changes as an argument.",
+        )
+
+    def _add(self, version: Version) -> None:
+        version.fall_back_to(self._miss)
+        if self._versions:
+            self._versions[-1].fall_back_to(version.entry)
+        self._versions = [*self._versions, version][-MOST_VERSIONS:]
+        self._compiles += 1
+        self.forward_to(self._versions[0].entry)
+
+
+class _Bound(functools.partial[Any]):
+    """A compiled method of one instance."""
+
+    func: Jitted[..., Any]
+
+    def __init__(self, method: Jitted[..., Any], instance: object) -> None:
+        self.__func__, self.__self__, self.__doc__ = method, instance, method.__doc__
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        return Lowered(*tracer.trace(self._function, args, kwargs, self._history))
+        return self.func.lower(self.__self__, *args, **kwargs)
 
-    def cache_info(self) -> CacheInfo:
-        return CacheInfo(len(self._versions))
+    def __getattr__(self, name: str) -> Any:
+        if name == "__wrapped__":
+            return MethodType(self.func.__wrapped__, self.__self__)
+        return getattr(self.func, name)
+
+    def __eq__(self, other: object) -> bool:
+        is_alike = isinstance(other, _Bound) and self.func is other.func
+        return is_alike and self.__self__ is getattr(other, "__self__", None)
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.__self__)))
+
+    def __reduce__(self) -> Any:
+        return getattr, (self.__self__, self.func.__name__)
 
 
-def jit(function: Any = None, /, *, dynamic: bool | None = None, backend: str = "cpu") -> Any:
-    if function is None:
-        return functools.partial(jit, dynamic=dynamic, backend=backend)
-    return Jitted(function, dynamic, backend)
+@overload
+def jit(
+    function: Callable[P, R],
+    /,
+    *,
+    dynamic: bool | None = None,
+    backend: Backend = "cpu",
+    fastmath: bool = False,
+    fallback: bool = False,
+) -> Jitted[P, R]: ...
+@overload
+def jit(
+    *,
+    dynamic: bool | None = None,
+    backend: Backend = "cpu",
+    fastmath: bool = False,
+    fallback: bool = False,
+) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(
+    *function: Any,
+    dynamic: bool | None = None,
+    backend: Backend = "cpu",
+    fastmath: bool = False,
+    fallback: bool = False,
+) -> Any:
+    """Compile a NumPy function when it is called. Use it as `@jit` or as `@jit(option=...)`.
+
+    Args:
+        dynamic: None compiles for the first call's sizes, and again for any size once one changes.
+            True starts with that general version, and False compiles for each size.
+        backend: "cpu" generates native code, "reference" interprets, and "xla" goes through JAX.
+        fastmath: Allow float arithmetic to be contracted and reordered.
+        fallback: Run a function that cannot be compiled in plain NumPy, with one warning, instead
+            of raising `TraceError`.
+    """
+    decorate = functools.partial(_decorate, Options(dynamic, backend, fastmath, fallback))
+    if len(function) > 1:
+        raise TypeError("jit takes one function, and its options by keyword")
+    return decorate(*function) if function else decorate
+
+
+def _decorate(options: Options, function: Any) -> Any:
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(Jitted(function.__func__, options))
+    if not callable(function):
+        raise TypeError(f"jit takes a function, and its options by keyword, got {function!r}")
+    return Jitted(function, options)
 
 
 def set_num_threads(count: int) -> None:
-    set_thread_count(count)
+    """Set how many threads, the caller's included, may work on one kernel."""
+    if isinstance(count, bool) or not hasattr(count, "__index__"):
+        raise TypeError(f"the number of threads must be an integer, got {count!r}")
+    if not 1 <= count <= MOST_THREADS:
+        raise ValueError(f"the number of threads must be from 1 to {MOST_THREADS}, got {count}")
+    set_thread_count(operator.index(count))
