@@ -1,0 +1,236 @@
+"""Globals, cells and objects: never stale, and written back."""
+
+import copy
+import dataclasses
+import functools
+import types
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import stridewise as sw
+
+X = np.arange(4.0)
+SOURCE = """
+import numpy as np
+GAIN, STEPS, TABLE, calls = 2.0, 3, np.ones(4), 0
+
+class Settings:
+    shift = 1.0
+
+class Vector:
+    def __init__(self, x):
+        self.x = x
+    def __neg__(self):
+        return Vector(self.x * FLIP)
+FLIP = -1.0
+
+def helper(x):
+    return x * GAIN + TABLE
+
+def f(x):
+    global calls
+    calls += 1
+    TABLE[0] += 1.0
+    return helper(x) * STEPS + Settings.shift + (-Vector(x)).x + abs(-1)
+"""
+
+
+def module_of(path):
+    module = types.ModuleType("user")
+    if path:
+        path.write_text(SOURCE)
+    exec(compile(SOURCE, str(path or "<none>"), "exec"), vars(module))
+    return module
+
+
+@pytest.mark.parametrize("has_source", [True, False])
+def test_globals_are_never_stale(has_source, tmp_path):
+    ours, theirs = (module_of(has_source and tmp_path / "user.py") for _ in range(2))
+    f = sw.jit(ours.f)
+
+    def compiles_after(change):
+        before = f.cache_info().compiles
+        for module in (ours, theirs):
+            exec(change, vars(module))
+        assert_array_equal(f(X), theirs.f(X))
+        assert_array_equal(ours.TABLE, theirs.TABLE)
+        assert ours.calls == theirs.calls
+        return f.cache_info().compiles - before
+
+    assert [compiles_after("") for _ in range(3)] == [1, 1, 0]
+    for change in ("GAIN = -3.0", "TABLE[2] = 7", "TABLE = np.zeros(4)"):
+        assert compiles_after(change) == 0
+    assert [compiles_after(f"STEPS = {k}") for k in (4, 5, 6)] == [1, 0, 0]
+    for change in ("Settings.shift = 9.0", "FLIP = 4.0", "helper = lambda x: x", "abs = float"):
+        compiles_after(change)
+    del ours.STEPS
+    with pytest.raises(NameError):
+        f(X)
+
+
+def test_attributes_of_a_module():
+    module = module_of(None)
+
+    @sw.jit
+    def f(x):
+        module.GAIN = module.GAIN + 1.0
+        return module.helper(x)
+
+    assert_array_equal([f(X), f(X)], [X * 3 + 1, X * 4 + 1])
+    assert (module.GAIN, f.cache_info().compiles) == (4.0, 1)
+
+
+def test_cells_are_read_and_written():
+    total = 0.0
+
+    def add(amount):
+        nonlocal total
+        total += amount
+
+    @sw.jit
+    def f(amount):
+        add(amount)
+        return total
+
+    assert [f(1.0), f(2.0)] == [1.0, 3.0]
+    total = 10.0
+    assert (f(1.0), total, f.cache_info().compiles) == (11.0, 11.0, 1)
+
+
+def test_new_closures_and_partials_do_not_recompile():
+    f = sw.jit(lambda one, other, x: one(other(x)))
+
+    def shifted(x, by):
+        return x + by
+
+    def scaling(k):
+        return lambda x: x * k
+
+    for k in (1.0, 2.0, 3.0):
+        assert_array_equal(f(scaling(k), functools.partial(shifted, by=k), X), (X + k) * k)
+    assert f.cache_info().compiles == 1
+
+
+@dataclasses.dataclass
+class Body:
+    position: np.ndarray
+    mass: float = 2.0
+    steps: int = 0
+    drag = 0.5
+
+    @property
+    def inertia(self):
+        return self.mass * self.drag
+
+    @inertia.setter
+    def inertia(self, value):
+        self.mass = value / self.drag
+
+    @functools.cached_property
+    def start(self):
+        return self.position * 1.0
+
+    def push(self, force):
+        self.position += force / self.inertia
+
+    def __mul__(self, factor):
+        return dataclasses.replace(self, mass=self.mass * factor)
+
+
+class Rocket(Body):
+    def push(self, force):
+        super().push(force * 2.0)
+        self.inertia = self.inertia * 0.5
+
+
+def advance(body, force):
+    assert isinstance(body, Body)
+    moved = body.start
+    body.push(force)
+    body.steps += 1
+    body.last = getattr(body, "last", 0.0) + force
+    return body, body * 3.0, body.position - moved
+
+
+@pytest.mark.parametrize("kind", [Body, Rocket])
+def test_objects_behave_as_themselves(kind):
+    f = sw.jit(advance)
+    for mass in (2.0, 4.0):
+        ours, theirs = kind(X.copy(), mass), kind(X.copy(), mass)
+        ours.labels = theirs.labels = np.array(["never read"])
+        for force in (1.0, 2.0, 3.0):
+            got, want = f(ours, force), advance(theirs, force)
+            assert got[0] is ours
+            assert got[1].position is ours.position
+            assert repr((got, vars(ours))) == repr((want, vars(theirs)))
+    assert f.cache_info().compiles <= 3
+
+
+def test_class_attributes_and_methods_may_change(monkeypatch):
+    f = sw.jit(lambda body: body.push(1.0))
+    body = Body(np.zeros(1))
+    f(body)
+    monkeypatch.setattr(Body, "drag", 0.25)
+    f(body)
+    body.drag = 0.125
+    f(body)
+    assert (body.position, f.cache_info().compiles) == (1 + 2 + 4, 1)
+    monkeypatch.setattr(Body, "push", lambda self, force: force * 7)
+    assert f(body) == 7
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Frozen:
+    value: float
+
+
+def test_frozen_objects_slots_and_namespaces():
+    @sw.jit(backend="reference")
+    def f(frozen, space):
+        space.total = space.inner.b + frozen.value
+        del space.spare
+        return Frozen(frozen.value * 2), copy.copy(frozen), dict(vars(space.inner))
+
+    inner = types.SimpleNamespace(a=1.0, b=2.0)
+    space = types.SimpleNamespace(inner=inner, spare=None)
+    assert repr(f(Frozen(1.5), space)) == repr((Frozen(3.0), Frozen(1.5), vars(inner)))
+    assert vars(space) == {"inner": inner, "total": 3.5}
+
+    @sw.jit
+    def thaw(frozen):
+        frozen.value = 0.0
+
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        thaw(Frozen(1.0))
+
+
+def test_attributes_swap():
+    @sw.jit
+    def f(grid):
+        grid.new[1:] = grid.old[:-1]
+        grid.old, grid.new = grid.new, grid.old
+
+    one, other = np.arange(4.0), np.zeros(4)
+    grid = types.SimpleNamespace(old=one, new=other)
+    f(grid), f(grid)
+    assert grid.old is one
+    assert (one.tolist(), f.cache_info().compiles) == ([0, 0, 0, 1], 1)
+
+
+def test_an_exception_carries_this_calls_values():
+    class DivergedError(Exception):
+        def __init__(self, step, residual):
+            super().__init__(step)
+            self.residual = residual
+
+    @sw.jit
+    def f(residual):
+        raise DivergedError("last", residual * 2.0)
+
+    for residual in (1.0, 2.0):
+        with pytest.raises(DivergedError, match="last") as caught:
+            f(residual)
+        assert type(caught.value.residual) is float
+        assert caught.value.residual == residual * 2
