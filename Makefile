@@ -16,6 +16,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/scans.py
 
 .venv/installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv

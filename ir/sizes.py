@@ -22,8 +22,9 @@ _serials = itertools.count()
 class Expr:
     """A size that is not a plain integer."""
 
-    __slots__ = ("_hash", "symbols", "terms")
+    __slots__ = ("_hash", "_interval", "symbols", "terms")
     _hash: int
+    _interval: tuple[float, float]
     symbols: frozenset[Symbol]
     terms: Terms
 
@@ -41,6 +42,8 @@ class Expr:
     def __mul__(self, other: Size) -> Size:
         if other == 1:
             return self
+        if isinstance(other, int):
+            return _from_terms({term: factor * other for term, factor in self.terms.items()})
         total: Terms = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
             monomial = tuple(sorted(left + right, key=hash))
@@ -66,7 +69,7 @@ class Polynomial(Expr):
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self.symbols = frozenset().union(*(atom.symbols for term in terms for atom in term))
+        self.symbols = frozenset().union(*[atom.symbols for term in terms for atom in term])
         self._hash = hash(frozenset(terms.items()))
 
     def __eq__(self, other: object) -> bool:
@@ -163,7 +166,7 @@ def _from_terms(terms: Terms) -> Size:
 
 
 def symbols_in(*sizes: Size) -> frozenset[Symbol]:
-    return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Expr)))
+    return frozenset().union(*[size.symbols for size in sizes if not isinstance(size, int)])
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -307,6 +310,12 @@ def interval(size: Size) -> tuple[float, float]:
     """Numeric bounds, which may be infinite."""
     if isinstance(size, int):
         return size, size
+    if not hasattr(size, "_interval"):
+        size._interval = _interval(size)
+    return size._interval
+
+
+def _interval(size: Expr) -> tuple[float, float]:
     if isinstance(size, Symbol):
         return (
             -math.inf if size.lower is None else interval(size.lower)[0],

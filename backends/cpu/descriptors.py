@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...ir.sizes import Size, is_nonnegative
+from ...ir.sizes import Size, interval, is_nonnegative
 from ...ir.spelling import Speller
 from ...ir.types import BF16, F16, F32, F64, Element, Index, MemRef, Type, Vector
 from .llvm import Code, Ref, i64, struct
@@ -93,7 +93,7 @@ class SizeCode(Speller[Ref]):
             return code.call("i64", f"llvm.s{function[:3]}.i64", a, b)
         if isinstance(right, int) and right > 0 and right.bit_count() == 1:
             quotient = code.binary("ashr", a, i64(right.bit_length() - 1))
-        elif is_nonnegative(left) and is_nonnegative(right - 1):
+        elif interval(right)[0] > 0 and is_nonnegative(left):
             quotient = code.binary("udiv", a, b)
         else:
             quotient = code.call("i64", "sw_floor_divide", a, b)

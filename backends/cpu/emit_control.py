@@ -12,9 +12,10 @@ from ...ir.types import sizes_of
 from . import numpy_api
 from .descriptors import llvm_type
 from .emit_memory import address
-from .emitter import FIRST_FAILURE, Emitter, emit
-from .llvm import Code, Ref, i32, i64, struct
+from .emitter import FIRST_FAILURE, PYTHON_EXCEPTION, Emitter, emit
+from .llvm import LIKELY, Code, Ref, i32, i64, struct
 
+WORK_BETWEEN_POLLS = 2**23
 # Multiplications in a call into NumPy from which other Python threads may run meanwhile.
 LONG_UFUNC_WORK = 2**22
 
@@ -105,6 +106,21 @@ def _(op: scf.Parallel, emitter: Emitter) -> None:
 def _symbols_used(block: Block, captured: Values) -> frozenset[Symbol]:
     in_types = symbols_in(*(size for value in captured for size in sizes_of(value.type)))
     return in_types.union(*(op.used_symbols for op in block.walk()))
+
+
+@emit.register
+def _(op: lmhlo.Poll, emitter: Emitter) -> None:
+    code = emitter.code
+    done = code.binary("add", code.load("i64", emitter.work_done), emitter.size(op.work))
+    code.store(done, emitter.work_done)
+    is_early = code.compare("ult", done, i64(WORK_BETWEEN_POLLS))
+    code.branch(is_early, after := code.label("after"), poll := code.label("poll"), LIKELY)
+    code.start(poll)
+    code.store(i64(0), emitter.work_done)
+    may_go_on = code.call("i1", "sw_poll", emitter.context, emitter.last_signal_check)
+    emitter.require(may_go_on, i32(PYTHON_EXCEPTION))
+    code.jump(after)
+    code.start(after)
 
 
 @emit.register

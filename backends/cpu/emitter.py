@@ -16,7 +16,7 @@ from ...ir.core import Block, Op, Value, Values
 from ...ir.sizes import Symbol
 from ...ir.types import Index, MemRef
 from .descriptors import Descriptor, SizeCode
-from .llvm import Code, Module, Ref, i32
+from .llvm import LIKELY, Code, Module, Ref, i32
 
 OUT_OF_MEMORY = 1
 PYTHON_EXCEPTION = 2
@@ -97,13 +97,21 @@ class Emitter:
         return self.code.alloca(_HEAP, "zeroinitializer")
 
     @functools.cached_property
+    def work_done(self) -> Ref:
+        """Operations since the last poll."""
+        return self.code.alloca("i64", "0")
+
+    @functools.cached_property
+    def last_signal_check(self) -> Ref:
+        return self.code.alloca("i64", "0")
+
+    @functools.cached_property
     def _status(self) -> Ref:
         return self.code.alloca("i32", "0")
 
     def require(self, condition: Ref, status: Ref, shown: Sequence[Ref] = ()) -> None:
         code = self.code
-        likely = code.call("i1", "llvm.expect.i1", condition, Ref("i1", "true"))
-        code.branch(likely, proceed := code.label("ok"), failed := code.label("failed"))
+        code.branch(condition, proceed := code.label("ok"), failed := code.label("failed"), LIKELY)
         code.start(failed)
         for k, integer in enumerate(shown):
             code.store(integer, code.offset(self.context, "i8", SHOWN_OFFSET + 8 * k))

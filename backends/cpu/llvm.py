@@ -19,6 +19,7 @@ class Ref(NamedTuple):
 
 
 NULL = Ref("ptr", "null")
+LIKELY = ', !prof !{!"branch_weights", i32 100000, i32 1}'
 
 
 def i32(value: int) -> Ref:
@@ -161,8 +162,8 @@ class Code:
         self.do(f"br label %{label}")
         return self.block
 
-    def branch(self, condition: Ref, on_true: str, on_false: str) -> None:
-        self.do(f"br {condition}, label %{on_true}, label %{on_false}")
+    def branch(self, condition: Ref, on_true: str, on_false: str, odds: str = "") -> None:
+        self.do(f"br {condition}, label %{on_true}, label %{on_false}{odds}")
 
     def proceed_if(self, condition: Ref, otherwise: str) -> None:
         self.branch(condition, proceed := self.label("ok"), otherwise)

@@ -139,6 +139,16 @@ class Assert(Effect):
         return ()
 
 
+@op("lmhlo.poll")
+class Poll(Effect):
+    """Counts about `work` operations done. After enough of them, the host may interrupt."""
+
+    work: Size
+
+    def infer(self) -> Types:
+        return ()
+
+
 @op("lmhlo.ufunc_loop")
 class UfuncLoop(Effect):
     """Runs the inner loop of one of NumPy's generalized ufuncs, such as `matmul`, on buffers.

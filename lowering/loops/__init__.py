@@ -12,6 +12,7 @@ from ...ir.dialects.bases import Pointwise, Routine
 from ...ir.dialects.flow import Branch
 from ...ir.numbers import Number
 from ...ir.rewrite import remove_dead_code
+from ...ir.sizes import Size, estimate, product, symbols_in, total
 from ...ir.types import I64, Tensor, Type, Types
 from . import elements, indexed, linalg, reductions, scalars, sorting, windows  # noqa: F401
 from .access import Array, from_stored, to_stored
@@ -58,6 +59,12 @@ class _Lowering:
             return self._all(block.results)
 
         return self.build.region(_lowered_types(types_of(block.arguments)), body)
+
+    def _loop_body(self, block: Block) -> Block:
+        body = self.region(block)
+        with self.build.inside(body):
+            self.build.emit(lmhlo.Poll(_work(block)))
+        return body
 
     def _define(self, old: Values, new: Sequence[Value]) -> None:
         remaining = iter(new)
@@ -115,12 +122,13 @@ class _Lowering:
 
     @lower.register
     def _(self, op: scf.For) -> Values:
-        inits = self._all(op.inits)
-        return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, self.region(op.body)))
+        inits, body = self._all(op.inits), self._loop_body(op.body)
+        return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body))
 
     @lower.register
     def _(self, op: scf.While) -> Values:
-        return self.build.emit(scf.While(self._all(op.inits), *map(self.region, op.regions)))
+        cond, body = self.region(op.cond), self._loop_body(op.body)
+        return self.build.emit(scf.While(self._all(op.inits), cond, body))
 
     @lower.register
     def _(self, op: Branch) -> Values:
@@ -139,6 +147,17 @@ class _Lowering:
         results = _run_kernel(kernel, op.body.results, self._all(op.outputs))
         kernel.release_scratch()
         return flatten(results)
+
+
+def _work(body: Block) -> Size:
+    """Roughly what one iteration does, apart from inner loops, which count their own."""
+    kernels = [op for op in body.walk() if isinstance(op, lmhlo.Fusion)]
+    largest = [
+        max((product(x.shape) for x in op.operands), key=estimate, default=0) for op in kernels
+    ]
+    # A size from an inner region is not in scope here.
+    inner = {symbol for op in body.walk() for symbol in op.defined_symbols}
+    return len(body.ops) + 1 + total(estimate(n) if symbols_in(n) & inner else n for n in largest)
 
 
 def _run_kernel(kernel: Kernel, results: Values, outputs: Values) -> Sequence[Scalar]:

@@ -6,7 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...ir.core import Value
-from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum, product
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    ceildiv,
+    estimate,
+    floordiv,
+    interval,
+    maximum,
+    minimum,
+    product,
+)
 from ..indexing import Read
 from .access import Array
 from .kernel import Kernel
@@ -47,14 +57,16 @@ def split(kernel: Kernel, nest: Nest) -> Split | None:
     if any(loop.lanes for loop in nest.loops[:depth]):
         return None
     loop, launches = nest.loops[depth], product(loop.extent for loop in nest.loops[:depth])
-    worthwhile = floordiv(nest.work, TASK_WORK * maximum(launches, 1))
-    wanted = maximum(minimum(worthwhile, MOST_TASKS), 1)
-    if wanted == 1 or steps[depth] in (0, 1):
+    if steps[depth] in (0, 1) or interval(nest.work)[1] < 2 * TASK_WORK:
         return None
+    name = kernel.named
     # An even number of tasks shares out evenly over two threads, and more hardly need it.
-    wanted = kernel.named(minimum(wanted, maximum(2 * floordiv(wanted, 2), 1)), 1)
-    length = kernel.named(maximum(ceildiv(steps[depth], wanted), 1), 1)
-    count = kernel.named(ceildiv(steps[depth], length))
+    pairs = name(floordiv(name(nest.work), 2 * TASK_WORK * name(maximum(launches, 1), 1)))
+    wanted, iterations = name(minimum(maximum(2 * pairs, 1), MOST_TASKS), 1), name(steps[depth])
+    if wanted == 1:
+        return None
+    length = name(maximum(ceildiv(iterations, wanted), 1), 1)
+    count = name(ceildiv(iterations, length))
     return Split(depth, loop.extent, count, length * (loop.lanes or 1))
 
 
