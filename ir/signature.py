@@ -117,7 +117,7 @@ class ArrayInput:
     strides: Sizes
     writable: bool | None = None
     is_written: bool = False
-    # The array whose memory this input stands for, if it is a copy or a part of another.
+    # The array whose memory this input stands for, if it is a copy.
     memory: Term | None = None
 
 

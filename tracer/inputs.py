@@ -13,15 +13,15 @@ from ..ir.builder import Builder
 from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import permute
-from ..ir.sizes import LARGEST_EXTENT, Sizes, Symbol
+from ..ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
 from .context import Trace
 from .errors import refusal
 from .history import History
 from .places import Path, Place
-from .restart import Restart
-from .strides import has_distinct_elements, input_layout, stride_symbol
+from .restart import Restart, is_marked, restart
+from .strides import has_distinct_elements, input_layout
 from .values import Origin, Storage, Traced, TracedArray, TracedNumber, compilable, new_array
 from .views import Strided, View
 
@@ -100,6 +100,11 @@ class Inputs:
         guard = sig.ArrayInput(term, taken.dtype, shape, strides, memory=place.term)
         return self._add(guard, order, given, place.term, members).traced
 
+    @staticmethod
+    def is_merged(given: Array) -> bool:
+        """Whether all places that hold this array are to get one traced value, under a guard."""
+        return is_marked(("is passed twice", id(given)))
+
     def _argument(self, type: Tensor, strides: Sizes | None = None) -> Value:
         value = Value(type)
         self.trace.body.arguments += (value,)
@@ -122,11 +127,6 @@ class Inputs:
         sizes = zip(given.shape, self.history.varying_sizes(place, given), strict=True)
         return tuple(self._size(size) if varies else size for size, varies in sizes)
 
-    def _tensor(self, guard: sig.ArrayInput) -> Value:
-        self.guard(guard)
-        strides = None if guard.strides == dense_strides(guard.shape) else guard.strides
-        return self._argument(Tensor(guard.shape, compilable(guard.dtype)), strides)
-
     def _add(
         self,
         guard: sig.ArrayInput,
@@ -136,7 +136,9 @@ class Inputs:
         members: Group,
     ) -> ArrayArgument:
         origin = Origin(guard.term, len(self.strides), guard, given.flags.writeable)
-        value = self._tensor(guard)
+        self.guard(guard)
+        strides = None if guard.strides == dense_strides(guard.shape) else guard.strides
+        value = self._argument(Tensor(guard.shape, compilable(guard.dtype)), strides)
         if order != tuple(sorted(order)):
             value = self.prologue(mhlo.Transpose(value, order))
         view = View.of(permute(guard.shape, order), order, guard.strides)
@@ -163,15 +165,15 @@ class Inputs:
         """It is passed in a register. If it is written, the next attempt makes it a group."""
         self.guard(sig.ScalarInput(term, np.ndarray, taken.dtype))
         if not taken.flags.writeable:
-            self._guard_writability(taken, place)
+            self._guard_flag(taken, place, "writeable")
         origin = Origin(term, len(self.strides), None, taken.flags.writeable)
         value = self._argument(Tensor((), compilable(taken.dtype)))
         given, _ = members[place.path]
         return self._keep(origin, value, View.of((), ()), members, given, place.term)
 
-    def _guard_writability(self, given: Array, place: Place) -> None:
-        flag = place.attribute("flags").attribute("writeable")
-        self.guard(sig.Same(flag.term, given.flags.writeable))
+    def _guard_flag(self, given: Array, place: Place, name: str) -> None:
+        flag = place.attribute("flags").attribute(name)
+        self.guard(sig.Same(flag.term, getattr(given.flags, name)))
 
     def _flat(self, group: Group) -> ArrayArgument:
         if id(group) not in self._flats:
@@ -182,27 +184,30 @@ class Inputs:
         return self._flats[id(group)]
 
     def _member(self, given: Array, place: Place, group: Group) -> TracedArray:
-        """A view of the group's flat array. Its own argument only defines its sizes and strides."""
-        flat, facts = self._flat(group), self.trace.facts
-        shape = self._shape(given, place)
+        """A view of the group's flat array, whose offset, sizes and strides are integer inputs."""
+        flat = self._flat(group)
+        offset, sizes, steps = memory.layout_in(flat.memory, given)
+        at = Place(sig.Computed(memory.layout_in, (flat.source, place.term)), ())
+        self.guard(sig.Equal(place.attribute("ndim").term, given.ndim))
+        self._guard_flag(given, place, "writeable")
+        self._guard_flag(given, place, "c_contiguous")
+
+        def entry(example: int, at: Place, varies: bool, lower: int = 0) -> Size:
+            if varies:
+                return self._integer(example, at.term, Symbol("n", lower, LARGEST_EXTENT, example))
+            self.guard(sig.Equal(at.term, example))
+            return example
+
+        varying = self.history.varying_sizes(place, given)
+        shape = tuple(entry(n, at.item(1).item(k), varying[k]) for k, n in enumerate(sizes))
         strides = dense_strides(shape)
         if not given.flags.c_contiguous:
-            steps = [stride // given.itemsize for stride in given.strides]
-            strides = tuple(stride_symbol(facts, step, step) for step in steps)
-        if given.ndim:
-            self._tensor(sig.ArrayInput(place.term, given.dtype, shape, strides, memory=flat.source))
-        else:
-            self.guard(sig.Same(place.then(type).term, np.ndarray))
-            self.guard(sig.Equal(place.attribute("shape").term, ()))
-            self.guard(sig.Equal(place.attribute("dtype").term, given.dtype))
-        self._guard_writability(given, place)
-        offset = self._integer(
-            memory.offset_in(flat.memory, given),
-            sig.Computed(memory.offset_in, (flat.source, place.term)),
-            Symbol("o", 0, LARGEST_EXTENT, 0),
-        )
-        layout = Strided(offset, shape, strides)
-        return flat.traced.viewed(View(layout, (), layout, not given.flags.writeable))
+            strides = tuple(
+                entry(step, at.item(2).item(k), True, -LARGEST_EXTENT)
+                for k, step in enumerate(steps)
+            )
+        layout = Strided(entry(offset, at.item(0), True), shape, strides)
+        return flat.traced.viewed(View(layout, (), layout, is_read_only=not given.flags.writeable))
 
     def settle_writes(self) -> None:
         """Restart if a write could be seen through another array. Copy written copies back."""
@@ -212,6 +217,9 @@ class Inputs:
                 for other in self.arrays
                 if other is not written and sig.share_memory(written.memory, other.memory)
             ]
+            for other in overlapping:
+                if other.memory is written.memory and not self.is_merged(other.memory):
+                    restart(("is passed twice", id(other.memory)))
             if overlapping or not self._has_distinct_elements(written):
                 self._group([written, *overlapping])
                 raise Restart
@@ -229,15 +237,11 @@ class Inputs:
     def _group(self, arguments: list[ArrayArgument]) -> None:
         group = {path: member for each in arguments for path, member in each.members.items()}
         arrays = [array for array, _ in group.values()]
-        first = arrays[0]
-        if any(
-            memory.needs_copy(array)
-            or array.dtype != first.dtype
-            or (array.ctypes.data - first.ctypes.data) % first.itemsize
-            for array in arrays
-        ):
+        try:
+            memory.span(*arrays)
+        except ValueError:
             raise refusal(
                 "an array that is written shares memory with one of another dtype or alignment",
                 "Pass a copy of one of them.",
-            )
+            ) from None
         self.groups[:] = [*(each for each in self.groups if group.keys().isdisjoint(each)), group]

@@ -59,19 +59,24 @@ def view_of_original(original: Array, copy: Array, view: Array) -> Array:
 
 def span(*arrays: Array) -> Array:
     """One flat array over the memory of overlapping arrays. It is writable if any of them is."""
+    dtype = arrays[0].dtype
+    for array in arrays:
+        if type(array) is not np.ndarray or array.dtype != dtype or needs_copy(array):
+            raise ValueError("these arrays are not alike")
     bounds = sorted(map(byte_bounds, arrays))
     low, high = bounds[0]
     for start, stop in bounds:
-        if start >= high or (start - low) % arrays[0].itemsize:
+        if start >= min(high, stop) or (start - low) % dtype.itemsize:
             raise ValueError("these arrays are not parts of one array")
         high = max(high, stop)
     is_writable = any(array.flags.writeable for array in arrays)
-    dtype = arrays[0].dtype
     return _at_address(low, (high - low) // dtype.itemsize, dtype, arrays, is_writable)
 
 
-def offset_in(flat: Array, array: Array) -> int:
-    return (array.ctypes.data - flat.ctypes.data) // flat.itemsize
+def layout_in(flat: Array, array: Array) -> tuple[int, tuple[int, ...], list[int]]:
+    """An array's offset, shape and strides within its `span`, in elements."""
+    offset = (array.ctypes.data - flat.ctypes.data) // flat.itemsize
+    return offset, array.shape, [stride // flat.itemsize for stride in array.strides]
 
 
 def _at_address(

@@ -43,10 +43,9 @@ def input_layout(
         is_idle = given.shape[axis] == 1 or not given.size
         if found == 0 and not is_idle:
             continue
+        is_doubtful = axis == axes[0] and (given.shape[axis] == 0 or (found != 0 and is_idle))
         if is_idle and (rest or not found):
-            found, is_doubtful = dense_example, False
-        else:
-            is_doubtful = axis == axes[0] and given.shape[axis] <= 1
+            found = dense_example
         # Rows with gaps in them follow one another only by chance.
         has_gaps = bool(inner) and not is_static and strides[inner[0]] not in (1, -1)
         if found == dense_example and not is_doubtful and not has_gaps:
@@ -54,7 +53,8 @@ def input_layout(
         elif not inner and not is_doubtful and is_steady_step(found):
             strides[axis] = found
         else:
-            strides[axis] = stride = stride_symbol(facts, found, 2 * abs(estimate(dense)))
+            strides[axis] = stride = Symbol("s", -(2**60), 2**60, 2 * abs(estimate(dense)))
+            facts.examples[stride] = given.strides[axis] // given.itemsize
             # The order of the strides is that of the results.
             for least in [_absolute(strides[other]) for other in inner] or [1]:
                 _assume(facts, _absolute(stride) - least, shape, axis, *inner[-1:])
@@ -66,12 +66,6 @@ def input_layout(
     if all(strides[axis] == dense_strides(shape)[axis] for axis in axes):
         return c_order, dense_strides(shape)
     return order, tuple(strides)
-
-
-def stride_symbol(facts: SizeFacts, example: int, hint: int) -> Symbol:
-    symbol = Symbol("s", -(2**60), 2**60, hint)
-    facts.examples[symbol] = example
-    return symbol
 
 
 def has_distinct_elements(

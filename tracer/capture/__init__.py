@@ -63,7 +63,8 @@ _INT64 = range(-(2**63), 2**63)
 def stand_in_for(world: World, given: Any, place: Place) -> Any:
     kind = type(given)
     if kind is np.ndarray:
-        return world.remember(world.inputs.array(given, place), given, place)
+        array = world.inputs.array(given, place)
+        return world.remember(array, given, place, shared=world.inputs.is_merged(given))
     if issubclass(kind, np.ndarray):
         raise refusal(
             f"{kind.__name__} is a subclass of ndarray, whose own behaviour cannot be compiled",
