@@ -1,0 +1,77 @@
+"""Long scans with a small carry, through `sw.from_jax` and under `jax.jit`."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from timing import median_seconds
+
+import stridewise as sw
+
+STEPS = 5000
+
+jax.config.update("jax_enable_x64", True)
+
+
+def rnn(weights, inputs):
+    def cell(state, x):
+        state = jnp.tanh(weights["state"] @ state + weights["input"] @ x + weights["bias"])
+        return state, state.sum()
+
+    return jax.lax.scan(cell, jnp.zeros_like(weights["bias"]), inputs)
+
+
+def lorenz(start, dt):
+    def slope(point):
+        x, y, z = point
+        return jnp.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+
+    def runge_kutta(point, _):
+        k1 = slope(point)
+        k2 = slope(point + dt / 2 * k1)
+        k3 = slope(point + dt / 2 * k2)
+        k4 = slope(point + dt * k3)
+        point = point + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+        return point, point
+
+    return jax.lax.scan(runge_kutta, start, length=STEPS)[1]
+
+
+def rnn_gradient(weights, inputs):
+    return jax.grad(lambda weights: (rnn(weights, inputs)[1] ** 2).mean())(weights)
+
+
+def workloads():
+    normal = functools.partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    weights = {"state": 0.15 * normal((16, 16)), "input": 0.3 * normal((16, 8)), "bias": normal(16)}
+    return {
+        rnn: (weights, normal((STEPS, 8))),
+        lorenz: (np.ones(3), np.float64(1e-3)),
+        rnn_gradient: (weights, normal((STEPS, 8))),
+    }
+
+
+def compare(function, arguments):
+    ours, theirs, on_device = sw.from_jax(function), jax.jit(function), jax.device_put(arguments)
+    check = functools.partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-4)
+    jax.tree.map(check, ours(*arguments), theirs(*on_device))
+    return median_seconds(
+        {
+            "jax": lambda: jax.block_until_ready(theirs(*on_device)),
+            "stridewise": functools.partial(ours, *arguments),
+        }
+    )
+
+
+def main():
+    print("| Scan | JAX, ms | Stridewise, ms | Over JAX |")
+    print("|---|--:|--:|--:|")
+    for function, arguments in workloads().items():
+        theirs, ours = compare(function, arguments).values()
+        name = function.__name__.replace("_", " ")
+        print(f"| {name} | {1e3 * theirs:.2f} | {1e3 * ours:.2f} | {theirs / ours:.1f}x |")
+
+
+if __name__ == "__main__":
+    main()
