@@ -17,8 +17,13 @@ from .version import Version, interpreted
 
 def interpret(function: Function, *arguments: Array) -> list[Array]:
     """Every result of the function, whatever its role. In-place writes change the arguments."""
+    interpreter = _Interpreter()
+    for array, strides in zip(arguments, function.strides, strict=True):
+        for stride, found in zip(strides or (), array.strides, strict=False):
+            if isinstance(stride, Symbol):
+                interpreter.sizes.setdefault(stride, found // array.itemsize)
     with np.errstate(all="ignore"):
-        return list(_Interpreter().run(function.body, *arguments))
+        return list(interpreter.run(function.body, *arguments))
 
 
 def compile_function(function: Function, signature: Signature) -> Version:

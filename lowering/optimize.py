@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..ir.core import Function
 from .dead_carries import remove_dead_carries
+from .hoist import hoist_invariants
 from .legalize import legalize
 from .simplify import keep_computed_results, simplify
 
@@ -13,4 +14,5 @@ _rules = simplify + legalize
 def optimize(function: Function) -> Function:
     function = _rules(keep_computed_results(function))
     remove_dead_carries(function)
+    hoist_invariants(function.body)
     return function

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..ir.analysis import viewed_base
 from ..ir.core import Value
-from ..ir.dialects import mhlo
+from ..ir.dialects import mhlo, tensor
 from ..ir.dialects.bases import View
 from ..ir.sizes import Sizes, is_nonnegative
 from .indexing import Read, loop_nest, reads
@@ -19,10 +19,11 @@ def can_write_directly(kernel: mhlo.Fusion, target: View) -> bool:
         return True
     index = loop_nest(shape)
     written, any_written = (_located(target, at) for at in (index, loop_nest(shape)))
+    may_repeat = isinstance(target, tensor.StridedSlice)
     for read in kernel_reads(kernel, index):
         if viewed_base(read.value) is base:
             read = _through_views(read)
-            if read != written and not _are_apart(read, any_written):
+            if (may_repeat or read != written) and not _are_apart(read, any_written):
                 return False
     return True
 

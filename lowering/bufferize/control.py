@@ -100,6 +100,9 @@ def _enter_loop(op: Loop, scope: Scope) -> tuple[dict[int, Placed], Values]:
             inits.append(scope.values[init])
         elif _earlier_version(op, k):
             homes[k] = scope.claim(init, _is_written_in_place(op.body.results[k], op.body), needed)
+        elif home := scope.in_registers(op.results[k].tensor):
+            scope.copy_to(scope.operand(init), home.memref)
+            homes[k] = home
         else:
             is_own = scope.can_give(scope.placed[init])
             inits.append(
@@ -159,6 +162,8 @@ def _(op: Branch, scope: Scope) -> None:
             homes[k] = scope.claim(earlier, in_place)
             if scope.is_last_use(earlier):
                 scope.place(earlier, homes[k])
+        elif result.shape and (home := scope.in_registers(result.tensor)):
+            homes[k] = home
     # What is not needed after the branches is theirs to reuse, pass on or release.
     kept = {home.buffer for home in homes.values()}
     spare = [each for each in scope.owned if each not in kept and not scope.needed_in(each)]

@@ -12,7 +12,10 @@ from ...ir.analysis import captured_by, last_uses
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import lmhlo, memref
+from ...ir.sizes import product
 from ...ir.types import MemRef, Tensor
+
+LARGEST_REGISTER_ARRAY = 256  # Bytes.
 
 
 @dataclass(eq=False)
@@ -120,6 +123,15 @@ class Scope:
 
     def allocate(self, type: Tensor | MemRef) -> Placed:
         return self.adopt(self.build(memref.Alloc(type.shape, type.element.stored)))
+
+    def in_registers(self, type: Tensor) -> Placed | None:
+        """A home on the stack for a tiny array, from which LLVM can move it to registers."""
+        size = product(type.shape) * type.element.dtype.itemsize
+        if not isinstance(size, int) or size > LARGEST_REGISTER_ARRAY:
+            return None
+        buffer = Buffer(self.build(memref.Alloca(type.shape, type.element.stored)))
+        self.writable.add(buffer)
+        return Placed(buffer.memref, buffer)
 
     def copy_to(self, source: Value, target: Value) -> None:
         body = self.build.region([Tensor(target.shape, source.element)], lambda same: [same])

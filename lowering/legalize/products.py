@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.dialects import mhlo
-from ...ir.layouts import inverse, permute
+from ...ir.layouts import permute
 from ...ir.rewrite import Rules
 from ...ir.sizes import Sizes, estimate, product
 from ...ir.types import C64, C128, F32, F64, Tensor
@@ -37,8 +37,11 @@ def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | N
 
     def spread(operand: Value, axes: tuple[tuple[int, ...], ...], first_free: int) -> Value:
         free = range(first_free, first_free + len(axes[1]))
-        targets = permute((*range(len(batch)), *free, *contracted), inverse(sum(axes, ())))
-        return build(mhlo.BroadcastInDim(build(mhlo.Convert(operand, accumulated)), shape, targets))
+        operand = build(mhlo.Convert(operand, accumulated))
+        targets = (*range(len(batch)), *contracted, *free)
+        # With its free axes last, an operand that is hoisted from a loop suits vectors best.
+        ordered = build(mhlo.Transpose(operand, axes[0] + axes[2] + axes[1]))
+        return build(mhlo.BroadcastInDim(ordered, shape, targets))
 
     lhs = spread(op.lhs, op.lhs_axes, len(batch))
     rhs = spread(op.rhs, op.rhs_axes, len(batch + rows))

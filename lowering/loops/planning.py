@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, mhlo
-from ...ir.sizes import Size, Sizes, dot, estimate, mod, slope, symbols_in, total
+from ...ir.sizes import Size, Sizes, dot, estimate, mod, product, slope, symbols_in, total
 from ...ir.types import dense_strides
 from ..costs import cost
 from ..indexing import KernelIndex, Read, evaluations, loop_nest, loops_in, reads
@@ -25,8 +25,9 @@ REDUCTION_INTERLEAVE = 4
 # A heavier body hides both that latency and the cost of a mask.
 HEAVIEST_LIGHT_BODY = 32
 NARROWEST_WITH_MASK_REGISTERS = 512
-LONGEST_UNROLLED_LOOP = 4
-HEAVIEST_UNROLLED_LOOP = 96
+LONGEST_SCALAR_NEST = 4
+LONGEST_UNROLLED_LOOP = 16
+LONGEST_UNROLLED_CODE = 96
 
 
 class Work(NamedTuple):
@@ -113,7 +114,15 @@ def plan_nest(
     if not inner_loops:
         axes.sort(key=lambda axis: -_leading_stride(positions, counters[axis]))
     loops = _merged([Loop(axis, shape[axis]) for axis in axes], counters, positions)
-    if vector_bits and loops:
+    work_in_all = total(item.cost * evaluations(item.at) for item in work)
+    count = product(shape)
+    # A mask or a shuffle would cost more than it saves, and keep the array in memory.
+    is_tiny = (
+        isinstance(count, int)
+        and count <= LONGEST_SCALAR_NEST
+        and estimate(work_in_all) <= LONGEST_UNROLLED_CODE
+    )
+    if vector_bits and loops and not is_tiny:
         native = vector_bits // max(item.bits for item in work) if work else 1
         extents = {counters[loop.axis]: estimate(loop.extent) for loop in loops}
         chosen = _choose_lanes(extents, inner_loops, work, native)
@@ -125,11 +134,23 @@ def plan_nest(
             else loop
             for loop in loops
         ]
-    if loops and not loops[-1].lanes and not inner_loops and isinstance(loops[-1].extent, int):
-        copies, body_cost = loops[-1].extent, sum(item.cost for item in work)
-        is_short = copies <= LONGEST_UNROLLED_LOOP and copies * body_cost <= HEAVIEST_UNROLLED_LOOP
-        loops[-1] = loops[-1]._replace(is_unrolled=is_short)
-    return Nest(len(shape), loops, total(item.cost * evaluations(item.at) for item in work))
+    return Nest(len(shape), _unrolled(loops, work, counters.values()), work_in_all)
+
+
+def _unrolled(loops: list[Loop], work: list[Work], counters: Iterable[KernelIndex]) -> list[Loop]:
+    """Unroll the innermost loops while the code stays short. Constant indices need no memory."""
+    own = set(counters)
+    inner = [loops_in(item.at) - own for item in work]
+    repeats = [math.prod(estimate(i.extent) for i in loops) for loops in inner]
+    length = sum(item.cost * count for item, count in zip(work, repeats, strict=True))
+    for depth, loop in reversed(list(enumerate(loops))):
+        if not isinstance(loop.extent, int) or loop.extent > (loop.lanes or LONGEST_UNROLLED_LOOP):
+            break
+        length *= 1 if loop.lanes else loop.extent
+        if length > LONGEST_UNROLLED_CODE:
+            break
+        loops[depth] = loop._replace(is_unrolled=not loop.lanes)
+    return loops
 
 
 def _step(position: Size, counter: KernelIndex) -> Size | None:

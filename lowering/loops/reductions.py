@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ...ir.core import Block
 from ...ir.dialects import mhlo
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, ceildiv, minimum, product
+from ...ir.sizes import Size, Sizes, ceildiv, minimum, product, static
 from ...ir.types import Array, Element
 from ..indexing import Read, reduced_index, reduced_shape
 from . import scalars
@@ -80,7 +81,13 @@ class _Reduction:
         def add_terms(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
             return self._combine(totals, terms(counters))
 
-        total = self._in_tasks(nest, tasks, add_terms) if tasks else self._fold(nest, add_terms, {})
+        if tasks:
+            total = self._in_tasks(nest, tasks, add_terms)
+        elif self.regroups and all(loop.is_unrolled for loop in nest.loops) and 0 not in shape:
+            counters = itertools.product(*(range(static(loop.extent)) for loop in nest.loops))
+            return self._combine(self.inits, self._tree(list(map(terms, counters))))
+        else:
+            total = self._fold(nest, add_terms, {})
         return total if self.identity is None else self._combine(self.inits, total)
 
     def _probe(self, reduced: Sizes) -> list[Work]:
@@ -95,6 +102,14 @@ class _Reduction:
         )
         combined = self.kernel.call(self.op.body, [*left, *right])
         return [scalars.spread(each, lanes) for each in combined]
+
+    def _tree(self, terms: list[list[Scalar]]) -> list[Scalar]:
+        half = (len(terms) + 1) // 2
+        return (
+            self._combine(self._tree(terms[:half]), self._tree(terms[half:]))
+            if terms[1:]
+            else terms[0]
+        )
 
     def _start(self, lanes: int | None) -> list[Scalar]:
         start = self.inits

@@ -1,0 +1,114 @@
+import dataclasses
+import math
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import stridewise as sw
+from stridewise.backends.cpu import jit
+
+LONG = np.random.default_rng(0).standard_normal(3_000_001, dtype=np.float32)
+
+
+@pytest.fixture
+def restore_threads():
+    yield
+    sw.set_num_threads(jit.default_thread_count())
+
+
+def run_script(tmp_path, text):
+    (script := tmp_path / "script.py").write_text(text)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_sums_have_the_same_bits_for_any_thread_count(restore_threads):
+    total = sw.jit(lambda x: ((x * x).sum(), x[1:].reshape(-1, 1000).sum(axis=0)))
+    outcomes = set()
+    for threads in (1, 2, 5):
+        sw.set_num_threads(threads)
+        outcomes.add(b"".join(each.tobytes() for each in total(LONG)))
+    assert len(outcomes) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_long_sums_are_as_accurate_as_pairwise_ones(dtype):
+    x = np.full((500_000, 4), 0.1, dtype)
+    exact, epsilon = math.fsum(x[:, 0].tolist()), np.finfo(dtype).eps
+    whole, columns = sw.jit(lambda x: (x.sum(), x.sum(axis=0)))(x)
+    np.testing.assert_allclose([whole / 4, *columns], exact, rtol=4 * epsilon)
+
+
+def test_infinite_terms_survive_compensated_sums():
+    x = np.ones((3, 5000))
+    x[0, 7], x[1, 4000], x[2, :2] = np.inf, -np.inf, (np.inf, -np.inf)
+    np.testing.assert_array_equal(sw.jit(lambda x: x.sum(axis=1))(x), [np.inf, -np.inf, np.nan])
+
+
+def test_concurrent_callers_share_the_pool():
+    square = sw.jit(lambda x, k: x * x + k)
+    with ThreadPoolExecutor(8) as threads:
+        for k, result in enumerate(threads.map(lambda k: square(LONG, float(k)), range(24))):
+            np.testing.assert_array_equal(result, LONG * LONG + k)
+
+
+def test_pool_works_in_a_forked_child(tmp_path):
+    script = """
+import os, numpy as np, stridewise as sw
+total, x = sw.jit(lambda x: (x + 1).sum()), np.ones(2_000_000)
+total(x)
+if os.fork() == 0:
+    os._exit(0 if total(x) == 4e6 else 1)
+print(os.wait()[1])
+"""
+    assert run_script(tmp_path, script) == "0\n"
+
+
+def test_ctrl_c_stops_an_endless_loop(tmp_path):
+    script = """
+import os, signal, threading, numpy as np, stridewise as sw
+spin = sw.jit(lambda x, limit: sw.while_loop(lambda y: y < limit, lambda y: y * 2.0, x))
+spin(np.float64(1), 4.0)
+threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    spin(np.float64(0), 4.0)
+except KeyboardInterrupt:
+    print(spin(np.float64(1), 4.0))
+"""
+    assert run_script(tmp_path, script) == "4.0\n"
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("length", [2**25, 2**31])
+def test_impossible_allocation_raises_memory_error(length, dynamic):
+    outer = sw.jit(lambda x: x[:, None] * x, dynamic=dynamic)
+    with pytest.raises(MemoryError):
+        outer(np.broadcast_to(1.0, length))
+    np.testing.assert_array_equal(outer(np.ones(2)), np.ones((2, 2)))
+
+
+def test_results_can_be_resized_in_place():
+    result = sw.jit(lambda x: x + 1)(np.arange(3.0))
+    result.resize(1000, refcheck=False)
+    assert result[:4].tolist() == [1, 2, 3, 0]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="these targets are x86's")
+@pytest.mark.parametrize(("cpu", "features"), [("x86-64-v2", ""), ("x86-64-v3", "+avx2")])
+def test_narrower_vectors_give_the_same_answers(cpu, features, monkeypatch):
+    def function(x, counts):
+        e = np.exp(x[::-1, ::2] - x.max(axis=1, keepdims=True))
+        return e / e.sum(axis=0), (counts + 1 > 3).sum(), x.argmax(axis=1), (x * 1j).T
+
+    x = np.random.default_rng(1).normal(size=(37, 131))
+    counts = np.arange(77, dtype=np.int8)
+    target = dataclasses.replace(jit.host(), cpu=cpu, features=features)
+    sw.jit(lambda x: -x)(x)  # The runtime is compiled once, for the real host.
+    monkeypatch.setattr(jit, "host", lambda: target)
+    for got, expected in zip(sw.jit(function)(x, counts), function(x, counts), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-13, strict=True)
