@@ -28,6 +28,11 @@ def can_write_directly(kernel: mhlo.Fusion, target: View) -> bool:
     return True
 
 
+def can_overwrite(kernel: mhlo.Fusion, operand: Value) -> bool:
+    """Whether the kernel's result may take the place of an operand that has its shape."""
+    return can_write_directly(kernel, tensor.Cast(operand, operand.shape))
+
+
 def kernel_reads(kernel: mhlo.Fusion, index: Sizes) -> Iterator[Read]:
     """The elements of its inputs that a kernel reads for its result at `index`."""
     inputs = dict(zip(kernel.body.arguments, kernel.inputs, strict=True))

@@ -23,7 +23,7 @@ PYTHON_EXCEPTION = 2
 FIRST_FAILURE = 3
 # The context is the saved thread state, if the GIL is released, then the integers of an error.
 SHOWN_OFFSET = 8
-_HEAP = "[9 x ptr]"
+_HEAP = "[10 x ptr]"
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections import Counter
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
 from ...ir.dialects.bases import Routine, View
-from ..overlap import can_write_directly
+from ..overlap import can_overwrite, can_write_directly
 from .scope import Buffer, Placed, Scope, bufferize_op
 from .views import view_of
 
@@ -97,11 +97,23 @@ def _read_by(kernel: mhlo.Fusion) -> set[Value]:
     return {value for value in kernel.inputs if uses[value] > (value in kernel.destinations)}
 
 
+def _spent_input(kernel: mhlo.Fusion, scope: Scope) -> Placed | None:
+    """The buffer of an input that is not needed afterwards, if the result can be written over it."""
+    if len(kernel.results) > 1 or isinstance(kernel.body.results[0].producer, Routine):
+        return None
+    for operand in (each for each in kernel.inputs if each.type == kernel.result.type):
+        placed = scope.placed[operand]
+        is_spent = scope.can_give(placed) and not scope.needed_in(placed.buffer)
+        if is_spent and can_overwrite(kernel, operand):
+            return placed
+    return None
+
+
 def _outputs(op: mhlo.Fusion, scope: Scope) -> Values:
     updated: dict[Value, Value] = dict(zip(op.results, op.destinations, strict=False))
     for result in op.results:
         if result in updated:
             scope.place(result, scope.claim(updated[result], op.writes_in_place, _read_by(op)))
         elif result.shape:
-            scope.place(result, scope.allocate(result.tensor))
+            scope.place(result, _spent_input(op, scope) or scope.allocate(result.tensor))
     return tuple(scope.placed[result].memref for result in op.results if result.shape)

@@ -19,9 +19,9 @@ from .nests import MOST_TASKS, Body, Split, run_loops, split
 from .planning import Loop, Nest, Work, plan_nest, work_for
 from .scalars import Scalar, from_parts, parts
 
-# Terms that each lane adds up plainly, before the block joins a compensated total. This is about
+# Terms that each lane adds up plainly, before the block joins a compensated total. This is
 # as many as NumPy's pairwise summation does, so errors are as small.
-SUMMED_IN_A_BLOCK = 32
+SUMMED_IN_A_BLOCK = 16
 
 
 @compute.register

@@ -1,9 +1,9 @@
 ; Memory for buffers. Data is aligned to a cache line, and a header lies just before it.
 ; A function's heap lists its live blocks, so that one call frees them on any way out, and keeps
-; released small blocks by size, so that a loop's temporaries cost no call to malloc.
+; released blocks for reuse, so that a loop's temporaries cost neither malloc nor fresh pages.
 
 %Header = type { ptr, ptr, ptr, i64, ptr }   ; previous, next, next free, capacity, malloc's pointer
-%Heap = type { ptr, [8 x ptr] }              ; first block; free lists for 64 to 8,192 bytes
+%Heap = type { ptr, [9 x ptr] }              ; first block; free lists for 64 to 8,192 bytes, and more
 
 declare ptr @malloc(i64)
 declare void @free(ptr)
@@ -87,22 +87,65 @@ divide:
   ret i64 %floored
 }
 
-; The n for which 64 << n is the smallest capacity that holds a size.
+; The n for which 64 << n is the smallest capacity that holds a size, but at most 8.
 define internal i64 @size_class(i64 %size) alwaysinline {
   %least = call i64 @llvm.umax.i64(i64 %size, i64 64)
   %last = sub i64 %least, 1
   %zeros = call i64 @llvm.ctlz.i64(i64 %last, i1 false)
-  %class = sub i64 58, %zeros
+  %exact = sub i64 58, %zeros
+  %class = call i64 @llvm.umin.i64(i64 %exact, i64 8)
   ret i64 %class
 }
 
-define ptr @sw_allocate(ptr %heap, i64 %size) {
+; Takes a released large block that is at most a quarter too big. If there is none, frees as many
+; bytes of them as are wanted, so that keeping them never raises the peak.
+define internal ptr @reuse_large(ptr %list, i64 %size) {
 entry:
+  %slack = lshr i64 %size, 2
+  br label %search
+search:
+  %link = phi ptr [ %list, %entry ], [ %next_link, %measure ]
+  %spare = load ptr, ptr %link
+  %exists = icmp ne ptr %spare, null
+  br i1 %exists, label %measure, label %make_room
+measure:
+  %next_link = getelementptr %Header, ptr %spare, i32 -1, i32 2
+  %capacity_at = getelementptr %Header, ptr %spare, i32 -1, i32 3
+  %capacity = load i64, ptr %capacity_at
+  %excess = sub i64 %capacity, %size
+  %fits = icmp ule i64 %excess, %slack
+  br i1 %fits, label %take, label %search
+take:
+  %rest = load ptr, ptr %next_link
+  store ptr %rest, ptr %link
+  ret ptr %spare
+make_room:
+  %freed = phi i64 [ 0, %search ], [ %more, %discard ]
+  %first = load ptr, ptr %list
+  %any = icmp ne ptr %first, null
+  %short = icmp ult i64 %freed, %size
+  %go_on = and i1 %any, %short
+  br i1 %go_on, label %discard, label %none
+discard:
+  %second_at = getelementptr %Header, ptr %first, i32 -1, i32 2
+  %held_at = getelementptr %Header, ptr %first, i32 -1, i32 3
+  %second = load ptr, ptr %second_at
+  %held = load i64, ptr %held_at
+  %more = add i64 %freed, %held
+  store ptr %second, ptr %list
+  call void @sw_keep(ptr %first)
+  call void @sw_free(ptr null, ptr %first, i64 0)
+  br label %make_room
+none:
+  ret ptr null
+}
+
+define ptr @sw_allocate(ptr %heap, i64 %size) {
   %class = call i64 @size_class(i64 %size)
-  %small = icmp ult i64 %class, 8
-  br i1 %small, label %look, label %fresh
-look:
   %list = getelementptr %Heap, ptr %heap, i32 0, i32 1, i64 %class
+  %small = icmp ult i64 %class, 8
+  br i1 %small, label %look, label %large
+look:
   %spare = load ptr, ptr %list
   %rounded = shl i64 64, %class
   %found = icmp ne ptr %spare, null
@@ -112,8 +155,14 @@ reuse:
   %rest = load ptr, ptr %link
   store ptr %rest, ptr %list
   ret ptr %spare
+large:
+  %reused = call ptr @reuse_large(ptr %list, i64 %size)
+  %is_reused = icmp ne ptr %reused, null
+  br i1 %is_reused, label %reuse_whole, label %fresh
+reuse_whole:
+  ret ptr %reused
 fresh:
-  %capacity = phi i64 [ %size, %entry ], [ %rounded, %look ]
+  %capacity = phi i64 [ %size, %large ], [ %rounded, %look ]
   %data = call ptr @sw_malloc(ptr null, i64 %capacity)
   %granted = icmp ne ptr %data, null
   br i1 %granted, label %enlist, label %done
@@ -154,23 +203,16 @@ define void @sw_keep(ptr %data) {
 
 define void @sw_release(ptr %heap, ptr %data) {
   %owned = icmp ne ptr %data, null
-  br i1 %owned, label %measure, label %done
-measure:
+  br i1 %owned, label %shelve, label %done
+shelve:
   %capacity = getelementptr %Header, ptr %data, i32 -1, i32 3
   %size = load i64, ptr %capacity
   %class = call i64 @size_class(i64 %size)
-  %small = icmp ult i64 %class, 8
-  br i1 %small, label %shelve, label %discard
-shelve:
   %list = getelementptr %Heap, ptr %heap, i32 0, i32 1, i64 %class
   %link = getelementptr %Header, ptr %data, i32 -1, i32 2
   %rest = load ptr, ptr %list
   store ptr %rest, ptr %link
   store ptr %data, ptr %list
-  br label %done
-discard:
-  call void @sw_keep(ptr %data)
-  call void @sw_free(ptr null, ptr %data, i64 0)
   br label %done
 done:
   ret void
