@@ -98,7 +98,7 @@ def _read_by(kernel: mhlo.Fusion) -> set[Value]:
 
 
 def _spent_input(kernel: mhlo.Fusion, scope: Scope) -> Placed | None:
-    """The buffer of an input that is not needed afterwards, if the result can be written over it."""
+    """The buffer of an input that is not needed afterwards, if the result can overwrite it."""
     if len(kernel.results) > 1 or isinstance(kernel.body.results[0].producer, Routine):
         return None
     for operand in (each for each in kernel.inputs if each.type == kernel.result.type):
