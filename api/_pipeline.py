@@ -13,11 +13,10 @@ from .ir.signature import Signature
 from .lowering.bufferize import bufferize
 from .lowering.expand_memrefs import expand_memrefs
 from .lowering.fuse import fuse
-from .lowering.legalize import legalize
 from .lowering.loops import lower_to_loops
-from .lowering.simplify import keep_computed_results, simplify
+from .lowering.optimize import optimize
 
-_simplify_and_legalize = simplify + legalize
+STAGES = ("mhlo", "stablehlo", "lhlo", "loops", "memref", "llvm", "asm")
 
 
 class Lowered:
@@ -30,7 +29,7 @@ class Lowered:
 
     @cached_property
     def _simplified(self) -> Function:
-        return _simplify_and_legalize(keep_computed_results(self._mhlo))
+        return optimize(self._mhlo)
 
     @cached_property
     def _fused(self) -> Function:
@@ -58,8 +57,13 @@ class Lowered:
         return cpu.load(self._llvm, self._target)
 
     def text(self, stage: str, *, generic: bool = False) -> str:
+        """The program at one of the stages. `generic` is MLIR's generic form, for outside tools."""
+        if stage not in STAGES:
+            raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
         if stage == "llvm":
             return str(self._llvm)
         if stage == "asm":
             return jit.assembly(str(self._llvm), self._target)
-        raise ValueError(f"unknown stage {stage!r}")
+        from .ir.text import to_text  # Only those who print pay for importing the syntax.
+
+        return to_text(getattr(self, f"_{stage}"), generic=generic)

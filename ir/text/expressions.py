@@ -1,0 +1,137 @@
+"""Sizes as strings, such as "max(0, n0 - 2)", and symbols' ranges, such as "0 <= i1 <= n0 - 1"."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from ..core import VerifyError, require
+from ..sizes import (
+    LARGEST_EXTENT,
+    Size,
+    Symbol,
+    floordiv,
+    interval,
+    maximum,
+    minimum,
+    mod,
+    symbols_in,
+)
+from ..spelling import Speller, T
+from ..types import Index, MemRef, Tensor, sizes_of
+from .tree import UNKNOWN, TextType
+
+_FUNCTIONS = {"floordiv": floordiv, "mod": mod, "min": minimum, "max": maximum}
+_OPERATORS: dict[type, Callable[[Size, Size], Size]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+}
+
+
+class TextSpeller(Speller[T]):
+    """Orders symbols by their latest definitions, since each of those reads back as a new one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._definitions = itertools.count()
+
+    def introduce(self, symbol: Symbol) -> int:
+        self._binding_order[symbol] = number = next(self._definitions)
+        return number
+
+
+class Expressions(TextSpeller[str]):
+    def constant(self, value: int) -> str:
+        return str(value)
+
+    def combine(self, function: str, left: Size, right: Size) -> str:
+        if function == "add":
+            terms = (right, left) if isinstance(left, int) else (left, right)
+            return " + ".join(map(self, terms)).replace("+ -", "- ")
+        if function == "multiply":
+            return f"-{self(right)}" if left == -1 else f"{self(left)}*{self(right)}"
+        return f"{function.removesuffix('imum')}({self(left)}, {self(right)})"
+
+    def declare(self, symbol: Symbol) -> str:
+        """Name a symbol, and give that name, within its range unless that is an extent's."""
+        name = re.sub("[^a-z]", "", symbol.name) + str(self.introduce(symbol))
+        lower, upper = (
+            self(bound)
+            if bound is not None and all(each in self.known for each in symbols_in(bound))
+            else str(limit)
+            for bound, limit in zip((symbol.lower, symbol.upper), interval(symbol), strict=True)
+        )
+        self.known[symbol] = name = name if name[0].isalpha() else f"n{name}"
+        is_extent = (lower, upper) == ("0", str(LARGEST_EXTENT))
+        return name if is_extent else f"{lower} <= {name} <= {upper}"
+
+    def hidden_in(self, types: Iterable[Any]) -> list[str]:
+        """What each `?` in the types stands for."""
+        shaped = (type for type in types if not isinstance(type, Index))
+        return [
+            self(size) for type in shaped for size in sizes_of(type) if not isinstance(size, int)
+        ]
+
+
+def _syntax_of(text: object) -> ast.expr:
+    try:
+        if isinstance(text, str) and re.fullmatch(r"[\w\s()*+,<=-]+", text, re.ASCII):
+            return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, MemoryError):
+        pass
+    raise VerifyError(f"{text!r} is not a size expression")
+
+
+def _evaluate(node: ast.expr, symbols: Mapping[str, Size]) -> Size:
+    match node:
+        case ast.Constant(int(value)):
+            return int(value)
+        case ast.Name(name):
+            require(name in symbols, f"the size '{name}' is not defined here")
+            return symbols[name]
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_evaluate(operand, symbols)
+        case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
+            return _OPERATORS[type(operation)](_evaluate(left, symbols), _evaluate(right, symbols))
+        case ast.Call(ast.Name(name), [left, right], []) if name in _FUNCTIONS:
+            return _FUNCTIONS[name](_evaluate(left, symbols), _evaluate(right, symbols))
+    raise VerifyError(f"'{ast.unparse(node)}' is not a size expression")
+
+
+def read_size(text: object, symbols: Mapping[str, Size]) -> Size:
+    return _evaluate(_syntax_of(text), symbols)
+
+
+def read_declaration(text: object, symbols: Mapping[str, Size]) -> tuple[str, Symbol]:
+    def bound(node: ast.expr) -> Size | None:
+        return None if ast.unparse(node).lstrip("-") == str(math.inf) else _evaluate(node, symbols)
+
+    match _syntax_of(text):
+        case ast.Name(name):
+            return name, Symbol(name.rstrip("0123456789"))
+        case ast.Compare(lower, [ast.LtE(), ast.LtE()], [ast.Name(name), upper]):
+            return name, Symbol(name.rstrip("0123456789"), bound(lower), bound(upper))
+    raise VerifyError(f"{text!r} does not declare a symbol")
+
+
+def unknown_count(types: Iterable[TextType]) -> int:
+    return sum(sizes_of(type).count(UNKNOWN) for type in types if isinstance(type, Tensor | MemRef))
+
+
+def filled(type: Any, sizes: Iterator[Size]) -> Any:
+    """The type with the next of the sizes in place of each `?`."""
+
+    def fill(entries: Iterable[Size]) -> tuple[Size, ...]:
+        return tuple([next(sizes) if entry is UNKNOWN else entry for entry in entries])
+
+    if isinstance(type, MemRef):
+        shape = fill(type.shape)
+        layout = type.layout and (fill(type.strides), *fill([type.offset]))
+        return MemRef(shape, type.element, layout)  # type: ignore[arg-type]
+    return type.with_shape(fill(type.shape)) if isinstance(type, Tensor) else type
