@@ -12,6 +12,7 @@ from ..ir.rewrite import Rules
 from . import capture, library, linalg, numpy, python  # noqa: F401  (they register lowerings)
 from .capture import Recipe, World
 from .capture.kinds import is_value
+from .capture.number_lists import expand
 from .context import Trace
 from .errors import TraceError
 from .history import History
@@ -19,9 +20,6 @@ from .inputs import Group, Inputs
 from .outputs import Outputs
 from .places import Place
 from .restart import with_restarts
-
-# These say that the function cannot be compiled, and not that NumPy would have raised.
-_COMPILER_ERRORS = (TraceError, VerifyError, RecursionError)
 
 
 def trace(
@@ -53,13 +51,18 @@ def _attempt(
         twin = world.capture(function, Place.of(function))
         try:
             outcome = inline(twin, *traced[: len(args)], **keywords)
-        except _COMPILER_ERRORS:
+        except TraceError:
+            # The function may need the value of a number that it took from a long list.
+            if world.indexed_lists:
+                expand(world.indexed_lists[-1])
+            raise
+        except (VerifyError, RecursionError):
             raise
         except Exception as error:
-            if not _has_effects(world) and is_value(error.args):
+            if not _has_effects(world) and is_value((*error.args, *vars(error).values())):
                 raise
             outcome = _raising(active, error)
-        capture.pin_classes(world)
+        capture.pin_unseen_reads(world)
         inputs.settle_writes()
         outputs = Outputs(world)
         result, *stores = outputs.deliver([outcome, *world.write_backs()])

@@ -44,6 +44,10 @@ class ArrayArgument:
     memory: Array
     source: sig.Term
 
+    def whole(self) -> TracedArray:
+        """A view for the function, which may assign to its shape."""
+        return self.traced.viewed(self.traced.view_of_storage)
+
     @property
     def is_written(self) -> bool:
         guard = self.origin.guard
@@ -93,12 +97,12 @@ class Inputs:
             taken, term = memory.native_copy(given), place.then(memory.native_copy).term
         members = {place.path: (given, place)}
         if not given.ndim:
-            return self._rank_zero(taken, term, place, members).traced
+            return self._rank_zero(taken, term, place, members).whole()
         shape = self._shape(given, place)
         is_steady = functools.partial(self.history.is_steady_step, place, taken)
         order, strides = input_layout(taken, shape, self.trace.facts, is_steady)
         guard = sig.ArrayInput(term, taken.dtype, shape, strides, memory=place.term)
-        return self._add(guard, order, given, place.term, members).traced
+        return self._add(guard, order, given, place.term, members).whole()
 
     @staticmethod
     def is_merged(given: Array) -> bool:

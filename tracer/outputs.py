@@ -98,9 +98,7 @@ def _view(
     return view
 
 
-@recipe_for.register(NumberList)
-def _(made: NumberList) -> Recipe:
-    made.expand()
+recipe_for.register(NumberList, NumberList.recipe)
 
 
 class Outputs:

@@ -9,21 +9,24 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import inspect
 import types
 from typing import Any
 
 import numpy as np
 
 from ...ir.core import Value
+from ...ir.types import Array
 from ..errors import refusal
 from ..places import Place
+from ..values import TracedArray, python_int
 from .containers import GrowingList, capture_dict, capture_list, capture_set, capture_tuple
-from .functions import capture_function, pin_classes
+from .functions import capture_function
 from .kinds import (
-    DICTS,
     Inlined,
     Missing,
     is_constant,
+    is_dict,
     is_library,
     is_named_tuple,
     is_plain_class,
@@ -32,6 +35,7 @@ from .kinds import (
 from .namespaces import Globals, in_class, is_own
 from .number_lists import NumberList
 from .objects import Mirrored, MirroredModule, Opaque, capture_module, capture_object
+from .pinning import pin_unseen_reads
 from .world import Recipe, World, current_world
 
 __all__ = [
@@ -52,7 +56,7 @@ __all__ = [
     "is_library",
     "mirror",
     "original",
-    "pin_classes",
+    "pin_unseen_reads",
     "set_attribute",
     "stand_in_for",
 ]
@@ -63,8 +67,7 @@ _INT64 = range(-(2**63), 2**63)
 def stand_in_for(world: World, given: Any, place: Place) -> Any:
     kind = type(given)
     if kind is np.ndarray:
-        array = world.inputs.array(given, place)
-        return world.remember(array, given, place, shared=world.inputs.is_merged(given))
+        return _capture_array(world, given, place)
     if issubclass(kind, np.ndarray):
         raise refusal(
             f"{kind.__name__} is a subclass of ndarray, whose own behaviour cannot be compiled",
@@ -76,7 +79,7 @@ def stand_in_for(world: World, given: Any, place: Place) -> Any:
         return capture_tuple(world, given, place)
     if kind is list:
         return capture_list(world, given, place)
-    if kind in DICTS:
+    if is_dict(given):
         return capture_dict(world, given, place)
     if kind is set:
         return capture_set(world, given, place)
@@ -88,8 +91,10 @@ def stand_in_for(world: World, given: Any, place: Place) -> Any:
         return capture_module(world, given, place)
     if is_constant(given):
         world.expect(place, given)
-        if isinstance(given, type) and not is_library(given):
-            world.classes.append(given)
+        if isinstance(given, type):
+            world.classes += [] if is_library(given) else [given]
+        elif callable(given) and isinstance(inner := inspect.unwrap(given), types.FunctionType):
+            world.wrapped += [] if is_library(inner) else [inner]
         return given
     if is_value(given):
         world.expect_equal(place, given)
@@ -100,6 +105,19 @@ def stand_in_for(world: World, given: Any, place: Place) -> Any:
         return capture_object(world, given, place)
     world.expect_type(place, given)
     return world.remember(Opaque(given, place), given, place)
+
+
+def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
+    array = world.inputs.array(given, place)
+    world.remember(array, given, place, shared=world.inputs.is_merged(given))
+    sizes = array.sizes
+
+    def changes() -> list[Recipe]:
+        shape = tuple(map(python_int, array.sizes))
+        return [] if array.sizes == sizes else [Recipe(setattr, (array, "shape", shape))]
+
+    world.watch(array, changes)
+    return array
 
 
 def _is_run_time_number(world: World, given: object, place: Place) -> bool:
@@ -126,7 +144,9 @@ def _capture_callable(world: World, given: Any, place: Place) -> Any:
         return functools.partial(function, *args, **keywords)
     if isinstance(given, types.MethodType | types.BuiltinMethodType):
         owner = given.__self__
-        if isinstance(given, types.MethodType) and not is_library(given.__func__):
+        if isinstance(given, types.MethodType) and (
+            is_plain_class(type(owner)) or not is_library(given.__func__)
+        ):
             return types.MethodType(*_parts(world, given, place, "__func__", "__self__"))
         if owner is not None and not isinstance(owner, types.ModuleType):
             name, owner = _parts(world, given, place, "__name__", "__self__")

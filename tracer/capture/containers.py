@@ -11,7 +11,7 @@ from ..context import current_trace
 from ..errors import refusal
 from ..places import Place
 from ..restart import is_marked, restart
-from .kinds import is_constant, is_named_tuple, is_value
+from .kinds import is_library, is_named_tuple, is_value
 from .number_lists import capture_numbers
 from .world import Recipe, World
 
@@ -22,6 +22,8 @@ def capture_tuple(world: World, given: tuple[Any, ...], place: Place) -> Any:
         if (numbers := capture_numbers(world, given, place)) is not None:
             return numbers
         world.expect_equal(place.then(len), len(given))
+    elif not is_library(type(given)):
+        world.classes.append(type(given))
     items = tuple.__new__(type(given), _items(world, given, place))
     return world.remember(items, given, place, shared=False)
 
@@ -96,7 +98,12 @@ class GrowingList:
 def capture_dict(world: World, given: dict[Any, Any], place: Place) -> Any:
     world.expect_type(place, given)
     _expect_keys(world, given, place)
-    copy: dict[Any, Any] = world.remember(type(given)(), given, place)
+    kind = type(given)
+    copy: dict[Any, Any] = world.remember(kind.__new__(kind), given, place)
+    if not is_library(kind):
+        world.classes.append(kind)
+        if getattr(given, "__dict__", None) is given:
+            copy.__dict__ = copy
     if isinstance(given, defaultdict) and isinstance(copy, defaultdict):
         factory = place.attribute("default_factory")
         copy.default_factory = world.capture(given.default_factory, factory)
@@ -109,7 +116,7 @@ def capture_dict(world: World, given: dict[Any, Any], place: Place) -> Any:
         kept = before if keeps_order else {}
         changed = (key for key, item in copy.items() if key not in kept or kept[key] is not item)
         stores = [Recipe(operator.setitem, (copy, key, copy[key])) for key in changed]
-        return stores if keeps_order else [Recipe(type(given).clear, (copy,)), *stores]
+        return stores if keeps_order else [Recipe(kind.clear, (copy,)), *stores]
 
     world.watch(copy, changes)
     return copy
@@ -132,7 +139,7 @@ def capture_set(world: World, given: set[Any], place: Place) -> Any:
 
 def _expect_keys(world: World, given: Iterable[Any], place: Place) -> None:
     keys = tuple(given)
-    if not is_value(keys) and not is_constant(keys):
+    if not is_value(keys):
         raise refusal(
             "a dict or set from outside the function is keyed by objects",
             "Use strings, numbers or tuples of them as keys.",

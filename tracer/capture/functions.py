@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import dis
 import functools
 import inspect
-import pickle
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from ..errors import refusal
 from ..places import Place
-from .kinds import Missing, is_constant, is_library, is_value
-from .namespaces import globals_of, in_class
+from .kinds import Missing, is_value
+from .namespaces import globals_of
 from .world import Recipe, World
 
 _DESCRIPTIONS = ("__doc__", "__module__", "__name__", "__qualname__")
@@ -52,7 +49,7 @@ def capture_function(world: World, given: FunctionType, place: Place) -> Functio
     return twin
 
 
-def _contents(cell: CellType) -> Any:
+def contents_of(cell: CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
@@ -60,16 +57,16 @@ def _contents(cell: CellType) -> Any:
 
 
 def _fill(world: World, twin: CellType, cell: CellType, place: Place) -> None:
-    given = _contents(cell)
+    given = contents_of(cell)
     is_empty = given is Missing.NAME
     before = world.capture(
-        given, place.then(_contents) if is_empty else place.attribute("cell_contents")
+        given, place.then(contents_of) if is_empty else place.attribute("cell_contents")
     )
     if not is_empty:
         twin.cell_contents = before
 
     def changes() -> list[Recipe]:
-        if (now := _contents(twin)) is before:
+        if (now := contents_of(twin)) is before:
             return []
         if now is Missing.NAME:
             return [Recipe(delattr, (twin, "cell_contents"))]
@@ -118,79 +115,14 @@ def _capture_attributes(
     )
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes(constant)
+            yield from nested_codes(constant)
 
 
 def _names_of_class_bodies(code: CodeType) -> list[str]:
     """A class body looks for globals without asking `__missing__`."""
-    bodies = (each for each in _codes(code) if not each.co_flags & inspect.CO_OPTIMIZED)
+    bodies = (each for each in nested_codes(code) if not each.co_flags & inspect.CO_OPTIMIZED)
     return [name for body in bodies for name in body.co_names]
-
-
-def pin_classes(world: World) -> None:
-    """Guard, by value, what may have been read from the user's classes without a stand-in.
-
-    Code without source reads class attributes directly, and Python itself calls the operators and
-    properties of objects that the function has made, with their real globals.
-    """
-    functions, seen = list(world.functions), {id(each) for each in world.functions}
-    classes, names = list(world.classes), set[str]()
-    pinned: set[object] = set()
-
-    def pin(given: Any, place: Place) -> None:
-        if world.has_read(place) or place.path in pinned:
-            return
-        pinned.add(place.path)
-        for each in (getattr(given, "fget", None), getattr(given, "__func__", given)):
-            if isinstance(each, FunctionType) and not is_library(each) and id(each) not in seen:
-                seen.add(id(each))
-                functions.append(each)
-        if isinstance(given, type) and not is_library(given):
-            classes.append(given)
-        _expect_unchanged(world, given, place)
-
-    count = -1
-    while count < len(pinned):
-        count = len(pinned)
-        for position, function in enumerate(functions):
-            names.update(name for code in _codes(function.__code__) for name in code.co_names)
-            if position >= len(world.functions):
-                for given, place in _named_by(function):
-                    pin(given, place)
-        for cls in list(classes):
-            for name in dir(cls):
-                found = in_class(cls, name)
-                is_operator = name.startswith("__") and isinstance(found, FunctionType)
-                is_named = name in names and not name.startswith("__")
-                if (is_named or is_operator) and id(found) not in seen:
-                    is_bound = isinstance(found, classmethod)
-                    at = Place.of(cls).then(in_class if is_bound else getattr, name)
-                    pin(found if is_bound else getattr(cls, name), at)
-
-
-def _named_by(function: FunctionType) -> Iterator[tuple[Any, Place]]:
-    space = function.__globals__
-    for code in _codes(function.__code__):
-        for instruction in dis.get_instructions(code):
-            if instruction.opname == "LOAD_GLOBAL" and instruction.argval in space:
-                yield space[instruction.argval], Place.of(space).item(instruction.argval)
-    for cell in function.__closure__ or ():
-        if _contents(cell) is not Missing.NAME:
-            yield cell.cell_contents, Place.of(cell).attribute("cell_contents")
-
-
-def _expect_unchanged(world: World, given: object, place: Place) -> None:
-    if is_constant(given) or is_value(given) or hasattr(type(given), "__get__"):
-        world.expect(place, given)
-        return
-    try:
-        world.expect_equal(place.then(pickle.dumps), pickle.dumps(given))
-    except Exception:
-        raise refusal(
-            f"a class or its methods use a {type(given).__name__} whose changes cannot be seen",
-            "Pass it as an argument.",
-        ) from None

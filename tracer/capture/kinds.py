@@ -19,6 +19,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
 _NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
 _CONSTANT_TYPES = (type, enum.Enum, types.ModuleType, np.ufunc, np.finfo, np.iinfo)
+_MODULES_OF_CONSTANTS = ("dataclasses", "typing", "numpy._globals", "numpy.lib._index_tricks_impl")
 _IMMUTABLE_TYPE_FLAG = 1 << 8
 
 DICTS = (dict, OrderedDict, defaultdict, Counter)
@@ -64,6 +65,17 @@ def is_plain_class(cls: type) -> bool:
     )
 
 
+def is_dict(thing: Any) -> bool:
+    """A subclass counts if it only adds ways to the items, as one with attribute access does."""
+    kind = type(thing)
+    if kind in DICTS or not issubclass(kind, dict) or is_library(kind):
+        return kind in DICTS
+    names = ("__getitem__", "__iter__", "__setitem__", "items")
+    attributes = getattr(thing, "__dict__", None)
+    is_plain = all(getattr(kind, name) is getattr(dict, name) for name in names)
+    return is_plain and (attributes is thing or not attributes)
+
+
 def is_named_tuple(thing: object) -> bool:
     return issubclass(type(thing), tuple) and hasattr(thing, "_fields")
 
@@ -71,10 +83,10 @@ def is_named_tuple(thing: object) -> bool:
 def is_constant(thing: object) -> bool:
     """Whether an object is known by its identity alone."""
     kind = type(thing)
-    return (
+    return not _is_stand_in(kind) and (
         kind in (bool, object, type(None), type(...), type(NotImplemented))
         or issubclass(kind, _CONSTANT_TYPES)
-        or kind.__module__ in ("typing", "numpy._globals", "numpy.lib._index_tricks_impl")
+        or kind.__module__ in _MODULES_OF_CONSTANTS
         or (callable(thing) and is_library(kind) and hasattr(thing, "__name__"))
     )
 
@@ -86,4 +98,9 @@ def is_value(thing: object) -> bool:
         return all(is_constant(item) or is_value(item) for item in typing.cast(Any, thing))
     if issubclass(kind, int | float | complex | str | bytes):
         return True
-    return is_library(kind) and kind.__hash__ not in (None, object.__hash__)
+    is_hashed_by_value = kind.__hash__ not in (None, object.__hash__)
+    return is_hashed_by_value and is_library(kind) and not _is_stand_in(kind)
+
+
+def _is_stand_in(kind: type) -> bool:
+    return kind.__module__.startswith("stridewise.tracer") and kind is not Missing

@@ -7,6 +7,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from ..context import escaped
 from ..places import Place
 from .kinds import Missing
 from .world import Recipe, World, current_world
@@ -32,9 +33,9 @@ class Namespace(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         if name not in self.loaded:
-            given, place = self.look_up(name)
             if current_world() is not self.world:
-                return given
+                raise escaped()
+            given, place = self.look_up(name)
             stand_in = self.world.capture(given, place)
             if given is not Missing.NAME:
                 self.loaded[name] = self[name] = stand_in

@@ -15,7 +15,7 @@ from ..context import current_trace
 from ..places import Place
 from ..restart import is_marked, restart
 from ..values import Traced, TracedArray, TracedNumber
-from .world import World
+from .world import Recipe, World, current_world
 
 LONGEST_SHORT_LIST = 24
 _NUMBERS = {bool, int, float, complex, np.int32, np.int64, np.float32, np.float64, np.complex128}
@@ -52,6 +52,12 @@ class NumberList(Traced):
     def read(self) -> Value:
         return self.as_array().read()
 
+    def recipe(self) -> Recipe:
+        """How a call makes this slice of a list."""
+        if self._levels not in (({list}, {int}), ({list}, {float})):
+            self.expand()
+        return Recipe(np.ndarray.tolist, (self._array,))
+
     def __len__(self) -> int:
         length = current_trace().facts.concrete(self.length)
         return self.expand() if length is None else length
@@ -71,6 +77,7 @@ class NumberList(Traced):
         )
         if not is_index or len(self._levels[1]) > 1:
             self.expand()
+        current_world().indexed_lists.append(self._place)
         item = self._array[key if isinstance(key, TracedArray) else key + 0]
         (kind,) = self._levels[1]
         if kind in (list, tuple):
@@ -85,7 +92,7 @@ class NumberList(Traced):
         raise AttributeError(f"{self.python_type.__name__!r} object has no attribute {name!r}")
 
     def expand(self, *_: object) -> NoReturn:
-        restart(("has items", self._place.path))
+        expand(self._place)
 
     def _operate(self, other: object) -> Any:
         """Leave arithmetic with an array to the array."""
@@ -101,6 +108,11 @@ for _names, _method in (
         setattr(NumberList, f"__{_name}__", _method)
 
 
+def expand(place: Place) -> NoReturn:
+    """Trace again, with a real list at this place."""
+    restart(("has items", place.path))
+
+
 def capture_numbers(world: World, given: Sequence[Any], place: Place) -> NumberList | None:
     """A stand-in for a sequence of numbers that is long, or whose length has changed."""
     levels, history = _levels(given), world.history
@@ -108,7 +120,8 @@ def capture_numbers(world: World, given: Sequence[Any], place: Place) -> NumberL
         return None
     array = _converted(given, levels)
     length_varies = type(given) is list and (
-        history.has_changed(place, "length", len(given)) or history.dynamic
+        history.has_changed(place, "length", len(given))
+        or (history.dynamic and levels[-1] != {int})
     )
     if array is None or not (array.size > LONGEST_SHORT_LIST or length_varies):
         return None

@@ -82,13 +82,13 @@ def _names(mirrored: Mirrored) -> Namespace:
 def _loaded_whole(names: Namespace) -> Namespace:
     original = names.original
     keys = list(getattr(original, "__dict__", ()))
-    if keys:
+    if hasattr(original, "__dict__"):
         names.world.capture(" ".join(keys), names.place.then(vars).then(" ".join))
     slots = [name for name in dir(type(original)) if is_own(original, name)]
     for name in (*keys, *slots):
         with contextlib.suppress(KeyError):
-            names[name] = names[name]
-            names[name] = names.pop(name)  # They take the original's order, not that of reading.
+            # They take the original's order, and not that in which they were read.
+            names[name] = names.pop(name, names[name])
     return names
 
 
@@ -98,7 +98,8 @@ def _attribute(mirrored: Mirrored, name: str, found: Any) -> Any:
     if name in vars(object) and found is vars(object)[name] and name != "__doc__":
         return object.__getattribute__(mirrored, name)
     if isinstance(found, property) and found.fget:
-        return _call(mirrored, found.fget)
+        getter = names.world.capture(found.fget, Place.of(cls).attribute(name).attribute("fget"))
+        return names.world.call(getter, mirrored)
     is_active = hasattr(kind, "__get__") and not isinstance(found, _PASSIVE)
     is_shadowed = not hasattr(kind, "__set__") and (name in names or is_own(names.original, name))
     if is_active and not is_shadowed:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from ...ir import signature as sig
@@ -47,9 +48,12 @@ class World:
         self._by_original: dict[int, Captured] = {}
         self._by_stand_in: dict[int, Captured] = {}
         self._watched: list[tuple[Captured, Callable[[], list[Recipe]]]] = []
-        # The user's classes that the function can reach, and the code that it may run.
+        # The user's classes, functions with twins, and functions within a library's wrappers.
         self.classes: list[type] = []
-        self.functions: list[Any] = []
+        self.functions: list[FunctionType] = []
+        self.wrapped: list[FunctionType] = []
+        # The long lists from which single numbers have been taken.
+        self.indexed_lists: list[Place] = []
 
     @contextmanager
     def active(self) -> Iterator[World]:
@@ -58,6 +62,10 @@ class World:
             yield self
         finally:
             _current.reset(token)
+            # The caller's objects must not wait in these cycles for the garbage collector.
+            for held in (self._by_path, self._by_original, self._by_stand_in, self._watched):
+                held.clear()
+            self.inputs.arrays.clear()
 
     def capture(self, given: Any, place: Place) -> Any:
         if place.path not in self._by_path:
