@@ -87,6 +87,7 @@ def is_constant(thing: object) -> bool:
         kind in (bool, object, type(None), type(...), type(NotImplemented))
         or issubclass(kind, _CONSTANT_TYPES)
         or kind.__module__ in _MODULES_OF_CONSTANTS
+        or kind.__module__.startswith("stridewise.")
         or (callable(thing) and is_library(kind) and hasattr(thing, "__name__"))
     )
 
