@@ -1,0 +1,91 @@
+"""Ops whose loops follow the data, which MHLO could write only as scalar `while` loops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..core import Block, Op, Value, Values, op, require, types_of
+from ..sizes import Size, static
+from ..types import BOOL, I64, Array, Tensor
+from .bases import Routine, check_shape
+
+
+@op("sw.true_positions")
+class TruePositions(Routine):
+    """Where a rank-1 mask is true, in rising order. It must be true at least `count` times."""
+
+    mask: Value
+    count: Size
+
+    def infer(self) -> Tensor:
+        require(self.mask.tensor.rank == 1, "the mask must have rank 1")
+        require(self.mask.element is BOOL, "the mask must be of i1")
+        check_shape((self.count,))
+        return Tensor((self.count,), I64)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return np.flatnonzero(operands[0])[: static(self.count)]
+
+
+@op("sw.search_sorted")
+class SearchSorted(Op):
+    """How many entries of a sorted table come before each key. NaN is the largest value.
+
+    With `after_equals`, so do the entries that equal the key.
+    """
+
+    table: Value
+    keys: Value
+    after_equals: bool
+
+    def infer(self) -> Tensor:
+        require(self.table.tensor.rank == 1, "the table must have rank 1")
+        require(self.table.element is self.keys.element, "the keys must be of the table's type")
+        require(self.keys.element.kind != "c", "is not defined on complex numbers")
+        return self.keys.tensor.with_element(I64)
+
+    def evaluate(self, *operands: Array) -> Array:
+        table, keys = operands
+        return np.asarray(np.searchsorted(table, keys, "right" if self.after_equals else "left"))
+
+
+@op("sw.reduce_segments")
+class ReduceSegments(Routine):
+    """Reduces each run of the last axis from a start to its stop, with an associative region.
+
+    A run always holds its first element, and is cut off at the ends of the axis, which must not
+    be empty.
+    """
+
+    operand: Value
+    starts: Value
+    stops: Value
+    body: Block
+
+    @property
+    def streamed(self) -> Values:
+        return self.operands
+
+    def infer(self) -> Tensor:
+        source, bounds = self.operand.tensor, self.starts.tensor
+        require(source.rank, "the operand must have an axis")
+        require(bounds.rank == 1 and bounds.element is I64, "starts must be a rank-1 tensor of i64")
+        require(self.stops.type == bounds, "needs a stop for each start")
+        scalar = (source.with_shape(()),)
+        require(types_of(self.body.arguments) == scalar * 2, "the body must take two scalars")
+        require(types_of(self.body.results) == scalar, "the body must return one scalar")
+        return source.with_shape(source.shape[:-1] + bounds.shape)
+
+    def evaluate(self, *operands: Any) -> Array:
+        source, starts, stops, body = operands
+        result = np.empty(source.shape[:-1] + starts.shape, source.dtype)
+        for index in np.ndindex(result.shape):
+            row = source[index[:-1]]
+            start = np.clip(starts[index[-1]], 0, len(row) - 1)
+            total = row[start]
+            for term in row[start + 1 : max(stops[index[-1]], 0)]:
+                (total,) = body(total, term)
+            result[index] = total
+        return result
