@@ -10,7 +10,7 @@ import numpy as np
 from ..ir.core import Block, Function, Op, Returned, Value, Written
 from ..ir.dialects.bases import View
 from ..ir.signature import Signature
-from ..ir.sizes import Size, Symbol, all_static, substitute_all
+from ..ir.sizes import Size, Symbol, all_static, substitute_all, symbols_in
 from ..ir.types import Array, Index, substitute_type
 from .version import Version, interpreted
 
@@ -18,9 +18,10 @@ from .version import Version, interpreted
 def interpret(function: Function, *arguments: Array) -> list[Array]:
     """Every result of the function, whatever its role. In-place writes change the arguments."""
     interpreter = _Interpreter()
+    shaped = symbols_in(*(size for each in function.body.arguments for size in each.shape))
     for array, strides in zip(arguments, function.strides, strict=True):
         for stride, found in zip(strides or (), array.strides, strict=False):
-            if isinstance(stride, Symbol):
+            if isinstance(stride, Symbol) and stride not in shaped:
                 interpreter.sizes.setdefault(stride, found // array.itemsize)
     with np.errstate(all="ignore"):
         return list(interpreter.run(function.body, *arguments))

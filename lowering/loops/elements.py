@@ -33,8 +33,8 @@ def _(op: lmhlo.RowCache, kernel: Kernel, index: Sizes) -> list[Scalar]:
     if kernel.vector_loop(row):
         return [kernel.element(op.operand, index)]
     with kernel.hoisted(row) as level:
-        if (op, row) not in level.cached_rows:
+        if (op, row) not in level.buffers:
             cache = kernel.scratch(op.operand.shape[len(row) :], op.operand.element)
             fill(kernel, [(cache, op.operand)], row)
-            level.cached_rows[op, row] = cache
-    return [kernel.load(level.cached_rows[op, row], rest)]
+            level.buffers[op, row] = [cache]
+    return [kernel.load(cache, rest) for cache in level.buffers[op, row]]

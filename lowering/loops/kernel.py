@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import singledispatch
+from typing import NamedTuple
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value, types_of
@@ -23,6 +24,14 @@ from .scalars import Scalar, flatten, part_count, unflatten
 LoopBody = Callable[[Symbol, list[Scalar]], Sequence[Scalar]]
 
 
+class Tile(NamedTuple):
+    """The part of a vector loop that one iteration of the loop around it covers."""
+
+    start: Symbol
+    stop: Size
+    capacity: int
+
+
 @dataclass(eq=False)
 class Level:
     """The body of an open loop. In a vector loop, the index is that of the first lane."""
@@ -32,8 +41,9 @@ class Level:
     lanes: int | None = None
     mask: Number | None = None
     is_task: bool = False
+    tile: Tile | None = None
     computed: dict[Hashable, Sequence[Scalar]] = field(default_factory=dict)
-    cached_rows: dict[Hashable, Array] = field(default_factory=dict)
+    buffers: dict[Hashable, list[Array]] = field(default_factory=dict)
     scratch: list[Value] = field(default_factory=list)
 
 
@@ -121,6 +131,12 @@ class Kernel:
         """The vector loop across whose lanes an index varies."""
         varying = (self._varying.get(symbol) for symbol in symbols_in(*index))
         return next((entry[0] for entry in varying if entry), None)
+
+    def tile_around(self, index: Sizes) -> Tile | None:
+        """The tile of the innermost loop, if that is a vector loop and the index is none deeper."""
+        loop, symbols = self.levels[-1], symbols_in(*index)
+        deepest = [symbol for symbol in symbols if self._depths.get(symbol) == len(self.levels) - 1]
+        return self.levels[-2].tile if loop.lanes and deepest == [loop.index] else None
 
     def number(self, size: Size) -> Number:
         """An index as an `i64`, with a lane for each lane of the loop that it varies in."""
@@ -251,10 +267,6 @@ class Kernel:
         with self._opened(level):
             body(index)
         self.build.emit(scf.Parallel(count, level.block))
-
-    @property
-    def is_threaded(self) -> bool:
-        return any(level.is_task for level in self.levels[1:])
 
 
 class _LaneSpeller(Speller[Number]):

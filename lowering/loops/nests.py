@@ -19,7 +19,7 @@ from ...ir.sizes import (
 )
 from ..indexing import Read
 from .access import Array
-from .kernel import Kernel
+from .kernel import Kernel, Tile
 from .planning import Nest, Work, access, plan_nest, work_for
 from .scalars import Scalar
 
@@ -30,6 +30,8 @@ MOST_TASKS = 256
 SHORTEST_SPLIT_LOOP = 4
 
 Body = Callable[[Sizes, list[Scalar]], Sequence[Scalar]]
+# Where some of a nest's loops start and stop, by depth.
+Bounds = dict[int, tuple[Size, Size]]
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,25 @@ class Split:
     length: Size
 
     def bounds(self, task: Size) -> tuple[Size, Size]:
-        start = task * self.length
-        is_even = self.count * self.length == self.extent
-        return start, start + self.length if is_even else minimum(start + self.length, self.extent)
+        return chunk(task * self.length, self.length, self.extent, self.extent)
+
+
+def chunk(start: Size, length: Size, total: Size, stop: Size) -> tuple[Size, Size]:
+    """The bounds of one piece of a range that has `total` elements and ends at `stop`."""
+    if (
+        isinstance(total, int)
+        and isinstance(length, int)
+        and (total <= length or not total % length)
+    ):
+        return start, start + min(total, length)
+    return start, minimum(start + length, stop)
 
 
 def split(kernel: Kernel, nest: Nest) -> Split | None:
     """How to cut a nest into tasks, or None if it is too short or already within one."""
     if len(kernel.levels) > 1 or not nest.loops:
         return None
-    steps = [ceildiv(loop.extent, loop.lanes or 1) for loop in nest.loops]
+    steps = [ceildiv(loop.extent, loop.granule) for loop in nest.loops]
     depths = range(len(steps))
     depth = max(depths, key=lambda depth: min(estimate(steps[depth]), SHORTEST_SPLIT_LOOP))
     if any(loop.lanes for loop in nest.loops[:depth]):
@@ -67,7 +78,7 @@ def split(kernel: Kernel, nest: Nest) -> Split | None:
         return None
     length = name(maximum(ceildiv(iterations, wanted), 1), 1)
     count = name(ceildiv(iterations, length))
-    return Split(depth, loop.extent, count, length * (loop.lanes or 1))
+    return Split(depth, loop.extent, count, length * loop.granule)
 
 
 def run_loops(
@@ -75,7 +86,7 @@ def run_loops(
     nest: Nest,
     carries: Sequence[Scalar],
     body: Body,
-    bounds: dict[int, tuple[Size, Size]] | None = None,
+    bounds: Bounds | None = None,
     outer: Sizes = (),
     until: int | None = None,
 ) -> list[Scalar]:
@@ -89,9 +100,19 @@ def run_loops(
     def inner(counter: Size, carries: list[Scalar]) -> list[Scalar]:
         return run_loops(kernel, nest, carries, body, bounds, (*outer, counter), until)
 
-    if loop.lanes:
+    def vector_loop(start: Size, stop: Size, carries: Sequence[Scalar]) -> list[Scalar]:
         emit = kernel.masked if loop.is_always_masked else kernel.vectorized
-        return emit(start, stop, loop.lanes, carries, inner)
+        return emit(start, stop, loop.lanes or 1, carries, inner)
+
+    def tile(first: Symbol, carries: list[Scalar]) -> list[Scalar]:
+        _, last = chunk(first, loop.granule, stop - start, stop)
+        kernel.levels[-1].tile = Tile(first, last, loop.granule)
+        return vector_loop(first, last, carries)
+
+    if loop.tile:
+        return kernel.loop(start, stop, carries, tile, loop.tile)
+    if loop.lanes:
+        return vector_loop(start, stop, carries)
     if loop.is_unrolled and isinstance(start, int) and isinstance(stop, int):
         for counter in range(start, stop):
             carries = inner(counter, list(carries))

@@ -25,6 +25,9 @@ REDUCTION_INTERLEAVE = 4
 # A heavier body hides both that latency and the cost of a mask.
 HEAVIEST_LIGHT_BODY = 32
 NARROWEST_WITH_MASK_REGISTERS = 512
+# Reductions down columns of more than the cache holds take this many columns at a time.
+CACHED_SCALARS = 2**15
+COLUMN_TILE = 512
 LONGEST_SCALAR_NEST = 4
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
@@ -46,6 +49,12 @@ class Loop(NamedTuple):
     lanes: int | None = None
     is_always_masked: bool = False
     is_unrolled: bool = False
+    tile: int | None = None
+
+    @property
+    def granule(self) -> int:
+        """The iterations that must stay in one task."""
+        return self.tile or self.lanes or 1
 
 
 @dataclass(frozen=True)
@@ -214,6 +223,17 @@ def _choose_lanes(
     return min([*reversed(candidates), None], key=nest_cost)
 
 
+def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
+    """Whether an inner loop takes long strides through memory that the vector loop runs along."""
+    return any(
+        estimate(inner.extent) * abs(estimate(slope(item.position, inner) or 0)) > CACHED_SCALARS
+        for item in work
+        if item.position is not None and _step(item.position, counter) in (1, 2)
+        for inner in loops_in(item.at)
+        if hash(inner) > hash(counter) and estimate(inner.extent) > LONGEST_UNROLLED_LOOP
+    )
+
+
 def _vectorized(
     loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, accumulates: bool, bits: int
 ) -> Loop:
@@ -223,6 +243,8 @@ def _vectorized(
         lanes *= 2
     while isinstance(loop.extent, int) and lanes > 2 and lanes // 2 >= loop.extent:
         lanes //= 2
+    if _walks_down_columns(counter, work) and estimate(loop.extent) > 2 * lanes:
+        loop = loop._replace(tile=max(COLUMN_TILE, lanes))
     steps = {_step(item.position, counter) for item in work if item.position is not None}
     has_tail = mod(loop.extent, lanes) != 0
     has_cheap_masks = bits >= NARROWEST_WITH_MASK_REGISTERS and steps <= {0, 1}

@@ -1,27 +1,25 @@
-"""Reductions: across the lanes of an outer loop, or with vectors and threads of their own."""
+"""Loops for reductions: with vectors and threads of their own, or across an outer loop's lanes."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import numpy as np
-
-from ...ir.core import Block
 from ...ir.dialects import mhlo
-from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, ceildiv, minimum, product, static
-from ...ir.types import Array, Element
+from ...ir.sizes import Size, Sizes, ceildiv, product, static, substitute_all
 from ..indexing import Read, reduced_index, reduced_shape
-from . import scalars
-from .kernel import Kernel, compute
-from .nests import MOST_TASKS, Body, Split, run_loops, split
+from .access import Array
+from .kernel import Kernel, Level, Tile, compute
+from .nests import MOST_TASKS, Bounds, Split, chunk, run_loops, split
 from .planning import Loop, Nest, Work, plan_nest, work_for
-from .scalars import Scalar, from_parts, parts
+from .reducers import Reducer
+from .scalars import Scalar
 
-# Terms that each lane adds up plainly, before the block joins a compensated total. This is
-# as many as NumPy's pairwise summation does, so errors are as small.
-SUMMED_IN_A_BLOCK = 16
+# Terms that each lane adds up plainly, before the block joins a compensated total. NumPy's
+# pairwise summation adds as many, so errors are as small.
+TERMS_IN_A_BLOCK = 16
+
+Terms = Callable[[Sizes], list[Scalar]]
 
 
 @compute.register
@@ -29,66 +27,27 @@ def _(op: mhlo.Reduce, kernel: Kernel, index: Sizes) -> list[Scalar]:
     return _Reduction(op, kernel, index).emit()
 
 
-def _primitive(body: Block) -> mhlo.Primitive | None:
-    """The one function that a reducer applies to its arguments, if that is all it does."""
-    match body.ops:
-        case [mhlo.Elementwise() as op] if body.results == op.results:
-            return op.primitive if set(op.inputs) == set(body.arguments) else None
-    return None
-
-
-def _identity(primitive: mhlo.Primitive | None, element: Element) -> Array | None:
-    zero = np.zeros((), element.dtype)
-    if primitive in (mhlo.ADD, mhlo.OR, mhlo.XOR):
-        return np.asarray(-zero) if element.kind in "fc" else zero
-    if primitive is mhlo.AND:
-        return np.asarray(~zero)
-    return np.ones_like(zero) if primitive is mhlo.MULTIPLY else None
-
-
-def _only_chooses(body: Block) -> bool:
-    """Whether a reducer gives back one of its arguments, as `max` and `argmax` do."""
-    return all(
-        isinstance(op := result.producer, mhlo.Select)
-        and {op.on_true, op.on_false} <= set(body.arguments)
-        for result in body.results
-    ) or _primitive(body) in (mhlo.MAXIMUM, mhlo.MINIMUM)
-
-
 class _Reduction:
-    """Terms are regrouped only if the reducer has a value that any group can start from."""
-
     def __init__(self, op: mhlo.Reduce, kernel: Kernel, index: Sizes) -> None:
         self.op, self.kernel, self.index = op, kernel, index
-        element, primitive = op.results[0].element, _primitive(op.body)
-        outer = kernel.vector_loop(index)
-        self.outer_lanes = outer.lanes if outer else None
-        self.inits = [kernel.element(value, ()) for value in op.init_values]
-        self.identity = _identity(primitive, element)
-        self.regroups = self.identity is not None or _only_chooses(op.body)
-        self.is_float_sum = primitive is mhlo.ADD and element.kind in "fc"
+        self.reducer, self.outer = Reducer(op, kernel), kernel.vector_loop(index)
+        vector_bits = kernel.vector_bits if self.reducer.regroups and not self.outer else None
+        self.nest = plan_nest(reduced_shape(op), self._probe, vector_bits, is_reduction=True)
 
     def emit(self) -> list[Scalar]:
-        kernel, shape = self.kernel, reduced_shape(self.op)
-        vector_bits = kernel.vector_bits if self.regroups and not self.outer_lanes else None
-        nest = plan_nest(shape, self._probe, vector_bits, is_reduction=True)
-        tasks = split(kernel, nest) if self.regroups else None
-
-        def terms(counters: Sizes) -> list[Scalar]:
-            source = reduced_index(self.op, self.index, nest.index(counters))
-            return [kernel.element(value, source) for value in self.op.inputs]
-
-        def add_terms(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
-            return self._combine(totals, terms(counters))
-
-        if tasks:
-            total = self._in_tasks(nest, tasks, add_terms)
-        elif self.regroups and all(loop.is_unrolled for loop in nest.loops) and 0 not in shape:
+        kernel, nest, reducer = self.kernel, self.nest, self.reducer
+        terms = self._terms_at(self.index)
+        if not reducer.regroups:
+            return self._fold(nest, terms, {})
+        if all(loop.is_unrolled and loop.extent != 0 for loop in nest.loops):
             counters = itertools.product(*(range(static(loop.extent)) for loop in nest.loops))
-            return self._combine(self.inits, self._tree(list(map(terms, counters))))
-        else:
-            total = self._fold(nest, add_terms, {})
-        return total if self.identity is None else self._combine(self.inits, total)
+            return reducer.combine(reducer.inits, reducer.tree(list(map(terms, counters))))
+        if self.outer and (tile := kernel.tile_around(self.index)):
+            return reducer.finish(self._by_tile(self.outer, tile))
+        tasks = split(kernel, nest)
+        return reducer.finish(
+            self._in_tasks(tasks, terms) if tasks else self._fold(nest, terms, {})
+        )
 
     def _probe(self, reduced: Sizes) -> list[Work]:
         source = reduced_index(self.op, self.index, reduced)
@@ -96,90 +55,108 @@ class _Reduction:
         bits = max(value.element.real.stored.bits for value in self.op.inputs)
         return [*found, Work(reduced, len(self.op.body.ops), bits)]
 
-    def _combine(self, left: Sequence[Scalar], right: Sequence[Scalar]) -> list[Scalar]:
-        lanes = next(
-            (part.lanes for each in (*left, *right) for part in parts(each) if part.lanes), None
-        )
-        combined = self.kernel.call(self.op.body, [*left, *right])
-        return [scalars.spread(each, lanes) for each in combined]
+    def _terms_at(self, index: Sizes) -> Terms:
+        def terms(counters: Sizes) -> list[Scalar]:
+            source = reduced_index(self.op, index, self.nest.index(counters))
+            return [self.kernel.element(value, source) for value in self.op.inputs]
 
-    def _tree(self, terms: list[list[Scalar]]) -> list[Scalar]:
-        half = (len(terms) + 1) // 2
-        return (
-            self._combine(self._tree(terms[:half]), self._tree(terms[half:]))
-            if terms[1:]
-            else terms[0]
-        )
+        return terms
 
-    def _start(self, lanes: int | None) -> list[Scalar]:
-        start = self.inits
-        if self.identity is not None:
-            start = [scalars.constant(self.kernel.build, self.identity, self.op.result.element)]
-        return [scalars.spread(each, lanes) for each in start]
+    def _lanes(self, nest: Nest) -> int | None:
+        return self.outer.lanes if self.outer else nest.lanes
 
-    def _fold(self, nest: Nest, add: Body, bounds: dict[int, tuple[Size, Size]]) -> list[Scalar]:
-        lanes = nest.lanes or self.outer_lanes
-        count = product(ceildiv(loop.extent, loop.lanes or 1) for loop in nest.loops)
-        if self.is_float_sum and not (isinstance(count, int) and count <= SUMMED_IN_A_BLOCK):
-            totals = [self._sum_in_blocks(nest, add, bounds, lanes)]
-        else:
-            totals = run_loops(self.kernel, nest, self._start(lanes), add, bounds)
-        return self._across_lanes(totals, nest.lanes) if nest.lanes else totals
+    def _plainly(self, nest: Nest, terms: Terms, bounds: Bounds, outer: Sizes = ()) -> list[Scalar]:
+        def add(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
+            return self.reducer.combine(totals, terms(counters))
 
-    def _sum_in_blocks(
-        self, nest: Nest, add: Body, bounds: dict[int, tuple[Size, Size]], lanes: int | None
-    ) -> Scalar:
-        kernel, (zero,) = self.kernel, self._start(lanes)
+        start = self.reducer.start(self._lanes(nest))
+        return run_loops(self.kernel, nest, start, add, bounds, outer)
+
+    def _in_blocks(
+        self,
+        nest: Nest,
+        bounds: Bounds,
+        carries: Sequence[Scalar],
+        body: Callable[[Bounds, Sizes, list[Scalar]], Sequence[Scalar]],
+    ) -> list[Scalar]:
+        """Loop over blocks of terms. `body` takes a block's bounds and the outer loops' counters."""
         depth = next((k for k, loop in enumerate(nest.loops) if loop.lanes), len(nest.loops) - 1)
-        loop = nest.loops[depth]
-        start, stop = bounds.get(depth, (0, loop.extent))
-        length = SUMMED_IN_A_BLOCK * (loop.lanes or 1)
+        start, stop = bounds.get(depth, (0, nest.loops[depth].extent))
+        length = TERMS_IN_A_BLOCK * (nest.loops[depth].lanes or 1)
 
         def blocks(outer: Sizes, carries: list[Scalar]) -> list[Scalar]:
-            def block(first: Size, carries: list[Scalar]) -> list[Scalar]:
-                within = {**bounds, depth: (first, minimum(first + length, stop))}
-                (subtotal,) = run_loops(kernel, nest, [zero], add, within, outer)
-                pairs = map(_add_compensated, *map(parts, (*carries, subtotal)))
-                return list(map(from_parts, zip(*pairs, strict=True)))
+            def block(first: Size, carries: list[Scalar]) -> Sequence[Scalar]:
+                return body(
+                    {**bounds, depth: chunk(first, length, stop - start, stop)}, outer, carries
+                )
 
-            return kernel.loop(start, stop, carries, block, length)
+            return self.kernel.loop(start, stop, carries, block, length)
 
-        total, error = run_loops(kernel, nest, [zero, zero], blocks, bounds, until=depth)
-        # An infinite total has made its error NaN.
-        return from_parts(
-            (abs(rounded) < np.inf).select(rounded + lost, rounded)
-            for rounded, lost in zip(parts(total), parts(error), strict=True)
-        )
+        return run_loops(self.kernel, nest, carries, blocks, bounds, until=depth)
 
-    def _across_lanes(self, totals: list[Scalar], lanes: int) -> list[Scalar]:
-        while lanes > 1:
-            lanes //= 2
-            low, high = (
-                [from_parts(part.shuffle(picks) for part in parts(total)) for total in totals]
-                for picks in (range(lanes), range(lanes, 2 * lanes))
-            )
-            totals = self._combine(low, high)
-        return [from_parts(part.lane(0) for part in parts(total)) for total in totals]
+    def _fold(self, nest: Nest, terms: Terms, bounds: Bounds) -> list[Scalar]:
+        reducer = self.reducer
+        count = product(ceildiv(loop.extent, loop.lanes or 1) for loop in nest.loops)
 
-    def _in_tasks(self, nest: Nest, tasks: Split, add: Body) -> list[Scalar]:
+        def add_block(block: Bounds, outer: Sizes, tally: list[Scalar]) -> list[Scalar]:
+            return reducer.add_to_tally(tally, self._plainly(nest, terms, block, outer))
+
+        if reducer.is_float_sum and not (isinstance(count, int) and count <= TERMS_IN_A_BLOCK):
+            tally = reducer.empty_tally(self._lanes(nest))
+            totals = reducer.totals_of(self._in_blocks(nest, bounds, tally, add_block))
+        else:
+            totals = self._plainly(nest, terms, bounds)
+        return reducer.across_lanes(totals, nest.lanes) if nest.lanes else totals
+
+    def _in_tasks(self, tasks: Split, terms: Terms) -> list[Scalar]:
         """Each task reduces its share, and their results are combined in order."""
         kernel = self.kernel
         partials = [kernel.scratch((MOST_TASKS,), result.element) for result in self.op.results]
 
         def task(number: Size) -> None:
-            totals = self._fold(nest, add, {tasks.depth: tasks.bounds(number)})
-            for partial, total in zip(partials, totals, strict=True):
-                kernel.store(total, partial, (number,))
-
-        def add_partials(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
-            return self._combine(totals, [kernel.load(partial, counters) for partial in partials])
+            self._store(
+                partials, number, self._fold(self.nest, terms, {tasks.depth: tasks.bounds(number)})
+            )
 
         kernel.parallel(tasks.count, task)
-        return self._fold(Nest(1, [Loop(0, tasks.count)], 0), add_partials, {})
+        return self._fold(
+            Nest(1, [Loop(0, tasks.count)], 0), lambda at: self._load(partials, *at), {}
+        )
 
+    def _by_tile(self, loop: Level, tile: Tile) -> list[Scalar]:
+        """Reduce a whole tile of columns, a block of rows at a time, so as to read along rows."""
+        kernel, reducer, lanes, column = self.kernel, self.reducer, loop.lanes, loop.index
+        assert lanes and column
 
-def _add_compensated(total: Number, error: Number, term: Number) -> tuple[Number, Number]:
-    """Knuth's two-sum: the rounded total, and the error so far with what this rounding lost."""
-    rounded = total + term
-    taken = rounded - total
-    return rounded, error + ((total - (rounded - taken)) + (term - taken))
+        def across(tally_at: Callable[[Size], list[Scalar]]) -> list[Scalar]:
+            def update(j: Size, _: list[Scalar]) -> list[Scalar]:
+                self._store(tallies, j - tile.start, tally_at(j))
+                return []
+
+            return kernel.vectorized(tile.start, tile.stop, lanes, [], update)
+
+        def add_block(block: Bounds, outer: Sizes, _: list[Scalar]) -> list[Scalar]:
+            def updated(j: Size) -> list[Scalar]:
+                terms = self._terms_at(substitute_all(self.index, {column: j}))
+                subtotals = self._plainly(self.nest, terms, block, outer)
+                return reducer.add_to_tally(self._load(tallies, j - tile.start), subtotals)
+
+            return across(updated)
+
+        key = (self.op, substitute_all(self.index, {column: tile.start}))
+        with kernel.hoisted((tile.start,)) as level:
+            if key not in level.buffers:
+                empty = reducer.empty_tally(lanes)
+                tallies = level.buffers[key] = [
+                    kernel.scratch((tile.capacity,), each.element) for each in empty
+                ]
+                across(lambda _: empty)
+                self._in_blocks(self.nest, {}, [], add_block)
+        return reducer.totals_of(self._load(level.buffers[key], column - tile.start))
+
+    def _load(self, arrays: Sequence[Array], position: Size) -> list[Scalar]:
+        return [self.kernel.load(array, (position,)) for array in arrays]
+
+    def _store(self, arrays: Sequence[Array], position: Size, scalars: Sequence[Scalar]) -> None:
+        for array, scalar in zip(arrays, scalars, strict=True):
+            self.kernel.store(scalar, array, (position,))
