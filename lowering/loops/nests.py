@@ -9,6 +9,7 @@ from ...ir.core import Value
 from ...ir.sizes import (
     Size,
     Sizes,
+    Symbol,
     ceildiv,
     estimate,
     floordiv,

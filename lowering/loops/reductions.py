@@ -79,7 +79,7 @@ class _Reduction:
         carries: Sequence[Scalar],
         body: Callable[[Bounds, Sizes, list[Scalar]], Sequence[Scalar]],
     ) -> list[Scalar]:
-        """Loop over blocks of terms. `body` takes a block's bounds and the outer loops' counters."""
+        """Loop over blocks of terms. `body` takes a block's bounds and the outer counters."""
         depth = next((k for k, loop in enumerate(nest.loops) if loop.lanes), len(nest.loops) - 1)
         start, stop = bounds.get(depth, (0, nest.loops[depth].extent))
         length = TERMS_IN_A_BLOCK * (nest.loops[depth].lanes or 1)
