@@ -55,8 +55,14 @@ def host() -> Target:
 def _machine(target: Target, level: int = 2) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    # x86's gather and scatter instructions are slower than a load or a store for each lane.
+    tuning = ",+prefer-no-gather,+prefer-no-scatter" if target.triple.startswith("x86") else ""
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
+        target.cpu,
+        (target.features + tuning).lstrip(","),
+        opt=level,
+        reloc="pic",
+        codemodel="small",
     )
 
 

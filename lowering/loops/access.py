@@ -52,7 +52,11 @@ class Array:
         if lanes is None:
             loaded = [self._number(memref.Load(self.flat, (position + k,))) for k in self._parts]
         elif isinstance(lanes.spacing, Number):
-            operands = (lanes.spacing.value, self._mask(lanes).value, self._zeros(lanes.count))
+            # Idle lanes load what the first does, since a masked gather is a branch for each lane.
+            offsets = lanes.spacing
+            offsets = lanes.mask.select(offsets, offsets.lane(0)) if lanes.mask else offsets
+            every = Number.constant(self.build, True, BOOL, lanes.count)
+            operands = (offsets.value, every.value, self._zeros(lanes.count))
             loaded = [
                 self._number(vector.Gather(self.flat, position + k, *operands)) for k in self._parts
             ]
