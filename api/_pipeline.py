@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from functools import cached_property
+from typing import Any, Self
 
 from .backends import cpu, reference
 from .backends.cpu import jit
-from .backends.version import Version
-from .ir.core import Function
+from .backends.version import Call, Version
+from .ir.core import Function, Returned, Written
 from .ir.dialects import memref
+from .ir.export import Example, NotExportable, export, without_integers
 from .ir.signature import Signature
 from .lowering.bufferize import bufferize
 from .lowering.expand_memrefs import expand_memrefs
 from .lowering.fuse import fuse
 from .lowering.loops import lower_to_loops
 from .lowering.optimize import optimize
+from .tracer.errors import TraceError, refusal
 
 STAGES = ("mhlo", "stablehlo", "lhlo", "loops", "memref", "llvm", "asm")
 
@@ -26,6 +30,27 @@ class Lowered:
         self, function: Function, signature: Signature, target: jit.Target | None = None
     ) -> None:
         self._mhlo, self._signature, self._target = function, signature, target or jit.host()
+        self._examples: list[Example] = []
+
+    def _made_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Self:
+        """Note the call whose sizes the StableHLO export is to have."""
+        call = Call(self._signature, args, kwargs)
+        call.first_failure()
+        self._examples = list(map(Example.of, call.inputs))
+        return self
+
+    @cached_property
+    def _stablehlo(self) -> Function:
+        """Integer arguments stay arguments, unless a size depends on one."""
+        roles = list(enumerate(self._mhlo.roles))
+        shown = [k for k, role in roles if not (isinstance(role, Returned) and role.hidden)]
+        shown.sort(key=lambda k: isinstance(self._mhlo.roles[k], Written))
+        with contextlib.suppress(NotExportable):
+            return export(self._mhlo, without_integers(self._examples), shown)
+        try:
+            return export(self._mhlo, self._examples, shown)
+        except NotExportable as error:
+            raise _refused(error) from None
 
     @cached_property
     def _simplified(self) -> Function:
@@ -54,6 +79,10 @@ class Lowered:
     def _compile(self, backend: str) -> Version:
         if backend == "reference":
             return reference.compile_function(self._mhlo, self._signature)
+        if backend == "xla":
+            from .backends import xla
+
+            return xla.compile_function(self._mhlo, self._signature, _refused)
         return cpu.load(self._llvm, self._target)
 
     def text(self, stage: str, *, generic: bool = False) -> str:
@@ -66,4 +95,10 @@ class Lowered:
             return jit.assembly(str(self._llvm), self._target)
         from .ir.text import to_text  # Only those who print pay for importing the syntax.
 
-        return to_text(getattr(self, f"_{stage}"), generic=generic)
+        dialect = stage if stage == "stablehlo" else "mhlo"
+        return to_text(getattr(self, f"_{stage}"), generic=generic, dialect=dialect)
+
+
+def _refused(error: NotExportable) -> TraceError:
+    advice = 'Use backend="cpu", and the "mhlo" stage for its text.'
+    return refusal(f"cannot export to StableHLO: {error.cause}", advice, error.location)

@@ -32,13 +32,18 @@ def _dense_value(attribute: Attribute, reader: Reader) -> Any:
 
 # mhlo
 
+
+def _declare_primitive(primitive: mhlo.Primitive, name: str, kinds: str) -> None:
+    def fits(op: mhlo.Elementwise) -> bool:
+        return op.primitive is primitive and op.inputs[0].element.kind in kinds
+
+    declare(mhlo.Elementwise, name, given={"primitive": primitive}, when=fits)
+
+
 for _name, _primitive in mhlo.PRIMITIVES.items():
-    declare(
-        mhlo.Elementwise,
-        _name,
-        given={"primitive": _primitive},
-        when=lambda op, primitive=_primitive: op.primitive is primitive,
-    )
+    if _name.startswith("math."):  # That dialect has no complex numbers.
+        _declare_primitive(_primitive, _name.replace("math.", "sw.complex_"), "c")
+    _declare_primitive(_primitive, _name, "biufc")
 
 declare(mhlo.Constant, value=Coded(lambda value, _: fields.dense(value), _dense_value))
 for _kind in (mhlo.Iota, mhlo.BroadcastInDim, mhlo.Reshape):

@@ -7,13 +7,11 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from ..core import Op, Value, Values, VerifyError, require
 from ..dialects import mhlo, tensor
 from ..dialects.bases import check_axes
-from ..sizes import Size, Sizes, Symbol, floordiv, maximum, minimum, mod
-from ..types import I32, INDEX, Array, Tensor
+from ..sizes import Size, Symbol, floordiv, maximum, minimum, mod
+from ..types import I32, INDEX, Tensor
 from .fields import expect, integer, integers, number, shaped
 from .tree import Literal, Name, Node, Reference, TupleType, as_mhlo
 
@@ -240,18 +238,3 @@ def adapt(reader: Reader, node: Node, op: Op) -> Values:
 def index_of(reader: Reader, loop: Node) -> Symbol:
     lower, upper = map(reader.size, loop.operands[:2])
     return Symbol("i", lower, upper - 1)
-
-
-def _constant_array(value: Value) -> Array:
-    op = value.producer
-    is_known = op and not (op.regions or op.has_effects or op.used_symbols) and len(op.results) == 1
-    require(is_known and np.prod(value.shape) < 2**10, "the shape must be known before the call")
-    assert op is not None
-    array = np.asarray(op.evaluate(*map(_constant_array, op.operands)), value.element.dtype)
-    return array.reshape(value.shape)  # type: ignore[arg-type]
-
-
-def constant_shape(value: Value) -> Sizes:
-    """The sizes in a tensor of integers that is computed from constants alone."""
-    require(value.element.kind in "iu", "a shape must hold integers")
-    return tuple(_constant_array(value).tolist())

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from ..builder import Builder
+from ..constants import constant_array
 from ..core import (
     Block,
     Function,
@@ -25,7 +26,7 @@ from ..core import (
 )
 from ..dialects import scf, tensor
 from ..dialects.flow import Branch
-from ..sizes import Expr, Size, Sizes, Symbol
+from ..sizes import Expr, Size, Sizes, Symbol, symbols_in
 from ..types import INDEX, Index, MemRef, Tensor, sizes_of
 from ..verify import Fault, verify
 from . import folding
@@ -44,6 +45,7 @@ from .tree import (
     TupleType,
     as_mhlo,
 )
+from .untrusted import Undecided, admit
 
 # What an SSA name stands for: a value, a size, or a tuple of them.
 Meaning: TypeAlias = Any
@@ -72,11 +74,10 @@ def nested(type: TextType, items: Iterator[Any]) -> Any:
 
 
 class Reader:
-    """`admit` sees each op before it is built, and gives the values that stand for its results."""
+    """Unless the text is `trusted`, it must be of the mhlo stage, and its claims are checked."""
 
-    def __init__(self, module: Node, admit: Callable[[Op, Builder], Values] | None = None) -> None:
-        self.build, self._module = Builder(Block()), module
-        self._admit = admit or (lambda op, build: build.emit(op))
+    def __init__(self, module: Node, trusted: bool = True) -> None:
+        self.build, self._module, self._trusted = Builder(Block()), module, trusted
         self.meanings: dict[Name, Meaning] = {}
         self.declared: dict[Node, list[Symbol]] = {}
         self._symbols: ChainMap[str, Size] = ChainMap()
@@ -128,9 +129,11 @@ class Reader:
             main.regions[0].arguments, _each(main, "arg_attrs"), strict=False
         ):
             found = self._revealed(attributes.get("sw.sizes"), list(leaves(name.type)))
-            layout = attributes.get("sw.strides")
+            layout = attributes.get("sw.strides") if self._trusted else None
             types += found
             strides += [layout and tuple(map(self.expression, expect(layout, list)))] * len(found)
+        if not self._trusted:
+            self._check_boundary(main, types)
         if shapes is None:
             return types, tuple(strides)
         for type, shape in zip(types, shapes, strict=True):
@@ -139,6 +142,18 @@ class Reader:
                 {key: named.get(size, size) for key, size in self._symbols.items()}
             )
         return list(map(Tensor.with_shape, types, shapes)), (None,) * len(types)
+
+    @staticmethod
+    def _check_boundary(main: Node, arguments: list[Any]) -> None:
+        for type in (*arguments, *leaves(main.attribute("function_type").results)):
+            is_array = isinstance(type, Tensor) and type.element is not INDEX
+            require(is_array, f"can take and return only tensors of numbers, not {type}")
+        sizes = [size for type in arguments for size in type.shape]
+        require(symbols_in(*sizes) <= set(sizes), "each symbol must be the size of some argument")
+
+    @property
+    def has_dynamic_arguments(self) -> bool:
+        return bool(unknown_count(leaves(self.main.attribute("function_type").inputs)))
 
     def global_named(self, reference: Attribute) -> Node:
         name = expect(reference, Reference).name
@@ -184,11 +199,7 @@ class Reader:
             # Ops trust their builders to give them fields of the right kinds. Text may not.
             problem = str(error) if isinstance(error, VerifyError) else f"is malformed ({error})"
             problem = f"'{node.name}' op: {problem.split(' op: ', 1)[-1]}"
-            is_about_sizes = "size" in problem or "shape" in problem or "?" in problem
-            is_dynamic = unknown_count(
-                leaves([each.type for each in (*node.operands, *node.results)])
-            )
-            kind = SizeMismatch if is_dynamic and is_about_sizes else MLIRError
+            kind = SizeMismatch if isinstance(error, Undecided) else MLIRError
             raise kind(node.position, problem) from None
         except RecursionError:
             raise MLIRError(node.position, "the text is nested too deeply") from None
@@ -197,6 +208,8 @@ class Reader:
         self.declared[node] = []
         for declaration in expect(node.attributes.get("sw.symbols", []), list):
             name, symbol = read_declaration(declaration, self._symbols)
+            if not self._trusted and node.name != "arith.index_cast":
+                symbol = Symbol()  # Only a cast checks its range. Any other symbol is an extent.
             self._symbols[name] = symbol
             self.declared[node].append(symbol)
 
@@ -233,7 +246,7 @@ class Reader:
         return syntax.read(self, node)
 
     def emit(self, op: Op) -> Values:
-        return self._admit(op, self.build)
+        return self.build.emit(op) if self._trusted else admit(op, self.build)
 
     def conformed(self, value: Value, written: Any) -> Meaning:
         """A result, checked against the type that the text gives it."""
@@ -278,7 +291,12 @@ class Reader:
     def shape(self, name: Name) -> Sizes:
         meaning = self.meanings[name]
         require(isinstance(name.type, Tensor) and name.type.rank == 1, "a shape must have rank 1")
-        return meaning if isinstance(meaning, tuple) else folding.constant_shape(meaning)
+        if isinstance(meaning, tuple):
+            return meaning
+        require(meaning.element.kind in "iu", "a shape must hold integers")
+        if (sizes := constant_array(meaning)) is None:
+            raise Undecided("the shape must be known before the call")
+        return tuple(sizes.tolist())
 
     def expression(self, text: Attribute) -> Size:
         return read_size(text, self._symbols)
