@@ -162,7 +162,8 @@ def _is_best_viewed(op: View) -> bool:
     if not op.operand.shape or is_free(op.operand):
         return False
     base = viewed_base(op.operand).producer
-    return op.keeps_every_element or base is None or not is_computable(base)
+    reads_everything = op.keeps_every_element or isinstance(op, mhlo.BroadcastInDim)
+    return reads_everything or base is None or not is_computable(base)
 
 
 def _overwritten_by(op: Op) -> list[Value]:
