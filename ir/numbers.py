@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from .builder import Builder
@@ -73,6 +75,11 @@ class Number:
             return producer.value.astype(self.element.dtype)
         return None
 
+    @property
+    def limits(self) -> Any:
+        """The `finfo` of a float's type."""
+        return ml_dtypes.finfo(self.element.dtype)
+
     def like(self, other: Operand) -> Number:
         if isinstance(other, Number):
             return other
@@ -87,9 +94,7 @@ class Number:
         return Number(self.build, self.build(vector.Broadcast(self.value, lanes)), self.element)
 
     def _aligned(self, *others: Operand) -> tuple[Value, ...]:
-        numbers = [self, *map(self.like, others)]
-        lanes = next((number.lanes for number in numbers if number.lanes), None)
-        return tuple([number.spread(lanes).value for number in numbers])
+        return tuple([number.value for number in aligned(self, *map(self.like, others))])
 
     def apply(self, opcode: str, *others: Operand) -> Number:
         """Any op in `arith.SIGNATURES`, with this number as its first operand."""
@@ -129,6 +134,8 @@ class Number:
             return self.bitcast(element)
         if element is BOOL:
             return self.ne(0)
+        if source.kind == element.kind == "f" and source.bits < element.bits and self.known:
+            return Number.constant(self.build, self.known, element, self.lanes)
         if source.kind != "f":
             sign = "s" if source.kind == "i" else "u"
             if element.kind == "f":
@@ -209,6 +216,65 @@ class Number:
 
     def is_nan(self) -> Number:
         return self.ne(self)
+
+    def is_inf(self) -> Number:
+        return abs(self).eq(math.inf)
+
+    def is_finite(self) -> Number:
+        return abs(self) < math.inf
+
+    def signbit(self) -> Number:
+        return self.bits < 0
+
+    def copysign(self, sign: Operand) -> Number:
+        return self.apply("math.copysign", sign)
+
+    def flipsign(self, sign: Number) -> Number:
+        """Negated where the other number's sign bit is set."""
+        return (self.bits ^ (sign.bits & (1 << sign.element.bits - 1))).bitcast(self.element)
+
+    def sqrt(self) -> Number:
+        return self.apply("math.sqrt")
+
+    def fma(self, factor: Operand, addend: Operand) -> Number:
+        """`self * factor + addend`, rounded once."""
+        return self.apply("math.fma", factor, addend)
+
+    def at_most(self, limit: Operand) -> Number:
+        """Cheaper than `minimum` on floats. A NaN stays, and the limit must not be one."""
+        limit = self.like(limit)
+        return (limit < self).select(limit, self)
+
+    def at_least(self, limit: Operand) -> Number:
+        limit = self.like(limit)
+        return (limit > self).select(limit, self)
+
+    def polynomial(self, coefficients: Sequence[Operand]) -> Number:
+        """Horner's rule. The constant term is the first."""
+        total = self.like(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            total = total.fma(self, coefficient)
+        return total
+
+
+def aligned(*numbers: Number) -> list[Number]:
+    """The numbers, all as vectors if any is one."""
+    lanes = next((number.lanes for number in numbers if number.lanes), None)
+    return [number.spread(lanes) for number in numbers]
+
+
+def repeat_while(
+    condition: Callable[..., Number], step: Callable[..., Sequence[Number]], *state: Number
+) -> list[Number]:
+    """Replace the state by `step(*state)` for as long as `condition(*state)` holds in any lane."""
+    build, inits = state[0].build, tuple([number.value for number in aligned(*state)])
+
+    def numbers(values: Sequence[Value]) -> list[Number]:
+        return [Number(build, x, like.element) for x, like in zip(values, state, strict=True)]
+
+    cond = build.region(types_of(inits), lambda *x: [condition(*numbers(x)).any().value, *x])
+    body = build.region(types_of(inits), lambda *x: [y.value for y in step(*numbers(x))])
+    return numbers(build.emit(scf.While(inits, cond, body)))
 
 
 def comparison(lhs: Value, rhs: Value, relation: str, element: Element) -> arith.CmpI | arith.CmpF:

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...ir.dialects import arith, vector
-from ...ir.types import BF16, BOOL, F16, F32, F64, Element, Type, Vector
+from ...ir.types import BOOL, F16, F32, F64, Element, Type, Vector
 from .descriptors import llvm_type
+from .emit_math import call_math
 from .emitter import Emitter, emit
 from .llvm import Code, Ref, i32, i64
+from .math.narrow import needs_function
 
 _INSTRUCTIONS = {
     **{f"arith.{name}i": name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
@@ -34,7 +36,8 @@ _CASTS = {"extsi": "sext", "extui": "zext", "trunci": "trunc", "extf": "fpext", 
 
 def suffix(type: Type) -> str:
     """How a type is written in the name of an intrinsic."""
-    name = f"{'f' if type.element.kind == 'f' and type.element is not BF16 else 'i'}{type.element.bits}"
+    element = type.element
+    name = f"{'f' if element in (F16, F32, F64) else 'i'}{element.bits}"
     return f"v{type.lanes}{name}" if isinstance(type, Vector) else name
 
 
@@ -79,17 +82,16 @@ def _(op: arith.Apply, emitter: Emitter) -> Ref:
         return code.value(inputs[0].type, f"fneg {inputs[0]}")
     if intrinsic := _INTRINSICS.get(op.opcode):
         flags = [Ref("i1", "false")] if intrinsic in _FLAGGED_INTRINSICS else []
-        return code.call(
-            inputs[0].type, f"llvm.{intrinsic}.{suffix(op.result.type)}", *inputs, *flags
-        )
-    from .emit_math import call_math  # It emits its functions with the rules above.
-
-    return call_math(emitter, op.opcode, op.result.type, inputs)
+        name = f"llvm.{intrinsic}.{suffix(op.result.type)}"
+        return code.call(inputs[0].type, name, *inputs, *flags)
+    return call_math(emitter, op)
 
 
 @emit.register
 def _(op: arith.Cast, emitter: Emitter) -> Ref:
     name = op.opcode.removeprefix("arith.")
+    if name in ("extf", "truncf") and needs_function(op.operand.element, op.element):
+        return call_math(emitter, op)
     return emitter.code.cast(_CASTS.get(name, name), emitter[op.operand], llvm_type(op.result.type))
 
 

@@ -1,48 +1,48 @@
-"""LLVM for the `math` ops that no instruction does: each is a small function, always inlined."""
+"""LLVM for the ops that no instruction does: each is a small function, always inlined."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 
 from ...ir.builder import Builder
-from ...ir.core import Block, Value
+from ...ir.core import Block, Value, types_of
 from ...ir.dialects import arith
 from ...ir.numbers import Number
-from ...ir.types import F32, Type, Vector
+from ...ir.types import F32, Type, Types, Vector
 from .descriptors import llvm_type
-from .emit_arith import suffix
 from .emitter import Emitter, Unit, emit
 from .llvm import Code, Module, Ref, i32
 from .math import FUNCTIONS
 from .math.libm import LibmCall
+from .math.narrow import convert_float
 
 
-def call_math(emitter: Emitter, opcode: str, type: Type, inputs: Sequence[Ref]) -> Ref:
-    emitter.unit.module.include(_definition(opcode, type))
-    return emitter.code.call(llvm_type(type), _name(opcode, type), *inputs)
+def call_math(emitter: Emitter, op: arith.Apply | arith.Cast) -> Ref:
+    name, module = _definition(op.opcode, types_of(op.operands), op.result.type)
+    emitter.unit.module.include(module)
+    return emitter.code.call(llvm_type(op.result.type), name, *emitter.all(op.operands))
 
 
-def _name(opcode: str, type: Type) -> str:
-    return f"sw.{opcode}.{suffix(type)}"
+def _name(function: str, *types: Type) -> str:
+    spelled = (str(type).removeprefix("vector<").removesuffix(">") for type in types)
+    return ".".join(["sw", function, *dict.fromkeys(spelled)])
 
 
 @functools.cache
-def _definition(opcode: str, type: Type) -> Module:
+def _definition(opcode: str, types: Types, returns: Type) -> tuple[str, Module]:
     build, unit = Builder(Block()), Unit()
-    types = [type] * arith.SIGNATURES[opcode][0]
+    function = FUNCTIONS.get(opcode) or functools.partial(convert_float, target=returns.element)
 
     def body(*arguments: Value) -> list[Value]:
-        return [FUNCTIONS[opcode](*(Number(build, each) for each in arguments)).value]
+        return [function(*(Number(build, each) for each in arguments)).value]
 
+    name = _name(opcode, *types, returns)
     parameters = list(map(llvm_type, types))
-    code = Code(
-        unit.module, _name(opcode, type), parameters[0], parameters, attributes="alwaysinline"
-    )
+    code = Code(unit.module, name, llvm_type(returns), parameters, attributes="alwaysinline")
     (result,) = Emitter(unit, code).block(build.region(types, body), code.parameters)
     code.do(f"ret {result}")
     code.finish()
-    return unit.module
+    return name, unit.module
 
 
 @emit.register
@@ -51,7 +51,7 @@ def _(op: LibmCall, emitter: Emitter) -> Ref:
     function = op.function + ("f" if type.element is F32 else "")
     if not isinstance(type, Vector):
         return emitter.code.call(llvm_type(type), function, *inputs)
-    name = f"sw.libm.{function}.{suffix(type)}"
+    name = _name(f"libm.{function}", type)
     if name not in emitter.unit.module.definitions:
         _define_lane_loop(emitter.unit.module, name, function, type, len(inputs))
     return emitter.code.call(llvm_type(type), name, *inputs)

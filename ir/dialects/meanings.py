@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from ..types import Array, Element
@@ -69,6 +70,59 @@ def make_complex(real: Array, imag: Array) -> Array:
     result = real.astype(np.promote_types(real.dtype, np.complex64))
     result.imag = imag
     return result
+
+
+def cbrt(x: Array) -> Any:
+    """The principal root of a complex number."""
+    if x.dtype.kind != "c":
+        return np.cbrt(x)
+    return np.cbrt(np.abs(x)) * np.exp(1j * np.angle(x) / 3)
+
+
+def atan2(y: Array, x: Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.arctan2(y, x)
+    return -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y))
+
+
+def special(name: str) -> Callable[..., Array]:
+    """A function of `scipy.special`, in double precision. Only the reference back end needs it."""
+
+    def meaning(*operands: Array) -> Array:
+        import scipy.special
+
+        return np.asarray(getattr(scipy.special, name)(*(np.asarray(x, float) for x in operands)))
+
+    return meaning
+
+
+def lgamma(x: Array) -> Array:
+    return np.where(np.isinf(x), np.inf, special("gammaln")(x))
+
+
+def digamma(x: Array) -> Array:
+    """NaN at every pole, zero included."""
+    return np.where(x == 0, np.nan, special("psi")(x))
+
+
+def polygamma(n: Array, x: Array) -> Array:
+    """NaN unless the order is a natural number."""
+    is_natural = (n >= 0) & (n == np.floor(n))
+    return np.where(n == 0, digamma(x), np.where(is_natural, special("polygamma")(n, x), np.nan))
+
+
+def reduce_precision(x: Array, exponent_bits: int, mantissa_bits: int) -> Array:
+    limits, rounded = ml_dtypes.finfo(x.dtype), x
+    if (dropped := limits.nmant - mantissa_bits) > 0:
+        units, rest = np.divmod(x.view(f"u{x.itemsize}"), 2**dropped)
+        half = 2**dropped // 2
+        units += (rest > half) | ((rest == half) & (units % 2 == 1))
+        rounded = np.asarray(units << dropped).view(x.dtype)
+    if exponent_bits < limits.nexp:
+        bias, size = 2 ** (exponent_bits - 1) - 1, np.abs(rounded).astype(np.float64)
+        size = np.where(size >= 2.0 ** (bias + 1), np.inf, size * (size >= 2.0 ** (1 - bias)))
+        rounded = np.copysign(size.astype(x.dtype), x)
+    return np.where(np.isnan(x), x, rounded)
 
 
 def total_order_key(x: Array) -> Array:

@@ -41,6 +41,11 @@ def real_number(scalar: Scalar) -> Number:
     return scalar
 
 
+def complex_number(scalar: Scalar) -> Complex:
+    assert isinstance(scalar, Complex)
+    return scalar
+
+
 def spread(scalar: Scalar, lanes: int | None) -> Scalar:
     return from_parts(part.spread(lanes) for part in parts(scalar))
 

@@ -45,6 +45,7 @@ MINIMUM = Primitive("mhlo.minimum", 2, "biufc", meanings.minimum)
 NEGATE = Primitive("mhlo.negate", 1, "iufc", np.negative)
 ABS = Primitive("mhlo.abs", 1, "ifc", np.abs, _real)
 SIGN = Primitive("mhlo.sign", 1, "ifc", meanings.sign)
+SQUARE = Primitive("chlo.square", 1, "iufc", np.square)
 COPY = Primitive("mhlo.copy", 1, "biufc", np.copy)
 
 AND = Primitive("mhlo.and", 2, "biu", np.bitwise_and)
@@ -68,15 +69,19 @@ CEIL = Primitive("mhlo.ceil", 1, "f", np.ceil)
 ROUND_NEAREST_EVEN = Primitive("mhlo.round_nearest_even", 1, "f", np.rint)
 ROUND_NEAREST_AFZ = Primitive("mhlo.round_nearest_afz", 1, "f", meanings.round_away_from_zero)
 IS_FINITE = Primitive("mhlo.is_finite", 1, "f", np.isfinite, lambda _: BOOL)
+IS_INF = Primitive("chlo.is_inf", 1, "f", np.isinf, lambda _: BOOL)
+IS_POS_INF = Primitive("chlo.is_pos_inf", 1, "f", lambda x: x == np.inf, lambda _: BOOL)
+IS_NEG_INF = Primitive("chlo.is_neg_inf", 1, "f", lambda x: x == -np.inf, lambda _: BOOL)
 NEXT_AFTER = Primitive("chlo.next_after", 2, "f", np.nextafter)
 
 REAL = Primitive("mhlo.real", 1, "fc", np.real, _real)
 IMAG = Primitive("mhlo.imag", 1, "fc", np.imag, _real)
 COMPLEX = Primitive("mhlo.complex", 2, "f", meanings.make_complex, complex_of)
+CONJ = Primitive("chlo.conj", 1, "fc", np.conj)
 
 SQRT = Primitive("mhlo.sqrt", 1, "fc", np.sqrt)
 RSQRT = Primitive("mhlo.rsqrt", 1, "fc", lambda x: 1 / np.sqrt(x))
-CBRT = Primitive("mhlo.cbrt", 1, "f", np.cbrt)
+CBRT = Primitive("mhlo.cbrt", 1, "fc", meanings.cbrt)
 EXPONENTIAL = Primitive("mhlo.exponential", 1, "fc", np.exp)
 EXPONENTIAL_MINUS_ONE = Primitive("mhlo.exponential_minus_one", 1, "fc", np.expm1)
 LOG = Primitive("mhlo.log", 1, "fc", np.log)
@@ -86,7 +91,7 @@ SINE = Primitive("mhlo.sine", 1, "fc", np.sin)
 COSINE = Primitive("mhlo.cosine", 1, "fc", np.cos)
 TAN = Primitive("mhlo.tan", 1, "fc", np.tan)
 TANH = Primitive("mhlo.tanh", 1, "fc", np.tanh)
-ATAN2 = Primitive("mhlo.atan2", 2, "f", np.arctan2)
+ATAN2 = Primitive("mhlo.atan2", 2, "fc", meanings.atan2)
 ASIN = Primitive("chlo.asin", 1, "fc", np.arcsin)
 ACOS = Primitive("chlo.acos", 1, "fc", np.arccos)
 ATAN = Primitive("chlo.atan", 1, "fc", np.arctan)
@@ -96,10 +101,19 @@ ASINH = Primitive("chlo.asinh", 1, "fc", np.arcsinh)
 ACOSH = Primitive("chlo.acosh", 1, "fc", np.arccosh)
 ATANH = Primitive("chlo.atanh", 1, "fc", np.arctanh)
 
+ERF = Primitive("chlo.erf", 1, "f", meanings.special("erf"))
+ERFC = Primitive("chlo.erfc", 1, "f", meanings.special("erfc"))
+ERF_INV = Primitive("chlo.erf_inv", 1, "f", meanings.special("erfinv"))
+LGAMMA = Primitive("chlo.lgamma", 1, "f", meanings.lgamma)
+DIGAMMA = Primitive("chlo.digamma", 1, "f", meanings.digamma)
+POLYGAMMA = Primitive("chlo.polygamma", 2, "f", meanings.polygamma)
+ZETA = Primitive("chlo.zeta", 2, "f", meanings.special("zeta"))
+BESSEL_I1E = Primitive("chlo.bessel_i1e", 1, "f", meanings.special("i1e"))
+
 # MHLO has no name for these. Composed from its ops, they would not be exact at powers of the base.
-EXP2 = Primitive("math.exp2", 1, "f", np.exp2)
-LOG2 = Primitive("math.log2", 1, "f", np.log2)
-LOG10 = Primitive("math.log10", 1, "f", np.log10)
+EXP2 = Primitive("math.exp2", 1, "fc", np.exp2)
+LOG2 = Primitive("math.log2", 1, "fc", np.log2)
+LOG10 = Primitive("math.log10", 1, "fc", np.log10)
 
 
 @op()
@@ -201,6 +215,24 @@ class Convert(Pointwise):
 
     def evaluate(self, *operands: Array) -> Array:
         return meanings.convert(operands[0], self.operand.element, self.element)
+
+
+@op("mhlo.reduce_precision")
+class ReducePrecision(Pointwise):
+    """Round as a float with fewer bits would, and one that has no subnormal numbers."""
+
+    operand: Value
+    exponent_bits: int
+    mantissa_bits: int
+
+    def infer(self) -> Tensor:
+        require(self.operand.element.kind == "f", f"is not defined on {self.operand.element}")
+        require(self.exponent_bits >= 1, "exponent_bits must be at least 1")
+        require(self.mantissa_bits >= 0, "mantissa_bits must not be negative")
+        return self.operand.tensor
+
+    def evaluate(self, *operands: Array) -> Array:
+        return meanings.reduce_precision(operands[0], self.exponent_bits, self.mantissa_bits)
 
 
 @op("mhlo.bitcast_convert")

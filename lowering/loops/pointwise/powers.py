@@ -1,0 +1,62 @@
+"""Powers of floats. A constant exponent that is whole, or a small half, needs no logarithm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from ....ir.numbers import Number
+
+T = TypeVar("T")
+
+# Each plain multiplication may cost 1 ULP, so higher powers carry their rounding errors along.
+HIGHEST_PLAIN_POWER = 4
+HIGHEST_EXPANDED_POWER = 64
+HIGHEST_EXPANDED_HALF = 2.5
+
+
+def by_squaring(x: T, exponent: int, multiply: Callable[[T, T], T]) -> T:
+    """A positive power."""
+    total = x
+    for digit in f"{exponent:b}"[1:]:
+        total = multiply(total, total)
+        if digit == "1":
+            total = multiply(total, x)
+    return total
+
+
+def power(x: Number, y: Number) -> Number:
+    if y.known is not None:
+        exponent = float(y.known)
+        if exponent.is_integer() and abs(exponent) <= HIGHEST_EXPANDED_POWER:
+            return _whole_power(x, int(exponent))
+        if (2 * exponent).is_integer() and abs(exponent) <= HIGHEST_EXPANDED_HALF:
+            return _half_power(x, exponent)
+    return y.apply("math.exp2") if x.known == 2 else x.apply("math.powf", y)
+
+
+def _whole_power(x: Number, exponent: int) -> Number:
+    if exponent in (0, -1):
+        return 1 / x if exponent else x.like(1)
+    if 0 < exponent <= HIGHEST_PLAIN_POWER:
+        return by_squaring(x, exponent, Number.__mul__)
+    base = x if exponent > 0 else 1 / x
+    error = x.like(-0.0) if exponent > 0 else (-base).fma(x, 1) * base
+    value, error = by_squaring((base, error), abs(exponent), _multiply_with_errors)
+    return (abs(error) < abs(value)).select(value + error, value)
+
+
+def _multiply_with_errors(
+    left: tuple[Number, Number], right: tuple[Number, Number]
+) -> tuple[Number, Number]:
+    (a, a_error), (b, b_error) = left, right
+    product = a * b
+    return product, a.fma(b_error, b.fma(a_error, a.fma(b, -product)))
+
+
+def _half_power(x: Number, exponent: float) -> Number:
+    """Unlike a square root, a power takes no notice of the signs of -0.0 and -inf."""
+    x = x.eq(-math.inf).select(math.inf, x + 0)
+    whole = _whole_power(x, math.trunc(exponent))
+    return whole * x.sqrt() if exponent > 0 else whole / x.sqrt()
