@@ -2,23 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..ir.builder import Builder
 from ..ir.core import Block, Op, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.signature import Signature
 from ..ir.sizes import Size, Sizes
-from ..ir.types import BOOL
 from .errors import refusal, user_location
 from .facts import SizeFacts
+
+if TYPE_CHECKING:
+    from .values import Storage
+
+T = TypeVar("T")
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
 class _LocatingBuilder(Builder):
+    def __init__(self, block: Block) -> None:
+        super().__init__(block)
+        self.enclosing: list[Block] = []
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        self.enclosing.append(self.block)
+        try:
+            with super().inside(block):
+                yield block
+        finally:
+            self.enclosing.pop()
+
     def prepare(self, op: Op) -> None:
         self.location = user_location()
         super().prepare(op)
@@ -30,6 +48,10 @@ class Trace:
         self.build = _LocatingBuilder(self.body)
         self.signature = signature
         self.facts = SizeFacts()
+        # Each is told of a storage just before it is written.
+        self.write_observers: list[Callable[[Storage], None]] = []
+        self._built: dict[tuple[Block, Hashable], Any] = {}
+        self._wordings: dict[BaseException, tuple[str, Sizes]] = {}
 
     @contextmanager
     def active(self) -> Iterator[Trace]:
@@ -48,6 +70,14 @@ class Trace:
         lhs, rhs = (tensor.size_value(self.build, size) for size in (left, right))
         return self.build(mhlo.Compare(lhs, rhs, direction))
 
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` builds, unless code that always runs before this has built it already."""
+        for block in (*self.build.enclosing, self.build.block):
+            if (block, key) in self._built:
+                return self._built[block, key]  # type: ignore[no-any-return]
+        self._built[self.build.block, key] = made = make()
+        return made
+
     def require(
         self,
         left: Size,
@@ -57,23 +87,36 @@ class Trace:
         message: str,
         *shown: Size,
     ) -> None:
-        """Raise unless `left` is "EQ" or "GE" to `right`: now if that is known, or else when run."""
-        holds = (self.facts.equal if direction == "EQ" else self.facts.at_least)(left, right)
-        examples = [self.facts.example(size) for size in shown]
-        if holds is False and None not in examples:
-            raise error(message.format(*map(self.facts.concrete, shown)))
-        if not holds:
-            never = self.build(mhlo.constant(False, BOOL))
-            self.check(
-                never if holds is False else self.compare(left, direction, right),
-                error,
-                message,
-                *shown,
-            )
+        """Raise unless a comparison holds: now if that is known, or else when run."""
+        holds = self.facts.decide(left, direction, right)
+        if holds is False:
+            raise self.failure(error, message, *shown)
+        if holds or (direction == "GE" and self.facts.assume_at_least(left, right)):
+            return
+        self.once(
+            (direction, left - right),
+            lambda: self.check(self.compare(left, direction, right), error, message, *shown),
+        )
+
+    def failure(self, error: type[Exception], message: str, *shown: Size) -> Exception:
+        """An error to raise now. It shows this call's sizes, and puts no guard on them."""
+        examples = map(self.facts.example, shown)
+        failure = error(message.format(*("?" if each is None else each for each in examples)))
+        self._wordings[failure] = message, shown
+        return failure
+
+    def wording(self, error: BaseException) -> tuple[str, Sizes]:
+        """The message and sizes with which `check` repeats an error rightly in later calls."""
+        return self._wordings.get(error) or (str(error).replace("{", "{{").replace("}", "}}"), ())
 
     def reshaped_as(self, value: Value, shape: Sizes) -> Value:
         """A value whose shape has been shown to equal another, with that one as its type's."""
         return value if value.shape == shape else self.build(tensor.Cast(value, shape))
+
+
+def shape_pattern(shape: Sizes) -> str:
+    """The part of a message that shows a shape."""
+    return f"({','.join(['{}'] * len(shape))}{',' if len(shape) == 1 else ''})"
 
 
 def is_tracing() -> bool:

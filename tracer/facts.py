@@ -3,7 +3,19 @@
 from __future__ import annotations
 
 from ..ir.signature import Condition
-from ..ir.sizes import Size, Symbol, is_nonnegative, static, substitute, symbols_in
+from ..ir.sizes import (
+    Application,
+    Size,
+    Symbol,
+    floordiv,
+    is_nonnegative,
+    mod,
+    slope,
+    static,
+    substitute,
+    symbols_in,
+    terms_of,
+)
 from .errors import user_location
 
 
@@ -47,6 +59,41 @@ class SizeFacts:
         self._guard(difference if example >= 0 else -difference - 1, "ge")
         return example >= 0
 
+    def decide(self, left: Size, direction: str, right: Size) -> bool | None:
+        """Any of MHLO's comparisons."""
+        if direction in ("GT", "LE"):
+            left, right = right, left
+        holds = (self.equal if direction in ("EQ", "NE") else self.at_least)(left, right)
+        return None if holds is None else holds == (direction in ("EQ", "GE", "LE"))
+
+    def assume_equal(self, left: Size, right: Size) -> bool:
+        """Whether the sizes may be taken as equal. A no means nothing, and so needs no guard."""
+        return left == right or (not self.example(left - right) and bool(self.equal(left, right)))
+
+    def assume_at_least(self, left: Size, right: Size) -> bool:
+        """As `assume_equal`. Where a size depends on a loop, the guard covers every iteration."""
+        difference = substitute(left - right, self.equalities)
+        if is_nonnegative(difference):
+            return True
+        least = self._least(difference)
+        if least is None or (self.example(least) or 0) < 0:
+            return False
+        # A condition on a remainder, such as that blocks divide an axis, would soon fail.
+        is_steady = least is difference or not _has_division(least)
+        return is_steady and bool(self.at_least(least, 0))
+
+    def _least(self, size: Size) -> Size | None:
+        """A lower bound that is known when a call begins."""
+        while late := [symbol for symbol in symbols_in(size) if symbol not in self.examples]:
+            symbol = max(late, key=hash)
+            rate = slope(size, symbol)
+            if not isinstance(rate, int):
+                return None
+            if (bound := symbol.lower if rate > 0 else symbol.upper) is None:
+                return None
+            size = substitute(size, {symbol: bound})
+        return size
+
     def concrete(self, size: Size) -> int | None:
         """The size as a number, which makes this version one for that number alone."""
         example = self.example(size)
@@ -63,3 +110,12 @@ class SizeFacts:
         if is_simple and isinstance(replaced, Symbol) and replaced in self.array_sizes:
             tie = {replaced: kept}
             self.equalities = {k: substitute(v, tie) for k, v in self.equalities.items()} | tie
+
+
+def _has_division(size: Size) -> bool:
+    return any(
+        atom.function in (floordiv, mod) or _has_division(atom.left) or _has_division(atom.right)
+        for monomial in terms_of(size)
+        for atom in monomial
+        if isinstance(atom, Application)
+    )

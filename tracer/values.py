@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..ir.core import Value
+from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import memory_order
 from ..ir.signature import ArrayInput, Term
-from ..ir.sizes import Size, Sizes, Symbol
+from ..ir.sizes import TYPICAL_EXTENT, Size, Sizes, Symbol, estimate
 from ..ir.types import I64, Element, element_of
 from .context import Trace, current_trace, escaped
 from .errors import refusal
-from .views import View, Window
+from .views import Change, View, Window
 
 
 @dataclass(eq=False)
@@ -36,6 +36,14 @@ class Storage:
 
     value: Value
     origin: Origin | None = None
+    # Whether NumPy makes this a copy or a view according to sizes that are known only when run.
+    may_be_view: bool = False
+    block: Block = field(default_factory=lambda: current_trace().build.block)
+
+    def update(self, value: Value) -> None:
+        for observer in current_trace().write_observers:
+            observer(self)
+        self.value = value
 
 
 class Traced:
@@ -47,7 +55,7 @@ class Traced:
         self._trace = current_trace()
 
     @property
-    def trace(self) -> Trace:
+    def owner(self) -> Trace:
         if current_trace() is not self._trace:
             raise escaped()
         return self._trace
@@ -67,21 +75,46 @@ class TracedArray(Traced):
     def __init__(self, storage: Storage, view: View, python_type: type = np.ndarray) -> None:
         super().__init__()
         self.storage, self.view_of_storage, self.python_type = storage, view, python_type
+        # The only block in which this object's shape may be set. None for the caller's own.
+        self.home = None if storage.origin else self._trace.build.block
 
     @property
     def element(self) -> Element:
-        return self.storage.value.element
+        return self.view_of_storage.element(self.storage.value.element)
 
     @property
     def sizes(self) -> Sizes:
         return self.view_of_storage.shape
 
     @property
+    def strides_in_elements(self) -> Sizes:
+        return self.view_of_storage.layout.strides
+
+    @property
+    def typical_strides(self) -> list[int]:
+        """Magnitudes by which to order the axes."""
+        return [
+            abs(stride) if isinstance(stride, int) else abs(estimate(stride)) or TYPICAL_EXTENT
+            for stride in self.strides_in_elements
+        ]
+
+    @property
     def memory_order(self) -> tuple[int, ...]:
-        return memory_order(self.view_of_storage.layout.strides)
+        """The axes from the widest stride to the narrowest. Unit axes stay where they are."""
+        by_stride = memory_order(tuple(self.typical_strides))
+        moving = (axis for axis in by_stride if self.sizes[axis] != 1)
+        return tuple(axis if size == 1 else next(moving) for axis, size in enumerate(self.sizes))
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.python_type is not np.ndarray
 
     def viewed(self, view: View) -> TracedArray:
-        return TracedArray(self.storage, view)
+        # A NumPy scalar never changes, so its views are of a copy.
+        storage = Storage(self.storage.value) if self.is_scalar else self.storage
+        array = TracedArray(storage, view)
+        array.home = self.owner.build.block
+        return array
 
     def windowed(self, window: Window) -> TracedArray:
         return self.viewed(self.view_of_storage.then(window))
@@ -90,19 +123,35 @@ class TracedArray(Traced):
         return self.viewed(self.view_of_storage.transposed(order))
 
     def read(self) -> Value:
-        return self.view_of_storage.read(self.trace.build, self.storage.value)
+        return self.view_of_storage.read(self.owner.build, self.storage.value)
 
-    def write(self, value: Value) -> None:
-        """Overwrite the whole of this view with a value of its own shape and element type."""
+    def is_writable(self) -> bool:
         origin = self.storage.origin
         if origin and origin.guard:
             origin.guard.writable = origin.is_writable
-        if self.view_of_storage.is_read_only or (origin and not origin.is_writable):
-            raise ValueError("assignment destination is read-only")
+        return not self.view_of_storage.is_read_only and (origin is None or origin.is_writable)
+
+    def check_writable(self, message: str = "assignment destination is read-only") -> None:
+        if not self.is_writable():
+            raise ValueError(message)
+        if self.storage.may_be_view:
+            raise refusal(
+                "whether this reshaped array is a view or a copy depends on run-time sizes",
+                "Write to the original array, or call .copy() on the reshaped one.",
+            )
+
+    def write(self, value: Value) -> None:
+        """Overwrite the whole of this view with a value of its own shape and element type."""
+        build = self.owner.build
+        self.modify(lambda last, stored, in_place: last.write(build, stored, value, in_place))
+
+    def modify(self, change: Change) -> None:
+        self.check_writable()
+        storage, origin = self.storage, self.storage.origin
         if origin and origin.guard:
             origin.guard.is_written = True
-        build, storage = self.trace.build, self.storage
-        storage.value = self.view_of_storage.write(build, storage.value, value, origin is not None)
+        view, build = self.view_of_storage, self.owner.build
+        storage.update(view.modify(build, storage.value, change, origin is not None))
 
 
 class TracedNumber(Traced):
@@ -117,7 +166,7 @@ class TracedNumber(Traced):
         return element_of(self.python_type)
 
     def read(self) -> Value:
-        build = self.trace.build
+        build = self.owner.build
         return self.held if isinstance(self.held, Value) else tensor.size_value(build, self.held)
 
 
@@ -135,6 +184,21 @@ def new_result(value: Value, order: Sequence[int] | None = None) -> TracedArray:
     return result
 
 
+def copy_of(
+    array: TracedArray, order: Sequence[int] | None = None, element: Element | None = None
+) -> TracedArray:
+    """A new ndarray, by default with the same memory order and element type."""
+    order = array.memory_order if order is None else order
+    value = array.transposed(order).read()
+    converts = element is not None and element is not value.element
+    copy = mhlo.Convert(value, element) if element and converts else mhlo.COPY(value)
+    return new_array(current_trace().build(copy), order)
+
+
+def python_type_of(operand: Any) -> type:
+    return operand.python_type if isinstance(operand, Traced) else type(operand)
+
+
 def compilable(dtype: np.dtype[Any]) -> Element:
     try:
         return element_of(dtype.newbyteorder("=") if not dtype.isnative else dtype)
@@ -147,14 +211,29 @@ def compilable(dtype: np.dtype[Any]) -> Element:
 
 def as_array(operand: Any) -> TracedArray:
     """What `np.asarray` gives. An array that is not traced becomes a constant."""
-    if isinstance(operand, TracedArray):
+    if isinstance(operand, TracedArray) and not operand.is_scalar:
         return operand
-    if isinstance(operand, TracedNumber):
+    if isinstance(operand, Traced):
         return new_array(operand.read())
+    if (traced := _first_traced(operand)) is not None:
+        return np.array(operand, like=traced)  # type: ignore[call-overload, no-any-return]
+    if isinstance(operand, np.ndarray) and type(operand) is not np.ndarray:
+        raise refusal(
+            f"{type(operand).__name__} is a subclass of ndarray, and cannot be compiled",
+            "Convert it with np.asarray.",
+        )
     array = np.asarray(operand)
     element, order = compilable(array.dtype), memory_order(array.strides)
     contents = np.array(array.transpose(order), element.dtype, order="C")
     return new_array(current_trace().build(mhlo.Constant(contents)), order)
+
+
+def _first_traced(nested: Any) -> Traced | None:
+    if isinstance(nested, Traced):
+        return nested
+    if not isinstance(nested, list | tuple):
+        return None
+    return next((found for found in map(_first_traced, nested) if found is not None), None)
 
 
 def python_int(size: Size) -> int | TracedNumber:
@@ -168,9 +247,16 @@ def as_size(integer: Any) -> Size:
         return operator.index(integer)
     if isinstance(integer, TracedNumber) and not isinstance(integer.held, Value):
         return integer.held
-    value, build = integer.read(), integer.trace.build
+    trace, value = integer.owner, integer.read()
     if value.shape or value.element.kind not in ("biu" if integer.python_type is bool else "iu"):
         name = integer.python_type.__name__
         raise TypeError(f"'{name}' object cannot be interpreted as an integer")
-    wide = value if value.element is I64 else build(mhlo.Convert(value, I64))
-    return tensor.as_size(build, wide, Symbol("k", -(2**63), 2**63 - 1))
+    return trace.once(value, lambda: _integer_as_size(trace, value))
+
+
+def _integer_as_size(trace: Trace, value: Value) -> Size:
+    element = value.element
+    limits = np.iinfo(element.dtype if element.kind != "b" and element.bits < 64 else np.int64)
+    lower, upper = (0, 1) if element.kind == "b" else (limits.min, limits.max)
+    wide = value if element is I64 else trace.build(mhlo.Convert(value, I64))
+    return tensor.as_size(trace.build, wide, Symbol("k", lower, upper))

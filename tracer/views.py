@@ -7,7 +7,7 @@ decide whether a reshape copies and how a result is laid out.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -16,7 +16,8 @@ from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import inverse, permute
 from ..ir.sizes import Size, Sizes, dot, product
-from ..ir.types import dense_strides
+from ..ir.types import Element, dense_strides
+from .lenses import Part, Reinterpreted
 
 
 class Axis(NamedTuple):
@@ -127,9 +128,6 @@ def _transposed(build: Builder, value: Value, order: tuple[int, ...]) -> Value:
 class Reshaped:
     shape: Sizes
 
-    def is_whole(self, source: Value) -> bool:
-        return True
-
     def read(self, build: Builder, source: Value) -> Value:
         return source if source.shape == self.shape else build(mhlo.Reshape(source, self.shape))
 
@@ -151,9 +149,6 @@ class Strided:
         )
         return Strided(self.offset + dot(inner.starts, self.strides), inner.shape, tuple(strides))
 
-    def is_whole(self, source: Value) -> bool:
-        return False
-
     def read(self, build: Builder, source: Value) -> Value:
         return build(tensor.StridedSlice(source, self.offset, self.shape, self.strides))
 
@@ -161,17 +156,24 @@ class Strided:
         return build(tensor.StridedUpdate(value, source, self.offset, self.strides, in_place))
 
 
-Step: TypeAlias = Window | Reshaped | Strided
+Lens: TypeAlias = Part | Reinterpreted
+Step: TypeAlias = Window | Reshaped | Strided | Lens
+# Gives the next value of a tensor, from the way into it and whether it is the caller's array.
+Change: TypeAlias = Callable[[Window | Strided, Value, bool], Value]
 
 
 @dataclass(frozen=True)
 class View:
-    """`last` follows `steps`, and absorbs any further slicing."""
+    """`last` follows `steps`, and absorbs any further slicing.
+
+    `lenses` then change the type of each element. `layout` counts elements of the final type.
+    """
 
     layout: Strided
     steps: tuple[Step, ...]
     last: Window | Strided
     is_read_only: bool = False
+    lenses: tuple[Lens, ...] = ()
 
     @staticmethod
     def of(stored: Sizes, order: Sequence[int], strides: Sizes | None = None) -> View:
@@ -189,10 +191,23 @@ class View:
     def shape(self) -> Sizes:
         return self.layout.shape
 
+    def element(self, stored: Element) -> Element:
+        for step in (*self.steps, *self.lenses):
+            if isinstance(step, Lens):
+                stored = step.element
+        return stored
+
+    def stored_order(self, stored: Sizes) -> tuple[int, ...] | None:
+        """The memory order of a view that is a whole tensor with its axes permuted."""
+        if self.steps or self.lenses or self.is_read_only or not isinstance(self.last, Window):
+            return None
+        sources = [axis.source for axis in self.last.axes if axis.source is not None]
+        is_whole = len(sources) == len(stored) and self.last == Window.whole(stored, sources)
+        return inverse(sources) if is_whole else None
+
     def then(self, window: Window) -> View:
-        return dataclasses.replace(
-            self, layout=self.layout.then(window), last=self.last.then(window)
-        )
+        layout, last = self.layout.then(window), self.last.then(window)
+        return View(layout, self.steps, last, self.is_read_only, self.lenses)
 
     def transposed(self, order: Sequence[int]) -> View:
         return self.then(Window.whole(self.shape, order))
@@ -200,22 +215,47 @@ class View:
     def reshaped(self, shape: Sizes, strides: Sizes) -> View:
         """`strides` are those with which the layout can take the shape without a copy."""
         layout = Strided(self.layout.offset, shape, strides)
-        if isinstance(self.last, Strided):
+        if self.last == self.layout and not self.lenses:
             return dataclasses.replace(self, layout=layout, last=layout)
         steps = (*self.steps, self.last, Reshaped(shape))
         return dataclasses.replace(self, layout=layout, steps=steps, last=Window.whole(shape))
 
+    def through(self, lens: Lens, layout: Strided) -> View:
+        """The same memory as elements of another type."""
+        if isinstance(lens, Part) or lens.shape is None:
+            return dataclasses.replace(self, layout=layout, lenses=(*self.lenses, lens))
+        steps = (*self.steps, self.last, *self.lenses, lens)
+        return View(layout, steps, Window.whole(layout.shape), self.is_read_only)
+
     def read(self, build: Builder, stored: Value) -> Value:
-        for step in (*self.steps, self.last):
+        for step in (*self.steps, self.last, *self.lenses):
             stored = step.read(build, stored)
         return stored
 
-    def write(self, build: Builder, stored: Value, value: Value, in_place: bool) -> Value:
+    def modify(self, build: Builder, stored: Value, change: Change, in_place: bool) -> Value:
         """The storage's next value."""
-        if not self.steps:
-            return self.last.write(build, stored, value, in_place)
-        step, rest = self.steps[0], dataclasses.replace(self, steps=self.steps[1:])
-        part = step.read(build, stored)
-        if isinstance(step, Reshaped) or (isinstance(step, Window) and step.is_whole(stored)):
-            return step.restore(build, stored, rest.write(build, part, value, in_place))
-        return step.write(build, stored, rest.write(build, part, value, False), in_place)
+        steps, last = self.steps, self.last
+        if self.lenses:
+            steps, last = (*steps, last, *self.lenses), Window.whole(self.shape)
+
+        def changed(depth: int, outer: Value, in_place: bool) -> Value:
+            if depth == len(steps):
+                return change(last, outer, in_place)
+            step = steps[depth]
+            inner = step.read(build, outer)
+            if isinstance(step, Lens):
+                return step.restore(build, outer, changed(depth + 1, inner, False))
+            feeds_lens = any(isinstance(each, Lens) for each in steps[depth + 1 : depth + 2])
+            if isinstance(step, Reshaped) or (
+                isinstance(step, Window) and step.is_whole(outer) and not feeds_lens
+            ):
+                return step.restore(build, outer, changed(depth + 1, inner, in_place))
+            return step.write(build, outer, changed(depth + 1, inner, False), in_place)
+
+        return changed(0, stored, in_place)
+
+    def write(self, build: Builder, stored: Value, value: Value, in_place: bool) -> Value:
+        def overwrite(last: Window | Strided, outer: Value, in_place: bool) -> Value:
+            return last.write(build, outer, value, in_place)
+
+        return self.modify(build, stored, overwrite, in_place)

@@ -1,3 +1,17 @@
-"""NumPy's functions and methods on traced values."""
+"""NumPy's functions and methods, and Python's arithmetic, on traced values."""
 
-from . import indexing, methods, reductions, ufuncs  # noqa: F401  (they register themselves)
+from . import (  # noqa: F401  (they register themselves)
+    conversions,
+    dtypes,
+    flat,
+    indexing,
+    methods,
+    numbers,
+    operators,
+    products,
+    reductions,
+    selection,
+    shapes,
+    statistics,
+    ufuncs,
+)

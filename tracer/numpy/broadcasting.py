@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
 
 from ...ir.core import Value
-from ...ir.dialects import mhlo
+from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
-from ...ir.sizes import Size, Sizes, estimate
+from ...ir.sizes import Size, Sizes, Symbol, estimate
 from ...ir.types import Element
-from ..context import current_trace
-from ..values import TracedArray
+from ..context import current_trace, shape_pattern
+from ..errors import refusal
+from ..values import Traced, TracedArray, as_array, new_array, python_type_of
+from ..views import Axis, Window
+from .elements import Elements
+from .promotion import checked_conversion, is_weak
 
 
 def broadcast_shape(shapes: Sequence[Sizes]) -> Sizes:
@@ -18,30 +25,73 @@ def broadcast_shape(shapes: Sequence[Sizes]) -> Sizes:
     result: list[Size] = [1] * rank
     for shape in shapes:
         for axis, size in enumerate(shape, rank - len(shape)):
-            result[axis] = _broadcast_size(result[axis], size)
+            result[axis] = _broadcast_size(result[axis], size, shapes)
     return tuple(result)
 
 
-def _broadcast_size(left: Size, right: Size) -> Size:
-    facts = current_trace().facts
-    if left == 1 or right == 1:
-        return right if left == 1 else left
-    if facts.equal(left, right) or facts.equal(right, 1):
-        return left
-    if facts.equal(left, 1):
+def _broadcast_size(left: Size, right: Size, shapes: Sequence[Sizes]) -> Size:
+    if left == 1 or left == right:
         return right
-    raise ValueError(f"operands could not be broadcast together: sizes {left} and {right}")
+    trace = current_trace()
+    facts = trace.facts
+    if right == 1 or facts.assume_equal(left, right):
+        return right if isinstance(right, int) and right != 1 else left
+    for kept, other in ((left, right), (right, left)):
+        if facts.assume_equal(other, 1):
+            return kept
+    patterns = " ".join(map(shape_pattern, shapes))
+    message = f"operands could not be broadcast together with shapes {patterns}"
+    shown = sum(shapes, ())
+    for kept, other in ((left, right), (right, left)):
+        if facts.equal(kept, 1) is False:
+            _require_stretch(other, kept, message, shown)
+            return kept
+    return trace.once(
+        frozenset([left, right]), lambda: _undecided_size(left, right, message, shown)
+    )
+
+
+def _undecided_size(left: Size, right: Size, message: str, shown: Sizes) -> Size:
+    trace = current_trace()
+    a, b = (Elements(tensor.size_value(trace.build, size)) for size in (left, right))
+    trace.check((a.eq(b) | a.eq(1) | b.eq(1)).value, ValueError, message, *shown)
+    symbol = Symbol(hint=max(estimate(left), estimate(right)))
+    for size in (left, right):
+        trace.once(frozenset([size, symbol]), lambda: symbol)
+    return tensor.as_size(trace.build, a.eq(1).select(b, a).value, symbol)
+
+
+def _require_stretch(size: Size, wanted: Size, message: str, shown: Sizes) -> None:
+    """Raise unless an axis has the wanted size, or size 1."""
+    trace = current_trace()
+    if trace.facts.assume_equal(size, wanted) or trace.facts.assume_equal(size, 1):
+        return
+    if trace.facts.equal(size, wanted) is False and trace.facts.equal(size, 1) is False:
+        raise trace.failure(ValueError, message, *shown)
+    fits = Elements(trace.compare(size, "EQ", wanted)) | Elements(trace.compare(size, "EQ", 1))
+    trace.check(fits.value, ValueError, message, *shown)
+
+
+def require_broadcast(shape: Sizes, target: Sizes) -> None:
+    """Raise unless an array of one shape can be broadcast to another."""
+    patterns = f"{shape_pattern(shape)} into shape {shape_pattern(target)}"
+    message = f"could not broadcast input array from shape {patterns}"
+    if len(shape) > len(target):
+        raise current_trace().failure(ValueError, message, *shape, *target)
+    for size, wanted in zip(reversed(shape), reversed(target), strict=False):
+        _require_stretch(size, wanted, message, shape + target)
 
 
 def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
-    """NumPy's order "K": axes are sorted by stride where all operands agree, and otherwise as in C."""
+    """NumPy's order "K": axes are sorted by stride where all operands agree, and else as in C."""
     strides = [
         [0] * (rank - len(array.sizes))
         + [
-            0 if size == 1 else abs(estimate(stride))
-            for size, stride in zip(array.sizes, array.view_of_storage.layout.strides, strict=True)
+            0 if n == 1 else step
+            for n, step in zip(array.sizes, array.typical_strides, strict=True)
         ]
         for array in arrays
+        if len(array.sizes) > 1
     ]
     order: list[int] = []
     for axis in reversed(range(rank)):
@@ -57,30 +107,103 @@ def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
 
 def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Element) -> Value:
     """An array's contents, converted, broadcast to a shape, and with their axes in `order`."""
-    trace, missing = array.trace, len(shape) - len(array.sizes)
+    trace, missing = current_trace(), len(shape) - len(array.sizes)
     present = [position for position, axis in enumerate(order) if axis >= missing]
-    value = array.transposed([order[position] - missing for position in present]).read()
-    if value.element is not element:
-        value = trace.build(mhlo.Convert(value, element))
-    target = permute(shape, order)
-    sizes = [
-        size
-        if size == 1 or trace.facts.equal(size, wanted) is None
-        else wanted
-        if trace.facts.equal(size, wanted)
-        else 1
-        for size, wanted in zip(value.shape, permute(target, present), strict=True)
-    ]
+    axes = [order[position] - missing for position in present]
+    value = (array if axes == sorted(axes) else array.transposed(axes)).read()
+    value, target = Elements(value).to(element).value, permute(shape, order)
+    sizes = map(settled_size, value.shape, permute(target, present))
     value = trace.reshaped_as(value, tuple(sizes))
-    return (
-        value
-        if value.shape == target
-        else trace.build(mhlo.BroadcastInDim(value, target, tuple(present)))
+    if value.shape == target:
+        return value
+    return trace.build(mhlo.BroadcastInDim(value, target, tuple(present)))
+
+
+def settled_size(size: Size, wanted: Size) -> Size:
+    """A size that broadcasts to `wanted`: that, or 1, or itself if only a run can tell which."""
+    facts = current_trace().facts
+    if size == 1 or facts.assume_equal(size, wanted):
+        return 1 if size == 1 else wanted
+    return 1 if facts.assume_equal(size, 1) else size
+
+
+def elementwise(
+    function: Callable[..., Elements], arrays: Sequence[TracedArray], elements: Sequence[Element]
+) -> TracedArray:
+    """A new ndarray: a function of broadcast arrays, each converted to its own element type."""
+    shape = broadcast_shape([array.sizes for array in arrays])
+    order = result_order(arrays, len(shape))
+    values = (read_as(x, shape, order, each) for x, each in zip(arrays, elements, strict=True))
+    return new_array(function(*map(Elements, values)).value, order)
+
+
+def writable(target: Any, message: str = "output array is read-only") -> TracedArray:
+    """An array that a call has been asked to write to."""
+    if not issubclass(python_type_of(target), np.ndarray):
+        raise TypeError("return arrays must be of ArrayType")
+    if not isinstance(target, TracedArray):
+        raise refusal(
+            "a traced value is written to an array that is not traced",
+            "Pass that array as an argument, or make it from one with np.zeros_like.",
+        )
+    target.check_writable(message)
+    return target
+
+
+def assign(target: TracedArray, source: Any, where: Any = True) -> None:
+    """`target[...] = source`, for the elements that `where` picks."""
+    target.check_writable()
+    source = _assignable(source, target.element)
+    if source.storage is target.storage and source.view_of_storage == target.view_of_storage:
+        return
+    source = _without_leading_units(source, target.sizes)
+    require_broadcast(source.sizes, target.sizes)
+    order = target.memory_order
+    value, ordered = read_as(source, target.sizes, order, target.element), target.transposed(order)
+    if where is not True:
+        mask = as_mask(where)
+        require_broadcast(mask.sizes, target.sizes)
+        picked = Elements(read_as(mask, target.sizes, order, mask.element))
+        value = picked.select(Elements(value), Elements(ordered.read())).value
+    ordered.write(value)
+
+
+def _assignable(source: Any, element: Element) -> TracedArray:
+    if isinstance(source, Traced):
+        # NumPy stores its own scalars in signed integers by way of Python's int.
+        is_numpy_scalar = isinstance(source, TracedArray) and source.is_scalar
+        narrows = element.kind == "i" and source.element.kind in "iuf"
+        if is_weak(source) or (is_numpy_scalar and narrows):
+            return new_array(checked_conversion(source, element))
+    elif np.isscalar(source):
+        stored = np.empty((), element.dtype)
+        with np.errstate(all="ignore"):
+            stored[()] = source
+        return as_array(stored)
+    elif isinstance(source, list | tuple) and all(map(np.isscalar, source)):
+        return as_array(np.array(source, element.dtype))
+    return as_array(source)
+
+
+def _without_leading_units(source: TracedArray, target: Sizes) -> TracedArray:
+    shape, extra = source.sizes, len(source.sizes) - len(target)
+    if extra <= 0:
+        return source
+    patterns = f"{shape_pattern(shape)} into shape {shape_pattern(target)}"
+    message = f"could not broadcast input array from shape {patterns}"
+    for size in shape[:extra]:
+        current_trace().require(size, "EQ", 1, ValueError, message, *shape, *target)
+    return source.windowed(
+        Window((0,) * len(shape), tuple(Axis(shape[k], k) for k in range(extra, len(shape))))
     )
 
 
-def assign(target: TracedArray, source: TracedArray) -> None:
-    """`target[...] = source`."""
-    broadcast_shape([target.sizes, source.sizes])
-    order = target.memory_order
-    target.transposed(order).write(read_as(source, target.sizes, order, target.element))
+def as_mask(where: Any) -> TracedArray:
+    """The `where` argument of a ufunc."""
+    mask = as_array(where)
+    if mask.element.kind != "b" and python_type_of(where) is np.ndarray:
+        raise TypeError(
+            f"Cannot cast array data from {mask.element.dtype!r} to dtype('bool') "
+            "according to the rule 'safe'"
+        )
+    return mask if mask.element.kind == "b" else np.not_equal(mask, 0)  # type: ignore

@@ -1,0 +1,165 @@
+"""Where Python wants a plain value of a traced one: guard on it, keep it traced, or refuse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo, tensor
+from ...ir.sizes import product
+from ...ir.types import BOOL, C128, F64, I64
+from ..context import current_trace
+from ..errors import refusal
+from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
+from .elements import Elements
+from .promotion import checked_conversion
+from .registry import method
+from .shapes import without_axes
+
+
+def only_element(array: TracedArray, message: str) -> Value:
+    current_trace().require(product(array.sizes), "EQ", 1, ValueError, message)
+    return without_axes(array, range(len(array.sizes))).read()
+
+
+def truth(x: Any) -> bool | Value:
+    """`bool(x)` if that is known when a call begins, and otherwise a `tensor<i1>`."""
+    if not isinstance(x, TracedArray | TracedNumber):
+        return bool(x)
+    message = (
+        "The truth value of an array that does not have exactly one element is ambiguous. "
+        "Use a.any() or a.all()"
+    )
+    value = only_element(x, message) if isinstance(x, TracedArray) and x.sizes else x.read()
+    condition = value if value.element is BOOL else Elements(value).ne(0).value
+    known = _decided(condition)
+    return condition if known is None else known
+
+
+def _decided(condition: Value) -> bool | None:
+    match condition.producer:
+        case mhlo.Constant(value=constant):
+            return bool(constant)
+        case mhlo.Compare(lhs=lhs, rhs=rhs, direction=direction):
+            left, right = tensor.known_size(lhs), tensor.known_size(rhs)
+            if left is not None and right is not None:
+                return current_trace().facts.decide(left, direction, right)
+        case mhlo.Elementwise(primitive=mhlo.NOT, inputs=(operand,)):
+            known = _decided(operand)
+            return None if known is None else not known
+    return None
+
+
+def to_bool(x: Any) -> bool | TracedNumber:
+    condition = truth(x)
+    return condition if isinstance(condition, bool) else TracedNumber(bool, condition)
+
+
+def _scalar(x: Traced, name: str) -> Elements:
+    number = Elements(x.read())
+    if number.value.shape:
+        raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+    if number.kind == "c" and name != "complex" and x.python_type in (complex, np.ndarray):
+        raise TypeError(f"{name}() argument must be a string or a real number, not 'complex'")
+    return number
+
+
+def to_int(x: Any) -> int | TracedNumber:
+    if not isinstance(x, Traced):
+        return int(x)
+    number = _scalar(x, "int")
+    if number.kind in "bi" or (number.kind == "u" and number.element.bits < 64):
+        return python_int(as_size(TracedNumber(bool, number.value) if number.kind == "b" else x))
+    real = TracedNumber(float, number.to(F64).value) if number.kind == "c" else x
+    return TracedNumber(int, checked_conversion(real, I64))
+
+
+def to_float(x: Any) -> float | TracedNumber:
+    is_traced = isinstance(x, Traced)
+    return TracedNumber(float, _scalar(x, "float").to(F64).value) if is_traced else float(x)
+
+
+def to_complex(x: Any) -> complex | TracedNumber:
+    is_traced = isinstance(x, Traced)
+    return TracedNumber(complex, _scalar(x, "complex").to(C128).value) if is_traced else complex(x)
+
+
+def to_python(x: Traced) -> Any:
+    """What `item` gives for a scalar."""
+    conversions = {"b": to_bool, "i": to_int, "u": to_int, "f": to_float, "c": to_complex}
+    return conversions[x.element.kind](x)
+
+
+def _refuse(use: str, advice: str) -> NoReturn:
+    raise refusal(f"{use} needs a value that is known only at run time", advice)
+
+
+def concrete(x: Traced, use: str) -> Any:
+    """The Python number that a traced scalar is in every call that this version serves."""
+    number, known = _scalar(x, "complex"), None
+    if number.kind == "b":
+        known = _decided(number.value)
+    elif number.kind in "iu" and number.known is None:
+        known = current_trace().facts.concrete(as_size(x))
+    else:
+        known = number.known
+    if known is None:
+        _refuse(use, "Compute with NumPy's functions instead, or do this outside the function.")
+    return known
+
+
+@method("__bool__", of=Traced)
+def _bool(x: Traced) -> bool:
+    condition = truth(x)
+    if not isinstance(condition, bool):
+        _refuse(
+            "this condition",
+            "Use np.where or sw.cond, or define the function where its source can be read.",
+        )
+    return condition
+
+
+@method("__index__", of=Traced)
+def _index(x: Traced) -> int:
+    as_size(x)
+    return int(concrete(x, "using this integer here"))
+
+
+def _converter(kind: type) -> Callable[[Traced], Any]:
+    def convert(x: Traced) -> Any:
+        _scalar(x, kind.__name__)
+        return kind(concrete(x, f"{kind.__name__}()"))
+
+    return convert
+
+
+for _kind in (int, float, complex):
+    method(f"__{_kind.__name__}__", of=Traced)(_converter(_kind))
+
+
+def _plain(x: Traced, use: str) -> Any:
+    if x.python_type in (np.ndarray, list, tuple):
+        x.owner  # noqa: B018  (refuses a value that has outlived its trace)
+        _refuse(use, "Keep to NumPy's functions, or do this outside the function.")
+    return x.python_type(concrete(x, use))
+
+
+def _hash(x: Traced) -> int:
+    if x.python_type is np.ndarray:
+        raise TypeError("unhashable type: 'numpy.ndarray'")
+    return hash(_plain(x, "a dict key or set member"))
+
+
+for _class in (TracedArray, TracedNumber):
+    method("__hash__", of=_class)(_hash)
+    method("__repr__", of=_class)(lambda x: repr(_plain(x, "making text")))
+    method("__str__", of=_class)(lambda x: str(_plain(x, "making text")))
+    method("__format__", of=_class)(lambda x, spec: format(_plain(x, "making text"), spec))
+
+
+@method("__array__", of=Traced)
+def _array(x: Traced, dtype: Any = None, copy: bool | None = None) -> Any:
+    return np.array(_plain(x, "converting to an ndarray that is not traced"), dtype)

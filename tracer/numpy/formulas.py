@@ -1,0 +1,342 @@
+"""What each elementwise ufunc computes, from operands of the types that NumPy's own loop takes.
+
+A formula's result is converted to the loop's result type afterwards.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...ir.core import Value, types_of
+from ...ir.dialects import mhlo
+from ...ir.types import BOOL, F64, I64, U64, Element, Tensor, integer
+from ..context import current_trace
+from .elements import Elements
+from .registry import Implementation
+
+FORMULAS: dict[np.ufunc, Callable[..., Any]] = {}
+COMPARISONS = {ufunc: direction for direction, ufunc in mhlo.DIRECTIONS.items()}
+
+# Multiplied out, powers up to this one stay within 2 ULP.
+_LARGEST_EXPANDED_POWER = 4
+# NumPy multiplies out the complex powers up to this one.
+_LARGEST_EXPANDED_COMPLEX_POWER = 99
+
+
+def formula(*ufuncs: np.ufunc) -> Callable[[Implementation], Implementation]:
+    """Register a formula. It gets 16-bit floats as 32-bit ones."""
+
+    def register(function: Implementation) -> Implementation:
+        for ufunc in ufuncs:
+            FORMULAS[ufunc] = lambda *operands: function(*(x.widened() for x in operands))
+        return function
+
+    return register
+
+
+def _primitive(primitive: mhlo.Primitive) -> Callable[..., Elements]:
+    return lambda x, *others: x.apply(primitive, *others)
+
+
+PRIMITIVE_UFUNCS: dict[np.ufunc, mhlo.Primitive] = {
+    np.add: mhlo.ADD,
+    np.subtract: mhlo.SUBTRACT,
+    np.multiply: mhlo.MULTIPLY,
+    np.divide: mhlo.DIVIDE,
+    np.negative: mhlo.NEGATE,
+    np.positive: mhlo.COPY,
+    np.maximum: mhlo.MAXIMUM,
+    np.minimum: mhlo.MINIMUM,
+    np.bitwise_and: mhlo.AND,
+    np.bitwise_or: mhlo.OR,
+    np.bitwise_xor: mhlo.XOR,
+    np.invert: mhlo.NOT,
+    np.left_shift: mhlo.SHIFT_LEFT,
+    np.sqrt: mhlo.SQRT,
+    np.cbrt: mhlo.CBRT,
+    np.exp: mhlo.EXPONENTIAL,
+    np.expm1: mhlo.EXPONENTIAL_MINUS_ONE,
+    np.log: mhlo.LOG,
+    np.log1p: mhlo.LOG_PLUS_ONE,
+    np.sin: mhlo.SINE,
+    np.cos: mhlo.COSINE,
+    np.tan: mhlo.TAN,
+    np.arcsin: mhlo.ASIN,
+    np.arccos: mhlo.ACOS,
+    np.arctan: mhlo.ATAN,
+    np.arctan2: mhlo.ATAN2,
+    np.sinh: mhlo.SINH,
+    np.cosh: mhlo.COSH,
+    np.tanh: mhlo.TANH,
+    np.arcsinh: mhlo.ASINH,
+    np.arccosh: mhlo.ACOSH,
+    np.arctanh: mhlo.ATANH,
+    np.nextafter: mhlo.NEXT_AFTER,
+}
+FORMULAS.update({ufunc: _primitive(each) for ufunc, each in PRIMITIVE_UFUNCS.items()})
+
+
+def compare(direction: str, x: Elements, y: Elements) -> Elements:
+    """Exact also between int64 and uint64."""
+    if x.element is y.element:
+        return x.compare(direction, y)
+    signed, order = (x, (-1, 0)) if x.kind == "i" else (y, (0, -1))
+    if_negative = bool(mhlo.DIRECTIONS[direction](*order))
+    return (signed < 0).select(if_negative, x.to(U64).compare(direction, y.to(U64)))
+
+
+FORMULAS.update({ufunc: functools.partial(compare, way) for ufunc, way in COMPARISONS.items()})
+FORMULAS.update(
+    {
+        np.absolute: abs,
+        np.fabs: abs,
+        np.right_shift: operator.rshift,
+        np.square: lambda x: x * x,
+        np.logical_and: lambda x, y: x.to(BOOL) & y.to(BOOL),
+        np.logical_or: lambda x, y: x.to(BOOL) | y.to(BOOL),
+        np.logical_xor: lambda x, y: x.to(BOOL) ^ y.to(BOOL),
+        np.logical_not: lambda x: ~x.to(BOOL),
+        np.bitwise_count: lambda x: abs(x).apply(mhlo.POPCNT),
+        np.fmax: lambda x, y: ((x >= y) | y.is_nan()).select(x, y),
+        np.fmin: lambda x, y: ((x <= y) | y.is_nan()).select(x, y),
+        np.isnan: Elements.is_nan,
+        np.signbit: lambda x: x.bits < 0,
+        np.floor: lambda x: x.apply(mhlo.FLOOR) if x.kind == "f" else x,
+        np.ceil: lambda x: x.apply(mhlo.CEIL) if x.kind == "f" else x,
+        np.conjugate: lambda x: x.real.apply(mhlo.COMPLEX, -x.imag) if x.kind == "c" else x,
+    }
+)
+
+
+@formula(np.isinf)
+def is_infinite(x: Elements) -> Elements:
+    if x.kind == "c":
+        return is_infinite(x.real) | is_infinite(x.imag)
+    return abs(x).eq(np.inf) if x.kind == "f" else x.ne(x)
+
+
+@formula(np.isfinite)
+def is_finite(x: Elements) -> Elements:
+    if x.kind == "c":
+        return is_finite(x.real) & is_finite(x.imag)
+    return x.apply(mhlo.IS_FINITE) if x.kind == "f" else x.eq(x)
+
+
+@formula(np.sign)
+def _sign(x: Elements) -> Elements:
+    if x.kind == "u":
+        return x.minimum(1)
+    return x.apply(mhlo.SIGN) + 0 if x.kind == "f" else x.apply(mhlo.SIGN)
+
+
+@formula(np.copysign)
+def _copysign(x: Elements, y: Elements) -> Elements:
+    sign_bit = -(1 << x.element.bits - 1)
+    return ((x.bits & ~sign_bit) | (y.bits & sign_bit)).bitcast(x.element)
+
+
+@formula(np.heaviside)
+def _heaviside(x: Elements, at_zero: Elements) -> Elements:
+    return x.eq(0).select(at_zero, (x < 0).select(0, (x > 0).select(1, x)))
+
+
+@formula(np.trunc)
+def _trunc(x: Elements) -> Elements:
+    return (x < 0).select(x.apply(mhlo.CEIL), x.apply(mhlo.FLOOR)) if x.kind == "f" else x
+
+
+@formula(np.rint)
+def _rint(x: Elements) -> Elements:
+    if x.kind == "c":
+        return _rint(x.real).apply(mhlo.COMPLEX, _rint(x.imag))
+    return x.apply(mhlo.ROUND_NEAREST_EVEN)
+
+
+@formula(np.modf)
+def _modf(x: Elements) -> tuple[Elements, Elements]:
+    whole = _trunc(x)
+    return _copysign(is_infinite(x).select(0, x - whole), x), whole
+
+
+@formula(np.reciprocal)
+def _reciprocal(x: Elements) -> Elements:
+    return 1 / (x.to(F64) if x.kind in "iu" else x)
+
+
+@formula(np.fmod)
+def _fmod(x: Elements, y: Elements) -> Elements:
+    return x % y if x.kind == "f" else y.eq(0).select(0, x % y)
+
+
+@formula(np.divmod)
+def floor_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
+    return _float_divmod(x, y) if x.kind == "f" else _integer_divmod(x, y)
+
+
+FORMULAS[np.floor_divide] = lambda x, y: FORMULAS[np.divmod](x, y)[0]
+FORMULAS[np.remainder] = lambda x, y: FORMULAS[np.divmod](x, y)[1]
+
+
+def _integer_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
+    divisor = y.known
+    if divisor and divisor > 0 and divisor.bit_count() == 1:
+        return x >> divisor.bit_length() - 1, x & divisor - 1
+    quotient = x / y
+    rest = x - quotient * y
+    if x.kind == "i":
+        overshot = rest.ne(0) & ((rest ^ y) < 0)
+        quotient, rest = overshot.select(quotient - 1, quotient), overshot.select(rest + y, rest)
+    return y.eq(0).select(0, quotient), y.eq(0).select(0, rest)
+
+
+def _float_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
+    """The quotient follows from the exact remainder, so that the two always agree."""
+    rest = x % y
+    quotient = (x - rest) / y
+    overshot = rest.ne(0) & (rest < 0).ne(y < 0)
+    quotient = overshot.select(quotient - 1, quotient)
+    whole = quotient.apply(mhlo.FLOOR)
+    whole = (quotient - whole > 0.5).select(whole + 1, whole)
+    whole = quotient.eq(0).select(_copysign(x.like(0), x / y), whole)
+    rest = rest.eq(0).select(_copysign(x.like(0), y), overshot.select(rest + y, rest))
+    return y.eq(0).select(x / y, whole), rest
+
+
+@formula(np.power, np.float_power)
+def power(x: Elements, y: Elements) -> Elements:
+    exponent = y.known
+    if exponent is None or exponent.imag:
+        return x.apply(mhlo.POWER, y)
+    if x.kind == "f" and exponent in (0.5, -1):
+        return x.apply(mhlo.SQRT) if exponent == 0.5 else 1 / x
+    limits = {"f": _LARGEST_EXPANDED_POWER, "c": _LARGEST_EXPANDED_COMPLEX_POWER}
+    if not (0 <= exponent.real <= limits.get(x.kind, math.inf) and exponent.real % 1 == 0):
+        return x.apply(mhlo.POWER, y)
+    return multiplied_out(x, int(exponent.real), operator.mul) if exponent else x.like(1)
+
+
+def multiplied_out(x: Any, exponent: int, multiply: Callable[[Any, Any], Any]) -> Any:
+    """A positive power, by repeated squaring."""
+    if exponent == 1:
+        return x
+    half = multiplied_out(x, exponent // 2, multiply)
+    square = multiply(half, half)
+    return multiply(square, x) if exponent % 2 else square
+
+
+@formula(np.hypot)
+def _hypot(x: Elements, y: Elements) -> Elements:
+    return abs(x.apply(mhlo.COMPLEX, y))
+
+
+def _scaled(x: Elements, factor: float) -> Elements:
+    """Part by part, since a complex product would turn infinities into NaNs."""
+    return (x.real * factor).apply(mhlo.COMPLEX, x.imag * factor)
+
+
+@formula(np.exp2)
+def _exp2(x: Elements) -> Elements:
+    return _scaled(x, math.log(2)).apply(mhlo.EXPONENTIAL) if x.kind == "c" else x.apply(mhlo.EXP2)
+
+
+@formula(np.log2)
+def _log2(x: Elements) -> Elements:
+    return _scaled(x.apply(mhlo.LOG), math.log2(math.e)) if x.kind == "c" else x.apply(mhlo.LOG2)
+
+
+@formula(np.log10)
+def _log10(x: Elements) -> Elements:
+    return _scaled(x.apply(mhlo.LOG), math.log10(math.e)) if x.kind == "c" else x.apply(mhlo.LOG10)
+
+
+@formula(np.logaddexp)
+def _logaddexp(x: Elements, y: Elements) -> Elements:
+    excess = (-abs(x - y)).apply(mhlo.EXPONENTIAL).apply(mhlo.LOG_PLUS_ONE)
+    return x.maximum(y) + x.eq(y).select(math.log(2), excess)
+
+
+@formula(np.logaddexp2)
+def _logaddexp2(x: Elements, y: Elements) -> Elements:
+    excess = (-abs(x - y)).apply(mhlo.EXP2).apply(mhlo.LOG_PLUS_ONE) * math.log2(math.e)
+    return x.maximum(y) + x.eq(y).select(1, excess)
+
+
+@formula(np.deg2rad, np.radians)
+def _radians(x: Elements) -> Elements:
+    real = x.element.dtype.type
+    return x * (real(math.pi) / real(180))
+
+
+@formula(np.rad2deg, np.degrees)
+def _degrees(x: Elements) -> Elements:
+    real = x.element.dtype.type
+    return x * (real(180) / real(math.pi))
+
+
+def _spacing(x: Elements) -> Elements:
+    """NumPy steps away from zero, but always upwards for 16-bit floats."""
+    towards = x.like(np.inf) if x.element.bits == 16 else (x < 0).select(-np.inf, x.like(np.inf))
+    return is_infinite(x).select(np.nan, x.apply(mhlo.NEXT_AFTER, towards) - x)
+
+
+FORMULAS[np.spacing] = _spacing
+
+
+@formula(np.frexp)
+def _frexp(x: Elements) -> tuple[Elements, Elements]:
+    info = np.finfo(x.element.dtype)
+    is_subnormal, field = abs(x) < info.tiny, (1 << info.nexp) - 1
+    bits = is_subnormal.select(x * 2.0**info.nmant, x).bits
+    exponent = ((bits >> info.nmant) & field) + info.minexp
+    exponent = is_subnormal.select(exponent - info.nmant, exponent)
+    fraction = (bits & ~(field << info.nmant) | -info.minexp << info.nmant).bitcast(x.element)
+    is_ordinary = is_finite(x) & x.ne(0)
+    return is_ordinary.select(fraction, x), is_ordinary.select(exponent, 0)
+
+
+@formula(np.ldexp)
+def _ldexp(x: Elements, shift: Elements) -> Elements:
+    """Scale by two halves, so that only the last product can round or overflow."""
+    info, (fraction, exponent) = np.finfo(x.element.dtype), _frexp(x)
+    farthest = info.maxexp + info.nmant + 2
+    total = shift.to(I64).maximum(-2 * farthest).minimum(2 * farthest) + exponent.to(I64)
+    total = total.maximum(-farthest).minimum(farthest)
+    first = total >> 1
+    return fraction * _power_of_two(first, x.element) * _power_of_two(total - first, x.element)
+
+
+def _power_of_two(exponent: Elements, element: Element) -> Elements:
+    info = np.finfo(element.dtype)
+    return (exponent.to(integer(element.bits)) + (info.maxexp - 1) << info.nmant).bitcast(element)
+
+
+@formula(np.gcd)
+def _gcd(x: Elements, y: Elements) -> Elements:
+    """Euclid's algorithm, until it has ended for every element."""
+    build, unsigned = current_trace().build, integer(x.element.bits, signed=False)
+    starts = abs(x).to(unsigned).value, abs(y).to(unsigned).value
+
+    def unfinished(_: Value, rest: Value) -> list[Value]:
+        either = build.region([Tensor((), BOOL)] * 2, lambda a, b: [build(mhlo.OR(a, b))])
+        flags, no = Elements(rest).ne(0).value, build(mhlo.constant(False, BOOL))
+        axes = tuple(range(len(rest.shape)))
+        return [build(mhlo.Reduce((flags,), (no,), axes, either)) if axes else flags]
+
+    def step(*pair: Value) -> list[Value]:
+        a, b = map(Elements, pair)
+        return [b.eq(0).select(a, b).value, _fmod(a, b).value]
+
+    regions = (build.region(types_of(starts), each) for each in (unfinished, step))
+    return Elements(build.emit(mhlo.While(starts, *regions))[0])
+
+
+@formula(np.lcm)
+def _lcm(x: Elements, y: Elements) -> Elements:
+    divisor = _gcd(x, y)
+    return abs(x).to(divisor.element) / divisor.maximum(1) * abs(y).to(divisor.element)

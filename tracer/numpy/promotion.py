@@ -1,0 +1,88 @@
+"""NumPy 2's promotion, in which a Python number takes the type of the array that it meets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.types import F64, I64, Element
+from ..context import current_trace
+from ..values import (
+    Traced,
+    TracedArray,
+    TracedNumber,
+    as_array,
+    as_size,
+    compilable,
+    new_array,
+    python_type_of,
+)
+from .elements import Elements
+
+
+def is_weak(operand: Any) -> bool:
+    return python_type_of(operand) in (int, float, complex)
+
+
+def as_operand(operand: Any) -> Any:
+    """A Python number as it is, and anything else as a traced array."""
+    return operand if is_weak(operand) or isinstance(operand, TracedArray) else as_array(operand)
+
+
+def result_dtype(*operands: Any) -> np.dtype[Any]:
+    """`np.result_type`, on operands that may be traced."""
+    return np.result_type(*map(example_of, map(as_operand, operands)))
+
+
+def example_of(operand: Any) -> Any:
+    """Something that NumPy promotes as it would a traced value."""
+    if isinstance(operand, TracedNumber):
+        return operand.python_type()
+    return operand.element.dtype if isinstance(operand, Traced) else operand
+
+
+def cast_operand(operand: Any, dtype: np.dtype[Any]) -> TracedArray:
+    """An operand to read as `dtype`. A Python number is converted now, and must fit."""
+    if not is_weak(operand):
+        return operand if isinstance(operand, TracedArray) else as_array(operand)
+    if not isinstance(operand, Traced):
+        with np.errstate(over="ignore"):
+            return as_array(np.array(operand, dtype))
+    return new_array(checked_conversion(operand, compilable(dtype)))
+
+
+def checked_conversion(scalar: Traced, element: Element) -> Value:
+    """What storing a Python number in an array does."""
+    number, trace = Elements(scalar.read()), current_trace()
+    if number.kind == "c" and element.kind not in "bc":
+        wanted = "float" if element.kind == "f" else "int"
+        raise TypeError(f"{wanted}() argument must be a string or a real number, not 'complex'")
+    if element.kind in "fc":
+        return number.to(F64 if number.kind == "i" else number.element).to(element).value
+    if element.kind == "b" or number.kind == "b" or number.element is element:
+        return number.to(element).value
+    limits, name = np.iinfo(element.dtype), element.dtype.name
+    if number.kind == "f":
+        wide = number.to(F64)
+        trace.check((~wide.is_nan()).value, ValueError, "cannot convert float NaN to integer")
+        above = wide >= limits.min if element is I64 else wide > limits.min - 1
+        fits = above & (wide < float(limits.max + 1))
+        trace.check(fits.value, OverflowError, f"float out of bounds for {name}")
+        return number.to(element).value
+    if number.kind == "u" and number.element.bits == 64:
+        trace.check((number <= limits.max).value, OverflowError, f"integer too large for {name}")
+        return number.to(element).value
+    size, message = as_size(scalar), f"Python integer {{}} out of bounds for {name}"
+    trace.require(size, "GE", limits.min, OverflowError, message, size)
+    trace.require(min(limits.max, 2**63 - 1), "GE", size, OverflowError, message, size)
+    return trace.build(mhlo.Convert(number.value, element))
+
+
+def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(
+            f"Cannot cast array data from {source!r} to {target!r} according to the rule {casting!r}"
+        )
