@@ -16,7 +16,7 @@ from .errors import refusal, user_location
 from .facts import SizeFacts
 
 if TYPE_CHECKING:
-    from .values import Storage
+    from .values import TracedArray
 
 T = TypeVar("T")
 
@@ -48,8 +48,8 @@ class Trace:
         self.build = _LocatingBuilder(self.body)
         self.signature = signature
         self.facts = SizeFacts()
-        # Each is told of a storage just before it is written.
-        self.write_observers: list[Callable[[Storage], None]] = []
+        # Is told of each array that has been written to, and of its new contents.
+        self.after_write: Callable[[TracedArray, Value], None] | None = None
         self._built: dict[tuple[Block, Hashable], Any] = {}
         self._wordings: dict[BaseException, tuple[str, Sizes]] = {}
 

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import sys
+from contextvars import ContextVar
 from types import FrameType
 
 from ..ir.core import Location
 
 _LIBRARIES = ("stridewise", "numpy", "functools", "contextlib")
 
+# The line that an interpreter of the user's source has come to, where no frame shows it.
+running_line: ContextVar[Location | None] = ContextVar("line", default=None)
+
 
 def user_location() -> Location | None:
+    if line := running_line.get():
+        return line
     frame: FrameType | None = sys._getframe(1)
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
         frame = frame.f_back

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..ir.core import Block, Value
+from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import memory_order
 from ..ir.signature import ArrayInput, Term
@@ -38,12 +38,6 @@ class Storage:
     origin: Origin | None = None
     # Whether NumPy makes this a copy or a view according to sizes that are known only when run.
     may_be_view: bool = False
-    block: Block = field(default_factory=lambda: current_trace().build.block)
-
-    def update(self, value: Value) -> None:
-        for observer in current_trace().write_observers:
-            observer(self)
-        self.value = value
 
 
 class Traced:
@@ -143,15 +137,20 @@ class TracedArray(Traced):
     def write(self, value: Value) -> None:
         """Overwrite the whole of this view with a value of its own shape and element type."""
         build = self.owner.build
-        self.modify(lambda last, stored, in_place: last.write(build, stored, value, in_place))
+        self.modify(
+            lambda last, stored, in_place: last.write(build, stored, value, in_place), value
+        )
 
-    def modify(self, change: Change) -> None:
+    def modify(self, change: Change, contents: Value | None = None) -> None:
+        """Write in any way. `contents` are what this view then holds, if they are at hand."""
         self.check_writable()
         storage, origin = self.storage, self.storage.origin
         if origin and origin.guard:
             origin.guard.is_written = True
-        view, build = self.view_of_storage, self.owner.build
-        storage.update(view.modify(build, storage.value, change, origin is not None))
+        view, trace = self.view_of_storage, self.owner
+        storage.value = view.modify(trace.build, storage.value, change, origin is not None)
+        if trace.after_write:
+            trace.after_write(self, contents or self.read())
 
 
 class TracedNumber(Traced):

@@ -109,7 +109,7 @@ def _gufunc(
         if operand.ndim < core:
             raise ValueError(
                 f"{ufunc.__name__}: Input operand {number} does not have enough dimensions "
-                f"(has {operand.ndim}, gufunc core with signature {ufunc.signature} requires {core})"
+                f"(has {operand.ndim}, signature {ufunc.signature} requires {core})"
             )
     out = out[0] if isinstance(out, tuple) else out
     fixed: Any = {} if dtype is None else {"signature": (None, None, np.dtype(dtype))}

@@ -84,5 +84,6 @@ def checked_conversion(scalar: Traced, element: Element) -> Value:
 def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
     if not np.can_cast(source, target, casting):
         raise TypeError(
-            f"Cannot cast array data from {source!r} to {target!r} according to the rule {casting!r}"
+            f"Cannot cast array data from {source!r} to {target!r} "
+            f"according to the rule {casting!r}"
         )

@@ -25,11 +25,11 @@ from .registry import implements, method, ufunc_method
 UNSET: Any = np._NoValue  # type: ignore[attr-defined]
 
 # The ufuncs whose terms may be regrouped, and whose formulas need no loop.
-_REORDERABLE = frozenset(
-    [np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.hypot]
-    + [np.logaddexp, np.logaddexp2, np.bitwise_and, np.bitwise_or, np.bitwise_xor]
-    + [np.logical_and, np.logical_or, np.logical_xor]
-)
+_REORDERABLE = {
+    *(np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.hypot),
+    *(np.logaddexp, np.logaddexp2, np.bitwise_and, np.bitwise_or, np.bitwise_xor),
+    *(np.logical_and, np.logical_or, np.logical_xor),
+}
 
 
 def reduced_axes(array: TracedArray, axis: Any) -> tuple[int, ...]:
