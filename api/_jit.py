@@ -100,7 +100,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         """The stages of the version that this call would compile. Nothing is run or kept."""
         with self._lock:
             history = self._history.copy()
-        return self._lower(args, kwargs, history)
+        return self._lower(args, kwargs, history)._made_for(args, kwargs)
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(self._compiles, len(self._versions))

@@ -8,7 +8,9 @@ from typing import Any, NoReturn
 
 from ..ir import signature as sig
 from ..ir.core import Function, VerifyError
+from ..ir.dialects import mhlo
 from ..ir.rewrite import Rules
+from ..ir.types import BOOL
 from . import capture, library, linalg, numpy, python  # noqa: F401  (they register lowerings)
 from .capture import Recipe, World
 from .capture.kinds import is_value
@@ -87,6 +89,9 @@ def _has_effects(world: World) -> bool:
 
 
 def _raising(active: Trace, error: Exception) -> Recipe:
+    message, shown = active.wording(error)
+    if shown:  # Each call shows its own sizes.
+        active.check(active.build(mhlo.constant(False, BOOL)), type(error), message, *shown)
     return Recipe(_raise, (error,))
 
 

@@ -22,7 +22,6 @@ from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_pl
 from .errors import refusal
 from .memory import view_of_original
 from .values import Storage, Traced, TracedArray
-from .views import Window
 
 
 @functools.singledispatch
@@ -168,7 +167,7 @@ class Outputs:
             self._terms[id(leaf)] = self._output(leaf.read(), Returned(), leaf.python_type)
             return True
         storage = leaf.storage
-        order = _stored_order(leaf)
+        order = leaf.view_of_storage.stored_order(storage.value.shape)
         if order is None or storage.origin or storage in self._bases:
             self.results.append((leaf.read(), Viewed()))
             return False
@@ -193,16 +192,3 @@ class Outputs:
             if argument.origin is storage.origin and argument.source is not base:
                 return sig.Computed(view_of_original, (argument.source, base, term))
         return term
-
-
-def _stored_order(array: TracedArray) -> tuple[int, ...] | None:
-    """The memory order of an array that is its whole storage with the axes permuted."""
-    view, stored = array.view_of_storage, array.storage.value.shape
-    if view.steps or view.is_read_only or not isinstance(view.last, Window):
-        return None
-    sources = [axis.source for axis in view.last.axes if axis.source is not None]
-    return (
-        inverse(sources)
-        if len(sources) == len(stored) and view.last == Window.whole(stored, sources)
-        else None
-    )
