@@ -8,9 +8,7 @@ from typing import Any, NoReturn
 
 from ..ir import signature as sig
 from ..ir.core import Function, VerifyError
-from ..ir.dialects import mhlo
 from ..ir.rewrite import Rules
-from ..ir.types import BOOL
 from . import capture, library, linalg, numpy, python  # noqa: F401  (they register lowerings)
 from .capture import Recipe, World
 from .capture.kinds import is_value
@@ -22,6 +20,7 @@ from .inputs import Group, Inputs
 from .outputs import Outputs
 from .places import Place
 from .restart import with_restarts
+from .values import python_int
 
 
 def trace(
@@ -89,10 +88,10 @@ def _has_effects(world: World) -> bool:
 
 
 def _raising(active: Trace, error: Exception) -> Recipe:
+    """Each call raises an error of its own, which shows its own sizes and values."""
     message, shown = active.wording(error)
-    if shown:  # Each call shows its own sizes.
-        active.check(active.build(mhlo.constant(False, BOOL)), type(error), message, *shown)
-    return Recipe(_raise, (error,))
+    text = Recipe(message.format, tuple(map(python_int, shown)))
+    return Recipe(_raise, (Recipe(type(error), (text,)) if shown else error,))
 
 
 def _raise(error: Exception) -> NoReturn:

@@ -45,7 +45,7 @@ class ArrayArgument:
     source: sig.Term
 
     def whole(self) -> TracedArray:
-        """A view for the function, which may assign to its shape."""
+        """An array for the function, which may assign to its shape."""
         return self.traced.viewed(self.traced.view_of_storage)
 
     @property
@@ -157,9 +157,7 @@ class Inputs:
         given: Array,
         source: sig.Term,
     ) -> ArrayArgument:
-        # The array was there from the start, even if a loop's body is the first to name it.
-        with self.trace.build.inside(self.trace.body):
-            traced = TracedArray(Storage(value, origin), view)
+        traced = TracedArray(Storage(value, origin), view)
         self.arrays.append(ArrayArgument(traced, origin, value, members, given, source))
         return self.arrays[-1]
 

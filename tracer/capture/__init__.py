@@ -110,7 +110,8 @@ def stand_in_for(world: World, given: Any, place: Place) -> Any:
 def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
     array = world.inputs.array(given, place)
     world.remember(array, given, place, shared=world.inputs.is_merged(given))
-    sizes = array.sizes
+    # The array was there from the start, even if a loop's body is the first to name it.
+    array.home, sizes = world.inputs.trace.body, array.sizes
 
     def changes() -> list[Recipe]:
         shape = tuple(map(python_int, array.sizes))

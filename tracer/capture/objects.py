@@ -69,8 +69,10 @@ class Mirrored:
         """Lets `copy` make a real object that holds the stand-ins."""
         names = _loaded_whole(_names(self))
         has_dict = hasattr(names.original, "__dict__")
-        state = dict(names) if has_dict else (None, dict(names))
+        state: object = dict(names) if has_dict else (None, dict(names))
         cls = type(names.original)
+        if isinstance(in_class(cls, "__getstate__"), types.FunctionType):
+            state = _call_special(self, "__getstate__")
         return cls.__new__, (cls,), state
 
 
@@ -84,7 +86,7 @@ def _loaded_whole(names: Namespace) -> Namespace:
     keys = list(getattr(original, "__dict__", ()))
     if hasattr(original, "__dict__"):
         names.world.capture(" ".join(keys), names.place.then(vars).then(" ".join))
-    slots = [name for name in dir(type(original)) if is_own(original, name)]
+    slots = [name for name in dir(type(original)) if is_own(original, name) and name != "__dict__"]
     for name in (*keys, *slots):
         with contextlib.suppress(KeyError):
             # They take the original's order, and not that in which they were read.
