@@ -35,9 +35,7 @@ class PythonTarget:
     def box(self, position: int) -> type:
         return self.boxes[position] if self.boxes else np.ndarray
 
-    def accept(
-        self, types: Sequence[Tensor], returned: Any, sizes: Sequence[int]
-    ) -> tuple[Array, ...]:
+    def accept(self, types: Sequence[Tensor], returned: Any, *sizes: int) -> tuple[Array, ...]:
         """The results as dense arrays. `sizes` has the entries of all their shapes in a row."""
         if self.scalar and type(returned) is not self.scalar:
             raise self.complaint(f"gave a {type(returned).__name__}, not a {self.scalar.__name__}")
@@ -48,7 +46,7 @@ class PythonTarget:
         arrays, start = [], 0
         for given, declared in zip(returned, types, strict=True):
             array, dtype = np.asarray(given, order="C"), declared.element.dtype
-            shape = tuple(sizes[start : (start := start + declared.rank)])
+            shape = sizes[start : (start := start + declared.rank)]
             if array.dtype != dtype or not (array.shape == shape or _fits(array.shape, shape)):
                 expected = str(shape).replace(str(ANY_SIZE), "?")
                 raise self.complaint(

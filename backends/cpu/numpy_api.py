@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy._core import _multiarray_umath
 
+from ...ir.targets import find_ufunc, loop_position
+
 # Byte offsets of fields. `runtime/python.ll` spells out the whole of an ndarray.
 OBJECT_TYPE = 8
 SCALAR_VALUE = 16
@@ -23,7 +25,6 @@ EQUAL = 2
 FASTCALL_WITH_KEYWORDS = 0x82
 
 _API_SLOTS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
-_UFUNCS: dict[str, np.ufunc] = {"matmul": np.matmul}
 
 
 class MethodDef(ctypes.Structure):
@@ -60,8 +61,9 @@ def addresses() -> dict[str, int]:
 
 def inner_loop(name: str, dtypes: Sequence[np.dtype[Any]]) -> tuple[str, int, int | None]:
     """A symbol for a ufunc's loop over these operand types, its address, and its data's."""
-    ufunc, codes = _UFUNCS[name], "".join(dtype.char for dtype in dtypes)
-    position = [types.replace("->", "") for types in ufunc.types].index(codes)
+    ufunc, codes = find_ufunc(name), "".join(dtype.char for dtype in dtypes)
+    position = ufunc and loop_position(ufunc, dtypes)
+    assert position is not None, f"{name} has no loop for {codes}"
     fields = _Ufunc.from_address(id(ufunc))
     data = fields.data[position] if fields.data else None
     return f"numpy.{name}.{codes}", fields.functions[position], data

@@ -1,5 +1,120 @@
 """Random numbers, in terms of elementwise ops."""
 
-from ...ir.rewrite import Rules
+from __future__ import annotations
 
-rules = Rules()
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+
+from ...ir.builder import Builder
+from ...ir.core import Value, Values
+from ...ir.dialects import calls, mhlo, tensor
+from ...ir.dialects.mhlo.random import three_fry
+from ...ir.rewrite import Rules
+from ...ir.sizes import Sizes, product
+from ...ir.types import F32, F64, U32, U64, Element, element_of, integer
+from . import host
+
+rules = Rules() + host.rules
+
+
+def _operator(primitive: mhlo.Primitive) -> Any:
+    return lambda self, other: self.apply(primitive, other)
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """A tensor with the operators that the ciphers use. Rank-0 operands and numbers broadcast."""
+
+    build: Builder
+    value: Value
+
+    def _with(self, other: _Numbers | float) -> list[Value]:
+        given = other.value if isinstance(other, _Numbers) else None
+        values = [self.value, given or self.build(mhlo.constant(other, self.value.element))]
+        shape = values[0].shape or values[1].shape
+        return [x if x.shape == shape else self.build(mhlo.BroadcastInDim(x, shape, ())) for x in values]
+
+    def apply(self, primitive: mhlo.Primitive, *other: _Numbers | float) -> _Numbers:
+        operands = self._with(*other) if other else [self.value]
+        return _Numbers(self.build, self.build(primitive(*operands)))
+
+    def astype(self, dtype: Any) -> _Numbers:
+        return _Numbers(self.build, self.build(mhlo.Convert(self.value, element_of(dtype))))
+
+    def where(self, on_true: _Numbers, on_false: _Numbers) -> _Numbers:
+        return _Numbers(self.build, self.build(mhlo.Select(self.value, *on_true._with(on_false))))
+
+    def __lt__(self, other: _Numbers | float) -> _Numbers:
+        lhs, rhs = self._with(other)
+        return _Numbers(self.build, self.build(mhlo.Compare(lhs, rhs, "LT")))
+
+    __add__, __sub__, __mul__ = map(_operator, (mhlo.ADD, mhlo.SUBTRACT, mhlo.MULTIPLY))
+    __and__, __or__, __xor__ = map(_operator, (mhlo.AND, mhlo.OR, mhlo.XOR))
+    __lshift__, __rshift__ = map(_operator, (mhlo.SHIFT_LEFT, mhlo.SHIFT_RIGHT_LOGICAL))
+    __mod__ = _operator(mhlo.REMAINDER)
+
+
+def _positions(build: Builder, shape: Sizes) -> _Numbers:
+    """Each element's place in row-major order."""
+    flat = build(mhlo.Iota((product(shape),), U64, 0))
+    return _Numbers(build, build(mhlo.Reshape(flat, shape)))
+
+
+@rules.rule(mhlo.RngBitGenerator)
+def generate_bits(op: mhlo.RngBitGenerator, build: Builder) -> Values:
+    old = op.initial_state
+    state = [
+        _Numbers(build, build(tensor.ExtractSlice(old, (k,), (1,), (1,), (0,))))
+        for k in range(old.shape[0])  # type: ignore[arg-type]
+    ]
+    count = build(mhlo.Convert(tensor.size_value(build, product(op.counter_shape)), U64))
+    new = old
+    for k, word in enumerate(op.advanced(state, _Numbers(build, count))):
+        new = build(tensor.InsertSlice(word.value, new, (k,), (1,), (1,), (0,)))
+
+    outer, length, width, inner = op.arrangement
+    counters = op.counter_shape[1]
+    shape = (outer, counters, width, inner)
+    words = [
+        _Numbers(build, build(mhlo.BroadcastInDim(word.value, shape, (0, 1, 3))))
+        for word in op.words(state, _positions(build, op.counter_shape))
+    ]
+    piece = _Numbers(build, build(mhlo.Iota(shape, U64, 2)))
+    bits = (piece < width // 2).where(*words) if len(words) > 1 else words[0]
+    if op.element.bits < 64:
+        bits = (bits >> ((piece & 1) << 5)).astype(U32.dtype)
+    unsigned = bits.astype(integer(op.element.bits, signed=False).dtype).value
+    rows = build(mhlo.Reshape(unsigned, (outer, counters * width, inner)))
+    used = build(tensor.ExtractSlice(rows, (0, 0, 0), (outer, length, inner), (1, 1, 1)))
+    return new, build(mhlo.BitcastConvert(build(mhlo.Reshape(used, op.shape)), op.element))
+
+
+@rules.rule(mhlo.Rng)
+def draw(op: mhlo.Rng, build: Builder) -> Value:
+    key = _Numbers(build, build(tensor.FromElements(build(calls.FreshKey()))))
+    bits = three_fry(key.astype(U64.dtype), _positions(build, op.shape))
+    element, a, b = op.a.element, _Numbers(build, op.a), _Numbers(build, op.b)
+    if element.kind != "f":
+        low = a.astype(U64.dtype)
+        span = (b.astype(U64.dtype) - low).apply(mhlo.MAXIMUM, 1)
+        return (bits % span + low).astype(element.dtype).value
+    wide = F64 if element is F64 else F32
+    low, high = a.astype(wide.dtype), b.astype(wide.dtype)
+    if op.rng_distribution == "UNIFORM":
+        drawn = (_fraction(bits, wide) * (high - low) + low).astype(element.dtype)
+        result: Value = (drawn < b).where(drawn, a).value
+        return result
+    # Box and Muller's transform. The logarithm's argument is in (0, 1].
+    turn = _fraction(three_fry(key.astype(U64.dtype) ^ 1 << 63, bits), wide)
+    radius = ((_fraction(bits, wide) * -1 + 1).apply(mhlo.LOG) * -2).apply(mhlo.SQRT)
+    result = ((turn * math.tau).apply(mhlo.COSINE) * radius * high + low).astype(element.dtype).value
+    return result
+
+
+def _fraction(bits: _Numbers, element: Element) -> Any:
+    """Uniform in [0, 1), from as many bits as the type holds exactly."""
+    digits = ml_dtypes.finfo(element.dtype).nmant + 1
+    return (bits >> 64 - digits).astype(element.dtype) * 2.0**-digits

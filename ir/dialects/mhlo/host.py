@@ -130,7 +130,7 @@ class CustomCall(Effect):
         for position, array in enumerate(arrays):
             array.flags.writeable = position in self.updated
         returned = target.function(*(_boxed(x, target.box(k)) for k, x in enumerate(arrays)))
-        return [*updated, *target.accept(self.types, returned, all_static(self.expected_sizes))]
+        return [*updated, *target.accept(self.types, returned, *all_static(self.expected_sizes))]
 
 
 def _boxed(array: Array, kind: type) -> Any:

@@ -9,9 +9,11 @@ import numpy as np
 
 from ...core import Op, Value, op, require
 from ...layouts import inverse, permute
-from ...sizes import Size, Sizes, all_static, floordiv, maximum, mod, static
+from ...sizes import Size, Sizes, all_static, floordiv, mod, static
 from ...types import F32, F64, Array, Tensor, complex_of
 from ..bases import differ, is_negative
+from .slicing import dilated_size
+from .windows import window_counts
 
 
 class ConvDimensionNumbers(NamedTuple):
@@ -24,10 +26,6 @@ class ConvDimensionNumbers(NamedTuple):
     output_batch_dimension: int
     output_feature_dimension: int
     output_spatial_dimensions: tuple[int, ...]
-
-
-def dilated_size(size: Size, dilation: int) -> Size:
-    return maximum((size - 1) * dilation + 1, 0)
 
 
 @op("mhlo.convolution")
@@ -90,13 +88,8 @@ class Convolution(Op):
         )
         for size, count in self._group_counts():
             require(not differ(mod(size, count), 0), f"{size} does not split into {count} groups")
-        counts = (
-            maximum(floordiv(padded - dilated_size(size, dilation), stride) + 1, 0)
-            if not is_negative(padded - 1)
-            else 0
-            for padded, size, dilation, stride in zip(
-                self.padded_sizes(), window, self.rhs_dilation, self.window_strides, strict=True
-            )
+        counts = window_counts(
+            self.padded_sizes(), tuple(window), self.window_strides, self.rhs_dilation
         )
         shape = (floordiv(batch, groups[1]), outputs, *counts)
         return lhs.with_shape(permute(shape, inverse(self.axes[2])))

@@ -1,0 +1,48 @@
+"""The LHLO ops that talk to the host."""
+
+from __future__ import annotations
+
+from ..core import Effect, Values, op, require
+from ..sizes import Symbol
+from ..targets import Target
+from ..types import BOOL, I64, Element, MemRef, Tensor, Types
+
+
+@op("lmhlo.custom_call")
+class CustomCall(Effect):
+    """`mhlo.custom_call` on buffers, which gives a new buffer for each of `types`.
+
+    `operand_types` has what the buffers hold. A rank-0 tensor is a buffer of one element.
+    """
+
+    buffers: Values
+    call_target_name: str
+    operand_types: tuple[Tensor, ...]
+    types: tuple[Tensor, ...]
+    new_sizes: tuple[Symbol, ...] = ()
+    updated: tuple[int, ...] = ()
+    callee: Target | None = None
+
+    @property
+    def defined_symbols(self) -> tuple[Symbol, ...]:
+        return self.new_sizes
+
+    def infer(self) -> Types:
+        require(len(self.buffers) == len(self.operand_types), "needs a type for each buffer")
+        return tuple(MemRef(type.shape or (1,), type.element.stored) for type in self.types)
+
+
+@op("lmhlo.take_invalid_flag")
+class TakeInvalidFlag(Effect):
+    """Clears the processor's invalid-operation flag, and gives whether it was set."""
+
+    def infer(self) -> Element:
+        return BOOL
+
+
+@op("lmhlo.fresh_key")
+class FreshKey(Effect):
+    """The next value of a counter that starts at a random number in each process."""
+
+    def infer(self) -> Element:
+        return I64
