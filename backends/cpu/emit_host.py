@@ -140,7 +140,7 @@ class _PythonCall:
         """Gives a new reference, and drops those of the arguments."""
         code = self.code
         returned = code.call(
-            "ptr", "sw_call", self._known(function), code.array(arguments), i64(len(arguments))
+            "ptr", "sw_call_and_drop", self._known(function), code.array(arguments), i64(len(arguments))
         )
         self.emitter.require(code.compare("ne", returned, NULL), i32(PYTHON_EXCEPTION))
         return returned

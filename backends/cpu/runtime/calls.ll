@@ -1,6 +1,6 @@
 ; Calls a Python function and drops the references to its arguments. A null argument is one that
 ; could not be made: its exception stands, and the result is null.
-define ptr @sw_call(ptr %function, ptr %arguments, i64 %count) {
+define ptr @sw_call_and_drop(ptr %function, ptr %arguments, i64 %count) {
 entry:
   br label %test
 test:

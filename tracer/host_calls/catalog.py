@@ -1,0 +1,80 @@
+"""What is known of library functions that no probe could show."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Method:
+    """Stands for the method of this name of a call's first argument, which is an `owner`."""
+
+    owner: type
+    name: str
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(" ".join(patterns).split()))
+
+
+# These return nothing, and must never be tried out.
+EFFECTS = _any_of(
+    r"builtins\.print _?warnings\.warn time\.sleep logging\.(\w+\.)?(debug|info|warning|error|log)",
+    r"numpy\.(save|savez|savez_compressed|savetxt|info|set_printoptions|ndarray\.(tofile|dump))",
+    r"scipy\..*(savemat|mmwrite|hb_write|write|save_npz) _io\.\w+\.(flush|writelines)",
+)
+DRAWS = _any_of(r"numpy\.random\..* scipy\..*\.(rvs|rand|random|random_array|resample)")
+READS = _any_of(r"numpy\.(load|loadtxt|genfromtxt|fromfile) scipy\.io\..* time\.\w+")
+# The data decide the dtype of the result.
+FICKLE = _any_of(
+    r"numpy\.(linalg\.eig|linalg\.eigvals|roots|poly|real_if_close|lib\.scimath\..*|emath\..*)",
+    r"numpy\.polynomial\..*roots scipy\.linalg\.(eig|sqrtm|logm|funm|fractional_matrix_power)",
+)
+# Each size of a result is a constant, a size of an operand, or an integer argument.
+COPYING_SIZES = _any_of(
+    r"numpy\.random\..* .*\.(rvs|pdf|logpdf|pmf|logpmf|cdf|logcdf|sf|ppf|isf) ufunc\.\w+",
+    r"numpy\.(ndarray\.)?(sort|argsort|partition|argpartition|lexsort|isin|digitize|unwrap|sinc)",
+    r"numpy\.(nan)?(median|percentile|quantile) numpy\.(average|polyval|angle|i0|trapezoid)",
+    r"numpy\.(hanning|hamming|blackman|bartlett|kaiser|cov|corrcoef|nan_to_num)",
+    r"numpy\.linalg\.(eig|eigh|eigvals|eigvalsh|pinv)",
+    r"scipy\.linalg\.(solve\w*|(cho|lu)_solve|cho_factor|cholesky|inv|expm|sqrtm|logm|pinv)",
+    r"scipy\.ndimage\.(\w+_filter(1d)?|(convolve|correlate)(1d)?|laplace|sobel|binary_\w+)",
+    r"scipy\.signal\.(lfilter|filtfilt|sosfilt|sosfiltfilt|medfilt|savgol_filter|detrend)",
+    r"scipy\.special\.(softmax|log_softmax|logsumexp) scipy\.spatial\.distance\.cdist",
+    r"scipy\.sparse\..*\.(__r?matmul__|__r?mul__|dot|toarray|spsolve|solve)",
+)
+# The sizes of the results follow, in some other way, from those and from the constant arguments.
+STEADY_SIZES = _any_of(
+    r"numpy\.(polyfit|vander|histogram2d|histogram_bin_edges|packbits|unpackbits|correlate)",
+    r"numpy\.linalg\.(svd|svdvals|qr) scipy\.linalg\.(svd|svdvals|qr|lu|lu_factor|toeplitz)",
+    r"scipy\.fft\..* scipy\.signal\.(\w*convolve(2d)?|correlate(2d)?|hilbert|butter|firwin)",
+    r"scipy\.spatial\.distance\.(pdist|squareform) scipy\.integrate\.cumulative_trapezoid",
+)
+
+
+def name_of(function: Any) -> str:
+    """A dotted name without its private modules, such as "numpy.random.Generator.normal"."""
+    if isinstance(function, Method):
+        return f"{name_of(function.owner)}.{function.name}"
+    owner = getattr(function, "__self__", None)
+    name = getattr(function, "__name__", type(function).__name__)
+    if isinstance(function, np.ufunc):
+        return f"ufunc.{name}"
+    if isinstance(owner, np.ufunc):
+        return f"ufunc.{owner.__name__}.{name}"
+    if owner is not None and not isinstance(owner, type(np) | type):
+        return f"{name_of(type(owner))}.{name}"
+    if hasattr(function, "__objclass__"):
+        return f"{name_of(function.__objclass__)}.{name}"
+    package, *modules = str(getattr(function, "__module__", None) or "builtins").split(".")
+    return ".".join([package, *(each for each in modules if not each.startswith("_")), name])
+
+
+def needs_host(function: Any) -> bool:
+    """Whether a call must be made on every run, even if none of its arguments is traced."""
+    name = name_of(function)
+    return any(kind.fullmatch(name) for kind in (EFFECTS, DRAWS, READS))

@@ -1,0 +1,193 @@
+"""A call on nested, partly traced arguments, as one Python function of its operands.
+
+The function is compiled from source, since a call in a scalar loop has no time to walk a tree. The
+source holds only numbered names, and the names of methods and keywords that are identifiers.
+"""
+
+from __future__ import annotations
+
+import copy
+import dis
+import keyword
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.layouts import inverse
+from .. import capture
+from ..capture import Mirrored, NumberList, Opaque
+from ..capture.kinds import is_library
+from ..context import current_trace
+from ..errors import TraceError, refusal
+from ..outputs import recipe_for
+from ..values import Traced, TracedArray
+from .catalog import Method
+from .state import host_state
+
+
+class HostObject(Opaque):
+    """A result that is no array or number. Each call keeps its own in a slot.
+
+    If it `is_steady`, its shape does not depend on the data.
+    """
+
+    def __init__(self, example: Any, is_steady: bool) -> None:
+        made = host_state().made
+        vars(self).update(example=example, slot=len(made), is_steady=is_steady)
+        made.append(example)
+
+    slot: int
+    is_steady: bool
+
+
+class HostText:
+    """The string `function(*args)`, for a host call to compute. Arrays are as they are now."""
+
+    def __init__(self, function: Callable[..., str], args: Sequence[Any]) -> None:
+        self.function, self.args = function, _frozen(tuple(args))
+
+
+def _frozen(thing: Any) -> Any:
+    if type(thing) in (tuple, list):
+        return type(thing)(map(_frozen, thing))
+    if type(thing) is dict:
+        return {key: _frozen(item) for key, item in thing.items()}
+    if isinstance(thing, TracedArray) and thing.python_type is np.ndarray:
+        return thing.copy()  # type: ignore[attr-defined]
+    return thing
+
+
+@dataclass(eq=False)
+class Operand:
+    """`source` is the traced value or stand-in behind it, or None for the dict of slots."""
+
+    value: Value
+    box: type
+    source: Any
+
+
+class Expression:
+    def __init__(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        self.operands: list[Operand] = []
+        self.objects: list[Opaque] = []
+        self.has_callbacks = False
+        self._constants: dict[str, Any] = {}
+        if isinstance(function, Method):
+            owner, *args = args
+            callee = self._attribute(self._spell(owner), function.name)
+        else:
+            callee = self._spell(function) if _is_users(function) else self._constant(function)
+        spelled = [*map(self._spell, args), *(self._keyword(*item) for item in kwargs.items())]
+        self._body = f"{callee}({', '.join(spelled)})"
+
+    def function(self) -> Callable[..., Any]:
+        parameters = ", ".join(f"a{position}" for position in range(len(self.operands)))
+        code = compile(f"lambda {parameters}: {self._body}", "<host call>", "eval")
+        function: Callable[..., Any] = eval(code, self._constants)
+        return function
+
+    def slots_position(self) -> int:
+        return self._position(None, object, lambda: host_state().slots)
+
+    def _position(self, source: Any, box: type, read: Callable[[], Value]) -> int:
+        for position, operand in enumerate(self.operands):
+            if operand.source is source:
+                return position
+        self.operands.append(Operand(read(), box, source))
+        return len(self.operands) - 1
+
+    def _constant(self, thing: object) -> str:
+        self._constants[name := f"k{len(self._constants)}"] = thing
+        return name
+
+    def _attribute(self, owner: str, name: str) -> str:
+        return f"{owner}.{name}" if _is_name(name) else f"getattr({owner}, {self._constant(name)})"
+
+    def _keyword(self, name: str, thing: Any) -> str:
+        spelled = self._spell(thing)
+        return f"{name}={spelled}" if _is_name(name) else f"**{{{self._constant(name)}: {spelled}}}"
+
+    def _items(self, things: Sequence[Any]) -> str:
+        return "".join(f"{self._spell(thing)}, " for thing in things)
+
+    def _spell(self, thing: Any) -> str:
+        kind = type(thing)
+        if kind in (tuple, list):
+            return f"({self._items(thing)})" if kind is tuple else f"[{self._items(thing)}]"
+        if issubclass(kind, Traced):
+            return self._traced(thing)
+        if issubclass(kind, Opaque):
+            self.objects.append(thing)
+            return f"a{self.slots_position()}[{thing.slot}]" if kind is HostObject else self._lent(thing)
+        if kind is HostText:
+            return f"{self._constant(thing.function)}({self._items(thing.args)})"
+        if issubclass(kind, Mirrored):
+            return self._spell(copy.copy(thing))
+        if _is_users(thing):
+            return self._callback(thing)
+        if kind is np.ndarray:
+            thing = thing.copy("K")
+            thing.flags.writeable = False
+            return self._constant(thing)
+        try:
+            recipe = recipe_for(thing)
+        except TraceError:
+            if not is_library(kind) or hasattr(kind, "__next__"):
+                raise refusal(
+                    f"a {kind.__name__} cannot be passed to a function that has no lowering",
+                    "Pass arrays and numbers, in tuples, lists or dicts.",
+                ) from None
+            recipe = None
+        if recipe is None:
+            return self._constant(thing)
+        return f"{self._constant(recipe.function)}({self._items(recipe.parts)})"
+
+    def _lent(self, stand_in: object) -> str:
+        return f"a{self._position(stand_in, object, lambda: host_state().handle(stand_in))}"
+
+    def _traced(self, thing: Traced) -> str:
+        kind = thing.python_type
+        if kind not in (list, tuple):
+            return f"a{self._position(thing, kind, lambda: _in_memory_order(thing))}"
+        array = f"a{self._position(thing, np.ndarray, thing.read)}"
+        return f"{kind.__name__}({array}{'.tolist()' if isinstance(thing, NumberList) else ''})"
+
+    def _callback(self, function: FunctionType) -> str:
+        if not capture.is_captured(function) or _changes_state(capture.original(function).__code__):
+            raise refusal(
+                f"`{function.__name__}` cannot be passed to a function that has no lowering",
+                "Define it outside the compiled function, free of side effects, and give it its "
+                "data through `args=`.",
+            )
+        self.has_callbacks = True
+        return self._lent(function)
+
+
+def _in_memory_order(thing: Traced) -> Value:
+    """The callee sees NumPy's own layout, which decides that of its results."""
+    if not isinstance(thing, TracedArray) or (order := thing.memory_order) == tuple(sorted(order)):
+        return thing.read()
+    return current_trace().build(mhlo.Transpose(thing.transposed(order).read(), inverse(order)))
+
+
+def _is_users(thing: object) -> bool:
+    return type(thing) is FunctionType and not is_library(thing)
+
+
+def _is_name(text: str) -> bool:
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+
+
+def _changes_state(code: CodeType) -> bool:
+    stores = {"STORE_GLOBAL", "STORE_ATTR"}
+    return any(
+        each.opname in stores
+        or (each.opname == "STORE_DEREF" and each.argval in code.co_freevars)
+        or (each.opname in ("LOAD_ATTR", "LOAD_METHOD") and each.argval in ("append", "write"))
+        for each in dis.get_instructions(code)
+    )

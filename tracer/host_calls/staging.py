@@ -1,0 +1,225 @@
+"""From a call in the traced function to an `mhlo.custom_call`."""
+
+from __future__ import annotations
+
+import functools
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...ir import signature as sig
+from ...ir.core import Values
+from ...ir.dialects import mhlo
+from ...ir.sizes import Size, Symbol
+from ...ir.targets import PythonTarget
+from ...ir.types import Tensor
+from ..context import current_trace
+from ..errors import TraceError, refusal, user_location
+from ..numpy.registry import fallback
+from ..values import TracedArray
+from .catalog import DRAWS, EFFECTS, FICKLE, Method, name_of
+from .expressions import Expression, HostObject
+from .probing import Probe, Prober
+from .results import Form, Mismatch, form_of
+from .shapes import foreseen_sizes, object_sizes
+from .state import host_state
+from .surprises import pass_the_point_of_no_return
+
+Function = Callable[..., Any]
+
+
+def host_effect(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    """Stage a call that is made only when the code runs, and whose result is dropped."""
+    expression = Expression(function, args, kwargs)
+    call = expression.function()
+
+    def run(*operands: Any) -> None:
+        pass_the_point_of_no_return()
+        call(*operands)
+
+    _emit(name_of(function), expression, _guarded(run, expression, may_keep=True))
+
+
+@fallback
+def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Stage a call, and give traced values for its result."""
+    name = name_of(function)
+    if EFFECTS.fullmatch(name):
+        return host_effect(function, args, kwargs)
+    if name.endswith(".shuffle") and any(type(each) is list for each in args):
+        raise refusal("shuffling a list cannot be compiled", "Shuffle an array.")
+    # Leave to overwrite an operand is no promise to, and some callees ignore a read-only flag.
+    kwargs = {key: False if key.startswith("overwrite_") else x for key, x in kwargs.items()}
+    expression = Expression(function, args, kwargs)
+    may_draw = _watch_generators(name, function, expression)
+    others = object_sizes(expression)
+    prober = Prober(expression, may_draw)
+    try:
+        probe = prober.first_success()
+    except TraceError:
+        raise
+    except Exception:
+        _stage_failure(name, expression)
+        raise
+    if FICKLE.fullmatch(name):
+        host_state().recovery.expect()
+    is_steady = others is not None and not probe.sizes and _fixes_shape(expression, kwargs)
+    objects: dict[int, HostObject] = {}
+
+    def keep(example: Any) -> int:
+        made = HostObject(example, is_steady)
+        objects[made.slot] = made
+        return made.slot
+
+    form = form_of(probe.result, probe.arguments, keep)
+    _refuse_views(name, form, probe)
+    sizes = foreseen_sizes(name, prober, probe, others, functools.partial(_sizes_of, form))
+    is_final = isinstance(function, Method) and _changes_its_owner(function, args[0], probe)
+    values = _emit_call(name, expression, form, sizes, probe, is_final)
+    sources = [operand.source for operand in expression.operands]
+    for position, value in zip(probe.updated, values, strict=False):
+        if not isinstance(sources[position], TracedArray):
+            raise refusal(f"{name} changes a list, which cannot be compiled", "Pass an array.")
+        sources[position].write(value)
+    return form.traced(iter(values[len(probe.updated) :]), sources, objects)
+
+
+def _sizes_of(form: Form, result: Any) -> list[int]:
+    return [size for array in form.arrays(result) for size in np.shape(array)]
+
+
+def _fixes_shape(expression: Expression, kwargs: Mapping[str, Any]) -> bool:
+    """A sparse matrix takes its shape from its indices, unless it is given one."""
+    arrays = (each.value for each in expression.operands if each.box is np.ndarray)
+    return "shape" in kwargs or not any(array.element.kind in "iu" for array in arrays)
+
+
+def _is_generator(thing: object) -> bool:
+    return isinstance(thing, np.random.Generator | np.random.RandomState | np.random.BitGenerator)
+
+
+def _changes_its_owner(method: Method, owner: Any, probe: Probe) -> bool:
+    if type(owner) is HostObject or _is_generator(owner.example):
+        return False
+    is_scipy = method.owner.__module__.startswith("scipy")
+    return not is_scipy or probe.result is None or probe.result is host_state().spare(owner.example)
+
+
+def _watch_generators(name: str, function: Any, expression: Expression) -> bool:
+    """Have the caller's generators saved. Gives whether NumPy's global one may be drawn from."""
+    recovery = host_state().recovery
+    for each in expression.objects:
+        if type(each) is not HostObject and _is_generator(each.example):
+            recovery.watch_generator(each.place.path, each.place.term)
+    is_own = isinstance(function, Method) and type(expression.objects[0]) is HostObject
+    makes_one = name.endswith(("default_rng", "RandomState")) or isinstance(function, type)
+    if DRAWS.fullmatch(name) and not makes_one and not (is_own and name.startswith("numpy.")):
+        recovery.watch_generator("global", sig.Known(np.random.rand.__self__))  # type: ignore[attr-defined]
+    return bool(DRAWS.fullmatch(name)) or name.startswith("scipy.") or expression.has_callbacks
+
+
+def _stage_failure(name: str, expression: Expression) -> None:
+    """The real data may suit a function that no probe did. If so, plain Python takes over."""
+    host_state().recovery.expect()
+    call, surprise = expression.function(), _surprise(name)
+
+    def run(*operands: Any) -> None:
+        call(*operands)
+        raise surprise("gave a result, which it did for none of the data that it was tried on")
+
+    _emit(name, expression, _guarded(run, expression, may_keep=True))
+
+
+def _refuse_views(name: str, form: Form, probe: Probe) -> None:
+    lent = [each for each in probe.arguments if type(each) is np.ndarray]
+    for array in form.arrays(probe.result):
+        if any(np.may_share_memory(array, each) for each in lent):
+            raise refusal(
+                f"{name} gives a view of its operand, which cannot be compiled",
+                "Make the view with slices, or call it outside the function.",
+            )
+
+
+def _surprise(name: str) -> Callable[[str], BaseException]:
+    return functools.partial(host_state().recovery.surprise, name, user_location())
+
+
+def _emit_call(
+    name: str,
+    expression: Expression,
+    form: Form,
+    sizes: list[Size | None],
+    probe: Probe,
+    is_final: bool,
+) -> Values:
+    found = _sizes_of(form, probe.result)
+    new = {k: Symbol(hint=max(found[k], 16)) for k, size in enumerate(sizes) if size is None}
+    remaining = (new[k] if size is None else size for k, size in enumerate(sizes))
+    types = tuple(
+        Tensor(tuple(next(remaining) for _ in part.order), part.element)
+        for part in form.walk()
+        if part.element
+    )
+    keeps = any(part.kept is not None for part in form.walk())
+    slots = expression.slots_position() if keeps else None
+    call, surprise = expression.function(), _surprise(name)
+
+    def run(*operands: Any) -> list[Any]:
+        if is_final:
+            pass_the_point_of_no_return()
+        try:
+            return form.arrays(call(*operands), operands, None if slots is None else operands[slots])
+        except Mismatch as mismatch:
+            raise surprise(str(mismatch)) from None
+
+    is_bare = form.element and len(form.order) < 2 and not is_final
+    is_scalar = is_bare and form.kind is not np.ndarray
+    may_keep = keeps or expression.has_callbacks or (form.element is None and bool(expression.objects))
+    may_keep = may_keep and not probe.updated and all(x.position is None for x in form.walk())
+    function = _guarded(call if is_bare else run, expression, may_keep)
+    scalar = form.kind if is_scalar else None
+    return _emit(name, expression, function, types, tuple(new.values()), probe.updated, scalar)
+
+
+def _guarded(function: Function, expression: Expression, may_keep: bool) -> Function:
+    """Lent memory must not outlive the call: in what the callee keeps, or in a traceback."""
+    if all(operand.box is not np.ndarray for operand in expression.operands):
+        return function
+
+    def on_copies(*operands: Any) -> Any:
+        operands = tuple([x.copy("K") if type(x) is np.ndarray else x for x in operands])
+        return function(*operands)
+
+    def on_views(*operands: Any) -> Any:
+        try:
+            return function(*operands)
+        except BaseException as error:
+            del operands
+            _clear_frames(error)
+            raise
+
+    return on_copies if may_keep else on_views
+
+
+def _clear_frames(error: BaseException | None) -> None:
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
+def _emit(
+    name: str,
+    expression: Expression,
+    function: Function,
+    types: tuple[Tensor, ...] = (),
+    new_sizes: tuple[Symbol, ...] = (),
+    updated: tuple[int, ...] = (),
+    scalar: type | None = None,
+) -> Values:
+    operands = expression.operands
+    callee = PythonTarget(function, tuple(each.box for each in operands), scalar, _surprise(name))
+    inputs = tuple(each.value for each in operands)
+    call = mhlo.CustomCall(inputs, name, types, new_sizes, updated, callee=callee)
+    return current_trace().build.emit(call)
