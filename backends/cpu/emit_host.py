@@ -49,8 +49,12 @@ def _(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
         code.array(list(map(emitter.size, steps))),
         module.imported(f"{name}.data", data) if data else NULL,
     )
-    # Short of memory, a loop sets a Python exception. Only the GIL's holder can look for that.
-    with code.when(code.compare("eq", code.load("i32", error_number), i32(errno.ENOMEM))):
+    # Short of memory or of points, a loop sets a Python exception. Looking for it takes the GIL.
+    is_suspect = code.compare("eq", code.load("i32", error_number), i32(errno.ENOMEM))
+    if op.ufunc.startswith("fft."):
+        is_short = code.compare("slt", emitter.size(op.core_sizes[-1]), i64(2))
+        is_suspect = code.binary("or", is_suspect, is_short)
+    with code.when(is_suspect):
         code.call("void", "sw_retake_gil", emitter.context)
         _require_no_exception(emitter)
 

@@ -17,6 +17,7 @@ from ...ir.targets import PythonTarget
 from ...ir.types import Tensor
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
+from ..linalg.special import call_special, is_special
 from ..numpy.registry import fallback
 from ..values import TracedArray
 from .catalog import DRAWS, EFFECTS, FICKLE, Method, name_of
@@ -45,6 +46,8 @@ def host_effect(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 @fallback
 def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Stage a call, and give traced values for its result."""
+    if is_special(function) and (done := call_special(function, args, kwargs)) is not NotImplemented:
+        return done
     name = name_of(function)
     if EFFECTS.fullmatch(name):
         return host_effect(function, args, kwargs)

@@ -1,0 +1,176 @@
+"""`np.einsum`, as products of two operands at a time."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import operator
+import string
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.sizes import Size, estimate, product
+from ...ir.types import Element
+from ..context import current_trace
+from ..numpy.broadcasting import assign, broadcast_shape, read_as, result_order
+from ..numpy.registry import implements
+from ..values import TracedArray, as_array, compilable, new_array, new_result
+from ..views import Axis, Window
+
+# A letter's code, or a negative number for an axis of the ellipsis, counted from its end.
+Labels = tuple[int, ...]
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+
+
+class Factor(NamedTuple):
+    value: Value
+    labels: Labels
+
+
+@implements(np.einsum)
+def einsum(
+    *operands: Any,
+    out: Any = None,
+    dtype: Any = None,
+    order: str = "K",
+    casting: Any = "safe",
+    optimize: Any = False,
+) -> Any:
+    subscripts, given = _subscripts(operands)
+    arrays = list(map(as_array, given))
+    # NumPy itself judges the subscripts, the dtypes and the options.
+    samples = [np.zeros((1,) * len(array.sizes), array.element.dtype) for array in arrays]
+    room = None if out is None else np.zeros((1,) * out.ndim, out.dtype)
+    sample = np.einsum(subscripts, *samples, out=room, dtype=dtype, order=order, casting=casting)  # type: ignore[call-overload]
+    inputs, output = _labels(subscripts, [len(array.sizes) for array in arrays])
+    arrays, inputs = map(list, zip(*map(_diagonals, arrays, inputs), strict=True))
+    if len(arrays) == 1 and len(output) == len(inputs[0]) > 0 and out is None:
+        return arrays[0].transposed([inputs[0].index(label) for label in output])
+    value = sum_of_products(arrays, inputs, output, compilable(sample.dtype))
+    layout = _layout(order.upper(), arrays, inputs, output)
+    result = new_result(current_trace().build(mhlo.Transpose(value, layout)), layout)
+    if out is None:
+        return result
+    assign(out, result)
+    return out
+
+
+def _subscripts(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """The string form of a call, which may instead follow each operand by a list of labels."""
+    if not operands:
+        raise ValueError("must specify the einstein sum subscripts string and at least one operand")
+    if isinstance(operands[0], str):
+        return operands[0].replace(" ", ""), operands[1:]
+
+    def letter(label: Any) -> str:
+        if operator.index(label) not in range(len(_LETTERS)):
+            raise ValueError(f"subscript is not within the valid range [0, {len(_LETTERS)})")
+        return _LETTERS[operator.index(label)]
+
+    def spelled(labels: Iterable[Any]) -> str:
+        return "".join("..." if label is ... else letter(label) for label in labels)
+
+    paired = len(operands) // 2 * 2
+    output = "".join(f"->{spelled(labels)}" for labels in operands[paired:])
+    return ",".join(map(spelled, operands[1::2])) + output, operands[:paired:2]
+
+
+def _labels(subscripts: str, ranks: Sequence[int]) -> tuple[list[Labels], Labels]:
+    def expanded(term: str, hidden: int) -> Labels:
+        before, dots, after = term.partition("...")
+        return (*map(ord, before), *range(-hidden if dots else 0, 0), *map(ord, after))
+
+    left, arrow, right = subscripts.partition("->")
+    terms = left.split(",")
+    hidden = [rank - len(term.replace(".", "")) for term, rank in zip(terms, ranks, strict=True)]
+    if not arrow:
+        counts = Counter(left)
+        right = "..." + "".join(sorted(x for x in counts if x.isalpha() and counts[x] == 1))
+    return list(map(expanded, terms, hidden)), expanded(right, max(hidden))
+
+
+def _diagonals(array: TracedArray, labels: Labels) -> tuple[TracedArray, Labels]:
+    """A view in which each label has one axis."""
+    for first, second in itertools.combinations(range(len(labels)), 2):
+        if labels[first] == labels[second]:
+            sizes = array.sizes[first], array.sizes[second]
+            message = "dimensions in operand for a repeated index don't match ({} != {})"
+            current_trace().require(sizes[0], "EQ", sizes[1], ValueError, message, *sizes)
+            view = as_array(np.diagonal(array, 0, first, second)).view_of_storage  # type: ignore[call-overload]
+            view = dataclasses.replace(view, is_read_only=array.view_of_storage.is_read_only)
+            rest = (label for axis, label in enumerate(labels) if axis not in (first, second))
+            return _diagonals(array.viewed(view), (*rest, labels[first]))
+    return array, labels
+
+
+def _layout(order: str, arrays: list[TracedArray], inputs: list[Labels], output: Labels) -> Labels:
+    """The memory order of the result: for "K", that in which NumPy would visit its axes."""
+    axes = tuple(range(len(output)))
+    if order == "A":
+        order = "F" if all(each.flags.f_contiguous for each in arrays) else "C"  # type: ignore[attr-defined]
+    if order != "K":
+        return axes if order == "C" else axes[::-1]
+    every = (*output, *sorted(set().union(*inputs) - set(output)))
+
+    def spread(array: TracedArray, labels: Labels) -> TracedArray:
+        own = {label: Axis(array.sizes[axis], axis) for axis, label in enumerate(labels)}
+        return array.windowed(
+            Window((0,) * len(labels), tuple(own.get(label, Axis(1, None)) for label in every))
+        )
+
+    visited = result_order(list(map(spread, arrays, inputs)), len(every))
+    return tuple(axis for axis in visited if axis in axes)
+
+
+def sum_of_products(
+    arrays: Sequence[TracedArray], inputs: Sequence[Labels], output: Labels, element: Element
+) -> Value:
+    """Multiplies first whichever two operands give the smallest product."""
+    sizes: dict[int, Size] = {}
+    for array, labels in zip(arrays, inputs, strict=True):
+        for label, size in zip(labels, array.sizes, strict=True):
+            (sizes[label],) = broadcast_shape([(sizes.get(label, 1),), (size,)])
+    factors = [
+        Factor(read_as(array, tuple(map(sizes.__getitem__, own)), range(len(own)), element), own)
+        for array, own in zip(arrays, inputs, strict=True)
+    ]
+
+    def needed_beyond(*used: Factor) -> set[int]:
+        others = (factor for factor in factors if not any(factor is each for each in used))
+        return set(output).union(*(factor.labels for factor in others))
+
+    def product_size(pair: tuple[Factor, Factor]) -> int:
+        kept = needed_beyond(*pair) & {*pair[0].labels, *pair[1].labels}
+        return estimate(product(sizes[label] for label in kept))
+
+    factors = [_summed(factor, needed_beyond(factor)) for factor in factors]
+    while len(factors) > 1:
+        left, right = min(itertools.combinations(factors, 2), key=product_size)
+        merged = _multiplied(left, right, needed_beyond(left, right))
+        factors = [merged, *(each for each in factors if each is not left and each is not right)]
+    ((value, labels),) = factors
+    return current_trace().build(mhlo.Transpose(value, tuple(map(labels.index, output))))
+
+
+def _summed(factor: Factor, needed: set[int]) -> Factor:
+    axes = tuple(axis for axis, label in enumerate(factor.labels) if label not in needed)
+    if not axes:
+        return factor
+    array: Any = new_array(factor.value)
+    total = array.sum(axes, dtype=factor.value.element.dtype)
+    return Factor(total.read(), tuple(label for label in factor.labels if label in needed))
+
+
+def _multiplied(left: Factor, right: Factor, needed: set[int]) -> Factor:
+    shared = [label for label in left.labels if label in right.labels]
+    batch = [label for label in shared if label in needed]
+    contracted = [label for label in shared if label not in needed]
+    axes = (tuple(map(x.labels.index, group)) for group in (contracted, batch) for x in (left, right))
+    free = (label for label in (*left.labels, *right.labels) if label not in shared)
+    value = current_trace().build(mhlo.DotGeneral(left.value, right.value, *axes))
+    return Factor(value, (*batch, *free))

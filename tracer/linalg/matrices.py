@@ -1,0 +1,135 @@
+"""`np.linalg` on square matrices, through NumPy's own loops and so with its own bits."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.sizes import Sizes
+from ...ir.types import C64, C128, F16, F32, F64, Element
+from ..context import current_trace
+from ..numpy.broadcasting import broadcast_shape, read_as
+from ..numpy.registry import implements
+from ..values import Traced, TracedArray, as_array, new_result
+
+_SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
+
+
+def _square(a: Any) -> TracedArray:
+    array = as_array(a)
+    if (rank := len(array.sizes)) < 2:
+        raise LinAlgError(f"{rank}-dimensional array given. Array must be at least two-dimensional")
+    rows, columns = array.sizes[-2:]
+    message = "Last 2 dimensions of the array must be square"
+    current_trace().require(rows, "EQ", columns, LinAlgError, message)
+    return array
+
+
+def _elements(*arrays: TracedArray) -> tuple[Element, Element]:
+    """The type that NumPy computes in, which is always double, and that of its result."""
+    given = {array.element for array in arrays}
+    if any(each.kind == "f" and each.bits == F16.bits for each in given):
+        raise TypeError("array type float16 is unsupported in linalg")
+    wide, narrow = (C128, C64) if any(each.kind == "c" for each in given) else (F64, F32)
+    return wide, narrow if given <= {F32, C64} else wide
+
+
+def _read(array: TracedArray, batch: Sizes, core: Sizes, element: Element) -> Value:
+    shape = batch + array.sizes[-2:]
+    value = read_as(array, shape, range(len(shape)), element)
+    return current_trace().reshaped_as(value, batch + core)
+
+
+def _run(
+    name: str,
+    inputs: Sequence[Value],
+    outputs: Sequence[tuple[Sizes, Element]],
+    result: Element,
+    failure: str = "",
+) -> list[TracedArray]:
+    trace, batch = current_trace(), inputs[0].shape[:-2]
+    build = trace.build
+    values = mhlo.apply_ufunc(build, f"linalg.{name}", inputs, batch, outputs, bool(failure))
+    if failure:
+        trace.check(build(mhlo.NOT(values[-1])), LinAlgError, failure)
+    return [
+        new_result(build(mhlo.Convert(value, result if element.kind == "c" else result.real)))
+        for value, (_, element) in zip(values, outputs, strict=False)
+    ]
+
+
+def _matrices(a: Any) -> tuple[Value, Element]:
+    array = _square(a)
+    wide, result = _elements(array)
+    return _read(array, array.sizes[:-2], array.sizes[-1:] * 2, wide), result
+
+
+@implements(np.linalg.inv)
+def inv(a: Any) -> TracedArray:
+    value, result = _matrices(a)
+    return _run("inv", [value], [(value.shape[-2:], value.element)], result, "Singular matrix")[0]
+
+
+@implements(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: bool = False) -> TracedArray:
+    value, result = _matrices(a)
+    name, outputs = "cholesky_up" if upper else "cholesky_lo", [(value.shape[-2:], value.element)]
+    return _run(name, [value], outputs, result, "Matrix is not positive definite")[0]
+
+
+@implements(np.linalg.det)
+def det(a: Any) -> TracedArray:
+    value, result = _matrices(a)
+    return _run("det", [value], [((), value.element)], result)[0]
+
+
+@implements(np.linalg.slogdet)
+def slogdet(a: Any) -> Any:
+    value, result = _matrices(a)
+    return _SlogdetResult(*_run("slogdet", [value], [((), value.element), ((), F64)], result))
+
+
+@implements(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    a, b = _square(a), as_array(b)
+    if b.ndim == 1:
+        column = solve(a, b[:, None])
+        return new_result(column[..., 0].read())
+    if not b.ndim:
+        raise ValueError("solve: Input operand 1 does not have enough dimensions")
+    order, rows = a.sizes[-1], b.sizes[-2]
+    message = "solve: Input operand 1 has a mismatch in its core dimension 0 (size {} is not {})"
+    current_trace().require(rows, "EQ", order, ValueError, message, rows, order)
+    batch, (wide, result) = broadcast_shape([a.sizes[:-2], b.sizes[:-2]]), _elements(a, b)
+    core = (order, b.sizes[-1])
+    inputs = [_read(a, batch, (order, order), wide), _read(b, batch, core, wide)]
+    return _run("solve", inputs, [(core, wide)], result, "Singular matrix")[0]
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(a: Any, n: Any) -> Any:
+    """By repeated squaring, with the products in NumPy's order."""
+    a = _square(a)
+    if isinstance(n, Traced):
+        return NotImplemented
+    try:
+        n = operator.index(n)
+    except TypeError:
+        raise TypeError("exponent must be an integer") from None
+    if n == 0:
+        return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
+    a, n = (inv(a), -n) if n < 0 else (a, n)
+    if n == 3:
+        return a @ a @ a
+    result = None
+    for bit in range(n.bit_length()):
+        a = a @ a if bit else a
+        if n >> bit & 1:
+            result = a if result is None else result @ a
+    return result
