@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -58,7 +59,8 @@ def _attribute(self: Opaque, name: str) -> Any:
         return capture.attribute_of(self, name)
     value = host_call(getattr, (self, name), {})
     if isinstance(value, TracedArray):
-        value.storage.is_copy_of_attribute = True  # type: ignore[attr-defined]
+        # It is a copy, so a write would not reach the object.
+        value.view_of_storage = dataclasses.replace(value.view_of_storage, is_read_only=True)
     return value
 
 
