@@ -133,10 +133,22 @@ class Kernel:
         return next((entry[0] for entry in varying if entry), None)
 
     def tile_around(self, index: Sizes) -> Tile | None:
-        """The tile of the innermost loop, if that is a vector loop and the index is none deeper."""
-        loop, symbols = self.levels[-1], symbols_in(*index)
-        deepest = [symbol for symbol in symbols if self._depths.get(symbol) == len(self.levels) - 1]
-        return self.levels[-2].tile if loop.lanes and deepest == [loop.index] else None
+        """The innermost loop's tile, if the index varies within that tile with this loop alone."""
+        loop = self.levels[-1]
+        if loop.tile is None:
+            return None
+        depth = self._depths[loop.tile.start]
+        inside = [symbol for symbol in symbols_in(*index) if self._depths.get(symbol, 0) >= depth]
+        return loop.tile if inside == [loop.index] else None
+
+    def over_tile(
+        self, tile: Tile, lanes: int, carries: Sequence[Scalar], body: LoopBody
+    ) -> list[Scalar]:
+        def marked(index: Symbol, carries: list[Scalar]) -> Sequence[Scalar]:
+            self.levels[-1].tile = tile
+            return body(index, carries)
+
+        return self.vectorized(tile.start, tile.stop, lanes, carries, marked)
 
     def number(self, size: Size) -> Number:
         """An index as an `i64`, with a lane for each lane of the loop that it varies in."""

@@ -101,19 +101,15 @@ def run_loops(
     def inner(counter: Size, carries: list[Scalar]) -> list[Scalar]:
         return run_loops(kernel, nest, carries, body, bounds, (*outer, counter), until)
 
-    def vector_loop(start: Size, stop: Size, carries: Sequence[Scalar]) -> list[Scalar]:
-        emit = kernel.masked if loop.is_always_masked else kernel.vectorized
-        return emit(start, stop, loop.lanes or 1, carries, inner)
-
     def tile(first: Symbol, carries: list[Scalar]) -> list[Scalar]:
         _, last = chunk(first, loop.granule, stop - start, stop)
-        kernel.levels[-1].tile = Tile(first, last, loop.granule)
-        return vector_loop(first, last, carries)
+        return kernel.over_tile(Tile(first, last, loop.granule), loop.lanes or 1, carries, inner)
 
     if loop.tile:
         return kernel.loop(start, stop, carries, tile, loop.tile)
     if loop.lanes:
-        return vector_loop(start, stop, carries)
+        emit = kernel.masked if loop.is_always_masked else kernel.vectorized
+        return emit(start, stop, loop.lanes, carries, inner)
     if loop.is_unrolled and isinstance(start, int) and isinstance(stop, int):
         for counter in range(start, stop):
             carries = inner(counter, list(carries))

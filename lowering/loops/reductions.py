@@ -133,7 +133,7 @@ class _Reduction:
                 self._store(tallies, j - tile.start, tally_at(j))
                 return []
 
-            return kernel.vectorized(tile.start, tile.stop, lanes, [], update)
+            return kernel.over_tile(tile, lanes, [], update)
 
         def add_block(block: Bounds, outer: Sizes, _: list[Scalar]) -> list[Scalar]:
             def updated(j: Size) -> list[Scalar]:

@@ -111,3 +111,18 @@ def test_large_kernels_use_vectors_and_threads_and_small_ones_only_vectors():
 def test_contiguous_loops_merge():
     loops = lowered(lambda x: x + 1, np.zeros((16, 8, 3)))._loops.find(scf.For)
     assert [loop.upper for loop in loops] == [16 * 8 * 3]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_column_reductions_read_the_array_once_each(dynamic):
+    wide = np.random.default_rng(1).random((70, 1100))
+    loops = lowered(lambda x: x.std(axis=0) + x.argmax(axis=0), wide, dynamic=dynamic)._loops
+
+    def depth(block):
+        inner = (
+            depth(region) + isinstance(op, scf.For) for op in block.ops for region in op.regions
+        )
+        return max(inner, default=0)
+
+    # Tiles, blocks of rows, vectors of columns and rows. The mean is not nested in the variance.
+    assert depth(loops.body) == 4
