@@ -1,1 +1,15 @@
 """The rest of NumPy's library, composed from a few primitives."""
+
+from . import (  # noqa: F401  (they register themselves)
+    advanced_indexing,
+    counting,
+    creation,
+    diagonals,
+    formulas,
+    joining,
+    ranges,
+    repeating,
+    selection,
+    sequences,
+    ufunc_methods,
+)

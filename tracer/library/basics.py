@@ -1,0 +1,122 @@
+"""What library functions are written with: arguments, sizes, slices and checks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ...ir.dialects import mhlo, tensor
+from ...ir.sizes import Size, Sizes, Symbol, maximum
+from ...ir.types import I64, Array
+from ..context import current_trace
+from ..values import Traced, TracedArray, as_array, as_size, new_array, python_int
+from ..views import Axis, Window
+
+# A traced array, as NumPy code uses it. Its operators and methods are attached at import.
+NDArray: TypeAlias = Any
+
+
+def operand(given: Any) -> NDArray:
+    """An argument as an ndarray."""
+    array = as_array(given)
+    return array if array.python_type is np.ndarray else new_array(array.read())
+
+
+def operand_along(given: Any, axis: Any) -> tuple[NDArray, int]:
+    """An argument and one of its axes. None means the only axis of the flattened array."""
+    array = operand(given)
+    if axis is None or not array.ndim:
+        array, axis = array.ravel(), 0 if axis is None else axis
+    return array, normalize_axis_index(axis, array.ndim)
+
+
+def holds_traced(given: Any) -> bool:
+    if isinstance(given, list | tuple):
+        return any(map(holds_traced, given))
+    return isinstance(given, Traced)
+
+
+def known(given: Any) -> Array | None:
+    """The contents of an argument, if they are the same on every call."""
+    if not holds_traced(given):
+        return np.asarray(given)
+    producer = as_array(given).read().producer
+    return producer.value if isinstance(producer, mhlo.Constant) else None
+
+
+def unboxed(array: NDArray) -> NDArray:
+    """A rank-0 array as a NumPy scalar, and any other as it is."""
+    return array if array.ndim else array[()]
+
+
+def delivered(result: NDArray, out: Any, casting: Any = "same_kind") -> NDArray:
+    """The result, or `out` once that holds it."""
+    if out is None:
+        return result
+    require_shape(out, result.sizes, "the output array has the wrong shape")
+    np.copyto(out, result, casting=casting)
+    return out
+
+
+def require_at_least(size: Size, least: Size, message: str) -> None:
+    current_trace().require(size, "GE", least, ValueError, message)
+
+
+def require_shape(array: TracedArray, shape: Sizes, message: str) -> NDArray:
+    """The array's contents under a shape that they must have, or else a ValueError."""
+    if len(array.sizes) != len(shape):
+        raise ValueError(message)
+    trace, order = current_trace(), array.memory_order
+    for found, wanted in zip(array.sizes, shape, strict=True):
+        trace.require(found, "EQ", wanted, ValueError, message)
+    if array.sizes == shape:
+        return array
+    stored = tuple(shape[axis] for axis in order)
+    return new_array(trace.reshaped_as(array.transposed(order).read(), stored), order)
+
+
+def count(given: Any, message: str = "negative dimensions are not allowed") -> Size:
+    """An integer argument that must not be negative."""
+    size = as_size(given)
+    require_at_least(size, 0, message)
+    return size if current_trace().facts.at_least(size, 0) else maximum(size, 0)
+
+
+def counted(total: NDArray, most: Size, typical: int) -> Size:
+    """A computed integer, which is known to lie from 0 to `most`, as a size."""
+    from_value = total.astype(np.int64).read()
+    return tensor.as_size(current_trace().build, from_value, Symbol("n", 0, most, typical))
+
+
+def entries(given: Any) -> list[Any]:
+    """An argument that is one integer or several, as a list."""
+    if isinstance(given, list | tuple | range):
+        return list(given)
+    if not isinstance(given, np.ndarray | TracedArray):
+        return [given]
+    contents = known(given)
+    return list(operand(given).ravel()) if contents is None else contents.ravel().tolist()
+
+
+def python_ints(shape: Sequence[Size]) -> tuple[Any, ...]:
+    return tuple(map(python_int, shape))
+
+
+def replaced(shape: Sizes, axis: int, *sizes: Size) -> Sizes:
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def part(array: TracedArray, axis: int, start: Size, length: Size) -> NDArray:
+    """A view of `length` elements along an axis, which must all exist."""
+    whole = Window.whole(array.sizes)
+    axes = (*whole.axes[:axis], Axis(length, axis), *whole.axes[axis + 1 :])
+    return array.windowed(Window(replaced(whole.starts, axis, start), axes))
+
+
+def iota(length: Size, axis: int = 0, rank: int = 1) -> NDArray:
+    """`range(length)` along one axis of an array whose other axes have size 1."""
+    shape = replaced((1,) * rank, axis, length)
+    return new_array(current_trace().build(mhlo.Iota(shape, I64, axis)))

@@ -1,0 +1,241 @@
+"""Reading and writing at arrays of indices, which address the leading axes of an array."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...ir.core import Block, Op, Value
+from ...ir.dialects import mhlo, tensor
+from ...ir.dialects.bases import Pointwise, View, other_axes
+from ...ir.dialects.searches import TruePositions
+from ...ir.layouts import inverse, reshaped_strides
+from ...ir.sizes import Size, Sizes, estimate, is_nonnegative, product
+from ...ir.types import I64, Element, Tensor
+from ..context import current_trace
+from ..numpy.broadcasting import broadcast_shape, read_as, result_order
+from ..values import TracedArray, new_array, python_int
+from ..views import Strided, Window
+from .basics import NDArray, counted, known, operand
+
+Combine = Callable[[NDArray, NDArray], NDArray]
+
+
+def combiner(combine: Combine, old: Element, new: Element | None = None) -> Block:
+    """A region that gives `combine` of two scalars, in the type of the first."""
+    return current_trace().build.region(
+        [Tensor((), old), Tensor((), new or old)],
+        lambda x, y: [combine(new_array(x), new_array(y)).astype(old.dtype).read()],
+    )
+
+
+def extremes(integers: NDArray) -> tuple[NDArray, NDArray]:
+    """The least of the integers and 0, and the greatest of them and -1, in one pass."""
+    build = current_trace().build
+    is_narrow = integers.dtype.kind == "i" or integers.dtype.itemsize < 4
+    wide = integers.astype(np.promote_types(integers.dtype, np.int8) if is_narrow else np.int64)
+    value = wide.transposed(wide.memory_order).read()
+    inits = tuple(build(mhlo.constant(init, value.element)) for init in (0, -1))
+
+    def choose(low: Value, high: Value, other_low: Value, other_high: Value) -> list[Value]:
+        return [
+            build(mhlo.Select(build(mhlo.Compare(one, other, direction)), one, other))
+            for one, other, direction in ((low, other_low, "LT"), (high, other_high, "GT"))
+        ]
+
+    body = build.region([inits[0].type] * 4, choose)
+    least, most = build.emit(mhlo.Reduce((value, value), inits, tuple(range(wide.ndim)), body))
+    return operand(new_array(least)).astype(np.int64), operand(new_array(most)).astype(np.int64)
+
+
+def _evident_range(indices: NDArray) -> tuple[Size, Size]:
+    """Bounds on integers that take no pass over them."""
+    if (contents := known(indices)) is not None:
+        signed = contents.astype(np.int64)
+        return int(signed.min(initial=0)), int(signed.max(initial=-1))
+    source = indices.storage.value.producer
+    if indices.element is I64 and isinstance(source, mhlo.Iota) and source.element is I64:
+        return 0, source.shape[source.iota_dimension] - 1
+    if indices.element is I64 and isinstance(source, TruePositions):
+        return 0, source.mask.shape[0] - 1
+    limits = np.iinfo(np.int64 if indices.dtype == np.uint64 else indices.dtype)
+    return limits.min, limits.max
+
+
+def checked(indices: NDArray, size: Size, axis: int) -> NDArray:
+    """Indices from 0 up. One that is out of bounds raises IndexError."""
+    trace, (least, most) = current_trace(), _evident_range(indices)
+    if not (is_nonnegative(size + least) and is_nonnegative(size - 1 - most)):
+        message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+        (low, high), extent = extremes(indices), tensor.size_value(trace.build, size)
+        for index, holds in ((high, high < python_int(size)), (low, low >= python_int(-size))):
+            trace.build.emit(mhlo.Check(holds.read(), (index.read(), extent), IndexError, message))
+    wide = indices.astype(np.int64, copy=False)
+    return wide if is_nonnegative(least) else np.where(wide < 0, wide + python_int(size), wide)
+
+
+def same_contents(one: Value, other: Value, depth: int = 8) -> bool:
+    """Whether two values are evidently computed alike."""
+    if one is other:
+        return True
+    first, second = one.producer, other.producer
+    if isinstance(first, mhlo.Constant) and isinstance(second, mhlo.Constant):
+        return one.type == other.type and first.value.tobytes() == second.value.tobytes()
+    return (
+        depth > 0
+        and isinstance(first, Pointwise | View)
+        and isinstance(second, Op)
+        and type(first) is type(second)
+        and first.attributes == second.attributes
+        and all(
+            same_contents(x, y, depth - 1)
+            for x, y in zip(first.operands, second.operands, strict=True)
+        )
+    )
+
+
+def true_positions(mask: NDArray) -> NDArray:
+    """`np.flatnonzero`. Masks that are evidently equal give one length, which needs no check."""
+    if (contents := known(mask)) is not None:
+        return operand(np.flatnonzero(contents))
+    build, flat = current_trace().build, mask.astype(bool, copy=False).ravel()
+    flags, (length,) = flat.read(), flat.sizes
+    for op in reversed(build.block.ops):
+        if isinstance(op, TruePositions) and same_contents(op.mask, flags):
+            return new_array(op.result)
+    return new_array(
+        build(TruePositions(flags, counted(flat.sum(), length, estimate(length) // 2)))
+    )
+
+
+def merged(array: TracedArray, first: int, number: int) -> NDArray | None:
+    """A view with `number` neighbouring axes as one, if their strides allow it."""
+    sizes, view = array.sizes, array.view_of_storage
+    shape = (*sizes[:first], product(sizes[first : first + number]), *sizes[first + number :])
+    strides = reshaped_strides(sizes, view.layout.strides, shape)
+    return None if strides is None else array.viewed(view.reshaped(shape, strides))
+
+
+def unravel(flat: NDArray, shape: Sizes) -> list[NDArray]:
+    """The index along each axis, for positions in row-major order."""
+    indices = []
+    for size in map(python_int, shape[:0:-1]):
+        quotient = flat // size
+        indices.append(flat - quotient * size)
+        flat = quotient
+    return [flat, *reversed(indices)]
+
+
+def ravel_indices(indices: Sequence[NDArray], shape: Sizes) -> NDArray:
+    flat = indices[0]
+    for index, size in zip(indices[1:], shape[1:], strict=False):
+        flat = flat * python_int(size) + index
+    return flat
+
+
+def _fewest(array: NDArray, indices: Sequence[NDArray]) -> tuple[NDArray, Sequence[NDArray]]:
+    """One index fuses with what computes it, where several must be stored side by side."""
+    flat = merged(array, 0, len(indices)) if len(indices) > 1 else None
+    return (array, indices) if flat is None else (flat, [ravel_indices(indices, array.sizes)])
+
+
+def _index_vectors(indices: Sequence[NDArray], batch: Sizes, order: Sequence[int]) -> Value:
+    build = current_trace().build
+    values = [read_as(index, batch, order, I64) for index in indices]
+    if len(values) == 1:
+        return values[0]
+    columns = tuple(build(mhlo.Reshape(value, (*value.shape, 1))) for value in values)
+    return build(mhlo.Concatenate(columns, len(batch)))
+
+
+def index_shape(indices: Sequence[NDArray]) -> Sizes:
+    try:
+        return broadcast_shape([index.sizes for index in indices])
+    except ValueError:
+        raise IndexError(
+            "shape mismatch: indexing arrays could not be broadcast together"
+        ) from None
+
+
+def gather(array: NDArray, indices: Sequence[NDArray]) -> NDArray:
+    """`array[*indices]`, laid out as NumPy does. An index that is out of bounds is clamped."""
+    batch = index_shape(indices)
+    array, indices = _fewest(array, indices)
+    number, rank = len(indices), len(batch)
+    outer = result_order(indices, rank)
+    inner = [axis for axis in array.memory_order if axis >= number]
+    source, addressed = array.transposed([*range(number), *inner]).read(), tuple(range(number))
+    op = mhlo.Gather(
+        source,
+        _index_vectors(indices, batch, outer),
+        offset_dims=tuple(range(rank, rank + len(inner))),
+        collapsed_slice_dims=addressed,
+        start_index_map=addressed,
+        index_vector_dim=rank,
+        slice_sizes=(1,) * number + source.shape[number:],
+    )
+    return new_array(current_trace().build(op), [*outer, *(rank + k - number for k in inner)])
+
+
+def scatter(
+    array: NDArray, indices: Sequence[NDArray], updates: NDArray, combine: Combine | None = None
+) -> None:
+    """`array[*indices] = updates` in order, or `combine` of the old elements and the updates.
+
+    The updates have the array's element type. An index that is out of bounds is skipped, if the
+    array is no part of a larger one.
+    """
+    batch, build = index_shape(indices), current_trace().build
+    if product(array.sizes) == product(array.storage.value.shape):
+        array, indices = _fewest(array, indices)
+    number, rank = len(indices), len(batch)
+    shape = batch + array.sizes[number:]
+    body = combiner(combine or (lambda _, new: new), array.element)
+
+    def scattered(target: Value, window: Window, in_place: bool) -> Value:
+        """Scatter straight into what a window views, so that nothing else is touched."""
+        sources = [axis.source for axis in window.axes]
+        starts = {k: python_int(start) for k, start in enumerate(window.starts) if start != 0}
+        for index, axis in zip(indices, window.axes, strict=False):
+            assert axis.source is not None
+            step = axis.signed_step
+            index = index if step == 1 else index * python_int(step)
+            starts[axis.source] = index + starts[axis.source] if axis.source in starts else index
+        inner = inverse(sources[number:])  # type: ignore[arg-type]
+        order = [*range(rank), *(rank + k for k in inner)]
+        op = mhlo.Scatter(
+            (target,),
+            _index_vectors(list(map(operand, starts.values())), batch, range(rank)),
+            (read_as(updates, shape, order, array.element),),
+            update_window_dims=tuple(range(rank, len(shape))),
+            inserted_window_dims=other_axes(len(target.shape), sources[number:]),  # type: ignore[arg-type]
+            scatter_dims_to_operand_dims=tuple(starts),
+            index_vector_dim=rank,
+            update_computation=body,
+            in_place=in_place,
+        )
+        return build(op)
+
+    def change(last: Window | Strided, stored: Value, in_place: bool) -> Value:
+        if isinstance(last, Window) and _is_addressable(last, number):
+            return scattered(stored, last, in_place)
+        copy = scattered(last.read(build, stored), Window.whole(last.shape), False)
+        return last.write(build, stored, copy, in_place)
+
+    array.modify(change)
+
+
+def _is_addressable(window: Window, indexed: int) -> bool:
+    """Whether a scatter can name the window's elements: its own windows have unit steps."""
+    return all(axis.source is not None for axis in window.axes) and all(
+        axis.signed_step == 1 for axis in window.axes[indexed:]
+    )
+
+
+def take_along(array: NDArray, indices: Any, axis: int) -> NDArray:
+    """`np.take`, for indices that are in bounds."""
+    picked = gather(np.moveaxis(array, axis, 0), [indices])
+    batch = range(indices.ndim)
+    return np.moveaxis(picked, batch, range(axis, axis + indices.ndim)).copy()
