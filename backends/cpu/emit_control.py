@@ -1,4 +1,4 @@
-"""LLVM for loops, branches, tasks, errors and calls into NumPy."""
+"""LLVM for loops, branches, tasks and errors."""
 
 from __future__ import annotations
 
@@ -7,17 +7,13 @@ from collections.abc import Sequence
 from ...ir.analysis import captured_by
 from ...ir.core import Block, Values
 from ...ir.dialects import lmhlo, scf
-from ...ir.sizes import Symbol, product, symbols_in
+from ...ir.sizes import Symbol, symbols_in
 from ...ir.types import sizes_of
-from . import numpy_api
 from .descriptors import llvm_type
-from .emit_memory import address
 from .emitter import FIRST_FAILURE, PYTHON_EXCEPTION, Emitter, emit
 from .llvm import LIKELY, Code, Ref, i32, i64, struct
 
 WORK_BETWEEN_POLLS = 2**23
-# Multiplications in a call into NumPy from which other Python threads may run meanwhile.
-LONG_UFUNC_WORK = 2**22
 
 
 def _types(values: Values) -> list[str]:
@@ -129,23 +125,3 @@ def _(op: lmhlo.Assert, emitter: Emitter) -> None:
     failures.append((op.error, op.message, len(op.shown)))
     status = i32(FIRST_FAILURE + len(failures) - 1)
     emitter.require(emitter[op.condition], status, emitter.all(op.shown))
-
-
-@emit.register
-def _(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
-    code, module = emitter.code, emitter.unit.module
-    types = [buffer.memref for buffer in op.buffers]
-    name, function, data = numpy_api.inner_loop(op.ufunc, [type.element.dtype for type in types])
-    dimensions = (types[0].shape[0], *op.core_sizes)
-    strides = [[type.element.dtype.itemsize * step for step in type.strides] for type in types]
-    steps = [*(each[0] for each in strides), *(step for each in strides for step in each[1:])]
-    with code.when(code.compare("sge", emitter.size(product(dimensions)), i64(LONG_UFUNC_WORK))):
-        code.call("void", "sw_release_gil", emitter.context)
-    code.call_pointer(
-        "void",
-        module.imported(name, function),
-        code.array([address(emitter, buffer) for buffer in op.buffers]),
-        code.array(list(map(emitter.size, dimensions))),
-        code.array(list(map(emitter.size, steps))),
-        module.imported(f"{name}.data", data) if data else Ref("ptr", "null"),
-    )

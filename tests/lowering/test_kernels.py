@@ -81,9 +81,9 @@ def test_update_at_the_same_index_needs_no_temporary():
 
 def test_update_from_other_rows_needs_no_temporary():
     def update(a):
-        a[1:] -= a[0] * 2
+        a[1:] -= a[0]
 
-    assert counts(update, MATRIX)[1] == 0
+    assert counts(update, MATRIX) == (1, 0)
 
 
 def test_update_from_shifted_elements_goes_through_a_temporary():

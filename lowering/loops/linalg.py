@@ -1,1 +1,0 @@
-"""Loops for convolutions, transforms and factorizations."""
