@@ -8,7 +8,7 @@ import operator
 import os
 import threading
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
 from typing import (
@@ -80,7 +80,8 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         functools.update_wrapper(self, function)
         self._options, self._history = options, History(options.dynamic)
         self._versions, self._compiles = [], 0
-        self._refused, self._lock = set(), threading.RLock()
+        self._refused = set()
+        self._lock = threading.RLock()
         if os.environ.get("STRIDEWISE_DISABLE", "0") in ("", "0"):
             self.forward_to(self._miss)
         return self
@@ -89,7 +90,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     _history: History
     _versions: list[Version]
     _compiles: int
-    _refused: set[Hashable]
+    _refused: set[object]
     _lock: threading.RLock
 
     if TYPE_CHECKING:
@@ -179,7 +180,8 @@ class _Bound(functools.partial[Any]):
         self.__func__, self.__self__, self.__doc__ = method, instance, method.__doc__
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        return self.func.lower(self.__self__, *args, **kwargs)
+        lower: Callable[..., Lowered] = self.func.lower
+        return lower(self.__self__, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name == "__wrapped__":

@@ -74,7 +74,7 @@ class Call:
             except Exception:
                 return guard
         for condition in signature.conditions:
-            if not _RELATIONS[condition.relation](substitute(condition.size, self.sizes), 0):
+            if not _RELATIONS[condition.relation](*self._static([condition.size, 0])):
                 return condition
         written, others = signature.memories()
         arrays = list(map(self.evaluate, written + others))
@@ -97,17 +97,17 @@ class Call:
             found.ndim or found.dtype != guard.dtype or not found.flags.aligned
         ):
             return False
-        self.inputs.append(np.asarray(found, guard.dtype).view())
+        self.inputs.append(scalar := np.asarray(found, guard.dtype))
         if guard.symbol is None:
             return True
-        self.sizes[guard.symbol] = int(found)
+        self.sizes[guard.symbol] = int(scalar)
         low, high = interval(guard.symbol)
-        return low <= int(found) <= high
+        return low <= int(scalar) <= high
 
     def _fits(self, guard: sig.ArrayInput, array: Array) -> bool:
         if (array.dtype, array.ndim) != (guard.dtype, len(guard.shape)) or not array.flags.aligned:
             return False
-        self.inputs.append(array.view())
+        self.inputs.append(array)
         strides = [stride // array.itemsize for stride in array.strides]
         for size, found in zip(guard.shape + guard.strides, (*array.shape, *strides), strict=True):
             if isinstance(size, Symbol):

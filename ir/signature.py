@@ -172,6 +172,6 @@ class Signature:
 def share_memory(one: Array, other: Array) -> bool:
     """Exact for the likes of two columns of a matrix. Where that takes too long, it says yes."""
     try:
-        return np.shares_memory(one, other, max_work=10_000)  # type: ignore[call-overload,no-any-return]
+        return np.shares_memory(one, other, max_work=10_000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True

@@ -46,8 +46,8 @@ def _attempt(
     active = Trace(signature)
     inputs = Inputs(active, history, groups)
     with active.active(), World(inputs, capture.stand_in_for, inline).active() as world:
-        given = enumerate([*enumerate(args), *kwargs.items()])
-        traced = [world.capture(value, Place.argument(k, key)) for k, (key, value) in given]
+        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+        traced = [world.capture(x, Place.argument(k, name)) for k, (name, x) in enumerate(given)]
         keywords = dict(zip(kwargs, traced[len(args) :], strict=True))
         twin = world.capture(function, Place.of(function))
         try:

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
-from numpy.lib.stride_tricks import as_strided
 
 from ..ir.types import Array
 
@@ -39,7 +38,7 @@ def native_copy(array: Array) -> Array:
     first = -sum(reach for reach in reaches if reach < 0)
     copy: Array = np.ndarray(array.shape, array.dtype.newbyteorder("="), memory, first, strides)
     copy[...] = array
-    copy.flags.writeable = array.flags.writeable
+    copy.setflags(write=array.flags.writeable)
     return copy
 
 
@@ -53,8 +52,8 @@ def view_of_original(original: Array, copy: Array, view: Array) -> Array:
 
     address = original.ctypes.data + unscaled(view.ctypes.data - copy.ctypes.data)
     dtype = view.dtype if original.dtype.isnative else view.dtype.newbyteorder()
-    first = _at_address(address, 1, dtype, original, view.flags.writeable)
-    return as_strided(first, view.shape, list(map(unscaled, view.strides)))
+    strides = tuple(map(unscaled, view.strides))
+    return _at_address(address, view.shape, strides, dtype, original, view.flags.writeable)
 
 
 def span(*arrays: Array) -> Array:
@@ -70,7 +69,7 @@ def span(*arrays: Array) -> Array:
             raise ValueError("these arrays are not parts of one array")
         high = max(high, stop)
     is_writable = any(array.flags.writeable for array in arrays)
-    return _at_address(low, (high - low) // dtype.itemsize, dtype, arrays, is_writable)
+    return _at_address(low, ((high - low) // dtype.itemsize,), None, dtype, arrays, is_writable)
 
 
 def layout_in(flat: Array, array: Array) -> tuple[int, tuple[int, ...], list[int]]:
@@ -80,12 +79,18 @@ def layout_in(flat: Array, array: Array) -> tuple[int, tuple[int, ...], list[int
 
 
 def _at_address(
-    address: int, count: int, dtype: np.dtype[np.generic], owner: object, is_writable: bool
+    address: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...] | None,
+    dtype: np.dtype[np.generic],
+    owner: object,
+    is_writable: bool,
 ) -> Array:
     interface = {
         "version": 3,
         "typestr": f"|V{dtype.itemsize}",
         "data": (address, not is_writable),
-        "shape": (count,),
+        "shape": shape,
+        "strides": strides,
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(dtype)

@@ -93,7 +93,7 @@ def _view(
     shape: Any, dtype: Any, offset: int, strides: Any, is_writable: bool, base: Array
 ) -> Array:
     view: Array = np.ndarray(shape, dtype, base.ravel("K"), offset, strides)
-    view.flags.writeable = is_writable
+    view.setflags(write=is_writable)
     return view
 
 
@@ -101,7 +101,7 @@ recipe_for.register(NumberList, NumberList.recipe)
 
 
 class Outputs:
-    """The results are the returned values in order, then hidden ones, then the written arguments."""
+    """The results are the returned values in order, then hidden ones, then written arguments."""
 
     def __init__(self, world: World) -> None:
         self.world, self.trace = world, world.inputs.trace

@@ -1,4 +1,4 @@
-"""The first half of a native entry: from a call that fits a signature to the arguments of `main`."""
+"""The first half of a native entry: from a call that fits to the arguments of `main`."""
 
 from __future__ import annotations
 
@@ -74,8 +74,12 @@ class Guards:
         flags = api.ALIGNED | (api.WRITEABLE if writable else 0)
         pairs = (size for pair in zip(shape, strides, strict=True) for size in pair)
         fields = [len(shape), mask, flags, *(n if isinstance(n, int) else _ANY for n in pairs)]
-        form = self.steps.constant(f"[{len(fields)} x i64] [{', '.join(map(str, map(i64, fields)))}]")
-        self.steps.check("sw_expect_array", self.term(guard.term), self.steps.known(guard.dtype), form)
+        form = self.steps.constant(
+            f"[{len(fields)} x i64] [{', '.join(map(str, map(i64, fields)))}]"
+        )
+        self.steps.check(
+            "sw_expect_array", self.term(guard.term), self.steps.known(guard.dtype), form
+        )
 
     def _input(self, guard: sig.ArrayInput | sig.ScalarInput) -> list[Ref]:
         found = self.steps.load(self.term(guard.term))

@@ -40,7 +40,7 @@ class Slot(NamedTuple):
 class Steps:
     """A step is `function(first, second, its own slot, detail)`, which gives null if it fails.
 
-    Steps gather until `run`. A held slot owns its reference, but the first takes what is thrown away.
+    Steps gather until `run`. A held slot owns its reference, but the first is for what is unused.
     """
 
     def __init__(self, code: Code) -> None:

@@ -81,7 +81,7 @@ class GrowingList:
             )
         self.added += items
 
-    def __iadd__(self, items: Iterable[object]) -> GrowingList:
+    def __iadd__(self, items: Iterable[object]) -> GrowingList:  # type: ignore[misc]
         self.extend(items)
         return self
 

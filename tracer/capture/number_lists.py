@@ -54,7 +54,7 @@ class NumberList(Traced):
 
     def recipe(self) -> Recipe:
         """How a call makes this slice of a list."""
-        if self._levels not in (({list}, {int}), ({list}, {float})):
+        if self.python_type is not list or not self._levels[1] < {int, float}:
             self.expand()
         return Recipe(np.ndarray.tolist, (self._array,))
 
@@ -135,7 +135,7 @@ def _levels(given: Sequence[Any]) -> Levels | None:
     while len(levels) <= 32:  # A list may hold itself.
         kinds = frozenset(map(type, items))
         levels.append(kinds)
-        if kinds not in ({list}, {tuple}):
+        if not kinds or not kinds < {list, tuple}:
             return tuple(levels) if kinds and kinds <= _NUMBERS else None
         items = list(itertools.chain.from_iterable(items))
     return None
@@ -143,7 +143,7 @@ def _levels(given: Sequence[Any]) -> Levels | None:
 
 def _converted(given: Sequence[Any], levels: Levels) -> Array | None:
     """None if the types differ, the rows are ragged, or an int is too large."""
-    if not given and levels[1:] == ({float},):
+    if type(given) in levels[0] and not given and levels[1] == {float}:
         return np.empty(0)
     if _levels(given) != levels:
         return None
