@@ -44,7 +44,7 @@ def _primitive(primitive: mhlo.Primitive) -> Callable[..., Elements]:
     return lambda x, *others: x.apply(primitive, *others)
 
 
-PRIMITIVE_UFUNCS: dict[np.ufunc, mhlo.Primitive] = {
+_PRIMITIVES: dict[np.ufunc, mhlo.Primitive] = {
     np.add: mhlo.ADD,
     np.subtract: mhlo.SUBTRACT,
     np.multiply: mhlo.MULTIPLY,
@@ -62,7 +62,10 @@ PRIMITIVE_UFUNCS: dict[np.ufunc, mhlo.Primitive] = {
     np.cbrt: mhlo.CBRT,
     np.exp: mhlo.EXPONENTIAL,
     np.expm1: mhlo.EXPONENTIAL_MINUS_ONE,
+    np.exp2: mhlo.EXP2,
     np.log: mhlo.LOG,
+    np.log2: mhlo.LOG2,
+    np.log10: mhlo.LOG10,
     np.log1p: mhlo.LOG_PLUS_ONE,
     np.sin: mhlo.SINE,
     np.cos: mhlo.COSINE,
@@ -79,7 +82,7 @@ PRIMITIVE_UFUNCS: dict[np.ufunc, mhlo.Primitive] = {
     np.arctanh: mhlo.ATANH,
     np.nextafter: mhlo.NEXT_AFTER,
 }
-FORMULAS.update({ufunc: _primitive(each) for ufunc, each in PRIMITIVE_UFUNCS.items()})
+FORMULAS.update({ufunc: _primitive(each) for ufunc, each in _PRIMITIVES.items()})
 
 
 def compare(direction: str, x: Elements, y: Elements) -> Elements:
@@ -233,26 +236,6 @@ def multiplied_out(x: Any, exponent: int, multiply: Callable[[Any, Any], Any]) -
 @formula(np.hypot)
 def _hypot(x: Elements, y: Elements) -> Elements:
     return abs(x.apply(mhlo.COMPLEX, y))
-
-
-def _scaled(x: Elements, factor: float) -> Elements:
-    """Part by part, since a complex product would turn infinities into NaNs."""
-    return (x.real * factor).apply(mhlo.COMPLEX, x.imag * factor)
-
-
-@formula(np.exp2)
-def _exp2(x: Elements) -> Elements:
-    return _scaled(x, math.log(2)).apply(mhlo.EXPONENTIAL) if x.kind == "c" else x.apply(mhlo.EXP2)
-
-
-@formula(np.log2)
-def _log2(x: Elements) -> Elements:
-    return _scaled(x.apply(mhlo.LOG), math.log2(math.e)) if x.kind == "c" else x.apply(mhlo.LOG2)
-
-
-@formula(np.log10)
-def _log10(x: Elements) -> Elements:
-    return _scaled(x.apply(mhlo.LOG), math.log10(math.e)) if x.kind == "c" else x.apply(mhlo.LOG10)
 
 
 @formula(np.logaddexp)

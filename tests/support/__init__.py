@@ -1,0 +1,1 @@
+"""What the tests share: Hypothesis strategies, and comparisons with NumPy and JAX."""
