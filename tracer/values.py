@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..ir.core import Value
+from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import memory_order
 from ..ir.signature import ArrayInput, Term
@@ -38,6 +38,8 @@ class Storage:
     origin: Origin | None = None
     # Whether NumPy makes this a copy or a view according to sizes that are known only when run.
     may_be_view: bool = False
+    # The block that was being built when this was made.
+    home: Block = field(default_factory=lambda: current_trace().build.block)
 
 
 class Traced:

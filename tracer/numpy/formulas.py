@@ -80,7 +80,6 @@ _PRIMITIVES: dict[np.ufunc, mhlo.Primitive] = {
     np.arcsinh: mhlo.ASINH,
     np.arccosh: mhlo.ACOSH,
     np.arctanh: mhlo.ATANH,
-    np.nextafter: mhlo.NEXT_AFTER,
 }
 FORMULAS.update({ufunc: _primitive(each) for ufunc, each in _PRIMITIVES.items()})
 
@@ -268,7 +267,13 @@ def _spacing(x: Elements) -> Elements:
     return is_infinite(x).select(np.nan, x.apply(mhlo.NEXT_AFTER, towards) - x)
 
 
-FORMULAS[np.spacing] = _spacing
+def _nextafter(x: Elements, y: Elements) -> Elements:
+    """Between two zeros, NumPy gives the second, but the first for 16-bit floats."""
+    following = x.apply(mhlo.NEXT_AFTER, y)
+    return x.eq(y).select(x, following) if x.element.bits == 16 else following
+
+
+FORMULAS.update({np.spacing: _spacing, np.nextafter: _nextafter})
 
 
 @formula(np.frexp)
