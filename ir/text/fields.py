@@ -220,6 +220,11 @@ def dense(array: Any) -> Literal:
     return Literal(array, Tensor(array.shape, element_of(array.dtype)))
 
 
+def dense_value(attribute: Attribute, reader: Reader) -> Any:
+    require(isinstance(expect(attribute, Literal).type, Tensor), "expected a dense tensor")
+    return attribute.value
+
+
 def an_integer(element: Element = I64, key: str | None = None) -> Coded:
     return Coded(lambda value, _: number(value, element), lambda found, _: integer(found), key)
 
@@ -337,6 +342,9 @@ class Declared(Field):
 
 
 OMITTED = Field()
+STATIC_SHAPE = FromResults(lambda types: types[-1].shape, is_static=True)
+HIDDEN_SHAPE = FromResults(lambda types: types[0].shape, hides_sizes=True)
+SHAPE_OPERAND = ShapeOperand()
 BOOLEAN = Coded(lambda value, _: bool(value), lambda attribute, _: expect(attribute, bool))
 STRING = _as_is(str)
 ERROR = Coded(_error_name, _error_named)

@@ -11,7 +11,7 @@ from ..core import Op, Value, Values, VerifyError, require
 from ..dialects import mhlo, tensor
 from ..dialects.bases import check_axes
 from ..sizes import Size, Symbol, floordiv, maximum, minimum, mod
-from ..types import I32, INDEX, Tensor
+from ..types import I32, INDEX, Element, Tensor
 from .fields import expect, integer, integers, number, shaped
 from .tree import Literal, Name, Node, Reference, TupleType, as_mhlo
 
@@ -193,9 +193,9 @@ def _broadcast(node: Node, operand: Value) -> Op:
     )
 
 
-@_alias("chlo.square")
-def _square(node: Node, operand: Value) -> Op:
-    return mhlo.MULTIPLY(operand, operand)
+@_alias("mhlo.erf")
+def _erf(node: Node, operand: Value) -> Op:
+    return mhlo.ERF(operand)
 
 
 @_alias("chlo.tan")
@@ -208,18 +208,19 @@ def _chlo_constant(node: Node) -> Op:
     return mhlo.Constant(expect(node.attribute("value"), Literal).value)
 
 
+def _width(element: Element) -> tuple[bool, bool, int]:
+    return element.kind == "c", element.kind == "f", element.bits
+
+
 def adapt(reader: Reader, node: Node, op: Op) -> Values:
     """Build an op. MLIR lets a few compute in a wider type than their operands', and ours do not."""
 
-    def converted(value: Value, element: Any) -> Value:
+    def converted(value: Value, element: Element) -> Value:
         return value if value.element is element else reader.build(mhlo.Convert(value, element))
 
     if isinstance(op, mhlo.DotGeneral | mhlo.Convolution):
         wanted = shaped(node).element
-        widest = max(
-            (wanted, op.lhs.element, op.rhs.element),
-            key=lambda x: ("biufc".replace("u", "i").find(x.kind.replace("u", "i")), x.bits),
-        )
+        widest = max(wanted, op.lhs.element, op.rhs.element, key=_width)
         op = dataclasses.replace(op, lhs=converted(op.lhs, widest), rhs=converted(op.rhs, widest))
         return (converted(*reader.emit(op), wanted),)
     if isinstance(op, mhlo.Reduce | mhlo.ReduceWindow) and len(op.body.results) == len(op.inputs):

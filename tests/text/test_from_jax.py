@@ -1,4 +1,6 @@
 import dataclasses
+import runpy
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -137,3 +139,9 @@ def test_what_cannot_be_compiled_is_refused_by_name():
         sw.from_jax(3)
     with pytest.raises(ValueError, match="unknown custom-call target '.*callback"):
         sw.from_jax(lambda x: jax.pure_callback(np.sin, x, x))(X)
+
+
+def test_the_example_trains_its_network():
+    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "train_network.py")
+    with jax.enable_x64(False):
+        assert example["main"]() > 0.95

@@ -1,0 +1,111 @@
+"""The syntax of `tensor`, `memref` and `lmhlo`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ...core import require
+from ...dialects import lmhlo, memref, tensor
+from ...types import INDEX
+from .. import fields
+from ..fields import ABSENT, Coded, Field, FromResults, Mixed, shaped
+from ..syntax import declare
+from ..tree import Name, Node
+
+if TYPE_CHECKING:
+    from ..reader import Reader
+    from ..writer import Writer
+
+
+class _DroppedAxes(Field):
+    """MLIR leaves it to the types which unit axes a slice drops, so `sw.dropped` settles a doubt."""
+
+    def __init__(self, sliced: Any) -> None:
+        self.sliced = sliced
+
+    def _implied(self, node: Node) -> tuple[int, ...]:
+        sizes, kept = fields.integers(node.attribute("static_sizes")), list(self.sliced(node).shape)
+        dropped = []
+        for axis, size in enumerate(sizes):
+            if size == 1 and kept[:1] != [1]:
+                dropped.append(axis)
+            else:
+                kept = kept[1:]
+        return tuple(dropped)
+
+    def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
+        if value != self._implied(node):
+            fields.ARRAY.write(writer, node, "sw.dropped", value)
+
+    def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
+        stated = fields.ARRAY.read(reader, node, "sw.dropped", operands)
+        return self._implied(node) if stated is ABSENT else stated
+
+
+_BOX: dict[str, Any] = {key: Mixed(f"static_{key}") for key in ("offsets", "sizes", "strides")}
+for _slice in (tensor.ExtractSlice, memref.Subview):
+    declare(_slice, segments=True, dropped=_DroppedAxes(shaped), **_BOX)
+declare(
+    tensor.InsertSlice,
+    segments=True,
+    dropped=_DroppedAxes(lambda node: node.operands[0].type),
+    **_BOX,
+)
+declare(
+    memref.ReinterpretCast,
+    segments=True,
+    offset=Mixed("static_offsets", many=False),
+    sizes=_BOX["sizes"],
+    strides=_BOX["strides"],
+)
+declare(tensor.Cast, shape=fields.HIDDEN_SHAPE)
+declare(tensor.Empty, shape=fields.DynamicSizes())
+declare(memref.Reshape, shape=fields.HIDDEN_SHAPE)
+
+
+class _AllocatedSizes(fields.DynamicSizes):
+    def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
+        super().write(writer, node, key, value)
+        node.groups.append([])  # The operands of the layout, which has none.
+
+
+for _allocation in (memref.Alloc, memref.Alloca):
+    declare(_allocation, segments=True, shape=_AllocatedSizes())
+declare(
+    memref.GetGlobal,
+    value=Coded(
+        lambda array, writer: writer.new_global(array),
+        lambda name, reader: fields.dense_value(
+            reader.global_named(name).attribute("initial_value"), reader
+        ),
+        key="name",
+    ),
+)
+
+
+def _holds_indices(position: int) -> Any:
+    return lambda node: any(
+        getattr(each.type, "element", None) is INDEX for each in node.operands[position:][:1]
+    )
+
+
+declare(memref.LoadSize, matches=_holds_indices(0))
+declare(memref.Load)
+declare(memref.StoreSize, matches=_holds_indices(1))
+declare(memref.Store)
+
+
+class _CastEntries(fields.Operands):
+    def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
+        rank = shaped(node).rank
+        require(len(operands) == rank, f"the result has rank {rank}, but {key} has {len(operands)}")
+        return super().read(reader, node, key, operands)
+
+
+_ENTRIES = _CastEntries(many=True, are_sizes=True)
+declare(lmhlo.DynamicMemRefCast, sizes=_ENTRIES, strides=_ENTRIES)
+declare(
+    lmhlo.StaticMemRefCast,
+    sizes=fields.STATIC_SHAPE,
+    strides=FromResults(lambda types: types[0].strides, is_static=True),
+)

@@ -1,0 +1,77 @@
+"""The syntax of the ops that call out of compiled code."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ...core import require
+from ...dialects import mhlo
+from .. import fields
+from ..fields import ABSENT, Coded, Field, FromResults, expect
+from ..syntax import declare
+from ..tree import Attribute, Name, Node, Opaque, Reference
+
+if TYPE_CHECKING:
+    from ..reader import Reader
+    from ..writer import Writer
+
+
+class _Aliases(Field):
+    """The operands that a custom call updates, which are its first results."""
+
+    def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
+        node.attributes["has_side_effect"] = True
+        if value:
+            node.attributes["output_operand_aliases"] = [
+                Opaque(
+                    "mhlo.output_operand_alias",
+                    f"output_tuple_indices = {[k] if len(node.results) > 1 else []}, "
+                    f"operand_index = {position}, operand_tuple_indices = []",
+                )
+                for k, position in enumerate(value)
+            ]
+
+    def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
+        aliases = expect(node.attributes.get("output_operand_aliases", []), list)
+        updated = sorted(
+            (
+                (*fields.member(body, "output_tuple_indices"), 0)[0],
+                fields.member(body, "operand_index"),
+            )
+            for body in (expect(each, Opaque).body for each in aliases)
+        )
+        leading = [result for result, _ in updated] == list(range(len(updated)))
+        require(leading, "only the first results can be updated operands")
+        return tuple((*operand, 0)[0] for _, operand in updated)
+
+
+class _ReturnedTypes(FromResults):
+    """The results of a custom call, less its updated operands."""
+
+    def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
+        updated = expect(node.attributes.get("output_operand_aliases", []), list)
+        return super().read(reader, node, key, operands)[len(updated) :]
+
+
+def _target_name(attribute: Attribute, reader: Reader) -> str:
+    return str(attribute.name if isinstance(attribute, Reference) else expect(attribute, str))
+
+
+declare(
+    mhlo.CustomCall,
+    call_target_name=Coded(lambda name, _: name, _target_name),
+    types=_ReturnedTypes(tuple, hides_sizes=True),
+    updated=_Aliases(),
+    backend_config=Coded(
+        lambda config, _: config or ABSENT, lambda found, _: found if isinstance(found, str) else ""
+    ),
+)
+
+
+class _UfuncTypes(FromResults):
+    def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
+        types = super().read(reader, node, key, operands)
+        return types[:-1] if node.attributes.get("sw.reports_invalid") else types
+
+
+declare(mhlo.Ufunc, types=_UfuncTypes(tuple, hides_sizes=True))
