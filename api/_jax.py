@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ._jit import Backend, jit
-from ._mlir import Program
 from .ir.dialects import mhlo
 from .ir.sizes import all_static
 from .ir.types import element_of
@@ -95,6 +94,7 @@ def _trace(
     builders: list[Callable[[Any], Any]],
     leaves: tuple[Any, ...],
 ) -> tuple[int, tuple[Any, ...]]:
+    from ._program import Program
     from .ir.text.parser import Parser
 
     trace, arrays, types = current_trace(), [], []
@@ -124,8 +124,6 @@ def _builder(jax: Any, types: list[Any], tree: Any) -> Callable[[Any], Any]:
     if not any(_is_key(jax, type.dtype) for type in types):
         return tree.unflatten  # type: ignore[no-any-return]
     return lambda arrays: tree.unflatten(
-        jax.random.wrap_key_data(array, impl=jax.random.key_impl(type))
-        if _is_key(jax, type.dtype)
-        else array
+        jax.random.wrap_key_data(array, dtype=type.dtype) if _is_key(jax, type.dtype) else array
         for array, type in zip(arrays, types, strict=True)
     )

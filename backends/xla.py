@@ -1,4 +1,4 @@
-"""The XLA back end: the StableHLO export, compiled for each set of sizes on JAX's default device."""
+"""The XLA back end: the StableHLO export, compiled for each set of sizes on JAX's device."""
 
 from __future__ import annotations
 

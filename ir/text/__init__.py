@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from ..core import Function
 from . import declarations  # noqa: F401  (it registers the syntax of ops)
+from .module import Module
 from .parser import Parser
 from .printer import Printer
-from .reader import Reader
 from .tree import MLIRError
 from .writer import Writer
 
@@ -25,4 +25,4 @@ def to_text(function: Function, *, generic: bool = False, dialect: str = "mhlo")
 
 def parse(text: str) -> Function:
     """The verified `main` of a module of any stage. What `sw.*` attributes claim is believed."""
-    return Reader(Parser(text).module()).function()
+    return Module(Parser(text).module()).read(trusted=True)

@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..core import VerifyError, require
@@ -23,8 +23,7 @@ from ..sizes import (
     symbols_in,
 )
 from ..spelling import Speller, T
-from ..types import Index, MemRef, Tensor, sizes_of
-from .tree import UNKNOWN, TextType
+from ..types import Index, sizes_of
 
 _FUNCTIONS = {"floordiv": floordiv, "mod": mod, "min": minimum, "max": maximum}
 _OPERATORS: dict[type, Callable[[Size, Size], Size]] = {
@@ -118,20 +117,3 @@ def read_declaration(text: object, symbols: Mapping[str, Size]) -> tuple[str, Sy
         case ast.Compare(lower, [ast.LtE(), ast.LtE()], [ast.Name(name), upper]):
             return name, Symbol(name.rstrip("0123456789"), bound(lower), bound(upper))
     raise VerifyError(f"{text!r} does not declare a symbol")
-
-
-def unknown_count(types: Iterable[TextType]) -> int:
-    return sum(sizes_of(type).count(UNKNOWN) for type in types if isinstance(type, Tensor | MemRef))
-
-
-def filled(type: Any, sizes: Iterator[Size]) -> Any:
-    """The type with the next of the sizes in place of each `?`."""
-
-    def fill(entries: Iterable[Size]) -> tuple[Size, ...]:
-        return tuple([next(sizes) if entry is UNKNOWN else entry for entry in entries])
-
-    if isinstance(type, MemRef):
-        shape = fill(type.shape)
-        layout = type.layout and (fill(type.strides), *fill([type.offset]))
-        return MemRef(shape, type.element, layout)  # type: ignore[arg-type]
-    return type.with_shape(fill(type.shape)) if isinstance(type, Tensor) else type

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ..core import Op, Value, Values, VerifyError, require
 from ..dialects import mhlo, tensor
 from ..dialects.bases import check_axes
-from ..sizes import Size, Symbol, floordiv, maximum, minimum, mod
+from ..lapack import import_lapack
+from ..sizes import Size, floordiv, maximum, minimum, mod
 from ..types import I32, INDEX, Element, Tensor
-from .fields import expect, integer, integers, number, shaped
+from .attributes import expect, integer, integers
+from .fields import shaped
 from .tree import Literal, Name, Node, Reference, TupleType, as_mhlo
 
 if TYPE_CHECKING:
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
 # Gives what each result stands for, or None to leave the node to the op of its name.
 Fold: TypeAlias = Callable[["Reader", Node], list[Any] | None]
 
-ZERO = number(0)
 _FOLDS: dict[str, Fold] = {}
 _ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
     "arith.addi": operator.add,
@@ -102,7 +103,7 @@ def _dim(reader: Reader, node: Node) -> list[Any]:
 def _dimension_size(reader: Reader, node: Node) -> list[Any]:
     size = _extent(reader.value(*_operands(node, 1)), integer(node.attribute("dimension")))
     value = reader.build(mhlo.Convert(tensor.size_value(reader.build, size), I32))
-    return [reader.conformed(value, node.result_type)]
+    return reader.as_results(node, [value])
 
 
 @folds("memref.extract_strided_metadata")
@@ -128,7 +129,7 @@ def _element(reader: Reader, node: Node) -> list[Any] | None:
     (element,) = reader.emit(
         tensor.ExtractSlice(source, index, ones, ones, tuple(range(len(index))))
     )
-    return [reader.conformed(reader.build(tensor.Extract(element)), node.result_type)]
+    return reader.as_results(node, [reader.build(tensor.Extract(element))])
 
 
 @folds("tensor.cast", "memref.cast")
@@ -138,7 +139,7 @@ def _implicit_cast(reader: Reader, node: Node) -> list[Any] | None:
 
 @folds("func.call", "mhlo.composite")
 def _call(reader: Reader, node: Node) -> list[Any]:
-    callee = reader.global_named(node.attributes.get("decomposition") or node.attribute("callee"))
+    callee = reader.member(node.attributes.get("decomposition") or node.attribute("callee"))
     declared = callee.attribute("function_type")
     require(declared == node.signature, f"the callee is {declared}, not {node.signature}")
     return reader.call(callee, reader.flattened(node.operands))
@@ -162,9 +163,25 @@ def _tuple_element(reader: Reader, node: Node) -> list[Any]:
     return [reader.meanings[source][index]]
 
 
+@folds("mhlo.custom_call")
+def _call_from_jax(reader: Reader, node: Node) -> list[Any] | None:
+    if (target := target_of(node)) == "Sharding":
+        return _on_one_device(reader, node)
+    if not target.startswith("lapack_"):
+        return None
+    given = node.attributes.get("mhlo.backend_config", node.attributes.get("backend_config"))
+    config = {
+        key: int(value) if isinstance(value, bool) else integer(value)
+        for key, value in (given if isinstance(given, dict) else {}).items()
+    }
+    types, operands = node.result_leaves, reader.flattened(node.operands)
+    values = import_lapack(reader.build, target, operands, types, config)
+    return None if values is None else reader.as_results(node, values)
+
+
 @folds("sdy.sharding_constraint")
 def _on_one_device(reader: Reader, node: Node) -> list[Any]:
-    return [reader.conformed(reader.value(*_operands(node, 1)), node.result_type)]
+    return reader.as_results(node, [reader.value(*_operands(node, 1))])
 
 
 def _alias(name: str) -> Callable[[Callable[..., Op]], Fold]:
@@ -172,8 +189,8 @@ def _alias(name: str) -> Callable[[Callable[..., Op]], Fold]:
 
     def register(function: Callable[..., Op]) -> Fold:
         def read(reader: Reader, node: Node) -> list[Any]:
-            (value,) = adapt(reader, node, function(node, *reader.flattened(node.operands)))
-            return [reader.conformed(value, node.result_type)]
+            (value,) = widened(reader, node, function(node, *reader.flattened(node.operands)))
+            return reader.as_results(node, [value])
 
         return folds(name)(read)
 
@@ -212,8 +229,8 @@ def _width(element: Element) -> tuple[bool, bool, int]:
     return element.kind == "c", element.kind == "f", element.bits
 
 
-def adapt(reader: Reader, node: Node, op: Op) -> Values:
-    """Build an op. MLIR lets a few compute in a wider type than their operands', and ours do not."""
+def widened(reader: Reader, node: Node, op: Op) -> Values:
+    """Build an op. MLIR lets a few compute in a wider type than their operands', unlike ours."""
 
     def converted(value: Value, element: Element) -> Value:
         return value if value.element is element else reader.build(mhlo.Convert(value, element))
@@ -234,8 +251,3 @@ def adapt(reader: Reader, node: Node, op: Op) -> Values:
             )
             op = dataclasses.replace(op, inputs=inputs, init_values=inits)
     return reader.emit(op)
-
-
-def index_of(reader: Reader, loop: Node) -> Symbol:
-    lower, upper = map(reader.size, loop.operands[:2])
-    return Symbol("i", lower, upper - 1)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import OPS, Op, require
 from ..sizes import Expr
-from . import fields
+from . import codecs, fields
+from .attributes import integers
 from .fields import ABSENT, Field
 from .tree import SEGMENTS, Name, Node
 
@@ -20,31 +21,31 @@ if TYPE_CHECKING:
 _BY_ANNOTATION = {
     "Value": fields.Operands(),
     "Values": fields.Operands(many=True),
-    "int": fields.an_integer(),
-    "bool": fields.BOOLEAN,
-    "str": fields.STRING,
-    "tuple[int, ...]": fields.ARRAY,
+    "int": codecs.an_integer(),
+    "bool": codecs.BOOLEAN,
+    "str": codecs.STRING,
+    "tuple[int, ...]": codecs.ARRAY,
     "Symbol": fields.Declared(many=False),
     "tuple[Symbol, ...]": fields.Declared(many=True),
-    "type[BaseException]": fields.ERROR,
+    "type[BaseException]": codecs.ERROR,
 }
 _BY_NAME = {
     "element": fields.FromResults(lambda types: types[-1].element),
     "type": fields.FromResults(lambda types: types[0], hides_sizes=True),
     "types": fields.FromResults(tuple, hides_sizes=True),
     "lanes": fields.FromResults(lambda types: types[0].lanes),
-    "in_place": dataclasses.replace(fields.BOOLEAN, key="sw.in_place"),
+    "in_place": dataclasses.replace(codecs.BOOLEAN, key="sw.in_place"),
     "callee": fields.OMITTED,
 }
 # MHLO's sizes are static attributes, those of other dialects are operands of type `index`, and
 # those of a custom call are expressions.
 _IN_MHLO = {
-    "Size": fields.an_integer(),
-    "Sizes": fields.integer_list(),
-    "Axes": fields.integer_list(),
-    "tuple[int, ...]": fields.integer_list(),
+    "Size": codecs.an_integer(),
+    "Sizes": codecs.integer_list(),
+    "Axes": codecs.integer_list(),
+    "tuple[int, ...]": codecs.integer_list(),
 }
-_IN_CUSTOM_CALLS = {"Size": fields.SIZE, "Sizes": fields.SIZES}
+_IN_CUSTOM_CALLS = {"Size": codecs.SIZE, "Sizes": codecs.SIZES}
 _ELSEWHERE = {
     "Size": fields.Operands(are_sizes=True),
     "Sizes": fields.Operands(many=True, are_sizes=True),
@@ -83,7 +84,7 @@ class Syntax:
         self.fields = {
             key: chosen.get(key)
             or _BY_NAME.get(key)
-            or (_BY_ANNOTATION | local).get(str(each.type), fields.DATA)
+            or (_BY_ANNOTATION | local).get(str(each.type), codecs.DATA)
             for key, each in self._declared.items()
             if key not in (*self.given, *kind.region_fields)
         }
@@ -133,7 +134,7 @@ class Syntax:
         segments = node.attributes.get("sw.segments", node.attributes.get(SEGMENTS))
         if lists > 1 and segments is not None:
             grouped = [each.count(node) for each in self._operand_fields()]
-            pairs = zip(fields.integers(segments), grouped, strict=False)
+            pairs = zip(integers(segments), grouped, strict=False)
             shares = [length for length, count in pairs if count is None]
         require(
             len(shares) == lists and sum(shares) == spare and min(shares, default=0) >= 0,

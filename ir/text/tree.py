@@ -24,6 +24,9 @@ class Position(NamedTuple):
     line: int
     column: int
 
+    def __str__(self) -> str:
+        return f"line {self.line}, column {self.column}"
+
 
 class MLIRError(VerifyError):
     """Text that is malformed or ill-typed."""
@@ -33,7 +36,7 @@ class MLIRError(VerifyError):
         self.position, self.problem = position, problem
 
     def __str__(self) -> str:
-        return f"line {self.position.line}, column {self.position.column}: {self.problem}"
+        return f"{self.position}: {self.problem}"
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,22 @@ class TupleType:
 
 
 TextType: TypeAlias = Type | TupleType
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    """The values in nested tuples, or the types in nested tuple types."""
+    if isinstance(tree, tuple | list | TupleType):
+        for item in tree.items if isinstance(tree, TupleType) else tree:
+            yield from leaves(item)
+    else:
+        yield tree
+
+
+def nested(type: TextType, items: Iterator[Any]) -> Any:
+    """The next items, in tuples that nest as the type does."""
+    if isinstance(type, TupleType):
+        return tuple([nested(item, items) for item in type.items])
+    return next(items)
 
 
 @dataclass(frozen=True)
@@ -107,6 +126,11 @@ class Region:
     arguments: list[Name] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
 
+    @property
+    def signature(self) -> FunctionType:
+        given = self.nodes[-1].signature.inputs if self.nodes else ()
+        return FunctionType(tuple(argument.type for argument in self.arguments), given)
+
     def walk(self) -> Iterator[Node]:
         for node in self.nodes:
             yield node
@@ -139,6 +163,11 @@ class Node:
         if not self.results:
             raise VerifyError("needs a result")
         return self.results[0].type
+
+    @property
+    def result_leaves(self) -> tuple[Any, ...]:
+        """The types of the results, with their tuples flattened."""
+        return tuple(leaves([result.type for result in self.results]))
 
     def attribute(self, key: str) -> Attribute:
         if key not in self.attributes:

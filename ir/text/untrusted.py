@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import string
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from ..sizes import (
     total,
 )
 from ..types import F64, INDEX, Element, Tensor, sizes_of, substitute_type
+from .tree import leaves
 
 _ADMITTED_DIALECTS = ("mhlo.", "chlo.", "sw.", "tensor.")
 _ADMITTED_OPS = (mhlo.Elementwise, arith.ToIndex, arith.FromIndex, arith.CmpI, arith.CmpF)
@@ -105,6 +106,8 @@ def _check_fields(op: Op) -> None:
         is_tensor = isinstance(result.type, Tensor)
         require(not is_tensor or result.element is not INDEX, "cannot compute on tensors of index")
         require(is_tensor or not op.regions, f"cannot give a {result.type}")
+    for symbol in () if isinstance(op, arith.ToIndex) else op.defined_symbols:
+        require((symbol.lower, symbol.upper) == (0, LARGEST_EXTENT), "defines a size with a range")
     if isinstance(op, mhlo.CustomCall):
         op.target()
     if isinstance(op, mhlo.Check):
@@ -113,18 +116,10 @@ def _check_fields(op: Op) -> None:
         require(is_plain, "the message needs a value for each plain {}")
 
 
-def _flat(attribute: Any) -> Iterator[Any]:
-    if isinstance(attribute, tuple):
-        for item in attribute:
-            yield from _flat(item)
-    else:
-        yield attribute
-
-
 def _sizes_in(op: Op) -> set[Size]:
     """Those that the op computes with, other than any that it defines."""
     shapes = [result.shape for result in op.results]
-    sizes = {x for x in _flat((op.attributes, *shapes)) if isinstance(x, Size)}
+    sizes = {x for x in leaves((op.attributes, *shapes)) if isinstance(x, Size)}
     return {size for size in sizes if symbols_in(size).isdisjoint(op.defined_symbols)}
 
 

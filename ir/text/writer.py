@@ -1,4 +1,4 @@
-"""From the IR to the tree. Sizes become `index` values, and `sw.*` attributes where `?` hides them."""
+"""From the IR to the tree. Sizes become `index` values, or else `sw.*` attributes."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from ..dialects import mhlo, scf
 from ..dialects.flow import Branch
 from ..sizes import Expr, Size, Sizes, Symbol, floordiv, symbols_in
 from ..types import I64, INDEX, Array, Index, MemRef, Tensor, Type, sizes_of
+from .attributes import dense, number
 from .expressions import Expressions, TextSpeller
-from .fields import dense, number
 from .syntax import syntax_of
-from .tree import Attribute, FunctionType, IntegerArray, Name, Node, Reference, Region
+from .tree import Attribute, IntegerArray, Name, Node, Reference, Region
 
 INDEX_OPS = {
     "add": "arith.addi",
@@ -110,13 +110,13 @@ class Writer:
 
     @staticmethod
     def _define_function(node: Node, name: str, body: Region) -> None:
-        inputs, results = tuple(x.type for x in body.arguments), body.nodes[-1].signature.inputs
+        signature = body.signature
         node.regions = [body]
         node.attributes |= {
             "sym_name": name,
-            "function_type": FunctionType(inputs, results),
-            "arg_attrs": [{} for _ in inputs],
-            "res_attrs": [{} for _ in results],
+            "function_type": signature,
+            "arg_attrs": [{} for _ in signature.inputs],
+            "res_attrs": [{} for _ in signature.results],
         }
 
     def _drop_unused_helpers(self, region: Region, used: set[Name]) -> None:

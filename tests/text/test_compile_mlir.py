@@ -186,9 +186,9 @@ def test_sizes_that_the_text_leaves_open_are_settled_at_the_call():
     for n in range(2, 9):
         np.testing.assert_array_equal(compiled(np.ones(n), np.arange(n * 1.0)), np.arange(n) + 1)
     assert compiled.cache_info().compiles == 2
-    with pytest.raises(ValueError, match="line 2, column 6: 'mhlo.add' op: .*one type"):
+    with pytest.raises(ValueError, match=r"line 2, column 6: 'mhlo.add' op: .*one type"):
         compiled(np.ones(3), np.ones(4))
-    with pytest.raises(ValueError, match="line 2, column 6: 'mhlo.and' op: is not defined on f64"):
+    with pytest.raises(ValueError, match=r"line 2, column 6: 'mhlo.and' op: is not defined on f64"):
         sw.compile_mlir(add.replace("add", "and"))
 
 

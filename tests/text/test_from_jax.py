@@ -137,7 +137,7 @@ def test_what_cannot_be_compiled_is_refused_by_name():
         sw.from_jax(jnp.sin)("one")
     with pytest.raises(TypeError, match="from_jax takes a function"):
         sw.from_jax(3)
-    with pytest.raises(ValueError, match="unknown custom-call target '.*callback"):
+    with pytest.raises(ValueError, match=r"unknown custom-call target '.*callback"):
         sw.from_jax(lambda x: jax.pure_callback(np.sin, x, x))(X)
 
 

@@ -11,7 +11,7 @@ from stridewise.ir.core import Block, Function, Returned
 from stridewise.ir.dialects import mhlo
 from stridewise.ir.text import MLIRError, parse, to_text
 from stridewise.ir.text.jaxlib import parse_any
-from stridewise.ir.text.reader import Reader
+from stridewise.ir.text.module import Module
 from stridewise.ir.types import ELEMENTS
 
 TEXT = """\
@@ -48,7 +48,7 @@ def test_constants_keep_every_bit(element):
     by_jaxlib = text.replace("mhlo.constant", "stablehlo.constant").replace(
         "return", "%unused = stablehlo.iota dim = 0 : tensor<1xi8>\nreturn"
     )
-    for function in (parse(text), Reader(parse_any(by_jaxlib)).function()):
+    for function in (parse(text), Module(parse_any(by_jaxlib)).read(trusted=True)):
         for op, array in zip(function.find(mhlo.Constant), arrays, strict=True):
             assert (op.value.shape, op.value.tobytes()) == (array.shape, array.tobytes())
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from ...core import require
 from ...dialects import lmhlo, memref, tensor
 from ...types import INDEX
-from .. import fields
+from .. import codecs, fields
+from ..attributes import integers
 from ..fields import ABSENT, Coded, Field, FromResults, Mixed, shaped
 from ..syntax import declare
 from ..tree import Name, Node
@@ -18,13 +19,13 @@ if TYPE_CHECKING:
 
 
 class _DroppedAxes(Field):
-    """MLIR leaves it to the types which unit axes a slice drops, so `sw.dropped` settles a doubt."""
+    """MLIR's types imply which unit axes a slice drops. `sw.dropped` settles any doubt."""
 
     def __init__(self, sliced: Any) -> None:
         self.sliced = sliced
 
     def _implied(self, node: Node) -> tuple[int, ...]:
-        sizes, kept = fields.integers(node.attribute("static_sizes")), list(self.sliced(node).shape)
+        sizes, kept = integers(node.attribute("static_sizes")), list(self.sliced(node).shape)
         dropped = []
         for axis, size in enumerate(sizes):
             if size == 1 and kept[:1] != [1]:
@@ -35,10 +36,10 @@ class _DroppedAxes(Field):
 
     def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
         if value != self._implied(node):
-            fields.ARRAY.write(writer, node, "sw.dropped", value)
+            codecs.ARRAY.write(writer, node, "sw.dropped", value)
 
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
-        stated = fields.ARRAY.read(reader, node, "sw.dropped", operands)
+        stated = codecs.ARRAY.read(reader, node, "sw.dropped", operands)
         return self._implied(node) if stated is ABSENT else stated
 
 
@@ -75,8 +76,8 @@ declare(
     memref.GetGlobal,
     value=Coded(
         lambda array, writer: writer.new_global(array),
-        lambda name, reader: fields.dense_value(
-            reader.global_named(name).attribute("initial_value"), reader
+        lambda name, reader: codecs.dense_value(
+            reader.member(name).attribute("initial_value"), reader
         ),
         key="name",
     ),

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ...core import require
-from ...dialects import mhlo
-from .. import fields
-from ..fields import ABSENT, Coded, Field, FromResults, expect
+from ...dialects import calls, mhlo
+from .. import codecs
+from ..attributes import expect, member
+from ..fields import ABSENT, Coded, Field, FromResults
 from ..syntax import declare
 from ..tree import Attribute, Name, Node, Opaque, Reference
 
@@ -35,8 +36,8 @@ class _Aliases(Field):
         aliases = expect(node.attributes.get("output_operand_aliases", []), list)
         updated = sorted(
             (
-                (*fields.member(body, "output_tuple_indices"), 0)[0],
-                fields.member(body, "operand_index"),
+                (*member(body, "output_tuple_indices"), 0)[0],
+                member(body, "operand_index"),
             )
             for body in (expect(each, Opaque).body for each in aliases)
         )
@@ -66,6 +67,8 @@ declare(
         lambda config, _: config or ABSENT, lambda found, _: found if isinstance(found, str) else ""
     ),
 )
+
+declare(calls.CustomCall, types=codecs.DATA)
 
 
 class _UfuncTypes(FromResults):

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import require
 from ...dialects import mhlo
-from .. import fields
-from ..fields import Coded, expect
+from .. import codecs
+from ..attributes import expect, member
+from ..fields import Coded
 from ..syntax import declare
 from ..tree import Attribute, Opaque
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from ..reader import Reader
     from ..writer import Writer
 
-_SPATIAL_ONES = fields.integer_list(1, skip=2)
+_SPATIAL_ONES = codecs.integer_list(1, skip=2)
 # The letters of the two axes that are not spatial, in the input, the kernel and the output.
 _CONVOLUTION_AXES = ("bf", "io", "bf")
 
@@ -35,7 +36,7 @@ def _convolution_numbers(attribute: Attribute, reader: Reader) -> mhlo.ConvDimen
     entries: list[Any] = []
     if body.lstrip().startswith("raw"):
         for key in mhlo.ConvDimensionNumbers._fields:
-            found = fields.member(body, key)
+            found = member(body, key)
             entries.append(found if key.endswith("s") else (*found, 0)[0])
         return mhlo.ConvDimensionNumbers(*entries)
     layouts = [re.findall(r"\w+", each) for each in re.findall(r"\[(.*?)\]", body)]
@@ -51,10 +52,10 @@ def _convolution_numbers(attribute: Attribute, reader: Reader) -> mhlo.ConvDimen
 declare(
     mhlo.Convolution,
     window_strides=_SPATIAL_ONES,
-    padding=fields.padding(skip=2),
+    padding=codecs.padding(skip=2),
     lhs_dilation=_SPATIAL_ONES,
     rhs_dilation=_SPATIAL_ONES,
-    window_reversal=fields.FLAGS,
+    window_reversal=codecs.FLAGS,
     dimension_numbers=Coded(_convolution_layout, _convolution_numbers),
 )
 declare(

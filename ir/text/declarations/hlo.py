@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ...core import require
 from ...dialects import mhlo
 from ...types import I32
-from .. import fields
+from .. import codecs, fields
+from ..attributes import case_of, dense
 from ..fields import Coded, Field, FromResults, Member
 from ..syntax import declare
 from ..tree import Name, Node, Opaque
@@ -30,7 +31,7 @@ for _name, _primitive in mhlo.PRIMITIVES.items():
         _declare_primitive(_primitive, _name.replace("math.", "sw.complex_"), "c")
     _declare_primitive(_primitive, _name, "biufc")
 
-declare(mhlo.Constant, value=Coded(lambda value, _: fields.dense(value), fields.dense_value))
+declare(mhlo.Constant, value=Coded(lambda value, _: dense(value), codecs.dense_value))
 for _kind in (mhlo.Iota, mhlo.BroadcastInDim, mhlo.Reshape):
     declare(_kind, shape=fields.STATIC_SHAPE)
     declare(_kind, _kind.name.replace(".", ".dynamic_"), shape=fields.SHAPE_OPERAND)
@@ -42,7 +43,7 @@ class _ComparisonType(Field):
             node.attributes["compare_type"] = Opaque(writer.dialect, "comparison_type TOTALORDER")
 
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> bool:
-        case = fields.case_of(node.attributes.get("compare_type", Opaque("", "NOTYPE")))
+        case = case_of(node.attributes.get("compare_type", Opaque("", "NOTYPE")))
         kinds = {"SIGNED": "i", "UNSIGNED": "bu", "FLOAT": "fc", "TOTALORDER": "f"}
         element = reader.value(node.operands[0]).element
         require(
@@ -54,7 +55,7 @@ class _ComparisonType(Field):
 
 declare(
     mhlo.Compare,
-    direction=fields.enumeration("comparison_direction", "comparison_direction"),
+    direction=codecs.enumeration("comparison_direction", "comparison_direction"),
     total_order=_ComparisonType(),
 )
 
@@ -96,30 +97,30 @@ for _sliced, _name, _keys in (
     declare(_sliced)
     declare(_sliced, _name, **dict.fromkeys(_keys.split(), fields.SHAPE_OPERAND))
 
-_ONES = fields.integer_list(1)
+_ONES = codecs.integer_list(1)
 declare(
     mhlo.ReduceWindow,
     window_strides=_ONES,
     base_dilations=_ONES,
     window_dilations=_ONES,
-    padding=fields.padding(),
+    padding=codecs.padding(),
 )
 declare(
-    mhlo.SelectAndScatter, window_dimensions=_ONES, window_strides=_ONES, padding=fields.padding()
+    mhlo.SelectAndScatter, window_dimensions=_ONES, window_strides=_ONES, padding=codecs.padding()
 )
-declare(mhlo.Sort, dimension=replace(fields.an_integer(), default=lambda _: -1))
+declare(mhlo.Sort, dimension=replace(codecs.an_integer(), default=lambda _: -1))
 
-declare(mhlo.Fft, fft_type=fields.enumeration("fft_type"))
-declare(mhlo.TriangularSolve, transpose_a=fields.enumeration("transpose"))
+declare(mhlo.Fft, fft_type=codecs.enumeration("fft_type"))
+declare(mhlo.TriangularSolve, transpose_a=codecs.enumeration("transpose"))
 declare(
-    mhlo.Rng, shape=fields.SHAPE_OPERAND, rng_distribution=fields.enumeration("rng_distribution")
+    mhlo.Rng, shape=fields.SHAPE_OPERAND, rng_distribution=codecs.enumeration("rng_distribution")
 )
 declare(
     mhlo.RngBitGenerator,
-    rng_algorithm=fields.enumeration("rng_algorithm"),
+    rng_algorithm=codecs.enumeration("rng_algorithm"),
     shape=FromResults(lambda types: types[1].shape, hides_sizes=True),
 )
 declare(mhlo.Infeed, types=FromResults(lambda types: types[:-1], hides_sizes=True))
 declare(
-    mhlo.ReducePrecision, exponent_bits=fields.an_integer(I32), mantissa_bits=fields.an_integer(I32)
+    mhlo.ReducePrecision, exponent_bits=codecs.an_integer(I32), mantissa_bits=codecs.an_integer(I32)
 )

@@ -9,8 +9,9 @@ import numpy as np
 from ...core import require
 from ...dialects import arith, scf, vector
 from ...types import I64, INDEX, Element, Vector
-from .. import fields
-from ..fields import Coded, Field, FromResults, expect, integer
+from .. import codecs
+from ..attributes import case_of, expect, integer, integers, number
+from ..fields import Coded, Field, FromResults
 from ..syntax import declare
 from ..tree import Attribute, Literal, Name, Node, Opaque
 
@@ -33,7 +34,7 @@ def _predicate(cases: tuple[str, ...]) -> Coded:
         require(0 <= integer(attribute) < len(cases), "is not a known predicate")
         return cases[integer(attribute)]
 
-    return Coded(lambda case, _: fields.number(cases.index(case)), decode)
+    return Coded(lambda case, _: number(cases.index(case)), decode)
 
 
 declare(arith.CmpI, predicate=_predicate(arith.INTEGER_PREDICATES))
@@ -73,14 +74,14 @@ declare(arith.Constant, value=_Splat())
 declare(
     vector.Extract,
     lane=Coded(
-        lambda lane, writer: fields.ARRAY.encode((lane,), writer),
-        lambda found, _: (*fields.integers(found), -1)[0],
+        lambda lane, writer: codecs.ARRAY.encode((lane,), writer),
+        lambda found, _: (*integers(found), -1)[0],
         key="static_position",
     ),
 )
 declare(
     vector.Reduction,
-    kind=Coded(lambda kind, _: Opaque("vector.kind", kind), lambda found, _: fields.case_of(found)),
+    kind=Coded(lambda kind, _: Opaque("vector.kind", kind), lambda found, _: case_of(found)),
 )
 
 
