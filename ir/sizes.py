@@ -291,6 +291,12 @@ def all_static(sizes: Iterable[Size]) -> tuple[int, ...]:
     return tuple(map(static, sizes))
 
 
+def is_at_most(shape: Iterable[Size], count: float) -> bool:
+    """Whether a shape is static and has at most this many elements."""
+    sizes = list(shape)
+    return all(isinstance(size, int) for size in sizes) and static(product(sizes)) <= count
+
+
 def estimate(size: Size) -> int:
     """A typical value, for cost models."""
     return static(substitute(size, {symbol: symbol.hint for symbol in symbols_in(size)}))

@@ -11,7 +11,7 @@ from ..ir.builder import Builder
 from ..ir.core import Block, Op, Value, VerifyError
 from ..ir.dialects import mhlo, scf, tensor
 from ..ir.dialects.bases import Pointwise, View
-from ..ir.sizes import Symbol, product, symbols_in
+from ..ir.sizes import Symbol, is_at_most, symbols_in
 from ..ir.types import sizes_of
 
 LARGEST_HOISTED_ARRAY = 4096
@@ -43,8 +43,7 @@ def _hoist(body: Block, varying: set[Value | Symbol], before: Builder) -> None:
 
 
 def _is_small(value: Value) -> bool:
-    count = product(value.shape)
-    return isinstance(count, int) and count <= LARGEST_HOISTED_ARRAY
+    return is_at_most(value.shape, LARGEST_HOISTED_ARRAY)
 
 
 def _is_worth_moving(op: Op) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core import Effect, Op, Value, op, require
-from ..sizes import Size, Sizes, Symbol, dot, product
+from ..sizes import Size, Sizes, Symbol, dot, is_at_most
 from ..types import INDEX, Array, Element, Index, MemRef, Types, element_of
 from .bases import check_shape
 from .tensor import Slice
@@ -43,8 +43,7 @@ class Alloca(Alloc):
 
 def temporary(shape: Sizes, element: Element) -> Alloc:
     """A kernel's working buffer: on the stack if it fits the first-level cache."""
-    size = product(shape) * element.dtype.itemsize
-    return (Alloca if isinstance(size, int) and size <= 2**15 else Alloc)(shape, element)
+    return (Alloca if is_at_most(shape, 2**15 / element.dtype.itemsize) else Alloc)(shape, element)
 
 
 @op("memref.dealloc")

@@ -9,7 +9,7 @@ from __future__ import annotations
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Returned, Value, Written
 from ...ir.dialects import memref
-from ...ir.sizes import Sizes, product
+from ...ir.sizes import Sizes, is_at_most, product, static
 from ...ir.types import MemRef, Type
 from . import control, host, ops  # noqa: F401  (they register their rules)
 from .scope import Buffer, Placed, Scope
@@ -59,9 +59,9 @@ def _move_small_buffers_to_the_stack(body: Block) -> None:
         dropped = set()
         for position, op in enumerate(block.ops):
             if type(op) is memref.Alloc and op.result in releases:
-                size = product(op.shape) * op.element.dtype.itemsize
-                if isinstance(size, int) and size <= min(LARGEST_STACK_BUFFER, budget):
-                    budget -= size
+                item_size = op.element.dtype.itemsize
+                if is_at_most(op.shape, min(LARGEST_STACK_BUFFER, budget) / item_size):
+                    budget -= item_size * static(product(op.shape))
                     dropped.add(releases[op.result])
                     block.ops[position] = alloca = memref.Alloca(op.shape, op.element)
                     alloca.results, alloca.location = op.results, op.location

@@ -12,7 +12,7 @@ from ...ir.analysis import captured_by, last_uses
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import lmhlo, memref
-from ...ir.sizes import product
+from ...ir.sizes import is_at_most
 from ...ir.types import MemRef, Tensor
 
 LARGEST_REGISTER_ARRAY = 256  # Bytes.
@@ -126,8 +126,7 @@ class Scope:
 
     def in_registers(self, type: Tensor) -> Placed | None:
         """A home on the stack for a tiny array, from which LLVM can move it to registers."""
-        size = product(type.shape) * type.element.dtype.itemsize
-        if not isinstance(size, int) or size > LARGEST_REGISTER_ARRAY:
+        if not is_at_most(type.shape, LARGEST_REGISTER_ARRAY / type.element.dtype.itemsize):
             return None
         buffer = Buffer(self.build(memref.Alloca(type.shape, type.element.stored)))
         self.writable.add(buffer)

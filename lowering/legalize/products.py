@@ -7,7 +7,7 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.layouts import permute
 from ...ir.rewrite import Rules
-from ...ir.sizes import Sizes, estimate, product
+from ...ir.sizes import Sizes, estimate, is_at_most, product
 from ...ir.types import C64, C128, F32, F64, Tensor
 
 rules = Rules()
@@ -26,8 +26,10 @@ def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
 def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | None:
     """Products with a vector are bound by memory, so they too gain more from fusion than BLAS."""
     batch, rows, columns, depth = _product_shapes(op)
-    element, work = op.result.element, product(rows + columns + depth)
-    is_small = isinstance(work, int) and work <= LARGEST_INLINE_PRODUCT
+    element, is_small = (
+        op.result.element,
+        is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT),
+    )
     has_vector = 1 in (estimate(product(rows)), estimate(product(columns)), product(depth))
     if element in (F32, F64, C64, C128) and not is_small and not has_vector:
         return None

@@ -9,7 +9,7 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.numbers import comparison
 from ...ir.rewrite import Rules
-from ...ir.sizes import product
+from ...ir.sizes import is_at_most
 from ...ir.types import I64
 
 rules = Rules()
@@ -29,8 +29,7 @@ def compare_to_arith(op: mhlo.Compare, build: Builder) -> Value | None:
 @rules.rule(mhlo.Iota)
 def small_iota_to_constant(op: mhlo.Iota, build: Builder) -> Value | None:
     """A larger or dynamic one becomes its kernel's loop index."""
-    count = product(op.shape)
-    if not isinstance(count, int) or count > LARGEST_IOTA_CONSTANT:
+    if not is_at_most(op.shape, LARGEST_IOTA_CONSTANT):
         return None
     integers = build(mhlo.Constant(np.asarray(op.evaluate(), I64.dtype)))
     real = build(mhlo.Convert(integers, op.element.real))

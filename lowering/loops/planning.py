@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, mhlo
-from ...ir.sizes import Size, Sizes, dot, estimate, mod, product, slope, symbols_in, total
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    dot,
+    estimate,
+    is_at_most,
+    mod,
+    slope,
+    symbols_in,
+    total,
+)
 from ...ir.types import dense_strides
 from ..costs import cost
 from ..indexing import KernelIndex, Read, evaluations, loop_nest, loops_in, reads
@@ -124,12 +134,9 @@ def plan_nest(
         axes.sort(key=lambda axis: -_leading_stride(positions, counters[axis]))
     loops = _merged([Loop(axis, shape[axis]) for axis in axes], counters, positions)
     work_in_all = total(item.cost * evaluations(item.at) for item in work)
-    count = product(shape)
     # A mask or a shuffle would cost more than it saves, and keep the array in memory.
     is_tiny = (
-        isinstance(count, int)
-        and count <= LONGEST_SCALAR_NEST
-        and estimate(work_in_all) <= LONGEST_UNROLLED_CODE
+        is_at_most(shape, LONGEST_SCALAR_NEST) and estimate(work_in_all) <= LONGEST_UNROLLED_CODE
     )
     if vector_bits and loops and not is_tiny:
         native = vector_bits // max(item.bits for item in work) if work else 1
