@@ -16,7 +16,7 @@ from ...ir.sizes import Sizes
 from ..context import current_trace
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
-from ..values import Traced, new_array
+from ..values import new_array, python_type_of
 from .basics import NDArray, operand, unboxed
 from .creation import filled
 from .scatter_gather import (
@@ -58,11 +58,11 @@ class Selection:
 
 def _index_array(entry: Any) -> NDArray | None:
     """An entry of a key as an array, unless it is one that basic indexing takes."""
-    kind = entry.python_type if isinstance(entry, Traced) else type(entry)
+    kind = python_type_of(entry)
     if entry is None or entry is Ellipsis or kind in (slice, int):
         return None
     array = operand(entry)
-    if 0 in array.sizes and not isinstance(entry, Traced | np.ndarray):
+    if 0 in array.sizes and kind is not np.ndarray:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
         raise IndexError("arrays used as indices must be of integer (or boolean) type")
@@ -128,9 +128,9 @@ def select(array: NDArray, key: Any) -> Selection:
     return Selection(view, indices, min(places.values()) if are_together else 0)
 
 
-def _whole_mask(array: NDArray, key: Any) -> NDArray | None:
+def _whole_mask(array: NDArray, key: tuple[Any, ...]) -> NDArray | None:
     """The key, if it is one mask with a flag for each element."""
-    mask = None if isinstance(key, tuple) else _index_array(key)
+    mask = _index_array(key[0]) if len(key) == 1 else None
     if mask is None or mask.dtype != bool or not 0 < mask.ndim == array.ndim:
         return None
     _check_mask(mask, array.sizes, 0)
@@ -146,14 +146,12 @@ def getitem(array: NDArray, key: Any) -> NDArray:
 
 @implements(operator.setitem)
 def setitem(array: NDArray, key: Any, value: Any) -> None:
-    array.check_writable()
     if (mask := _whole_mask(array, key)) is not None:
         if np.ndim(value) > 1:
             raise TypeError("NumPy boolean array indexing assignment requires a 0 or 1-d input")
         if (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
             assign(array, np.where(mask, everywhere, array))
             return
-        key = mask
     selection = select(array, key)
     scatter(selection.view, selection.indices, selection.spread(value, array.dtype))
 

@@ -21,8 +21,7 @@ NDArray: TypeAlias = Any
 
 def operand(given: Any) -> NDArray:
     """An argument as an ndarray."""
-    array = as_array(given)
-    return array if array.python_type is np.ndarray else new_array(array.read())
+    return as_array(given)
 
 
 def operand_along(given: Any, axis: Any) -> tuple[NDArray, int]:
@@ -52,15 +51,6 @@ def unboxed(array: NDArray) -> NDArray:
     return array if array.ndim else array[()]
 
 
-def delivered(result: NDArray, out: Any, casting: Any = "same_kind") -> NDArray:
-    """The result, or `out` once that holds it."""
-    if out is None:
-        return result
-    require_shape(out, result.sizes, "the output array has the wrong shape")
-    np.copyto(out, result, casting=casting)
-    return out
-
-
 def require_at_least(size: Size, least: Size, message: str) -> None:
     current_trace().require(size, "GE", least, ValueError, message)
 
@@ -82,7 +72,7 @@ def count(given: Any, message: str = "negative dimensions are not allowed") -> S
     """An integer argument that must not be negative."""
     size = as_size(given)
     require_at_least(size, 0, message)
-    return size if current_trace().facts.at_least(size, 0) else maximum(size, 0)
+    return size if current_trace().facts.assume_at_least(size, 0) else maximum(size, 0)
 
 
 def counted(total: NDArray, most: Size, typical: int) -> Size:

@@ -13,9 +13,9 @@ from ...ir.sizes import Sizes
 from ...ir.types import ELEMENTS
 from ..context import current_trace
 from ..numpy.broadcasting import assign
-from ..numpy.promotion import cast_operand
 from ..numpy.registry import implements
-from ..values import Traced, TracedArray, as_array, compilable, copy_of, new_array
+from ..numpy.shapes import is_contiguous, laid_out
+from ..values import Traced, TracedArray, as_array, compilable, copy_of, new_array, python_type_of
 from .basics import NDArray, count, entries, holds_traced, operand, require_shape, unboxed
 
 
@@ -33,14 +33,12 @@ def filled(shape: Sizes, value: Any, dtype: Any, order: Sequence[int] | None = N
 
 def _order(name: str | None, rank: int, model: NDArray = None) -> Sequence[int]:
     """The axes in the memory order that NumPy calls C, F, or (as in a model) A or K."""
-    name, allowed = (name or ("C" if model is None else "K")).upper(), ["C", "F"]
-    if name not in (allowed if model is None else [*allowed, "A", "K"]):
-        raise ValueError(f"order {name!r} is not permitted here")
-    if name in ("A", "K") and model.ndim == rank and not model.flags.c_contiguous:
-        if name == "K" and not model.flags.f_contiguous:
-            return tuple(model.memory_order)
-        name = "F" if model.flags.f_contiguous else "C"
-    return range(rank)[::-1] if name == "F" else range(rank)
+    if model is None and (name or "C").upper() in ("A", "K"):
+        raise ValueError("only 'C' or 'F' order is permitted")
+    axes = laid_out(name, [model], rank, "C" if model is None else "K")
+    if axes is not None:
+        return axes
+    return range(rank) if model.ndim != rank else model.memory_order
 
 
 def _on_the_cpu(device: Any) -> None:
@@ -114,7 +112,7 @@ def _assembled(nested: Any, dtype: np.dtype[Any]) -> NDArray:
     if not holds_traced(nested):
         return as_array(np.array(nested, dtype))
     if isinstance(nested, Traced):
-        return cast_operand(nested, dtype)
+        return filled(operand(nested).sizes, nested, dtype)
     items = [_assembled(item, dtype) for item in nested]
     message = "setting an array element with a sequence: the shape is inhomogeneous"
     rows = tuple(require_shape(item, items[0].sizes, message)[None].read() for item in items)
@@ -127,6 +125,8 @@ def _converted(given: Any, dtype: Any) -> NDArray:
         contents = np.array(given, dtype)
         # An array of strings or objects can take no traced value, so it stays as it is.
         return as_array(contents) if contents.dtype.kind not in "OSUTMmV" else contents
+    if isinstance(given, TracedArray):
+        return operand(given).astype(given.element.dtype if dtype is None else dtype)
     if dtype is None:
         found = (
             leaf.element.dtype if isinstance(leaf, Traced) else np.asarray(leaf).dtype
@@ -147,14 +147,14 @@ def array(
     ndmin: int = 0,
     like: Any = None,
 ) -> NDArray:
-    is_array = (object.python_type if isinstance(object, Traced) else type(object)) is np.ndarray
+    is_array = python_type_of(object) is np.ndarray
     result = object if is_array and isinstance(object, Traced) else _converted(object, dtype)
     if not isinstance(result, TracedArray):
         return np.array(result, order=order, ndmin=ndmin)  # type: ignore[call-overload]
     source: NDArray = result
     axes = _order(order, source.ndim, source)
     element = source.element if dtype is None else compilable(np.dtype(dtype))
-    is_laid_out = order not in ("C", "F") or getattr(source.flags, f"{order.lower()}_contiguous")
+    is_laid_out = order not in ("C", "F") or is_contiguous(source, axes)
     fits = is_laid_out and element is source.element
     if copy is False and not (is_array and fits):
         raise ValueError("Unable to avoid copy while creating an array as requested.")

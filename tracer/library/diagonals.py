@@ -58,7 +58,7 @@ def _has_dense_storage(array: TracedArray) -> bool:
     stored, origin = array.storage.value, array.storage.origin
     if array.element is not stored.element:
         return False
-    if origin is None or isinstance(array.view_of_storage.last, Strided):
+    if origin is None or array.view_of_storage.last == array.view_of_storage.layout:
         return True
     guard = origin.guard
     if guard is None:
@@ -75,7 +75,9 @@ def _restrided(array: TracedArray, restride: Restride, is_read_only: bool) -> ND
         result = View.general(array.storage.value.shape, layout)
     else:
         step: Any = _Restrided(restride(Strided(0, view.shape, dense_strides(view.shape))))
-        result = View(layout, (*view.steps, view.last, step), Window.whole(layout.shape))
+        result = View(
+            layout, (*view.steps, view.last, *view.lenses, step), Window.whole(layout.shape)
+        )
     is_read_only = is_read_only or view.is_read_only
     return array.viewed(dataclasses.replace(result, is_read_only=is_read_only))
 

@@ -13,11 +13,12 @@ from ...ir.dialects import mhlo
 from ...ir.sizes import floordiv, minimum, mod
 from ..context import current_trace
 from ..numpy.broadcasting import read_as, result_order
+from ..numpy.promotion import check_cast
+from ..numpy.reductions import delivered
 from ..numpy.registry import implements
 from ..values import compilable, copy_of, new_array
 from .basics import (
     NDArray,
-    delivered,
     entries,
     operand,
     part,
@@ -86,6 +87,7 @@ def _join(
     axis: int | Callable[[int], int],
     dtype: Any = None,
     casting: Any = "same_kind",
+    out: Any = None,
 ) -> NDArray:
     """Add axes to each piece, and join them. `axis` may depend on the rank that they then have."""
     is_listed = isinstance(arrays, list | tuple)
@@ -97,12 +99,13 @@ def _join(
     if not pieces:
         raise ValueError(_NOTHING_TO_JOIN)
     dtypes = [piece.dtype for piece in pieces]
+    dtype = dtype if out is None else out.dtype
     dtype = np.result_type(*dtypes) if dtype is None else np.dtype(dtype)
     for given in dtypes:
-        if not np.can_cast(given, dtype, casting):
-            raise TypeError(f"Cannot cast array data from {given!r} to {dtype!r} ({casting!r})")
+        check_cast(given, dtype, casting)
     axis = axis(pieces[0].ndim - (not is_listed)) if callable(axis) else axis
-    return _join_pieces(pieces, axis, dtype) if is_listed else _join_rows(pieces[0], axis, dtype)
+    joined = _join_pieces(pieces, axis, dtype) if is_listed else _join_rows(pieces[0], axis, dtype)
+    return delivered(joined, out)
 
 
 @implements(np.concatenate)
@@ -112,18 +115,17 @@ def concatenate(
     if axis is None:
         listed = arrays if isinstance(arrays, list | tuple) else [arrays]
         arrays, axis = [operand(each).ravel() for each in listed], 0
-    return delivered(_join(arrays, _up_to(0), axis, dtype, casting), out, casting)
+    return _join(arrays, _up_to(0), axis, dtype, casting, out)
 
 
 @implements(np.stack)
 def stack(
     arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> NDArray:
-    return delivered(
-        _join(arrays, lambda rank: [normalize_axis_index(axis, rank + 1)], axis, dtype, casting),
-        out,
-        casting,
-    )
+    def added(rank: int) -> list[int]:
+        return [normalize_axis_index(axis, rank + 1)]
+
+    return _join(arrays, added, axis, dtype, casting, out)
 
 
 @implements(np.vstack)

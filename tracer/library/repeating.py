@@ -16,11 +16,13 @@ from ...ir.sizes import (
     maximum,
     minimum,
     mod,
+    product,
 )
 from ..context import current_trace
 from ..numpy.broadcasting import assign
 from ..numpy.reductions import check_all
 from ..numpy.registry import implements
+from ..numpy.shapes import laid_out
 from ..values import as_size, copy_of, new_array, python_int
 from .basics import (
     NDArray,
@@ -37,12 +39,12 @@ from .basics import (
 from .creation import filled, uninitialized
 from .joining import concatenate
 from .scatter_gather import scatter, take_along
-from .selection import integers
+from .selection import cycled, integers
 
 
 def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
     size = array.sizes[axis]
-    if isinstance(shift, int) and current_trace().facts.at_least(size, abs(shift)):
+    if isinstance(shift, int) and current_trace().facts.assume_at_least(size, abs(shift)):
         moved = shift if shift >= 0 else size + shift
     else:
         moved = minimum(mod(shift, maximum(size, 1)), size)
@@ -56,9 +58,10 @@ def roll(a: Any, shift: Any, axis: Any = None) -> NDArray:
     if axis is None:
         return roll(array.ravel(), shift, 0).reshape(array.shape)
     shifts, axes = entries(shift), entries(axis)
-    shifts, axes = shifts * len(axes) if len(shifts) == 1 else shifts, axes
+    shifts = shifts * len(axes) if len(shifts) == 1 else shifts
+    axes = axes * len(shifts) if len(axes) == 1 else axes
     totals: dict[int, Size] = {}
-    for each, along in zip(shifts, axes * len(shifts) if len(axes) == 1 else axes, strict=True):
+    for each, along in zip(shifts, axes, strict=True):
         along = normalize_axis_index(along, array.ndim)
         totals[along] = totals.get(along, 0) + as_size(each)
     result = array
@@ -84,6 +87,14 @@ def tile(A: Any, reps: Any) -> NDArray:
     array, counts = operand(A), list(map(count, entries(reps)))
     array = array[(None,) * (len(counts) - array.ndim) + (...,)]
     return _repeated(array, dict(enumerate(counts, array.ndim - len(counts))), is_inner=False)
+
+
+@implements(np.resize)
+def resize(a: Any, new_shape: Any) -> NDArray:
+    array, shape = operand(a), tuple(map(count, entries(new_shape)))
+    values = cycled(array, iota(product(shape)), array.dtype)
+    flat = filled((product(shape),), 0 if values is None else values, array.dtype)
+    return flat.reshape(python_ints(shape))
 
 
 @implements(np.repeat)
@@ -135,8 +146,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> N
         tuple(count(width, "index can't contain negative values") for width in pair)
         for pair in _pairs(pad_width, source.ndim)
     ]
-    is_fortran = source.flags.f_contiguous and not source.flags.c_contiguous
-    order = range(source.ndim)[:: -1 if is_fortran else 1]
+    order = laid_out("A", [source], source.ndim) or ()
     if mode == "constant" and not np.ndim(values):
         lows, highs = (tuple(widths[axis][side] for axis in order) for side in (0, 1))
         border = filled((), values, source.dtype).read()

@@ -8,15 +8,14 @@ import numpy as np
 
 from ...ir.sizes import Size, minimum, product
 from ..context import current_trace
-from ..numpy.broadcasting import assign
+from ..numpy.broadcasting import assign, writable
 from ..numpy.promotion import cast_operand, result_dtype
-from ..numpy.reductions import check_all
+from ..numpy.reductions import check_all, delivered
 from ..numpy.registry import implements
-from ..values import Traced, python_int
+from ..values import python_int
 from .basics import (
     NDArray,
     count,
-    delivered,
     entries,
     iota,
     operand,
@@ -98,9 +97,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
 
 
 def _destination(given: Any) -> NDArray:
-    if not isinstance(given, Traced) or given.python_type is not np.ndarray:
-        raise TypeError(f"the destination must be a numpy.ndarray, not {type(given).__name__}")
-    return given
+    return writable(given, "assignment destination is read-only")
 
 
 def cycled(values: Any, positions: NDArray, dtype: Any) -> NDArray | None:
@@ -159,7 +156,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> NDArra
     result = cast_operand(options[0], dtype)
     for k, option in enumerate(options):
         result = np.where(index == k, cast_operand(option, dtype), result)
-    return delivered(unboxed(result), out, "unsafe")
+    return delivered(unboxed(result), out)
 
 
 @implements(np.select)

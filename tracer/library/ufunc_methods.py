@@ -11,11 +11,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo
 from ...ir.dialects.searches import ReduceSegments
 from ..context import current_trace
-from ..numpy.reductions import check_all
+from ..numpy.reductions import check_all, delivered
 from ..numpy.registry import implements, ufunc_method
 from ..values import new_array, python_int
 from .advanced_indexing import select
-from .basics import NDArray, delivered, known, operand, operand_along, replaced
+from .basics import NDArray, known, operand, operand_along, replaced
 from .creation import filled
 from .joining import concatenate
 from .scatter_gather import combiner, scatter
@@ -36,13 +36,10 @@ def _terms(ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any) -> tupl
     terms = operand(array)
     if not terms.ndim:
         raise TypeError("cannot accumulate or reduce on a scalar")
+    out = out[0] if isinstance(out, tuple) else out
     dtype = out.dtype if dtype is None and out is not None else dtype
     dtype = ufunc.accumulate(np.empty(0, terms.dtype), dtype=dtype).dtype
     return terms.astype(dtype), normalize_axis_index(0 if axis is None else axis, terms.ndim)
-
-
-def _only(out: Any) -> Any:
-    return out[0] if isinstance(out, tuple) else out
 
 
 @ufunc_method("accumulate")
@@ -51,12 +48,12 @@ def accumulate(
 ) -> NDArray:
     if ufunc not in _COMBINERS:
         return NotImplemented
-    terms, axis = _terms(ufunc, array, axis, dtype, _only(out))
+    terms, axis = _terms(ufunc, array, axis, dtype, out)
     order = terms.memory_order
     op = mhlo.Cumulative(
         (terms.transposed(order).read(),), order.index(axis), combiner(ufunc, terms.element)
     )
-    return delivered(new_array(current_trace().build(op), order), _only(out), "unsafe")
+    return delivered(new_array(current_trace().build(op), order), out)
 
 
 @ufunc_method("reduceat")
@@ -65,7 +62,7 @@ def reduceat(
 ) -> NDArray:
     if ufunc not in _ASSOCIATIVE:
         return NotImplemented
-    terms, axis = _terms(ufunc, array, axis, dtype, _only(out))
+    terms, axis = _terms(ufunc, array, axis, dtype, out)
     starts, size = integers(indices).astype(np.intp), python_int(terms.sizes[axis])
     if starts.ndim != 1:
         raise ValueError("the indices of reduceat must be one-dimensional")
@@ -77,7 +74,7 @@ def reduceat(
     rows = np.moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
     op = ReduceSegments(rows.read(), starts.read(), stops.read(), combiner(ufunc, rows.element))
     totals = np.moveaxis(operand(new_array(current_trace().build(op))), -1, axis)
-    return delivered(totals.astype(terms.dtype, order="C"), _only(out), "unsafe")
+    return delivered(totals.astype(terms.dtype, order="C"), out)
 
 
 @ufunc_method("at")
@@ -134,7 +131,7 @@ def _cumulative(ufunc: np.ufunc) -> Callable[..., NDArray]:
         if include_initial:
             initial = filled(replaced(result.sizes, axis, 1), ufunc.identity, result.dtype)
             result = concatenate([initial, result], axis)
-        return delivered(result, out, "unsafe")
+        return delivered(result, out)
 
     return totals
 
