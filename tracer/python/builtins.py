@@ -1,0 +1,230 @@
+"""Python's built-in functions, and a few of its library's, on values known only at run time."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.sizes import maximum, minimum
+from ..context import current_trace
+from ..errors import refusal
+from ..numpy import conversions
+from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
+from . import operations, prelude
+from .calls import call, interpreted, substitutes
+from .frames import Generator
+from .lists import TracedList
+from .loops import check_iterator
+from .operations import binary, own_method, text, truth
+from .regions import branch
+from .scalars import common_type, converted, is_boolean, is_number, number_of, python_bool, type_of
+from .sequences import (
+    Counted,
+    Range,
+    all_counted,
+    backwards,
+    counted,
+    enumerated,
+    length_of,
+    zipped,
+)
+
+
+@substitutes(len)
+def _len(thing: Any, /) -> Any:
+    if method := own_method(thing, "__len__"):
+        return call(method, thing)
+    length = length_of(thing)
+    return NotImplemented if length is None else python_int(length)
+
+
+@substitutes(range)
+def _range(*bounds: Any) -> Range:
+    start, stop, step = slice(*bounds).start, slice(*bounds).stop, slice(*bounds).step
+    return Range(
+        as_size(0 if start is None else start), as_size(stop), as_size(1 if step is None else step)
+    )
+
+
+@substitutes(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if (source := counted(iterable)) is not None:
+        return enumerated(source, start)
+    is_plain = type(iterable) is not Generator and not isinstance(start, Traced)
+    return NotImplemented if is_plain else call(prelude.numbered, iterable, start)
+
+
+@substitutes(zip)
+def _zip(*iterables: Any, strict: bool = False) -> Any:
+    sources = all_counted(iterables)
+    return NotImplemented if sources is None else zipped(sources, strict)
+
+
+@substitutes(reversed)
+def _reversed(sequence: Any, /) -> Any:
+    source = counted(sequence)
+    return NotImplemented if source is None else backwards(source)
+
+
+@substitutes(itertools.product)
+def _product(*iterables: Any, repeat: int = 1) -> Any:
+    if all_counted(iterables) is None:
+        return NotImplemented
+    return call(prelude.combinations_of, *iterables * repeat)
+
+
+@substitutes(np.ndindex)
+def _ndindex(*shape: Any) -> Any:
+    sizes = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
+    return call(prelude.combinations_of, *map(_range, sizes))
+
+
+@substitutes(np.ndenumerate)
+@interpreted
+def _ndenumerate(arr: Any) -> Any:
+    array = np.asarray(arr)
+    for index in np.ndindex(array.shape):
+        yield index, array[index]
+
+
+@substitutes(list)
+def _list(iterable: Any, /) -> Any:
+    if type(iterable) is TracedList:
+        return iterable.copy()
+    is_staged = type(iterable) is Generator or counted(iterable) is not None
+    return call(prelude.list_of, iterable) if is_staged else NotImplemented
+
+
+@substitutes(next)
+def _next(iterator: Any, /, *default: Any) -> Any:
+    if type(iterator) is Generator:
+        return call(prelude.first_of, iterator, *default)
+    if isinstance(iterator, Counted):
+        raise refusal("`next` cannot be compiled for this iterator", "Use a `for`, or an index.")
+    check_iterator(iterator)
+    return NotImplemented
+
+
+def _extreme(name: str, *operands: Any, **options: Any) -> Any:
+    items = operands[0] if len(operands) == 1 else operands
+    if type(items) in (list, tuple) and items and not options and all(map(is_number, items)):
+        return functools.reduce(functools.partial(_better, name), items)
+    return call(prelude.extreme, name, items, **options)
+
+
+def _better(name: str, best: Any, other: Any) -> Any:
+    """A choice between two numbers needs no branch, and one between two sizes no guard."""
+    pair, kinds = (other, best), [type_of(other), type_of(best)]
+    if all(type(x) is int or (type_of(x) is int and not isinstance(x.held, Value)) for x in pair):
+        return python_int((minimum if name == "min" else maximum)(*map(as_size, pair)))
+    wins = truth(binary("lt" if name == "min" else "gt", other, best))
+    if isinstance(wins, bool) or any(map(is_boolean, kinds)):
+        return branch(wins, lambda: other, lambda: best)
+    kind = common_type(kinds, pair)
+    build = current_trace().build
+    if int in kinds and issubclass(kind, np.integer) and np.dtype(kind).itemsize < 8:
+        # The int that is not chosen need not fit.
+        return branch(wins, lambda: other, lambda: best)
+    return number_of(build(mhlo.Select(wins, *(converted(x, kind) for x in pair))), kind)
+
+
+substitutes(min)(functools.partial(_extreme, "min"))
+substitutes(max)(functools.partial(_extreme, "max"))
+
+
+def _conversion(kind: type, convert: Callable[[Any], Any]) -> None:
+    @substitutes(kind)
+    def _(thing: Any, /, *rest: Any) -> Any:
+        if method := own_method(thing, f"__{kind.__name__}__"):
+            return call(method, thing)
+        return convert(thing) if isinstance(thing, Traced) and not rest else NotImplemented
+
+
+_conversion(int, conversions.to_int)
+_conversion(float, conversions.to_float)
+
+
+@substitutes(bool)
+def _bool(thing: Any, /) -> Any:
+    return python_bool(truth(thing))
+
+
+@substitutes(complex)
+def _complex(real: Any, imag: Any = None) -> Any:
+    if imag is None:
+        return conversions.to_complex(real) if isinstance(real, Traced) else NotImplemented
+    if any(issubclass(type_of(part), complex | np.complexfloating) for part in (real, imag)):
+        return _complex(real + imag * 1j)
+    parts = (converted(part, float) for part in (real, imag))
+    return TracedNumber(complex, current_trace().build(mhlo.COMPLEX(*parts)))
+
+
+@substitutes(abs)
+def _abs(thing: Any, /) -> Any:
+    method = own_method(thing, "__abs__")
+    return call(method, thing) if method else NotImplemented
+
+
+@substitutes(type)
+def _type(thing: Any, /) -> type:
+    return type_of(thing)
+
+
+@substitutes(isinstance)
+def _isinstance(thing: Any, kinds: Any, /) -> bool:
+    is_disguised = type_of(thing) is not type(thing)
+    return issubclass(type_of(thing), kinds) if is_disguised else isinstance(thing, kinds)
+
+
+@substitutes(callable)
+def _callable(thing: Any, /) -> bool:
+    return any("__call__" in vars(base) for base in type_of(thing).__mro__)
+
+
+@substitutes(hasattr)
+def _hasattr(thing: Any, name: Any, /) -> bool:
+    name = operations.spelled_out(name)
+    if isinstance(thing, Traced | TracedList | Counted):
+        return hasattr(type_of(thing), name)
+    return hasattr(thing, name)
+
+
+@substitutes(getattr)
+def _getattr(thing: Any, name: Any, /, *default: Any) -> Any:
+    if default and not _hasattr(thing, name):
+        return default[0]
+    return operations.get_attribute(thing, operations.spelled_out(name))
+
+
+@substitutes(setattr)
+def _setattr(thing: Any, name: Any, value: Any, /) -> None:
+    operations.set_attribute(thing, operations.spelled_out(name), value)
+
+
+@substitutes(id)
+def _id(thing: Any, /) -> Any:
+    raise refusal("`id` cannot be compiled", "Compare objects with `is`.")
+
+
+@substitutes(dict)
+def _dict(items: Any = (), /, **named: Any) -> Any:
+    if hasattr(items, "keys"):
+        return NotImplemented
+    return {operations.spelled_out(key): value for key, value in items} | named
+
+
+@substitutes(copy.copy, copy.deepcopy)
+def _copy(thing: Any) -> Any:
+    is_array = isinstance(thing, TracedArray) and thing.python_type is np.ndarray
+    return thing.copy(order="K") if is_array else NotImplemented
+
+
+for _function in (str, repr, format):
+    substitutes(_function)(functools.partial(text, _function))

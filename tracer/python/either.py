@@ -1,0 +1,37 @@
+"""Values that no one type describes, because they depend on the path that a call takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..outputs import Recipe, recipe_for
+from ..values import TracedNumber
+from .state import Holder
+
+
+@dataclass(frozen=True, eq=False)
+class Either(Holder):
+    """One of several unlike values, such as None and an array. `tag` gives its key in `options`."""
+
+    tag: TracedNumber
+    options: dict[int, Any]
+
+    def parts(self) -> list[Any]:
+        return list(self.options.values())
+
+    def without(self, key: int) -> Any:
+        rest = {k: option for k, option in self.options.items() if k != key}
+        return Either(self.tag, rest) if len(rest) > 1 else next(iter(rest.values()))
+
+
+@dataclass(frozen=True)
+class Lost:
+    """An object that was made in a region, and cannot be taken out of it."""
+
+    type_name: str
+
+
+@recipe_for.register(Either)
+def _(made: Either) -> Recipe:
+    return Recipe(dict.__getitem__, (made.options, made.tag))

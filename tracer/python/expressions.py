@@ -1,0 +1,227 @@
+"""The meaning of each kind of expression."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..host_calls import HostText
+from . import prelude
+from .calls import call
+from .definitions import ITERABLE, Comprehension
+from .either import Either
+from .frames import Closure, Frame, Generator, interprets
+from .lists import presented
+from .operations import (
+    binary,
+    contains,
+    get_attribute,
+    get_item,
+    is_identical,
+    own_method,
+    spelled_out,
+    text,
+    truth,
+    unpacked,
+)
+from .regions import branch, distribute
+from .scalars import negated, python_bool
+from .state import staging
+
+OPERATORS: dict[type[ast.AST], str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.MatMult: "matmul", ast.Pow: "pow"},
+    **{ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.BitXor: "xor"},
+    **{ast.LShift: "lshift", ast.RShift: "rshift", ast.BitOr: "or", ast.BitAnd: "and"},
+    **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
+}
+_CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
+
+
+def test(node: ast.expr, frame: Frame) -> Any:
+    """The truth of an expression, as a bool or a `tensor<i1>`."""
+    if isinstance(node, ast.BoolOp):
+        return truth(_short_circuit(node, node.values, lambda n: python_bool(test(n, frame))))
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        return negated(test(node.operand, frame))
+    return truth(frame.run(node))
+
+
+@interprets(ast.Constant)
+def _(node: ast.Constant, frame: Frame) -> Any:
+    return node.value
+
+
+@interprets(ast.Name)
+def _(node: ast.Name, frame: Frame) -> Any:
+    return presented(frame.load(node.id))
+
+
+@interprets(ast.NamedExpr)
+def _(node: ast.NamedExpr, frame: Frame) -> Any:
+    frame.store(node.target.id, value := frame.run(node.value))
+    return value
+
+
+@interprets(ast.Attribute)
+def _(node: ast.Attribute, frame: Frame) -> Any:
+    return get_attribute(frame.run(node.value), node.attr)
+
+
+@interprets(ast.Subscript)
+def _(node: ast.Subscript, frame: Frame) -> Any:
+    return get_item(frame.run(node.value), frame.run(node.slice))
+
+
+@interprets(ast.Slice)
+def _(node: ast.Slice, frame: Frame) -> Any:
+    bounds = (part and frame.run(part) for part in (node.lower, node.upper, node.step))
+    return slice(*bounds)
+
+
+@interprets(ast.BinOp)
+def _(node: ast.BinOp, frame: Frame) -> Any:
+    return binary(OPERATORS[type(node.op)], frame.run(node.left), frame.run(node.right))
+
+
+@interprets(ast.UnaryOp)
+def _(node: ast.UnaryOp, frame: Frame) -> Any:
+    if isinstance(node.op, ast.Not):
+        return python_bool(test(node, frame))
+    name = OPERATORS[type(node.op)]
+
+    def apply(operand: Any) -> Any:
+        method = own_method(operand, f"__{name}__")
+        return call(method, operand) if method else getattr(operator, name)(operand)
+
+    return distribute(apply, frame.run(node.operand))
+
+
+@interprets(ast.BoolOp)
+def _(node: ast.BoolOp, frame: Frame) -> Any:
+    return _short_circuit(node, node.values, frame.run)
+
+
+def _short_circuit(node: ast.BoolOp, operands: Sequence[ast.expr], run: Callable[..., Any]) -> Any:
+    first = run(operands[0])
+    if len(operands) == 1:
+        return first
+    paths = (lambda: _short_circuit(node, operands[1:], run), lambda: first)
+    return branch(truth(first), *(paths if isinstance(node.op, ast.And) else paths[::-1]))
+
+
+@interprets(ast.IfExp)
+def _(node: ast.IfExp, frame: Frame) -> Any:
+    paths = (lambda: frame.run(node.body), lambda: frame.run(node.orelse))
+    return presented(branch(test(node.test, frame), *paths))
+
+
+@interprets(ast.Compare)
+def _(node: ast.Compare, frame: Frame) -> Any:
+    def chain(left: Any, position: int) -> Any:
+        right = frame.run(node.comparators[position])
+        result = _compare(node.ops[position], left, right)
+        if position + 1 == len(node.ops):
+            return result
+        return branch(truth(result), lambda: chain(right, position + 1), lambda: result)
+
+    return chain(frame.run(node.left), 0)
+
+
+def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
+    if type(op) in OPERATORS:
+        return binary(OPERATORS[type(op)], left, right)
+    is_identity = isinstance(op, ast.Is | ast.IsNot)
+    holds = is_identical(left, right) if is_identity else contains(right, left)
+    return python_bool(negated(truth(holds))) if isinstance(op, ast.IsNot | ast.NotIn) else holds
+
+
+def _elements(nodes: Sequence[ast.expr], frame: Frame) -> list[Any]:
+    items: list[Any] = []
+    with staging().holding(items):
+        for node in nodes:
+            is_starred = isinstance(node, ast.Starred)
+            items += unpacked(frame.run(node.value)) if is_starred else [frame.run(node)]  # type: ignore[attr-defined]
+    return items
+
+
+@interprets(ast.Tuple)
+def _(node: ast.Tuple, frame: Frame) -> Any:
+    return tuple(_elements(node.elts, frame))
+
+
+@interprets(ast.List)
+def _(node: ast.List, frame: Frame) -> Any:
+    return _elements(node.elts, frame)
+
+
+@interprets(ast.Set)
+def _(node: ast.Set, frame: Frame) -> Any:
+    return set(map(spelled_out, _elements(node.elts, frame)))
+
+
+@interprets(ast.Dict)
+def _(node: ast.Dict, frame: Frame) -> Any:
+    entries: dict[Any, Any] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        entries |= {spelled_out(frame.run(key)): frame.run(value)} if key else frame.run(value)
+    return entries
+
+
+@interprets(ast.Call)
+def _(node: ast.Call, frame: Frame) -> Any:
+    if isinstance(node.func, ast.Attribute):
+        owner, name = frame.run(node.func.value), node.func.attr
+        if type(owner) is Either:
+            return distribute(lambda each: _call(node, get_attribute(each, name), frame), owner)
+        return _call(node, get_attribute(owner, name), frame)
+    return _call(node, frame.run(node.func), frame)
+
+
+def _call(node: ast.Call, function: Any, frame: Frame) -> Any:
+    if function is super and not node.args:
+        return super(frame.load("__class__"), frame.load(frame.definition.parameters[0]))
+    args, kwargs = _elements(node.args, frame), {}
+    for keyword in node.keywords:
+        value = frame.run(keyword.value)
+        for name, each in ({keyword.arg: value} if keyword.arg else dict(value)).items():
+            if name in kwargs:
+                raise TypeError(f"got multiple values for keyword argument {name!r}")
+            kwargs[name] = each
+    frame.at(node)
+    return presented(call(function, *args, **kwargs))
+
+
+@interprets(ast.Lambda)
+def closure(node: ast.Lambda | ast.FunctionDef, frame: Frame) -> Closure:
+    given = node.args
+    named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    defaults = tuple(map(frame.run, given.defaults))
+    keywords = {name.arg: frame.run(default) for name, default in named if default}
+    return Closure(frame.definition.nested(node), frame, defaults, keywords)
+
+
+@interprets(ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
+def _(node: Comprehension, frame: Frame) -> Any:
+    arguments = {ITERABLE: frame.run(node.generators[0].iter)}
+    items = Generator(Frame(frame.definition.nested(node), arguments, frame, frame.namespace))
+    if isinstance(node, ast.ListComp):
+        return presented(call(prelude.list_of, items))
+    if isinstance(node, ast.DictComp):
+        return {spelled_out(key): value for key, value in items}
+    return set(map(spelled_out, items)) if isinstance(node, ast.SetComp) else items
+
+
+@interprets(ast.JoinedStr)
+def _(node: ast.JoinedStr, frame: Frame) -> Any:
+    return text("".join, list(map(frame.run, node.values)))
+
+
+@interprets(ast.FormattedValue)
+def _(node: ast.FormattedValue, frame: Frame) -> str | HostText:
+    value = frame.run(node.value)
+    if node.conversion in _CONVERSIONS:
+        value = text(_CONVERSIONS[node.conversion], value)
+    return text(format, value, frame.run(node.format_spec) if node.format_spec else "")  # type: ignore[no-any-return]

@@ -1,0 +1,229 @@
+"""Like items in buffers: what a list holds once its length or its indices depend on the data."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from ...ir.core import Value, Values
+from ...ir.dialects import mhlo, tensor
+from ...ir.sizes import Size, Sizes, Symbol
+from ...ir.types import Element, Tensor
+from ..context import current_trace
+from ..errors import TraceError, refusal
+from ..restart import is_marked, restart
+from ..values import Traced, as_array, compilable, new_array
+from .scalars import common_type, converted, is_number, number_of, type_of
+from .state import Holder, staging
+
+UNROLL = "unroll"
+_SMALLEST_CAPACITY = 8
+
+
+class Column(NamedTuple):
+    """A number, an array or a list of numbers in each item. It has a buffer to itself."""
+
+    python_type: type
+    element: Element
+    shape: Sizes = ()
+
+
+class Record(NamedTuple):
+    python_type: type
+    fields: tuple[Form, ...]
+
+
+Form: TypeAlias = Column | Record
+
+
+def unlike_items() -> TraceError:
+    return refusal(
+        "a list that changes or is indexed at run time holds items of different kinds or shapes",
+        "Give it numbers, arrays of one shape and dtype, or tuples of those.",
+    )
+
+
+def form_of(item: Any) -> Form:
+    kind = type_of(item)
+    if is_number(item):
+        return Column(kind, compilable(np.dtype(kind)))
+    if (rows := items_of(item)) is not None:
+        if not isinstance(rows.form, Column):
+            raise unlike_items()
+        return Column(list, rows.form.element, (rows.length, *rows.form.shape))
+    if kind is np.ndarray:
+        array = as_array(item)
+        return Column(kind, array.element, array.sizes)
+    if issubclass(type(item), tuple | list):
+        return Record(kind, tuple(map(form_of, item)))
+    raise unlike_items()
+
+
+def common_form(forms: Sequence[Form]) -> Form:
+    first, facts = forms[0], current_trace().facts
+    kinds = list(dict.fromkeys(form.python_type for form in forms))
+    columns = [form for form in dict.fromkeys(forms) if isinstance(form, Column)]
+    records = [form.fields for form in forms if isinstance(form, Record)]
+    if not columns and len(kinds) == 1 == len(set(map(len, records))):
+        return Record(kinds[0], tuple(map(common_form, zip(*records, strict=True))))
+    if not records and not {np.ndarray, list} & set(kinds):
+        kind = common_type(kinds)
+        return Column(kind, compilable(np.dtype(kind)))
+    if records or len(kinds) > 1 or not isinstance(first, Column):
+        raise unlike_items()
+    for column in columns:
+        is_alike = column.element is first.element and len(column.shape) == len(first.shape)
+        if not is_alike or not all(map(facts.equal, column.shape, first.shape)):
+            raise unlike_items()
+    return first
+
+
+def columns_of(form: Form) -> list[Column]:
+    return [form] if isinstance(form, Column) else [c for f in form.fields for c in columns_of(f)]
+
+
+def _holds_lists(form: Form) -> bool:
+    is_record = isinstance(form, Record)
+    return form.python_type is list or (is_record and any(map(_holds_lists, form[1])))  # type: ignore[arg-type]
+
+
+def _entries(item: Any, form: Form) -> list[Value]:
+    """What each column's buffer gets of an item."""
+    if isinstance(form, Record):
+        return [value for pair in zip(item, form.fields, strict=True) for value in _entries(*pair)]
+    if form.python_type not in (np.ndarray, list):
+        return [converted(item, form.python_type)]
+    rows = items_of(item)
+    if rows is None:
+        item = as_array(item)
+        staging().listed.add(item.storage)
+    return [current_trace().reshaped_as(rows.used[0] if rows else item.read(), form.shape)]
+
+
+def _item(entries: Iterator[Value], form: Form) -> Any:
+    if isinstance(form, Record):
+        return tuple.__new__(form.python_type, [_item(entries, each) for each in form.fields])
+    if form.python_type is not np.ndarray:
+        return number_of(next(entries), form.python_type)
+    array = new_array(next(entries))
+    staging().listed.add(array.storage)
+    return array
+
+
+def _rows(buffer: Value, first: Size, count: Size | None) -> tuple[Any, ...]:
+    """The box of `count` rows, or with None that of one row, which lacks the first axis."""
+    rest = buffer.shape[1:]
+    sizes, dropped = ((1, *rest), (0,)) if count is None else ((count, *rest), ())
+    return (first, *(0,) * len(rest)), sizes, (1,) * len(sizes), dropped
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """The first `length` rows of each buffer are in use. `loops` are those that have added some."""
+
+    form: Form
+    buffers: Values
+    length: Size
+    loops: frozenset[Hashable] = frozenset()
+
+    @staticmethod
+    def empty(form: Form, capacity: Size) -> Items:
+        build = current_trace().build
+        shapes = (((capacity, *each.shape), each.element) for each in columns_of(form))
+        return Items(form, tuple(build(tensor.Empty(*each)) for each in shapes), 0)
+
+    @staticmethod
+    def of(items: Sequence[Any], form: Form | None = None) -> Items:
+        form = form or common_form(list(map(form_of, items)))
+        is_constant = items and not any(isinstance(item, Traced) for item in items)
+        if is_constant and isinstance(form, Column) and not form.shape:
+            table = mhlo.Constant(np.array(items, form.element.dtype))
+            return Items(form, (current_trace().build(table),), len(items))
+        result = dataclasses.replace(Items.empty(form, len(items)), length=len(items))
+        for index, item in enumerate(items):
+            result = result.with_item(index, item)
+        return result
+
+    @property
+    def used(self) -> Values:
+        build = current_trace().build
+        return tuple(build(tensor.ExtractSlice(b, *_rows(b, 0, self.length))) for b in self.buffers)
+
+    def in_form(self, form: Form) -> Items:
+        trace, buffers = current_trace(), []
+        for buffer, column in zip(self.buffers, columns_of(form), strict=True):
+            if buffer.element is not column.element:
+                buffer = trace.build(mhlo.Convert(buffer, column.element))
+            buffers.append(trace.reshaped_as(buffer, (buffer.shape[0], *column.shape)))
+        return Items(form, tuple(buffers), self.length, self.loops)
+
+    def needs_python(self, what: str) -> NoReturn:
+        """Trace again with the loops that made the list unrolled, so that it is a plain one."""
+        for site in self.loops:
+            if not is_marked((UNROLL, site)):
+                restart((UNROLL, site))
+        raise refusal(
+            f"{what} needs a list whose length is known before the function runs",
+            "Turn the list into an array with `np.array` first.",
+        )
+
+    def fetched(self, index: Size) -> Any:
+        if _holds_lists(self.form):
+            self.needs_python("taking a list out of a list")
+        build = current_trace().build
+        rows = (build(tensor.ExtractSlice(b, *_rows(b, index, None))) for b in self.buffers)
+        return _item(rows, self.form)
+
+    def with_item(self, index: Size, item: Any) -> Items:
+        build, wide = current_trace().build, self.in_form(common_form([self.form, form_of(item)]))
+        buffers = tuple(
+            build(tensor.InsertSlice(entry, buffer, *_rows(buffer, index, None)))
+            for entry, buffer in zip(_entries(item, wide.form), wide.buffers, strict=True)
+        )
+        return dataclasses.replace(wide, buffers=buffers)
+
+    def appended(self, item: Any) -> Items:
+        """Full buffers double, so an item costs the same on average however many there are."""
+        trace, capacity = current_trace(), self.buffers[0].shape[0]
+        build = trace.build
+
+        def doubled() -> Iterator[Value]:
+            larger = Items.empty(self.form, 2 * capacity + _SMALLEST_CAPACITY).buffers
+            for old, new in zip(self.buffers, larger, strict=True):
+                yield build(tensor.InsertSlice(old, new, *_rows(new, 0, capacity)))
+
+        either = Symbol()
+        types = tuple(Tensor((either, *each.shape[1:]), each.element) for each in self.buffers)
+        paths = (build.region((), doubled), build.region((), lambda: self.buffers))
+        buffers = build.emit(mhlo.If(trace.compare(self.length, "GE", capacity), paths, types))
+        return Items(self.form, buffers, self.length + 1, self.loops).with_item(self.length, item)
+
+
+class Buffered(Holder):
+    """Stands for a list whose only element is an `Items`. The list itself keeps its identity."""
+
+    python_type = list
+
+    def __init__(self, held: list[Any]) -> None:
+        self.held = held
+
+    @property
+    def items(self) -> Items:
+        items: Items = self.held[0]
+        return items
+
+
+def items_of(thing: Any) -> Items | None:
+    """What a buffered list holds."""
+    if issubclass(type(thing), Buffered):
+        thing = thing.held
+    is_buffered = type(thing) in (list, tuple) and len(thing) == 1 and type(thing[0]) is Items
+    return thing[0] if is_buffered else None
+
+
+def plain(thing: Any) -> Any:
+    return thing.held if issubclass(type(thing), Buffered) else thing

@@ -1,0 +1,182 @@
+"""The behaviour of a list whose items are in buffers."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.sizes import Size, maximum
+from ..context import current_trace
+from ..numpy.indexing import checked_index
+from ..numpy.registry import FUNCTIONS
+from ..outputs import Recipe, recipe_for
+from ..values import Traced, TracedArray, as_size, new_array, python_int
+from .items import Buffered, Column, Form, Items, items_of
+from .scalars import PYTHON_NUMBERS
+from .sequences import LONGEST_UNROLLED
+
+
+class TracedList(Buffered):
+    def append(self, item: Any) -> None:
+        self._take(self.items.appended(item), grown=1)
+
+    def pop(self, index: Any = -1) -> Any:
+        items = self.items
+        if isinstance(index, Traced) or index not in (0, -1):
+            self._needs_python()
+        current_trace().require(items.length, "GE", 1, IndexError, "pop from empty list")
+        item = items.fetched(items.length - 1 if index else 0)
+        self._take(items if index else self[1:].items, grown=-1 if index else 0)
+        return item
+
+    def clear(self) -> None:
+        self._take(dataclasses.replace(self.items, length=0))
+
+    def copy(self) -> TracedList:
+        return TracedList([self.items])
+
+    def reverse(self) -> None:
+        self._take(self[::-1].items)
+
+    def _take(self, items: Items, grown: int = 0) -> None:
+        length = self.items.length + grown if grown else items.length
+        self.held[0] = dataclasses.replace(items, length=length)
+
+    def _position(self, index: Any) -> Size:
+        return checked_index(as_size(index), self.items.length, 0)
+
+    def __getitem__(self, key: Any) -> Any:
+        items = self.items
+        if not isinstance(key, slice):
+            return items.fetched(self._position(key))
+        parts = tuple(_array(each)[key].read() for each in items.used)
+        return TracedList([Items(items.form, parts, parts[0].shape[0], items.loops)])
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        if isinstance(key, slice):
+            self._needs_python()
+        self._take(self.items.with_item(self._position(key), item))
+
+    def __len__(self) -> int:
+        length = current_trace().facts.concrete(self.items.length)
+        return self._needs_python() if length is None or length > LONGEST_UNROLLED else length
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.items.fetched, range(len(self)))
+
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(list, name):
+            self._needs_python()
+        raise AttributeError(f"'list' object has no attribute {name!r}")
+
+    def _needs_python(self, *_: object) -> NoReturn:
+        self.items.needs_python("this operation")
+
+    __add__ = __radd__ = __mul__ = __rmul__ = __delitem__ = __repr__ = _needs_python
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __array__ = _needs_python
+
+    def as_array(self) -> Any:
+        """What `np.array` gives."""
+        items = self.items
+        return _stacked(items.form, iter(items.used), 1)
+
+
+def _array(value: Value) -> Any:
+    return new_array(value)
+
+
+def _stacked(form: Form, columns: Iterator[Value], axis: int) -> Any:
+    if isinstance(form, Column):
+        return _array(next(columns))
+    return FUNCTIONS[np.stack]([_stacked(each, columns, axis) for each in form.fields], axis)
+
+
+def presented(thing: Any) -> Any:
+    """A buffered list is worked on through a `TracedList`."""
+    return TracedList(thing) if type(thing) is list and items_of(thing) else thing
+
+
+def repeated(items: list[Any], times: Any) -> TracedList:
+    """`[item] * times`."""
+    one = Items.of(items)
+    count = python_int(maximum(as_size(times), 0))
+    columns = (_array(each) for each in one.used)
+    buffers = tuple(np.broadcast_to(c, (count, *c.shape[1:])).read() for c in columns)
+    return TracedList([Items(one.form, buffers, buffers[0].shape[0])])
+
+
+def _joining(join: Callable[..., Any]) -> Callable[..., Any]:
+    """From a function of the items stacked on a new first axis, to one of the list."""
+
+    def joined(items: TracedList, *args: Any, **kwargs: Any) -> Any:
+        message = "need at least one array to concatenate"
+        current_trace().require(items.items.length, "GE", 1, ValueError, message)
+        if set(kwargs) - {"axis"} or len(args) > 1:
+            items.items.needs_python("joining arrays with `out` or `dtype`")
+        return join(items.as_array(), *args, **kwargs)
+
+    return joined
+
+
+def _concatenated(stacked: Any, axis: int | None = 0) -> Any:
+    if axis is None:
+        return stacked.ravel()
+    if stacked.ndim == 1:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    axis = np.lib.array_utils.normalize_axis_index(axis, stacked.ndim - 1)
+    count, *shape = stacked.shape
+    shape[axis] *= count
+    return np.moveaxis(stacked, 0, axis).reshape(shape)
+
+
+def _with_rank(stacked: Any, rank: int, leading: bool) -> Any:
+    while stacked.ndim <= rank:
+        stacked = stacked[:, None] if leading else stacked[..., None]
+    return stacked
+
+
+JOINERS: dict[Any, Callable[..., Any]] = {
+    np.stack: _joining(lambda a, axis=0: np.moveaxis(a, 0, axis).copy()),
+    np.concatenate: _joining(_concatenated),
+    np.vstack: _joining(lambda a: _concatenated(_with_rank(a, 2, True))),
+    np.hstack: _joining(lambda a: _concatenated(_with_rank(a, 1, True), int(a.ndim > 2))),
+    np.column_stack: _joining(lambda a: _concatenated(_with_rank(a, 2, False), 1)),
+    np.dstack: _joining(lambda a: _concatenated(_with_rank(_with_rank(a, 2, True), 3, False), 2)),
+}
+
+
+@recipe_for.register(list)
+def _(made: list[Any]) -> Recipe:
+    if (items := items_of(made)) is None:
+        return Recipe(list, (tuple(made),))
+    return Recipe(list, (items,))
+
+
+@recipe_for.register(TracedList)
+def _(made: TracedList) -> Recipe:
+    return Recipe(lambda same: same, (made.held,))
+
+
+@recipe_for.register(Items)
+def _(made: Items) -> Recipe:
+    columns: tuple[TracedArray, ...] = tuple(map(new_array, made.used))
+    return Recipe(functools.partial(_python_items, made.form), columns)
+
+
+def _python_items(form: Form, *columns: Any) -> list[Any]:
+    remaining = iter(columns)
+
+    def unpacked(form: Form) -> list[Any]:
+        if isinstance(form, Column):
+            column = next(remaining)
+            is_python = form.python_type in (*PYTHON_NUMBERS, list)
+            return column.tolist() if is_python else [row.copy() for row in column]
+        make = getattr(form.python_type, "_make", form.python_type)
+        return list(map(make, zip(*map(unpacked, form.fields), strict=True)))
+
+    return unpacked(form)

@@ -1,0 +1,276 @@
+"""`for`, `while` and `yield`: which loops stay loops, and which are unrolled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ...ir.core import Block, Value
+from ...ir.dialects import mhlo
+from ...ir.sizes import Size
+from ..context import current_trace
+from ..errors import TraceError, refusal
+from ..restart import is_marked, restart
+from ..values import TracedNumber
+from . import prelude
+from .calls import call
+from .definitions import own_nodes
+from .expressions import test
+from .frames import RESULT, Exit, Frame, Generator, interprets, run_block, unless_exited
+from .items import UNROLL, items_of, plain
+from .lists import presented
+from .operations import own_method, truth
+from .regions import Unreachable, branch, distribute, loop
+from .scalars import constant, equals, python_bool
+from .sequences import LONGEST_UNROLLED, Counted, counted
+from .state import Snapshot, staging
+from .statements import assign
+
+# A loop of up to this many static steps is unrolled, unless its body would be copied too often.
+_SHORT, _MOST_COPIES = 4, 16
+# A `while` that computes only with constants is run while tracing, for up to this many steps.
+_MOST_CONSTANT_STEPS = 64
+_GROWS = "grows while it is gone through"
+
+
+class _Loop:
+    def __init__(self, node: ast.For | ast.While, frame: Frame) -> None:
+        self.node, self.frame = node, frame
+        self.live = frame.definition.live_at_head[node]
+
+    def run_body(self, *item: Any) -> bool | Value:
+        """One iteration, which is known to be reached. Says whether no jump has ended the loop."""
+        node, frame = self.node, self.frame
+        frame.exit = Exit.NONE
+        frame.variables.pop(RESULT, None)
+        frame.at(node)
+        if isinstance(node, ast.For):
+            assign(node.target, *item, frame)  # type: ignore[call-arg]
+        frame.loop_depth += 1
+        try:
+            run_block(node.body, frame, self.live)
+        finally:
+            frame.loop_depth -= 1
+        frame.at(node)
+        if type(frame.exit) is int or self.has(ast.Break, ast.Return, ast.Yield, ast.YieldFrom):
+            _end_jump(frame, Exit.CONTINUE)
+        else:
+            frame.exit = Exit.NONE
+        return equals(frame.exit, Exit.NONE.value)
+
+    def has(self, *kinds: type[ast.AST]) -> bool:
+        """Whether the body has a jump of one of these kinds that concerns this loop."""
+        nodes = [
+            n for n in own_nodes(*self.node.body) if isinstance(n, (*kinds, ast.For, ast.While))
+        ]
+        loops = [n for n in nodes if isinstance(n, ast.For | ast.While)]
+        inner = {n for each in loops for n in own_nodes(*each.body) if isinstance(n, ast.Break)}
+        return any(isinstance(n, kinds) and n not in inner for n in nodes)
+
+    def finish(self) -> None:
+        node, frame = self.node, self.frame
+        live = frame.definition.live_after[node]
+        if node.orelse:
+            frame.loop_depth += 1
+            try:
+                has_broken = equals(frame.exit, Exit.BREAK.value)
+                branch(has_broken, self._resume, lambda: run_block(node.orelse, frame, live))
+            finally:
+                frame.loop_depth -= 1
+        elif type(frame.exit) is int or self.has(ast.Return, ast.Yield, ast.YieldFrom):
+            _end_jump(frame, Exit.BREAK)
+        else:
+            self._resume()
+
+    def _resume(self) -> None:
+        self.frame.exit = Exit.NONE
+
+    def unroll(self, steps: Iterable[Callable[[], object]]) -> None:
+        frame = self.frame
+        frame.loop_depth += 1
+        try:
+            for number, step in enumerate(steps):
+                if number == LONGEST_UNROLLED:
+                    raise refusal(
+                        f"this loop would have to be unrolled more than {LONGEST_UNROLLED} times",
+                        "Let it go through a range or an array.",
+                    )
+                unless_exited(frame, step)
+                if type(frame.exit) is int and frame.exit:
+                    return
+        finally:
+            frame.loop_depth -= 1
+
+    def stage_or_unroll(self, stage: Callable[[], None], unroll: Callable[[], None]) -> None:
+        """What cannot be done for a symbolic iteration may yet be done for each one in turn."""
+        state = staging()
+        if state.must_unroll or is_marked((UNROLL, self.node)):
+            unroll()
+            return
+        listed = set(state.listed)
+        try:
+            stage()
+        except TraceError as error:
+            state.listed = listed
+            try:
+                unroll()
+            except _CannotUnroll:
+                raise error from None
+
+
+class _CannotUnroll(TraceError):
+    pass
+
+
+def _cannot_unroll() -> _CannotUnroll:
+    return _CannotUnroll(
+        *refusal(
+            "what this loop makes is needed item by item, but its length is not known in advance"
+            f" to be at most {LONGEST_UNROLLED}",
+            "Collect its results in an array.",
+        ).args
+    )
+
+
+def _end_jump(frame: Frame, jump: Exit) -> None:
+    is_this = equals(frame.exit, jump.value)
+    if isinstance(is_this, Value):
+        reason = mhlo.Select(is_this, constant(Exit.NONE.value), frame.exit.read())
+        frame.exit = TracedNumber(int, current_trace().build(reason))
+    elif is_this:
+        frame.exit = Exit.NONE
+
+
+@interprets(ast.For)
+def _(node: ast.For, frame: Frame) -> None:
+    this, iterable = _Loop(node, frame), frame.run(node.iter)
+    frame.keep_only(this.live)
+    distribute(lambda chosen: _go_through(this, chosen), iterable)
+    this.finish()
+
+
+def _go_through(this: _Loop, iterable: Any) -> None:
+    if method := own_method(iterable, "__iter__"):
+        iterable = call(method, iterable)
+    if is_marked((_GROWS, this.node)):
+        iterable = call(prelude.while_it_lasts, iterable)
+    with staging().holding(iterable):
+        if type(iterable) is Generator:
+            iterable.feed(this.run_body)
+        elif (sequence := counted(iterable)) is not None:
+            before = items_of(iterable)
+            _count(this, sequence)
+            if before and before.length != items_of(iterable).length:  # type: ignore[union-attr]
+                restart((_GROWS, this.node))
+        else:
+            check_iterator(iterable)
+            this.unroll(_steps(this, iterable))
+
+
+def check_iterator(iterable: Any) -> None:
+    snapshots = staging().snapshots
+    if isinstance(iterable, Iterator) and snapshots and id(iterable) in snapshots[-1].objects:
+        raise refusal(
+            "an iterator from before a compiled loop or branch is advanced within it",
+            "Keep the items in an array, and an index into it.",
+        )
+
+
+def _steps(this: _Loop, iterable: Any) -> Iterator[Callable[[], object]]:
+    for item in iterable:
+        yield lambda: this.run_body(presented(item))  # noqa: B023
+        if items_of(plain(iterable)):
+            restart((_GROWS, this.node))
+
+
+def _count(this: _Loop, sequence: Counted) -> None:
+    state, count = staging(), sequence.count
+
+    def unroll() -> None:
+        steps = current_trace().facts.concrete(count)
+        if steps is None or steps > LONGEST_UNROLLED:
+            raise _cannot_unroll()
+        with state.setting("copies", state.copies * steps):
+            this.unroll(_step(this, sequence, index) for index in range(steps))
+
+    def stage() -> None:
+        loop(this.node, count, True, lambda index: _step(this, sequence, index)())
+
+    if isinstance(count, int) and count <= _SHORT and count * state.copies <= _MOST_COPIES:
+        unroll()
+    else:
+        this.stage_or_unroll(stage, unroll)
+
+
+def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Value]:
+    return lambda: this.run_body(sequence.item(index))
+
+
+@interprets(ast.While)
+def _(node: ast.While, frame: Frame) -> None:
+    this = _Loop(node, frame)
+
+    def step(_: Size = 0) -> bool | Value:
+        goes_on = branch(
+            this.run_body(), lambda: python_bool(test(node.test, frame)), lambda: False
+        )
+        return truth(goes_on)
+
+    def unroll() -> None:
+        goes_on = enters
+        for _ in range(LONGEST_UNROLLED):
+            if not isinstance(goes_on, bool):
+                break
+            if not goes_on:
+                return
+            goes_on = step()
+        raise _cannot_unroll()
+
+    enters = test(node.test, frame)
+    if enters is True and _runs_on_constants(step):
+        enters = False
+    if enters is not False:
+        this.stage_or_unroll(lambda: loop(node, None, enters, step), unroll)
+    if isinstance(node.test, ast.Constant) and node.test.value and not this.has(ast.Break):
+        frame.exit = Exit.RETURN
+    this.finish()
+
+
+def _runs_on_constants(step: Callable[[], bool | Value]) -> bool:
+    """Run a loop to its end if that is soon and builds nothing. Otherwise leave no trace of it."""
+    trace, state = current_trace(), staging()
+    block, snapshot, guards = Block(), Snapshot(), len(trace.facts.conditions)
+    with trace.build.inside(block), snapshot.open(), state.setting("is_probing", True):
+        for _ in range(_MOST_CONSTANT_STEPS):
+            try:
+                goes_on = step()
+            except (Exception, Unreachable):
+                break
+            if block.ops or len(trace.facts.conditions) > guards:
+                break
+            if goes_on is False:
+                return True
+    snapshot.rewind()
+    return False
+
+
+@interprets(ast.Expr)
+def _(node: ast.Expr, frame: Frame) -> None:
+    match node.value:
+        case ast.Yield(value=item):
+            _hand_over(frame, frame.run(item) if item else None)
+        case ast.YieldFrom(value=source):
+            items = call(prelude.each_of, frame.run(source))
+            items.feed(lambda item: _hand_over(frame, item))
+        case value:
+            frame.run(value)
+
+
+def _hand_over(frame: Frame, item: Any) -> bool | Value:
+    """A generator returns once no more is wanted of it."""
+    assert frame.consumer
+    with staging().setting("must_unroll", False):
+        is_wanted = frame.consumer(item)
+    frame.exit = branch(is_wanted, lambda: Exit.NONE.value, lambda: Exit.RETURN.value)
+    return is_wanted

@@ -1,0 +1,238 @@
+"""Joining Python objects: numbers, containers, and unlike values."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.types import I64, Tensor
+from ..capture.kinds import Missing, is_constant, is_plain_class, is_value
+from ..context import current_trace
+from ..errors import refusal
+from ..values import Storage, Traced, TracedArray, TracedNumber, compilable
+from .either import Either, Lost
+from .items import Items, columns_of, common_form, form_of, items_of, plain, unlike_items
+from .joins import Join, Maker, OnEdges, by_key
+from .merge_arrays import ArrayJoin
+from .scalars import (
+    as_value,
+    common_type,
+    constant,
+    converted,
+    equals,
+    is_boolean,
+    is_number,
+    number_of,
+    type_of,
+)
+from .state import Edge, Holder, Snapshot, Variables, contents, fill, staging
+
+
+class Merge(Join):
+    def __init__(self, snapshot: Snapshot, edges: Sequence[Edge], site: Hashable = None) -> None:
+        super().__init__(snapshot, edges, site)
+        self._arrays = ArrayJoin(self)
+        # Each mutable object that is copied on an edge, and all the objects that it is joined with.
+        self._copied: dict[tuple[int, int], Hashable] = {}
+        self._changes: list[tuple[Any, Maker]] = []
+        for key, thing in snapshot.objects.items():
+            if key in self.survivors and any(key in edge.changed for edge in edges):
+                self.outline.append(key)
+                self._changes.append((thing, self._contents(thing, self.on_live_edges(thing))))
+
+    def install(self, values: Sequence[Value]) -> None:
+        """Make the joined state the present one."""
+        self.take(values)
+        for thing, held in [(thing, make()) for thing, make in self._changes]:
+            fill(thing, held)
+        kept = (
+            k for k in self.snapshot.links if self.survives(k.merged) and self.survives(k.source)
+        )
+        staging().links = (*kept, *self._arrays.links())
+
+    def _contents(self, thing: Any, held: OnEdges) -> Maker:
+        kind, first = type(thing), next(iter(held.values()))
+        if kind is Storage:
+            return self.tensor(dict.fromkeys(held, first.shape), first.element, held.__getitem__)
+        if kind is list and (any(map(items_of, held.values())) or _differ(held, len)):
+            return self._buffered(held)
+        if kind is not Variables and _differ(held, frozenset if type(first) is dict else len):
+            raise refusal(
+                f"which entries a {_name(kind)} has depends on values known only at run time",
+                "Give it all of its entries before the loop or branch, or use an array.",
+            )
+        if kind is set and any(set(each) != thing for each in held.values()):
+            raise refusal("a set changes in a compiled loop or branch", "Use an array of bools.")
+        makers = {key: self._entry(key, values) for key, values in by_key(held).items()}
+        if type(first) is dict:
+            return lambda: {key: make() for key, make in makers.items()}
+        return lambda: tuple(make() for make in makers.values())
+
+    def _entry(self, key: Hashable, values: OnEdges) -> Maker:
+        self.outline.append(key)
+        return self.merge({edge: plain(value) for edge, value in values.items()})
+
+    def merge(self, values: OnEdges) -> Maker:
+        first = next(iter(values.values()))
+        if all(value is first for value in values.values()) and self.survives(first):
+            return self._same(first)
+        groups: dict[Hashable, OnEdges] = {}
+        keys: dict[int, dict[int, Hashable]] = {}
+        for edge, value in values.items():
+            counts = Counter[Hashable]()
+            for tag, option in (value.options if type(value) is Either else {0: value}).items():
+                counts[kind := self._kind(option)] += 1
+                keys.setdefault(edge, {})[tag] = key = (kind, counts[kind])
+                groups.setdefault(key, {})[edge] = option
+        self.outline.append(len(groups))
+        makers = [self._alike(group) for group in groups.values()]
+        if len(makers) == 1:
+            return makers[0]
+        tags = {key: tag for tag, key in enumerate(groups)}
+
+        def tag_on(edge: int) -> Value:
+            (_, key), *others = keys[edge].items() if edge in keys else [(0, next(iter(tags)))]
+            tag = constant(tags[key])
+            for old, key in others:
+                is_chosen = as_value(equals(values[edge].tag, old))
+                tag = current_trace().build(mhlo.Select(is_chosen, constant(tags[key]), tag))
+            return tag
+
+        tag = self.slot(Tensor((), I64), tag_on)
+        return lambda: Either(TracedNumber(int, tag()), {k: m() for k, m in enumerate(makers)})
+
+    def _kind(self, thing: Any) -> Hashable:
+        """Equal for the things that one traced value can stand for."""
+        kind = type(thing)
+        if is_number(thing):
+            return "bool" if is_boolean(type_of(thing)) else "number"
+        if issubclass(kind, TracedArray):
+            return "array", thing.element, len(thing.sizes)
+        if issubclass(kind, tuple):
+            return kind, len(thing)
+        if kind is Lost or kind is Missing or (is_value(thing) and not is_constant(thing)):
+            return kind, thing
+        if self.survives(thing) or (is_constant(thing) and not _is_ours(kind)):
+            return id(thing)
+        if kind is list or is_plain_class(kind):
+            return kind
+        return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(kind.__name__))
+
+    def _alike(self, values: OnEdges) -> Maker:
+        first = next(iter(values.values()))
+        kind, identity = type(first), tuple((edge, id(value)) for edge, value in values.items())
+        if self.survives(first) and all(value is first for value in values.values()):
+            return self._same(first)
+        if is_number(first):
+            return self._number(values)
+        if issubclass(kind, TracedArray):
+            return self.shared(identity, lambda: self._arrays.merge(values))
+        if issubclass(kind, tuple):
+            makers = [self._entry(*entry) for entry in by_key(values).items()]
+            return lambda: tuple.__new__(kind, [make() for make in makers])
+        description = self._kind(first)
+        if isinstance(description, tuple) and description[0] is Lost:
+            return lambda: description[1]
+        if isinstance(description, int) or is_value(first) or kind is Missing:
+            return self._same(first)
+        return self.shared(identity, lambda: self._mutable(values, identity))
+
+    def _same(self, thing: Any) -> Maker:
+        self.outline.append(id(thing))
+        return lambda: thing
+
+    def _number(self, values: OnEdges) -> Maker:
+        numbers = list(values.values())
+        if len({_spelling(number) for number in numbers}) == 1 and self._is_visible(numbers[0]):
+            return self._same(numbers[0])
+        kind = common_type(list(map(type_of, numbers)), numbers)
+        self.outline.append(kind)
+        element = compilable(np.dtype(kind))
+        value = self.tensor(
+            dict.fromkeys(values, ()), element, lambda k: converted(values[k], kind)
+        )
+        return lambda: number_of(value(), kind)
+
+    def _is_visible(self, number: Any) -> bool:
+        if isinstance(number, TracedNumber) and not isinstance(number.held, Value):
+            return self.snapshot.can_see(number.held)
+        return not isinstance(number, Traced)
+
+    def _mutable(self, things: OnEdges, identity: Hashable) -> Maker:
+        """One new object for several that nothing else refers to."""
+        first = next(iter(things.values()))
+        kind = type(first)
+        for edge, thing in things.items():
+            is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+            if self._copied.setdefault((edge, id(thing)), identity) != identity and not is_frozen:
+                raise refusal(
+                    f"whether two names are the same {_name(kind)} is known only at run time",
+                    "Give one of them a copy, or use tuples.",
+                )
+        has_contents = contents(first) is not None
+        holders = things if has_contents else {k: vars(thing) for k, thing in things.items()}
+        held = {edge: self.held_by(holder, edge) for edge, holder in holders.items()}
+        make_contents = self._contents(next(iter(holders.values())), held)
+
+        def make() -> Any:
+            made = object.__new__(kind) if is_plain_class(kind) else first.copy()
+            fill(made if has_contents else vars(made), make_contents())
+            return made
+
+        return make
+
+    def _buffered(self, held: OnEdges) -> Maker:
+        """Lists whose lengths differ."""
+        known = {edge: items for edge, each in held.items() if (items := items_of(each))}
+        forms = [
+            form
+            for edge, each in held.items()
+            for form in ([known[edge].form] if edge in known else map(form_of, each))
+        ]
+        form = common_form(forms)
+        columns = columns_of(form)
+        if not columns or not self.snapshot.can_see(*(n for each in columns for n in each.shape)):
+            raise unlike_items()
+        self.outline.append(form)
+
+        @functools.cache
+        def items(edge: int) -> Items:
+            return known[edge].in_form(form) if edge in known else Items.of(held[edge], form)
+
+        lengths = {k: known[k].length if k in known else len(each) for k, each in held.items()}
+        capacities = lengths | {k: each.buffers[0].shape[0] for k, each in known.items()}
+        buffers = [
+            self.tensor(
+                {edge: (capacity, *column.shape) for edge, capacity in capacities.items()},
+                column.element,
+                functools.partial(lambda k, edge: items(edge).buffers[k], k),
+            )
+            for k, column in enumerate(columns)
+        ]
+        length = self.size(lengths)
+        loops = frozenset([self.site]).union(*(each.loops for each in known.values())) - {None}
+        return lambda: (Items(form, tuple(make() for make in buffers), length(), loops),)
+
+
+def _differ(held: OnEdges, measure: Any) -> bool:
+    return len(set(map(measure, held.values()))) > 1
+
+
+def _spelling(number: Any) -> Hashable:
+    if isinstance(number, TracedNumber):
+        return number.python_type, number.held
+    return id(number) if isinstance(number, Traced) else (type(number), repr(number))
+
+
+def _is_ours(kind: type) -> bool:
+    return issubclass(kind, Holder) or kind.__module__.startswith("stridewise.tracer")
+
+
+def _name(kind: type) -> str:
+    return "dict or object" if issubclass(kind, dict) else kind.__name__

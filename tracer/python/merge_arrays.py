@@ -1,0 +1,178 @@
+"""Joining arrays. A name that is bound to other memory on each path gets a storage of its own.
+
+That storage is a copy, so it is linked to each array that it may really be. `aliases` repeats
+writes along the links.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+from ...ir.core import Value
+from ...ir.layouts import permute
+from ...ir.sizes import LARGEST_EXTENT, Size
+from ...ir.types import BOOL, Tensor
+from ..values import Storage, TracedArray, new_array
+from ..views import Strided, View, Window
+from .joins import Join, Maker, OnEdges
+from .scalars import as_value, constant
+from .state import Link, staging
+
+
+class _Merged(NamedTuple):
+    sources: dict[int, TracedArray]
+    order: tuple[int, ...]
+    make: Maker
+
+
+class _Alias(NamedTuple):
+    view: View | None
+    is_active: bool | Value
+
+
+def through(outer: View | None, inner: View) -> View | None:
+    """`inner` of a storage, as a view of what that storage is `outer` of."""
+    if outer is None or inner.steps or not isinstance(inner.last, Window):
+        return None
+    return outer.then(inner.last)
+
+
+def is_whole(link: Link) -> bool:
+    """Whether the two storages have their elements in the same places."""
+    shape, view = link.source.value.shape, link.view
+    is_plain = view is not None and not view.steps and view.last == Window.whole(shape)
+    return is_plain and link.merged.value.shape == shape
+
+
+class ArrayJoin:
+    def __init__(self, join: Join) -> None:
+        self.join = join
+        self._merged: list[_Merged] = []
+        self._links: list[Maker] = []
+
+    def links(self) -> tuple[Link, ...]:
+        return tuple(make() for make in self._links)
+
+    def merge(self, arrays: OnEdges) -> Maker:
+        first, *others = arrays.values()
+        is_one_storage = all(each.storage is first.storage for each in others)
+        if is_one_storage and self.join.survives(first.storage):
+            views = [each.view_of_storage for each in arrays.values()]
+            frames = {_without_position(view) for view in views}
+            if len(frames) == 1 and self._can_see(next(iter(frames))):
+                return self._moving_view(arrays)
+        return self._copy(arrays)
+
+    def _moving_view(self, arrays: OnEdges) -> Maker:
+        """Windows on one storage differ only in where they start and how large they are."""
+        first = next(iter(arrays.values()))
+        self.join.outline.append(id(first.storage))
+        positions = [_position(each.view_of_storage) for each in arrays.values()]
+        rank = len(first.sizes)
+        makers = [
+            self.join.size(dict(zip(arrays, sizes, strict=True)), -LARGEST_EXTENT * (k >= rank))
+            for k, sizes in enumerate(zip(*positions, strict=True))
+        ]
+        return lambda: first.viewed(_moved(first.view_of_storage, [make() for make in makers]))
+
+    def _copy(self, arrays: OnEdges) -> Maker:
+        join, first = self.join, next(iter(arrays.values()))
+        orders = {each.memory_order for each in arrays.values()}
+        order = orders.pop() if len(orders) == 1 else tuple(range(len(first.sizes)))
+        is_listed = any(each.storage in staging().listed for each in arrays.values())
+        join.outline.append((order, is_listed))
+        shapes = {k: permute(each.sizes, order) for k, each in arrays.items()}
+        value = join.tensor(shapes, first.element, lambda k: arrays[k].transposed(order).read())
+
+        def make() -> TracedArray:
+            array = new_array(value(), order)
+            if is_listed:
+                staging().listed.add(array.storage)
+            return array
+
+        merged = _Merged(arrays, order, join.shared(("copy", len(self._merged)), lambda: make))
+        self._link(merged)
+        self._merged.append(merged)
+        return merged.make
+
+    def _link(self, merged: _Merged) -> None:
+        join = self.join
+        aliases = {k: self._aliases(array, k) for k, array in merged.sources.items()}
+        outer = [each for found in aliases.values() for each in found if join.survives(each)]
+        for storage in dict.fromkeys(outer):
+            on_edges = {k: found[storage] for k, found in aliases.items() if storage in found}
+            view, *others = {alias.view for alias in on_edges.values()}
+            view = view.transposed(merged.order) if view and not others else None
+            view = view if view and self._can_see(view) else None
+            join.outline.append((id(storage), view))
+            self._add(merged, on_edges, functools.partial(lambda *pair: pair, storage, view))
+        for number, earlier in enumerate(self._merged):
+            on_edges = {
+                k: aliases[k][array.storage]
+                for k, array in earlier.sources.items()
+                if array.storage in aliases.get(k, ())
+            }
+            if on_edges:
+                is_same = all(
+                    alias.view == earlier.sources[k].view_of_storage
+                    for k, alias in on_edges.items()
+                )
+                join.outline.append((number, is_same))
+                self._add(merged, on_edges, functools.partial(_whole, earlier, merged, is_same))
+
+    def _add(self, merged: _Merged, aliases: dict[int, _Alias], source: Maker) -> None:
+        is_active = self.join.slot(
+            Tensor((), BOOL),
+            lambda k: as_value(aliases[k].is_active) if k in aliases else constant(False),
+        )
+        self._links.append(lambda: Link(merged.make().storage, *source(), is_active()))
+
+    def _aliases(self, array: TracedArray, edge: int) -> dict[Storage, _Alias]:
+        """The storages of which the array may be a view."""
+        view = array.view_of_storage
+        found = {array.storage: _Alias(view, True)}
+        for link in self.join.edges[edge].links:
+            if link.merged is array.storage:
+                found[link.source] = _Alias(through(link.view, view), link.is_active)
+            elif link.source is array.storage:
+                found[link.merged] = _Alias(view if is_whole(link) else None, link.is_active)
+        return found
+
+    def _can_see(self, view: object) -> bool:
+        return self.join.snapshot.can_see(*_sizes_in(view))
+
+
+def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> tuple[Storage, View | None]:
+    array = earlier.make()
+    return array.storage, array.view_of_storage.transposed(later.order) if is_same else None
+
+
+def _sizes_in(part: object) -> list[Size]:
+    if dataclasses.is_dataclass(part):
+        part = tuple(getattr(part, each.name) for each in dataclasses.fields(part))
+    if isinstance(part, tuple):
+        return [size for each in part for size in _sizes_in(each)]
+    return [part] if isinstance(part, Size) else []
+
+
+def _position(view: View) -> list[Size]:
+    last = view.last
+    starts = last.starts if isinstance(last, Window) else (last.offset,)
+    return [*view.shape, view.layout.offset, *starts]
+
+
+def _moved(view: View, position: list[Size]) -> View:
+    rank, last = len(view.shape), view.last
+    shape, (offset, *starts) = tuple(position[:rank]), position[rank:]
+    if isinstance(last, Window):
+        axes = (axis._replace(size=size) for axis, size in zip(last.axes, shape, strict=True))
+        last = Window(tuple(starts), tuple(axes))
+    else:
+        last = Strided(starts[0], shape, last.strides)
+    return dataclasses.replace(view, layout=Strided(offset, shape, view.layout.strides), last=last)
+
+
+def _without_position(view: View) -> View:
+    return _moved(view, [0] * len(_position(view)))

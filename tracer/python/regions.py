@@ -1,0 +1,225 @@
+"""Python callables as the regions of `mhlo.if` and `mhlo.while`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, NoReturn
+
+from ...ir.core import Block, Value, Values, VerifyError, types_of
+from ...ir.dialects import mhlo, tensor
+from ...ir.sizes import Size, Symbol, estimate, maximum
+from ...ir.types import I64, Tensor
+from ..context import current_trace
+from ..errors import TraceError, refusal
+from ..host_calls import host_effect
+from ..values import Storage, Traced
+from .either import Either
+from .merge import Merge
+from .scalars import as_value, constant, equals, negated, python_bool
+from .state import Edge, Snapshot, Variables, staging
+
+_MOST_PASSES = 12
+
+
+class Unreachable(BaseException):
+    """An error that is sure to be raised has been staged, so nothing after it needs tracing."""
+
+
+def stage_error(error: Exception, unless: Value | None = None) -> None:
+    trace = current_trace()
+    pred = unless or constant(False)
+    if _is_worded(error):
+        message, shown = trace.wording(error)
+        trace.check(pred, type(error), message, *shown)
+    else:
+        assert unless is None
+        host_effect(_raise, (type(error), error.args, vars(error)), {})
+
+
+def _is_worded(error: Exception) -> bool:
+    """Whether the type and a message are all there is to the error."""
+    is_plain = type(error).__module__ in ("builtins", "numpy.linalg") and not vars(error)
+    return is_plain and tuple(map(type, error.args)) == (str,) and type(error) is not KeyError
+
+
+def _raise(kind: type[Exception], args: tuple[Any, ...], state: dict[str, Any]) -> NoReturn:
+    error = kind.__new__(kind, *args)
+    vars(error).update(state)
+    raise error
+
+
+def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> Edge:
+    """An exception on the way is staged, and is raised by the calls that take this path."""
+    has_raised = True
+    with current_trace().build.inside(block), snapshot.open():
+        try:
+            run()
+            has_raised = False
+        except Unreachable:
+            pass
+        except (TraceError, VerifyError, RecursionError):
+            raise
+        except Exception as error:
+            stage_error(error)
+        finally:
+            edge = snapshot.rewind()
+    edge.has_raised = has_raised
+    return edge
+
+
+def branch(test: bool | Value, on_true: Callable[[], Any], on_false: Callable[[], Any]) -> Any:
+    """`on_true() if test else on_false()`, with whatever else the two may change."""
+    if isinstance(test, bool):
+        return on_true() if test else on_false()
+    outcome = Variables()
+    with staging().holding(outcome):
+        snapshot, blocks = Snapshot(), (Block(), Block())
+        edges = [
+            _trace_path(snapshot, blocks[0], lambda: outcome.update(result=on_true())),
+            _trace_path(snapshot, blocks[1], lambda: outcome.update(result=on_false())),
+        ]
+        raising = [k for k, edge in enumerate(edges) if edge.has_raised]
+        if len(raising) == 1 and not _writes_arguments(snapshot, edges[raising[0]]):
+            _go_on_past_error(test, blocks, raising[0])
+            snapshot.advance(edges[1 - raising[0]])
+            return outcome["result"]
+        merge, build = Merge(snapshot, edges), current_trace().build
+        for k, block in enumerate(blocks):
+            with build.inside(block):
+                block.results = merge.results_on(k)
+        merge.install(build.emit(mhlo.If(test, blocks, tuple(s.type for s in merge.slots))))
+    if len(raising) == 2:
+        raise Unreachable
+    return outcome["result"]
+
+
+def _writes_arguments(snapshot: Snapshot, edge: Edge) -> bool:
+    changed = (snapshot.objects[key] for key in edge.changed)
+    return any(type(thing) is Storage and thing.origin for thing in changed)
+
+
+def _go_on_past_error(test: Value, blocks: tuple[Block, Block], raising: int) -> None:
+    """The path that does not raise needs no region, and the other is often just a check."""
+    build = current_trace().build
+    *before, last = blocks[raising].ops
+    is_sure = isinstance(last, mhlo.Check) and isinstance(last.pred.producer, mhlo.Constant)
+    if is_sure and not last.operands[1:] and not any(op.has_effects for op in before):
+        assert isinstance(last, mhlo.Check)
+        check = mhlo.Check(
+            test if raising else as_value(negated(test)), (), last.error, last.message
+        )
+        check.location = last.location
+        build.emit(check)
+    else:
+        paths = (blocks[0], Block()) if raising == 0 else (Block(), blocks[1])
+        build.emit(mhlo.If(test, paths, ()))
+    build.block.ops += blocks[1 - raising].ops
+
+
+def distribute(function: Callable[..., Any], *operands: Any) -> Any:
+    """Call a function on whichever option each `Either` among the operands turns out to be."""
+    for position, either in enumerate(operands):
+        if type(either) is Either:
+            break
+    else:
+        return function(*operands)
+
+    def given(option: Any) -> Callable[[], Any]:
+        rest = operands[position + 1 :]
+        return lambda: distribute(function, *operands[:position], option, *rest)
+
+    key, option = next(iter(either.options.items()))
+    with staging().holding(*operands):
+        return branch(equals(either.tag, key), given(option), given(either.without(key)))
+
+
+def loop(
+    site: Hashable, count: Size | None, enters: bool | Value, body: Callable[[Size], bool | Value]
+) -> None:
+    """Run `body` on 0, 1, ... while `enters`, and then what it returns, holds; at most `count` times.
+
+    The first pass over the body only finds what changes. Passes follow until the carries' types
+    take in all that the body makes of them. Loops within a first pass get just their own first
+    pass, so a nest of depth `d` is traced about `d + 1` times.
+    """
+    trace, state = current_trace(), staging()
+    flags = Variables(goes_on=python_bool(enters))
+
+    def iterate(counter: Value) -> None:
+        last = maximum(count, 1) - 1 if count is not None else None
+        index = Symbol("i", 0, count - 1, estimate(last or 0) // 2) if count is not None else None
+        position = 0 if index is None else tensor.as_size(trace.build, counter, index)
+        flags["goes_on"] = python_bool(body(position))
+
+    with state.holding(flags):
+        snapshot, counter = Snapshot(), Tensor((), I64)
+        with state.setting("is_probing", True):
+            probe = _trace_path(snapshot, Block(), lambda: iterate(Value(counter)))
+        edges = [Edge({}, snapshot.links), probe]
+        merge = Merge(snapshot, edges, site)
+        if state.is_probing:
+            merge.install([Value(slot.type) for slot in merge.slots])
+            return
+        for _ in range(_MOST_PASSES):
+            block = Block([counter, *(slot.type for slot in merge.slots)])
+            going_on: list[Any] = []
+
+            def one_pass(merge: Merge = merge, block: Block = block, seen: Any = going_on) -> None:
+                merge.install(block.arguments[1:])
+                seen.append(flags["goes_on"])
+                iterate(block.arguments[0])
+
+            listed = _listed(snapshot)
+            edges.append(_trace_path(snapshot, block, one_pass))
+            head, merge = merge, Merge(snapshot, list(edges), site)
+            if merge.outline == head.outline and listed == _listed(snapshot):
+                merge_results = _emit_loop(merge, block, count, going_on[0])
+                head.install(merge_results)
+                return
+    raise refusal(
+        "the values that this loop passes on are of another kind after each iteration",
+        "Keep their dtypes, their ranks and the lengths of tuples the same.",
+    )
+
+
+def _listed(snapshot: Snapshot) -> int:
+    return sum(id(storage) in snapshot.objects for storage in staging().listed)
+
+
+def _emit_loop(merge: Merge, body: Block, count: Size | None, goes_on: Any) -> Values:
+    build = current_trace().build
+    inits = (constant(0), *merge.results_on(0))
+    with build.inside(body):
+        step = build(mhlo.ADD(body.arguments[0], constant(1)))
+        body.results = (step, *merge.results_on(len(merge.edges) - 1))
+
+    def cond(*carries: Value) -> list[Value]:
+        tests = []
+        if count is not None:
+            tests.append(build(mhlo.Compare(carries[0], tensor.size_value(build, count), "LT")))
+        if isinstance(goes_on, Traced):
+            flag = goes_on.read()
+            tests.append(dict(zip(body.arguments, carries, strict=True)).get(flag, flag))
+        return [build(mhlo.AND(*tests)) if tests[1:] else tests[0] if tests else constant(True)]
+
+    results = list(
+        build.emit(mhlo.While(inits, build.region(types_of(body.arguments), cond), body))
+    )
+    if count is not None and not isinstance(goes_on, Traced):
+        for k, slot in enumerate(merge.slots, 1):
+            if slot.is_size and (growth := _growth(body, k)) is not None:
+                start = tensor.known_size(inits[k])
+                assert start is not None
+                results[k] = tensor.size_value(build, start + growth * maximum(count, 0))
+    return tuple(results[1:])
+
+
+def _growth(body: Block, carry: int) -> int | None:
+    """What each iteration adds to a size, such as the length of a list, if that is fixed."""
+    after = tensor.known_size(body.results[carry])
+    for op in body.ops:
+        source = op.operands[0].producer if op.defined_symbols and op.operands else None
+        if after is not None and source and source.operands == (body.arguments[carry],):
+            growth = after - op.defined_symbols[0]
+            return growth if isinstance(growth, int) else None
+    return None

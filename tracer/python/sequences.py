@@ -1,0 +1,136 @@
+"""What a counted loop can go through: anything with a length and an item for a symbolic index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...ir.sizes import Size, floordiv, maximum, minimum
+from ..capture import NumberList
+from ..context import current_trace
+from ..errors import TraceError, refusal
+from ..values import TracedArray, as_size, python_int
+from .items import Items, items_of, plain
+from .scalars import is_number
+from .state import Holder
+
+LONGEST_UNROLLED = 1024
+# A list of numbers up to this long is gone through item by item.
+_LONGEST_LITERAL = 16
+
+
+class Counted(Holder):
+    """`item` gives the one at a position. `sources` are the objects that it reads."""
+
+    def __init__(
+        self, python_type: type, count: Size, item: Callable[[Size], Any], *sources: Any
+    ) -> None:
+        self.python_type, self.count, self.item, self.sources = python_type, count, item, sources
+
+    def __len__(self) -> int:
+        count = current_trace().facts.concrete(self.count)
+        if count is None or count > LONGEST_UNROLLED:
+            how_many = "a number of items known only at run time" if count is None else count
+            raise refusal(
+                f"this needs each item of a sequence on its own, and there are {how_many}",
+                f"Use arrays instead, or at most {LONGEST_UNROLLED} items.",
+            )
+        return count
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.item, range(len(self)))
+
+
+class Range(Counted):
+    def __init__(self, start: Size, stop: Size, step: Size) -> None:
+        trace = current_trace()
+        if not trace.facts.at_least(magnitude := maximum(step, -step), 1):
+            trace.require(magnitude, "GE", 1, ValueError, "range() arg 3 must not be zero")
+        sign = minimum(maximum(step, -1), 1)
+        if (rises := trace.facts.at_least(step, 0)) is not None:
+            sign, magnitude = (1, step) if rises else (-1, -step)
+        reach = (stop - start) * sign
+        count = maximum(floordiv(reach - 1, maximum(magnitude, 1)) + 1, 0)
+        super().__init__(range, count, lambda index: python_int(start + index * step))
+        self.start, self.stop, self.step = map(python_int, (start, stop, step))
+
+    def __getitem__(self, key: Any) -> Any:
+        bounds = (self.start, self.stop, self.step)
+        if isinstance(key, slice) and (key.start, key.stop, key.step) == (None, None, -1):
+            return backwards(self)
+        return range(*bounds)[key]
+
+
+def counted(iterable: Any, any_list: bool = False) -> Counted | None:
+    """None for what only Python can go through."""
+    kind = type(iterable)
+    if isinstance(iterable, Counted):
+        return iterable
+    if kind is range:
+        return Range(iterable.start, iterable.stop, iterable.step)
+    if kind is NumberList:
+        return Counted(
+            list, iterable.length, lambda k: iterable[python_int(k)], iterable.as_array()
+        )
+    if issubclass(kind, TracedArray) and iterable.sizes:
+        array: Any = iterable
+        return Counted(np.ndarray, array.sizes[0], lambda k: array[python_int(k)], array)
+    if items := items_of(iterable):
+        held = plain(iterable)
+        return Counted(list, items.length, lambda k: held[0].fetched(k), held)
+    if kind in (list, tuple) and iterable and (any_list or _is_table(iterable)):
+        table = Items.of(iterable)
+        return Counted(kind, len(iterable), table.fetched)
+    return None
+
+
+def _is_table(items: Sequence[Any]) -> bool:
+    return len(items) > _LONGEST_LITERAL and is_number(items[0]) and len({*map(type, items)}) == 1
+
+
+def all_counted(iterables: Sequence[Any]) -> list[Counted] | None:
+    found = [counted(each) for each in iterables]
+    if all(each is None for each in found):
+        return None
+    try:
+        lists = [
+            counted(given, any_list=all(map(is_number, given)))
+            if each is None and type(given) in (list, tuple)
+            else each
+            for each, given in zip(found, iterables, strict=True)
+        ]
+    except TraceError:
+        return None
+    sequences = [each for each in lists if each is not None]
+    return sequences if len(sequences) == len(found) else None
+
+
+def backwards(source: Counted) -> Counted:
+    return Counted(reversed, source.count, lambda k: source.item(source.count - 1 - k), source)
+
+
+def enumerated(source: Counted, start: Any) -> Counted:
+    first = as_size(start)
+    return Counted(
+        enumerate, source.count, lambda k: (python_int(first + k), source.item(k)), source
+    )
+
+
+def zipped(sources: list[Counted], strict: bool) -> Counted:
+    trace, count = current_trace(), sources[0].count
+    for number, source in enumerate(sources[1:], 2):
+        if strict:
+            message = f"zip() argument {number} is longer or shorter than those before it"
+            trace.require(source.count, "EQ", count, ValueError, message)
+        elif not trace.facts.equal(source.count, count):
+            count = minimum(count, source.count)
+    return Counted(zip, count, lambda k: tuple(each.item(k) for each in sources), *sources)
+
+
+def length_of(thing: Any) -> Size | None:
+    kind = type(thing)
+    is_sized = kind is Range or kind is NumberList or items_of(thing) is not None
+    source = counted(thing) if is_sized or issubclass(kind, TracedArray) else None
+    return None if source is None else source.count
