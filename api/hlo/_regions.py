@@ -11,7 +11,7 @@ from ..ir.dialects.bases import Pointwise
 from ..ir.rewrite import remove_dead_code
 from ..ir.types import Tensor
 from ..tracer.context import current_trace
-from ..tracer.values import Storage, new_array
+from ..tracer.values import TracedArray, new_array
 from ._building import fitted, several, value
 
 Region = Callable[..., Any]
@@ -32,17 +32,19 @@ def region(function: Region, takes: Iterable[Tensor], gives: Iterable[Tensor] = 
         returned = function(*map(new_array, arguments))
         return [result(*each) for each in enumerate(() if returned is None else several(returned))]
 
-    written: list[Storage] = []
-    trace.write_observers.append(written.append)
+    outside, observer = [*trace.build.enclosing, trace.build.block], trace.after_write
+
+    def after_write(array: TracedArray, contents: Value) -> None:
+        is_local = not array.storage.origin and array.home not in outside
+        require(is_local, "a region cannot write to an array from outside it: return a new one")
+        if observer:
+            observer(array, contents)
+
+    trace.after_write = after_write
     try:
-        block = trace.build.region(takes, body)
+        return trace.build.region(takes, body)
     finally:
-        trace.write_observers.pop()
-    require(
-        not any(each.block is not block and each.value.producer in block.ops for each in written),
-        "a region cannot write to an array from outside it, but must return what it changes",
-    )
-    return block
+        trace.after_write = observer
 
 
 def scalar_region(function: Region, takes: Iterable[Value], gives: Iterable[Tensor] = ()) -> Block:
