@@ -34,7 +34,7 @@ def filled(types: Sequence[Type], sizes: Sequence[Size]) -> list[Any]:
 
 
 def filled_like(types: Sequence[Type], models: Sequence[Type]) -> list[Any]:
-    """Each `?` is the size that the models have in its place, or a new symbol if they do not fit."""
+    """Each `?` is the size that the models have there, or a new symbol if they do not fit."""
     if [len(_entries(type)) for type in types] != [len(_entries(type)) for type in models]:
         return filled(types, [Symbol() for _ in range(count(types))])
     entries, sizes = ([x for type in each for x in _entries(type)] for each in (types, models))
