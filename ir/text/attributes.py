@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core import require
-from ..types import I64, Element, Tensor, element_of
+from ..types import BOOL, I64, Element, Tensor, element_of
 from .tree import Attribute, IntegerArray, Literal, Opaque
 
 if TYPE_CHECKING:
@@ -24,6 +24,13 @@ def expect(attribute: Attribute, kind: type) -> Any:
     names = {Literal: "number or dense value", Opaque: "dialect attribute", str: "string"}
     require(isinstance(attribute, kind), f"expected a {names.get(kind, kind.__name__)}")
     return attribute
+
+
+def literal(attribute: Attribute) -> Literal:
+    found: Literal = (
+        number(attribute, BOOL) if isinstance(attribute, bool) else expect(attribute, Literal)
+    )
+    return found
 
 
 def integers(attribute: Attribute) -> tuple[int, ...]:

@@ -13,9 +13,9 @@ from ..dialects.bases import check_axes
 from ..lapack import import_lapack
 from ..sizes import Size, floordiv, maximum, minimum, mod
 from ..types import I32, INDEX, Element, Tensor
-from .attributes import expect, integer, integers
+from .attributes import expect, integer, integers, literal
 from .fields import shaped
-from .tree import Literal, Name, Node, Reference, TupleType, as_mhlo
+from .tree import Name, Node, Reference, TupleType, as_mhlo
 
 if TYPE_CHECKING:
     from .reader import Reader
@@ -63,7 +63,7 @@ def _operands(node: Node, count: int) -> list[Name]:
 
 @folds("arith.constant")
 def _constant(reader: Reader, node: Node) -> list[Any] | None:
-    value = expect(node.attribute("value"), Literal)
+    value = literal(node.attribute("value"))
     require(value.type == node.result_type, f"the value is not a {node.result_type}")
     if value.type.element is INDEX:
         return [tuple(value.value.ravel().tolist()) if value.value.ndim else int(value.value)]
@@ -222,7 +222,7 @@ def _tan(node: Node, operand: Value) -> Op:
 
 @_alias("chlo.constant")
 def _chlo_constant(node: Node) -> Op:
-    return mhlo.Constant(expect(node.attribute("value"), Literal).value)
+    return mhlo.Constant(literal(node.attribute("value")).value)
 
 
 def _width(element: Element) -> tuple[bool, bool, int]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..core import require
 from ..dialects import arith
-from ..types import BOOL, I64, INDEX
+from ..types import I64, INDEX
+from .attributes import literal
 from .scanner import WORD
 from .tree import (
     DYNAMIC,
@@ -60,7 +61,7 @@ class Piece:
 
 class Operands(Piece):
     def print(self, printer: Printer, rest: Unprinted) -> str:
-        return printer.names(rest.groups.pop(0))
+        return printer.names(rest.groups.pop(0) if rest.groups else ())
 
     def parse(self, parser: Parser, node: Node) -> None:
         node.groups.append(parser.operands())
@@ -114,9 +115,7 @@ class Constant(Piece):
 
     def parse(self, parser: Parser, node: Node) -> None:
         node.attributes |= parser.dictionary()
-        value = parser.attribute()
-        value = Literal(np.array(value), BOOL) if isinstance(value, bool) else value
-        require(isinstance(value, Literal), "expected a number or a dense value")
+        value = literal(parser.attribute())
         node.attributes["value"], node.results = value, [Name(value.type)]
 
 

@@ -207,6 +207,8 @@ def with_size(body, result="tensor<?xf64>", claim="0 <= k <= 9223372036854775807
         f"""%scalar = tensor.extract %given[] : tensor<i64>
         %k = arith.index_cast %scalar {{sw.symbols = ["{claim}"]}} : i64 to index
         %shape = tensor.from_elements %k : tensor<1xindex>
+        %c0 = arith.constant 0 : index
+        %n = tensor.dim %x, %c0 : tensor<?xf64>
         %0 = {body}
         return %0 : {result}""",
     ).replace(") {\n", ') attributes {sw.symbols = ["n"]} {\n', 1)
@@ -224,7 +226,7 @@ SHAPED = "(tensor<?xf64>, tensor<1xindex>) -> tensor<?xf64>"
         (with_size(f"tensor.extract_slice %x[0][%k][1] : {ROWS}", claim="0 <= k <= n"), 4, [5]),
         (
             with_size(
-                f"tensor.insert_slice %x into %x[%k][4][1] : {ROWS}".replace(" to ", " into ")
+                f"tensor.insert_slice %x into %x[%k][%n][1] : {ROWS}".replace(" to ", " into ")
             ),
             0,
             [1],
@@ -257,7 +259,7 @@ def test_text_cannot_lead_generated_code_out_of_its_arrays(text, good, bad):
         compiled(x, np.int64(good)), sw.compile_mlir(text, backend="reference")(x, np.int64(good))
     )
     for k in bad:
-        with pytest.raises(ValueError, match=r"line [35], column \d+"):
+        with pytest.raises(ValueError, match=r"line [37], column \d+"):
             compiled(x, np.int64(k))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import require
 from ...dialects import mhlo
-from ...types import I32
+from ...types import I32, Tensor
 from .. import codecs, fields
 from ..attributes import case_of, dense
 from ..fields import Coded, Field, FromResults, Member
@@ -23,7 +23,13 @@ def _declare_primitive(primitive: mhlo.Primitive, name: str, kinds: str) -> None
     def fits(op: mhlo.Elementwise) -> bool:
         return op.primitive is primitive and op.inputs[0].element.kind in kinds
 
-    declare(mhlo.Elementwise, name, given={"primitive": primitive}, when=fits)
+    def is_on_tensors(node: Node) -> bool:
+        """The ops of `math` also stand for scalar and vector instructions."""
+        return not name.startswith("math.") or isinstance(node.result_type, Tensor)
+
+    declare(
+        mhlo.Elementwise, name, given={"primitive": primitive}, when=fits, matches=is_on_tensors
+    )
 
 
 for _name, _primitive in mhlo.PRIMITIVES.items():

@@ -10,7 +10,7 @@ from ...core import require
 from ...dialects import arith, scf, vector
 from ...types import I64, INDEX, Element, Vector
 from .. import codecs
-from ..attributes import case_of, expect, integer, integers, number
+from ..attributes import case_of, integer, integers, literal, number
 from ..fields import Coded, Field, FromResults
 from ..syntax import declare
 from ..tree import Attribute, Literal, Name, Node, Opaque
@@ -50,10 +50,10 @@ class _Splat(Field):
         node.attributes[key] = Literal(np.broadcast_to(value, shape), type)
 
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
-        literal = expect(node.attribute(key), Literal)
-        require(isinstance(literal.type, Element | Vector), "gives a scalar or a vector")
-        first = literal.value.flat[0]
-        is_splat = literal.value.tobytes() == first.tobytes() * literal.value.size
+        found = literal(node.attribute(key))
+        require(isinstance(found.type, Element | Vector), "gives a scalar or a vector")
+        first = found.value.flat[0]
+        is_splat = found.value.tobytes() == first.tobytes() * found.value.size
         require(is_splat, "every lane must have the same value")
         return first
 
@@ -64,7 +64,7 @@ class _LaneNumbers(FromResults):
 
 
 def _counts_lanes(node: Node) -> bool:
-    value = expect(node.attribute("value"), Literal)
+    value = literal(node.attribute("value"))
     is_vector = isinstance(value.type, Vector) and value.type.element is I64
     return is_vector and value.value.tolist() == list(range(max(value.value.size, 2)))
 
