@@ -166,7 +166,15 @@ def test_flat_and_setting_the_shape(layout, backend):
         y = x.copy()
         y.shape = (2, -1)
         y[0].fill(3)
-        return x.flat[-k], x.flat[2:9], y, list(y[:, 0].flat), x.item(k), x[:2, :2].tolist()
+        return (
+            np.max(x.flat),
+            x.flat[-k],
+            x.flat[2:9],
+            y,
+            list(y[:, 0].flat),
+            x.item(k),
+            x[:2, :2].tolist(),
+        )
 
     check(program, laid_out(sample((3, 4)), layout), 7, backend=backend)
 

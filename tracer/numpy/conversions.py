@@ -99,7 +99,8 @@ def _refuse(use: str, advice: str) -> NoReturn:
 
 def concrete(x: Traced, use: str) -> Any:
     """The Python number that a traced scalar is in every call that this version serves."""
-    number, known = _scalar(x, "complex"), None
+    number = _scalar(x, "complex")
+    known: Any
     if number.kind == "b":
         known = _decided(number.value)
     elif number.kind in "iu" and number.known is None:

@@ -126,7 +126,11 @@ def _set_imag(a: TracedArray, value: Any) -> None:
     assign(_imag(a), value)
 
 
-@attribute("real", setter=lambda a, value: assign(_real(a), value))
+def _set_real(a: TracedArray, value: Any) -> None:
+    assign(_real(a), value)
+
+
+@attribute("real", setter=_set_real)
 def _real(a: TracedArray) -> TracedArray:
     return _part(a, False) if a.element.kind == "c" else a
 

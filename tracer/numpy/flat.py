@@ -30,8 +30,20 @@ class TracedFlat:
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
+    def __eq__(self, other: object) -> Any:
+        return self.copy() == _as_copy(other)
+
+    def __ne__(self, other: object) -> Any:
+        return self.copy() != _as_copy(other)
+
     def copy(self) -> TracedArray:
         return flatten(self.base)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return call(function, *map(_as_copy, args), **kwargs)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, how)(*map(_as_copy, inputs), **options)
 
     def _element(self, key: Any) -> Any:
         shape = self.base.sizes
@@ -52,6 +64,7 @@ class TracedFlat:
             return
         is_view = is_contiguous(self.base)
         everything: Any = ravel(self.base) if is_view else self.copy()
+        value = _as_copy(value)
         if call(np.ndim, value):
             shape, value = everything[key].shape, flatten(as_array(value))
             count = product(map(as_size, shape))
@@ -61,6 +74,10 @@ class TracedFlat:
         everything[key] = value
         if not is_view:
             assign(self.base, reshape(everything, tuple(map(python_int, self.base.sizes))))
+
+
+def _as_copy(operand: Any) -> Any:
+    return operand.copy() if isinstance(operand, TracedFlat) else operand
 
 
 @attribute("flat", setter=lambda array, value: TracedFlat(array).__setitem__(slice(None), value))

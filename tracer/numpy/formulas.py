@@ -252,13 +252,13 @@ def _logaddexp2(x: Elements, y: Elements) -> Elements:
 @formula(np.deg2rad, np.radians)
 def _radians(x: Elements) -> Elements:
     real = x.element.dtype.type
-    return x * (real(math.pi) / real(180))
+    return x * float(real(math.pi) / real(180))
 
 
 @formula(np.rad2deg, np.degrees)
 def _degrees(x: Elements) -> Elements:
     real = x.element.dtype.type
-    return x * (real(180) / real(math.pi))
+    return x * float(real(180) / real(math.pi))
 
 
 def _spacing(x: Elements) -> Elements:

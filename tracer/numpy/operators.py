@@ -38,11 +38,9 @@ def _is_for_numpy(x: Traced, other: Any) -> bool:
     kind = python_type_of(other)
     if issubclass(kind, np.ndarray | np.generic):
         return True
-    if isinstance(x, TracedNumber):
-        return False
-    if issubclass(kind, list | tuple | range):
-        return x.python_type is np.ndarray or x.element.kind not in "iu"
-    return issubclass(kind, int | float | complex)
+    return isinstance(x, TracedArray) and issubclass(
+        kind, int | float | complex | list | tuple | range
+    )
 
 
 def _plain_number(other: Any) -> Any:
@@ -62,10 +60,9 @@ def _apply(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
 
 def _define_binary(name: str, ufunc: np.ufunc) -> None:
     def binary(self: Traced, other: Any, order: int) -> Any:
-        # A NumPy integer repeats a list that it multiplies, and is broadcast against it otherwise.
-        is_sequence = issubclass(python_type_of(other), list | tuple | range)
-        broadcasts = is_sequence and name != "mul" and isinstance(self, TracedArray)
-        if _is_for_numpy(self, other) or broadcasts:
+        if name == "mul" and self.python_type is not np.ndarray and type(other) in (list, tuple):
+            return NotImplemented  # Python then repeats the sequence.
+        if _is_for_numpy(self, other):
             return _apply(ufunc, *(self, other)[::order])
         if (number := _plain_number(other)) is None:
             return NotImplemented
@@ -90,11 +87,10 @@ def _define_binary(name: str, ufunc: np.ufunc) -> None:
 
 def _define_comparison(ufunc: np.ufunc, direction: str) -> None:
     def compare(self: Any, other: Any) -> Any:
-        is_array = isinstance(self, TracedArray)
-        is_sequence = issubclass(python_type_of(other), list | tuple | range)
-        if _is_for_numpy(self, other) or (is_array and is_sequence):
+        if _is_for_numpy(self, other):
             return call_ufunc(ufunc, self, other)
-        if is_array and direction in ("EQ", "NE") and (other is None or type(other) is str):
+        is_unlike = other is None or type(other) is str
+        if isinstance(self, TracedArray) and direction in ("EQ", "NE") and is_unlike:
             return call_ufunc(ufunc, self, np.nan)
         number = _plain_number(other)
         return NotImplemented if number is None else comparison(direction, self, number)

@@ -22,7 +22,7 @@ from .elements import Elements
 from .formulas import FORMULAS
 from .registry import implements, method, ufunc_method
 
-UNSET: Any = np._NoValue  # type: ignore[attr-defined]
+UNSET: Any = np._NoValue
 
 # The ufuncs whose terms may be regrouped, and whose formulas need no loop.
 _REORDERABLE = {

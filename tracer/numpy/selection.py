@@ -75,7 +75,7 @@ def _clip_function(
             "Passing `min` or `max` keyword argument when `a_min` and `a_max` are provided "
             "is forbidden."
         )
-    return clip(a, *bounds, out=out, **options)
+    return clip(a, **dict(zip(("min", "max"), bounds, strict=False)), out=out, **options)
 
 
 @implements(np.round, np.around)

@@ -33,7 +33,7 @@ from .registry import attribute, implements, method
 
 def as_shape(shape: Any) -> Sizes:
     """An integer or a sequence of integers, as sizes."""
-    is_sequence = issubclass(python_type_of(shape), Sequence) or getattr(shape, "ndim", 0)
+    is_sequence = issubclass(python_type_of(shape), Sequence) or getattr(shape, "ndim", 0) > 0
     return tuple(map(as_size, shape)) if is_sequence else (as_size(shape),)
 
 

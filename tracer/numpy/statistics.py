@@ -13,12 +13,13 @@ from ...ir.sizes import product
 from ..values import as_array, python_int
 from .reductions import UNSET, argmax, argmin, check_all, delivered, max_, min_, prod, sum_
 from .registry import implements, method
+from .shapes import broadcast_to
 
 
 def _count(a: Any, axis: Any, keepdims: Any, where: Any) -> Any:
     """How many terms each sum has."""
     if where is not True and where is not UNSET:
-        return sum_(np.broadcast_to(as_array(where), a.shape), axis, np.intp, keepdims=keepdims)
+        return sum_(broadcast_to(where, a.shape), axis, np.intp, keepdims=keepdims)
     axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
     return as_array(python_int(product(permute(a.sizes, axes))))
 

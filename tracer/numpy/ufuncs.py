@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...ir.sizes import Sizes
 from ..context import current_trace
 from ..values import (
     Traced,
@@ -128,7 +129,7 @@ def _comparable_int(number: Any, other: Any) -> Any:
     return number if fits else as_array(number)
 
 
-def _check_exponents(exponents: TracedArray, masks: list[TracedArray], shape: Any) -> None:
+def _check_exponents(exponents: TracedArray, masks: list[Any], shape: Sizes) -> None:
     trace, known = current_trace(), Elements(exponents.read()).known
     if exponents.element.kind != "i" or (known is not None and known >= 0):
         return
