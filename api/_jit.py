@@ -34,6 +34,7 @@ from .tracer.capture import Inlined
 from .tracer.context import is_tracing
 from .tracer.errors import TraceError, refusal
 from .tracer.history import History
+from .tracer.host_calls import restartable
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
@@ -126,7 +127,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
-            return tracer.inline(self.__wrapped__, *args, **kwargs)
+            return tracer.python.call(self.__wrapped__, *args, **kwargs)
         with self._lock:
             serve = self._serving(args, kwargs)
         return serve(*args, **kwargs)
@@ -163,6 +164,8 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         )
 
     def _add(self, version: Version) -> None:
+        if version.signature.calls_host:
+            version.entry = restartable(version.entry, self.__wrapped__)
         version.fall_back_to(self._miss)
         if self._versions:
             self._versions[-1].fall_back_to(version.entry)

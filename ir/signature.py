@@ -150,6 +150,7 @@ class Signature:
     outputs: list[Output] = field(default_factory=list)
     # The outputs that give the sizes of `ArrayView`s which were not known at entry.
     late_sizes: dict[Symbol, int] = field(default_factory=dict)
+    calls_host: bool = False
     result: Term = field(default_factory=lambda: Known(None))
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from ..ir import signature as sig
 from ..ir.core import Function, VerifyError
 from ..ir.rewrite import Rules
-from . import capture, library, linalg, numpy, python  # noqa: F401  (they register lowerings)
+from . import capture, host_calls, library, linalg, numpy, python  # noqa: F401  (they register)
 from .capture import Recipe, World
 from .capture.kinds import is_value
 from .capture.number_lists import expand
@@ -30,11 +30,6 @@ def trace(
     return with_restarts(lambda: _attempt(function, args, kwargs, history, groups))
 
 
-def inline(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function as a part of the trace in progress."""
-    return capture.mirror(function)(*args, **kwargs)
-
-
 def _attempt(
     function: Callable[..., Any],
     args: tuple[Any, ...],
@@ -45,13 +40,13 @@ def _attempt(
     signature = sig.Signature(len(args), tuple(kwargs))
     active = Trace(signature)
     inputs = Inputs(active, history, groups)
-    with active.active(), World(inputs, capture.stand_in_for, inline).active() as world:
+    with active.active(), World(inputs, capture.stand_in_for, python.call).active() as world:
         given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         traced = [world.capture(x, Place.argument(k, name)) for k, (name, x) in enumerate(given)]
         keywords = dict(zip(kwargs, traced[len(args) :], strict=True))
         twin = world.capture(function, Place.of(function))
         try:
-            outcome = inline(twin, *traced[: len(args)], **keywords)
+            outcome = python.call(twin, *traced[: len(args)], **keywords)
         except TraceError:
             # The function may need the value of a number that it took from a long list.
             if world.indexed_lists:
@@ -60,7 +55,7 @@ def _attempt(
         except (VerifyError, RecursionError):
             raise
         except Exception as error:
-            if not _has_effects(world) and is_value((*error.args, *vars(error).values())):
+            if not _has_effects(world) and is_value(_contents(error)):
                 raise
             outcome = _raising(active, error)
         capture.pin_unseen_reads(world)
@@ -85,6 +80,10 @@ def _has_effects(world: World) -> bool:
         or any(argument.is_written for argument in inputs.arrays)
         or bool(world.write_backs())
     )
+
+
+def _contents(error: Exception) -> tuple[object, ...]:
+    return *error.args, *(each for name, each in vars(error).items() if name != "__notes__")
 
 
 def _raising(active: Trace, error: Exception) -> Recipe:
