@@ -100,7 +100,7 @@ def test_fft(kind, shape, count, dynamic):
 def test_real_fft_of_a_symbolic_length_takes_either_parity():
     transform = sw.jit(lambda x: hlo.fft(x, "RFFT", x.shape), dynamic=True)
     for length in (6, 7):
-        x = strided((length,), "f4").copy()
+        x = strided((length,), "f8").copy()
         np.testing.assert_array_equal(transform(x), np.fft.rfft(x), strict=True)
     assert transform.cache_info().compiles == 1
 

@@ -18,6 +18,17 @@ call:
   br label %done
 done:
   %result = phi ptr [ null, %inspect ], [ %returned, %call ]
-  call void @sw_drop_references(ptr %arguments, i64 %count)
+  br label %release
+release:
+  %j = phi i64 [ 0, %done ], [ %following, %drop ]
+  %remains = icmp slt i64 %j, %count
+  br i1 %remains, label %drop, label %leave
+drop:
+  %held_at = getelementptr ptr, ptr %arguments, i64 %j
+  %held = load ptr, ptr %held_at
+  call void @Py_DecRef(ptr %held)
+  %following = add i64 %j, 1
+  br label %release
+leave:
   ret ptr %result
 }
