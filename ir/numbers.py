@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -16,6 +17,7 @@ from .sizes import Size
 from .types import BOOL, F32, I64, Element, Vector, integer
 
 Operand: TypeAlias = "Number | float"
+LONGEST_CHAIN = 8
 
 
 def _binary(
@@ -250,11 +252,20 @@ class Number:
         return (limit > self).select(limit, self)
 
     def polynomial(self, coefficients: Sequence[Operand]) -> Number:
-        """Horner's rule. The constant term is the first."""
-        total = self.like(coefficients[-1])
-        for coefficient in reversed(coefficients[:-1]):
-            total = total.fma(self, coefficient)
-        return total
+        """The constant term is the first. A long one is two chains, which run side by side."""
+        lowest, *rest = coefficients
+        if len(rest) < LONGEST_CHAIN:
+            return self.polynomial(rest).fma(self, lowest) if rest else self.like(lowest)
+        square = self * self
+        even, odd = (
+            functools.reduce(lambda total, term: total.fma(square, term), terms, self.like(top))
+            for top, *terms in (rest[0::2][::-1], rest[1::2][::-1])
+        )
+        return odd.fma(self, even).fma(self, lowest)
+
+    def fitted(self, table: Mapping[int, Sequence[float]]) -> Number:
+        """A polynomial from `coefficients`."""
+        return self.polynomial(table[self.element.bits])
 
 
 def aligned(*numbers: Number) -> list[Number]:

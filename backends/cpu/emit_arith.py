@@ -16,7 +16,7 @@ from .math.narrow import needs_function
 
 _INSTRUCTIONS = {
     **{f"arith.{name}i": name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
-    **{f"arith.{name}f": f"f{name}" for name in ("add", "sub", "mul", "div", "rem")},
+    **{f"arith.{name}f": f"f{name}" for name in ("add", "sub", "mul", "div")},
     **{f"arith.{name}{sign}i": f"{sign}{name}" for name in ("div", "rem") for sign in "su"},
     "arith.shrsi": "ashr",
     "arith.shrui": "lshr",
