@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import VerifyError, require
 from ..sizes import Expr, Symbol
-from ..types import MemRef, Tensor
+from ..types import INDEX, Element, MemRef, Tensor
 from .attributes import expect, integers, member
 from .tree import DYNAMIC, UNKNOWN, Attribute, IntegerArray, Name, Node, Opaque
 
@@ -95,14 +95,17 @@ class DynamicSizes(Field):
         return tuple(next(dynamic) if size is UNKNOWN else size for size in shaped(node).shape)
 
 
+@dataclass
 class ShapeOperand(Field):
     """Sizes, as one rank-1 tensor."""
+
+    element: Element = INDEX
 
     def count(self, node: Node) -> int:
         return 1
 
     def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
-        node.groups.append([writer.shape(value)])
+        node.groups.append([writer.shape(value, self.element)])
 
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
         return reader.shape(operands[0])

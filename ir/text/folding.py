@@ -120,6 +120,12 @@ def _shape(reader: Reader, node: Node) -> list[Any] | None:
     return [tuple(map(reader.size, node.operands))]
 
 
+@folds("arith.index_cast")
+def _cast_shape(reader: Reader, node: Node) -> list[Any] | None:
+    is_shape = isinstance(node.result_type, Tensor)
+    return [reader.shape(*_operands(node, 1))] if is_shape else None
+
+
 @folds("tensor.extract")
 def _element(reader: Reader, node: Node) -> list[Any] | None:
     if len(node.operands) < 2:

@@ -29,7 +29,7 @@ from ..sizes import (
     terms_of,
     total,
 )
-from ..types import F64, INDEX, Element, Tensor, sizes_of, substitute_type
+from ..types import F64, INDEX, Element, Tensor, substitute_type
 from .tree import leaves
 
 _ADMITTED_DIALECTS = ("mhlo.", "chlo.", "sw.", "tensor.")
@@ -58,7 +58,7 @@ def admit(op: Op, build: Builder) -> Values:
     try:
         build.prepare(op)
     except VerifyError as error:
-        raise Undecided(str(error)) if _fits_some_sizes(op) else error from None
+        raise _diagnosis(op, error) from None
     _check_fields(op)
     op.check_sizes()
     checker = _Checker(build, op)
@@ -85,20 +85,22 @@ def _restated(op: Op, build: Builder) -> Values | None:
     return None
 
 
-def _fits_some_sizes(op: Op) -> bool:
+def _diagnosis(op: Op, error: VerifyError) -> VerifyError:
+    """`Undecided` if the op would be well typed were its symbols all one size."""
     sizes = [size for operand in op.operands for size in operand.shape]
-    symbols = symbols_in(*sizes) | op.used_symbols
     if isinstance(op, mhlo.While | Branch):
-        return bool(symbols) or any(sizes_of(x.type) for each in op.regions for x in each.results)
+        passed = [size for each in op.regions for value in each.results for size in value.shape]
+        return Undecided(error) if symbols_in(*sizes, *passed) else error
+    symbols = symbols_in(*sizes) | op.used_symbols
     for trial in {1, *(size for size in sizes if isinstance(size, int))} if symbols else ():
         chosen = dict.fromkeys(symbols, trial)
         values = {x: Value(substitute_type(x.type, chosen)) for x in op.operands}
         try:
             op.rebuilt(values.__getitem__, chosen, lambda same: same).infer()
+            return Undecided(error)
         except VerifyError:
             continue
-        return True
-    return False
+    return error
 
 
 def _check_fields(op: Op) -> None:

@@ -12,7 +12,7 @@ from ..core import Block, Function, Op, Returned, Role, Value, Viewed
 from ..dialects import mhlo, scf
 from ..dialects.flow import Branch
 from ..sizes import Expr, Size, Sizes, Symbol, floordiv, symbols_in
-from ..types import I64, INDEX, Array, Index, MemRef, Tensor, Type, sizes_of
+from ..types import I64, INDEX, Array, Element, Index, MemRef, Tensor, Type, sizes_of
 from .attributes import dense, number
 from .expressions import Expressions, TextSpeller
 from .syntax import syntax_of
@@ -69,12 +69,15 @@ class Writer:
         self._region.nodes.append(node)
         return node.results[0]
 
-    def shape(self, sizes: Sizes) -> Name:
+    def shape(self, sizes: Sizes, element: Element) -> Name:
         if not any(isinstance(size, Expr) for size in sizes):
             value = dense(np.array(sizes, I64.dtype))
             return self.helper(f"{self.dialect}.constant", [], value.type, value=value)
         entries = list(map(self.index, sizes))
-        return self.helper("tensor.from_elements", entries, Tensor((len(sizes),), INDEX))
+        shape = self.helper("tensor.from_elements", entries, Tensor((len(sizes),), INDEX))
+        if element is INDEX:
+            return shape
+        return self.helper("arith.index_cast", [shape], Tensor((len(sizes),), element))
 
     def reveal(self, node: Node, key: str, names: Iterable[Name]) -> None:
         if sizes := self.expressions.hidden_in(name.type for name in names):

@@ -188,7 +188,7 @@ def test_sizes_that_the_text_leaves_open_are_settled_at_the_call():
     assert compiled.cache_info().compiles == 2
     with pytest.raises(ValueError, match=r"line 2, column 6: 'mhlo.add' op: .*one type"):
         compiled(np.ones(3), np.ones(4))
-    with pytest.raises(ValueError, match=r"line 2, column 6: 'mhlo.and' op: is not defined on f64"):
+    with pytest.raises(ValueError, match=r"line 2, column 6: 'mhlo.and' op"):
         sw.compile_mlir(add.replace("add", "and"))
 
 

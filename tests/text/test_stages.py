@@ -60,7 +60,7 @@ def loops(x, steps):
 
 def windows_and_orders(x):
     pooled = hlo.reduce_window(x, np.float64(-np.inf), hlo.maximum, (2, 2), (2, 1))
-    return pooled, hlo.sort(x, dimension=0), *hlo.top_k(x, 2)
+    return pooled, hlo.sort(x, lambda a, b: a > b, dimension=0), *hlo.top_k(x, 2)
 
 
 def shrinking(x):
@@ -157,7 +157,11 @@ def test_the_mhlo_stage_compiles_again(program, dynamic):
 
 @pytest.mark.parametrize(
     ("program", "cause"),
-    [(data_dependent, "depends on the data"), (shrinking, "depends on"), (host_calls, "'solve1?'")],
+    [
+        (data_dependent, "depends on the data"),
+        (shrinking, "depends on"),
+        (host_calls, "'linalg.solve'"),
+    ],
 )
 def test_the_export_refuses_what_xla_cannot_run(program, cause):
     with pytest.raises(sw.TraceError, match=rf"test_stages.py:\d+: .*{cause}"):

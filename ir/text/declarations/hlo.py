@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import require
 from ...dialects import mhlo
-from ...types import I32, Tensor
+from ...types import I32, I64, Tensor
 from .. import codecs, fields
 from ..attributes import case_of, dense
 from ..fields import Coded, Field, FromResults, Member
@@ -86,7 +86,7 @@ _GATHER = _members(
     " start_index_map index_vector_dim",
 )
 declare(mhlo.Gather, **_GATHER)
-declare(mhlo.Gather, "mhlo.dynamic_gather", slice_sizes=fields.SHAPE_OPERAND, **_GATHER)
+declare(mhlo.Gather, "mhlo.dynamic_gather", slice_sizes=fields.ShapeOperand(I64), **_GATHER)
 declare(
     mhlo.Scatter,
     **_members(
