@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from ...ir.core import Value, Values
 from ...ir.dialects import calls, mhlo, tensor
 from ...ir.dialects.mhlo.random import three_fry
 from ...ir.rewrite import Rules
-from ...ir.sizes import Sizes, product
+from ...ir.sizes import Size, Sizes, Symbol, ceildiv, estimate, product
 from ...ir.types import F32, F64, U32, U64, Element, element_of, integer
 from . import host
 
@@ -63,24 +64,36 @@ def _positions(build: Builder, shape: Sizes) -> _Numbers:
     return _Numbers(build, build(mhlo.Reshape(flat, shape)))
 
 
+def _choose(build: Builder, test: Size, one: Sizes, other: Sizes) -> Sizes:
+    if isinstance(test, int):
+        return one if test > 0 else other
+    holds = build(mhlo.Compare(tensor.size_value(build, test), tensor.size_value(build, 0), "GT"))
+
+    def chosen(a: Size, b: Size) -> Size:
+        value = build(mhlo.Select(holds, tensor.size_value(build, a), tensor.size_value(build, b)))
+        return tensor.as_size(build, value, Symbol(hint=estimate(a)))
+
+    return tuple(map(chosen, one, other))
+
+
 @rules.rule(mhlo.RngBitGenerator)
 def generate_bits(op: mhlo.RngBitGenerator, build: Builder) -> Values:
     old = op.initial_state
+    outer, length, width, inner = op.arrangement(functools.partial(_choose, build))
+    counters = ceildiv(length, width)
     state = [
         _Numbers(build, build(tensor.ExtractSlice(old, (k,), (1,), (1,), (0,))))
         for k in range(old.shape[0])  # type: ignore[arg-type]
     ]
-    count = build(mhlo.Convert(tensor.size_value(build, product(op.counter_shape)), U64))
+    count = build(mhlo.Convert(tensor.size_value(build, outer * counters * inner), U64))
     new = old
     for k, word in enumerate(op.advanced(state, _Numbers(build, count))):
         new = build(tensor.InsertSlice(word.value, new, (k,), (1,), (1,), (0,)))
 
-    outer, length, width, inner = op.arrangement
-    counters = op.counter_shape[1]
     shape = (outer, counters, width, inner)
     words = [
         _Numbers(build, build(mhlo.BroadcastInDim(word.value, shape, (0, 1, 3))))
-        for word in op.words(state, _positions(build, op.counter_shape))
+        for word in op.words(state, _positions(build, (outer, counters, inner)))
     ]
     piece = _Numbers(build, build(mhlo.Iota(shape, U64, 2)))
     bits = (piece < width // 2).where(*words) if len(words) > 1 else words[0]

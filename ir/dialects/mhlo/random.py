@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...core import Effect, Op, Value, op, require
-from ...sizes import Size, Sizes, all_static, ceildiv, maximum, minimum, mod, product
+from ...sizes import Size, Sizes, all_static, mod, product, static
 from ...types import U64, Array, Element, Tensor, Types
 from ..bases import check_shape, same_type
+
+# Gives its second argument if the first is positive, and otherwise its third.
+Choose = Callable[[Size, Sizes, Sizes], Sizes]
 
 
 @op("mhlo.rng")
@@ -94,22 +97,19 @@ class RngBitGenerator(Op):
         check_shape(self.shape)
         return state, Tensor(self.shape, self.element)
 
-    @property
-    def arrangement(self) -> tuple[Size, Size, int, Size]:
-        """`(outer, length, width, inner)`: the result, seen as `[outer, length, inner]`, takes
-        `width` neighbours along its middle axis from each counter."""
+    def arrangement(self, choose: Choose) -> tuple[Size, Size, int, Size]:
+        """Gives `(outer, length, width, inner)`.
+
+        The result, seen as `[outer, length, inner]`, takes `width` neighbours along its middle
+        axis from each counter.
+        """
         width = 1 if self.element.bits == 64 else 2
         if self.rng_algorithm != "THREE_FRY":
             return 1, product(self.shape), 2 * width, 1
         if width == 1 or len(self.shape) < 2:
             return 1, product(self.shape), width, 1
-        outer, length, inner = _paired_axis(self.shape)
+        outer, length, inner = _paired_axis(self.shape, choose)
         return outer, length, width, inner
-
-    @property
-    def counter_shape(self) -> Sizes:
-        outer, length, width, inner = self.arrangement
-        return outer, ceildiv(length, width), inner
 
     def words(self, state: Sequence[Any], offsets: Any) -> list[Any]:
         """The 64-bit words that the counters at these offsets from the state's give."""
@@ -127,8 +127,10 @@ class RngBitGenerator(Op):
         return [low, state[2 % len(state)] + (low < offset).astype(np.uint64)]
 
     def evaluate(self, *operands: Array) -> list[Array]:
-        outer, length, width, inner = all_static(self.arrangement)
-        counters = all_static(self.counter_shape)
+        outer, length, width, inner = all_static(
+            self.arrangement(lambda test, a, b: a if static(test) > 0 else b)
+        )
+        counters = (outer, -(-length // width), inner)
         state, offsets = list(operands[0][:, None]), np.arange(np.prod(counters), dtype=np.uint64)
         words = np.stack(self.words(state, offsets), axis=-1)
         pieces = words.view(np.uint64 if self.element.bits == 64 else np.uint32)
@@ -138,18 +140,12 @@ class RngBitGenerator(Op):
         return [following, bits.astype(f"uint{self.element.bits}").view(self.element.dtype)]
 
 
-def _paired_axis(shape: Sizes) -> Sizes:
+def _paired_axis(shape: Sizes, choose: Choose) -> Sizes:
     """The sizes before, of and after the first even axis, or else the first of the longest."""
     splits = [(product(shape[:k]), size, product(shape[k + 1 :])) for k, size in enumerate(shape)]
-
-    def chosen(condition: Size, one: Sizes, other: Sizes) -> Sizes:
-        return tuple(condition * a + (1 - condition) * b for a, b in zip(one, other, strict=True))
-
     best: Sizes = splits[0]
-    longest = shape[0]
     for split in splits[1:]:
-        best = chosen(minimum(maximum(split[1] - longest, 0), 1), split, best)
-        longest = maximum(longest, split[1])
+        best = choose(split[1] - best[1], split, best)
     for split in reversed(splits):
-        best = chosen(mod(split[1], 2), best, split)
+        best = choose(mod(split[1], 2), best, split)
     return best

@@ -1,0 +1,210 @@
+"""Functions that have no lowering give NumPy's results, with each effect once and in order."""
+
+import copy
+
+import numpy as np
+import pytest
+import scipy.integrate
+import scipy.linalg
+import scipy.sparse
+import scipy.spatial
+import scipy.stats
+
+import stridewise as sw
+
+X = np.random.default_rng(0).normal(size=(5, 4))
+backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
+
+
+def assert_same(found, expected):
+    assert type(found) is type(expected)
+    if isinstance(expected, tuple | list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    elif isinstance(expected, np.random.Generator):
+        assert found.bit_generator.state == expected.bit_generator.state
+    elif scipy.sparse.issparse(expected):
+        assert_same(found.toarray(), expected.toarray())
+    elif isinstance(expected, str | None):
+        assert found == expected
+    else:
+        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-14, strict=True)
+
+
+def check(function, *calls, **options):
+    """Compares the results of each call, and what becomes of its arguments."""
+    compiled = sw.jit(function, **options)
+    for args in calls:
+        ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+        assert_same([compiled(*ours), ours], [function(*theirs), theirs])
+    return compiled
+
+
+@backends
+def test_nested_results_and_sizes_that_follow_the_data(backend):
+    def f(x, q):
+        values, counts = np.unique(np.round(x), return_counts=True)
+        return (
+            values * counts,
+            np.linalg.svd(x),
+            np.percentile(x, [q, 2 * q], axis=0) + x[0],
+            np.median(x),
+            np.linalg.lstsq(x, x[:, 0] ** 2),
+            np.allclose(x, q),
+            np.polyfit(x[:, 0], x[:, 1], 2),
+        )
+
+    assert check(f, (X, 10.0), (X * 9, 40.0), backend=backend).cache_info().compiles == 1
+
+
+def test_foreseen_sizes_follow_symbolic_ones():
+    def f(x, rng, n):
+        return np.median(x, axis=0) + x, np.linalg.eigvalsh(x.T @ x), rng.normal(size=(n, 2)).T
+
+    calls = [(X[:m, :n].copy(), np.random.default_rng(m), m) for m, n in ((4, 4), (5, 2), (2, 3))]
+    compiled = check(f, *calls, dynamic=True)
+    assert compiled.cache_info().compiles == 1
+
+
+@backends
+def test_generator_argument_advances_and_does_not_recompile(backend):
+    def f(rng, x):
+        rng.shuffle(x)
+        picked = rng.choice(4, 3, p=x[0] ** 2 / (x[0] ** 2).sum())
+        return rng.random() + rng.standard_normal(4), picked, rng.integers(2, 9)
+
+    calls = [(np.random.default_rng(seed), X) for seed in range(3)]
+    assert check(f, *calls, backend=backend).cache_info().compiles == 1
+
+
+def test_generator_made_inside_starts_afresh_on_each_call():
+    def f(seed, n):
+        rng, total = np.random.default_rng(seed), 0.0
+        for _ in range(n):
+            total += rng.random() * rng.integers(0, n)
+        return total, np.random.default_rng(7).random(2), rng
+
+    check(f, (1, 50), (1, 50), (2, 70))
+
+
+def test_compiling_draws_nothing_from_the_global_generator():
+    def f(x):
+        return x + np.random.rand(4), np.random.randint(5), scipy.stats.norm.rvs(size=2)
+
+    outcomes = []
+    for function in (f, sw.jit(f)):
+        np.random.seed(3)
+        outcomes.append([function(X), function(X), np.random.rand()])
+    assert_same(*outcomes)
+
+
+def test_sparse_products():
+    def f(a, x):
+        band = scipy.sparse.diags([x[0, :3], x[1]], [1, 0], format="csr")
+        return a @ x[0] + 1, x[:, 0] @ a, a.T @ x, band @ x[0], a.nnz, a.shape[0], 2 * a
+
+    calls = [(scipy.sparse.csr_array(X * (X > low)), X) for low in (0, 0.5)]
+    assert check(f, *calls).cache_info().compiles == 1
+    check(f, calls[0], (calls[0][0] * 1j, X))
+
+
+def decay(y, t, rate):
+    return -rate * y
+
+
+def test_scipy_functions_objects_and_callbacks():
+    def f(x, rate):
+        distances, nearest = scipy.spatial.cKDTree(x).query(x + 1, k=2)
+        factor = scipy.linalg.cho_factor(x.T @ x)
+        path = scipy.integrate.odeint(decay, x[0], np.array([0, 0.5, 1]), args=(rate,))
+        fit = scipy.stats.linregress(x[:, 0], x[:, 1])
+        solved = scipy.linalg.cho_solve(factor, x[0])
+        return distances, nearest, solved, path, fit.slope, scipy.stats.norm.cdf(x, scale=rate)
+
+    check(f, (X, 0.5), (X * 2, 1.5))
+
+
+@backends
+def test_callees_write_to_their_operands(backend):
+    def f(x, out):
+        x[:, ::2].partition(1, axis=0)
+        same = np.median(x, axis=1, out=out)
+        same += 1
+        return x.sum(axis=0)
+
+    check(f, (X, np.zeros(5)), backend=backend)
+
+
+def test_print_happens_on_each_call_only(capsys):
+    def f(x, n):
+        for i in range(n):
+            x += 1
+            print("step", i, x, x[0], [x[0], 0.5 * i], sep="|")
+
+    compiled = sw.jit(f)
+    compiled.lower(np.zeros(2), 2)
+    assert not capsys.readouterr().out
+    printed = []
+    for function in (f, compiled, compiled):
+        function(np.zeros(2), 2)
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1] == printed[2]
+
+
+@backends
+def test_dtype_that_follows_the_data_repeats_no_effect(backend, capsys):
+    def f(a, tally, rng):
+        tally += rng.random()
+        found = np.linalg.eigvals(a), np.roots(a[0])
+        print("done")
+        return found
+
+    turn, stretch = np.array([[1.0, -1], [1, 1]]), np.array([[2.0, 1], [1, 3]])
+    calls = [(a, np.zeros(1), np.random.default_rng(0)) for a in (turn, stretch)]
+    check(f, *calls, backend=backend)
+    assert capsys.readouterr().out == "done\n" * 4
+
+
+def test_surprise_after_a_print_is_an_error():
+    @sw.jit
+    def f(a):
+        print("started")
+        return np.linalg.eigvals(a)
+
+    with pytest.raises(sw.TraceError, match=r"test_host_calls.py:\d+: .*eigvals gave"):
+        f(np.array([[1.0, -1], [1, 1]]))
+        f(np.eye(2))
+
+
+def test_error_is_numpys_and_its_traceback_holds_no_lent_memory():
+    @sw.jit
+    def f(x, q):
+        x[0] = 7.0
+        return np.quantile(x * 2, q)
+
+    with pytest.raises(ValueError, match="Quantiles must be in the range") as raised:
+        f(x := np.zeros(3), 1.5)
+    assert x[0] == 7
+    inner = [entry for entry in raised.traceback if "numpy" in str(entry.path)]
+    assert inner and not any(entry.locals for entry in inner)
+
+
+def test_call_that_suits_no_probe_still_gives_the_answer():
+    def f(edges):
+        return np.histogram_bin_edges([1.0], range=(100, edges[0]))
+
+    check(f, (np.array([200.0]),))
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x: scipy.integrate.quad(lambda t: t * x[0], 0, 1), "cannot be passed"),
+        (lambda x: np.random.shuffle([x[0], x[1]]), "shuffling a list"),
+        (lambda x: np.real_if_close(x + 0j, 1e30), "gives a view"),
+        (lambda x: np.median(x, axis=iter([0])), "cannot be passed"),
+    ],
+)
+def test_refusals(function, cause):
+    with pytest.raises(sw.TraceError, match=cause):
+        sw.jit(function)(X[0])
