@@ -35,7 +35,7 @@ def region(function: Region, takes: Iterable[Tensor], gives: Iterable[Tensor] = 
     outside, observer = [*trace.build.enclosing, trace.build.block], trace.after_write
 
     def after_write(array: TracedArray, contents: Value) -> None:
-        is_local = not array.storage.origin and array.home not in outside
+        is_local = array.storage.home not in outside
         require(is_local, "a region cannot write to an array from outside it: return a new one")
         if observer:
             observer(array, contents)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from hlo.against_lax import assert_same
-from hlo.test_indexed import put, take
 from jax import lax
 
 import stridewise as sw
@@ -107,6 +106,19 @@ def write_to(x):
     x[0] = 1
 
 
+ROWS_TAKEN = {
+    "offset_dims": [1],
+    "collapsed_slice_dims": [0],
+    "start_index_map": [0],
+    "index_vector_dim": 1,
+    "slice_sizes": [1, 4],
+}
+ROWS_PUT = {
+    "update_window_dims": [1],
+    "inserted_window_dims": [0],
+    "scatter_dims_to_operand_dims": [0],
+    "index_vector_dim": 1,
+}
 BROKEN = {
     "operands must have one type": lambda x: hlo.add(x, x.astype(np.float32)),
     "one type, got": lambda x: hlo.add(x, x[0]),
@@ -123,8 +135,8 @@ BROKEN = {
     "must keep the number of elements": lambda x: hlo.reshape(x, (5, 2)),
     "must be 1 or the result's": lambda x: hlo.broadcast_in_dim(x, (3, 5), (0, 1)),
     "sizes must not be negative": lambda x: hlo.iota((-1,), int),
-    "indices must be integers": lambda x: take(x, x[0]),
-    "updates must be a": lambda x: put(x, np.arange(2), x),
+    "indices must be integers": lambda x: hlo.gather(x, x[0], **ROWS_TAKEN),
+    "updates must be a": lambda x: hlo.scatter(x, np.arange(2), x, hlo.add, **ROWS_PUT),
     "must return one set of scalars": lambda x: hlo.reduce(x, 0, [0], np.less),
     "only elementwise ops": lambda x: hlo.reduce(x, 0, [0], lambda a, b: a + x.sum()),
     "window_dimensions must have 2": lambda x: hlo.reduce_window(x, 0, hlo.add, [2]),

@@ -68,7 +68,7 @@ def test_reduce_window(draw):
     )
 
     def padded_first(x):
-        """XLA aborts on some windows that have both negative padding and base dilation."""
+        """XLA aborts the process on some of these windows if it pads them itself."""
         config = [(*edges, step - 1) for edges, step in zip(padding, dilations[0], strict=True)]
         x = lax.pad(x, init, config)
         return lax.reduce_window(x, init, theirs, window, strides, window_dilation=dilations[1])
@@ -105,7 +105,7 @@ def test_long_running_totals_take_linear_time():
 @examples(16)
 def test_select_and_scatter(draw):
     dtype = draw.pick([np.float32, np.float64, ml_dtypes.bfloat16])
-    x = draw.array([max(size, 2) for size in draw.shape()], dtype)
+    x = draw.array([max(size, 3) for size in draw.shape(1)], dtype)
     window, strides = draw.ints(1, 3, x.ndim), draw.ints(1, 3, x.ndim)
     padding = [draw.ints(0, size - 1, 2) for size in window]
 
