@@ -147,7 +147,7 @@ def getitem(array: NDArray, key: Any) -> NDArray:
 @implements(operator.setitem)
 def setitem(array: NDArray, key: Any, value: Any) -> None:
     if (mask := _whole_mask(array, key)) is not None:
-        if np.ndim(value) > 1:
+        if operand(value).ndim > 1:
             raise TypeError("NumPy boolean array indexing assignment requires a 0 or 1-d input")
         if (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
             assign(array, np.where(mask, everywhere, array))

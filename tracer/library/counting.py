@@ -125,7 +125,7 @@ def histogram(
     if weights is not None:
         message = "weights should have the same shape as a."
         weights = require_shape(operand(weights), values.sizes, message)
-    if np.ndim(bins):
+    if operand(bins).ndim:
         edges = asarray(bins)
         found = _given_bins(values, edges)
     else:

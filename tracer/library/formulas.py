@@ -23,7 +23,7 @@ from .creation import filled
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> NDArray:
-    dtype = result_dtype(*(each if np.isscalar(each) else operand(each) for each in (a, b)), 1.0)
+    dtype = result_dtype(a, b, 1.0)
     x, y = (operand(each).astype(dtype) for each in (a, b))
     result = (abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (x == y)
     return result | np.isnan(x) & np.isnan(y) if equal_nan else result

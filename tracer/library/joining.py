@@ -168,7 +168,7 @@ implements(np.atleast_3d)(_at_least(_as_depth))
 
 def _section_count(indices_or_sections: Any) -> int | None:
     """The number of sections, if that is what the argument gives. It is the length of a list."""
-    if isinstance(indices_or_sections, list | tuple) or np.ndim(indices_or_sections):
+    if isinstance(indices_or_sections, list | tuple) or operand(indices_or_sections).ndim:
         return None
     if (sections := int(indices_or_sections)) <= 0:
         raise ValueError("number sections must be larger than 0.")

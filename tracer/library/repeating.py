@@ -100,7 +100,7 @@ def resize(a: Any, new_shape: Any) -> NDArray:
 @implements(np.repeat)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> NDArray:
     array, axis = operand_along(a, axis)
-    if not np.ndim(repeats):
+    if not operand(repeats).ndim:
         return _repeated(array, {axis: count(repeats)}, is_inner=True)
     size = array.sizes[axis]
     counts = np.broadcast_to(integers(repeats), python_ints([size])).astype(np.intp)
@@ -129,7 +129,7 @@ _BORDERS: dict[str, Callable[[NDArray, Any], NDArray]] = {
 
 def _pairs(given: Any, rank: int) -> list[tuple[Any, ...]]:
     """An argument of `np.pad`, broadcast to a pair for each axis."""
-    shape = np.shape(given) if not isinstance(given, list | tuple) else operand(given).shape
+    shape = operand(given).shape
     rows = list(given) if len(shape) == 2 else [given]
     flat = [entry for row in rows for entry in entries(row)]
     places = np.broadcast_to(np.arange(len(flat)).reshape(shape), (rank, 2))
@@ -147,7 +147,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> N
         for pair in _pairs(pad_width, source.ndim)
     ]
     order = laid_out("A", [source], source.ndim) or ()
-    if mode == "constant" and not np.ndim(values):
+    if mode == "constant" and not operand(values).ndim:
         lows, highs = (tuple(widths[axis][side] for axis in order) for side in (0, 1))
         border = filled((), values, source.dtype).read()
         op = mhlo.Pad(source.transposed(order).read(), border, lows, highs, (0,) * source.ndim)

@@ -89,7 +89,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     array = operand(f)
     axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
     spacings = varargs or (1.0,)
-    if len(spacings) == 1 and not np.ndim(spacings[0]):
+    if len(spacings) == 1 and not operand(spacings[0]).ndim:
         spacings *= len(axes)
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
@@ -104,7 +104,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
         values, slopes = np.moveaxis(array, along, 0), np.moveaxis(results[-1], along, 0)
         slopes[0], slopes[1:-1], slopes[-1] = (
             _uneven_slopes(values, operand(spacing), edge_order)
-            if np.ndim(spacing)
+            if operand(spacing).ndim
             else _even_slopes(values, spacing, edge_order)
         )
     return results[0] if len(results) == 1 else tuple(results)

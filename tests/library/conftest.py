@@ -1,0 +1,18 @@
+import pytest
+from support.compare import check
+
+import stridewise as sw
+from stridewise.ir.dialects import mhlo
+
+
+@pytest.fixture(params=[False, True], ids=["static", "symbolic"])
+def agrees(request, monkeypatch):
+    """Compares one compiled function with NumPy on each tuple of arguments, with no host call."""
+    monkeypatch.setattr(mhlo.CustomCall, "infer", lambda op: pytest.fail(op.call_target_name))
+
+    def check_calls(function, *calls, ulps=0, **options):
+        compiled = sw.jit(function, dynamic=request.param)
+        for arguments in calls:
+            check(function, *arguments, compiled=compiled, ulps=ulps, scale=1.0, **options)
+
+    return check_calls
