@@ -71,9 +71,9 @@ class Program:
         try:
             return self._module.read(False, tied)
         except SizeMismatch:
-            known = [[facts.concrete(size) for size in shape] for shape in shapes]
-            if None in itertools.chain(*known):
+            if None in firsts:
                 raise
+            known = [tuple(facts.concrete(size) or 0 for size in shape) for shape in shapes]
             return self._module.read(False, known)
 
 

@@ -17,7 +17,7 @@ from .dialects import arith, mhlo, tensor
 from .dialects.bases import View
 from .dialects.flow import Branch
 from .rewrite import remove_dead_code
-from .sizes import Size, Sizes, Symbol, dot, slope, substitute_all, symbols_in
+from .sizes import Size, Sizes, Symbol, dot, product, slope, substitute_all, symbols_in
 from .spelling import Speller
 from .types import BOOL, I64, Array, Tensor, dense_strides, substitute_type
 
@@ -128,7 +128,7 @@ class _Exporter(Copier):
         try:
             op.check_sizes()
         except VerifyError:  # A check that fails comes first, so the op is never reached.
-            return tuple(self.filled(0, type) for type in types)  # type: ignore[arg-type]
+            return tuple(self.filled(0, type) for type in types)
         return self.exported(op)
 
     def _define(self, op: arith.ToIndex) -> Values:
@@ -177,7 +177,7 @@ class _Exporter(Copier):
         return value if value.shape == shape else self.build(mhlo.Reshape(value, shape))
 
     def flat(self, value: Value) -> Value:
-        return self.reshaped(value, (math.prod(value.shape),))  # type: ignore[arg-type]
+        return self.reshaped(value, (product(value.shape),))
 
     def positions(self, view: View) -> Value:
         """Where each element of a view is, in its operand's row-major order."""

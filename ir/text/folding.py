@@ -245,7 +245,7 @@ def widened(reader: Reader, node: Node, op: Op) -> Values:
         wanted = shaped(node).element
         widest = max(wanted, op.lhs.element, op.rhs.element, key=_width)
         op = dataclasses.replace(op, lhs=converted(op.lhs, widest), rhs=converted(op.rhs, widest))
-        return (converted(*reader.emit(op), wanted),)
+        return (converted(reader.emit(op)[0], wanted),)
     if isinstance(op, mhlo.Reduce | mhlo.ReduceWindow) and len(op.body.results) == len(op.inputs):
         elements = [result.element for result in op.body.results]
         if all(

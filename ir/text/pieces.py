@@ -300,7 +300,8 @@ class Function(Piece):
             ]
 
         visibility = next(filter(parser.accept, ("public", "private", "nested")), "public")
-        name, arguments, results = parser.reference(), annotated(parser.argument), []
+        name, arguments = parser.reference(), annotated(parser.argument)
+        results: list[tuple[Any, Attribute]] = []
         if parser.accept("->"):
             results = annotated(parser.type) if parser.at("(") else [(parser.type(), {})]
         inputs = tuple(argument.type for (_, argument), _ in arguments)

@@ -162,7 +162,7 @@ def _dynamic_name(name: str) -> str:
 
 
 @functools.cache
-def _derived(kind: type[Op], name: str) -> Syntax:
+def _derived(kind: type, name: str) -> Syntax:
     return Syntax(kind, name)
 
 
@@ -177,4 +177,4 @@ def syntax_named(name: str, node: Node) -> Syntax | None:
     if name in _READ:
         return next((syntax for syntax in _READ[name] if syntax.matches(node)), None)
     kind = OPS.get(name.removeprefix(_dynamic_name("")))
-    return kind and _derived(kind, name)
+    return _derived(kind, name) if kind else None

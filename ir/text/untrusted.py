@@ -138,7 +138,7 @@ class _Checker:
     def stage(self, demand: Demand) -> None:
         if any(map(is_nonnegative, demand.margins)):
             return
-        margins = [margin for margin in demand.margins if not isinstance(margin, int)]
+        margins: list[Size] = [margin for margin in demand.margins if not isinstance(margin, int)]
         require(margins, demand.message)
         for margin in margins:
             self.rule_out_overflow(margin)

@@ -188,13 +188,13 @@ class Writer:
 
     def _passed(self, names: list[Name], types: Sequence[Any]) -> list[Name]:
         """The values, the last of them cast to the types. MLIR passes on only identical types."""
-        first = len(names) - len(types)
-        return names[:first] + [
-            name
-            if str(name.type) == str(type)
-            else self.helper(f"{str(type)[:6]}.cast", [name], type, **{"sw.implicit": None})
-            for name, type in zip(names[first:], types, strict=True)
-        ]
+        passed = list(names)
+        for k, type in enumerate(types, len(names) - len(types)):
+            if str(names[k].type) != str(type):
+                dialect = "memref" if isinstance(type, MemRef) else "tensor"
+                passed[k] = self.helper(f"{dialect}.cast", [names[k]], type)
+                self._region.nodes[-1].attributes["sw.implicit"] = None
+        return passed
 
     def _op(self, op: Op) -> None:
         syntax, symbols = syntax_of(op), op.defined_symbols
