@@ -25,9 +25,9 @@ class Program(NamedTuple):
         return str(self.unit.module)
 
 
-def emit_main(function: Function) -> Unit:
+def emit_main(function: Function, fastmath: bool = False) -> Unit:
     """Define `i32 main(context, arguments..., pointers to the results...)`."""
-    unit, body = Unit(), function.body
+    unit, body = Unit(fastmath=fastmath), function.body
     types = [*map(llvm_type, types_of(body.arguments)), *("ptr" for _ in body.results)]
     code = Code(unit.module, "main", "i32", ["ptr", *types], attributes="noinline")
     emitter, count = Emitter(unit, code), len(body.arguments)
@@ -42,8 +42,8 @@ def emit_main(function: Function) -> Unit:
     return unit
 
 
-def to_llvm(function: Function, signature: Signature) -> Program:
-    unit = emit_main(function)
+def to_llvm(function: Function, signature: Signature, fastmath: bool = False) -> Program:
+    unit = emit_main(function, fastmath)
     return Program(unit, signature, emit_entry(unit, signature, types_of(function.body.results)))
 
 

@@ -31,6 +31,7 @@ class Unit:
     """What the functions of one module share."""
 
     module: Module = field(default_factory=Module)
+    fastmath: bool = False
     # The error type, message and count of shown integers for each status from FIRST_FAILURE.
     failures: list[tuple[type[BaseException], str, int]] = field(default_factory=list)
     # Python objects that the code refers to by address.
