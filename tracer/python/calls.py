@@ -23,6 +23,7 @@ from .frames import Closure, Frame, enter
 from .items import Items, items_of
 from .lists import JOINERS, TracedList, presented
 from .regions import distribute
+from .scalars import is_number
 from .sequences import Range
 from .source import definition_of
 from .state import Holder, staging
@@ -145,6 +146,9 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         return host_call(function, args, kwargs)
     if package not in _LIBRARIES:
         return function(*args, **kwargs)
+    if np.ufunc in (type(function), type(owner)) and not is_fixed:
+        # A ufunc finds the tracer by itself, if a traced value is not within a list.
+        return function(*map(_unnested, args), **kwargs)
     if not is_fixed:
         return registry.call(function, *args, **kwargs)
     return _call_on_constants(function, args, kwargs, is_hashable)
@@ -204,6 +208,11 @@ def as_operand(thing: Any) -> Any:
     if kind in (list, tuple) and not is_constant(thing):
         return kind(map(as_operand, thing))
     return thing
+
+
+def _unnested(operand: Any) -> Any:
+    is_nested = type(operand) is list or (type(operand) is tuple and all(map(is_number, operand)))
+    return as_array(operand) if is_nested and not is_constant(operand) else operand
 
 
 def _call_on_constants(

@@ -1,0 +1,138 @@
+"""Conditions, jumps and errors on values that are known only at run time."""
+
+import math
+
+import numpy as np
+import pytest
+from support.compare import check
+
+import stridewise as sw
+
+X = np.array([3.0, -1.0, 4.0, -1.5, 5.0, 9.0, -2.0, 6.0])
+
+
+def check_all(function, *calls, **options):
+    """One version serves every call."""
+    compiled = sw.jit(function)
+    for args in calls:
+        check(function, *args, compiled=compiled, raises=None, **options)
+    assert compiled.cache_info().compiles == 1
+
+
+def test_conditions():
+    def f(x, low, high):
+        a, b = x[0], x[1]
+        if low < a <= high and not b > 0:
+            y = x * 2
+        elif a > high or b > 10:
+            y = x[2:] + 1
+        else:
+            y = -x[:3]
+        return y, a if a > b else b, (a > 0 and b), (low > 2 or high > 2), low in (1.0, 2.0)
+
+    check_all(f, (X, 1.0, 4.0), (X, 1.0, 2.0), (X, 3.5, 7.0), (-X, -5.0, 0.0))
+
+
+def test_early_returns_of_unlike_values():
+    def f(x, limit):
+        if x.sum() < limit:
+            return None
+        if x.max() > limit:
+            if limit < 0:
+                return "negative", 1
+            x += 1
+        elif limit > 20:
+            return x.astype(np.float32)
+        return {"rest": x[1:] * 2}
+
+    check_all(f, *((X, limit) for limit in (100.0, -1.0, 5.0, 21.0, 15.0)))
+
+
+def test_a_branch_writes_only_if_it_is_taken():
+    def f(x, y, t):
+        target = x if t > 0 else y
+        target[0] = 100.0
+        x[1] = 7.0
+        if t > 1:
+            y *= 2
+        return target.sum()
+
+    check_all(f, *((X, X[::-1].copy(), t) for t in (-1.0, 0.5, 2.0)))
+
+
+def test_errors_come_after_the_earlier_writes():
+    def f(x, t):
+        x[0] = 1
+        assert t != 0.0, "zero"
+        if t > 5:
+            x[1] = 2
+            raise ValueError("too large")
+        if t < -5:
+            return x + np.ones(3)
+        x[2] = 3
+        return math.sqrt(t)
+
+    check_all(f, *((X, t) for t in (0.0, 6.0, -6.0, -1.0, 4.0)))
+
+
+class Diverged(Exception):
+    def __init__(self, step, size):
+        super().__init__(f"step {step} reached {size:.1f}")
+        self.step = step
+
+
+def test_an_error_shows_run_time_values():
+    @sw.jit
+    def f(x, limit):
+        for i in range(len(x)):
+            if x[i] > limit:
+                raise Diverged(i, x[i])
+        if limit > 50:
+            raise ValueError(f"limit {limit}", 3)
+
+    with pytest.raises(Diverged, match=r"step 5 reached 9\.0") as caught:
+        f(X, 8.0)
+    assert caught.value.step == 5
+    assert f(X, 10.0) is None
+    with pytest.raises(ValueError, match="limit") as caught:
+        f(X, 60.0)
+    assert caught.value.args == ("limit 60.0", 3)
+
+
+def test_a_variable_that_one_path_leaves_unbound():
+    def f(x, t):
+        if t > 0:
+            y = x + 1
+        return y
+
+    compiled = sw.jit(f)
+    check(f, X, 1.0, compiled=compiled)
+    with pytest.raises(UnboundLocalError, match="'y'"):
+        compiled(X, -1.0)
+
+
+def test_entries_and_attributes_are_joined():
+    class Tally:
+        def __init__(self):
+            self.count, self.parts = 0, {"low": 0.0, "high": np.zeros(2)}
+
+    def f(x):
+        tally, pair = Tally(), [0, 0]
+        for value in x:
+            if value > 0:
+                tally.count += 1
+                tally.parts["high"] = tally.parts["high"] + value
+                pair[0] += 2
+            else:
+                tally.parts["low"] -= value
+        return tally.count, tally.parts, pair
+
+    check(f, X)
+
+
+def test_recursion_on_run_time_values_is_refused():
+    def halvings(t):
+        return 0 if t < 1 else 1 + halvings(t / 2)
+
+    with pytest.raises(sw.TraceError, match=r"test_branches.py:\d+: .*itself"):
+        sw.jit(halvings)(10.0)

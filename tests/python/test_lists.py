@@ -1,0 +1,108 @@
+"""Lists whose length or indices are known only at run time."""
+
+import heapq
+
+import numpy as np
+import pytest
+from support.compare import check
+
+import stridewise as sw
+
+X = np.sin(np.arange(40.0))
+
+
+def test_appending_in_a_while_loop():
+    def f(x, limit):
+        sizes, states, pairs = [1.0], [], []
+        while sizes[-1] < limit:
+            x = x * 1.25
+            sizes.append(float(np.abs(x).max()))
+            states.append(x[:3])
+            pairs.append((len(sizes), x[1]))
+        return sizes, np.array(states), pairs, np.stack(states, axis=1), np.hstack(states), states
+
+    compiled = sw.jit(f)
+    for limit in (1.1, 3.0, 1e9):
+        check(f, X, limit, compiled=compiled, layout=False)
+
+
+def test_comprehensions_and_reductions():
+    def f(x, n):
+        kept = [v * 2 for v in x if v > 0]
+        table = np.array([[x[i] * j for j in range(n)] for i in range(n)])
+        return (
+            kept[::2],
+            table,
+            sum(v * i for i, v in enumerate(kept)),
+            max(kept),
+            min(range(n), key=lambda i: x[i]),
+            any(v > 1.9 for v in kept),
+            all(v < 1.9 for v in kept),
+            next((i for i in range(n) if x[i] < 0), -1),
+            {name: len(name) * x[1] for name in ("a", "bc")},
+        )
+
+    compiled = sw.jit(f)
+    for n in (3, 9):
+        check(f, X, n, compiled=compiled)
+
+
+def test_a_list_as_a_table_a_stack_and_a_queue():
+    def f(coins, amount):
+        ways = [1] + [0] * amount
+        for coin in coins:
+            for total in range(coin, amount + 1):
+                ways[total] += ways[total - coin]
+        stack, queue = [], [1]
+        for node in queue:
+            if 2 * node < amount:
+                queue.extend([2 * node, 2 * node + 1])
+            while stack and stack[-1] % 3 == 0:
+                stack.pop()
+            stack.append(node)
+        return ways, stack, queue.pop(0), queue
+
+    check(f, np.array([1, 2, 5, 10, 20]), 37)
+
+
+def test_a_heap():
+    def f(x):
+        heap = [(v, i) for i, v in enumerate(np.round(x))]
+        heapq.heapify(heap)
+        heapq.heappush(heap, (x[0], -1))
+        return [heapq.heappop(heap)[1] for _ in range(len(x))]
+
+    check(f, X)
+
+
+def test_a_list_that_python_must_see_is_unrolled():
+    def f(x):
+        parts = [x[:k] for k in range(6)]
+        rows = [[x[i], i] for i in range(6)]
+        rows[2].append(5)
+        return parts[4] * 2, rows, sorted([-k for k in range(7)])
+
+    check(f, X)
+
+
+def test_appending_an_array_that_changes_later_keeps_pythons_meaning():
+    def f(x, steps):
+        history = []
+        for _ in range(int(steps)):
+            x += 1
+            history.append(x)
+        return np.array(history)
+
+    check(f, X, 5)
+    with pytest.raises(sw.TraceError, match="Append a copy"):
+        sw.jit(f)(X, 5.0)
+
+
+def test_indexing_errors():
+    def f(x, k):
+        values = [v for v in x if v > 0]
+        return values[k] + (1, 2.5, 4)[int(x[k] * 4)]
+
+    compiled = sw.jit(f)
+    for k in (0, 3, -1, 2, 30):
+        check(f, X, k, compiled=compiled, raises=None, layout=False)
