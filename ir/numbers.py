@@ -103,6 +103,10 @@ class Number:
         value = self.build(arith.Apply(opcode, self._aligned(*others)))
         return Number(self.build, value, self.element)
 
+    def call(self, function: str, *others: Operand) -> Number:
+        """A function of the `math` dialect."""
+        return self.apply(f"math.{function}", *others)
+
     def compare(self, relation: str, other: Operand) -> Number:
         """One of eq, ne, lt, le, gt and ge. Only `ne` holds of a NaN."""
         lhs, rhs = self._aligned(other)
@@ -225,22 +229,26 @@ class Number:
     def is_finite(self) -> Number:
         return abs(self) < math.inf
 
+    def is_whole(self) -> Number:
+        """True of the infinities too."""
+        return self.call("trunc").eq(self)
+
     def signbit(self) -> Number:
         return self.bits < 0
 
     def copysign(self, sign: Operand) -> Number:
-        return self.apply("math.copysign", sign)
+        return self.call("copysign", sign)
 
     def flipsign(self, sign: Number) -> Number:
         """Negated where the other number's sign bit is set."""
         return (self.bits ^ (sign.bits & (1 << sign.element.bits - 1))).bitcast(self.element)
 
     def sqrt(self) -> Number:
-        return self.apply("math.sqrt")
+        return self.call("sqrt")
 
     def fma(self, factor: Operand, addend: Operand) -> Number:
         """`self * factor + addend`, rounded once."""
-        return self.apply("math.fma", factor, addend)
+        return self.call("fma", factor, addend)
 
     def at_most(self, limit: Operand) -> Number:
         """Cheaper than `minimum` on floats. A NaN stays, and the limit must not be one."""

@@ -107,7 +107,7 @@ def digamma(x: Array) -> Array:
 
 def polygamma(n: Array, x: Array) -> Array:
     """NaN unless the order is a natural number."""
-    is_natural = (n >= 0) & (n == np.floor(n))
+    is_natural = (n >= 0) & (n % 1 == 0)
     return np.where(n == 0, digamma(x), np.where(is_natural, special("polygamma")(n, x), np.nan))
 
 

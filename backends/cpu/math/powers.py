@@ -22,16 +22,12 @@ def power(x: Number, y: Number) -> Number:
     result = (y.eq(0) | size.eq(1)).select(1, n.scale(mantissa))
 
     def of_negative() -> Number:
-        is_whole = _is_whole(y)
-        signed = (is_whole & ~_is_whole(0.5 * y)).select(-result, result)
+        is_whole = y.is_whole()
+        signed = (is_whole & ~(0.5 * y).is_whole()).select(-result, result)
         is_real = is_whole | size.eq(0) | size.eq(math.inf)
         return is_real.select(signed, math.nan)
 
     return x.signbit().patch(result, of_negative)
-
-
-def _is_whole(x: Number) -> Number:
-    return x.apply("math.trunc").eq(x)
 
 
 def cbrt(x: Number) -> Number:
@@ -50,7 +46,7 @@ def cbrt(x: Number) -> Number:
 def fmod(x: Number, y: Number) -> Number:
     """Exact, as long as the quotient's whole part is. Rounding can only make that 1 too large."""
     size, modulus = abs(x), abs(y)
-    quotient = (size / modulus).apply("math.trunc")
+    quotient = (size / modulus).call("trunc")
     rest = (-quotient).fma(modulus, size)
     rest = (size < modulus).select(size, (rest < 0).select(rest + modulus, rest))
     is_rare = (quotient >= 2.0**x.limits.nmant) & (modulus > 0)

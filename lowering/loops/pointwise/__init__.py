@@ -15,7 +15,9 @@ from ....ir.numbers import Number, aligned
 from ....ir.types import BOOL, F32
 from ..scalars import Complex, Scalar, complex_number, from_parts, parts, real_number, select
 from . import complexes, floats, integers
+from .complex_functions import COMPLEX_FUNCTIONS
 from .conversions import convert, reduce_precision, widened
+from .special import SPECIAL_FUNCTIONS
 
 __all__ = ["convert", "elementwise", "lower_pointwise"]
 
@@ -23,8 +25,8 @@ _TABLES: dict[str, Mapping[mhlo.Primitive, Callable[..., Scalar]]] = {
     "b": integers.ON_BOOLS,
     "i": integers.ON_INTEGERS,
     "u": integers.ON_INTEGERS,
-    "f": floats.ON_FLOATS,
-    "c": complexes.ON_COMPLEXES,
+    "f": floats.ON_FLOATS | SPECIAL_FUNCTIONS,
+    "c": complexes.ON_COMPLEXES | COMPLEX_FUNCTIONS,
 }
 
 

@@ -34,7 +34,7 @@ _IN_MATH_DIALECT = {
 
 
 def _math(name: str) -> Callable[..., Number]:
-    return lambda x, *others: x.apply(f"math.{name}", *others)
+    return lambda x, *others: x.call(name, *others)
 
 
 def total_order_key(x: Number) -> Number:
@@ -53,7 +53,7 @@ def next_after(x: Number, target: Number) -> Number:
 
 
 def logistic(x: Number) -> Number:
-    small = (-abs(x)).apply("math.exp")
+    small = (-abs(x)).call("exp")
     return (x < 0).select(small, 1) / (1 + small)
 
 

@@ -98,6 +98,6 @@ ON_INTEGERS = _BITWISE | {
     mhlo.SHIFT_LEFT: _logical_shift("arith.shli"),
     mhlo.SHIFT_RIGHT_LOGICAL: _logical_shift("arith.shrui"),
     mhlo.SHIFT_RIGHT_ARITHMETIC: _arithmetic_shift,
-    mhlo.POPCNT: lambda x: x.apply("math.ctpop"),
-    mhlo.COUNT_LEADING_ZEROS: lambda x: x.apply("math.ctlz"),
+    mhlo.POPCNT: lambda x: x.call("ctpop"),
+    mhlo.COUNT_LEADING_ZEROS: lambda x: x.call("ctlz"),
 }

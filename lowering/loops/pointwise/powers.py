@@ -33,7 +33,7 @@ def power(x: Number, y: Number) -> Number:
             return _whole_power(x, int(exponent))
         if (2 * exponent).is_integer() and abs(exponent) <= HIGHEST_EXPANDED_HALF:
             return _half_power(x, exponent)
-    return y.apply("math.exp2") if x.known == 2 else x.apply("math.powf", y)
+    return y.call("exp2") if x.known == 2 else x.call("powf", y)
 
 
 def _whole_power(x: Number, exponent: int) -> Number:
