@@ -11,8 +11,10 @@ from ...ir.sizes import maximum
 rules = Rules()
 
 
-@rules.rule(mhlo.ReduceWindow)
-def window_of_a_scalar_is_one_step(op: mhlo.ReduceWindow, build: Builder) -> Values | None:
+@rules.rule(mhlo.Reduce, mhlo.ReduceWindow)
+def reducing_a_scalar_is_one_step(
+    op: mhlo.Reduce | mhlo.ReduceWindow, build: Builder
+) -> Values | None:
     return None if op.inputs[0].shape else build.inline(op.body, op.init_values + op.inputs)
 
 

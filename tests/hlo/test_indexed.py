@@ -11,7 +11,7 @@ class Addressed:
     """An operand, indices that may be out of bounds, and any dimension numbers that fit them."""
 
     def __init__(self, draw, dtypes):
-        shape = tuple(max(size, 1) for size in draw.shape())
+        shape = tuple(max(size, 1) for size in draw.shape(1))
         self.operand = draw.array(shape, draw.pick(dtypes))
         roles = [draw.pick(["collapsed", "window", "window", "batching"]) for _ in shape]
         self.collapsed, windows, self.batching = (
@@ -179,3 +179,20 @@ def test_long_gathers_and_scatters_on_threads():
     assert_same(
         sw.jit(program)(x, indices), (x[:, indices], x * (1 + np.bincount(indices, None, 700)))
     )
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_a_scalar_takes_every_update(backend):
+    def program(x, updates):
+        return hlo.scatter(
+            x,
+            np.zeros((4, 0), int),
+            updates,
+            hlo.add,
+            update_window_dims=[],
+            inserted_window_dims=[],
+            scatter_dims_to_operand_dims=[],
+            index_vector_dim=1,
+        )
+
+    assert_same(sw.jit(program, backend=backend)(np.array(10.0), np.arange(4.0)), 16.0)
