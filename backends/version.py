@@ -40,6 +40,10 @@ def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -
             return otherwise[0](*args, **kwargs)
         try:
             call.outputs = run(*call.inputs)
+        except Exception:
+            if signature.on_failure is None:
+                raise
+            return call.evaluate(signature.on_failure)
         finally:
             for term in signature.afterwards:
                 call.evaluate(term)

@@ -150,6 +150,8 @@ class Signature:
     outputs: list[Output] = field(default_factory=list)
     # The outputs that give the sizes of `ArrayView`s which were not known at entry.
     late_sizes: dict[Symbol, int] = field(default_factory=dict)
+    # Evaluated for the result, if there is one, when a run-time check has failed.
+    on_failure: Term | None = None
     calls_host: bool = False
     result: Term = field(default_factory=lambda: Known(None))
 

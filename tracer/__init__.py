@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from ..ir import signature as sig
-from ..ir.core import Function, VerifyError
+from ..ir.core import Block, Function, VerifyError
+from ..ir.dialects import mhlo
 from ..ir.rewrite import Rules
 from . import capture, host_calls, library, linalg, numpy, python  # noqa: F401  (they register)
 from .capture import Recipe, World
@@ -60,9 +62,14 @@ def _attempt(
             outcome = _raising(active, error)
         capture.pin_unseen_reads(world)
         inputs.settle_writes()
+        is_written = any(argument.is_written for argument in inputs.arrays)
         outputs = Outputs(world)
         result, *stores = outputs.deliver([outcome, *world.write_backs()])
     signature.result = _last(*stores, result) if stores else result
+    if stores and _can_only_fail(active.body) and not is_written:
+        # A failed run has no results to store, and has done nothing. Python can redo it exactly.
+        arguments = tuple(map(sig.Argument, range(len(given))))
+        signature.on_failure = sig.Computed(partial(_call, function, tuple(kwargs)), arguments)
     signature.conditions = list(active.facts.conditions)
     active.body.ops[:0] = inputs.prologue.block.ops
     active.body.results = tuple(value for value, _ in outputs.results)
@@ -80,6 +87,17 @@ def _has_effects(world: World) -> bool:
         or any(argument.is_written for argument in inputs.arrays)
         or bool(world.write_backs())
     )
+
+
+def _can_only_fail(body: Block) -> bool:
+    """Whether there are run-time checks, and no other effects."""
+    effects = {type(op) for op in body.walk() if op.has_effects and not op.regions}
+    return effects == {mhlo.Check}
+
+
+def _call(function: Callable[..., Any], keywords: tuple[str, ...], /, *arguments: Any) -> Any:
+    count = len(arguments) - len(keywords)
+    return function(*arguments[:count], **dict(zip(keywords, arguments[count:], strict=True)))
 
 
 def _contents(error: Exception) -> tuple[object, ...]:

@@ -134,7 +134,9 @@ class Outputs:
         if id(thing) in self._recipes:
             return []
         is_leaf = isinstance(thing, Traced) and thing.python_type not in (list, tuple)
-        recipe = None if is_leaf or self.world.behind(thing) else recipe_for(thing)
+        # By `type`, since a stand-in's `__class__` is that of what it stands for.
+        describe = recipe_for.dispatch(type(thing))
+        recipe = None if is_leaf or self.world.behind(thing) else describe(thing)
         self._recipes[id(thing)] = thing, recipe
         if isinstance(thing, Traced) and is_leaf:
             return [thing]

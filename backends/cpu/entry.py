@@ -67,20 +67,30 @@ class _Entry:
         before_results = dict(self.terms)
         self._wrap_outputs(list(map(code.load, map(llvm_type, result_types), slots)))
         self._clean_up()
-        result = steps.load(self._term(signature.result))
-        steps.run()
-        code.call("void", "Py_IncRef", result)
-        code.jump("succeeded")
+        result = self._deliver(signature.result, "succeeded")
 
         code.start("failed")
         self.terms = before_results
+        if signature.on_failure:
+            code.proceed_if(code.compare("sge", status, i32(FIRST_FAILURE)), "report")
+            other_result = self._deliver(signature.on_failure, "recovered")
+            code.start("report")
         self._report(status, context, most_shown)
+        if signature.on_failure:
+            self._leave("recovered", "sw_leave", other_result)
         self._leave("succeeded", "sw_leave", result)
         self._leave("raise", "sw_leave", NULL)
         self._leave("miss", "sw_pass_on", code.parameters[1])
         steps.finish()
         code.finish()
         return steps.objects
+
+    def _deliver(self, term: sig.Term, label: str) -> Ref:
+        result = self.steps.load(self._term(term))
+        self.steps.run()
+        self.code.call("void", "Py_IncRef", result)
+        self.code.jump(label)
+        return result
 
     def _leave(self, label: str, function: str, second: Ref) -> None:
         """Jump to the runtime, which can let go of this code."""

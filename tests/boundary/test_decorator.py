@@ -180,6 +180,7 @@ def test_calls_leak_nothing():
             with pytest.raises(KeyError):
                 f(state, x, mode="fail")
         gc.collect()
+        sys._clear_type_cache()  # It keeps the names that NumPy looks up.
         return [sys.getrefcount(each) for each in (x, swapped, state, x.dtype, f, "pass")]
 
     before = calls(3)

@@ -234,3 +234,18 @@ def test_an_exception_carries_this_calls_values():
             f(residual)
         assert type(caught.value.residual) is float
         assert caught.value.residual == residual * 2
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_assignments_before_an_error_in_the_data_are_made(backend):
+    @sw.jit(backend=backend)
+    def f(state, *, index):
+        state.tries += 1.0
+        state.total += state.table[index[0]]
+        state.hits += 1.0
+
+    state = types.SimpleNamespace(tries=0.0, total=0.0, hits=0.0, table=X)
+    f(state, index=np.array([3]))
+    with pytest.raises(IndexError):
+        f(state, index=np.array([4]))
+    assert (state.tries, state.total, state.hits) == (2.0, 3.0, 1.0)
