@@ -171,6 +171,13 @@ class TracedNumber(Traced):
         return self.held if isinstance(self.held, Value) else tensor.size_value(build, self.held)
 
 
+class ArrayLike:
+    """Stands for an object, other than an array or a number, that NumPy converts to an array."""
+
+    def copy(self) -> TracedArray:
+        raise NotImplementedError
+
+
 def new_array(value: Value, order: Sequence[int] | None = None) -> TracedArray:
     """A new ndarray. `value` has the array's axes in memory order `order`, by default C's."""
     order = range(len(value.shape)) if order is None else order
@@ -216,6 +223,8 @@ def as_array(operand: Any) -> TracedArray:
         return operand
     if isinstance(operand, Traced):
         return new_array(operand.read())
+    if isinstance(operand, ArrayLike):
+        return operand.copy()
     if (traced := _first_traced(operand)) is not None:
         return np.array(operand, like=traced)  # type: ignore[call-overload, no-any-return]
     if isinstance(operand, np.ndarray) and type(operand) is not np.ndarray:

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 from ..ir.builder import Builder
 from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
-from ..ir.layouts import inverse, permute
+from ..ir.layouts import inverse, permute, reshaped_strides
 from ..ir.sizes import Size, Sizes, dot, product
 from ..ir.types import Element, dense_strides
 from .lenses import Part, Reinterpreted
@@ -72,6 +72,11 @@ class Window:
         return Window(tuple(starts), tuple(map(composed, inner.axes)))
 
     @property
+    def has_emptied_axis(self) -> bool:
+        """Whether an added axis may have been sliced to nothing, which no slice op could show."""
+        return any(axis.source is None and axis.size != 1 for axis in self.axes)
+
+    @property
     def _moving(self) -> list[int]:
         """The axes that have a source, in the order of their sources."""
         sources = {axis.source: k for k, axis in enumerate(self.axes) if axis.source is not None}
@@ -127,6 +132,8 @@ def _transposed(build: Builder, value: Value, order: tuple[int, ...]) -> Value:
 @dataclass(frozen=True)
 class Reshaped:
     shape: Sizes
+    # Whether only a guard shows that no copy is needed, which the passes will not know.
+    is_guarded: bool = False
 
     def read(self, build: Builder, source: Value) -> Value:
         return source if source.shape == self.shape else build(mhlo.Reshape(source, self.shape))
@@ -160,6 +167,11 @@ Lens: TypeAlias = Part | Reinterpreted
 Step: TypeAlias = Window | Reshaped | Strided | Lens
 # Gives the next value of a tensor, from the way into it and whether it is the caller's array.
 Change: TypeAlias = Callable[[Window | Strided, Value, bool], Value]
+
+
+def _may_copy(step: Step) -> bool:
+    """Whether a write to what a step reads could miss the memory that it was read from."""
+    return isinstance(step, Lens) or (isinstance(step, Reshaped) and step.is_guarded)
 
 
 @dataclass(frozen=True)
@@ -207,7 +219,10 @@ class View:
 
     def then(self, window: Window) -> View:
         layout, last = self.layout.then(window), self.last.then(window)
-        return View(layout, self.steps, last, self.is_read_only, self.lenses)
+        steps = self.steps
+        if not self.is_read_only and isinstance(last, Window) and last.has_emptied_axis:
+            steps, last = (*steps, self.last), window
+        return View(layout, steps, last, self.is_read_only, self.lenses)
 
     def transposed(self, order: Sequence[int]) -> View:
         return self.then(Window.whole(self.shape, order))
@@ -217,7 +232,8 @@ class View:
         layout = Strided(self.layout.offset, shape, strides)
         if self.last == self.layout and not self.lenses:
             return dataclasses.replace(self, layout=layout, last=layout)
-        steps = (*self.steps, self.last, Reshaped(shape))
+        is_guarded = reshaped_strides(self.shape, self.layout.strides, shape) is None
+        steps = (*self.steps, self.last, Reshaped(shape, is_guarded))
         return dataclasses.replace(self, layout=layout, steps=steps, last=Window.whole(shape))
 
     def through(self, lens: Lens, layout: Strided) -> View:
@@ -245,9 +261,10 @@ class View:
             inner = step.read(build, outer)
             if isinstance(step, Lens):
                 return step.restore(build, outer, changed(depth + 1, inner, False))
-            feeds_lens = any(isinstance(each, Lens) for each in steps[depth + 1 : depth + 2])
             if isinstance(step, Reshaped) or (
-                isinstance(step, Window) and step.is_whole(outer) and not feeds_lens
+                isinstance(step, Window)
+                and step.is_whole(outer)
+                and not any(map(_may_copy, steps[depth + 1 : depth + 2]))
             ):
                 return step.restore(build, outer, changed(depth + 1, inner, in_place))
             return step.write(build, outer, changed(depth + 1, inner, False), in_place)

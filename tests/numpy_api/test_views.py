@@ -61,6 +61,28 @@ def test_chains_of_views_read_and_write_as_in_numpy(backend, data, dynamic):
     check(program, x, backend=backend, dynamic=dynamic)
 
 
+def test_a_reshape_that_is_a_view_for_only_some_sizes(backend):
+    def program(x):
+        square, row = x.reshape(4, -1), x[:, 1:].reshape(-1)
+        square[0] += 1
+        row[-1] = 50
+        return square, row
+
+    compiled = sw.jit(program, dynamic=True, backend=backend)
+    for shape, layout in itertools.product([(4, 4), (2, 8), (1, 8), (8, 2)], ["padded", "F"]):
+        check(program, laid_out(sample(shape), layout), compiled=compiled)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_new_axis_can_be_sliced_to_nothing(start, backend):
+    def program(x, start):
+        x[None][start:] += 1
+        x[1:, None][:, :0] = 9
+        return x[None][start:]
+
+    check(program, np.arange(3), start, backend=backend)
+
+
 def test_one_version_slices_every_length(backend):
     bounds = [None, 0, 2, -1, -3]
     keys = [slice(*each) for each in itertools.product(bounds, bounds, [None, 2, -1, -3])]
@@ -224,7 +246,7 @@ def test_assigned_scalars_convert_as_in_numpy(dtype):
         lambda x: x.item(),
         lambda x: bool(x),
         lambda x: float(x),
-        lambda x: {x: 1},
+        lambda x: x.__hash__(),
     ],
 )
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -10,7 +10,7 @@ import numpy as np
 from ...ir.sizes import Size, floordiv, mod, product
 from ...ir.types import dense_strides
 from ..context import current_trace
-from ..values import TracedArray, as_array, as_size, python_int, python_type_of
+from ..values import ArrayLike, TracedArray, as_array, as_size, python_int, python_type_of
 from ..views import Window
 from .broadcasting import assign
 from .indexing import checked_index
@@ -18,7 +18,7 @@ from .registry import attribute, call
 from .shapes import flatten, is_contiguous, ravel, reshape
 
 
-class TracedFlat:
+class TracedFlat(ArrayLike):
     """Indexes an array of any layout by position in C order."""
 
     def __init__(self, base: TracedArray) -> None:
@@ -64,7 +64,6 @@ class TracedFlat:
             return
         is_view = is_contiguous(self.base)
         everything: Any = ravel(self.base) if is_view else self.copy()
-        value = _as_copy(value)
         if call(np.ndim, value):
             shape, value = everything[key].shape, flatten(as_array(value))
             count = product(map(as_size, shape))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -223,8 +224,8 @@ def _stretched(array: TracedArray, shape: Sizes) -> TracedArray:
         elif size != 1:
             spread = read_as(array, shape, range(len(shape)), array.element)
             return _stretched(new_array(spread), shape)
-    view = array.view_of_storage.then(Window((0,) * len(array.sizes), tuple(axes)))
-    return array.viewed(dataclasses.replace(view, is_read_only=True))
+    view = dataclasses.replace(array.view_of_storage, is_read_only=True)
+    return array.viewed(view.then(Window((0,) * len(array.sizes), tuple(axes))))
 
 
 @implements(np.broadcast_arrays)
@@ -262,25 +263,33 @@ def _reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
     if [size for size in old if size != 1] == [size for size in shape if size != 1]:
         bare = without_axes(array, [k for k, size in enumerate(old) if size == 1])
         return with_unit_axes(bare, [k for k, size in enumerate(shape) if size == 1])
-    given = array.strides_in_elements
-    strides = reshaped_strides(old, given, shape, facts.assume_equal)
-    answers: list[bool | None] = []
-    if strides is None:
-        # Axes that turn out to have size 1 do not count, and empty arrays always fit.
-        def equal(left: Size, right: Size) -> bool:
-            answers.append(facts.equal(left, right))
-            return bool(answers[-1])
+    given, answers = array.strides_in_elements, []
 
-        settled = [tuple(1 if facts.equal(n, 1) else n for n in each) for each in (old, shape)]
-        is_empty = facts.equal(product(old), 0)
-        strides = (
-            dense_strides(shape)
-            if is_empty
-            else reshaped_strides(settled[0], given, settled[1], equal)
-        )
+    def equal(left: Size, right: Size) -> bool:
+        answers.append(facts.equal(left, right))
+        return bool(answers[-1])
+
+    strides = reshaped_strides(old, given, shape, facts.assume_equal)
+    if strides is None and facts.equal(product(old), 0):
+        strides = dense_strides(shape)
+    elif strides is None:
+        old, new = (tuple(1 if facts.equal(n, 1) else n for n in each) for each in (old, shape))
+        strides = _strides_by_pieces(old, given, new, equal)
     if strides is None:
         return None in answers
     return array.viewed(array.view_of_storage.reshaped(shape, strides))
+
+
+def _strides_by_pieces(
+    old: Sizes, strides: Sizes, new: Sizes, equal: Callable[[Size, Size], bool]
+) -> Sizes | None:
+    """As `reshaped_strides`, but it also finds the runs of axes that only a guard shows equal."""
+    for i, j in itertools.product(range(1, len(old)), range(1, len(new))):
+        if equal(product(old[:i]), product(new[:j])):
+            head = _strides_by_pieces(old[:i], strides[:i], new[:j], equal)
+            tail = _strides_by_pieces(old[i:], strides[i:], new[j:], equal)
+            return None if head is None or tail is None else head + tail
+    return reshaped_strides(old, strides, new, equal)
 
 
 def _reshaped_copy(array: TracedArray, shape: Sizes) -> TracedArray:
