@@ -27,9 +27,14 @@ class Lowered:
     """A traced function, which goes through each stage when that is first needed."""
 
     def __init__(
-        self, function: Function, signature: Signature, target: jit.Target | None = None
+        self,
+        function: Function,
+        signature: Signature,
+        target: jit.Target | None = None,
+        fastmath: bool = False,
     ) -> None:
         self._mhlo, self._signature, self._target = function, signature, target or jit.host()
+        self._fastmath = fastmath
         self._examples: list[Example] = []
 
     def _made_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Self:
@@ -74,7 +79,7 @@ class Lowered:
 
     @cached_property
     def _llvm(self) -> cpu.Program:
-        return cpu.to_llvm(self._memref, self._signature)
+        return cpu.to_llvm(self._memref, self._signature, self._fastmath)
 
     def _compile(self, backend: str) -> Version:
         if backend == "reference":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..core import VerifyError, require
-from ..sizes import Expr, Symbol
+from ..sizes import Expr, Sizes, Symbol
 from ..types import INDEX, Element, MemRef, Tensor
 from .attributes import expect, integers, member
 from .tree import DYNAMIC, UNKNOWN, Attribute, IntegerArray, Name, Node, Opaque
@@ -70,9 +70,13 @@ class Mixed(Field):
 
     def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
         sizes = value if self.many else (value,)
-        node.groups.append([writer.index(size) for size in sizes if isinstance(size, Expr)])
-        entries = (size if isinstance(size, int) else DYNAMIC for size in sizes)
-        node.attributes[self.static] = IntegerArray(tuple(entries))
+        entries = self.entries(node, sizes)
+        pairs = zip(sizes, entries, strict=True)
+        node.groups.append([writer.index(size) for size, entry in pairs if entry == DYNAMIC])
+        node.attributes[self.static] = IntegerArray(entries)
+
+    def entries(self, node: Node, sizes: Sizes) -> tuple[int, ...]:
+        return tuple(size if isinstance(size, int) else DYNAMIC for size in sizes)
 
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
         dynamic, entries = map(reader.size, operands), integers(node.attribute(self.static))

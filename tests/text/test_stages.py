@@ -25,7 +25,7 @@ def softmax(x):
 def views_and_writes(x, y):
     x[1:, ::2] += y[:-1, 1::2]
     y[0] = x[::-1][1]
-    return (x * 2).reshape(-1), x.T[2], (y + 1)[1:]
+    return (x * 2).reshape(-1), x.T[2], (y + 1)[1:], x[99:, 50:] + 1
 
 
 def every_kind_of_element(x, z, u):

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import require
 from ...dialects import lmhlo, memref, tensor
+from ...dialects.bases import is_negative
+from ...sizes import Sizes
 from ...types import INDEX
 from .. import codecs, fields
 from ..attributes import integers
 from ..fields import ABSENT, Coded, Field, FromResults, Mixed, shaped
 from ..syntax import declare
-from ..tree import Name, Node
+from ..tree import DYNAMIC, Name, Node
 
 if TYPE_CHECKING:
     from ..reader import Reader
@@ -43,14 +45,26 @@ class _DroppedAxes(Field):
         return self._implied(node) if stated is ABSENT else stated
 
 
+class _TensorOffsets(Mixed):
+    """MLIR refuses a static offset that is out of bounds, even in a slice of no elements."""
+
+    def entries(self, node: Node, sizes: Sizes) -> tuple[int, ...]:
+        whole: Any = node.operands[-1].type
+        return tuple(
+            DYNAMIC if entry < 0 or is_negative(extent - 1 - entry) else entry
+            for entry, extent in zip(super().entries(node, sizes), whole.shape, strict=True)
+        )
+
+
 _BOX: dict[str, Any] = {key: Mixed(f"static_{key}") for key in ("offsets", "sizes", "strides")}
-for _slice in (tensor.ExtractSlice, memref.Subview):
-    declare(_slice, segments=True, dropped=_DroppedAxes(shaped), **_BOX)
+_TENSOR_BOX = _BOX | {"offsets": _TensorOffsets("static_offsets")}
+declare(memref.Subview, segments=True, dropped=_DroppedAxes(shaped), **_BOX)
+declare(tensor.ExtractSlice, segments=True, dropped=_DroppedAxes(shaped), **_TENSOR_BOX)
 declare(
     tensor.InsertSlice,
     segments=True,
     dropped=_DroppedAxes(lambda node: node.operands[0].type),
-    **_BOX,
+    **_TENSOR_BOX,
 )
 declare(
     memref.ReinterpretCast,
