@@ -7,26 +7,38 @@ from typing import Any
 import numpy as np
 
 from ..core import Block, Op, Value, Values, op, require, types_of
-from ..sizes import Size, static
+from ..sizes import Size
 from ..types import BOOL, I64, Array, Tensor
 from .bases import Routine, check_shape
+from .mhlo import Iota
 
 
-@op("sw.true_positions")
-class TruePositions(Routine):
-    """Where a rank-1 mask is true, in rising order. It must be true at least `count` times."""
+@op("sw.compress")
+class Compress(Routine):
+    """The elements where a mask is true, in order. It must be true exactly `count` times."""
 
     mask: Value
+    operand: Value
     count: Size
 
+    @property
+    def gives_positions(self) -> bool:
+        return isinstance(self.operand.producer, Iota) and self.operand.element is I64
+
+    @property
+    def streamed(self) -> Values:
+        return (self.operand,) if self.gives_positions else ()
+
     def infer(self) -> Tensor:
-        require(self.mask.tensor.rank == 1, "the mask must have rank 1")
-        require(self.mask.element is BOOL, "the mask must be of i1")
+        source = self.operand.tensor
+        require(source.rank == 1, "the operand must have rank 1")
+        require(self.mask.type == source.with_element(BOOL), "needs an i1 for each element")
         check_shape((self.count,))
-        return Tensor((self.count,), I64)
+        return source.with_shape((self.count,))
 
     def evaluate(self, *operands: Array) -> Array:
-        return np.flatnonzero(operands[0])[: static(self.count)]
+        mask, source = operands
+        return np.asarray(source[mask])
 
 
 @op("sw.search_sorted")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...ir.core import Values
-from ...ir.dialects.searches import ReduceSegments, SearchSorted, TruePositions
+from ...ir.dialects.searches import Compress, ReduceSegments, SearchSorted
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, estimate, minimum
+from ...ir.sizes import Size, Sizes, estimate, floordiv, minimum
 from ...ir.types import BOOL, I64
 from ..indexing import Read, loaded_index, loop_nest, reads
 from .kernel import Kernel, compute
@@ -15,40 +15,56 @@ from .routines import run_routine
 from .rows import for_each, in_order, output_arrays, when
 from .scalars import Scalar, real_number
 
-# A run of a mask this long is passed over in one step if it is all false.
-SKIPPED_RUN = 32
+# A run of a mask this long takes one step if it is all false or all true.
+MASK_RUN = 16
 # A long segment is reduced in blocks of this many terms, which keeps a sum's error small.
 SEGMENT_BLOCK = 128
 
 
 @run_routine.register
-def _(op: TruePositions, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
-    (positions,), (length,) = output_arrays(kernel, outputs, op.results), op.mask.shape
-    build = kernel.build
+def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    (kept,), (length,) = output_arrays(kernel, outputs, op.results), op.mask.shape
+    count = Number.of_size(kernel.build, op.count)
 
-    def note(position: Size, carries: list[Scalar]) -> list[Scalar]:
-        """Every position is stored, and only a true one kept: no branch depends on the mask."""
-        found, number = real_number(carries[0]), kernel.number(position)
+    def flag(position: Size) -> Number:
+        return real_number(kernel.element(op.mask, (position,)))
+
+    def take_one(position: Size, carries: list[Scalar]) -> list[Scalar]:
+        """Every element is stored, and only a chosen one kept: no branch depends on the mask."""
+        found, element = real_number(carries[0]), kernel.element(op.operand, (position,))
         when(
-            found < Number.of_size(build, op.count),
-            lambda: kernel.store(number, positions, (kernel.as_index(found, op.count, ()),)),
+            found < count,
+            lambda: kernel.store(element, kept, (kernel.as_index(found, op.count, ()),)),
         )
-        return [found + real_number(kernel.element(op.mask, (position,))).to(I64)]
+        return [found + flag(position).to(I64)]
 
-    def scan(start: Size, carries: list[Scalar]) -> list[Scalar]:
-        stop = kernel.named(minimum(start + SKIPPED_RUN, length))
-        none = Number.constant(build, False, BOOL, SKIPPED_RUN)
-        (flags,) = kernel.masked(
-            start,
-            stop,
-            SKIPPED_RUN,
-            [none],
-            lambda at, _: [real_number(kernel.element(op.mask, (at,))).spread(SKIPPED_RUN)],
+    def take_run(start: Size, carries: list[Scalar]) -> list[Scalar]:
+        found, stop = real_number(carries[0]), start + MASK_RUN
+        none = Number.constant(kernel.build, False, BOOL, MASK_RUN)
+        (loaded,) = kernel.vectorized(
+            start, stop, MASK_RUN, [none], lambda at, _: [flag(at).spread(MASK_RUN)]
         )
-        needed = real_number(flags).any().select(kernel.number(stop), 0)
-        return kernel.loop(start, kernel.as_index(needed, length + 1, ()), carries, note)
+        flags = real_number(loaded)
+        is_full = ~(~flags).any() & (found + MASK_RUN <= count)
 
-    kernel.loop(0, length, [Number.of_size(build, 0)], scan, SKIPPED_RUN)
+        def copy_run() -> None:
+            shift = kernel.as_index(found, op.count, ()) - start
+
+            def copy(at: Size, _: list[Scalar]) -> list[Scalar]:
+                kernel.store(kernel.element(op.operand, (at,)), kept, (at + shift,))
+                return []
+
+            kernel.vectorized(start, stop, MASK_RUN, [], copy)
+
+        when(is_full, copy_run)
+        mixed = (flags.any() & ~is_full).select(found.like(MASK_RUN), 0)
+        end = start + kernel.as_index(mixed, MASK_RUN + 1, ())
+        return kernel.loop(start, end, [is_full.select(found + MASK_RUN, found)], take_one)
+
+    in_runs = MASK_RUN * floordiv(length, MASK_RUN)
+    kernel.loop(
+        in_runs, length, kernel.loop(0, in_runs, [count.like(0)], take_run, MASK_RUN), take_one
+    )
     return ()
 
 

@@ -85,7 +85,7 @@ def test_a_masked_update_is_one_select():
         a[b > 0] += np.exp(b[b > 0])
 
     text = sw.jit(f).lower(MATRIX.copy(), MATRIX).text("lhlo")
-    assert "true_positions" not in text and "scatter" not in text
+    assert "sw.compress" not in text and "scatter" not in text
 
 
 def write_twice(a, i):

@@ -11,7 +11,7 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise
-from ...ir.dialects.searches import TruePositions
+from ...ir.dialects.searches import Compress
 from ...ir.sizes import Sizes
 from ..context import current_trace
 from ..numpy.broadcasting import assign
@@ -21,6 +21,7 @@ from .basics import NDArray, operand, unboxed
 from .creation import filled
 from .scatter_gather import (
     checked,
+    compressed,
     gather,
     index_shape,
     merged,
@@ -140,7 +141,7 @@ def _whole_mask(array: NDArray, key: tuple[Any, ...]) -> NDArray | None:
 @implements(operator.getitem)
 def getitem(array: NDArray, key: Any) -> NDArray:
     if (mask := _whole_mask(array, key)) is not None:
-        return gather(array.ravel(), [true_positions(mask)])
+        return compressed(array, mask)
     return unboxed(select(array, key).read())
 
 
@@ -174,10 +175,8 @@ def _for_every_element(value: Any, mask: NDArray, dtype: Any) -> NDArray | None:
 
     def rebuild(selected: Value) -> Value | None:
         match op := selected.producer:
-            case mhlo.Gather(operand=source, start_indices=indices) if len(source.shape) == 1:
-                positions = indices.producer
-                if isinstance(positions, TruePositions) and same_contents(positions.mask, flags):
-                    return source if source.shape == flags.shape else None
+            case Compress() if same_contents(op.mask, flags):
+                return op.operand
             case mhlo.BroadcastInDim(operand=scalar) if not scalar.shape:
                 return build(mhlo.BroadcastInDim(scalar, flags.shape, ()))
             case tensor.InsertSlice() if op.covers(op.dest.shape):

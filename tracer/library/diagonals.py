@@ -68,7 +68,7 @@ def _has_dense_storage(array: TracedArray) -> bool:
     return {pair for pair in dense if pair[0] != 1} == {pair for pair in found if pair[0] != 1}
 
 
-def _restrided(array: TracedArray, restride: Restride, is_read_only: bool) -> NDArray:
+def restrided(array: TracedArray, restride: Restride, is_read_only: bool = True) -> NDArray:
     view = array.view_of_storage
     layout = restride(view.layout)
     if _has_dense_storage(array):
@@ -96,7 +96,7 @@ def _diagonal(array: NDArray, offset: Size, axes: tuple[int, ...], is_read_only:
             (*permute(layout.strides, kept), total(strides)),
         )
 
-    return _restrided(array, restride, is_read_only)
+    return restrided(array, restride, is_read_only)
 
 
 @implements(np.diagonal)
@@ -223,7 +223,7 @@ def sliding_windows(
         strides = layout.strides + permute(layout.strides, axes)
         return Strided(layout.offset, (*shape, *widths), strides)
 
-    return _restrided(array, restride, not writeable)
+    return restrided(array, restride, not writeable)
 
 
 @implements(as_strided)
@@ -250,4 +250,4 @@ def any_strides(
     first, last = (offset + total(pick(x, 0) for x in spans) for pick in (minimum, maximum))
     require_at_least(is_used * first, 0, message)
     require_at_least(product(array.storage.value.shape), is_used * (last + 1), message)
-    return _restrided(array, lambda _: Strided(offset, sizes, steps), not writeable)
+    return restrided(array, lambda _: Strided(offset, sizes, steps), not writeable)

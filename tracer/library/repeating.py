@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.dialects import mhlo
+from ...ir.layouts import inverse
 from ...ir.sizes import (
     LARGEST_EXTENT,
     Size,
@@ -41,6 +42,9 @@ from .joining import concatenate
 from .scatter_gather import scatter, take_along
 from .selection import cycled, integers
 
+# Rows this long are read as whole vectors through a gather, which fuses where a join is stored.
+_SHORTEST_GATHERED_ROW = 8
+
 
 def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
     size = array.sizes[axis]
@@ -48,6 +52,9 @@ def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
         moved = shift if shift >= 0 else size + shift
     else:
         moved = minimum(mod(shift, maximum(size, 1)), size)
+    if estimate(product(array.sizes[axis + 1 :])) >= _SHORTEST_GATHERED_ROW:
+        sources = iota(size) - python_int(moved)
+        return take_along(array, np.where(sources < 0, sources + python_int(size), sources), axis)
     pieces = [part(array, axis, size - moved, moved), part(array, axis, 0, size - moved)]
     return concatenate(pieces, axis)
 
@@ -64,10 +71,12 @@ def roll(a: Any, shift: Any, axis: Any = None) -> NDArray:
     for each, along in zip(shifts, axes, strict=True):
         along = normalize_axis_index(along, array.ndim)
         totals[along] = totals.get(along, 0) + as_size(each)
-    result = array
-    for along, total in totals.items():
-        result = _rolled(result, total, along)
-    return copy_of(result, array.memory_order)
+    order = array.memory_order
+    result = array.transposed(order)
+    for position, along in enumerate(order):
+        if along in totals:
+            result = _rolled(result, totals[along], position)
+    return copy_of(result.transposed(inverse(order)), order)
 
 
 def _repeated(array: NDArray, counts: dict[int, Size], is_inner: bool) -> NDArray:

@@ -10,15 +10,15 @@ import numpy as np
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise, View, other_axes
-from ...ir.dialects.searches import TruePositions
+from ...ir.dialects.searches import Compress
 from ...ir.layouts import inverse, reshaped_strides
-from ...ir.sizes import Size, Sizes, estimate, is_nonnegative, product
+from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, product
 from ...ir.types import I64, Element, Tensor
 from ..context import current_trace
 from ..numpy.broadcasting import broadcast_shape, read_as, result_order
 from ..values import TracedArray, new_array, python_int
 from ..views import Strided, Window
-from .basics import NDArray, counted, known, operand
+from .basics import NDArray, counted, iota, known, operand, replaced
 
 Combine = Callable[[NDArray, NDArray], NDArray]
 
@@ -36,6 +36,8 @@ def extremes(integers: NDArray) -> tuple[NDArray, NDArray]:
     build = current_trace().build
     is_narrow = integers.dtype.kind == "i" or integers.dtype.itemsize < 4
     wide = integers.astype(np.promote_types(integers.dtype, np.int8) if is_narrow else np.int64)
+    if not wide.ndim:
+        return np.minimum(wide.astype(np.int64), 0), np.maximum(wide.astype(np.int64), -1)
     value = wide.transposed(wide.memory_order).read()
     inits = tuple(build(mhlo.constant(init, value.element)) for init in (0, -1))
 
@@ -58,7 +60,7 @@ def _evident_range(indices: NDArray) -> tuple[Size, Size]:
     source = indices.storage.value.producer
     if indices.element is I64 and isinstance(source, mhlo.Iota) and source.element is I64:
         return 0, source.shape[source.iota_dimension] - 1
-    if indices.element is I64 and isinstance(source, TruePositions):
+    if indices.element is I64 and isinstance(source, Compress) and source.gives_positions:
         return 0, source.mask.shape[0] - 1
     limits = np.iinfo(np.int64 if indices.dtype == np.uint64 else indices.dtype)
     return limits.min, limits.max
@@ -96,17 +98,32 @@ def same_contents(one: Value, other: Value, depth: int = 8) -> bool:
     )
 
 
-def true_positions(mask: NDArray) -> NDArray:
-    """`np.flatnonzero`. Masks that are evidently equal give one length, which needs no check."""
+def _true_count(mask: NDArray) -> Size:
+    """Masks that are evidently equal give one size, so what they select needs no check to meet."""
     if (contents := known(mask)) is not None:
-        return operand(np.flatnonzero(contents))
-    build, flat = current_trace().build, mask.astype(bool, copy=False).ravel()
-    flags, (length,) = flat.read(), flat.sizes
-    for op in reversed(build.block.ops):
-        if isinstance(op, TruePositions) and same_contents(op.mask, flags):
-            return new_array(op.result)
-    return new_array(
-        build(TruePositions(flags, counted(flat.sum(), length, estimate(length) // 2)))
+        return int(np.count_nonzero(contents))
+    flags, (length,) = mask.read(), mask.sizes
+    for op in reversed(current_trace().build.block.ops):
+        if isinstance(op, Compress) and same_contents(op.mask, flags):
+            return op.count
+    narrow = np.int32 if fits(length, 32) else np.int64
+    return counted(mask.sum(dtype=narrow), length, estimate(length) // 2)
+
+
+def compressed(array: NDArray, mask: NDArray) -> NDArray:
+    """`array[mask]`, for a mask that is known to have as many elements."""
+    trace, flags = current_trace(), mask.astype(bool, copy=False).ravel()
+    source = trace.reshaped_as(array.ravel().read(), flags.sizes)
+    return new_array(trace.build(Compress(flags.read(), source, _true_count(flags))))
+
+
+def true_positions(mask: NDArray) -> NDArray:
+    """`np.flatnonzero`."""
+    contents = known(mask)
+    return (
+        compressed(iota(product(mask.sizes)), mask)
+        if contents is None
+        else operand(np.flatnonzero(contents))
     )
 
 
@@ -236,6 +253,14 @@ def _is_addressable(window: Window, indexed: int) -> bool:
 
 def take_along(array: NDArray, indices: Any, axis: int) -> NDArray:
     """`np.take`, for indices that are in bounds."""
-    picked = gather(np.moveaxis(array, axis, 0), [indices])
-    batch = range(indices.ndim)
-    return np.moveaxis(picked, batch, range(axis, axis + indices.ndim)).copy()
+    rank, source = indices.ndim, array.read()
+    op = mhlo.Gather(
+        source,
+        indices.read(),
+        offset_dims=other_axes(array.ndim + rank - 1, range(axis, axis + rank)),
+        collapsed_slice_dims=(axis,),
+        start_index_map=(axis,),
+        index_vector_dim=rank,
+        slice_sizes=replaced(source.shape, axis, 1),
+    )
+    return new_array(current_trace().build(op))

@@ -10,11 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ...ir.sizes import Size, floordiv, maximum, minimum
 from ..context import current_trace
 from ..numpy.registry import implements
-from ..values import python_int
-from .basics import NDArray, operand, replaced, require_at_least, require_shape
+from ..views import Strided
+from .basics import NDArray, operand, part, python_ints, replaced, require_at_least, require_shape
 from .counting import searchsorted
 from .creation import filled, uninitialized
-from .diagonals import sliding_windows
+from .diagonals import restrided
 from .joining import concatenate
 from .repeating import pad
 from .scatter_gather import gather
@@ -136,13 +136,30 @@ def _convolved(signal: NDArray, taps: NDArray, mode: str, rounds_up: Size) -> ND
         raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
     start, length = parts[mode]
     before, after = m - 1 - start, start + length - n
-    if (before, after) != (0, 0):
-        signal = pad(signal, (python_int(before), python_int(after)))
-    products = sliding_windows(signal, python_int(m)) * taps[::-1]
-    if taps.dtype.kind in "fc" and (before, after) != (0, 0):
+    if not is_ordered:
+        return _slid(signal, taps, before, after)
+    # Only the two ends need padding.
+    pieces = [_slid(signal, taps, 0, 0)]
+    if before != 0:
+        pieces.insert(0, _slid(part(signal, 0, 0, m - 1), taps, before, 0))
+    if after != 0:
+        pieces.append(_slid(part(signal, 0, n - m + 1, m - 1), taps, 0, after))
+    return concatenate(pieces)
+
+
+def _slid(signal: NDArray, taps: NDArray, before: Size, after: Size) -> NDArray:
+    """The convolution wherever the taps lie within the signal, once that is padded with zeros."""
+    (n,), (m,), is_padded = signal.sizes, taps.sizes, (before, after) != (0, 0)
+    length = maximum(before + n + after - m + 1, 0)
+
+    def windows(array: NDArray) -> NDArray:
+        padded = pad(array, python_ints((before, after))) if is_padded else array
+        return restrided(padded, lambda row: Strided(row.offset, (length, m), row.strides * 2))
+
+    products = windows(signal) * taps[::-1]
+    if is_padded and taps.dtype.kind in "fc":
         # NumPy multiplies no padding, so an infinite tap must not make it NaN.
-        is_real = pad(filled((n,), True, bool), (python_int(before), python_int(after)))
-        products = np.where(sliding_windows(is_real, python_int(m)), products, 0)
+        products = np.where(windows(filled((n,), True, bool)), products, 0)
     return products.sum(axis=1, dtype=taps.dtype)
 
 
