@@ -93,7 +93,7 @@ _QUEUES: dict[tuple[str, str], queue.Queue[Any]] = {}
 def register_custom_call(name: str, function: Any) -> None:
     """Name a Python function or a C function pointer, for functions compiled from now on.
 
-    A Python function takes one ndarray for each operand, which it may keep, and returns an array
+    A Python function takes a read-only copy of each operand, which it may keep, and returns an array
     for each result. A C function (a ctypes function or an address) is
     `void f(void *out, const void **in)` on dense buffers; for several results, `out` is an array
     of pointers.
@@ -107,28 +107,34 @@ def register_custom_call(name: str, function: Any) -> None:
         _REGISTERED[name] = target
     elif callable(function):
         _REGISTERED[name] = PythonTarget(
-            _on_copies(function), complaint=lambda fault: TypeError(f"custom call {name!r} {fault}")
+            on_copies(function), complaint=lambda fault: TypeError(f"custom call {name!r} {fault}")
         )
     else:
         raise TypeError(f"{function!r} is neither a Python function nor a C function pointer")
 
 
-def _on_copies(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Unknown code may keep what it is given, if only in a traceback, so it gets no lent memory."""
+def on_copies(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For code that may keep what it is given, if only in a traceback, and so must not borrow."""
 
-    def call(*arrays: Array) -> Any:
-        lent, copies = list(arrays), [array.copy("K") for array in arrays]
-        del arrays
+    def call(*operands: Any) -> Any:
+        lent = {k: each for k, each in enumerate(operands) if type(each) is np.ndarray}
+        operands = tuple([_copy(each) if k in lent else each for k, each in enumerate(operands)])
         try:
-            returned = function(*copies)
-            for k, copy in enumerate(copies):
-                if lent[k].flags.writeable:
-                    lent[k][...] = copy
+            returned = function(*operands)
+            for position in lent:
+                if lent[position].flags.writeable:
+                    lent[position][...] = operands[position]
             return returned
         finally:
             lent.clear()
 
     return call
+
+
+def _copy(array: Array) -> Array:
+    copy = array.copy("K")
+    copy.flags.writeable = array.flags.writeable
+    return copy
 
 
 def registered_target(name: str) -> Target | None:

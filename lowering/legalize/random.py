@@ -16,9 +16,8 @@ from ...ir.dialects.mhlo.random import three_fry
 from ...ir.rewrite import Rules
 from ...ir.sizes import Size, Sizes, Symbol, ceildiv, estimate, product
 from ...ir.types import F32, F64, U32, U64, Element, element_of, integer
-from . import host
 
-rules = Rules() + host.rules
+rules = Rules()
 
 
 def _operator(primitive: mhlo.Primitive) -> Any:

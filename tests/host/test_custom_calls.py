@@ -93,7 +93,9 @@ def test_c_function_gets_dense_buffers(backend):
             out[k] = inputs[0][k] * inputs[1][0]
 
     hlo.register_custom_call("scaled", scaled)
-    f = sw.jit(lambda x, s: hlo.custom_call("scaled", x, s, results=[((3,), "f8")]), backend=backend)
+    f = sw.jit(
+        lambda x, s: hlo.custom_call("scaled", x, s, results=[((3,), "f8")]), backend=backend
+    )
     assert f(np.arange(6.0)[::-2], 10.0)[0].tolist() == [50, 30, 10]
 
 

@@ -1,6 +1,8 @@
 """Functions that have no lowering give NumPy's results, with each effect once and in order."""
 
 import copy
+import os
+import random
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import scipy.stats
 import stridewise as sw
 
 X = np.random.default_rng(0).normal(size=(5, 4))
+LOG = []
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
 
 
@@ -89,11 +92,16 @@ def test_generator_made_inside_starts_afresh_on_each_call():
 
 def test_compiling_draws_nothing_from_the_global_generator():
     def f(x):
-        return x + np.random.rand(4), np.random.randint(5), scipy.stats.norm.rvs(size=2)
+        return (
+            x + np.random.rand(4) * random.gauss(0, 1),
+            np.random.randint(5),
+            scipy.stats.norm.rvs(size=2),
+        )
 
     outcomes = []
     for function in (f, sw.jit(f)):
         np.random.seed(3)
+        random.seed(3)
         outcomes.append([function(X), function(X), np.random.rand()])
     assert_same(*outcomes)
 
@@ -122,6 +130,17 @@ def test_scipy_functions_objects_and_callbacks():
         return distances, nearest, solved, path, fit.slope, scipy.stats.norm.cdf(x, scale=rate)
 
     check(f, (X, 0.5), (X * 2, 1.5))
+
+
+def test_local_functions_as_callbacks():
+    def f(x, top):
+        def bent(t, power=2):
+            return t**power * top + x[0, 0] ** 2
+
+        area, _ = scipy.integrate.quad(lambda t: bent(t) + X[0, 1], 0, top)
+        return area, np.apply_along_axis(lambda row: row[::-1] * top, 1, x)
+
+    check(f, (X, 1.0), (X + 1, 3.0))
 
 
 @backends
@@ -199,7 +218,8 @@ def test_call_that_suits_no_probe_still_gives_the_answer():
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda x: scipy.integrate.quad(lambda t: t * x[0], 0, 1), "cannot be passed"),
+        (lambda x: scipy.integrate.quad(lambda t: LOG.append(t) or t * x[0], 0, 1), "side effects"),
+        (lambda x: os.getpid(), "getpid cannot be compiled"),
         (lambda x: np.random.shuffle([x[0], x[1]]), "shuffling a list"),
         (lambda x: np.real_if_close(x + 0j, 1e30), "gives a view"),
         (lambda x: np.median(x, axis=iter([0])), "cannot be passed"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -27,8 +28,13 @@ EFFECTS = _any_of(
     r"numpy\.(save|savez|savez_compressed|savetxt|info|set_printoptions|ndarray\.(tofile|dump))",
     r"scipy\..*(savemat|mmwrite|hb_write|write|save_npz) _io\.\w+\.(flush|writelines)",
 )
-DRAWS = _any_of(r"numpy\.random\..* scipy\..*\.(rvs|rand|random|random_array|resample)")
+DRAWS = _any_of(r"(numpy\.)?random\..* scipy\..*\.(rvs|rand|random|random_array|resample)")
 READS = _any_of(r"numpy\.(load|loadtxt|genfromtxt|fromfile) scipy\.io\..* time\.\w+")
+# What a probe may run: it would find that any other function has done something.
+HARMLESS = _any_of(
+    r"(numpy|scipy|ml_dtypes|ufunc|random)\..* builtins\.(getattr|setattr|tuple)",
+    r"time\.(time|perf_counter|monotonic|process_time)(_ns)?",
+)
 # The data decide the dtype of the result.
 FICKLE = _any_of(
     r"numpy\.(linalg\.eig|linalg\.eigvals|roots|poly|real_if_close|lib\.scimath\..*|emath\..*)",
@@ -70,8 +76,27 @@ def name_of(function: Any) -> str:
         return f"{name_of(type(owner))}.{name}"
     if hasattr(function, "__objclass__"):
         return f"{name_of(function.__objclass__)}.{name}"
-    package, *modules = str(getattr(function, "__module__", None) or "builtins").split(".")
+    home = getattr(owner, "__module__", None) or "builtins"
+    package, *modules = str(getattr(function, "__module__", None) or home).split(".")
     return ".".join([package, *(each for each in modules if not each.startswith("_")), name])
+
+
+def is_numpys_or_scipys(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in ("numpy", "scipy") or kind.__name__ == "SuperLU"
+
+
+def belongs_to_host(result: object) -> bool:
+    """Whether a result has behaviour of its own, which traced arguments could not go through."""
+    kind = type(result)
+    if issubclass(kind, tuple | list):
+        return any(map(belongs_to_host, result))  # type: ignore[call-overload]
+    is_polynomial = kind is np.poly1d or kind.__module__.startswith("numpy.polynomial")
+    return is_polynomial or (is_numpys_or_scipys(kind) and not kind.__module__.startswith("numpy"))
+
+
+def is_generator(thing: object) -> bool:
+    kinds = np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random
+    return isinstance(thing, kinds)
 
 
 def needs_host(function: Any) -> bool:

@@ -8,25 +8,25 @@ from __future__ import annotations
 
 import copy
 import dis
+import functools
 import keyword
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ...ir.core import Value
-from ...ir.dialects import mhlo
-from ...ir.layouts import inverse
 from .. import capture
-from ..capture import Mirrored, NumberList, Opaque
+from ..capture import Mirrored, NumberList, Opaque, Recipe
+from ..capture.functions import nested_codes
 from ..capture.kinds import is_library
-from ..context import current_trace
 from ..errors import TraceError, refusal
 from ..outputs import recipe_for
 from ..values import Traced, TracedArray
-from .catalog import Method
+from .catalog import Method, is_numpys_or_scipys
 from .state import host_state
 
 
@@ -81,7 +81,7 @@ class Expression:
             owner, *args = args
             callee = self._attribute(self._spell(owner), function.name)
         else:
-            callee = self._spell(function) if _is_users(function) else self._constant(function)
+            callee = self._constant(function)
         spelled = [*map(self._spell, args), *(self._keyword(*item) for item in kwargs.items())]
         self._body = f"{callee}({', '.join(spelled)})"
 
@@ -116,35 +116,48 @@ class Expression:
         return "".join(f"{self._spell(thing)}, " for thing in things)
 
     def _spell(self, thing: Any) -> str:
+        from .interpreted import counterpart  # The interpreter imports this package.
+
         kind = type(thing)
+        if recipe := counterpart(thing, self._note_callback):
+            return self._made(recipe)
         if kind in (tuple, list):
             return f"({self._items(thing)})" if kind is tuple else f"[{self._items(thing)}]"
         if issubclass(kind, Traced):
             return self._traced(thing)
         if issubclass(kind, Opaque):
             self.objects.append(thing)
-            return f"a{self.slots_position()}[{thing.slot}]" if kind is HostObject else self._lent(thing)
+            is_own = kind is HostObject
+            return f"a{self.slots_position()}[{thing.slot}]" if is_own else self._lent(thing)
         if kind is HostText:
-            return f"{self._constant(thing.function)}({self._items(thing.args)})"
+            return self._made(Recipe(thing.function, thing.args))
         if issubclass(kind, Mirrored):
             return self._spell(copy.copy(thing))
         if _is_users(thing):
-            return self._callback(thing)
+            original = capture.original(thing)
+            self._note_callback(thing.__name__, list(nested_codes(original.__code__)))
+            return self._lent(thing) if capture.is_captured(thing) else _refuse(thing)
+        return self._untraced(thing)
+
+    def _untraced(self, thing: Any) -> str:
+        kind = type(thing)
         if kind is np.ndarray:
             thing = thing.copy("K")
             thing.flags.writeable = False
             return self._constant(thing)
+        if kind is functools.partial:
+            return self._made(Recipe(_partial, (thing.func, thing.args, thing.keywords)))
+        if thing is sys.stdout or thing is sys.stderr:
+            return f"{self._constant(sys)}.{'stdout' if thing is sys.stdout else 'stderr'}"
         try:
             recipe = recipe_for(thing)
         except TraceError:
-            if not is_library(kind) or hasattr(kind, "__next__"):
-                raise refusal(
-                    f"a {kind.__name__} cannot be passed to a function that has no lowering",
-                    "Pass arrays and numbers, in tuples, lists or dicts.",
-                ) from None
+            if not is_numpys_or_scipys(kind) or hasattr(kind, "__next__"):
+                _refuse(thing)
             recipe = None
-        if recipe is None:
-            return self._constant(thing)
+        return self._made(recipe) if recipe else self._constant(thing)
+
+    def _made(self, recipe: Recipe) -> str:
         return f"{self._constant(recipe.function)}({self._items(recipe.parts)})"
 
     def _lent(self, stand_in: object) -> str:
@@ -153,26 +166,30 @@ class Expression:
     def _traced(self, thing: Traced) -> str:
         kind = thing.python_type
         if kind not in (list, tuple):
-            return f"a{self._position(thing, kind, lambda: _in_memory_order(thing))}"
+            return f"a{self._position(thing, kind, thing.read)}"
         array = f"a{self._position(thing, np.ndarray, thing.read)}"
         return f"{kind.__name__}({array}{'.tolist()' if isinstance(thing, NumberList) else ''})"
 
-    def _callback(self, function: FunctionType) -> str:
-        if not capture.is_captured(function) or _changes_state(capture.original(function).__code__):
+    def _note_callback(self, name: str, codes: list[CodeType]) -> None:
+        """A probe runs it, so it must only compute."""
+        if any(map(_changes_state, codes)):
             raise refusal(
-                f"`{function.__name__}` cannot be passed to a function that has no lowering",
-                "Define it outside the compiled function, free of side effects, and give it its "
-                "data through `args=`.",
+                f"`{name}` has side effects, and is passed to a function that has no lowering",
+                "Have it return all that it finds.",
             )
         self.has_callbacks = True
-        return self._lent(function)
 
 
-def _in_memory_order(thing: Traced) -> Value:
-    """The callee sees NumPy's own layout, which decides that of its results."""
-    if not isinstance(thing, TracedArray) or (order := thing.memory_order) == tuple(sorted(order)):
-        return thing.read()
-    return current_trace().build(mhlo.Transpose(thing.transposed(order).read(), inverse(order)))
+def _refuse(thing: object) -> NoReturn:
+    kind = getattr(thing, "python_type", type(thing))
+    raise refusal(
+        f"a {kind.__name__} cannot be passed to a function that has no lowering",
+        "Pass arrays and numbers, in tuples, lists or dicts.",
+    )
+
+
+def _partial(function: Any, args: Any, keywords: Any) -> Any:
+    return functools.partial(function, *args, **keywords)
 
 
 def _is_users(thing: object) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...ir.core import Value
 from ...ir.layouts import inverse
 from ...ir.sizes import Size, Sizes, Symbol, all_static, substitute_all, symbols_in
 from ...ir.types import Array
@@ -19,10 +20,12 @@ from ..context import current_trace
 from ..values import TracedArray, as_size
 from .expressions import Expression, Operand
 from .state import host_state
+from .surprises import global_generators, restorer
 
 ATTEMPTS = 32
 _STYLES = 4
 _UNKNOWN_SIZE = 8
+_DEEPEST_CONSTANT = 16
 
 
 class Probe(NamedTuple):
@@ -39,6 +42,7 @@ class Prober:
     def __init__(self, expression: Expression, may_draw: bool) -> None:
         self._operands, self._function = expression.operands, expression.function()
         self._may_draw = may_draw
+        self._constants: dict[Value, Array | None] = {}
         self._integers = {
             operand: as_size(operand.source)
             for operand in self._operands
@@ -83,7 +87,9 @@ class Prober:
         try:
             return attempt([])
         except (ValueError, TypeError, RuntimeError) as error:
-            if not any(word in str(error).lower() for word in ("read-only", "writ", "not acceptable")):
+            if not any(
+                word in str(error).lower() for word in ("read-only", "writ", "not acceptable")
+            ):
                 raise
         probe = attempt(arrays)
         for position in arrays:
@@ -98,11 +104,26 @@ class Prober:
         if operand in self._integers:
             return operand.box(*substitute_all([self._integers[operand]], sizes))
         shape = all_static(substitute_all(operand.value.shape, sizes))
-        array = np.array(_made_up(shape, operand.value.element.dtype, style, position))
+        known, dtype = self._constant(operand.value, _DEEPEST_CONSTANT), operand.value.element.dtype
+        array = np.array(_made_up(shape, dtype, style, position) if known is None else known)
         if operand.box is not np.ndarray:
             return operand.box(array[()])
         order = operand.source.memory_order if isinstance(operand.source, TracedArray) else ()
         return array.transpose(order).copy().transpose(inverse(order)) if order else array
+
+    def _constant(self, value: Value, depth: int) -> Array | None:
+        """The real contents of a value that is made from constants, such as a grid or bins."""
+        op = value.producer
+        if value not in self._constants:
+            self._constants[value] = None
+            is_plain = op and not (op.regions or op.has_effects or op.used_symbols)
+            if op and is_plain and depth and len(op.results) == 1 and not symbols_in(*value.shape):
+                operands = [self._constant(operand, depth - 1) for operand in op.operands]
+                if all(operand is not None for operand in operands):
+                    with np.errstate(all="ignore"):
+                        found = np.asarray(op.evaluate(*operands), value.element.dtype)
+                    self._constants[value] = found.reshape(all_static(value.shape))
+        return self._constants[value]
 
 
 def _object_for(operand: Operand) -> Any:
@@ -141,6 +162,6 @@ def _without_effects(may_draw: bool) -> Iterator[None]:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(np.errstate(all="ignore"))
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        if may_draw:
-            stack.callback(np.random.set_state, np.random.get_state(legacy=False))
+        for generator in global_generators() if may_draw else ():
+            stack.callback(restorer(generator))
         yield

@@ -49,7 +49,9 @@ def foreseen_sizes(
         return unknown
     # A second probe with other sizes tells which is copied. The callee may need some to be equal.
     values = list(dict.fromkeys(probe.sizes.values()))
-    fresh = list(itertools.islice((n for n in itertools.count(5) if n not in values), len(probe.sizes)))
+    fresh = list(
+        itertools.islice((n for n in itertools.count(5) if n not in values), len(probe.sizes))
+    )
     distinct: dict[Symbol, Size] = dict(zip(probe.sizes, fresh, strict=True))
     tied: dict[Symbol, Size] = {key: fresh[values.index(n)] for key, n in probe.sizes.items()}
     for sizes in (distinct, tied):

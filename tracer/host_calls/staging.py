@@ -13,20 +13,20 @@ from ...ir import signature as sig
 from ...ir.core import Values
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, Symbol
-from ...ir.targets import PythonTarget
+from ...ir.targets import PythonTarget, on_copies
 from ...ir.types import Tensor
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..linalg.special import call_special, is_special
 from ..numpy.registry import fallback
 from ..values import TracedArray
-from .catalog import DRAWS, EFFECTS, FICKLE, Method, name_of
+from .catalog import DRAWS, EFFECTS, FICKLE, HARMLESS, Method, is_generator, name_of
 from .expressions import Expression, HostObject
 from .probing import Probe, Prober
 from .results import Form, Mismatch, form_of
 from .shapes import foreseen_sizes, object_sizes
 from .state import host_state
-from .surprises import pass_the_point_of_no_return
+from .surprises import global_generators, pass_the_point_of_no_return
 
 Function = Callable[..., Any]
 
@@ -46,11 +46,16 @@ def host_effect(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 @fallback
 def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Stage a call, and give traced values for its result."""
-    if is_special(function) and (done := call_special(function, args, kwargs)) is not NotImplemented:
+    if (
+        is_special(function)
+        and (done := call_special(function, args, kwargs)) is not NotImplemented
+    ):
         return done
     name = name_of(function)
     if EFFECTS.fullmatch(name):
         return host_effect(function, args, kwargs)
+    if not isinstance(function, Method) and not HARMLESS.fullmatch(name):
+        raise refusal(f"{name} cannot be compiled", "Call it outside the function.")
     if name.endswith(".shuffle") and any(type(each) is list for each in args):
         raise refusal("shuffling a list cannot be compiled", "Shuffle an array.")
     # Leave to overwrite an operand is no promise to, and some callees ignore a read-only flag.
@@ -99,27 +104,28 @@ def _fixes_shape(expression: Expression, kwargs: Mapping[str, Any]) -> bool:
     return "shape" in kwargs or not any(array.element.kind in "iu" for array in arrays)
 
 
-def _is_generator(thing: object) -> bool:
-    return isinstance(thing, np.random.Generator | np.random.RandomState | np.random.BitGenerator)
-
-
 def _changes_its_owner(method: Method, owner: Any, probe: Probe) -> bool:
-    if type(owner) is HostObject or _is_generator(owner.example):
+    if type(owner) is HostObject or is_generator(owner.example):
         return False
     is_scipy = method.owner.__module__.startswith("scipy")
     return not is_scipy or probe.result is None or probe.result is host_state().spare(owner.example)
 
 
 def _watch_generators(name: str, function: Any, expression: Expression) -> bool:
-    """Have the caller's generators saved. Gives whether NumPy's global one may be drawn from."""
+    """Have the caller's generators saved. Gives whether a global one may be drawn from."""
     recovery = host_state().recovery
     for each in expression.objects:
-        if type(each) is not HostObject and _is_generator(each.example):
+        if type(each) is not HostObject and is_generator(each.example):
             recovery.watch_generator(each.place.path, each.place.term)
     is_own = isinstance(function, Method) and type(expression.objects[0]) is HostObject
     makes_one = name.endswith(("default_rng", "RandomState")) or isinstance(function, type)
-    if DRAWS.fullmatch(name) and not makes_one and not (is_own and name.startswith("numpy.")):
-        recovery.watch_generator("global", sig.Known(np.random.rand.__self__))  # type: ignore[attr-defined]
+    if (
+        DRAWS.fullmatch(name)
+        and not makes_one
+        and not (is_own and is_generator(expression.objects[0]))
+    ):
+        for generator in global_generators():
+            recovery.watch_generator(id(generator), sig.Known(generator))
     return bool(DRAWS.fullmatch(name)) or name.startswith("scipy.") or expression.has_callbacks
 
 
@@ -173,14 +179,17 @@ def _emit_call(
         if is_final:
             pass_the_point_of_no_return()
         try:
-            return form.arrays(call(*operands), operands, None if slots is None else operands[slots])
+            return form.arrays(
+                call(*operands), operands, None if slots is None else operands[slots]
+            )
         except Mismatch as mismatch:
             raise surprise(str(mismatch)) from None
 
     is_bare = form.element and len(form.order) < 2 and not is_final
     is_scalar = is_bare and form.kind is not np.ndarray
-    may_keep = keeps or expression.has_callbacks or (form.element is None and bool(expression.objects))
-    may_keep = may_keep and not probe.updated and all(x.position is None for x in form.walk())
+    may_keep = (
+        keeps or expression.has_callbacks or (form.element is None and bool(expression.objects))
+    )
     function = _guarded(call if is_bare else run, expression, may_keep)
     scalar = form.kind if is_scalar else None
     return _emit(name, expression, function, types, tuple(new.values()), probe.updated, scalar)
@@ -191,10 +200,6 @@ def _guarded(function: Function, expression: Expression, may_keep: bool) -> Func
     if all(operand.box is not np.ndarray for operand in expression.operands):
         return function
 
-    def on_copies(*operands: Any) -> Any:
-        operands = tuple([x.copy("K") if type(x) is np.ndarray else x for x in operands])
-        return function(*operands)
-
     def on_views(*operands: Any) -> Any:
         try:
             return function(*operands)
@@ -203,7 +208,7 @@ def _guarded(function: Function, expression: Expression, may_keep: bool) -> Func
             _clear_frames(error)
             raise
 
-    return on_copies if may_keep else on_views
+    return on_copies(function) if may_keep else on_views
 
 
 def _clear_frames(error: BaseException | None) -> None:

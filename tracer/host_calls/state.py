@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import random
 import weakref
 from collections import deque
 from typing import Any
@@ -14,6 +15,7 @@ from .. import capture
 from ..capture.world import current_world
 from ..context import Trace, current_trace
 from ..errors import refusal
+from .catalog import is_numpys_or_scipys
 from .surprises import Recovery
 
 _states: weakref.WeakKeyDictionary[Trace, HostState] = weakref.WeakKeyDictionary()
@@ -40,7 +42,7 @@ class HostState:
     def spare(self, original: Any) -> Any:
         """A copy of one of the caller's objects, on which probes can do no harm."""
         kind = type(original)
-        if kind is not deque and kind.__module__.partition(".")[0] not in ("numpy", "scipy"):
+        if kind not in (deque, random.Random) and not is_numpys_or_scipys(kind):
             raise refusal(
                 f"this use of a {kind.__name__} object cannot be compiled",
                 "Take the arrays and numbers that are needed out of it before the call.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import random
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -68,13 +69,22 @@ class Recovery:
         self._signature.guards.append(sig.Same(sig.Computed(save, (term,)), None))
 
     def _save_generator(self, generator: Any) -> None:
-        if not self._is_expected:
-            return
-        if isinstance(generator, np.random.RandomState):
-            _note(generator.set_state, generator.get_state(legacy=False))
-        else:
-            bits = getattr(generator, "bit_generator", generator)
-            _note(setattr, bits, "state", bits.state)
+        if self._is_expected:
+            _note(restorer(generator))
+
+
+def restorer(generator: Any) -> Callable[[], object]:
+    """What puts a random generator back in its present state."""
+    if isinstance(generator, random.Random):
+        return functools.partial(generator.setstate, generator.getstate())
+    if isinstance(generator, np.random.RandomState):
+        return functools.partial(generator.set_state, generator.get_state(legacy=False))
+    bits = getattr(generator, "bit_generator", generator)
+    return functools.partial(setattr, bits, "state", bits.state)
+
+
+def global_generators() -> list[Any]:
+    return [np.random.rand.__self__, random.random.__self__]  # type: ignore[attr-defined]
 
 
 def _save_array(guard: sig.ArrayInput, array: Array) -> None:

@@ -170,7 +170,9 @@ def _multiplied(left: Factor, right: Factor, needed: set[int]) -> Factor:
     shared = [label for label in left.labels if label in right.labels]
     batch = [label for label in shared if label in needed]
     contracted = [label for label in shared if label not in needed]
-    axes = (tuple(map(x.labels.index, group)) for group in (contracted, batch) for x in (left, right))
+    axes = (
+        tuple(map(x.labels.index, group)) for group in (contracted, batch) for x in (left, right)
+    )
     free = (label for label in (*left.labels, *right.labels) if label not in shared)
     value = current_trace().build(mhlo.DotGeneral(left.value, right.value, *axes))
     return Factor(value, (*batch, *free))

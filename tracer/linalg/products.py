@@ -102,7 +102,9 @@ def cross(
     if any(trace.facts.equal(each.sizes[-1], 2) for each in (a, b)):
         return NotImplemented  # Deprecated, with a warning that the host call gives.
     for each in (a, b):
-        trace.require(each.sizes[-1], "EQ", 3, ValueError, "incompatible dimensions for cross product")
+        trace.require(
+            each.sizes[-1], "EQ", 3, ValueError, "incompatible dimensions for cross product"
+        )
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
     result = np.stack(parts, axis=-1)
     return np.moveaxis(result, -1, normalize_axis_index(axisc, result.ndim))
@@ -123,7 +125,9 @@ def multi_dot(operands: Any, *, out: Any = None) -> Any:
     if out is not None or len(chain) < 2 or {*ranks[1:-1]} - {2} or {*ranks} - {1, 2}:
         return NotImplemented
     for left, right in itertools.pairwise(chain):
-        current_trace().require(left.sizes[-1], "EQ", right.sizes[0], ValueError, "shapes not aligned")
+        current_trace().require(
+            left.sizes[-1], "EQ", right.sizes[0], ValueError, "shapes not aligned"
+        )
     inputs = [(k, k + 1) for k in range(len(chain))]
     inputs[0], inputs[-1] = inputs[0][-ranks[0] :], inputs[-1][: ranks[-1]]
     element = compilable(np.result_type(*(each.dtype for each in chain)))
