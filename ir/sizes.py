@@ -183,6 +183,8 @@ def dot(index: Iterable[Size], strides: Iterable[Size]) -> Size:
 
 def _split_multiples(dividend: Size, divisor: Size) -> tuple[Size, Size]:
     """`(q, r)` with `dividend == q * divisor + r`, taking out the terms that visibly divide."""
+    if isinstance(dividend, int):
+        return 0, dividend
     if len(terms_of(divisor)) > 1:
         return (1, 0) if dividend == divisor else (0, dividend)
     ((factors, scale),) = terms_of(divisor).items()
@@ -205,9 +207,9 @@ def floordiv(dividend: Size, divisor: Size) -> Size:
     """Python's `//`. A zero divisor gives an unspecified size, and does not trap."""
     if divisor == 0:
         return 0
-    if isinstance(dividend, int) and isinstance(divisor, int):
-        return dividend // divisor
     whole, rest = _split_multiples(dividend, divisor)
+    if isinstance(rest, int) and isinstance(divisor, int):
+        return whole + rest // divisor
     return whole if _is_remainder(rest, divisor) else whole + Application(floordiv, rest, divisor)
 
 
@@ -220,9 +222,9 @@ def mod(dividend: Size, divisor: Size) -> Size:
     """Python's `%`. A zero divisor gives an unspecified size, and does not trap."""
     if divisor == 0:
         return 0
-    if isinstance(dividend, int) and isinstance(divisor, int):
-        return dividend % divisor
     _, rest = _split_multiples(dividend, divisor)
+    if isinstance(rest, int) and isinstance(divisor, int):
+        return rest % divisor
     return rest if _is_remainder(rest, divisor) else Application(mod, rest, divisor)
 
 

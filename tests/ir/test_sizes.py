@@ -68,6 +68,8 @@ def test_equal_polynomials_are_equal_sizes():
     assert (N + 1) * (N - 1) == N * N - 1
     assert N + SHIFT - N is SHIFT
     assert floordiv(4 * N + 2, 2) == 2 * N + 1
+    assert floordiv(4 * N + 7, 2) == 2 * N + 3
+    assert mod(4 * N + 7, 2) == 1
 
 
 def test_slices_of_slices_have_one_length():
