@@ -25,6 +25,8 @@ from typing import (
     overload,
 )
 
+import numpy as np
+
 from . import tracer
 from ._pipeline import Lowered
 from .backends.cpu.forwarding import Forwarder
@@ -133,7 +135,9 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         return serve(*args, **kwargs)
 
     def _serving(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        kinds = tuple((type(x), str(getattr(x, "dtype", ""))) for x in (*args, *kwargs.values()))
+        kinds = tuple(
+            (type(x), x.dtype.str if type(x) is np.ndarray else None) for x in (*args, *kwargs.values())
+        )
         if kinds in self._refused:
             return self.__wrapped__
         try:

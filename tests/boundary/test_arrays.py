@@ -220,3 +220,19 @@ def test_a_refusal_changes_nothing():
     with pytest.raises(sw.TraceError):
         f(x, log)
     assert (x.tolist(), log) == ([0.0] * 3, [])
+
+
+def test_an_assigned_shape_reaches_the_caller():
+    @sw.jit
+    def f(x):
+        x.shape = (2, 3)
+        x[1] += 1.0
+
+    x = np.zeros(6)
+    f(x)
+    assert x.tolist() == [[0.0] * 3, [1.0] * 3]
+
+
+def test_identity_is_decided_in_each_call():
+    f, x, y = sw.jit(lambda a, b: a is b, backend="reference"), np.zeros(2), np.zeros(2)
+    assert [f(x, y), f(x, x), f(y, x)] == [False, True, False]

@@ -182,3 +182,19 @@ def test_what_cannot_be_rebuilt_is_refused():
     for function in (cycle, lambda x: lambda: x):
         with pytest.raises(sw.TraceError, match="cannot be returned"):
             sw.jit(function)(X)
+
+
+def test_a_dict_with_attribute_access():
+    class Config(dict):
+        __getattr__ = dict.__getitem__
+
+    f = sw.jit(lambda config: config.rate * 2)
+    assert [f(Config(rate=1.0)), f(Config(rate=2.0))] == [2.0, 4.0]
+    assert f.cache_info().compiles == 1
+
+
+def test_a_list_of_axes_may_change_its_length():
+    f = sw.jit(lambda x, axes: x.transpose(axes) * 1, backend="reference")
+    for axes in ([1, 0], [1, 2, 0], [2, 0, 1]):
+        x = np.arange(24).reshape([2, 3, -1] if len(axes) == 3 else [2, -1])
+        assert_array_equal(f(x, axes), x.transpose(axes), strict=True)

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import os
 import types
 
 import numpy as np
@@ -249,3 +250,46 @@ def test_assignments_before_an_error_in_the_data_are_made(backend):
     with pytest.raises(IndexError):
         f(state, index=np.array([4]))
     assert (state.tries, state.total, state.hits) == (2.0, 3.0, 1.0)
+
+
+def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
+    def run(state, steps):
+        for _ in range(steps):
+            state.x = state.x * 0.5
+            state.time += 0.25
+            state.history.append(state.time)
+
+    f = sw.jit(run)
+    ours, theirs = (types.SimpleNamespace(x=X, time=0.0, history=[]) for _ in range(2))
+    for steps in (1, 30, 0, 40, 2):
+        f(ours, steps), run(theirs, steps)
+        assert repr(ours) == repr(theirs)
+    assert f.cache_info().compiles == 2
+
+
+def test_what_a_librarys_decorator_wraps_is_not_stale():
+    gain = 2.0
+
+    @sw.jit
+    @np.errstate(all="ignore")
+    def f(x):
+        return x * gain
+
+    f(X)
+    gain = 3.0
+    assert_array_equal(f(X), X * 3)
+
+
+def test_the_environment_is_not_stale(monkeypatch):
+    f = sw.jit(lambda: int(os.environ["LEVEL"]), backend="reference")
+    for level in (1, 2):
+        monkeypatch.setenv("LEVEL", str(level))
+        assert f() == level
+
+
+def test_library_objects_may_be_new_in_each_call():
+    f = sw.jit(lambda rng: rng.normal(size=2))
+    for seed in (0, 1):
+        ours, theirs = np.random.default_rng(seed), np.random.default_rng(seed)
+        assert_array_equal([f(ours), f(ours)], theirs.normal(size=(2, 2)))
+    assert f.cache_info().compiles == 1

@@ -10,6 +10,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
+import os
 import types
 from typing import Any
 
@@ -169,6 +170,9 @@ def mirror(function: Any) -> Any:
 
 def attribute(owner: Any, name: str) -> Any:
     """`getattr`, but what comes from one of the user's classes is captured."""
+    if owner is os and name in ("environ", "getenv"):
+        variables = Place.of(vars(os.environ)["_data"]).then(dict)
+        current_world().expect_equal(variables, dict(vars(os.environ)["_data"]))
     is_class = issubclass(type(owner), type)
     cls = owner if is_class else type(owner)
     if is_plain_class(cls) and _is_from_outside(cls) and (is_class or not is_own(owner, name)):

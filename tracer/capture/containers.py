@@ -7,13 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from ..context import current_trace
 from ..errors import refusal
 from ..places import Place
 from ..restart import is_marked, restart
 from .kinds import is_library, is_named_tuple, is_value
 from .number_lists import capture_numbers
-from .world import Recipe, World
+from .world import Recipe, World, current_world
 
 
 def capture_tuple(world: World, given: tuple[Any, ...], place: Place) -> Any:
@@ -32,8 +31,9 @@ def capture_list(world: World, given: list[Any], place: Place) -> Any:
     world.expect_type(place, given)
     growth = ("grows", place.path)
     if is_marked(growth):
-        log = world.remember(GrowingList(), given, place)
-        world.watch(log, lambda: [Recipe(list.extend, (log, tuple(log.added)))])
+        added: list[Any] = world.remember([], given, place, shared=False)
+        log = world.remember(GrowingList(added), given, place)
+        world.watch(log, lambda: [Recipe(list.extend, (log, list(added)))])
         return log
     length_varies = world.history.has_changed(place, "length", len(given))
     if (numbers := capture_numbers(world, given, place)) is not None:
@@ -45,11 +45,13 @@ def capture_list(world: World, given: list[Any], place: Place) -> Any:
 
     def changes() -> list[Recipe]:
         if len(copy) == len(before):
-            changed = (k for k, item in enumerate(copy) if item is not before[k])
-            return [Recipe(operator.setitem, (copy, k, copy[k])) for k in changed]
-        if length_varies:
+            changed = [k for k, item in enumerate(copy) if item is not before[k]]
+            # A single item may stand for all that a compiled loop has appended.
+            if len(copy) > 1 or not changed:
+                return [Recipe(operator.setitem, (copy, k, copy[k])) for k in changed]
+        elif length_varies:
             restart(growth)
-        return [Recipe(operator.setitem, (copy, slice(None), tuple(copy)))]
+        return [Recipe(operator.setitem, (copy, slice(None), list(copy)))]
 
     world.watch(copy, changes)
     return copy
@@ -62,24 +64,22 @@ def _items(world: World, given: Iterable[Any], place: Place) -> list[Any]:
 class GrowingList:
     """A list that has another length in each call, and to which the function only adds."""
 
-    def __init__(self) -> None:
-        self.added: list[Any] = []
+    def __init__(self, added: list[Any]) -> None:
+        self._added = added
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return list
 
     def append(self, item: object) -> None:
-        self.extend([item])
+        self._forward("append", item)
 
     def extend(self, items: Iterable[object]) -> None:
-        trace = current_trace()
-        if trace.build.block is not trace.body:
-            raise refusal(
-                "a list from outside the function grows in a loop or branch that is compiled",
-                "Collect the items in a new list, and return that.",
-            )
-        self.added += items
+        self._forward("extend", items)
+
+    def _forward(self, name: str, argument: object) -> None:
+        call = current_world().call
+        call(call(getattr, self._added, name), argument)
 
     def __iadd__(self, items: Iterable[object]) -> GrowingList:  # type: ignore[misc]
         self.extend(items)
