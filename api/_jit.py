@@ -125,7 +125,8 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         return f"<jit of {self.__wrapped__!r}>"
 
     def _lower(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Lowered:
-        return Lowered(*tracer.trace(self.__wrapped__, args, kwargs, history))
+        function, signature = tracer.trace(self.__wrapped__, args, kwargs, history)
+        return Lowered(function, signature, fastmath=self._options.fastmath)
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
@@ -136,7 +137,8 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
 
     def _serving(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kinds = tuple(
-            (type(x), x.dtype.str if type(x) is np.ndarray else None) for x in (*args, *kwargs.values())
+            (type(x), x.dtype.str if type(x) is np.ndarray else None)
+            for x in (*args, *kwargs.values())
         )
         if kinds in self._refused:
             return self.__wrapped__
