@@ -63,7 +63,7 @@ def test_a_branch_writes_only_if_it_is_taken():
 def test_errors_come_after_the_earlier_writes():
     def f(x, t):
         x[0] = 1
-        assert t != 0.0, "zero"
+        assert t != 1.0, "one"
         if t > 5:
             x[1] = 2
             raise ValueError("too large")
@@ -73,6 +73,10 @@ def test_errors_come_after_the_earlier_writes():
         return math.sqrt(t)
 
     check_all(f, *((X, t) for t in (0.0, 6.0, -6.0, -1.0, 4.0)))
+    x = np.zeros(8)
+    with pytest.raises(AssertionError, match="one"):
+        sw.jit(f)(x, 1.0)
+    assert x.sum() == 1
 
 
 class Diverged(Exception):

@@ -35,6 +35,7 @@ def test_comprehensions_and_reductions():
             table,
             sum(v * i for i, v in enumerate(kept)),
             max(kept),
+            sorted(range(n), key=lambda i: (x[i] > 0, i % 2), reverse=True),
             min(range(n), key=lambda i: x[i]),
             any(v > 1.9 for v in kept),
             all(v < 1.9 for v in kept),

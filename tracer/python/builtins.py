@@ -18,7 +18,7 @@ from ..errors import refusal
 from ..numpy import conversions
 from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
 from . import operations, prelude
-from .calls import call, interpreted, substitutes
+from .calls import call, interpreted, is_constant, substitutes
 from .frames import Generator
 from .lists import TracedList
 from .loops import check_iterator
@@ -100,6 +100,15 @@ def _list(iterable: Any, /) -> Any:
         return iterable.copy()
     is_staged = type(iterable) is Generator or counted(iterable) is not None
     return call(prelude.list_of, iterable) if is_staged else NotImplemented
+
+
+@substitutes(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    items = call(prelude.list_of, iterable)
+    keys = items if key is None else call(list, call(map, key, items))
+    if not is_constant(keys):
+        return call(prelude.in_order, items, keys, reverse)
+    return [items[k] for k in sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)]
 
 
 @substitutes(next)

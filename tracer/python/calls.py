@@ -15,7 +15,7 @@ from .. import capture
 from ..capture.kinds import Inlined, is_library, is_plain_class
 from ..capture.namespaces import in_class
 from ..errors import refusal
-from ..host_calls import HostText, host_call, needs_host
+from ..host_calls import HostText, belongs_to_host, host_call, needs_host
 from ..numpy import registry
 from ..values import Traced, as_array
 from .either import Either
@@ -23,7 +23,7 @@ from .frames import Closure, Frame, enter
 from .items import Items, items_of
 from .lists import JOINERS, TracedList, presented
 from .regions import distribute
-from .scalars import is_number
+from .scalars import PYTHON_NUMBERS, is_number
 from .sequences import Range
 from .source import definition_of
 from .state import Holder, staging
@@ -68,6 +68,8 @@ def is_constant(thing: Any) -> bool:
         return is_constant((thing.start, thing.stop, thing.step))
     if kind is FunctionType:
         return is_library(thing)
+    if kind not in PYTHON_NUMBERS and is_plain_class(kind):
+        return False
     is_ours = (Traced, Holder, Items, HostText, capture.Opaque, capture.Mirrored)
     return not issubclass(kind, (*is_ours, Iterator, MethodType, functools.partial))
 
@@ -85,7 +87,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if issubclass(kind, Inlined) or (kind is FunctionType and not _is_library_code(function)):
         return _call_source(function, args, kwargs)
     if issubclass(kind, type) and _is_made_in_python(function):
-        instance = object.__new__(function)
+        is_error = issubclass(function, Exception)
+        instance = function.__new__(function, *args) if is_error else object.__new__(function)
         call(function.__init__, instance, *args, **kwargs)
         return instance
     if is_plain_class(kind) and not issubclass(kind, capture.Mirrored) and callable(function):
@@ -100,8 +103,10 @@ def _is_library_code(function: Any) -> bool:
 
 
 def _is_made_in_python(cls: Any) -> bool:
-    is_ordinary = type(cls).__call__ is type.__call__ and cls.__new__ is object.__new__
-    return is_ordinary and is_plain_class(cls) and type(cls.__init__) is FunctionType
+    if type(cls.__init__) is not FunctionType or type(cls.__new__) is FunctionType:
+        return False
+    is_users = not is_library(cls) if issubclass(cls, Exception) else is_plain_class(cls)
+    return is_users and type(cls).__call__ is type.__call__
 
 
 def _call_source(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -226,7 +231,10 @@ def _call_on_constants(
         if result is not NotImplemented and not is_scalar:
             return result
     with np.errstate(all="ignore"):
-        return with_traced_arrays(function(*args, **kwargs))
+        result = function(*args, **kwargs)
+    if belongs_to_host(result):
+        return host_call(function, args, kwargs)
+    return with_traced_arrays(result)
 
 
 def _is_scalar_type(function: Any) -> bool:

@@ -206,8 +206,13 @@ def _run_body(frame: Frame) -> Any:
     with staging().holding(frame):
         try:
             run_block(frame.definition.body, frame)
+        except RecursionError:
+            raise refusal(
+                "a function calls itself too deeply, or to a depth that is known only at run time",
+                "Write it as a loop, with a list for a stack.",
+            ) from None
         except Exception as error:
-            if not isinstance(error, TraceError) and not staging().snapshots:
+            if not isinstance(error, TraceError):
                 _note_line(error)
             raise
         finally:

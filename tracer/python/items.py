@@ -47,6 +47,11 @@ def unlike_items() -> TraceError:
     )
 
 
+def is_numeric(item: Any) -> bool:
+    """Whether an item is immutable, so that a copy in a buffer is as good as the item."""
+    return is_number(item) or (issubclass(type(item), tuple) and all(map(is_numeric, item)))
+
+
 def form_of(item: Any) -> Form:
     kind = type_of(item)
     if is_number(item):

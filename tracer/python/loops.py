@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ...ir.core import Block, Value
+from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size
 from ..context import current_trace
@@ -21,15 +21,15 @@ from .frames import RESULT, Exit, Frame, Generator, interprets, run_block, unles
 from .items import UNROLL, items_of, plain
 from .lists import presented
 from .operations import own_method, truth
-from .regions import Unreachable, branch, distribute, loop
+from .regions import attempt, branch, distribute, loop
 from .scalars import constant, equals, python_bool
 from .sequences import LONGEST_UNROLLED, Counted, counted
-from .state import Snapshot, staging
+from .state import staging
 from .statements import assign
 
 # A loop of up to this many static steps is unrolled, unless its body would be copied too often.
 _SHORT, _MOST_COPIES = 4, 16
-# A `while` that computes only with constants is run while tracing, for up to this many steps.
+# A loop that computes only with constants is run while tracing, for up to this many steps.
 _MOST_CONSTANT_STEPS = 64
 _GROWS = "grows while it is gone through"
 
@@ -102,21 +102,25 @@ class _Loop:
         finally:
             frame.loop_depth -= 1
 
-    def stage_or_unroll(self, stage: Callable[[], None], unroll: Callable[[], None]) -> None:
-        """What cannot be done for a symbolic iteration may yet be done for each one in turn."""
+    def first_that_compiles(self, *ways: Callable[[], object]) -> None:
+        """Try the ways in turn. Each makes more code than the one before, and the last unrolls."""
         state = staging()
         if state.must_unroll or is_marked((UNROLL, self.node)):
-            unroll()
-            return
-        listed = set(state.listed)
-        try:
-            stage()
-        except TraceError as error:
-            state.listed = listed
+            ways = ways[-1:]
+        refusals: list[TraceError] = []
+        for way in ways[:-1]:
+            listed = set(state.listed)
             try:
-                unroll()
-            except _CannotUnroll:
-                raise error from None
+                with attempt(Block()):
+                    way()
+                return
+            except TraceError as error:
+                refusals.append(error)
+                state.listed = listed
+        try:
+            ways[-1]()
+        except _CannotUnroll as error:
+            raise (refusals or [error])[-1] from None
 
 
 class _CannotUnroll(TraceError):
@@ -194,13 +198,21 @@ def _count(this: _Loop, sequence: Counted) -> None:
         with state.setting("copies", state.copies * steps):
             this.unroll(_step(this, sequence, index) for index in range(steps))
 
-    def stage() -> None:
-        loop(this.node, count, True, lambda index: _step(this, sequence, index)())
+    def stage(first: int = 0) -> None:
+        loop(this.node, count - first, True, lambda index: _step(this, sequence, first + index)())
+
+    def peel() -> None:
+        """The first iteration may be the only one that differs."""
+        if not (is_reached := current_trace().facts.at_least(count, 1)) and is_reached is not None:
+            return
+        reached = is_reached or current_trace().compare(count, "GE", 1)
+        steps = (_step(this, sequence, 0), lambda: stage(1))
+        branch(reached, lambda: this.unroll(steps), lambda: None)
 
     if isinstance(count, int) and count <= _SHORT and count * state.copies <= _MOST_COPIES:
         unroll()
-    else:
-        this.stage_or_unroll(stage, unroll)
+    elif not (isinstance(count, int) and count <= _MOST_CONSTANT_STEPS and _builds_nothing(unroll)):
+        this.first_that_compiles(stage, peel, unroll)
 
 
 def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Value]:
@@ -217,42 +229,50 @@ def _(node: ast.While, frame: Frame) -> None:
         )
         return truth(goes_on)
 
-    def unroll() -> None:
+    def stage(goes_on: bool | Value) -> None:
+        if goes_on is not False:
+            loop(node, None, goes_on, step)
+
+    def unroll(limit: int = LONGEST_UNROLLED) -> None:
         goes_on = enters
-        for _ in range(LONGEST_UNROLLED):
-            if not isinstance(goes_on, bool):
+        for _ in range(limit):
+            goes_on = goes_on is True and step() if isinstance(goes_on, bool) else goes_on
+            if goes_on is not True:
                 break
-            if not goes_on:
-                return
-            goes_on = step()
-        raise _cannot_unroll()
+        if goes_on is not False:
+            raise _cannot_unroll()
 
     enters = test(node.test, frame)
-    if enters is True and _runs_on_constants(step):
-        enters = False
-    if enters is not False:
-        this.stage_or_unroll(lambda: loop(node, None, enters, step), unroll)
+    if enters is not False and not _builds_nothing(lambda: unroll(_MOST_CONSTANT_STEPS)):
+        this.first_that_compiles(
+            lambda: stage(enters),
+            lambda: branch(enters, lambda: stage(step()), lambda: None),
+            unroll,
+        )
     if isinstance(node.test, ast.Constant) and node.test.value and not this.has(ast.Break):
         frame.exit = Exit.RETURN
     this.finish()
 
 
-def _runs_on_constants(step: Callable[[], bool | Value]) -> bool:
-    """Run a loop to its end if that is soon and builds nothing. Otherwise leave no trace of it."""
-    trace, state = current_trace(), staging()
-    block, snapshot, guards = Block(), Snapshot(), len(trace.facts.conditions)
-    with trace.build.inside(block), snapshot.open(), state.setting("is_probing", True):
-        for _ in range(_MOST_CONSTANT_STEPS):
-            try:
-                goes_on = step()
-            except (Exception, Unreachable):
-                break
-            if block.ops or len(trace.facts.conditions) > guards:
-                break
-            if goes_on is False:
-                return True
-    snapshot.rewind()
-    return False
+class _Builds(BaseException):
+    pass
+
+
+class _NoOps(list[Op]):
+    def append(self, op: Op) -> None:
+        raise _Builds
+
+
+def _builds_nothing(run: Callable[[], None]) -> bool:
+    """Run a loop that only computes constants. Leave no trace of any other."""
+    block = Block()
+    block.ops = _NoOps()
+    try:
+        with attempt(block):
+            run()
+    except (_Builds, Exception):
+        return False
+    return True
 
 
 @interprets(ast.Expr)

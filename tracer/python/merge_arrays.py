@@ -11,7 +11,7 @@ import functools
 from typing import NamedTuple
 
 from ...ir.core import Value
-from ...ir.layouts import permute
+from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, Size
 from ...ir.types import BOOL, Tensor
 from ..values import Storage, TracedArray, new_array
@@ -37,6 +37,14 @@ def through(outer: View | None, inner: View) -> View | None:
     if outer is None or inner.steps or not isinstance(inner.last, Window):
         return None
     return outer.then(inner.last)
+
+
+def _seen_through(link: Link, array: TracedArray) -> View | None:
+    """The whole of a merged storage keeps the sizes of its source, which are the same each time."""
+    order = array.view_of_storage.stored_order(link.merged.value.shape)
+    if link.view and order is not None:
+        return link.view.transposed(inverse(order))
+    return through(link.view, array.view_of_storage)
 
 
 def is_whole(link: Link) -> bool:
@@ -135,7 +143,7 @@ class ArrayJoin:
         found = {array.storage: _Alias(view, True)}
         for link in self.join.edges[edge].links:
             if link.merged is array.storage:
-                found[link.source] = _Alias(through(link.view, view), link.is_active)
+                found[link.source] = _Alias(_seen_through(link, array), link.is_active)
             elif link.source is array.storage:
                 found[link.merged] = _Alias(view if is_whole(link) else None, link.is_active)
         return found

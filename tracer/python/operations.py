@@ -16,12 +16,13 @@ from ..context import current_trace
 from ..errors import refusal
 from ..host_calls import HostText
 from ..numpy import conversions
+from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..values import Traced, TracedArray, TracedNumber, as_size
 from . import prelude
 from .calls import as_operand, call, is_constant, with_traced_arrays
 from .either import Either
-from .items import Items, plain
+from .items import Items, is_numeric, plain
 from .lists import TracedList, presented, repeated
 from .regions import distribute
 from .scalars import equals, is_number, python_bool, type_of
@@ -29,6 +30,8 @@ from .sequences import length_of
 from .state import prepare_store, staging
 
 _SEQUENCES = (list, tuple)
+# A list of this many arrays or objects can be indexed at run time, by a branch for each.
+_MOST_OPTIONS = 4
 
 
 def truth(thing: Any) -> bool | Value:
@@ -196,16 +199,15 @@ def _is_unknown_index(key: Any) -> bool:
 def _pick(items: Any, key: Any) -> Any:
     if not items:
         raise IndexError(f"{type(items).__name__} index out of range")
-    if not all(map(_is_numeric, items)):
+    if all(map(is_numeric, items)):
+        return TracedList([Items.of(items)])[key]
+    if len(items) > _MOST_OPTIONS:
         raise refusal(
             "a list of arrays or objects is indexed by a value that is known only at run time",
             "Stack the items into one array.",
         )
-    return TracedList([Items.of(items)])[key]
-
-
-def _is_numeric(item: Any) -> bool:
-    return is_number(item) or (issubclass(type(item), tuple) and all(map(_is_numeric, item)))
+    index = checked_index(as_size(key), len(items), 0)
+    return Either(TracedNumber(int, index), dict(enumerate(items))) if items[1:] else items[0]
 
 
 def set_item(owner: Any, key: Any, value: Any) -> None:
@@ -217,12 +219,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         owner[as_operand(key)] = as_operand(value)
     elif method := own_method(owner, "__setitem__"):
         call(method, owner, key, value)
-    elif kind is list and owner and _is_unknown_index(key) and all(map(_is_numeric, owner)):
-        if capture.is_captured(owner):
-            raise refusal(
-                "a list from outside the function is written at an index known only at run time",
-                "Pass an array instead.",
-            )
+    elif kind is list and owner and _is_unknown_index(key) and all(map(is_numeric, owner)):
         owner[:] = [Items.of(owner)]
         TracedList(owner)[key] = value
     else:
@@ -234,11 +231,17 @@ def get_attribute(owner: Any, name: str) -> Any:
         return distribute(get_attribute, owner, name)
     if name == "extend" and type_of(owner) is list and type(owner) in (list, TracedList):
         return lambda items: call(prelude.extend, owner, items)
+    if name == "sort" and type_of(owner) is list and type(owner) in (list, TracedList):
+        return lambda **options: _refill(owner, call(sorted, owner, **options))
     if name == "format" and type(owner) is str:
         return lambda *args, **kwargs: text(_formatted, owner, args, kwargs)
     found = capture.attribute(owner, name)
     staging().notice_captures()
     return presented(found)
+
+
+def _refill(target: Any, source: Any) -> None:
+    plain(target)[:] = plain(source)
 
 
 def _formatted(template: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:

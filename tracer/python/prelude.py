@@ -7,6 +7,8 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from .calls import interpreted, substitutes
 from .either import Either
 
@@ -166,6 +168,16 @@ def combinations_of(*sources: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
     for item in sources[0]:
         for rest in combinations_of(*sources[1:]):
             yield (item, *rest)
+
+
+@interpreted
+def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
+    """`sorted`, for keys that are numbers or tuples of them."""
+    if not items:
+        return items
+    table = np.array(keys[::-1] if reverse else keys)
+    order = np.argsort(table, kind="stable") if table.ndim == 1 else np.lexsort(table.T[::-1])
+    return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
 
 
 @substitutes(heapq.heappush)

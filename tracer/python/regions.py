@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from ...ir.core import Block, Value, Values, VerifyError, types_of
@@ -25,14 +26,13 @@ class Unreachable(BaseException):
     """An error that is sure to be raised has been staged, so nothing after it needs tracing."""
 
 
-def stage_error(error: Exception, unless: Value | None = None) -> None:
+def stage_error(error: Exception) -> None:
     trace = current_trace()
-    pred = unless or constant(False)
+    vars(error).pop("__notes__", None)
     if _is_worded(error):
         message, shown = trace.wording(error)
-        trace.check(pred, type(error), message, *shown)
+        trace.check(constant(False), type(error), message, *shown)
     else:
-        assert unless is None
         host_effect(_raise, (type(error), error.args, vars(error)), {})
 
 
@@ -65,6 +65,28 @@ def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> 
             edge = snapshot.rewind()
     edge.has_raised = has_raised
     return edge
+
+
+@contextmanager
+def attempt(block: Block) -> Iterator[None]:
+    """Trace into a block, and keep what happens only if the tracing is not given up."""
+    build, snapshot = current_trace().build, Snapshot()
+    is_given_up = True
+    try:
+        with build.inside(block), snapshot.open():
+            yield
+        is_given_up = False
+    except Unreachable:
+        is_given_up = False
+        raise
+    except Exception as error:
+        is_given_up = isinstance(error, TraceError) or not block.ops
+        raise
+    finally:
+        if is_given_up:
+            snapshot.rewind()
+        for op in [] if is_given_up else block.ops:
+            build.block.ops.append(op)
 
 
 def branch(test: bool | Value, on_true: Callable[[], Any], on_false: Callable[[], Any]) -> Any:
@@ -143,6 +165,7 @@ def loop(
     pass, so a nest of depth `d` is traced about `d + 1` times.
     """
     trace, state = current_trace(), staging()
+    zero = constant(0)
     flags = Variables(goes_on=python_bool(enters))
 
     def iterate(counter: Value) -> None:
@@ -173,8 +196,8 @@ def loop(
             edges.append(_trace_path(snapshot, block, one_pass))
             head, merge = merge, Merge(snapshot, list(edges), site)
             if merge.outline == head.outline and listed == _listed(snapshot):
-                merge_results = _emit_loop(merge, block, count, going_on[0])
-                head.install(merge_results)
+                results = _emit_loop(merge, block, zero, count, going_on[0])
+                head.install(results)
                 return
     raise refusal(
         "the values that this loop passes on are of another kind after each iteration",
@@ -186,9 +209,9 @@ def _listed(snapshot: Snapshot) -> int:
     return sum(id(storage) in snapshot.objects for storage in staging().listed)
 
 
-def _emit_loop(merge: Merge, body: Block, count: Size | None, goes_on: Any) -> Values:
+def _emit_loop(merge: Merge, body: Block, zero: Value, count: Size | None, goes_on: Any) -> Values:
     build = current_trace().build
-    inits = (constant(0), *merge.results_on(0))
+    inits = (zero, *merge.results_on(0))
     with build.inside(body):
         step = build(mhlo.ADD(body.arguments[0], constant(1)))
         body.results = (step, *merge.results_on(len(merge.edges) - 1))

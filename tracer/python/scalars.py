@@ -10,6 +10,7 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import BOOL, I64, element_of
+from ..capture import Mirrored
 from ..context import current_trace
 from ..errors import refusal
 from ..values import Traced, TracedNumber, compilable, new_result
@@ -20,7 +21,7 @@ PYTHON_NUMBERS = (bool, int, float, complex)
 def type_of(thing: Any) -> type:
     """The type that the undecorated function would see."""
     kind = type(thing)
-    if kind.__module__.startswith("stridewise.") or kind.__base__.__name__ == "Mirrored":
+    if kind.__module__.startswith("stridewise.") or issubclass(kind, Mirrored):
         return _declared_type(thing)
     return kind
 

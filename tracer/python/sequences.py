@@ -10,9 +10,9 @@ import numpy as np
 from ...ir.sizes import Size, floordiv, maximum, minimum
 from ..capture import NumberList
 from ..context import current_trace
-from ..errors import TraceError, refusal
+from ..errors import refusal
 from ..values import TracedArray, as_size, python_int
-from .items import Items, items_of, plain
+from .items import Items, is_numeric, items_of, plain, unlike_items
 from .scalars import is_number
 from .state import Holder
 
@@ -81,9 +81,18 @@ def counted(iterable: Any, any_list: bool = False) -> Counted | None:
         held = plain(iterable)
         return Counted(list, items.length, lambda k: held[0].fetched(k), held)
     if kind in (list, tuple) and iterable and (any_list or _is_table(iterable)):
-        table = Items.of(iterable)
-        return Counted(kind, len(iterable), table.fetched)
+
+        def item(index: Size) -> Any:
+            return iterable[index] if type(index) is int else _table(iterable).fetched(index)
+
+        return Counted(kind, len(iterable), item, iterable)
     return None
+
+
+def _table(items: Sequence[Any]) -> Items:
+    if not all(map(is_numeric, items)):
+        raise unlike_items()
+    return Items.of(items)
 
 
 def _is_table(items: Sequence[Any]) -> bool:
@@ -94,15 +103,7 @@ def all_counted(iterables: Sequence[Any]) -> list[Counted] | None:
     found = [counted(each) for each in iterables]
     if all(each is None for each in found):
         return None
-    try:
-        lists = [
-            counted(given, any_list=all(map(is_number, given)))
-            if each is None and type(given) in (list, tuple)
-            else each
-            for each, given in zip(found, iterables, strict=True)
-        ]
-    except TraceError:
-        return None
+    lists = [counted(given, any_list=True) for given in iterables]
     sequences = [each for each in lists if each is not None]
     return sequences if len(sequences) == len(found) else None
 
