@@ -1,4 +1,4 @@
-"""Every ordering op as a sort of the last axis."""
+"""Ordering ops as sorts of the last axis."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from ...ir.rewrite import Rules
 from ...ir.types import I32
 
 rules = Rules()
+
+# Each element that joins the largest so far takes `k` steps, and in rising data all of them do.
+LARGEST_INSERTED_TOP_K = 128
 
 
 @rules.rule(mhlo.Sort)
@@ -25,7 +28,9 @@ def sort_along_the_last_axis(op: mhlo.Sort, build: Builder) -> Values | None:
 
 
 @rules.rule(mhlo.TopK)
-def top_k_to_sort(op: mhlo.TopK, build: Builder) -> Values:
+def large_top_k_to_sort(op: mhlo.TopK, build: Builder) -> Values | None:
+    if isinstance(op.k, int) and 0 < op.k <= LARGEST_INSERTED_TOP_K:
+        return None
     type = op.operand.tensor
     inputs = (op.operand, build(mhlo.Iota(type.shape, I32, type.rank - 1)))
 

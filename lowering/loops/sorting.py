@@ -1,4 +1,4 @@
-"""A bottom-up merge sort. Its indices stay in range whatever the comparator answers."""
+"""Sorting, and picking the few largest elements."""
 
 from __future__ import annotations
 
@@ -8,18 +8,20 @@ from ...ir.core import Values
 from ...ir.dialects import mhlo
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, mod
-from ...ir.types import I64
+from ...ir.types import I32, I64
 from . import scalars
 from .access import Array
 from .kernel import Kernel
 from .nests import fill
+from .pointwise import lower_pointwise
 from .routines import run_routine
-from .rows import for_each, in_order, output_arrays, store_all
+from .rows import for_each, in_order, output_arrays, store_all, when
 from .scalars import Scalar, real_number
 
 
 @run_routine.register
 def _(op: mhlo.Sort, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    """A bottom-up merge sort. Its indices stay in range whatever the comparator answers."""
     *rows, length = op.inputs[0].shape
     results = output_arrays(kernel, outputs, op.results)
     bits = 64 - Number.of_size(kernel.build, maximum(length - 1, 0)).apply("math.ctlz")
@@ -72,3 +74,43 @@ def _merge_runs(op: mhlo.Sort, kernel: Kernel, halves: list[Array], number: Size
         kernel.loop(first, end, [kernel.number(first), stops[0]], take_one)
 
     for_each(kernel, in_order((ceildiv(length, 2 * width),)), merge)
+
+
+@run_routine.register
+def _(op: mhlo.TopK, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    """Each row of the results holds the largest elements so far, in order."""
+    *rows, length = op.operand.shape
+    results = output_arrays(kernel, outputs, op.results)
+    greater = mhlo.Compare(op.operand, op.operand, "GT", op.operand.element.kind == "f")
+
+    def entry(row: Sizes, position: Size) -> list[Scalar]:
+        return [kernel.element(op.operand, (*row, position)), kernel.number(position).to(I32)]
+
+    def insert(row: Sizes, new: list[Scalar], count: Size) -> list[Scalar]:
+        """Put an entry among the first `count`, and give the one that is pushed out."""
+
+        def step(place: Size, carried: list[Scalar]) -> list[Scalar]:
+            held = [kernel.load(each, (*row, place)) for each in results]
+            moves = real_number(lower_pointwise(greater, new[0], held[0]))
+            pairs = list(zip(carried, held, strict=True))
+            store_all(
+                kernel, [scalars.select(moves, a, b) for a, b in pairs], results, (*row, place)
+            )
+            return [scalars.select(moves, b, a) for a, b in pairs]
+
+        return kernel.loop(0, count, new, step)
+
+    def select_from(row: Sizes) -> None:
+        def admit(index: Sizes) -> None:
+            store_all(kernel, insert(row, entry(row, *index), *index), results, row + index)
+
+        def offer(index: Sizes) -> None:
+            new, least = entry(row, op.k + index[0]), kernel.load(results[0], (*row, op.k - 1))
+            is_larger = real_number(lower_pointwise(greater, new[0], least))
+            when(is_larger, lambda: insert(row, new, op.k))
+
+        for_each(kernel, in_order((op.k,)), admit)
+        for_each(kernel, in_order((length - op.k,)), offer)
+
+    for_each(kernel, in_order(tuple(rows), length), select_from)
+    return ()

@@ -14,11 +14,14 @@ class Addressed:
         shape = tuple(max(size, 1) for size in draw.shape(1))
         self.operand = draw.array(shape, draw.pick(dtypes))
         roles = [draw.pick(["collapsed", "window", "window", "batching"]) for _ in shape]
+        # XLA drops updates when the index vectors are empty, so one axis always has a start.
+        indexed = draw.int(0, len(shape) - 1)
+        roles[indexed] = draw.pick(["collapsed", "window"])
         self.collapsed, windows, self.batching = (
             tuple(axis for axis, each in enumerate(roles) if each == role)
             for role in ("collapsed", "window", "batching")
         )
-        started = [k for k in self.collapsed + windows if draw.pick([True, True, False])]
+        started = [k for k in self.collapsed + windows if k == indexed or draw.flag()]
         self.started = draw.permutation(started)
         self.sizes = [n - draw.int(0, n - 1) if k in windows else 1 for k, n in enumerate(shape)]
         batch = [shape[axis] for axis in self.batching] + list(draw.shape(0, 2))

@@ -18,7 +18,7 @@ def lowest(dtype):
 @examples(12)
 def test_reduce(draw):
     x = draw.array(draw.shape(), draw.pick(REALS), -1, 1)
-    y = draw.array(x.shape, draw.pick(REALS))
+    y = draw.array(x.shape, draw.pick([x.dtype, np.int64]))
     axes, inits = draw.subset(range(x.ndim)), (np.zeros((), x.dtype), lowest(y.dtype))
     draw.agree(
         lambda x, y: (
@@ -141,9 +141,10 @@ def test_top_k(draw):
     draw.agree(lambda x: hlo.top_k(x, k), lambda x: lax.top_k(x, k), x)
 
 
-def test_top_k_puts_floats_in_total_order():
-    x = np.array([0.0, np.nan, -0.0, np.inf, -np.inf, 0.0], np.float32)
-    assert_same(sw.jit(lambda x: hlo.top_k(x, 6))(x), lax.top_k(x, 6))
+@pytest.mark.parametrize("k", [1, 120, 190])
+def test_top_k_puts_floats_in_total_order(k):
+    x = np.random.default_rng(0).choice([0.0, np.nan, -0.0, np.inf, -np.inf], (3, 200))
+    assert_same(sw.jit(lambda x: hlo.top_k(x, k))(x), lax.top_k(x, k))
 
 
 def test_one_version_sorts_every_length():

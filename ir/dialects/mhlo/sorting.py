@@ -64,7 +64,7 @@ class Sort(Routine):
 
 
 @op("chlo.top_k")
-class TopK(Bounded):
+class TopK(Routine, Bounded):
     """The `k` largest elements on the last axis, largest first, and their indices.
 
     Floats are in total order, and of equal elements the earlier comes first.
@@ -72,6 +72,10 @@ class TopK(Bounded):
 
     operand: Value
     k: Size
+
+    @property
+    def streamed(self) -> Values:
+        return (self.operand,)
 
     def infer(self) -> Types:
         source = self.operand.tensor
