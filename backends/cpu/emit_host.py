@@ -12,7 +12,7 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.dialects import calls, lmhlo, memref
-from ...ir.sizes import product
+from ...ir.sizes import Symbol, product
 from ...ir.targets import ANY_SIZE, CTarget, PythonTarget
 from ...ir.types import MemRef, Tensor
 from . import numpy_api as api
@@ -28,17 +28,42 @@ FE_INVALID = 1
 
 @emit.register
 def _(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
+    code, first = emitter.code, op.buffers[0].shape
+    group = op.ufunc.partition(".")[0]
+    work = {"fft": 16 * product(first), "linalg": product(first) * first[-1]}.get(
+        group, product((first[0], *op.core_sizes))
+    )
+    with code.when(code.compare("sge", emitter.size(work), i64(LONG_UFUNC_WORK))):
+        code.call("void", "sw_release_gil", emitter.context)
+    # Short of memory or of points, a loop sets a Python exception. Looking for it takes the GIL.
+    is_suspect = _run_inner_loop(op, emitter)
+    if group == "fft":
+        is_short = code.compare("slt", emitter.size(op.core_sizes[-1]), i64(2))
+        is_suspect = code.binary("or", is_suspect, is_short)
+    with code.when(is_suspect):
+        code.call("void", "sw_retake_gil", emitter.context)
+        _require_no_exception(emitter)
+
+
+@emit.register
+def _(op: calls.UfuncTask, emitter: Emitter) -> None:
+    had_memory = emitter.code.binary("xor", _run_inner_loop(op, emitter), Ref("i1", "true"))
+    emitter.require(had_memory, i32(OUT_OF_MEMORY))
+
+
+@emit.register
+def _(op: calls.ReleaseGil, emitter: Emitter) -> None:
+    emitter.code.call("void", "sw_release_gil", emitter.context)
+
+
+def _run_inner_loop(op: lmhlo.UfuncLoop, emitter: Emitter) -> Ref:
+    """Gives whether an allocation failed meanwhile."""
     code, module = emitter.code, emitter.unit.module
     types = [buffer.memref for buffer in op.buffers]
     name, function, data = api.inner_loop(op.ufunc, [type.element.dtype for type in types])
     dimensions = (types[0].shape[0], *op.core_sizes)
     strides = [[type.element.dtype.itemsize * step for step in type.strides] for type in types]
     steps = [*(each[0] for each in strides), *(step for each in strides for step in each[1:])]
-    work = product(dimensions) * (types[0].shape[-1] if op.ufunc.startswith("linalg.") else 1)
-    if op.ufunc.startswith("fft."):
-        work = product(types[0].shape) * 16
-    with code.when(code.compare("sge", emitter.size(work), i64(LONG_UFUNC_WORK))):
-        code.call("void", "sw_release_gil", emitter.context)
     error_number = code.call("ptr", "__errno_location")
     code.store(i32(0), error_number)
     code.call_pointer(
@@ -49,14 +74,7 @@ def _(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
         code.array(list(map(emitter.size, steps))),
         module.imported(f"{name}.data", data) if data else NULL,
     )
-    # Short of memory or of points, a loop sets a Python exception. Looking for it takes the GIL.
-    is_suspect = code.compare("eq", code.load("i32", error_number), i32(errno.ENOMEM))
-    if op.ufunc.startswith("fft."):
-        is_short = code.compare("slt", emitter.size(op.core_sizes[-1]), i64(2))
-        is_suspect = code.binary("or", is_suspect, is_short)
-    with code.when(is_suspect):
-        code.call("void", "sw_retake_gil", emitter.context)
-        _require_no_exception(emitter)
+    return code.compare("eq", code.load("i32", error_number), i32(errno.ENOMEM))
 
 
 def _require_no_exception(emitter: Emitter) -> None:
@@ -202,15 +220,28 @@ class _PythonCall:
             _require_no_exception(emitter)
         return buffer
 
+    def _tuple_of_arrays(self, returned: Ref) -> Ref:
+        """As `_accepted`, with no Python for the usual result: one dense array, as declared."""
+        op, code = self.op, self.code
+        if len(op.types) != 1:
+            return self._accepted(returned)
+        (type,) = op.types
+        sizes = [self.emitter.size(ANY_SIZE if size in op.new_sizes else size) for size in type.shape]
+        declared = self._known(type.element.dtype), i32(type.rank), code.array(sizes)
+        code.store(code.call("ptr", "sw_tuple_if_dense", returned, *declared), slot := code.alloca("ptr"))
+        with code.when(code.compare("eq", code.load("ptr", slot), NULL)):
+            code.store(self._accepted(returned), slot)
+        return code.load("ptr", slot)
+
     def _array_results(self, returned: Ref) -> list[Ref]:
         code, emitter = self.code, self.emitter
-        arrays, buffers = self._accepted(returned), []
+        arrays, buffers = self._tuple_of_arrays(returned), []
         for position, (result, type) in enumerate(zip(self.op.results, self.op.types, strict=True)):
             array = code.call("ptr", "PyTuple_GetItem", arrays, i64(position))
             for axis, size in enumerate(type.shape):
-                for symbol in {size} & set(self.op.new_sizes):
+                if isinstance(size, Symbol) and size in self.op.new_sizes:
                     shape = code.field("ptr", array, api.ARRAY_SHAPE)
-                    emitter.size.bind(symbol, code.field("i64", shape, 8 * axis))  # type: ignore[arg-type]
+                    emitter.size.bind(size, code.field("i64", shape, 8 * axis))
             buffers.append(self._copied(array, result.memref, arrays, on_stack=not type.rank))
         code.call("void", "Py_DecRef", arrays)
         return buffers

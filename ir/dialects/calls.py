@@ -6,6 +6,7 @@ from ..core import Effect, Values, op, require
 from ..sizes import Symbol
 from ..targets import Target
 from ..types import BOOL, I64, Element, MemRef, Tensor, Types
+from .lmhlo import UfuncLoop
 
 
 @op("lmhlo.custom_call")
@@ -30,6 +31,19 @@ class CustomCall(Effect):
     def infer(self) -> Types:
         require(len(self.buffers) == len(self.operand_types), "needs a type for each buffer")
         return tuple(MemRef(type.shape or (1,), type.element.stored) for type in self.types)
+
+
+@op("lmhlo.release_gil")
+class ReleaseGil(Effect):
+    """Lets other threads run Python, until something needs it here."""
+
+    def infer(self) -> Types:
+        return ()
+
+
+@op("lmhlo.ufunc_task")
+class UfuncTask(UfuncLoop):
+    """An inner loop on any thread. The GIL must have been released, as a loop may take it."""
 
 
 @op("lmhlo.take_invalid_flag")

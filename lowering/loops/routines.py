@@ -9,11 +9,15 @@ from ...ir.core import Op, Value, Values
 from ...ir.dialects import calls, lmhlo, memref, mhlo
 from ...ir.layouts import permute, reshaped_strides
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, product
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
 from .kernel import Kernel
-from .nests import run_loops
+from .nests import MOST_TASKS, chunk, run_loops
 from .planning import Loop, Nest
 from .scalars import Scalar
+
+# Points of transforms, or values of a special function, that repay waking a thread.
+TASK_POINTS = 4096
+TASK_ROWS = 16
 
 
 @singledispatch
@@ -65,19 +69,45 @@ def call_ufunc(kernel: Kernel, ufunc: str, buffers: Values, batch: Sizes, core: 
     """Run a generalized ufunc's inner loop, which takes one batch axis, over any number."""
     buffers, batch = _merge_batch_axes(kernel, buffers, batch)
 
-    def with_one_batch_axis(buffer: Value, outer: Sizes) -> Value:
+    count = batch[-1] if batch else 1
+
+    def with_one_batch_axis(buffer: Value, outer: Sizes, start: Size, stop: Size) -> Value:
         type, skipped = buffer.memref, len(outer)
         if not batch:
             return kernel.build(lmhlo.memref_cast(buffer, (1, *type.shape), (0, *type.strides)))
-        rest = type.shape[skipped:]
-        offsets: tuple[Size, ...] = (*outer, *(0 for _ in rest))
-        box = offsets, (1,) * skipped + rest, (1,) * type.rank, tuple(range(skipped))
+        rest = type.shape[skipped + 1 :]
+        offsets: tuple[Size, ...] = (*outer, start, *(0 for _ in rest))
+        sizes = (*(1,) * skipped, stop - start, *rest)
+        box = offsets, sizes, (1,) * type.rank, tuple(range(skipped))
         return kernel.build(memref.Subview(buffer, *box))
 
+    def run(kind: type[lmhlo.UfuncLoop], outer: Sizes, start: Size, stop: Size) -> None:
+        views = tuple(with_one_batch_axis(buffer, outer, start, stop) for buffer in buffers)
+        kernel.build.emit(kind(views, ufunc, core))
+
     def body(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
-        views = tuple(with_one_batch_axis(buffer, outer) for buffer in buffers)
-        kernel.build.emit(lmhlo.UfuncLoop(views, ufunc, core))
+        if (length := _task_length(kernel, ufunc, count, core)) is None:
+            run(lmhlo.UfuncLoop, outer, 0, count)
+            return []
+        kernel.build.emit(calls.ReleaseGil())
+        kernel.parallel(
+            ceildiv(count, length),
+            lambda task: run(calls.UfuncTask, outer, *chunk(task * length, length, count, count)),
+        )
         return []
 
     loops = [Loop(axis, extent) for axis, extent in enumerate(batch[:-1])]
     run_loops(kernel, Nest(len(loops), loops, 0), [], body)
+
+
+def _task_length(kernel: Kernel, ufunc: str, count: Size, core: Sizes) -> Size | None:
+    """How much of a batch each task takes. BLAS and LAPACK have threads of their own."""
+    if not ufunc.startswith(("fft.", "special.")):
+        return None
+    points = maximum(core[-1], 1) if core else 1
+    if estimate(count * points) < 2 * TASK_POINTS or estimate(count) < 2:
+        return None
+    least = maximum(ceildiv(TASK_POINTS, points), ceildiv(count, MOST_TASKS))
+    # pocketfft plans once for each call, and transforms a vector's worth of rows at a time.
+    rows = minimum(TASK_ROWS, maximum(ceildiv(count, 2), 1))
+    return kernel.named(maximum(least, rows), 1)

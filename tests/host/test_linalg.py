@@ -213,6 +213,17 @@ def test_fourier_transforms(options):
     assert found[8].strides == expected[8].strides
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_long_batches_are_shared_among_threads(dynamic):
+    def f(x):
+        return np.fft.irfft2(np.fft.rfft2(x)), np.fft.fft(x[:, :, :7]), special.j0(x)
+
+    compiled, x = sw.jit(f, dynamic=dynamic), np.random.default_rng(1).normal(size=(3, 101, 90))
+    for given in (x, x[:0], x[:1, :1]):
+        assert_same(compiled(given), f(given))
+    assert "ufunc_task" in compiled.lower(x).text("loops")
+
+
 @everywhere
 def test_special_functions(options):
     def f(a, wide, ints):
