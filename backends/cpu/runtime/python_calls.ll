@@ -1,3 +1,5 @@
+; Calls from generated code into Python. This file builds on python.ll, and so sorts after it.
+
 ; Calls a Python function and drops the references to its arguments. A null argument is one that
 ; could not be made: its exception stands, and the result is null.
 define ptr @sw_call_and_drop(ptr %function, ptr %arguments, i64 %count) {
@@ -32,9 +34,6 @@ drop:
 leave:
   ret ptr %result
 }
-
-declare ptr @PyTuple_New(i64)
-declare i32 @PyTuple_SetItem(ptr, i64, ptr)
 
 ; A tuple that takes over a C-contiguous ndarray of this dtype and shape, in which a negative size
 ; matches any. Null for any other object, whose reference is then still the caller's.
