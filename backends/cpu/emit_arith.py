@@ -29,6 +29,8 @@ _INTRINSICS = {
     "math.absf": "fabs",
     "math.absi": "abs",
 }
+# NaNs, infinities and signed zeros keep their meaning. The math functions are never relaxed.
+_FASTMATH = " contract reassoc arcp"
 # These take a flag that would make some operand's result poison.
 _FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
 _CASTS = {"extsi": "sext", "extui": "zext", "trunci": "trunc", "extf": "fpext", "truncf": "fptrunc"}
@@ -77,7 +79,8 @@ def _(op: arith.Constant, emitter: Emitter) -> Ref:
 def _(op: arith.Apply, emitter: Emitter) -> Ref:
     code, inputs = emitter.code, emitter.all(op.inputs)
     if op.opcode in _INSTRUCTIONS:
-        return code.binary(_INSTRUCTIONS[op.opcode], *inputs)
+        is_relaxed = emitter.unit.fastmath and op.result.element.kind == "f"
+        return code.binary(_INSTRUCTIONS[op.opcode] + _FASTMATH * is_relaxed, *inputs)
     if op.opcode == "arith.negf":
         return code.value(inputs[0].type, f"fneg {inputs[0]}")
     if intrinsic := _INTRINSICS.get(op.opcode):

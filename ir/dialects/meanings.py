@@ -72,6 +72,17 @@ def make_complex(real: Array, imag: Array) -> Array:
     return result
 
 
+def next_after(x: Array, y: Array) -> Array:
+    """Between zeros it is `y`, which NumPy's float16 version overlooks."""
+    return np.where(x == y, y, np.nextafter(x, y))
+
+
+def logistic(x: Array) -> Any:
+    if x.dtype.kind == "c":
+        return 1 / (1 + np.exp(-x))
+    return np.exp(np.minimum(x, 0), dtype=float) / (1 + np.exp(-np.abs(x), dtype=float))
+
+
 def cbrt(x: Array) -> Any:
     """The principal root of a complex number."""
     if x.dtype.kind != "c":
@@ -94,6 +105,10 @@ def special(name: str) -> Callable[..., Array]:
         return np.asarray(getattr(scipy.special, name)(*(np.asarray(x, float) for x in operands)))
 
     return meaning
+
+
+def erf_inv(x: Array) -> Any:
+    return np.copysign(special("erfinv")(x), x)
 
 
 def lgamma(x: Array) -> Array:

@@ -39,6 +39,11 @@ def apply_all(names, x, y, **options):
     return sw.jit(function, **options)(x, y)
 
 
+def spread(number, like):
+    """A scalar as an operand beside an array."""
+    return sw.hlo.broadcast_in_dim(sw.hlo.convert(number, like.dtype), like.shape, ())
+
+
 def awkward(dtype):
     if dtype == BFLOAT16:
         return special_values(np.float32).astype(BFLOAT16)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from elementwise.accuracy import HAS_LONG_DOUBLE, between, everywhere, exponents, near
-from elementwise.tables import PRIMITIVES_BY_NAME, apply_all, complex_of, pairs
+from elementwise.tables import PRIMITIVES_BY_NAME, apply_all, complex_of, pairs, spread
 from support.compare import assert_close
 from support.strategies import sample
 
@@ -72,6 +72,6 @@ def test_scalars_multiply_as_pythons_do():
 
 def test_constant_whole_powers_are_products():
     z = sample(50, np.complex128)
-    cube = sw.jit(lambda z: sw.hlo.power(z, 3))
+    cube = sw.jit(lambda z: sw.hlo.power(z, spread(3, z)))
     assert "math." not in cube.lower(z).text("loops")
     assert_close(cube(z), z**3, 2)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.special
 from elementwise.accuracy import FUNCTIONS, HAS_LONG_DOUBLE, everywhere, largest_errors, ulps
-from elementwise.tables import BFLOAT16, apply_all, pairs
+from elementwise.tables import BFLOAT16, apply_all, pairs, spread
 from support.compare import assert_close
 from support.strategies import sample, special_values
 
@@ -79,12 +79,15 @@ def test_a_scalar_gets_the_bits_of_a_lane(dtype):
 @needs_long_double
 @each_float
 def test_constant_powers_are_accurate_without_a_logarithm(dtype):
-    exponents = [0, 1, 2, 3, 4, 5, 12, 63, -1, -2, -3, -6, -64, 0.5, 1.5, 2.5, -0.5, -1.5, -2.5]
+    def powers(x):
+        exponents = (0, 1, 2, 3, 4, 5, 12, 63, -1, -2, -3, -6, -64, 0.5, 1.5, 2.5, -0.5, -1.5, -2.5)
+        return {exponent: sw.hlo.power(x, spread(exponent, x)) for exponent in exponents}
+
     rng = np.random.default_rng(0)
     x = np.concatenate([special_values(dtype), everywhere(rng, dtype, 5000), sample(5000, dtype)])
-    compiled = sw.jit(lambda x: [sw.hlo.power(x, float(each)) for each in exponents])
+    compiled = sw.jit(powers)
     assert "powf" not in compiled.lower(x).text("loops")
-    for exponent, found in zip(exponents, compiled(x), strict=True):
+    for exponent, found in compiled(x).items():
         exact = np.power(x.astype(np.longdouble), np.full(x.shape, exponent, np.longdouble))
         assert ulps(found, exact).max() < 3, exponent
 

@@ -10,12 +10,13 @@ from elementwise.tables import (
     awkward,
     names_for,
     pairs,
+    spread,
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 from support.compare import assert_close
-from support.strategies import arrays
+from support.strategies import arrays, laid_out
 
 import stridewise as sw
 from stridewise.ir.dialects.mhlo import DIRECTIONS
@@ -97,7 +98,7 @@ def test_constant_and_scalar_integer_operands(dtype):
     def function(x):
         functions = (sw.hlo.divide, sw.hlo.remainder, sw.hlo.power, sw.hlo.shift_left)
         operands = [np.array(each).astype(dtype) for each in (0, 7, -1)]
-        return [each(x, y) for each in functions for y in (*operands, x[0], x[3])]
+        return [each(x, spread(y, x)) for each in functions for y in (*operands, x[0], x[3])]
 
     x = awkward(dtype)
     expected = sw.jit(function, backend="reference")(x)
@@ -107,9 +108,8 @@ def test_constant_and_scalar_integer_operands(dtype):
 @functools.cache
 def with_both(dtype):
     """Functions that apply every op, compiled by us and by XLA."""
-    names = names_for(dtype)
-    if dtype.kind == "b":
-        names = [name for name in names if name not in ("add", "multiply")]  # lax refuses them.
+    refused_by_lax = {"b": ("add", "multiply"), "c": ("cbrt",)}.get(dtype.kind, ())
+    names = [name for name in names_for(dtype) if name not in refused_by_lax]
 
     def table(find):
         return lambda *x: {name: find(name)(*x[: PRIMITIVES_BY_NAME[name].arity]) for name in names}
@@ -118,12 +118,12 @@ def with_both(dtype):
     return ours, jax.jit(table(lambda name: IN_LAX.get(name) or getattr(lax, name)))
 
 
-@pytest.mark.parametrize("dtype", list(map(np.dtype, "? i1 u2 i4 u8 f4 f8 c16".split())), ids=str)  # noqa: SIM905
-@settings(max_examples=4)
+@pytest.mark.parametrize("dtype", list(map(np.dtype, ["?", "i1", "u4", "i8", "f8", "c8"])), ids=str)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_every_op_agrees_with_lax(dtype, data):
     x, y = (data.draw(arrays((37,), dtype)) for _ in range(2))
-    x, y = x.repeat(2)[::2], y.copy()  # One pair of layouts needs only one compilation.
+    x, y = laid_out(x, "stepped"), y.copy()  # One pair of layouts needs only one compilation.
     ours, theirs = with_both(dtype)
     with jax.enable_x64():
         expected = jax.tree.map(np.asarray, theirs(x, y))

@@ -33,8 +33,8 @@ def _times_i(z: Complex) -> Complex:
 
 
 def _rotated(function: Callable[[Complex], Complex]) -> Callable[[Complex], Complex]:
-    """-i f(i z), which turns a hyperbolic function into a circular one, and back."""
-    return lambda z: negate(_times_i(function(_times_i(z))))
+    """-i f(i z), circular if f is hyperbolic and the reverse. For an odd f, the parts just swap."""
+    return lambda z: Complex(*reversed(function(Complex(z.imag, z.real))))
 
 
 def _is_huge(z: Complex) -> Number:
@@ -94,7 +94,7 @@ def _growth(z: Complex, for_real: str, for_imag: str) -> Complex:
     of = {name: half.call(name) for name in dict.fromkeys((for_real, for_imag))}
     again = is_large.select(of["exp"] if for_real == "exp" else 2 * of["cosh"], 1)
     real, imag = of[for_real] * y.call("cos") * again, of[for_imag] * y.call("sin") * again
-    real = (x.is_inf() & ~y.is_finite()).select(of[for_real], real)
+    real = (x.is_inf() & ~y.is_finite()).select(abs(of[for_real]), real)
     return Complex(real, y.eq(0).select(y.flipsign(x) if for_imag == "sinh" else y, imag))
 
 
@@ -175,7 +175,7 @@ def power(z: Complex, w: Complex) -> Complex:
         result = by_squaring(z, int(n.known), multiply_scalars)
     else:
         is_whole = is_real & n.is_whole() & (abs(n) < MULTIPLIED_POWERS)
-        multiplied = _natural_power(z, is_whole.select(abs(n), 0))
+        multiplied = _natural_power(z, is_whole.select(n, 0))
         multiplied = choose(n < 0, divide(_one(z), multiplied), multiplied)
         result = choose(is_whole, multiplied, exp(_multiply_as_c(w, log(z))))
     of_zero = (n > 0).select(n.like(0), math.nan)
@@ -196,18 +196,21 @@ def _multiply_as_c(z: Complex, w: Complex) -> Complex:
 
 
 def _natural_power(z: Complex, n: Number) -> Complex:
+    """z^|n|. Past cubes NumPy starts from 1 * z, in which an infinite z gains a NaN part."""
+    starts_from_z = (n > 0) & (n <= 3)
+
     def step(left: Number, *numbers: Number) -> list[Number]:
         total, square, half = (
             Complex(*numbers[:2]),
             Complex(*numbers[2:]),
             (0.5 * left).call("floor"),
         )
-        is_first = total.real.eq(1) & total.imag.eq(0)  # 1 * inf would have a NaN part.
+        is_first = starts_from_z & total.real.eq(1) & total.imag.eq(0)
         product = choose(is_first, square, multiply_scalars(total, square))
         total = choose(left > half + half, product, total)
         return [half, *total, *multiply_scalars(square, square)]
 
-    return Complex(*repeat_while(lambda left, *_: left > 0, step, n, *_one(z), *z)[1:3])
+    return Complex(*repeat_while(lambda left, *_: left > 0, step, abs(n), *_one(z), *z)[1:3])
 
 
 def cbrt(z: Complex) -> Complex:

@@ -33,7 +33,11 @@ def power(x: Number, y: Number) -> Number:
             return _whole_power(x, int(exponent))
         if (2 * exponent).is_integer() and abs(exponent) <= HIGHEST_EXPANDED_HALF:
             return _half_power(x, exponent)
-    return y.call("exp2") if x.known == 2 else x.call("powf", y)
+        return x.call("powf", y)
+    if x.known == 2:
+        return y.call("exp2")
+    # An exponent that is an argument or a global is not known here, and is often 2.
+    return y.ne(2).patch(x * x, lambda: x.call("powf", y))
 
 
 def _whole_power(x: Number, exponent: int) -> Number:

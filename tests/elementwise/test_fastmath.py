@@ -1,0 +1,23 @@
+import numpy as np
+from support.compare import assert_close
+from support.strategies import sample
+
+import stridewise as sw
+
+
+def square_less_one(x):
+    return x * x - 1
+
+
+def test_only_fastmath_contracts():
+    x = np.full(20, 1 + 2.0**-30)
+    assert_close(sw.jit(square_less_one)(x), np.full(20, 2.0**-29))
+    assert_close(sw.jit(square_less_one, fastmath=True)(x), np.full(20, 2.0**-29 + 2.0**-60))
+
+
+def test_fastmath_keeps_math_functions_and_special_values():
+    def function(x):
+        return np.exp(x), np.sin(x), np.power(abs(x), x), x - x
+
+    x = np.append(sample(100) * 30, [np.inf, -np.inf, np.nan])
+    assert_close(np.array(sw.jit(function, fastmath=True)(x)), np.array(sw.jit(function)(x)))
