@@ -6,10 +6,12 @@ from . import (  # noqa: F401  (they register themselves)
     creation,
     diagonals,
     formulas,
+    grids,
     joining,
     ranges,
     repeating,
     selection,
     sequences,
+    striding,
     ufunc_methods,
 )

@@ -12,6 +12,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import Size, Sizes, Symbol, maximum
 from ...ir.types import I64, Array
 from ..context import current_trace
+from ..numpy.promotion import cast_operand
 from ..values import Traced, TracedArray, as_array, as_size, new_array, python_int
 from ..views import Axis, Window
 
@@ -22,6 +23,11 @@ NDArray: TypeAlias = Any
 def operand(given: Any) -> NDArray:
     """An argument as an ndarray."""
     return as_array(given)
+
+
+def converted(given: Any, dtype: Any) -> NDArray:
+    """An argument as an ndarray of a dtype, which a Python number must fit."""
+    return operand(cast_operand(given, np.dtype(dtype))).astype(dtype, copy=False)
 
 
 def operand_along(given: Any, axis: Any) -> tuple[NDArray, int]:

@@ -12,6 +12,7 @@ from ...ir.layouts import permute
 from ...ir.sizes import Sizes
 from ...ir.types import ELEMENTS
 from ..context import current_trace
+from ..errors import refusal
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
 from ..numpy.shapes import is_contiguous, laid_out
@@ -46,13 +47,30 @@ def _on_the_cpu(device: Any) -> None:
         raise ValueError(f'Device not understood. Only "cpu" is allowed, but received: {device}')
 
 
-@implements(np.empty, np.ndarray)
+@implements(np.empty)
 def empty(
     shape: Any, dtype: Any = None, order: str | None = "C", *, device: Any = None, like: Any = None
 ) -> NDArray:
     _on_the_cpu(device)
     sizes = tuple(map(count, entries(shape)))
     return uninitialized(sizes, dtype, _order(order, len(sizes)))
+
+
+@implements(np.ndarray)
+def _construct(
+    shape: Any,
+    dtype: Any = None,
+    buffer: Any = None,
+    offset: Any = 0,
+    strides: Any = None,
+    order: str | None = None,
+) -> NDArray:
+    if buffer is not None or strides is not None:
+        raise refusal(
+            "np.ndarray cannot be compiled with a buffer or strides",
+            "Use the view and reshape methods, or sliding_window_view.",
+        )
+    return empty(shape, dtype, order)
 
 
 @implements(np.empty_like)
@@ -142,15 +160,15 @@ def array(
     dtype: Any = None,
     *,
     copy: bool | None = True,
-    order: str | None = "K",
+    order: Any = "K",
     subok: bool = False,
     ndmin: int = 0,
     like: Any = None,
 ) -> NDArray:
     is_array = python_type_of(object) is np.ndarray
-    result = object if is_array and isinstance(object, Traced) else _converted(object, dtype)
+    result: Any = object if is_array and isinstance(object, Traced) else _converted(object, dtype)
     if not isinstance(result, TracedArray):
-        return np.array(result, order=order, ndmin=ndmin)  # type: ignore[call-overload]
+        return np.array(result, order=order, ndmin=ndmin)
     source: NDArray = result
     axes = _order(order, source.ndim, source)
     element = source.element if dtype is None else compilable(np.dtype(dtype))
@@ -185,6 +203,18 @@ def ascontiguousarray(a: Any, dtype: Any = None, *, like: Any = None) -> NDArray
 @implements(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> NDArray:
     return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> NDArray:
+    """Each requirement is known by its initial. Arrays are always aligned."""
+    wanted = {requirement[0].upper() for requirement in requirements or ()}
+    if wanted >= {"C", "F"}:
+        raise ValueError('Cannot specify both "C" and "F" order')
+    if "O" in wanted:
+        raise refusal("the requirement OWNDATA cannot be compiled", "Use np.array, which copies.")
+    result = array(a, dtype, copy=None, order=next(iter(wanted & {"C", "F"}), "A"))
+    return result.copy("K") if "W" in wanted and not result.is_writable() else result
 
 
 def _scalar_constructor(kind: Any) -> Callable[..., Any]:

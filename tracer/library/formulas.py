@@ -16,7 +16,7 @@ from ..numpy.conversions import to_bool
 from ..numpy.promotion import result_dtype
 from ..numpy.reductions import check_all
 from ..numpy.registry import implements
-from ..values import as_size, copy_of, python_int
+from ..values import as_size, python_int
 from .basics import NDArray, iota, operand, part, require_shape, unboxed
 from .creation import filled
 
@@ -51,7 +51,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> NDArray:
-    result = copy_of(operand(x)) if copy else operand(x)
+    result = operand(x).copy("K") if copy else operand(x)
     if result.dtype.kind in "fc":
         for each in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
             limits = np.finfo(each.dtype)

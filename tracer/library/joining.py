@@ -77,8 +77,8 @@ def _join_rows(rows: NDArray, axis: int, dtype: Any) -> NDArray:
     axis = _axis(axis, rows.ndim - 1)
     number, *shape = rows.sizes
     require_at_least(number, 1, _NOTHING_TO_JOIN)
-    joined = copy_of(np.moveaxis(rows, 0, axis), range(rows.ndim), compilable(dtype))
-    return np.reshape(joined, python_ints(replaced(tuple(shape), axis, number * shape[axis])))
+    joined: NDArray = copy_of(np.moveaxis(rows, 0, axis), range(rows.ndim), compilable(dtype))
+    return joined.reshape(python_ints(replaced(tuple(shape), axis, number * shape[axis])))
 
 
 def _join(

@@ -5,16 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...ir.dialects.bases import other_axes
 from ...ir.sizes import Size, minimum, product
 from ..context import current_trace
 from ..numpy.broadcasting import assign, writable
-from ..numpy.promotion import cast_operand, result_dtype
+from ..numpy.promotion import result_dtype
 from ..numpy.reductions import check_all, delivered
 from ..numpy.registry import implements
-from ..values import python_int
+from ..values import python_int, python_type_of
 from .basics import (
     NDArray,
+    converted,
     count,
     entries,
     iota,
@@ -43,7 +46,7 @@ def _within(indices: NDArray, size: Size, axis: int, mode: str) -> NDArray:
     message = "cannot do a non-empty take from an empty axes."
     current_trace().require(size, "GE", minimum(product(indices.sizes), 1), IndexError, message)
     wide = indices.astype(np.intp)
-    return wide % python_int(size) if mode == "wrap" else np.clip(wide, 0, python_int(size - 1))
+    return wide % python_int(size) if mode == "wrap" else wide.clip(0, python_int(size - 1))
 
 
 @implements(np.take)
@@ -153,9 +156,9 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> NDArra
         )
     else:
         index = _within(index, len(options), 0, mode)
-    result = cast_operand(options[0], dtype)
+    result = converted(options[0], dtype)
     for k, option in enumerate(options):
-        result = np.where(index == k, cast_operand(option, dtype), result)
+        result = np.where(index == k, converted(option, dtype), result)
     return delivered(unboxed(result), out)
 
 
@@ -167,9 +170,9 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> NDArray:
     if any(condition.dtype != bool for condition in conditions):
         raise TypeError("invalid entry in condlist: should be boolean ndarray")
     dtype = result_dtype(*choices, default)
-    result = cast_operand(default, dtype)
+    result = converted(default, dtype)
     for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
-        result = np.where(condition, cast_operand(choice, dtype), result)
+        result = np.where(condition, converted(choice, dtype), result)
     return result
 
 
@@ -190,6 +193,22 @@ def nonzero(a: Any) -> tuple[NDArray, ...]:
 def argwhere(a: Any) -> NDArray:
     array = operand(a)
     return np.stack(nonzero(array)).T if array.ndim else argwhere(array[None])[:, :0]
+
+
+@implements(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> NDArray:
+    array, ends = operand(filt), trim.lower()
+    if ends not in ("fb", "bf", "f", "b"):
+        raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
+    if python_type_of(filt) is not np.ndarray:
+        return NotImplemented
+    key = [slice(None)] * array.ndim
+    for along in normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim):
+        size, is_used = array.shape[along], (array != 0).any(other_axes(array.ndim, [along]))
+        index = iota(array.sizes[along])
+        first, last = index.min(where=is_used, initial=size), index.max(where=is_used, initial=-1)
+        key[along] = slice(first if "f" in ends else None, last + 1 if "b" in ends else None)
+    return array[tuple(key)]
 
 
 @implements(np.unravel_index)

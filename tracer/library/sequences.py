@@ -14,10 +14,10 @@ from ..views import Strided
 from .basics import NDArray, operand, part, python_ints, replaced, require_at_least, require_shape
 from .counting import searchsorted
 from .creation import filled, uninitialized
-from .diagonals import restrided
 from .joining import concatenate
 from .repeating import pad
 from .scatter_gather import gather
+from .striding import restrided
 
 _ABSENT: Any = object()
 
@@ -111,7 +111,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 
 
 def _signals(*given: Any) -> list[NDArray]:
-    arrays = [np.atleast_1d(operand(each)) for each in given]
+    arrays: list[NDArray] = [np.atleast_1d(operand(each)) for each in given]
     for array in arrays:
         if array.ndim != 1:
             raise ValueError("object too deep for desired array")

@@ -1,0 +1,121 @@
+"""Grids of coordinates, and the objects that build arrays from slices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...ir.sizes import maximum
+from ..errors import refusal
+from ..numpy.broadcasting import broadcast_shape
+from ..numpy.conversions import to_int
+from ..numpy.promotion import result_dtype
+from ..numpy.registry import implements
+from ..values import as_size, python_int
+from .basics import NDArray, converted, count, entries, iota, operand
+from .creation import array, filled
+from .joining import concatenate, stack
+from .ranges import arange, float_range_length, integer_range_length, linspace
+from .scatter_gather import true_positions
+
+
+def _along(vector: NDArray, axis: int, rank: int) -> NDArray:
+    return vector[(None,) * axis + (slice(None),) + (None,) * (rank - axis - 1)]
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    axes = list(range(len(xi)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    grids = [_along(operand(x).reshape(-1), k, len(xi)) for x, k in zip(xi, axes, strict=True)]
+    if grids and not sparse:
+        grids = list(np.broadcast_arrays(*grids))
+    return tuple(grid.copy() if copy else grid for grid in grids)
+
+
+def _grid(vectors: list[NDArray], sparse: bool) -> Any:
+    grids = [_along(vector, axis, len(vectors)) for axis, vector in enumerate(vectors)]
+    if sparse:
+        return tuple(grids)
+    shape = broadcast_shape([grid.sizes for grid in grids])
+    return stack([filled(shape, grid, grid.dtype) for grid in grids])
+
+
+@implements(np.indices)
+def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    vectors = [iota(count(size)).astype(dtype) for size in entries(dimensions)]
+    return _grid(vectors, sparse) if vectors else NotImplemented
+
+
+@implements(np.fromfunction)
+def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **options: Any) -> Any:
+    return function(*indices(shape, dtype), **options)
+
+
+@implements(np.ix_)
+def ix_(*args: Any) -> Any:
+    vectors = list(map(operand, args))
+    if any(vector.ndim != 1 for vector in vectors):
+        raise ValueError("Cross index must be 1 dimensional")
+    vectors = [x.astype(np.intp) if x.sizes == (0,) else x for x in vectors]
+    return _grid([true_positions(x) if x.dtype == bool else x for x in vectors], sparse=True)
+
+
+def _is_point_count(step: Any) -> bool:
+    """Whether a slice's step is imaginary, as in `0:1:50j`."""
+    return step is not None and operand(step).dtype.kind == "c"
+
+
+def _slice_points(key: slice, dtype: Any) -> NDArray:
+    start, step = 0 if key.start is None else key.start, 1 if key.step is None else key.step
+    if _is_point_count(step):
+        length = as_size(_points(key))
+        step = (key.stop - start) / python_int(maximum(length - 1, 1))
+    elif dtype.kind == "f":
+        length = float_range_length(start, key.stop, step)
+    else:
+        length = integer_range_length(*map(as_size, (start, key.stop, step)))
+    return (iota(length).astype(dtype) * step + start).astype(dtype)
+
+
+def _points(key: slice) -> Any:
+    return python_int(count(to_int(abs(key.step))))
+
+
+@implements(type(np.mgrid).__getitem__)
+def _subscript_grid(grid: Any, key: Any) -> Any:
+    if isinstance(key, slice) and not _is_point_count(key.step):
+        return arange(key.start, key.stop, key.step)
+    keys = [key] if isinstance(key, slice) else key
+    numbers = [x for each in keys for x in (each.start, each.stop, each.step) if x is not None]
+    dtype = result_dtype(0, *(abs(x) if _is_point_count(x) else x for x in numbers))
+    vectors = [_slice_points(each, dtype) for each in keys]
+    return vectors[0] if isinstance(key, slice) else _grid(vectors, grid.sparse)
+
+
+@implements(type(np.r_).__getitem__)
+def _subscript_joined(joiner: Any, key: Any) -> NDArray:
+    """`np.r_[...]` and `np.c_[...]`."""
+    items = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(item, str) for item in items):
+        raise refusal(
+            "np.r_ and np.c_ cannot take a string here", "Use np.concatenate or np.stack."
+        )
+
+    def expanded(item: Any) -> Any:
+        if not isinstance(item, slice):
+            return item
+        if _is_point_count(item.step):
+            return linspace(0 if item.start is None else item.start, item.stop, _points(item))
+        return arange(item.start, item.stop, item.step)
+
+    pieces = list(map(expanded, items))
+    dtype = result_dtype(*pieces)
+    pieces = [array(converted(piece, dtype), ndmin=1, copy=None) for piece in pieces]
+    if joiner.ndmin == 2:
+        pieces = [piece[:, None] if piece.ndim == 1 else piece for piece in pieces]
+    return concatenate(pieces, joiner.axis)
