@@ -74,6 +74,41 @@ def test_helpers_of_every_kind():
     check(f, X, ulps=1)
 
 
+def test_a_decorator_within_the_function():
+    def f(x):
+        def doubled(function):
+            @functools.wraps(function)
+            def wrapper(*args):
+                return 2 * function(*args)
+
+            return wrapper
+
+        @doubled
+        def positive(v):
+            return v if v > 0 else 0 * v
+
+        return sum(map(positive, x)), f"{positive.__name__} {x[0]:.1f}"
+
+    check(f, X)
+
+
+def test_match():
+    def f(x):
+        total = 0
+        for value in x:
+            match int(value):
+                case 3 | 4:
+                    total += 1
+                case k if k < 0:
+                    total += 10 * k
+                case _:
+                    continue
+            total *= 2
+        return total
+
+    check(f, X)
+
+
 def test_types_are_as_undecorated():
     def f(x, n, t):
         values = (x, x[0], x.sum() > 0, n, t, t > 0, len(x), range(n), [v for v in x], lambda: 0)  # noqa: C416
@@ -95,6 +130,7 @@ def test_builtins():
             (math.floor(t), math.ceil(t), math.trunc(t), math.gcd(n, 12), math.isqrt(n)),
             (math.isclose(t, 2.5), math.isnan(t), math.prod([n, t]), math.copysign(1, t)),
             (math.dist((t, 0), (1, n)), math.log(n, 2), math.erf(t), math.atan2(t, n)),
+            (math.factorial(n), math.fsum(x), n in range(1, 100, 4)),
         )
 
     compiled = sw.jit(f)

@@ -1,5 +1,6 @@
 """Lists whose length or indices are known only at run time."""
 
+import collections
 import heapq
 
 import numpy as np
@@ -64,6 +65,30 @@ def test_a_list_as_a_table_a_stack_and_a_queue():
         return ways, stack, queue.pop(0), queue
 
     check(f, np.array([1, 2, 5, 10, 20]), 37)
+
+
+def test_a_deque():
+    def f(successor):
+        queue, seen, order = collections.deque([0]), np.zeros(10, bool), []
+        while queue:
+            order.append(int(node := queue.popleft()))
+            for other in (successor[node], (node + 3) % 10):
+                if not seen[other]:
+                    seen[other] = True
+                    queue.append(other)
+        return order
+
+    check(f, np.array([3, 1, 4, 1, 5, 2, 6, 5, 3, 5]))
+
+
+def test_two_buffers_in_a_list_take_turns():
+    def f(x, steps):
+        u = [x, np.zeros_like(x)]
+        for t in range(steps):
+            u[(t + 1) % 2][1:-1] = u[t % 2][2:] + u[t % 2][:-2]
+        return u[steps % 2].copy()
+
+    check(f, X, 7)
 
 
 def test_a_heap():

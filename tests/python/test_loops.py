@@ -38,14 +38,14 @@ def test_the_size_of_the_code_does_not_depend_on_the_trip_count():
         def f(a):
             total = 0
             for i in range(n):
-                for j in range(n):
-                    for k in range(n):
+                for j in reversed(range(n)):
+                    for k, _ in enumerate(range(n)):
                         total += a[i % 6, j % 7] * k
             return total
 
         return len(sw.jit(f).lower(GRID).text("mhlo").splitlines())
 
-    assert lines(50) == lines(10**6) < 100
+    assert lines(100) == lines(10**6) < 100
 
 
 def test_a_nest_is_traced_about_once_for_each_level(monkeypatch):
@@ -80,6 +80,15 @@ def test_kinds_of_iteration():
             total += a[i, j]
         for index, value in np.ndenumerate(a):
             total += value * index[1]
+        for i, j in itertools.combinations(range(n), 2):
+            total += x[i] - x[j]
+        for left, right in itertools.pairwise(x.tolist()):
+            total += left * right
+        for k in itertools.count(1):
+            if k * k > total:
+                break
+        for value in a.flat:
+            total += value * k
         for name, scale in {"a": 1, "bc": 2.5}.items():
             total += len(name) * scale
         return total
@@ -194,7 +203,7 @@ def test_swapped_arguments_each_get_their_writes():
                 b[i] += a[i]
             a, b = b, a
         a[0] = -7.0
-        return a + 0
+        return a, {"tail": b[1:]}
 
     check_steps(f, X, np.zeros(8))
 
@@ -205,7 +214,7 @@ def test_a_rebound_argument_is_written_only_while_it_is_bound():
             u[0] += 1
             u = u * 2
         u[1] = 0
-        return u + 0
+        return u
 
     check_steps(f, X)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..context import current_trace
 from . import builtins, calls, loops, maths  # noqa: F401  (they register what they can trace)
-from .aliases import after_write
+from .aliases import after_write, as_returned
 from .control import cond, fori_loop, scan, while_loop
 from .regions import Unreachable
 from .state import Staging, current_staging
@@ -22,7 +22,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace.after_write = after_write
     token = current_staging.set(Staging())
     try:
-        return calls.call(function, *args, **kwargs)
+        return as_returned(calls.call(function, *args, **kwargs))
     except Unreachable:
         return None
     finally:

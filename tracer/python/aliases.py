@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 from ...ir.core import Value
+from .. import capture
+from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Storage, TracedArray
+from ..values import Storage, TracedArray, TracedNumber
 from ..views import View
-from .merge_arrays import is_whole, through
+from .either import Either
+from .merge_arrays import is_whole, seen_through, through
 from .regions import branch
 from .state import Link, reachable, staging
 
@@ -29,6 +33,36 @@ def after_write(array: TracedArray, value: Value) -> None:
             with state.holding(array):
                 repeat = functools.partial(_repeat, link, array, value)
                 branch(link.is_active, repeat, lambda: None)
+
+
+def as_returned(result: Any) -> Any:
+    """A joined array goes back to the caller as the caller's own, on the paths where it is that."""
+    kind = type(result)
+    if not staging().links or capture.is_captured(result):
+        return result
+    if kind in (tuple, list, dict):
+        items = {
+            k: as_returned(v) for k, v in (result.items() if kind is dict else enumerate(result))
+        }
+        if kind is tuple:
+            return tuple(items.values())
+        for key, item in items.items():
+            result[key] = item
+    if kind is not TracedArray:
+        return result
+    array = result
+    for link in staging().links:
+        view = seen_through(link, array) if link.merged is array.storage else None
+        if view and link.source.origin:
+            result = Either(TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view)})
+    return result
+
+
+def _own(link: Link, view: View) -> TracedArray:
+    given = (each.stand_in for each in current_world().captured)
+    arrays = (each for each in given if type(each) is TracedArray and each.storage is link.source)
+    same = next((each for each in arrays if each.view_of_storage == view), None)
+    return TracedArray(link.source, view) if same is None else same
 
 
 def _repeat(link: Link, array: TracedArray, value: Value) -> None:

@@ -77,13 +77,29 @@ def _reversed(sequence: Any, /) -> Any:
 def _product(*iterables: Any, repeat: int = 1) -> Any:
     if all_counted(iterables) is None:
         return NotImplemented
-    return call(prelude.combinations_of, *iterables * repeat)
+    return call(prelude.product_of, *iterables * repeat)
+
+
+@substitutes(itertools.combinations)
+def _combinations(iterable: Any, r: Any) -> Any:
+    is_indexed = type_of(iterable) in (range, list, np.ndarray) and counted(iterable) is not None
+    return call(prelude.subsets_of, iterable, 0, int(r)) if is_indexed else NotImplemented
+
+
+@substitutes(itertools.pairwise)
+def _pairwise(iterable: Any, /) -> Any:
+    if (source := counted(iterable)) is None:
+        return NotImplemented
+    count = maximum(source.count - 1, 0)
+    return Counted(
+        itertools.pairwise, count, lambda k: (source.item(k), source.item(k + 1)), source
+    )
 
 
 @substitutes(np.ndindex)
 def _ndindex(*shape: Any) -> Any:
     sizes = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
-    return call(prelude.combinations_of, *map(_range, sizes))
+    return call(prelude.product_of, *map(_range, sizes))
 
 
 @substitutes(np.ndenumerate)
@@ -97,7 +113,7 @@ def _ndenumerate(arr: Any) -> Any:
 @substitutes(list)
 def _list(iterable: Any, /) -> Any:
     if type(iterable) is TracedList:
-        return iterable.copy()
+        return TracedList([iterable.items])
     is_staged = type(iterable) is Generator or counted(iterable) is not None
     return call(prelude.list_of, iterable) if is_staged else NotImplemented
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, TypeVar
@@ -20,7 +22,7 @@ from ..numpy import registry
 from ..values import Traced, as_array
 from .either import Either
 from .frames import Closure, Frame, enter
-from .items import Items, items_of
+from .items import BUFFERABLE, Items, items_of
 from .lists import JOINERS, TracedList, presented
 from .regions import distribute
 from .scalars import PYTHON_NUMBERS, is_number
@@ -41,6 +43,8 @@ _PURE = {
     *"collections contextlib copy dataclasses decimal enum fractions functools heapq".split(),  # noqa: SIM905
     *"itertools math numbers operator re statistics string stridewise types typing".split(),  # noqa: SIM905
 }
+# These are replaced even for constants, so that a loop over what they give stays a loop.
+_LOOP_SOURCES = {enumerate, reversed, zip, itertools.combinations, itertools.product, np.ndindex}
 _REFUSED = (eval, exec, globals, input, locals, open, __import__)
 
 
@@ -60,7 +64,7 @@ def substitutes(*functions: Any) -> Callable[[Function], Function]:
 def is_constant(thing: Any) -> bool:
     """Whether a library may be given this while tracing, and what it returns be kept."""
     kind = type(thing)
-    if issubclass(kind, tuple | list | set):
+    if issubclass(kind, tuple | list | set | deque):
         return all(map(is_constant, thing))
     if issubclass(kind, dict):
         return all(map(is_constant, thing.values()))
@@ -126,7 +130,7 @@ def _call_source(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     owner = function.__self__ if type(function) in (MethodType, BuiltinMethodType) else None
-    if type(owner) is list and items_of(owner):
+    if type(owner) in BUFFERABLE and items_of(owner):
         function, owner = getattr(TracedList(owner), function.__name__), None
     if issubclass(type(function), capture.Mirrored) or _only_stores(function, owner):
         return function(*args, **kwargs)
@@ -137,7 +141,7 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         raise refusal(f"`{function.__name__}` cannot be compiled", "Call it outside the function.")
     is_fixed = is_constant(operands) and not issubclass(type(owner), Traced | Holder)
     is_hashable = type(function).__hash__ is not None and is_constant(function)
-    if not is_fixed and is_hashable and function in SUBSTITUTES:
+    if is_hashable and function in SUBSTITUTES and (not is_fixed or function in _LOOP_SOURCES):
         result = call_substitute(function, args, kwargs)
         if result is not NotImplemented:
             return result
@@ -148,6 +152,8 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         args, kwargs = as_operand(args), {name: as_operand(x) for name, x in kwargs.items()}
     is_foreign = package in _LIBRARIES and any(issubclass(type(x), capture.Opaque) for x in args)
     if is_foreign or needs_host(function) or (package not in _PURE and package not in _LIBRARIES):
+        return host_call(function, args, kwargs)
+    if package in ("math", "cmath") and not is_fixed:
         return host_call(function, args, kwargs)
     if package not in _LIBRARIES:
         return function(*args, **kwargs)
@@ -168,7 +174,7 @@ def call_substitute(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 def _only_stores(function: Any, owner: Any) -> bool:
     """Whether a call keeps its arguments without looking at them."""
-    if type(owner) in (list, dict):
+    if type(owner) in (list, deque, dict):
         return function.__name__ in ("append", "setdefault")
     return isinstance(function, type) and not is_library(function)
 

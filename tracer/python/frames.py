@@ -151,12 +151,17 @@ def _bound(value: Any, name: str, error: type[NameError]) -> Any:
 class Closure(Holder):
     """A function that the traced function has defined."""
 
+    # `functools.wraps` copies all that is not in a slot.
+    __slots__ = ("__defaults__", "__kwdefaults__", "definition", "outer")
     python_type = type(interprets)
 
     def __init__(self, definition: Definition, outer: Frame, defaults: Any, keywords: Any) -> None:
         self.definition, self.outer = definition, outer
         self.__defaults__, self.__kwdefaults__ = defaults, keywords
         self.__name__ = self.__qualname__ = definition.name
+
+    def parts(self) -> Iterable[Any]:
+        return self.outer, self.__defaults__, self.__kwdefaults__, vars(self)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         bound = self.definition.binder(self.__defaults__, self.__kwdefaults__)(*args, **kwargs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -20,6 +21,7 @@ from ..values import Traced, as_array, compilable, new_array
 from .scalars import common_type, converted, is_number, number_of, type_of
 from .state import Holder, staging
 
+BUFFERABLE = (list, deque)
 UNROLL = "unroll"
 _SMALLEST_CAPACITY = 8
 
@@ -209,12 +211,10 @@ class Items:
 
 
 class Buffered(Holder):
-    """Stands for a list whose only element is an `Items`. The list itself keeps its identity."""
+    """Stands for a list or deque whose only element is an `Items`. The list itself keeps its identity."""
 
-    python_type = list
-
-    def __init__(self, held: list[Any]) -> None:
-        self.held = held
+    def __init__(self, held: Any) -> None:
+        self.held, self.python_type = held, type(held)
 
     @property
     def items(self) -> Items:
@@ -226,7 +226,9 @@ def items_of(thing: Any) -> Items | None:
     """What a buffered list holds."""
     if issubclass(type(thing), Buffered):
         thing = thing.held
-    is_buffered = type(thing) in (list, tuple) and len(thing) == 1 and type(thing[0]) is Items
+    is_buffered = (
+        type(thing) in (*BUFFERABLE, tuple) and len(thing) == 1 and type(thing[0]) is Items
+    )
     return thing[0] if is_buffered else None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -11,14 +12,17 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.sizes import Size, maximum
+from ...ir.types import element_of
 from ..context import current_trace
 from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..outputs import Recipe, recipe_for
 from ..values import Traced, TracedArray, as_size, new_array, python_int
-from .items import Buffered, Column, Form, Items, items_of
+from .items import BUFFERABLE, Buffered, Column, Form, Items, items_of
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
+
+_SHORTEST_BUFFERED = 17
 
 
 class TracedList(Buffered):
@@ -34,11 +38,14 @@ class TracedList(Buffered):
         self._take(items if index else self[1:].items, grown=-1 if index else 0)
         return item
 
+    def popleft(self) -> Any:
+        return self.pop(0)
+
     def clear(self) -> None:
         self._take(dataclasses.replace(self.items, length=0))
 
     def copy(self) -> TracedList:
-        return TracedList([self.items])
+        return TracedList(self.python_type([self.items]))
 
     def reverse(self) -> None:
         self._take(self[::-1].items)
@@ -70,9 +77,9 @@ class TracedList(Buffered):
         return map(self.items.fetched, range(len(self)))
 
     def __getattr__(self, name: str) -> Any:
-        if hasattr(list, name):
+        if hasattr(self.python_type, name):
             self._needs_python()
-        raise AttributeError(f"'list' object has no attribute {name!r}")
+        raise AttributeError(f"{self.python_type.__name__!r} object has no attribute {name!r}")
 
     def _needs_python(self, *_: object) -> NoReturn:
         self.items.needs_python("this operation")
@@ -98,7 +105,16 @@ def _stacked(form: Form, columns: Iterator[Value], axis: int) -> Any:
 
 def presented(thing: Any) -> Any:
     """A buffered list is worked on through a `TracedList`."""
-    return TracedList(thing) if type(thing) is list and items_of(thing) else thing
+    return TracedList(thing) if type(thing) in BUFFERABLE and items_of(thing) else thing
+
+
+def to_list(array: Any) -> Any:
+    """`ndarray.tolist`, with no more code for a long vector than for a short one."""
+    kind = type(array.dtype.type().item())
+    if array.ndim != 1 or array.dtype == np.uint64 or array.sizes[0] in range(_SHORTEST_BUFFERED):
+        return array.tolist()
+    column = Column(kind, element_of(kind))
+    return TracedList([Items(column, (array.astype(kind).read(),), array.sizes[0])])
 
 
 def repeated(items: list[Any], times: Any) -> TracedList:
@@ -151,10 +167,10 @@ JOINERS: dict[Any, Callable[..., Any]] = {
 
 
 @recipe_for.register(list)
-def _(made: list[Any]) -> Recipe:
-    if (items := items_of(made)) is None:
-        return Recipe(list, (tuple(made),))
-    return Recipe(list, (items,))
+@recipe_for.register(deque)
+def _(made: Any) -> Recipe:
+    items = items_of(made)
+    return Recipe(type(made), (items,)) if items else recipe_for.dispatch(object)(made)  # type: ignore[return-value]
 
 
 @recipe_for.register(TracedList)

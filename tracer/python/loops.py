@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -157,6 +158,10 @@ def _(node: ast.For, frame: Frame) -> None:
 def _go_through(this: _Loop, iterable: Any) -> None:
     if method := own_method(iterable, "__iter__"):
         iterable = call(method, iterable)
+    if type(iterable) is itertools.count:
+        check_iterator(iterable)
+        start = next(iterable)
+        iterable = call(prelude.counting, start, next(iterable) - start)
     if is_marked((_GROWS, this.node)):
         iterable = call(prelude.while_it_lasts, iterable)
     with staging().holding(iterable):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -17,7 +17,16 @@ from ..context import current_trace
 from ..errors import refusal
 from ..values import Storage, Traced, TracedArray, TracedNumber, compilable
 from .either import Either, Lost
-from .items import Items, columns_of, common_form, form_of, items_of, plain, unlike_items
+from .items import (
+    BUFFERABLE,
+    Items,
+    columns_of,
+    common_form,
+    form_of,
+    items_of,
+    plain,
+    unlike_items,
+)
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
 from .scalars import (
@@ -60,7 +69,8 @@ class Merge(Join):
         kind, first = type(thing), next(iter(held.values()))
         if kind is Storage:
             return self.tensor(dict.fromkeys(held, first.shape), first.element, held.__getitem__)
-        if kind is list and (any(map(items_of, held.values())) or _differ(held, len)):
+        is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
+        if is_unbounded and (any(map(items_of, held.values())) or _differ(held, len)):
             return self._buffered(held)
         if kind is not Variables and _differ(held, frozenset if type(first) is dict else len):
             raise refusal(
@@ -120,7 +130,7 @@ class Merge(Join):
             return kind, thing
         if self.survives(thing) or (is_constant(thing) and not _is_ours(kind)):
             return id(thing)
-        if kind is list or is_plain_class(kind):
+        if kind in BUFFERABLE or is_plain_class(kind):
             return kind
         return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(kind.__name__))
 

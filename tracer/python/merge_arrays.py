@@ -34,12 +34,12 @@ class _Alias(NamedTuple):
 
 def through(outer: View | None, inner: View) -> View | None:
     """`inner` of a storage, as a view of what that storage is `outer` of."""
-    if outer is None or inner.steps or not isinstance(inner.last, Window):
+    if outer is None or inner.steps or inner.lenses or not isinstance(inner.last, Window):
         return None
     return outer.then(inner.last)
 
 
-def _seen_through(link: Link, array: TracedArray) -> View | None:
+def seen_through(link: Link, array: TracedArray) -> View | None:
     """The whole of a merged storage keeps the sizes of its source, which are the same each time."""
     order = array.view_of_storage.stored_order(link.merged.value.shape)
     if link.view and order is not None:
@@ -50,7 +50,7 @@ def _seen_through(link: Link, array: TracedArray) -> View | None:
 def is_whole(link: Link) -> bool:
     """Whether the two storages have their elements in the same places."""
     shape, view = link.source.value.shape, link.view
-    is_plain = view is not None and not view.steps and view.last == Window.whole(shape)
+    is_plain = view is not None and view.stored_order(shape) == tuple(range(len(shape)))
     return is_plain and link.merged.value.shape == shape
 
 
@@ -143,7 +143,7 @@ class ArrayJoin:
         found = {array.storage: _Alias(view, True)}
         for link in self.join.edges[edge].links:
             if link.merged is array.storage:
-                found[link.source] = _Alias(_seen_through(link, array), link.is_active)
+                found[link.source] = _Alias(seen_through(link, array), link.is_active)
             elif link.source is array.storage:
                 found[link.merged] = _Alias(view if is_whole(link) else None, link.is_active)
         return found

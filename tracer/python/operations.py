@@ -18,12 +18,13 @@ from ..host_calls import HostText
 from ..numpy import conversions
 from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
+from ..outputs import Recipe, recipe_for
 from ..values import Traced, TracedArray, TracedNumber, as_size
 from . import prelude
 from .calls import as_operand, call, is_constant, with_traced_arrays
 from .either import Either
-from .items import Items, is_numeric, plain
-from .lists import TracedList, presented, repeated
+from .items import BUFFERABLE, Items, is_numeric, plain
+from .lists import TracedList, presented, repeated, to_list
 from .regions import distribute
 from .scalars import equals, is_number, python_bool, type_of
 from .sequences import length_of
@@ -116,6 +117,11 @@ def text(function: Callable[..., str], *args: Any) -> Any:
     return function(*args) if is_constant(args) else HostText(function, args)
 
 
+@recipe_for.register(HostText)
+def _(made: HostText) -> Recipe:
+    return Recipe(made.function, made.args)
+
+
 def spelled_out(thing: Any) -> Any:
     """A string as a key. The integers that it shows must be known when the call begins."""
     if type(thing) is HostText:
@@ -165,6 +171,8 @@ def contains(container: Any, item: Any) -> Any:
         return python_bool(truth(call(method, container, item)))
     if isinstance(container, TracedArray):
         return python_bool(truth(np.any(container == item)))
+    if type_of(container) is range and type_of(item) is int:
+        return call(prelude.is_in_range, container, item)
     if type(item) is HostText:
         item = spelled_out(item)
     if is_constant(item) and (is_constant(container) or issubclass(type(container), dict)):
@@ -229,10 +237,12 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
 def get_attribute(owner: Any, name: str) -> Any:
     if type(owner) is Either:
         return distribute(get_attribute, owner, name)
-    if name == "extend" and type_of(owner) is list and type(owner) in (list, TracedList):
+    if name == "extend" and type(owner) in (*BUFFERABLE, TracedList):
         return lambda items: call(prelude.extend, owner, items)
     if name == "sort" and type_of(owner) is list and type(owner) in (list, TracedList):
         return lambda **options: _refill(owner, call(sorted, owner, **options))
+    if name == "tolist" and type(owner) is TracedArray:
+        return lambda: to_list(owner)
     if name == "format" and type(owner) is str:
         return lambda *args, **kwargs: text(_formatted, owner, args, kwargs)
     found = capture.attribute(owner, name)

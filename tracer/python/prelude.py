@@ -57,6 +57,12 @@ def contains(items: Iterable[Any], wanted: Any) -> bool:
 
 
 @interpreted
+def is_in_range(steps: range, n: int) -> bool:
+    is_within = steps.start <= n < steps.stop if steps.step > 0 else steps.stop < n <= steps.start
+    return is_within and (n - steps.start) % steps.step == 0
+
+
+@interpreted
 def compare_sequences(relation: str, left: Any, right: Any) -> Any:
     for a, b in zip(left, right, strict=False):
         if a is not b and a != b:
@@ -160,14 +166,32 @@ def _reduce(function: Callable[..., Any], items: Iterable[Any], value: Any = _NO
 
 
 @interpreted
-def combinations_of(*sources: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+def product_of(*sources: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
     """`itertools.product`."""
     if not sources:
         yield ()
         return
     for item in sources[0]:
-        for rest in combinations_of(*sources[1:]):
+        for rest in product_of(*sources[1:]):
             yield (item, *rest)
+
+
+@interpreted
+def subsets_of(pool: Any, first: int, size: int) -> Iterator[tuple[Any, ...]]:
+    """`itertools.combinations`."""
+    if not size:
+        yield ()
+        return
+    for index in range(first, len(pool)):
+        for rest in subsets_of(pool, index + 1, size - 1):
+            yield (pool[index], *rest)
+
+
+@interpreted
+def counting(start: Any, step: Any) -> Iterator[Any]:
+    while True:
+        yield start
+        start += step
 
 
 @interpreted

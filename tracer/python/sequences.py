@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.sizes import Size, floordiv, maximum, minimum
+from ...ir.sizes import Size, floordiv, maximum, minimum, product
 from ..capture import NumberList
 from ..context import current_trace
 from ..errors import refusal
+from ..numpy.flat import TracedFlat
+from ..numpy.indexing import checked_index
 from ..values import TracedArray, as_size, python_int
-from .items import Items, is_numeric, items_of, plain, unlike_items
-from .scalars import is_number
+from .items import Items, is_numeric, items_of, plain
+from .scalars import type_of
 from .state import Holder
 
 LONGEST_UNROLLED = 1024
@@ -57,8 +59,10 @@ class Range(Counted):
         self.start, self.stop, self.step = map(python_int, (start, stop, step))
 
     def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, slice):
+            return self.item(checked_index(as_size(key), self.count, 0))
         bounds = (self.start, self.stop, self.step)
-        if isinstance(key, slice) and (key.start, key.stop, key.step) == (None, None, -1):
+        if (key.start, key.stop, key.step) == (None, None, -1):
             return backwards(self)
         return range(*bounds)[key]
 
@@ -77,26 +81,28 @@ def counted(iterable: Any, any_list: bool = False) -> Counted | None:
     if issubclass(kind, TracedArray) and iterable.sizes:
         array: Any = iterable
         return Counted(np.ndarray, array.sizes[0], lambda k: array[python_int(k)], array)
+    if kind is TracedFlat:
+        return Counted(
+            np.flatiter,
+            product(iterable.base.sizes),
+            lambda k: iterable[python_int(k)],
+            iterable.base,
+        )
     if items := items_of(iterable):
         held = plain(iterable)
         return Counted(list, items.length, lambda k: held[0].fetched(k), held)
-    if kind in (list, tuple) and iterable and (any_list or _is_table(iterable)):
+    if kind in (list, tuple) and _is_table(iterable, 0 if any_list else _LONGEST_LITERAL):
 
         def item(index: Size) -> Any:
-            return iterable[index] if type(index) is int else _table(iterable).fetched(index)
+            return iterable[index] if type(index) is int else Items.of(iterable).fetched(index)
 
         return Counted(kind, len(iterable), item, iterable)
     return None
 
 
-def _table(items: Sequence[Any]) -> Items:
-    if not all(map(is_numeric, items)):
-        raise unlike_items()
-    return Items.of(items)
-
-
-def _is_table(items: Sequence[Any]) -> bool:
-    return len(items) > _LONGEST_LITERAL and is_number(items[0]) and len({*map(type, items)}) == 1
+def _is_table(items: Sequence[Any], longer_than: int) -> bool:
+    is_alike = len(items) > longer_than and len({type_of(item) for item in items}) == 1
+    return is_alike and all(map(is_numeric, items))
 
 
 def all_counted(iterables: Sequence[Any]) -> list[Counted] | None:

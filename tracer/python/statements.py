@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import importlib
 import warnings
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.core import Block, Op, VerifyError
+from ...ir.core import Block, Op, Value, VerifyError
 from ...ir.dialects import mhlo
 from ..capture.kinds import Missing
 from ..capture.world import current_world
@@ -28,12 +29,15 @@ from .operations import (
     binary,
     get_attribute,
     get_item,
+    is_identical,
     set_attribute,
     set_item,
     spelled_out,
+    truth,
     unpacked,
 )
 from .regions import Unreachable, branch, stage_error
+from .scalars import both, negated, python_bool
 from .sequences import counted
 
 _HARMLESS_CONTEXTS = (contextlib.nullcontext, warnings.catch_warnings, np.errstate)
@@ -194,6 +198,37 @@ def _narrowed(condition: ast.expr, holds: bool, frame: Frame) -> Iterator[None]:
     yield
     if narrow is not None and frame.variables.get(name) is narrow:
         frame.variables[name] = before
+
+
+@interprets(ast.Match)
+def _(node: ast.Match, frame: Frame) -> None:
+    subject = frame.run(node.subject)
+
+    def try_cases(cases: list[ast.match_case]) -> None:
+        if cases:
+            case, *others = cases
+            guard = case.guard or ast.Constant(True)
+            fits = _matches(case.pattern, subject, frame)
+            fits = branch(fits, lambda: python_bool(test(guard, frame)), lambda: False)
+            branch(truth(fits), lambda: run_block(case.body, frame), lambda: try_cases(others))
+
+    try_cases(node.cases)
+
+
+def _matches(pattern: ast.pattern, subject: Any, frame: Frame) -> bool | Value:
+    match pattern:
+        case ast.MatchValue(value):
+            return truth(binary("eq", subject, frame.run(value)))
+        case ast.MatchSingleton(constant):
+            return truth(is_identical(subject, constant))
+        case ast.MatchAs(None, name):
+            if name:
+                frame.store(name, subject)
+            return True
+        case ast.MatchOr(patterns):
+            misses = (negated(_matches(each, subject, frame)) for each in patterns)
+            return negated(functools.reduce(both, misses))
+    raise unsupported(pattern)
 
 
 @interprets(ast.Assert)
