@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..ir import signature as sig
-from ..ir.sizes import Size, Symbol, all_static, interval, static, substitute, substitute_all
+from ..ir.signature import array_at
+from ..ir.sizes import Size, Symbol, all_static, interval, substitute_all
 from ..ir.types import Array
 
 _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "ge": operator.ge}
@@ -148,30 +149,10 @@ class Call:
                     return array.transpose(term.axes or None).copy(order="K")
                 return array[()] if issubclass(term.python_type, np.generic) else array.item()
             case sig.ArrayView():
-                base, offset = self.evaluate(term.base), static(substitute(term.offset, self.sizes))
-                return np.asarray(
-                    _Window(
-                        base, term, offset, self._static(term.shape), self._static(term.strides)
-                    )
-                ).view(term.dtype)
-
-
-class _Window:
-    """Offers NumPy part of an array's memory, and keeps that array alive."""
-
-    def __init__(
-        self,
-        base: Array,
-        view: sig.ArrayView,
-        offset: int,
-        shape: tuple[int, ...],
-        strides: tuple[int, ...],
-    ) -> None:
-        self.base = base
-        self.__array_interface__ = {
-            "version": 3,
-            "typestr": f"|V{view.dtype.itemsize}",
-            "data": (base.ctypes.data + offset, view.read_only or not base.flags.writeable),
-            "shape": shape,
-            "strides": strides,
-        }
+                offset, *strides = self._static([term.offset, *term.strides])
+                # An axis that is never stepped along may have any stride, even one beyond 64 bits.
+                strides = [stride if abs(stride) < 2**63 else 0 for stride in strides]
+                base, shape = self.evaluate(term.base), self._static(term.shape)
+                writable = base.flags.writeable and not term.read_only
+                address = base.ctypes.data + offset
+                return array_at(address, shape, tuple(strides), term.dtype, base, writable)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -178,3 +179,22 @@ def share_memory(one: Array, other: Array) -> bool:
         return np.shares_memory(one, other, max_work=10_000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
+
+
+def array_at(
+    address: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...] | None,
+    dtype: np.dtype[np.generic],
+    owner: object,
+    is_writable: bool,
+) -> Array:
+    """An array over memory that `owner` keeps alive. Strides are in bytes."""
+    interface = {
+        "version": 3,
+        "typestr": f"|V{dtype.itemsize}",
+        "data": (address, not is_writable),
+        "shape": shape,
+        "strides": strides,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(dtype)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from ..ir.signature import array_at
 from ..ir.types import Array
 
 
@@ -53,7 +53,7 @@ def view_of_original(original: Array, copy: Array, view: Array) -> Array:
     address = original.ctypes.data + unscaled(view.ctypes.data - copy.ctypes.data)
     dtype = view.dtype if original.dtype.isnative else view.dtype.newbyteorder()
     strides = tuple(map(unscaled, view.strides))
-    return _at_address(address, view.shape, strides, dtype, original, view.flags.writeable)
+    return array_at(address, view.shape, strides, dtype, original, view.flags.writeable)
 
 
 def span(*arrays: Array) -> Array:
@@ -69,28 +69,10 @@ def span(*arrays: Array) -> Array:
             raise ValueError("these arrays are not parts of one array")
         high = max(high, stop)
     is_writable = any(array.flags.writeable for array in arrays)
-    return _at_address(low, ((high - low) // dtype.itemsize,), None, dtype, arrays, is_writable)
+    return array_at(low, ((high - low) // dtype.itemsize,), None, dtype, arrays, is_writable)
 
 
 def layout_in(flat: Array, array: Array) -> tuple[int, tuple[int, ...], list[int]]:
     """An array's offset, shape and strides within its `span`, in elements."""
     offset = (array.ctypes.data - flat.ctypes.data) // flat.itemsize
     return offset, array.shape, [stride // flat.itemsize for stride in array.strides]
-
-
-def _at_address(
-    address: int,
-    shape: tuple[int, ...],
-    strides: tuple[int, ...] | None,
-    dtype: np.dtype[np.generic],
-    owner: object,
-    is_writable: bool,
-) -> Array:
-    interface = {
-        "version": 3,
-        "typestr": f"|V{dtype.itemsize}",
-        "data": (address, not is_writable),
-        "shape": shape,
-        "strides": strides,
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(dtype)

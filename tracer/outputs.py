@@ -15,7 +15,7 @@ from ..ir import signature as sig
 from ..ir.core import Returned, Role, Value, Viewed, Written
 from ..ir.dialects import tensor
 from ..ir.layouts import inverse
-from ..ir.sizes import symbols_in
+from ..ir.sizes import minimum, product, symbols_in
 from ..ir.types import Array
 from .capture import NumberList, Recipe, World
 from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_plain_class, is_value
@@ -188,7 +188,8 @@ class Outputs:
                 output = self._output(size, Returned(hidden=True), int)
                 signature.late_sizes[symbol] = output.position
         base = storage.origin.term if storage.origin else self._bases[storage]
-        offset, *strides = (dtype.itemsize * size for size in (layout.offset, *layout.strides))
+        first = layout.offset * minimum(product(layout.shape), 1)  # An empty view's may be wild.
+        offset, *strides = (dtype.itemsize * size for size in (first, *layout.strides))
         term = sig.ArrayView(base, dtype, offset, layout.shape, tuple(strides), view.is_read_only)
         for argument in self.world.inputs.arrays:
             if argument.origin is storage.origin and argument.source is not base:

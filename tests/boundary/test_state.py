@@ -267,14 +267,11 @@ def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
     assert f.cache_info().compiles == 2
 
 
-def test_what_a_librarys_decorator_wraps_is_not_stale():
+@pytest.mark.parametrize("decorator", [np.errstate(all="ignore"), functools.lru_cache(maxsize=0)])
+def test_what_a_librarys_decorator_wraps_is_not_stale(decorator):
     gain = 2.0
-
-    @sw.jit
-    @np.errstate(all="ignore")
-    def f(x):
-        return x * gain
-
+    helper = decorator(lambda: gain)
+    f = sw.jit(lambda x: x * helper())
     f(X)
     gain = 3.0
     assert_array_equal(f(X), X * 3)

@@ -32,6 +32,7 @@ from .kinds import (
     is_named_tuple,
     is_plain_class,
     is_value,
+    only_sets_warnings,
 )
 from .namespaces import Globals, in_class, is_own
 from .number_lists import NumberList
@@ -136,7 +137,7 @@ def _parts(world: World, given: object, place: Place, *names: str) -> list[Any]:
 
 def _capture_callable(world: World, given: Any, place: Place) -> Any:
     """None for a callable that holds nothing that could change."""
-    if isinstance(given, Inlined):
+    if isinstance(given, Inlined) or only_sets_warnings(given):
         world.expect(place, given)
         return world.capture(given.__wrapped__, Place.of(given.__wrapped__))
     if isinstance(given, types.FunctionType):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import argparse
 import enum
+import inspect
 import os
 import sys
 import types
@@ -20,6 +21,7 @@ _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
 _NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
 _CONSTANT_TYPES = (type, enum.Enum, types.ModuleType, np.ufunc, np.finfo, np.iinfo)
 _MODULES_OF_CONSTANTS = ("dataclasses", "typing", "numpy._globals", "numpy.lib._index_tricks_impl")
+_ERRSTATE_WRAPPER = np.errstate()(lambda: None).__code__
 _IMMUTABLE_TYPE_FLAG = 1 << 8
 
 DICTS = (dict, OrderedDict, defaultdict, Counter)
@@ -74,6 +76,15 @@ def is_dict(thing: Any) -> bool:
     attributes = getattr(thing, "__dict__", None)
     is_plain = all(getattr(kind, name) is getattr(dict, name) for name in names)
     return is_plain and (attributes is thing or not attributes)
+
+
+def only_sets_warnings(function: object) -> bool:
+    """Whether this is the wrapper that `@np.errstate` makes, with no mode that raises or calls."""
+    if not isinstance(function, types.FunctionType) or function.__code__ is not _ERRSTATE_WRAPPER:
+        return False
+    state = inspect.getclosurevars(function).nonlocals["self"]
+    modes = (getattr(state, f"_{name}") for name in ("all", "divide", "over", "under", "invalid"))
+    return all(mode in (None, "ignore", "warn") for mode in modes)
 
 
 def is_named_tuple(thing: object) -> bool:
