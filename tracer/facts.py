@@ -7,6 +7,7 @@ from ..ir.sizes import (
     Application,
     Size,
     Symbol,
+    fits_i64,
     floordiv,
     is_nonnegative,
     mod,
@@ -31,8 +32,13 @@ class SizeFacts:
 
     def example(self, size: Size) -> int | None:
         """The value in the call being traced. Acting on it needs a guard."""
-        is_known = all(symbol in self.examples for symbol in symbols_in(size))
-        return static(substitute(size, self.examples)) if is_known else None
+        if isinstance(size, int):
+            return size
+        if not all(symbol in self.examples for symbol in size.symbols):
+            return None
+        # Guards are evaluated in 64 bits.
+        example = static(substitute(size, self.examples))
+        return example if fits_i64(example) else None
 
     def equal(self, left: Size, right: Size) -> bool | None:
         left, right = substitute(left, self.equalities), substitute(right, self.equalities)

@@ -74,6 +74,18 @@ def test_other_operations_and_their_types(backend):
         check(program, k, x, 3 - 4j, compiled=compiled, raises=None, ulps=2)
 
 
+def test_a_product_of_arguments_is_checked_in_later_calls():
+    def program(x, k):
+        cube = k * k * k
+        return x < cube, cube if cube > -(2**63) else 0
+
+    compiled = sw.jit(program)
+    for k in (3, -3, 2_000_000):
+        check(program, np.array([5, 2**62]), k, compiled=compiled)
+    with pytest.raises(OverflowError):
+        compiled(np.array([5, 2**62]), 3_000_000)
+
+
 def test_arithmetic_on_sizes_needs_no_checks():
     def program(x, k):
         return (x.shape[0] - 1) // 2 + k * k, x.size % 3

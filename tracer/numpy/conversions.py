@@ -14,10 +14,10 @@ from ...ir.types import BOOL, C128, F64, I64
 from ..context import current_trace
 from ..errors import refusal
 from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
+from .axes import without_axes
 from .elements import Elements
 from .promotion import checked_conversion
 from .registry import method
-from .shapes import without_axes
 
 
 def only_element(array: TracedArray, message: str) -> Value:

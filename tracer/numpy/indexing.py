@@ -60,7 +60,13 @@ def slice_axis(entry: slice, size: Size, axis: int) -> tuple[Size, Axis]:
     have the very same one.
     """
     start, stop = map(_bound, (entry.start, entry.stop))
-    step, is_reversed = _step(entry.step)
+    key = start, stop, *_step(entry.step), size, axis
+    return current_trace().once((slice_axis, key), lambda: _sliced(*key))
+
+
+def _sliced(
+    start: Size | None, stop: Size | None, step: Size, is_reversed: bool, size: Size, axis: int
+) -> tuple[Size, Axis]:
     if is_reversed:
         start, stop = (None if bound is None else -1 - bound for bound in (start, stop))
     first = 0 if start is None else _from_front(start, size)

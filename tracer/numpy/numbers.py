@@ -1,172 +1,35 @@
-"""Python's own arithmetic, with its errors, on traced bools, ints, floats and complex numbers.
-
-An int is an i64 whose overflow raises. It stays a symbolic size where it can, so that indices
-made from it can be proved to be in bounds.
-"""
+"""Python's own arithmetic, with its errors, on traced bools, ints, floats and complex numbers."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...ir import sizes
 from ...ir.dialects import mhlo
-from ...ir.sizes import Size, fits_i64, interval, is_nonnegative
-from ...ir.types import F64, I64, element_of
-from ..context import current_trace
-from ..errors import refusal
-from ..values import Traced, TracedNumber, as_size, python_int, python_type_of
+from ...ir.sizes import fits_i64, interval, is_nonnegative
+from ...ir.types import I64
+from ..values import Traced, TracedNumber, as_size, python_type_of
 from .conversions import to_int
 from .elements import Elements
-from .formulas import FORMULAS, floor_divmod, is_finite, multiplied_out
+from .formulas import FORMULAS, floor_divmod, is_finite
+from .integers import as_elements, check, int_result, on_ints
 from .registry import attribute, fall_back, method
 
 # From the narrowest to the widest.
 NUMBER_TYPES = (bool, int, float, complex)
-_OVERFLOW = "a compiled Python int must fit in 64 bits"
-# Longer expressions cost more to reason about than their proofs save.
-_MOST_SYMBOLIC_TERMS = 24
-
-
-def _elements(number: Any, kind: type) -> Elements:
-    element = element_of(kind)
-    if isinstance(number, Traced):
-        return Elements(number.read()).to(element)
-    if kind is int and not fits_i64(number):
-        raise refusal(_OVERFLOW, "Compute with np.uint64, whose arithmetic wraps.")
-    return Elements(current_trace().build(mhlo.constant(number, element)))
-
-
-def _check(condition: Elements, error: type[Exception], message: str) -> None:
-    current_trace().check(condition.value, error, message)
-
-
-def _term_count(size: Size) -> int:
-    return sum(
-        _term_count(atom.left) + _term_count(atom.right)
-        if isinstance(atom, sizes.Application)
-        else 1
-        for monomial in sizes.terms_of(size)
-        for atom in monomial
-    )
-
-
-def _int_result(exact: Size, compute: Callable[[], tuple[Elements, Elements]]) -> Any:
-    """`compute` gives the result as it wraps, and whether that is the exact one."""
-    is_short, is_safe = _term_count(exact) <= _MOST_SYMBOLIC_TERMS, fits_i64(exact)
-    if is_short and is_safe:
-        return python_int(exact)
-    wrapped, is_exact = compute()
-    if not is_safe:
-        _check(is_exact, OverflowError, _OVERFLOW)
-    is_offset = len(sizes.symbols_in(exact)) == 1 == _term_count(exact)
-    example = current_trace().facts.example(exact) if is_short else None
-    stays_symbolic = fits_i64(example) if example is not None else is_offset
-    return python_int(exact) if stays_symbolic else TracedNumber(int, wrapped.value)
-
-
-def _sum(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    total = x + y
-    return total, ((x ^ total) & (y ^ total)) >= 0
-
-
-def _difference(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    difference = x - y
-    return difference, ((x ^ y) & (x ^ difference)) >= 0
-
-
-def _is_near(wrapped: Elements, approximate: Elements) -> Elements:
-    """A result that has wrapped is at least 2**64 from the true one, far beyond any rounding."""
-    return abs(approximate - wrapped.to(F64)) < 2.0**63
-
-
-def _product(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    product = x * y
-    return product, _is_near(product, x.to(F64) * y.to(F64))
-
-
-def _quotient(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    return floor_divmod(x, y)[0], x.ne(-(2**63)) | y.ne(-1)
-
-
-def _remainder(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    return floor_divmod(x, y)[1], y.ne(0)
-
-
-_ON_SIZES: dict[str, tuple[Callable[..., Size], Callable[..., tuple[Elements, Elements]]]] = {
-    "add": (operator.add, _sum),
-    "sub": (operator.sub, _difference),
-    "mul": (operator.mul, _product),
-    "floordiv": (sizes.floordiv, _quotient),
-    "mod": (sizes.mod, _remainder),
-}
-
-
-def _on_ints(name: str, x: Any, y: Any) -> Any:
-    trace, left, right = current_trace(), as_size(x), as_size(y)
-    if name in ("floordiv", "mod", "truediv"):
-        message = {"mod": "integer modulo by zero", "truediv": "division by zero"}
-        wording = message.get(name, "integer division or modulo by zero")
-        if not trace.facts.assume_at_least(right, 1):
-            trace.require(right, "NE", 0, ZeroDivisionError, wording)
-    if name == "truediv":
-        return TracedNumber(float, (_elements(x, float) / _elements(y, float)).value)
-    if name == "pow":
-        return _int_power(x, y)
-    if name in ("lshift", "rshift"):
-        return _shifted(name, x, y)
-    for number in (x, y):
-        if not isinstance(number, Traced):
-            _elements(number, int)
-    if name in _ON_SIZES:
-        symbolic, compute = _ON_SIZES[name]
-        return _int_result(
-            symbolic(left, right), lambda: compute(_elements(x, int), _elements(y, int))
-        )
-    for number, mask in ((x, right), (y, left)):
-        if name == "and_" and isinstance(mask, int) and 0 <= mask < 2**62 and not mask & mask + 1:
-            return _on_ints("mod", number, mask + 1)
-    return TracedNumber(int, getattr(operator, name)(_elements(x, int), _elements(y, int)).value)
-
-
-def _shifted(name: str, x: Any, y: Any) -> Any:
-    count = as_size(y)
-    current_trace().require(count, "GE", 0, ValueError, "negative shift count")
-    if isinstance(count, int) and count < 63:
-        return _on_ints("mul" if name == "lshift" else "floordiv", x, 1 << count)
-    number, places = _elements(x, int), _elements(y, int)
-    if name == "rshift":
-        return TracedNumber(int, (number >> places).value)
-    shifted = number << places
-    _check((shifted >> places).eq(number), OverflowError, _OVERFLOW)
-    return TracedNumber(int, shifted.value)
-
-
-def _int_power(x: Any, y: Any) -> Any:
-    trace, exponent = current_trace(), as_size(y)
-    if trace.facts.at_least(exponent, 0) is False:
-        return _on_floats("pow", x, y, float)
-    if isinstance(exponent, int):
-        return multiplied_out(+x, exponent, operator.mul) if exponent else 1
-    message = "a compiled int cannot be raised to a negative int found at run time: use a float"
-    trace.require(exponent, "GE", 0, ValueError, message)
-    power = _elements(x, int).apply(mhlo.POWER, _elements(y, int))
-    approximate = _elements(x, float).apply(mhlo.POWER, _elements(y, float))
-    _check(_is_near(power, approximate), OverflowError, _OVERFLOW)
-    return TracedNumber(int, power.value)
 
 
 def _on_floats(name: str, left: Any, right: Any, kind: type) -> Any:
     is_division = name in ("truediv", "floordiv", "mod")
     if name not in ("add", "sub", "mul", "truediv", "pow") and not (is_division and kind is float):
         return NotImplemented
-    x, y = _elements(left, kind), _elements(right, kind)
+    x, y = as_elements(left, kind), as_elements(right, kind)
     if is_division and not y.known:
         what = {"truediv": "division by zero", "floordiv": "floor division by zero"}
-        _check(y.ne(0), ZeroDivisionError, f"{kind.__name__} {what.get(name, 'modulo')}")
+        check(y.ne(0), ZeroDivisionError, f"{kind.__name__} {what.get(name, 'modulo')}")
     if name == "pow":
         return TracedNumber(kind, _float_power(x, y).value)
     if name in ("floordiv", "mod"):
@@ -179,15 +42,15 @@ def _float_power(x: Elements, y: Elements) -> Elements:
     if exponent is None or exponent.imag or exponent.real < 0:
         is_bad = (y.real < 0) | y.imag.ne(0) if x.kind == "c" else (y < 0) & is_finite(y)
         message = "0.0 cannot be raised to a negative power"
-        _check(~(x.eq(0) & is_bad), ZeroDivisionError, message)
+        check(~(x.eq(0) & is_bad), ZeroDivisionError, message)
     if x.kind == "f" and (exponent is None or exponent % 1):
         is_complex = (x < 0) & is_finite(x) & (y.apply(mhlo.FLOOR) < y)
         message = "a compiled negative float has no fractional power: make it complex first"
-        _check(~is_complex, ValueError, message)
+        check(~is_complex, ValueError, message)
     # Unlike a square root, a power of -0.0 or of -inf is positive.
     power: Elements = FORMULAS[np.power](abs(x) if x.kind == "f" and exponent == 0.5 else x, y)
     has_overflowed = FORMULAS[np.isinf](power) & is_finite(x) & is_finite(y)
-    _check(~has_overflowed, OverflowError, "Numerical result out of range")
+    check(~has_overflowed, OverflowError, "Numerical result out of range")
     return power
 
 
@@ -203,9 +66,9 @@ def arithmetic(name: str, x: Any, y: Any) -> Any:
     if name == "matmul":
         return NotImplemented
     if kind is bool and name in ("and_", "or_", "xor"):
-        combined = getattr(operator, name)(_elements(x, bool), _elements(y, bool))
+        combined = getattr(operator, name)(as_elements(x, bool), as_elements(y, bool))
         return TracedNumber(bool, combined.value)
-    return _on_ints(name, x, y) if kind in (bool, int) else _on_floats(name, x, y, kind)
+    return on_ints(name, x, y) if kind in (bool, int) else _on_floats(name, x, y, kind)
 
 
 def comparison(direction: str, x: Any, y: Any) -> Any:
@@ -224,12 +87,12 @@ def comparison(direction: str, x: Any, y: Any) -> Any:
         signs -= {0} if is_nonnegative(gap - 1) or is_nonnegative(-gap - 1) else set()
         if len(outcomes := {bool(relation(sign, 0)) for sign in signs}) == 1:
             return outcomes.pop()
-    a, b = _elements(x, kind), _elements(y, kind)
+    a, b = as_elements(x, kind), as_elements(y, kind)
     result = a.compare(direction, b)
     if kind is float and any(map(_may_round, (x, y))):
         # An int that has been rounded to equal the float is compared as an int.
-        tied = _elements(x, int) if python_type_of(x) is int else a.to(I64)
-        other = _elements(y, int) if python_type_of(y) is int else b.to(I64)
+        tied = as_elements(x, int) if python_type_of(x) is int else a.to(I64)
+        other = as_elements(y, int) if python_type_of(y) is int else b.to(I64)
         beyond = bool(relation(0, 1) if python_type_of(x) is int else relation(1, 0))
         result = a.eq(b).select(
             (a < 2.0**63).select(tied.compare(direction, other), beyond), result
@@ -247,7 +110,7 @@ def _may_round(number: Any) -> bool:
 @method("__neg__", of=TracedNumber)
 def _negative(x: TracedNumber) -> Any:
     if x.python_type in (bool, int):
-        return _on_ints("sub", 0, x)
+        return on_ints("sub", 0, x)
     return TracedNumber(x.python_type, (-Elements(x.read())).value)
 
 
@@ -260,16 +123,16 @@ def _positive(x: TracedNumber) -> Any:
 def _invert(x: TracedNumber) -> Any:
     if x.python_type not in (bool, int):
         raise TypeError(f"bad operand type for unary ~: '{x.python_type.__name__}'")
-    return _on_ints("sub", -1, x)
+    return on_ints("sub", -1, x)
 
 
 @method("__abs__", of=TracedNumber)
 def _absolute(x: TracedNumber) -> Any:
     if x.python_type in (float, complex):
         return TracedNumber(float, abs(Elements(x.read())).value)
-    size, number = as_size(x), _elements(x, int)
+    size, number = as_size(x), as_elements(x, int)
     exact = size if is_nonnegative(size) else sizes.maximum(size, -size)
-    return _int_result(exact, lambda: (abs(number), number.ne(-(2**63))))
+    return int_result(exact, lambda: (abs(number), number.ne(-(2**63))))
 
 
 def _rounding(name: str, ufunc: np.ufunc) -> None:
@@ -282,7 +145,7 @@ def _rounding(name: str, ufunc: np.ufunc) -> None:
             return fall_back(round, (x, digits), {}) if is_python else x.round(digits)
         if x.element.kind != "f":
             return to_int(x)
-        return to_int(TracedNumber(float, FORMULAS[ufunc](_elements(x, float)).value))
+        return to_int(TracedNumber(float, FORMULAS[ufunc](as_elements(x, float)).value))
 
 
 for _name, _ufunc in {
@@ -318,13 +181,13 @@ def _conjugate(x: TracedNumber) -> Any:
 def _is_integer(x: Traced) -> TracedNumber:
     if not hasattr(x.python_type, "is_integer"):
         raise AttributeError(f"'{x.python_type.__name__}' object has no attribute 'is_integer'")
-    number = _elements(x, float)
+    number = as_elements(x, float)
     return TracedNumber(bool, (is_finite(number) & number.apply(mhlo.FLOOR).eq(number)).value)
 
 
 def _magnitude(x: Traced) -> Elements:
     as_size(x)
-    return abs(_elements(x, int))
+    return abs(as_elements(x, int))
 
 
 @method("bit_length", of=TracedNumber)

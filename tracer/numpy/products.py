@@ -12,11 +12,11 @@ from ...ir.layouts import inverse
 from ...ir.sizes import Size
 from ..context import current_trace, shape_pattern
 from ..values import TracedArray, as_array, compilable, copy_of, new_array, new_result
+from .axes import moveaxis, with_unit_axes, without_axes
 from .broadcasting import broadcast_shape, read_as, settled_size, writable
 from .elements import Elements
 from .reductions import delivered
 from .registry import implements, method
-from .shapes import moveaxis, with_unit_axes, without_axes
 
 
 def contract(

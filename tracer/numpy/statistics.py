@@ -11,9 +11,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...ir.layouts import permute
 from ...ir.sizes import product
 from ..values import as_array, python_int
+from .axes import broadcast_to
 from .reductions import UNSET, argmax, argmin, check_all, delivered, max_, min_, prod, sum_
 from .registry import implements, method
-from .shapes import broadcast_to
 
 
 def _count(a: Any, axis: Any, keepdims: Any, where: Any) -> Any:
