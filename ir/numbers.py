@@ -82,6 +82,11 @@ class Number:
         """The `finfo` of a float's type."""
         return ml_dtypes.finfo(self.element.dtype)
 
+    @property
+    def mantissa_bits(self) -> int:
+        """Those that a float stores: its leading bit is not one of them."""
+        return int(self.limits.nmant)
+
     def like(self, other: Operand) -> Number:
         if isinstance(other, Number):
             return other
@@ -140,7 +145,8 @@ class Number:
             return self.bitcast(element)
         if element is BOOL:
             return self.ne(0)
-        if source.kind == element.kind == "f" and source.bits < element.bits and self.known:
+        is_exact = source.kind == element.kind == "f" and source.bits < element.bits
+        if is_exact and self.known is not None:
             return Number.constant(self.build, self.known, element, self.lanes)
         if source.kind != "f":
             sign = "s" if source.kind == "i" else "u"

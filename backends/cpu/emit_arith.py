@@ -30,7 +30,8 @@ _INTRINSICS = {
     "math.absi": "abs",
 }
 # NaNs, infinities and signed zeros keep their meaning. The math functions are never relaxed.
-_FASTMATH = " contract reassoc arcp"
+# Nor is division, on which exact integer quotients rely.
+_FASTMATH = " contract reassoc"
 # These take a flag that would make some operand's result poison.
 _FLAGGED_INTRINSICS = ("abs", "ctlz", "cttz")
 _CASTS = {"extsi": "sext", "extui": "zext", "trunci": "trunc", "extf": "fpext", "truncf": "fptrunc"}

@@ -21,3 +21,11 @@ def test_fastmath_keeps_math_functions_and_special_values():
 
     x = np.append(sample(100) * 30, [np.inf, -np.inf, np.nan])
     assert_close(np.array(sw.jit(function, fastmath=True)(x)), np.array(sw.jit(function)(x)))
+
+
+def test_fastmath_keeps_integer_division_exact():
+    def quotients(x, y):
+        return x // y, (x + y) // y
+
+    y = np.arange(1, 150, dtype=np.int16)
+    assert_close(np.array(sw.jit(quotients, fastmath=True)(y * y, y)), np.array([y, y + 1]))

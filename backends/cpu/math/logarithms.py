@@ -75,7 +75,7 @@ def precise_log(x: Number) -> tuple[Number, Number]:
 
 def _log_of_twice_if_huge(x: Number, less_one: Number) -> Number:
     """log(1 + less_one), or log(2 x) where the squares in `less_one` might have overflowed."""
-    is_huge = x > 2.0 ** (x.limits.nmant + 2)
+    is_huge = x > 2.0 ** (x.mantissa_bits + 2)
     return log1p(is_huge.select(x, less_one)) + is_huge.select(x.like(math.log(2)), 0)
 
 

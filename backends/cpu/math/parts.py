@@ -32,26 +32,26 @@ class Whole(NamedTuple):
     def power_of_two(self) -> Number:
         """Only for the exponents of normal numbers."""
         x = self.value
-        return ((self.code - _bias(x)) << x.limits.nmant).bitcast(x.element)
+        return ((self.code - _bias(x)) << x.mantissa_bits).bitcast(x.element)
 
     def scale(self, x: Number, offset: int = 0) -> Number:
         """`x * 2**(self + offset)`, in two steps so that it overflows and underflows rightly."""
         code = self.code + offset if offset else self.code
-        half = (code >> 1) << x.limits.nmant
-        rest = (code << x.limits.nmant) - half
+        half = (code >> 1) << x.mantissa_bits
+        rest = (code << x.mantissa_bits) - half
         return x * half.bitcast(x.element) * rest.bitcast(x.element)
 
 
 def nearest_whole(x: Number, factor: float = 1) -> Whole:
     """Round `x * factor`, by adding a number so large that it has no fractional bits."""
-    shifter = 1.5 * 2.0**x.limits.nmant + 2 * _bias(x)
+    shifter = 1.5 * 2.0**x.mantissa_bits + 2 * _bias(x)
     shifted = x + shifter if factor == 1 else x.fma(factor, shifter)
     return Whole(shifted - shifter, unsigned_bits(shifted))
 
 
 def exponent_and_mantissa(x: Number, may_be_subnormal: bool = True) -> tuple[Number, Number]:
     """For a positive, finite x. The mantissa is between sqrt(1/2) and sqrt(2)."""
-    width, lowest = x.limits.nmant, _pattern(math.sqrt(0.5), x)
+    width, lowest = x.mantissa_bits, _pattern(math.sqrt(0.5), x)
     offset: Operand = 2.0**width + _bias(x)
     if may_be_subnormal:
         is_subnormal = x < x.limits.smallest_normal
@@ -59,7 +59,7 @@ def exponent_and_mantissa(x: Number, may_be_subnormal: bool = True) -> tuple[Num
         x = is_subnormal.select(x * 2.0**width, x)
     bits = unsigned_bits(x) + (_pattern(1, x) - lowest)
     exponent = ((bits >> width) | _pattern(2.0**width, x)).bitcast(x.element) - offset
-    return exponent, ((bits & 2**width - 1) + lowest).bitcast(x.element)
+    return exponent, ((bits & (1 << width) - 1) + lowest).bitcast(x.element)
 
 
 def exact_sum(large: Number, small: Number) -> tuple[Number, Number]:

@@ -49,5 +49,5 @@ def fmod(x: Number, y: Number) -> Number:
     quotient = (size / modulus).call("trunc")
     rest = (-quotient).fma(modulus, size)
     rest = (size < modulus).select(size, (rest < 0).select(rest + modulus, rest))
-    is_rare = (quotient >= 2.0**x.limits.nmant) & (modulus > 0)
+    is_rare = (quotient >= 2.0**x.mantissa_bits) & (modulus > 0)
     return is_rare.patch(rest.copysign(x), lambda: libm("fmod", x, y))

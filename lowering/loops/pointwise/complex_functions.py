@@ -48,7 +48,7 @@ def _by_size(z: Complex, function: Callable[[int], float]) -> Number:
     total, limits = abs(z.real) + abs(z.imag), z.real.limits
     is_tiny = total < limits.smallest_normal / limits.eps
     otherwise = is_tiny.select(total.like(function(2 * limits.nmant)), function(0))
-    return (total > limits.max / 4).select(function(-2), otherwise)
+    return (total > float(limits.max) / 4).select(function(-2), otherwise)
 
 
 def _in_range(z: Complex) -> Complex:

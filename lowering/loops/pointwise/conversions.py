@@ -55,7 +55,7 @@ def _saturate(x: Number, element: Element) -> Number:
 
 def reduce_precision(x: Number, exponent_bits: int, mantissa_bits: int) -> Number:
     rounded = x
-    if (dropped := x.limits.nmant - mantissa_bits) > 0:
+    if (dropped := x.mantissa_bits - mantissa_bits) > 0:
         is_odd = (x.bits >> dropped) & 1
         rounded = ((x.bits + is_odd + (2 ** (dropped - 1) - 1)) & -(2**dropped)).bitcast(x.element)
     if exponent_bits < x.limits.nexp:

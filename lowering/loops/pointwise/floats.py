@@ -40,7 +40,7 @@ def _math(name: str) -> Callable[..., Number]:
 def total_order_key(x: Number) -> Number:
     """Integers that sort as IEEE 754's totalOrder sorts the floats."""
     width = x.element.bits
-    return x.bits ^ ((x.bits >> width - 1) & 2 ** (width - 1) - 1)
+    return x.bits ^ ((x.bits >> width - 1) & (1 << width - 1) - 1)
 
 
 def next_after(x: Number, target: Number) -> Number:

@@ -75,14 +75,16 @@ _BITWISE: dict[mhlo.Primitive, Callable[..., Number]] = {
     mhlo.NOT: operator.invert,
 }
 
-ON_BOOLS = _BITWISE | {
+ON_BOOLS: dict[mhlo.Primitive, Callable[..., Number]] = {
+    **_BITWISE,
     mhlo.ADD: operator.or_,
     mhlo.MAXIMUM: operator.or_,
     mhlo.MULTIPLY: operator.and_,
     mhlo.MINIMUM: operator.and_,
 }
 
-ON_INTEGERS = _BITWISE | {
+ON_INTEGERS: dict[mhlo.Primitive, Callable[..., Number]] = {
+    **_BITWISE,
     mhlo.ADD: operator.add,
     mhlo.SUBTRACT: operator.sub,
     mhlo.MULTIPLY: operator.mul,
