@@ -271,7 +271,7 @@ def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
 def test_what_a_librarys_decorator_wraps_is_not_stale(decorator):
     gain = 2.0
     helper = decorator(lambda: gain)
-    f = sw.jit(lambda x: x * helper())
+    f = sw.jit(eval("lambda x: x * helper()", {"helper": helper}))
     f(X)
     gain = 3.0
     assert_array_equal(f(X), X * 3)
