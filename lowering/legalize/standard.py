@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...ir.builder import Builder
-from ...ir.core import Value
+from ...ir.core import Value, Values
 from ...ir.dialects import mhlo
 from ...ir.numbers import comparison
 from ...ir.rewrite import Rules
@@ -24,6 +24,11 @@ def compare_to_arith(op: mhlo.Compare, build: Builder) -> Value | None:
         return None
     lhs, rhs = (build(mhlo.BitcastConvert(operand, element.signless)) for operand in op.operands)
     return build(comparison(lhs, rhs, op.direction.lower(), element))
+
+
+@rules.rule(mhlo.Reduce)
+def reduce_scalars_directly(op: mhlo.Reduce, build: Builder) -> Values | None:
+    return None if op.inputs[0].shape else build.inline(op.body, op.init_values + op.inputs)
 
 
 @rules.rule(mhlo.Iota)

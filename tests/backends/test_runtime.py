@@ -1,6 +1,7 @@
 import dataclasses
 import math
 import os
+import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -112,3 +113,17 @@ def test_narrower_vectors_give_the_same_answers(cpu, features, monkeypatch):
     monkeypatch.setattr(jit, "host", lambda: target)
     for got, expected in zip(sw.jit(function)(x, counts), function(x, counts), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-13, strict=True)
+
+
+def test_warm_calls_take_no_fresh_pages():
+    def smooth_twice(u):
+        once = u[2:] + u[1:-1] + u[:-2] + np.sin(u[2:])
+        return once[2:] + once[1:-1] + once[:-2]
+
+    compiled, u = sw.jit(smooth_twice), np.ones(300_000)
+    for _ in range(3):
+        compiled(u)
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+    for _ in range(20):
+        compiled(u)
+    assert resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before < u.nbytes / 4096

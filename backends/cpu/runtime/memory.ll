@@ -9,7 +9,83 @@ declare ptr @malloc(i64)
 declare void @free(ptr)
 declare i32 @madvise(ptr, i64, i32)
 
+; The eight blocks of 64 KiB to 16 MiB that were freed last. The C library would give their pages
+; back after every call, and faulting them in again can take ten times as long as a kernel.
+@recent = internal global [8 x ptr] zeroinitializer
+@next_recent = internal global i64 0
+
+define internal i1 @is_worth_keeping(i64 %size) alwaysinline {
+  %above = sub i64 %size, 65536
+  %worth = icmp ule i64 %above, 16711680
+  ret i1 %worth
+}
+
+; Whether a block is at most a quarter too big for a size.
+define internal i1 @suits(ptr %data, i64 %size) alwaysinline {
+  %capacity_at = getelementptr %Header, ptr %data, i32 -1, i32 3
+  %capacity = load i64, ptr %capacity_at
+  %excess = sub i64 %capacity, %size
+  %slack = lshr i64 %size, 2
+  %suits = icmp ule i64 %excess, %slack
+  ret i1 %suits
+}
+
+define internal void @give_back(ptr %data) {
+  %exists = icmp ne ptr %data, null
+  br i1 %exists, label %free, label %done
+free:
+  %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
+  %raw = load ptr, ptr %origin
+  call void @free(ptr %raw)
+  br label %done
+done:
+  ret void
+}
+
+define internal void @remember(ptr %slot, ptr %data) {
+  %displaced = atomicrmw xchg ptr %slot, ptr %data acq_rel
+  call void @give_back(ptr %displaced)
+  ret void
+}
+
+define internal ptr @take_recent(i64 %size) {
+entry:
+  %newest = load atomic i64, ptr @next_recent monotonic, align 8
+  br label %look
+look:
+  %age = phi i64 [ 1, %entry ], [ %older, %go_on ]
+  %turn = sub i64 %newest, %age
+  %position = and i64 %turn, 7
+  %slot = getelementptr ptr, ptr @recent, i64 %position
+  %data = atomicrmw xchg ptr %slot, ptr null acq_rel
+  %exists = icmp ne ptr %data, null
+  br i1 %exists, label %measure, label %go_on
+measure:
+  %suits = call i1 @suits(ptr %data, i64 %size)
+  br i1 %suits, label %take, label %put_back
+take:
+  ret ptr %data
+put_back:
+  call void @remember(ptr %slot, ptr %data)
+  br label %go_on
+go_on:
+  %older = add i64 %age, 1
+  %more = icmp ule i64 %older, 8
+  br i1 %more, label %look, label %none
+none:
+  ret ptr null
+}
+
 define ptr @sw_malloc(ptr %unused, i64 %size) {
+  %is_kept = call i1 @is_worth_keeping(i64 %size)
+  br i1 %is_kept, label %look, label %measure
+look:
+  %recent = call ptr @take_recent(i64 %size)
+  %found = icmp ne ptr %recent, null
+  br i1 %found, label %reuse, label %ask
+reuse:
+  ret ptr %recent
+measure:
   %possible = icmp ult i64 %size, u0x4000000000000000
   br i1 %possible, label %ask, label %refused
 ask:
@@ -37,9 +113,18 @@ refused:
 }
 
 define void @sw_free(ptr %unused, ptr %data, i64 %size) {
-  %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
-  %raw = load ptr, ptr %origin
-  call void @free(ptr %raw)
+  %capacity_at = getelementptr %Header, ptr %data, i32 -1, i32 3
+  %capacity = load i64, ptr %capacity_at
+  %is_kept = call i1 @is_worth_keeping(i64 %capacity)
+  br i1 %is_kept, label %keep, label %free
+keep:
+  %turn = atomicrmw add ptr @next_recent, i64 1 monotonic
+  %position = and i64 %turn, 7
+  %slot = getelementptr ptr, ptr @recent, i64 %position
+  call void @remember(ptr %slot, ptr %data)
+  ret void
+free:
+  call void @give_back(ptr %data)
   ret void
 }
 
@@ -97,11 +182,10 @@ define internal i64 @size_class(i64 %size) alwaysinline {
   ret i64 %class
 }
 
-; Takes a released large block that is at most a quarter too big. If there is none, frees as many
-; bytes of them as are wanted, so that keeping them never raises the peak.
+; Takes a released large block that suits a size. If there is none, frees as many bytes of them
+; as are wanted, so that keeping them never raises the peak.
 define internal ptr @reuse_large(ptr %list, i64 %size) {
 entry:
-  %slack = lshr i64 %size, 2
   br label %search
 search:
   %link = phi ptr [ %list, %entry ], [ %next_link, %measure ]
@@ -110,10 +194,7 @@ search:
   br i1 %exists, label %measure, label %make_room
 measure:
   %next_link = getelementptr %Header, ptr %spare, i32 -1, i32 2
-  %capacity_at = getelementptr %Header, ptr %spare, i32 -1, i32 3
-  %capacity = load i64, ptr %capacity_at
-  %excess = sub i64 %capacity, %size
-  %fits = icmp ule i64 %excess, %slack
+  %fits = call i1 @suits(ptr %spare, i64 %size)
   br i1 %fits, label %take, label %search
 take:
   %rest = load ptr, ptr %next_link
