@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.compare import check
 
 import stridewise as sw
 
@@ -160,3 +161,14 @@ def test_sorting_in_place():
 )
 def test_bad_arguments(agrees, function):
     agrees(function, (SIGNAL,), raises=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_unique_counts_close_integers_and_sorts_others(dynamic):
+    def f(a):
+        return np.unique(a), np.unique(a, True, True, True)
+
+    compiled, labels = sw.jit(f, dynamic=dynamic), RNG.integers(-9, 40, (6, 8))
+    extreme = np.where(labels > 0, 2**63 - 1, -(2**63))
+    for a in (labels, labels * 10**12, extreme, labels[:0], BYTES, BYTES.view(np.int8)):
+        check(f, a, compiled=compiled)

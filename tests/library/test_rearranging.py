@@ -36,7 +36,12 @@ def test_roll_tile_and_repeat(agrees):
         return (
             *(np.roll(a, 1, 0), np.roll(a, (k, -1), (0, 1)), np.roll(a, -k), np.roll(a, 15, 1)),
             *(np.tile(a, 2), np.tile(a[0], (k, 1, 2)), np.repeat(a, k, 0), a.repeat(2)),
-            *(np.repeat(a, counts, 1), np.repeat(k, 2), np.resize(a, (k, 11))),
+            *(
+                np.roll(np.tile(a, 2), (k, 1), (0, 1)),
+                np.repeat(a, counts, 1),
+                np.repeat(k, 2),
+                np.resize(a, (k, 11)),
+            ),
         )
 
     agrees(f, (MATRIX, INTEGERS[0], 3), (MATRIX, 0 * INTEGERS[0], 0))
@@ -105,15 +110,36 @@ def test_sliding_windows_are_views(agrees):
     agrees(lambda a: as_strided(a[1], (3, 2), (2 * a.strides[1], -8)) + 1, (MATRIX,))
 
 
+def test_trim_zeros_and_require_give_views(agrees):
+    def f(a):
+        trimmed = np.trim_zeros(a), np.trim_zeros(a, "f"), np.trim_zeros(a * 0, "b")
+        return *trimmed, np.require(a, float, "C"), np.require(a[::2], requirements=["C", "W"])
+
+    agrees(f, (np.array([0, 0, 1.0, 0, 2, 0]),))
+
+
+def test_sizes_that_change_in_a_loop(agrees):
+    def f(a):
+        sums = np.zeros(0)
+        for k in range(2, len(a)):
+            head = a[:k]
+            rolled = np.roll(np.pad(head, 1, "edge"), k // 2)
+            sums = np.append(sums, [head[head > 0].sum(), np.convolve(rolled, a[:5], "same")[1]])
+        return sums
+
+    agrees(f, (MATRIX.ravel(),), ulps=16)
+
+
 def test_a_returned_diagonal_is_a_read_only_view():
     a = MATRIX.copy()
     diagonal = sw.jit(np.diagonal)(a)
     assert np.shares_memory(diagonal, a) and not diagonal.flags.writeable
 
 
-def test_as_strided_stays_within_its_array():
+@pytest.mark.parametrize(("length", "stride"), [(25, 8), (2, -8), (33, 2**62)])
+def test_as_strided_stays_within_its_array(length, stride):
     with pytest.raises(ValueError, match="outside"):
-        sw.jit(lambda a: as_strided(a, (25,), (8,)).sum())(MATRIX)
+        sw.jit(lambda a, k: as_strided(a, k[:1], k[1:]).sum())(MATRIX, np.array([length, stride]))
 
 
 def write_to_diagonal(a):
@@ -130,6 +156,7 @@ def write_to_diagonal(a):
         lambda a: np.split(a, 3),
         lambda a: np.repeat(a[0], (a[0] * 0 - 1).astype(int)),
         lambda a: np.pad(a, -1),
+        lambda a: np.pad(a[0], a.argmin() * 0 + (2**63 - 1)),
         lambda a: np.pad(a[:0], 1, "edge"),
         lambda a: np.take(a, [24]),
         lambda a: sliding_window_view(a, 7, 1),

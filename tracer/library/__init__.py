@@ -14,4 +14,5 @@ from . import (  # noqa: F401  (they register themselves)
     sequences,
     striding,
     ufunc_methods,
+    unique,
 )

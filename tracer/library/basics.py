@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.dialects import mhlo, tensor
-from ...ir.sizes import Size, Sizes, Symbol, maximum
+from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, interval, maximum
 from ...ir.types import I64, Array
 from ..context import current_trace
 from ..numpy.promotion import cast_operand
@@ -78,6 +78,9 @@ def count(given: Any, message: str = "negative dimensions are not allowed") -> S
     """An integer argument that must not be negative."""
     size = as_size(given)
     require_at_least(size, 0, message)
+    # A few sizes are then safe to add up.
+    if interval(size)[1] > 2 * LARGEST_EXTENT:
+        require_at_least(2 * LARGEST_EXTENT, size, "array is too big")
     return size if current_trace().facts.assume_at_least(size, 0) else maximum(size, 0)
 
 

@@ -59,7 +59,7 @@ def diag(v: Any, k: Any = 0) -> NDArray:
         return diagonal(array, k)
     if array.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    size = array.sizes[0] + maximum(offset, -offset)
+    size = array.sizes[0] + count(python_int(maximum(offset, -offset)))
     result = filled((size, size), 0, array.dtype)
     assign(_diagonal(result, offset, (0, 1), is_read_only=False), array)
     return result

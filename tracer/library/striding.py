@@ -121,8 +121,13 @@ def any_strides(
             trace.require(mod(stride, array.itemsize), "EQ", 0, ValueError, message)
         steps = tuple(floordiv(stride, array.itemsize) for stride in in_bytes)
     is_used, message = minimum(product(sizes), 1), "the strides reach outside the array's memory"
+    available = product(array.storage.value.shape)
+    for size, step in zip(sizes, steps, strict=True):
+        # By division, as the product of a huge size and stride would wrap round.
+        reach = is_used * minimum(size - 1, 1) * maximum(step, -step)
+        require_at_least(floordiv(available, maximum(size - 1, 1)), reach, message)
     spans = [(size - 1) * step for size, step in zip(sizes, steps, strict=True)]
     first, last = (offset + total(pick(x, 0) for x in spans) for pick in (minimum, maximum))
     require_at_least(is_used * first, 0, message)
-    require_at_least(product(array.storage.value.shape), is_used * (last + 1), message)
+    require_at_least(available, is_used * (last + 1), message)
     return restrided(array, lambda _: Strided(offset, sizes, steps), not writeable)
