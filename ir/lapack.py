@@ -110,7 +110,9 @@ def _geev(function: Any, config: Config, a: Array) -> Any:
     if not np.isfinite(a).all():
         return (None,) * (3 if a.dtype.kind == "c" else 4) + (-1,)
     *values, left, right, status = function(a, *wanted)
-    vectors = [each if is_wanted else None for each, is_wanted in zip((left, right), wanted, strict=True)]
+    vectors = [
+        each if is_wanted else None for each, is_wanted in zip((left, right), wanted, strict=True)
+    ]
     if a.dtype.kind != "c":
         vectors = [None if each is None else _unpacked(each, values[1]) for each in vectors]
     return *values, *vectors, status

@@ -93,8 +93,8 @@ _QUEUES: dict[tuple[str, str], queue.Queue[Any]] = {}
 def register_custom_call(name: str, function: Any) -> None:
     """Name a Python function or a C function pointer, for functions compiled from now on.
 
-    A Python function takes a read-only copy of each operand, which it may keep, and returns an array
-    for each result. A C function (a ctypes function or an address) is
+    A Python function takes a read-only copy of each operand, which it may keep, and returns an
+    array for each result. A C function (a ctypes function or an address) is
     `void f(void *out, const void **in)` on dense buffers; for several results, `out` is an array
     of pointers.
     """

@@ -162,7 +162,11 @@ class _PythonCall:
         """Gives a new reference, and drops those of the arguments."""
         code = self.code
         returned = code.call(
-            "ptr", "sw_call_and_drop", self._known(function), code.array(arguments), i64(len(arguments))
+            "ptr",
+            "sw_call_and_drop",
+            self._known(function),
+            code.array(arguments),
+            i64(len(arguments)),
         )
         self.emitter.require(code.compare("ne", returned, NULL), i32(PYTHON_EXCEPTION))
         return returned
@@ -171,7 +175,11 @@ class _PythonCall:
         """A new reference to an operand, or null."""
         code, size = self.code, self.emitter.size
         buffer, type = self.op.buffers[position], self.op.operand_types[position]
-        kind, data, dtype = self.target.box(position), address(self.emitter, buffer), type.element.dtype
+        kind, data, dtype = (
+            self.target.box(position),
+            address(self.emitter, buffer),
+            type.element.dtype,
+        )
         if kind is np.ndarray:
             strides = [size(dtype.itemsize * stride) for stride in buffer.memref.strides]
             layout = i32(type.rank), code.array(list(map(size, type.shape))), code.array(strides)
@@ -183,7 +191,9 @@ class _PythonCall:
             code.call("void", "Py_IncRef", found := code.load("ptr", data))
             return found
         if kind is bool:
-            return code.call("ptr", "PyBool_FromLong", code.cast("zext", code.load("i8", data), "i64"))
+            return code.call(
+                "ptr", "PyBool_FromLong", code.cast("zext", code.load("i8", data), "i64")
+            )
         if kind is int:
             return code.call("ptr", "PyLong_FromLongLong", code.load("i64", data))
         if kind is float:
@@ -226,9 +236,13 @@ class _PythonCall:
         if len(op.types) != 1:
             return self._accepted(returned)
         (type,) = op.types
-        sizes = [self.emitter.size(ANY_SIZE if size in op.new_sizes else size) for size in type.shape]
+        sizes = [
+            self.emitter.size(ANY_SIZE if size in op.new_sizes else size) for size in type.shape
+        ]
         declared = self._known(type.element.dtype), i32(type.rank), code.array(sizes)
-        code.store(code.call("ptr", "sw_tuple_if_dense", returned, *declared), slot := code.alloca("ptr"))
+        code.store(
+            code.call("ptr", "sw_tuple_if_dense", returned, *declared), slot := code.alloca("ptr")
+        )
         with code.when(code.compare("eq", code.load("ptr", slot), NULL)):
             code.store(self._accepted(returned), slot)
         return code.load("ptr", slot)

@@ -35,7 +35,9 @@ class _Numbers:
         given = other.value if isinstance(other, _Numbers) else None
         values = [self.value, given or self.build(mhlo.constant(other, self.value.element))]
         shape = values[0].shape or values[1].shape
-        return [x if x.shape == shape else self.build(mhlo.BroadcastInDim(x, shape, ())) for x in values]
+        return [
+            x if x.shape == shape else self.build(mhlo.BroadcastInDim(x, shape, ())) for x in values
+        ]
 
     def apply(self, primitive: mhlo.Primitive, *other: _Numbers | float) -> _Numbers:
         operands = self._with(*other) if other else [self.value]
@@ -106,24 +108,23 @@ def generate_bits(op: mhlo.RngBitGenerator, build: Builder) -> Values:
 
 @rules.rule(mhlo.Rng)
 def draw(op: mhlo.Rng, build: Builder) -> Value:
-    key = _Numbers(build, build(tensor.FromElements(build(calls.FreshKey()))))
-    bits = three_fry(key.astype(U64.dtype), _positions(build, op.shape))
-    element, a, b = op.a.element, _Numbers(build, op.a), _Numbers(build, op.b)
-    if element.kind != "f":
-        low = a.astype(U64.dtype)
-        span = (b.astype(U64.dtype) - low).apply(mhlo.MAXIMUM, 1)
-        return (bits % span + low).astype(element.dtype).value
-    wide = F64 if element is F64 else F32
+    key = _Numbers(build, build(tensor.FromElements(build(calls.FreshKey())))).astype(U64.dtype)
+    bits = three_fry(key, _positions(build, op.shape))
+    dtype, a, b = op.a.element.dtype, _Numbers(build, op.a), _Numbers(build, op.b)
+    wide = U64 if op.a.element.kind != "f" else F64 if op.a.element is F64 else F32
     low, high = a.astype(wide.dtype), b.astype(wide.dtype)
-    if op.rng_distribution == "UNIFORM":
-        drawn = (_fraction(bits, wide) * (high - low) + low).astype(element.dtype)
-        result: Value = (drawn < b).where(drawn, a).value
-        return result
-    # Box and Muller's transform. The logarithm's argument is in (0, 1].
-    turn = _fraction(three_fry(key.astype(U64.dtype) ^ 1 << 63, bits), wide)
-    radius = ((_fraction(bits, wide) * -1 + 1).apply(mhlo.LOG) * -2).apply(mhlo.SQRT)
-    result = ((turn * math.tau).apply(mhlo.COSINE) * radius * high + low).astype(element.dtype).value
-    return result
+    drawn: _Numbers
+    if wide is U64:
+        drawn = (bits % (high - low).apply(mhlo.MAXIMUM, 1) + low).astype(dtype)
+    elif op.rng_distribution == "UNIFORM":
+        drawn = (_fraction(bits, wide) * (high - low) + low).astype(dtype)
+        drawn = (drawn < b).where(drawn, a)
+    else:
+        # Box and Muller's transform. The logarithm's argument is in (0, 1].
+        angle = _fraction(three_fry(key ^ 1 << 63, bits), wide) * math.tau
+        radius = ((_fraction(bits, wide) * -1 + 1).apply(mhlo.LOG) * -2).apply(mhlo.SQRT)
+        drawn = (angle.apply(mhlo.COSINE) * radius * high + low).astype(dtype)
+    return drawn.value
 
 
 def _fraction(bits: _Numbers, element: Element) -> Any:

@@ -29,7 +29,7 @@ def test_python_function_decides_a_size(backend):
     x = np.arange(12.0).reshape(3, 4)[:, ::-2]
     for limit in (4.0, 99.0):
         kept, rank = f(x, limit)
-        np.testing.assert_array_equal(kept, 2 * x.T[x.T > limit], strict=True)
+        np.testing.assert_array_equal(kept, 2 * x.T[limit < x.T], strict=True)
         assert rank == 2
 
 

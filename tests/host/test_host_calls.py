@@ -3,6 +3,7 @@
 import copy
 import os
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -111,9 +112,23 @@ def test_sparse_products():
         band = scipy.sparse.diags([x[0, :3], x[1]], [1, 0], format="csr")
         return a @ x[0] + 1, x[:, 0] @ a, a.T @ x, band @ x[0], a.nnz, a.shape[0], 2 * a
 
-    calls = [(scipy.sparse.csr_array(X * (X > low)), X) for low in (0, 0.5)]
+    calls = [(scipy.sparse.csr_array(X * (low < X)), X) for low in (0, 0.5)]
     assert check(f, *calls).cache_info().compiles == 1
     check(f, calls[0], (calls[0][0] * 1j, X))
+
+
+def test_sparse_matrices_made_inside():
+    def f(x, n):
+        steps = scipy.sparse.diags([1.0, -2, 1], [-1, 0, 1], shape=(4, 4), format="csr")
+        filled, power, y = scipy.sparse.lil_matrix((4, 4)), steps, x[0]
+        for i in range(n):
+            filled[i, i] = x[i, 0]
+            y = y + steps @ y
+        for _ in range(n):
+            previous, power = power, power @ steps
+        return y, filled.toarray(), previous.toarray(), steps[x[0] > 0].shape
+
+    check(f, (X, 3), (-X, 4))
 
 
 def decay(y, t, rate):
@@ -174,20 +189,32 @@ def test_print_happens_on_each_call_only(capsys):
 def test_dtype_that_follows_the_data_repeats_no_effect(backend, capsys):
     def f(a, tally, rng):
         tally += rng.random()
+        print("drew", tally)
         found = np.linalg.eigvals(a), np.roots(a[0])
         print("done")
         return found
 
     turn, stretch = np.array([[1.0, -1], [1, 1]]), np.array([[2.0, 1], [1, 3]])
     calls = [(a, np.zeros(1), np.random.default_rng(0)) for a in (turn, stretch)]
-    check(f, *calls, backend=backend)
-    assert capsys.readouterr().out == "done\n" * 4
+    compiled = check(f, *calls, *calls, backend=backend)
+    assert capsys.readouterr().out == "drew [0.63696169]\ndone\n" * 8
+    assert compiled.cache_info().compiles <= 4
 
 
-def test_surprise_after_a_print_is_an_error():
+def test_dtype_that_was_seen_last_is_compiled_for():
+    def f(a):
+        return np.linalg.eigvals(a) * 2
+
+    compiled, a = sw.jit(f), X[:4] + X[:4].T
+    for _ in range(2):
+        assert_same(compiled(a), f(a))
+    assert "complex" not in compiled.lower(a).text("mhlo")
+
+
+def test_surprise_after_what_cannot_be_undone_is_an_error():
     @sw.jit
     def f(a):
-        print("started")
+        print("started", file=sys.stderr)
         return np.linalg.eigvals(a)
 
     with pytest.raises(sw.TraceError, match=r"test_host_calls.py:\d+: .*eigvals gave"):

@@ -26,13 +26,15 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 EFFECTS = _any_of(
     r"builtins\.print _?warnings\.warn time\.sleep logging\.(\w+\.)?(debug|info|warning|error|log)",
     r"numpy\.(save|savez|savez_compressed|savetxt|info|set_printoptions|ndarray\.(tofile|dump))",
+    r"numpy\.testing\..*assert\w*",
     r"scipy\..*(savemat|mmwrite|hb_write|write|save_npz) _io\.\w+\.(flush|writelines)",
 )
 DRAWS = _any_of(r"(numpy\.)?random\..* scipy\..*\.(rvs|rand|random|random_array|resample)")
 READS = _any_of(r"numpy\.(load|loadtxt|genfromtxt|fromfile) scipy\.io\..* time\.\w+")
 # What a probe may run: it would find that any other function has done something.
 HARMLESS = _any_of(
-    r"(numpy|scipy|ml_dtypes|ufunc|random)\..* builtins\.(getattr|setattr|tuple)",
+    r"(numpy|scipy|ml_dtypes|ufunc|random)\.(?!.*memmap|datasets|seterr|test).*",
+    r"builtins\.(getattr|setattr|tuple)",
     r"time\.(time|perf_counter|monotonic|process_time)(_ns)?",
 )
 # The data decide the dtype of the result.

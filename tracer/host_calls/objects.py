@@ -76,7 +76,8 @@ def _iterate(self: Opaque) -> Iterator[Any]:
     """Only a tuple is sure to have the same length in every call."""
     if not isinstance(self.example, tuple):
         self._refuse()
-    return iter(host_call(tuple, (self,), {}))
+    items: tuple[Any, ...] = host_call(tuple, (self,), {})
+    return iter(items)
 
 
 @recipe_for.register(HostObject)

@@ -46,7 +46,7 @@ class Prober:
         self._integers = {
             operand: as_size(operand.source)
             for operand in self._operands
-            if operand.box is int or issubclass(operand.box, np.signedinteger)
+            if operand.box is int or issubclass(operand.box, np.integer)
         }
         shapes = (size for operand in self._operands for size in operand.value.shape)
         # All that a result's sizes could be copied from.

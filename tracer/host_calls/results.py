@@ -43,13 +43,15 @@ class Form:
 
     def pair(self, result: Any) -> Iterator[tuple[Form, Any]]:
         """Each part of the form that is no sequence, with that part of a result."""
-        if type(result) is not self.kind:
-            raise Mismatch(f"gave a {type(result).__name__}, not a {self.kind.__name__}")
+        if (kind := type(result)) is not self.kind:
+            raise Mismatch(f"gave a {kind.__name__}, not a {self.kind.__name__}")
         if self.items is None:
             yield self, result
-        elif len(result) != len(self.items):
-            raise Mismatch(f"gave {len(result)} items, not {len(self.items)}")
-        for item, part in zip(self.items or (), result if self.items else (), strict=True):
+            return
+        found: Any = result
+        if len(found) != len(self.items):
+            raise Mismatch(f"gave {len(found)} items, not {len(self.items)}")
+        for item, part in zip(self.items, found, strict=True):
             yield from item.pair(part)
 
     def arrays(self, result: Any, operands: Sequence[Any] = (), slots: Any = None) -> list[Any]:
@@ -65,6 +67,9 @@ class Form:
             elif form.position is not None and operands and part is not operands[form.position]:
                 raise Mismatch("gave a new array, not its operand")
         return arrays
+
+    def sizes(self, result: Any) -> list[int]:
+        return [size for array in self.arrays(result) for size in np.shape(array)]
 
     def traced(self, values: Iterator[Value], operands: Sequence[Any], objects: Any) -> Any:
         if self.items is not None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
+
+import numpy as np
 
 from ...ir.sizes import Size, Symbol, substitute, symbols_in
 from .. import capture
@@ -29,6 +31,22 @@ def object_sizes(expression: Expression) -> list[Size] | None:
         elif type(getattr(each.example, "shape", None)) is tuple:
             sizes += map(as_size, capture.attribute_of(each, "shape"))
     return sizes
+
+
+def has_steady_shape(
+    made: object,
+    expression: Expression,
+    kwargs: Mapping[str, Any],
+    probe: Probe,
+    others: list[Size] | None,
+) -> bool:
+    """Whether an object is a sparse matrix whose shape comes from no symbol, index or mask."""
+    arrays = (each.value for each in expression.operands if each.box is np.ndarray)
+    return (
+        type(made).__module__.startswith("scipy.sparse")
+        and not (others is None or symbols_in(*others) or probe.sizes)
+        and ("shape" in kwargs or all(array.element.kind in "fc" for array in arrays))
+    )
 
 
 def foreseen_sizes(

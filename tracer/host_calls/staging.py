@@ -22,11 +22,12 @@ from ..numpy.registry import fallback
 from ..values import TracedArray
 from .catalog import DRAWS, EFFECTS, FICKLE, HARMLESS, Method, is_generator, name_of
 from .expressions import Expression, HostObject
+from .fickle import expect_last_dtypes
 from .probing import Probe, Prober
 from .results import Form, Mismatch, form_of
-from .shapes import foreseen_sizes, object_sizes
+from .shapes import foreseen_sizes, has_steady_shape, object_sizes
 from .state import host_state
-from .surprises import global_generators, pass_the_point_of_no_return
+from .surprises import global_generators, note_print, pass_the_point_of_no_return
 
 Function = Callable[..., Any]
 
@@ -34,10 +35,11 @@ Function = Callable[..., Any]
 def host_effect(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
     """Stage a call that is made only when the code runs, and whose result is dropped."""
     expression = Expression(function, args, kwargs)
-    call = expression.function()
+    call, is_printed = expression.function(), function is print and "file" not in kwargs
+    note = functools.partial(note_print, len(args)) if is_printed else pass_the_point_of_no_return
 
     def run(*operands: Any) -> None:
-        pass_the_point_of_no_return()
+        note()
         call(*operands)
 
     _emit(name_of(function), expression, _guarded(run, expression, may_keep=True))
@@ -46,10 +48,7 @@ def host_effect(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 @fallback
 def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Stage a call, and give traced values for its result."""
-    if (
-        is_special(function)
-        and (done := call_special(function, args, kwargs)) is not NotImplemented
-    ):
+    if is_special(function) and (done := call_special(function, args, kwargs)) is not None:
         return done
     name = name_of(function)
     if EFFECTS.fullmatch(name):
@@ -61,9 +60,8 @@ def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     # Leave to overwrite an operand is no promise to, and some callees ignore a read-only flag.
     kwargs = {key: False if key.startswith("overwrite_") else x for key, x in kwargs.items()}
     expression = Expression(function, args, kwargs)
-    may_draw = _watch_generators(name, function, expression)
     others = object_sizes(expression)
-    prober = Prober(expression, may_draw)
+    prober = Prober(expression, _watch_generators(name, function, expression))
     try:
         probe = prober.first_success()
     except TraceError:
@@ -71,21 +69,23 @@ def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     except Exception:
         _stage_failure(name, expression)
         raise
-    if FICKLE.fullmatch(name):
-        host_state().recovery.expect()
-    is_steady = others is not None and not probe.sizes and _fixes_shape(expression, kwargs)
     objects: dict[int, HostObject] = {}
 
     def keep(example: Any) -> int:
-        made = HostObject(example, is_steady)
+        made = HostObject(example, has_steady_shape(example, expression, kwargs, probe, others))
         objects[made.slot] = made
         return made.slot
 
     form = form_of(probe.result, probe.arguments, keep)
     _refuse_views(name, form, probe)
-    sizes = foreseen_sizes(name, prober, probe, others, functools.partial(_sizes_of, form))
-    is_final = isinstance(function, Method) and _changes_its_owner(function, args[0], probe)
-    values = _emit_call(name, expression, form, sizes, probe, is_final)
+    sizes = foreseen_sizes(name, prober, probe, others, form.sizes)
+    observe: Callable[[Any], None] | None = None
+    if FICKLE.fullmatch(name):
+        host_state().recovery.expect()
+        observe = expect_last_dtypes(name, expression, form)
+    elif isinstance(function, Method) and _changes_its_owner(args[0], probe):
+        observe = lambda result: pass_the_point_of_no_return()  # noqa: E731
+    values = _emit_call(name, expression, form, sizes, probe, observe)
     sources = [operand.source for operand in expression.operands]
     for position, value in zip(probe.updated, values, strict=False):
         if not isinstance(sources[position], TracedArray):
@@ -94,21 +94,11 @@ def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     return form.traced(iter(values[len(probe.updated) :]), sources, objects)
 
 
-def _sizes_of(form: Form, result: Any) -> list[int]:
-    return [size for array in form.arrays(result) for size in np.shape(array)]
-
-
-def _fixes_shape(expression: Expression, kwargs: Mapping[str, Any]) -> bool:
-    """A sparse matrix takes its shape from its indices, unless it is given one."""
-    arrays = (each.value for each in expression.operands if each.box is np.ndarray)
-    return "shape" in kwargs or not any(array.element.kind in "iu" for array in arrays)
-
-
-def _changes_its_owner(method: Method, owner: Any, probe: Probe) -> bool:
+def _changes_its_owner(owner: Any, probe: Probe) -> bool:
+    """Whether a method seems to change one of the caller's objects, other than a generator."""
     if type(owner) is HostObject or is_generator(owner.example):
         return False
-    is_scipy = method.owner.__module__.startswith("scipy")
-    return not is_scipy or probe.result is None or probe.result is host_state().spare(owner.example)
+    return probe.result is None or probe.result is host_state().spare(owner.example)
 
 
 def _watch_generators(name: str, function: Any, expression: Expression) -> bool:
@@ -161,9 +151,9 @@ def _emit_call(
     form: Form,
     sizes: list[Size | None],
     probe: Probe,
-    is_final: bool,
+    observe: Callable[[Any], None] | None,
 ) -> Values:
-    found = _sizes_of(form, probe.result)
+    found = form.sizes(probe.result)
     new = {k: Symbol(hint=max(found[k], 16)) for k, size in enumerate(sizes) if size is None}
     remaining = (new[k] if size is None else size for k, size in enumerate(sizes))
     types = tuple(
@@ -176,16 +166,15 @@ def _emit_call(
     call, surprise = expression.function(), _surprise(name)
 
     def run(*operands: Any) -> list[Any]:
-        if is_final:
-            pass_the_point_of_no_return()
+        result = call(*operands)
         try:
-            return form.arrays(
-                call(*operands), operands, None if slots is None else operands[slots]
-            )
+            if observe:
+                observe(result)
+            return form.arrays(result, operands, None if slots is None else operands[slots])
         except Mismatch as mismatch:
             raise surprise(str(mismatch)) from None
 
-    is_bare = form.element and len(form.order) < 2 and not is_final
+    is_bare = form.element and len(form.order) < 2 and not observe
     is_scalar = is_bare and form.kind is not np.ndarray
     may_keep = (
         keeps or expression.has_callbacks or (form.element is None and bool(expression.objects))

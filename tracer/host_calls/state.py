@@ -6,7 +6,6 @@ import copy
 import functools
 import random
 import weakref
-from collections import deque
 from typing import Any
 
 from ...ir import signature as sig
@@ -42,7 +41,7 @@ class HostState:
     def spare(self, original: Any) -> Any:
         """A copy of one of the caller's objects, on which probes can do no harm."""
         kind = type(original)
-        if kind not in (deque, random.Random) and not is_numpys_or_scipys(kind):
+        if kind is not random.Random and not is_numpys_or_scipys(kind):
             raise refusal(
                 f"this use of a {kind.__name__} object cannot be compiled",
                 "Take the arrays and numbers that are needed out of it before the call.",

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import random
+import sys
+import threading
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TextIO, cast
 
 import numpy as np
 
@@ -22,6 +25,8 @@ class _Journal:
     def __init__(self) -> None:
         self.undoings: list[Callable[[], object]] = []
         self.is_final = False
+        # How many times `print` has called the `write` of standard output.
+        self.writes = 0
 
 
 _journal: ContextVar[_Journal] = ContextVar("journal")
@@ -52,7 +57,7 @@ class Recovery:
             self._on_entry(self._save_generator, term)
 
     def surprise(self, name: str, location: Location | None, fault: str) -> Surprise:
-        advice = "Call it outside the function, or before anything is printed or changed."
+        advice = "Call it outside the function, or before its other side effects."
         surprise = Surprise(*refusal(f"for these data {name} {fault}", advice, location).args)
         surprise.can_start_again = (
             not _journal.get(_Journal()).is_final
@@ -96,6 +101,27 @@ def _note(undo: Callable[..., object], *args: object) -> None:
     _journal.get(_Journal()).undoings.append(functools.partial(undo, *args))
 
 
+def note_print(argument_count: int) -> None:
+    """Each argument is written, and then a separator or the end."""
+    _journal.get(_Journal()).writes += max(2 * argument_count, 1)
+
+
+class _Resumed:
+    """Standard output, less the writes of this thread that have been made once already."""
+
+    def __init__(self, writes: int) -> None:
+        self._stream, self._thread, self._remaining = sys.stdout, threading.get_ident(), writes
+
+    def write(self, text: str) -> int:
+        if self._remaining and threading.get_ident() == self._thread:
+            self._remaining -= 1
+            return len(text)
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def pass_the_point_of_no_return() -> None:
     _journal.get(_Journal()).is_final = True
 
@@ -114,6 +140,9 @@ def restartable(entry: Callable[..., Any], function: Callable[..., Any]) -> Call
             _journal.reset(token)
         for undo in reversed(journal.undoings):
             undo()
-        return function(*args, **kwargs)
+        if not journal.writes:
+            return function(*args, **kwargs)
+        with contextlib.redirect_stdout(cast(TextIO, _Resumed(journal.writes))):
+            return function(*args, **kwargs)
 
     return call

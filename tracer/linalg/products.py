@@ -128,7 +128,7 @@ def multi_dot(operands: Any, *, out: Any = None) -> Any:
         current_trace().require(
             left.sizes[-1], "EQ", right.sizes[0], ValueError, "shapes not aligned"
         )
-    inputs = [(k, k + 1) for k in range(len(chain))]
+    inputs: list[tuple[int, ...]] = [(k, k + 1) for k in range(len(chain))]
     inputs[0], inputs[-1] = inputs[0][-ranks[0] :], inputs[-1][: ranks[-1]]
     element = compilable(np.result_type(*(each.dtype for each in chain)))
     return new_result(sum_of_products(chain, inputs, inputs[0][:-1] + inputs[-1][1:], element))

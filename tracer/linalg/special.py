@@ -27,12 +27,12 @@ def is_special(function: object) -> bool:
 
 
 def call_special(ufunc: np.ufunc, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """NotImplemented for a call with options other than `out`."""
+    """None for a call with options other than `out`."""
     inputs, outs = args[: ufunc.nin], kwargs.get("out") if "out" in kwargs else args[ufunc.nin :]
     outs = tuple(outs) if isinstance(outs, tuple | list) else (outs,)
     outs += (None,) * (ufunc.nout - len(outs))
     if set(kwargs) - {"out"} or len(inputs) < ufunc.nin:
-        return NotImplemented
+        return None
     build, arrays = current_trace().build, list(map(as_array, inputs))
     kinds = (each.python_type if isinstance(each, Traced) else type(each) for each in inputs)
     given = [

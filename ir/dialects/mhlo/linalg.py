@@ -101,7 +101,7 @@ class Convolution(Op):
             for each, axes in zip(operands, self.axes, strict=False)
         )
         result = np.zeros(permute(all_static(self.infer().shape), self.axes[2]), wide)
-        rhs = np.flip(rhs, [axis for axis, flip in enumerate(self.window_reversal, 2) if flip])
+        rhs = np.flip(rhs, tuple(axis for axis, flip in enumerate(self.window_reversal, 2) if flip))
         is_by_batch = self.batch_group_count > 1
         groups = self.feature_group_count * self.batch_group_count
         lows = np.array([static(low) for low, _ in self.padding], int)
