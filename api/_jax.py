@@ -120,10 +120,14 @@ def _trace(
 
 
 def _builder(jax: Any, types: list[Any], tree: Any) -> Callable[[Any], Any]:
-    """Random keys have no NumPy dtype, so they come back as JAX's own."""
-    if not any(_is_key(jax, type.dtype) for type in types):
+    """Random keys, and the gradients of integers, have dtypes that only JAX knows."""
+
+    def restored(array: Any, dtype: Any) -> Any:
+        if _is_key(jax, dtype):
+            return jax.random.wrap_key_data(array, dtype=dtype)
+        return np.zeros(array.shape, dtype) if dtype == jax.dtypes.float0 else array
+
+    dtypes = [type.dtype for type in types]
+    if not any(_is_key(jax, dtype) or dtype == jax.dtypes.float0 for dtype in dtypes):
         return tree.unflatten  # type: ignore[no-any-return]
-    return lambda arrays: tree.unflatten(
-        jax.random.wrap_key_data(array, dtype=type.dtype) if _is_key(jax, type.dtype) else array
-        for array, type in zip(arrays, types, strict=True)
-    )
+    return lambda arrays: tree.unflatten(map(restored, arrays, dtypes))

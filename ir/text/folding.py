@@ -1,19 +1,17 @@
-"""The ops of MLIR that the IR does without: index arithmetic, calls, tuples and a few aliases."""
+"""The ops of MLIR that the IR does without: index arithmetic, calls and tuples."""
 
 from __future__ import annotations
 
-import dataclasses
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..core import Op, Value, Values, VerifyError, require
+from ..core import Value, VerifyError, require
 from ..dialects import mhlo, tensor
 from ..dialects.bases import check_axes
-from ..lapack import import_lapack
 from ..sizes import Size, floordiv, maximum, minimum, mod
-from ..types import I32, INDEX, Element, Tensor
-from .attributes import expect, integer, integers, literal
+from ..types import I32, INDEX, Tensor
+from .attributes import expect, integer, literal
 from .fields import shaped
 from .tree import Name, Node, Reference, TupleType, as_mhlo
 
@@ -101,14 +99,14 @@ def _dim(reader: Reader, node: Node) -> list[Any]:
 
 @folds("mhlo.get_dimension_size")
 def _dimension_size(reader: Reader, node: Node) -> list[Any]:
-    size = _extent(reader.value(*_operands(node, 1)), integer(node.attribute("dimension")))
+    size = _extent(reader.operands(node, 1)[0], integer(node.attribute("dimension")))
     value = reader.build(mhlo.Convert(tensor.size_value(reader.build, size), I32))
     return reader.as_results(node, [value])
 
 
 @folds("memref.extract_strided_metadata")
 def _metadata(reader: Reader, node: Node) -> list[Any]:
-    type = reader.value(*_operands(node, 1)).memref
+    type = reader.operands(node, 1)[0].memref
     return [None, type.offset, *type.shape, *type.strides]
 
 
@@ -140,7 +138,7 @@ def _element(reader: Reader, node: Node) -> list[Any] | None:
 
 @folds("tensor.cast", "memref.cast")
 def _implicit_cast(reader: Reader, node: Node) -> list[Any] | None:
-    return [reader.value(*_operands(node, 1))] if "sw.implicit" in node.attributes else None
+    return [reader.operands(node, 1)[0]] if "sw.implicit" in node.attributes else None
 
 
 @folds("func.call", "mhlo.composite")
@@ -167,93 +165,3 @@ def _tuple_element(reader: Reader, node: Node) -> list[Any]:
     expected = source.type.items[index]
     require(node.result_type == expected, f"the result has type {expected}")
     return [reader.meanings[source][index]]
-
-
-@folds("mhlo.custom_call")
-def _call_from_jax(reader: Reader, node: Node) -> list[Any] | None:
-    if (target := target_of(node)) == "Sharding":
-        return _on_one_device(reader, node)
-    if not target.startswith("lapack_"):
-        return None
-    given = node.attributes.get("mhlo.backend_config", node.attributes.get("backend_config"))
-    config = {
-        key: int(value) if isinstance(value, bool) else integer(value)
-        for key, value in (given if isinstance(given, dict) else {}).items()
-    }
-    types, operands = node.result_leaves, reader.flattened(node.operands)
-    values = import_lapack(reader.build, target, operands, types, config)
-    return None if values is None else reader.as_results(node, values)
-
-
-@folds("sdy.sharding_constraint")
-def _on_one_device(reader: Reader, node: Node) -> list[Any]:
-    return reader.as_results(node, [reader.value(*_operands(node, 1))])
-
-
-def _alias(name: str) -> Callable[[Callable[..., Op]], Fold]:
-    """An op that is another, which the function gives from the node and its operands."""
-
-    def register(function: Callable[..., Op]) -> Fold:
-        def read(reader: Reader, node: Node) -> list[Any]:
-            (value,) = widened(reader, node, function(node, *reader.flattened(node.operands)))
-            return reader.as_results(node, [value])
-
-        return folds(name)(read)
-
-    return register
-
-
-@_alias("mhlo.dot")
-def _dot(node: Node, lhs: Value, rhs: Value) -> Op:
-    return mhlo.DotGeneral(lhs, rhs, (lhs.tensor.rank - 1,), (0,))
-
-
-@_alias("mhlo.broadcast")
-def _broadcast(node: Node, operand: Value) -> Op:
-    shape = integers(node.attribute("broadcast_sizes")) + operand.shape
-    return mhlo.BroadcastInDim(
-        operand, shape, tuple(range(len(shape)))[len(shape) - len(operand.shape) :]
-    )
-
-
-@_alias("mhlo.erf")
-def _erf(node: Node, operand: Value) -> Op:
-    return mhlo.ERF(operand)
-
-
-@_alias("chlo.tan")
-def _tan(node: Node, operand: Value) -> Op:
-    return mhlo.TAN(operand)
-
-
-@_alias("chlo.constant")
-def _chlo_constant(node: Node) -> Op:
-    return mhlo.Constant(literal(node.attribute("value")).value)
-
-
-def _width(element: Element) -> tuple[bool, bool, int]:
-    return element.kind == "c", element.kind == "f", element.bits
-
-
-def widened(reader: Reader, node: Node, op: Op) -> Values:
-    """Build an op. MLIR lets a few compute in a wider type than their operands', unlike ours."""
-
-    def converted(value: Value, element: Element) -> Value:
-        return value if value.element is element else reader.build(mhlo.Convert(value, element))
-
-    if isinstance(op, mhlo.DotGeneral | mhlo.Convolution):
-        wanted = shaped(node).element
-        widest = max(wanted, op.lhs.element, op.rhs.element, key=_width)
-        op = dataclasses.replace(op, lhs=converted(op.lhs, widest), rhs=converted(op.rhs, widest))
-        return (converted(reader.emit(op)[0], wanted),)
-    if isinstance(op, mhlo.Reduce | mhlo.ReduceWindow) and len(op.body.results) == len(op.inputs):
-        elements = [result.element for result in op.body.results]
-        if all(
-            a.element.kind == b.kind and a.element.bits <= b.bits
-            for a, b in zip(op.inputs, elements, strict=True)
-        ):
-            inputs, inits = (
-                tuple(map(converted, x, elements)) for x in (op.inputs, op.init_values)
-            )
-            op = dataclasses.replace(op, inputs=inputs, init_values=inits)
-    return reader.emit(op)

@@ -16,7 +16,7 @@ from ..dialects import scf, tensor
 from ..dialects.flow import Branch
 from ..sizes import Size, Sizes, Symbol
 from ..types import INDEX, Index, Tensor, Type
-from . import folding, unknowns
+from . import expansions, folding, unknowns
 from .attributes import expect, integer, number
 from .expressions import read_declaration, read_size
 from .syntax import syntax_named
@@ -136,7 +136,7 @@ class Reader:
         if results is None:
             op = self._op(node)
             self.build.location = location
-            results = self.as_results(node, folding.widened(self, node, op))
+            results = self.as_results(node, expansions.widened(self, node, op))
         require(len(results) == len(node.results), f"gives {len(results)} results")
         self.meanings.update(zip(node.results, results, strict=True))
 
@@ -177,6 +177,10 @@ class Reader:
         if not isinstance(meaning := self.meanings[name], Value):
             raise VerifyError(f"cannot take a {name.type} here")
         return meaning
+
+    def operands(self, node: Node, count: int) -> Values:
+        require(len(node.operands) == count, f"takes {count} operands")
+        return tuple(map(self.value, node.operands))
 
     def flattened(self, names: Iterable[Name]) -> Values:
         values = tuple(leaves([self.meanings[name] for name in names]))

@@ -86,9 +86,10 @@ def indexing(x, i):
             lambda a: (jnp.linalg.svd(a, compute_uv=False), jnp.linalg.pinv(a), jnp.linalg.qr(a)),
             (X,),
         ),
+        (lambda x: (lax.approx_max_k(x, 2), lax.approx_min_k(x, 3, 0)), (X,)),
         (lambda: {"nothing": None, "constant": jnp.arange(3)}, ()),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_agrees_with_jax(function, args):
     assert_agrees(function, *args)
@@ -103,6 +104,19 @@ def test_random_numbers_have_the_same_bits():
         got, expected = sw.from_jax(draw)(key), draw(key)
         np.testing.assert_equal(got[:2], jax.device_get(expected[:2]))
         assert got[2].dtype == key.dtype and (got[2] == expected[2]).all()
+
+
+def test_high_halves_of_products_are_exact():
+    words = np.frombuffer(RANDOM.bytes(512), np.uint8).reshape(2, -1)
+    pairs = [words.view(dtype) for dtype in (np.int8, np.uint32, np.int64, np.uint64)]
+    results = sw.from_jax(lambda pairs: [lax.mulhi(*pair) for pair in pairs])(pairs)
+    for got, pair in zip(results, pairs, strict=True):
+        assert got.tolist() == [x * y >> 8 * pair.itemsize for x, y in pair.T.tolist()]
+
+
+def test_the_gradient_of_an_integer_has_jaxs_dtype():
+    gradient = sw.from_jax(jax.grad(lambda i: i.sum() * 1.0, allow_int=True))(np.arange(3))
+    assert (gradient.shape, gradient.dtype) == ((3,), jax.dtypes.float0)
 
 
 def test_arguments_are_typed_as_jax_types_them():

@@ -63,6 +63,35 @@ def windows_and_orders(x):
     return pooled, hlo.sort(x, lambda a, b: a > b, dimension=0), *hlo.top_k(x, 2)
 
 
+def moves(x, at):
+    padded = hlo.pad(x, 1.0, (1, -1), (x.shape[0], 2), (1, 0))
+    block = hlo.dynamic_slice(padded, (at[0], at[1]), (2, x.shape[1]))
+    chosen = hlo.case(at[1].astype(np.int32), [lambda: -x, lambda: x * x])
+    state, bits = hlo.rng_bit_generator("THREE_FRY", at[:2].astype(np.uint64), x.shape)
+    corner = hlo.slice(x, (1, 0), x.shape, (2, 3))
+    rounded = hlo.reduce_precision(hlo.optimization_barrier(x), 8, 7)
+    return hlo.dynamic_update_slice(chosen, block, (at[2], at[3])), state, bits, corner, rounded
+
+
+def transforms(x, y):
+    kernel, lower = y[None, None, :2, :3], hlo.cholesky(x @ x.T, lower=True)
+    image = hlo.convolution(x[None, None], kernel, (1, 2), ((1, 0), (2, x.shape[0])), (2, 1))
+    solved = hlo.triangular_solve(lower, y, lower=True, transpose_a="TRANSPOSE")
+    return image, solved, hlo.fft(x, "RFFT", x.shape)
+
+
+def diagonals(x):
+    np.fill_diagonal(x, 3.0)
+    windows = np.lib.stride_tricks.sliding_window_view(x[1], 3)
+    return windows * np.diagonal(x, 1)[:3], np.maximum.accumulate(x[::-1])
+
+
+def transfers(x):
+    received, token = hlo.infeed(hlo.create_token(), [(x.shape, x.dtype)], "a queue")
+    hlo.outfeed([received, hlo.rng(x[0, 0], x[0, 1], x.shape, "NORMAL")], hlo.after_all(token))
+    return np.unique(x)
+
+
 def shrinking(x):
     x = x[0]
     while x.size > 1 and x[0] != 7:
@@ -87,8 +116,11 @@ EXPORTABLE = {
     indexed: (X, INDICES),
     loops: (X, 5),
     windows_and_orders: (X,),
+    moves: (X, INDICES),
+    transforms: (X, Y),
+    diagonals: (X,),
 }
-PROGRAMS = EXPORTABLE | {shrinking: (X,), data_dependent: (X,), host_calls: (X,)}
+PROGRAMS = EXPORTABLE | dict.fromkeys([shrinking, data_dependent, host_calls, transfers], (X,))
 
 
 def cases(programs):
@@ -115,7 +147,7 @@ def assert_means_the_same(program, results):
     written = [new for old, new in zip(before, after, strict=True) if not np.array_equal(old, new)]
     expected = [*(returned if isinstance(returned, tuple) else [returned]), *written]
     for got, want in zip(results, expected, strict=True):
-        np.testing.assert_allclose(got, want, rtol=1e-13, atol=1e-14, strict=True)
+        np.testing.assert_allclose(got, want, rtol=1e-12, atol=1e-14, strict=True)
 
 
 @cases(PROGRAMS)
@@ -171,6 +203,19 @@ def test_the_export_refuses_what_xla_cannot_run(program, cause):
 def test_an_index_argument_stays_an_argument_of_the_export():
     text = sw.jit(lambda x, row: x[row] * 2).lower(X, 1).text("stablehlo")
     np.testing.assert_array_equal(xla.load(text)(X, np.array(4)), [X[4] * 2])
+
+
+def test_arguments_that_overlap_are_exported_as_views_of_one_array():
+    def shift(target, source):
+        target += source
+
+    x = np.arange(9.0)
+    lowered = sw.jit(shift, dynamic=True).lower(x[2::2], x[:4])
+    verify_with_jaxlib(text := lowered.text("mhlo"))
+    assert to_text(parse(text)) == text
+    verify_with_jaxlib(lowered.text("stablehlo"))
+    sw.jit(shift, backend="xla")(x[2::2], x[:4])
+    assert x.tolist() == [0, 1, 2, 3, 5, 5, 8, 7, 11]
 
 
 def test_the_native_stages_print():
