@@ -11,7 +11,7 @@ from ..dialects import mhlo, tensor
 from ..dialects.bases import check_axes
 from ..sizes import Size, floordiv, maximum, minimum, mod
 from ..types import I32, INDEX, Tensor
-from .attributes import expect, integer, literal
+from .attributes import expect, integer, integers, literal
 from .fields import shaped
 from .tree import Name, Node, Reference, TupleType, as_mhlo
 
@@ -139,6 +139,11 @@ def _element(reader: Reader, node: Node) -> list[Any] | None:
 @folds("tensor.cast", "memref.cast")
 def _implicit_cast(reader: Reader, node: Node) -> list[Any] | None:
     return [reader.operands(node, 1)[0]] if "sw.implicit" in node.attributes else None
+
+
+@folds("mhlo.constant")
+def _implicit_shape(reader: Reader, node: Node) -> list[Any] | None:
+    return [integers(node.attribute("value"))] if "sw.implicit" in node.attributes else None
 
 
 @folds("func.call", "mhlo.composite")

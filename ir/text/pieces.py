@@ -111,7 +111,8 @@ class Constant(Piece):
     """The attribute `value`, which has the result's type."""
 
     def print(self, printer: Printer, rest: Unprinted) -> str:
-        return printer.attribute(rest.attributes.pop("value"))
+        value = printer.attribute(rest.attributes.pop("value"))
+        return f"{printer.dictionary(rest.attributes)} {value}".lstrip()
 
     def parse(self, parser: Parser, node: Node) -> None:
         node.attributes |= parser.dictionary()

@@ -11,7 +11,7 @@ import numpy as np
 from ..core import Block, Function, Op, Returned, Role, Value, Viewed
 from ..dialects import mhlo, scf
 from ..dialects.flow import Branch
-from ..sizes import Expr, Size, Sizes, Symbol, floordiv, symbols_in
+from ..sizes import Size, Sizes, Symbol, floordiv, symbols_in
 from ..types import I64, INDEX, Array, Element, Index, MemRef, Tensor, Type, sizes_of
 from .attributes import dense, number
 from .expressions import Expressions, TextSpeller
@@ -69,10 +69,15 @@ class Writer:
         self._region.nodes.append(node)
         return node.results[0]
 
+    def _implicit(self, helper: Name) -> Name:
+        """Mark the latest helper, which would otherwise read back as an op of the program."""
+        self._region.nodes[-1].attributes["sw.implicit"] = None
+        return helper
+
     def shape(self, sizes: Sizes, element: Element) -> Name:
-        if not any(isinstance(size, Expr) for size in sizes):
+        if self.dialect == "stablehlo":
             value = dense(np.array(sizes, I64.dtype))
-            return self.helper(f"{self.dialect}.constant", [], value.type, value=value)
+            return self._implicit(self.helper("stablehlo.constant", [], value.type, value=value))
         entries = list(map(self.index, sizes))
         shape = self.helper("tensor.from_elements", entries, Tensor((len(sizes),), INDEX))
         if element is INDEX:
@@ -192,8 +197,7 @@ class Writer:
         for k, type in enumerate(types, len(names) - len(types)):
             if str(names[k].type) != str(type):
                 dialect = "memref" if isinstance(type, MemRef) else "tensor"
-                passed[k] = self.helper(f"{dialect}.cast", [names[k]], type)
-                self._region.nodes[-1].attributes["sw.implicit"] = None
+                passed[k] = self._implicit(self.helper(f"{dialect}.cast", [names[k]], type))
         return passed
 
     def _op(self, op: Op) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ...core import require
+from ...core import Op, require
 from ...dialects import calls, mhlo
 from .. import codecs
 from ..attributes import expect, member
 from ..fields import ABSENT, Coded, Field, FromResults
-from ..syntax import declare
+from ..syntax import declare, is_symbolic
 from ..tree import Attribute, Name, Node, Opaque, Reference
 
 if TYPE_CHECKING:
@@ -68,6 +68,15 @@ declare(
     ),
 )
 
+
+def _moves_static_shapes(op: Op) -> bool:
+    return not any(is_symbolic(value.shape) for value in (*op.operands, *op.results))
+
+
+_RECEIVED = FromResults(lambda types: types[:-1], hides_sizes=True)
+declare(mhlo.Infeed, when=_moves_static_shapes, types=_RECEIVED)
+declare(mhlo.Infeed, "sw.dynamic.mhlo.infeed", types=_RECEIVED)
+declare(mhlo.Outfeed, when=_moves_static_shapes)
 declare(calls.CustomCall, types=codecs.DATA)
 
 

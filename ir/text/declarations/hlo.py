@@ -126,7 +126,6 @@ declare(
     rng_algorithm=codecs.enumeration("rng_algorithm"),
     shape=FromResults(lambda types: types[1].shape, hides_sizes=True),
 )
-declare(mhlo.Infeed, types=FromResults(lambda types: types[:-1], hides_sizes=True))
 declare(
     mhlo.ReducePrecision, exponent_bits=codecs.an_integer(I32), mantissa_bits=codecs.an_integer(I32)
 )
