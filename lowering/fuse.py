@@ -58,8 +58,9 @@ class _Plan:
         self._stored.update(block.results)
         for position, op in reversed(list(enumerate(block.ops))):
             self._decide(op, position)
-            for value in _overwritten_by(op):
-                self._next_write[viewed_base(value)] = position
+            for base in map(viewed_base, _overwritten_by(op)):
+                if base.shape:
+                    self._next_write[base] = position
         # Kernels do not reach across blocks, except for values that read no memory.
         self._stored.update(
             value for value in captured_by(block) if self._uses[value] and not is_free(value)

@@ -34,6 +34,8 @@ LONGEST_LOOP_INSIDE_LANES = 16
 REDUCTION_INTERLEAVE = 4
 # A heavier body hides both that latency and the cost of a mask.
 HEAVIEST_LIGHT_BODY = 32
+# A body with several math functions outruns the reorder window, so two vectors go side by side.
+LONG_CHAINS = range(100, 400)
 NARROWEST_WITH_MASK_REGISTERS = 512
 # Reductions down columns of more than the cache holds take this many columns at a time.
 CACHED_SCALARS = 2**12
@@ -244,8 +246,10 @@ def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
 def _vectorized(
     loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, accumulates: bool, bits: int
 ) -> Loop:
-    is_light = sum(item.cost for item in work) <= HEAVIEST_LIGHT_BODY
-    most = lanes * (REDUCTION_INTERLEAVE if accumulates and is_light else 1)
+    weight = sum(item.cost for item in work)
+    is_light = weight <= HEAVIEST_LIGHT_BODY
+    interleave = 2 if weight in LONG_CHAINS and bits >= NARROWEST_WITH_MASK_REGISTERS else 1
+    most = lanes * (REDUCTION_INTERLEAVE if accumulates and is_light else interleave)
     while lanes < most and 4 * lanes <= estimate(loop.extent):
         lanes *= 2
     while isinstance(loop.extent, int) and lanes > 2 and lanes // 2 >= loop.extent:
