@@ -5,8 +5,8 @@ from __future__ import annotations
 from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
-from ...ir.dialects.bases import View
-from ...ir.layouts import reshaped_strides
+from ...ir.dialects.bases import View, other_axes
+from ...ir.layouts import permute, reshaped_strides
 from ...ir.sizes import Sizes, Symbol, dot, slope
 from ...ir.types import INDEX
 
@@ -14,9 +14,7 @@ from ...ir.types import INDEX
 def view_of(build: Builder, op: View, source: Value) -> Value | None:
     """The view of `source` that the op describes, or None if its strides allow none."""
     if isinstance(op, tensor.ExtractSlice):
-        if op.covers(source.shape):
-            return source
-        return build(memref.Subview(source, *op.box))
+        return _slice(build, op, source)
     shape, type = op.infer().shape, source.memref
     if isinstance(op, mhlo.Reshape):
         if type.layout is None:
@@ -31,6 +29,17 @@ def view_of(build: Builder, op: View, source: Value) -> Value | None:
         source = build(memref.Subview(source, first, ones, ones))
     position = dot(anywhere, type.strides)
     return build(lmhlo.memref_cast(source, shape, tuple(slope(position, i) or 0 for i in index)))
+
+
+def _slice(build: Builder, op: tensor.ExtractSlice, source: Value) -> Value:
+    if op.covers(source.shape):
+        return source
+    kept = other_axes(len(op.sizes), op.dropped)
+    if all(op.sizes[axis] != 1 or axis > max(op.dropped, default=-1) for axis in kept):
+        return build(memref.Subview(source, *op.box))
+    # MLIR takes a subview to drop its first unit axes, so a cast drops any others.
+    box = build(memref.Subview(source, op.offsets, op.sizes, op.strides))
+    return build(lmhlo.memref_cast(box, op.slice_shape, permute(box.memref.strides, kept)))
 
 
 def _reshape(build: Builder, source: Value, shape: Sizes) -> Value:
