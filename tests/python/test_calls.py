@@ -5,7 +5,7 @@ import functools
 import importlib.util
 import linecache
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -68,7 +68,7 @@ def test_helpers_of_every_kind():
             position = position + Vector(tally(value), functools.partial(tally, by=2)(-value))
             point = point._replace(y=point.y + clipped(value))
         first, *middle, last = x[:4]
-        scaled = list(map(lambda v: v if v > 0 else 2 * v, middle))
+        scaled = list(map(clipped, filter(lambda v: v < 5, middle)))
         return count, abs(position), position.larger, point, Doubled(8)(x), scaled, first - last
 
     check(f, X, ulps=1)
@@ -88,6 +88,27 @@ def test_a_decorator_within_the_function():
             return v if v > 0 else 0 * v
 
         return sum(map(positive, x)), f"{positive.__name__} {x[0]:.1f}"
+
+    check(f, X)
+
+
+@functools.cache
+def weights(size):
+    return np.arange(size) / 4
+
+
+@dataclass
+class Histogram:
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(2))
+
+
+def test_helpers_that_python_itself_calls():
+    def f(x):
+        histogram = Histogram()
+        for value, weight in zip(x, weights(8), strict=True):
+            histogram.counts[0] += 1
+            histogram.counts[1] += value * weight
+        return histogram.counts
 
     check(f, X)
 
@@ -254,6 +275,11 @@ def test_without_source_only_operators_are_traced():
     check(eval("lambda x: x * 2"), X)
     with pytest.raises(sw.TraceError, match="source"):
         sw.jit(eval("lambda x: x if x[0] > 0 else -x"))(X)
+
+
+def test_a_draw_without_source_is_refused():
+    with pytest.raises(sw.TraceError, match="`random`, and its source"):
+        sw.jit(eval("lambda x: x + np.random.rand()"))(X)
 
 
 def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):

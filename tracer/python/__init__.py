@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..context import current_trace
-from . import builtins, calls, loops, maths  # noqa: F401  (they register what they can trace)
+from . import builtins, calls, exceptions, loops, maths  # noqa: F401  (they register what they can trace)
 from .aliases import after_write, as_returned
 from .control import cond, fori_loop, scan, while_loop
 from .regions import Unreachable

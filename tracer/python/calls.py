@@ -14,6 +14,7 @@ import numpy as np
 
 from ...ir.types import element_of
 from .. import capture
+from ..capture.functions import nested_codes
 from ..capture.kinds import Inlined, is_library, is_plain_class
 from ..capture.namespaces import in_class
 from ..errors import refusal
@@ -45,6 +46,8 @@ _PURE = {
 }
 # These are replaced even for constants, so that a loop over what they give stays a loop.
 _LOOP_SOURCES = {enumerate, reversed, zip, itertools.combinations, itertools.product, np.ndindex}
+_IMPURE_NAMES = {"default_rng", "perf_counter", "print", "rand", "randn", "random"}
+_CACHED = type(functools.cache(abs))
 _REFUSED = (eval, exec, globals, input, locals, open, __import__)
 
 
@@ -94,7 +97,14 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         is_error = issubclass(function, Exception)
         instance = function.__new__(function, *args) if is_error else object.__new__(function)
         call(function.__init__, instance, *args, **kwargs)
+        for name, value in getattr(instance, "__dict__", {}).items():
+            # A dataclass has no source for `__init__`, so the arrays that it makes are real.
+            vars(instance)[name] = with_traced_arrays(value)
         return instance
+    if kind is _CACHED:
+        if is_constant((args, kwargs)):
+            return with_traced_arrays(function(*args, **kwargs))
+        return call(function.__wrapped__, *args, **kwargs)
     if is_plain_class(kind) and not issubclass(kind, capture.Mirrored) and callable(function):
         return call(in_class(kind, "__call__"), function, *args, **kwargs)
     result = _call_library(function, args, kwargs)
@@ -122,10 +132,21 @@ def _call_source(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return call(function, *args, **kwargs)
     code = function.__code__
     if (definition := definition_of(code)) is None:
-        return function(*args, **kwargs)
+        _check_is_pure(function)
+        return with_traced_arrays(function(*args, **kwargs))
     bound = definition.binder(function.__defaults__, function.__kwdefaults__)(*args, **kwargs)
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     return enter(Frame(definition, bound, cells, function.__globals__))
+
+
+def _check_is_pure(function: FunctionType) -> None:
+    """The calls in a function without source are not seen, so they would be made only once."""
+    for name in (name for code in nested_codes(function.__code__) for name in code.co_names):
+        if name in _IMPURE_NAMES:
+            raise refusal(
+                f"`{function.__name__}` uses `{name}`, and its source cannot be read",
+                "Define it in a file or in a notebook cell.",
+            )
 
 
 def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -142,7 +163,7 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     is_fixed = is_constant(operands) and not issubclass(type(owner), Traced | Holder)
     is_hashable = type(function).__hash__ is not None and is_constant(function)
     if is_hashable and function in SUBSTITUTES and (not is_fixed or function in _LOOP_SOURCES):
-        result = call_substitute(function, args, kwargs)
+        result = _call_substitute(function, args, kwargs)
         if result is not NotImplemented:
             return result
     package = _package(function, owner)
@@ -165,7 +186,7 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return _call_on_constants(function, args, kwargs, is_hashable)
 
 
-def call_substitute(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _call_substitute(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     substitute = SUBSTITUTES[function]
     if substitute in _INTERPRETED:
         return _call_source(substitute, args, kwargs)
@@ -248,14 +269,14 @@ def _is_scalar_type(function: Any) -> bool:
 
 
 def with_traced_arrays(result: Any) -> Any:
-    kind = type(result)
+    kind: Any = type(result)
     if kind is np.ndarray:
         try:
             element_of(result.dtype)
         except KeyError:
             return result
         return as_array(result)
-    if kind is list or issubclass(kind, tuple):
+    if issubclass(kind, tuple) or (kind is list and not capture.is_captured(result)):
         items = list(map(with_traced_arrays, result))
         if any(map(operator.is_not, items, result)):
             return items if kind is list else tuple.__new__(kind, items)

@@ -59,7 +59,7 @@ def scan(
     reverse: bool = False,
     unroll: int | bool = 1,
 ) -> tuple[Any, Any]:
-    """Run `carry, y = f(carry, x)` along the first axis of `xs`; give the carry and the stacked `y`s.
+    """Run `carry, y = f(carry, x)` along the first axis of `xs`, and stack the `y`s.
 
     `init`, `xs` and `y` may be nested in tuples, lists and dicts. `unroll` is ignored.
     """

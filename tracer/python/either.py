@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..outputs import Recipe, recipe_for
+from ..capture import Recipe
+from ..outputs import recipe_for
 from ..values import TracedNumber
 from .state import Holder
 

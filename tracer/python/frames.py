@@ -7,7 +7,7 @@ import builtins
 import enum
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from types import CellType, MethodType
+from types import CellType, FunctionType, GeneratorType, MethodType
 from typing import Any, TypeVar
 
 from ...ir.core import Location, Value
@@ -153,7 +153,7 @@ class Closure(Holder):
 
     # `functools.wraps` copies all that is not in a slot.
     __slots__ = ("__defaults__", "__kwdefaults__", "definition", "outer")
-    python_type = type(interprets)
+    python_type = FunctionType
 
     def __init__(self, definition: Definition, outer: Frame, defaults: Any, keywords: Any) -> None:
         self.definition, self.outer = definition, outer
@@ -174,7 +174,7 @@ class Closure(Holder):
 class Generator(Holder):
     """It is never suspended: it runs once, and the loop that takes its items runs within it."""
 
-    python_type = type(name for name in ())
+    python_type = GeneratorType
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame

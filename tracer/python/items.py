@@ -211,7 +211,7 @@ class Items:
 
 
 class Buffered(Holder):
-    """Stands for a list or deque whose only element is an `Items`. The list itself keeps its identity."""
+    """Stands for a list or deque whose only element is an `Items`, so its identity lasts."""
 
     def __init__(self, held: Any) -> None:
         self.held, self.python_type = held, type(held)

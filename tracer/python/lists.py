@@ -13,10 +13,11 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.sizes import Size, maximum
 from ...ir.types import element_of
+from ..capture import Recipe
 from ..context import current_trace
 from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
-from ..outputs import Recipe, recipe_for
+from ..outputs import recipe_for
 from ..values import Traced, TracedArray, as_size, new_array, python_int
 from .items import BUFFERABLE, Buffered, Column, Form, Items, items_of
 from .scalars import PYTHON_NUMBERS
@@ -122,7 +123,7 @@ def repeated(items: list[Any], times: Any) -> TracedList:
     one = Items.of(items)
     count = python_int(maximum(as_size(times), 0))
     columns = (_array(each) for each in one.used)
-    buffers = tuple(np.broadcast_to(c, (count, *c.shape[1:])).read() for c in columns)
+    buffers = tuple(FUNCTIONS[np.broadcast_to](c, (count,)).read() for c in columns)
     return TracedList([Items(one.form, buffers, buffers[0].shape[0])])
 
 

@@ -109,7 +109,7 @@ for _name in ("ceil", "floor", "trunc"):
 
 @substitutes(math.gcd)
 def _gcd(*integers: Any) -> Any:
-    wide = (new_result(converted(python_int(as_size(n)), int)) for n in integers)
+    wide: Any = (new_result(converted(python_int(as_size(n)), int)) for n in integers)
     return _python(functools.reduce(np.gcd, wide, np.int64(0)))
 
 
@@ -150,7 +150,7 @@ def _isqrt(n: Any, /) -> int:
 
 def _complex_function(ufunc: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def function(z: Any) -> Any:
-        z = new_result(conversions.to_complex(z).read())
+        z = new_result(converted(conversions.to_complex(z), complex))
         result = ufunc(z)
         _require(np.isfinite(result) | ~np.isfinite(z), OverflowError)
         return _python(result)

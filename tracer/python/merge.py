@@ -114,10 +114,10 @@ class Merge(Join):
                 tag = current_trace().build(mhlo.Select(is_chosen, constant(tags[key]), tag))
             return tag
 
-        tag = self.slot(Tensor((), I64), tag_on)
-        return lambda: Either(TracedNumber(int, tag()), {k: m() for k, m in enumerate(makers)})
+        chosen = self.slot(Tensor((), I64), tag_on)
+        return lambda: Either(TracedNumber(int, chosen()), {k: m() for k, m in enumerate(makers)})
 
-    def _kind(self, thing: Any) -> Hashable:
+    def _kind(self, thing: Any) -> Any:
         """Equal for the things that one traced value can stand for."""
         kind = type(thing)
         if is_number(thing):
@@ -212,7 +212,7 @@ class Merge(Join):
         self.outline.append(form)
 
         @functools.cache
-        def items(edge: int) -> Items:
+        def items_on(edge: int) -> Items:
             return known[edge].in_form(form) if edge in known else Items.of(held[edge], form)
 
         lengths = {k: known[k].length if k in known else len(each) for k, each in held.items()}
@@ -221,7 +221,7 @@ class Merge(Join):
             self.tensor(
                 {edge: (capacity, *column.shape) for edge, capacity in capacities.items()},
                 column.element,
-                functools.partial(lambda k, edge: items(edge).buffers[k], k),
+                functools.partial(lambda k, edge: items_on(edge).buffers[k], k),
             )
             for k, column in enumerate(columns)
         ]
@@ -234,7 +234,7 @@ def _differ(held: OnEdges, measure: Any) -> bool:
     return len(set(map(measure, held.values()))) > 1
 
 
-def _spelling(number: Any) -> Hashable:
+def _spelling(number: Any) -> Any:
     if isinstance(number, TracedNumber):
         return number.python_type, number.held
     return id(number) if isinstance(number, Traced) else (type(number), repr(number))

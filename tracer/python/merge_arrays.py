@@ -135,7 +135,7 @@ class ArrayJoin:
             Tensor((), BOOL),
             lambda k: as_value(aliases[k].is_active) if k in aliases else constant(False),
         )
-        self._links.append(lambda: Link(merged.make().storage, *source(), is_active()))
+        self._links.append(lambda: Link._make((merged.make().storage, *source(), is_active())))
 
     def _aliases(self, array: TracedArray, edge: int) -> dict[Storage, _Alias]:
         """The storages of which the array may be a view."""

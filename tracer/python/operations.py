@@ -10,6 +10,7 @@ import numpy as np
 
 from ...ir.core import Value
 from .. import capture
+from ..capture import Recipe
 from ..capture.kinds import Missing, is_plain_class
 from ..capture.namespaces import in_class
 from ..context import current_trace
@@ -18,7 +19,7 @@ from ..host_calls import HostText
 from ..numpy import conversions
 from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
-from ..outputs import Recipe, recipe_for
+from ..outputs import recipe_for
 from ..values import Traced, TracedArray, TracedNumber, as_size
 from . import prelude
 from .calls import as_operand, call, is_constant, with_traced_arrays
@@ -51,6 +52,13 @@ def truth(thing: Any) -> bool | Value:
     return bool(thing)
 
 
+def _untraced_write() -> Exception:
+    return refusal(
+        "a compiled loop or branch writes to an array that is not traced",
+        "Make it with a numeric dtype, in a function whose source can be read.",
+    )
+
+
 def own_method(thing: Any, name: str) -> Any:
     """A special method that one of the user's classes defines, or None."""
     kind = type(thing)
@@ -68,6 +76,8 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     function = getattr(operator, f"__{'i' * in_place}{name}__")
     if is_number(left) and is_number(right):
         return function(left, right)
+    if in_place and type(left) is np.ndarray and staging().snapshots:
+        raise _untraced_write()
     for special in (f"__i{name}__",) * in_place + (f"__{name}__",):
         method = own_method(left, special)
         if method and (result := call(method, left, right)) is not NotImplemented:
@@ -128,20 +138,9 @@ def spelled_out(thing: Any) -> Any:
         return thing.function(*map(spelled_out, thing.args))
     if type(thing) in _SEQUENCES:
         return type(thing)(map(spelled_out, thing))
-    return (
-        operator.index(thing)
-        if isinstance(thing, Traced) and type_of(thing) is int
-        else _fixed(thing)
-    )
-
-
-def _fixed(thing: Any) -> Any:
-    if isinstance(thing, Traced):
-        raise refusal(
-            "a key depends on a value that is known only at run time",
-            "Index an array or a list with it instead.",
-        )
-    return thing
+    if not isinstance(thing, Traced):
+        return thing
+    return thing.python_type(conversions.concrete(thing, "a dict key or set member"))
 
 
 def is_identical(left: Any, right: Any) -> Any:
@@ -223,6 +222,8 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
     is_array = issubclass(kind, TracedArray)
     if Either in (kind, type(key)) or (type(value) is Either and (is_array or kind is TracedList)):
         distribute(set_item, owner, key, value)
+    elif kind is np.ndarray and staging().snapshots:
+        raise _untraced_write()
     elif is_array:
         owner[as_operand(key)] = as_operand(value)
     elif method := own_method(owner, "__setitem__"):

@@ -31,7 +31,7 @@ def while_it_lasts(items: list[Any]) -> Iterator[Any]:
 
 @interpreted
 def extend(collected: list[Any], items: Iterable[Any]) -> None:
-    for item in items[:] if items is collected else items:  # type: ignore[index]
+    for item in items[:] if items is collected else items:
         collected.append(item)
 
 

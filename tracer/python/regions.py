@@ -140,11 +140,10 @@ def _go_on_past_error(test: Value, blocks: tuple[Block, Block], raising: int) ->
 
 def distribute(function: Callable[..., Any], *operands: Any) -> Any:
     """Call a function on whichever option each `Either` among the operands turns out to be."""
-    for position, either in enumerate(operands):
-        if type(either) is Either:
-            break
-    else:
+    position = next((k for k, each in enumerate(operands) if type(each) is Either), None)
+    if position is None:
         return function(*operands)
+    either = operands[position]
 
     def given(option: Any) -> Callable[[], Any]:
         rest = operands[position + 1 :]
@@ -158,7 +157,7 @@ def distribute(function: Callable[..., Any], *operands: Any) -> Any:
 def loop(
     site: Hashable, count: Size | None, enters: bool | Value, body: Callable[[Size], bool | Value]
 ) -> None:
-    """Run `body` on 0, 1, ... while `enters`, and then what it returns, holds; at most `count` times.
+    """Run `body` on 0, 1, ..., at most `count` times, if `enters` and for as long as it says to.
 
     The first pass over the body only finds what changes. Passes follow until the carries' types
     take in all that the body makes of them. Loops within a first pass get just their own first

@@ -61,7 +61,7 @@ class Range(Counted):
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, slice):
             return self.item(checked_index(as_size(key), self.count, 0))
-        bounds = (self.start, self.stop, self.step)
+        bounds: Any = (self.start, self.stop, self.step)
         if (key.start, key.stop, key.step) == (None, None, -1):
             return backwards(self)
         return range(*bounds)[key]

@@ -1,7 +1,6 @@
 """From a code object to its syntax tree, provided that the source is still what was compiled."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -41,9 +40,10 @@ def _find(code: CodeType) -> Definition | None:
     ]
     # Of lambdas within one another, the innermost that holds all of the code is the one.
     for node, owner in reversed(found):
-        tree = _Mangler(owner).visit(copy.deepcopy(node)) if _is_mangled(code, owner) else node
-        if _compiles_to(tree, code):
-            return Definition(tree, code.co_filename)
+        if _is_mangled(code, owner):
+            _Mangler(owner).visit(node := copy.deepcopy(node))
+        if _compiles_to(node, code):
+            return Definition(node, code.co_filename)
     return None
 
 
@@ -115,15 +115,15 @@ def _is_mangled(code: CodeType, owner: str) -> bool:
     return bool(owner) and any(name.startswith(f"_{owner.lstrip('_')}__") for name in names)
 
 
-class _Mangler(ast.NodeTransformer):
+class _Mangler(ast.NodeVisitor):
     """Spells a class's private names as the compiler does."""
 
     def __init__(self, owner: str) -> None:
         self.prefix = f"_{owner.lstrip('_')}"
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> None:
         for field in ("id", "attr") if not isinstance(node, ast.arg) else ("arg",):
             name = getattr(node, field, "")
             if name.startswith("__") and not name.endswith("__"):
                 setattr(node, field, self.prefix + name)
-        return self.generic_visit(node)
+        self.generic_visit(node)

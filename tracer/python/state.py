@@ -8,7 +8,7 @@ import functools
 import gc
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MappingView
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -29,8 +29,7 @@ from ..values import Storage, Traced, TracedArray
 from ..views import View
 
 _ATOMS = {int, float, bool, str, complex, type(None), Missing}
-_WRAPPERS = (MethodType, BuiltinMethodType, functools.partial, Iterator)
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_WRAPPERS = (MethodType, BuiltinMethodType, functools.partial, Iterator, MappingView)
 
 
 class Dead(enum.Enum):
@@ -117,8 +116,8 @@ def staging() -> Staging:
 
 
 def contents(thing: Any) -> Any:
-    """A copy of what a mutable object holds: a tensor, a tuple or a dict. None for other objects."""
-    kind = type(thing)
+    """A copy of what a mutable object holds: a tensor, a tuple or a dict. Otherwise None."""
+    kind: type = type(thing)
     if kind is Storage:
         return thing.value
     if issubclass(kind, dict):
@@ -133,7 +132,7 @@ def contents(thing: Any) -> Any:
 
 def fill(thing: Any, held: Any) -> None:
     """The inverse of `contents`."""
-    kind = type(thing)
+    kind: type = type(thing)
     if kind is Storage:
         thing.value = held
     elif issubclass(kind, dict | list | set | deque):
@@ -162,7 +161,7 @@ def items_in(held: Any) -> Iterable[Any]:
 
 def fixed_parts(thing: Any) -> Iterable[Any]:
     """What an object refers to for as long as it lasts."""
-    kind = type(thing)
+    kind: type = type(thing)
     if issubclass(kind, Traced):
         is_array = issubclass(kind, TracedArray) and thing.python_type is np.ndarray
         return (thing.storage,) if is_array else ()
@@ -172,7 +171,7 @@ def fixed_parts(thing: Any) -> Iterable[Any]:
         return thing.parts()  # type: ignore[no-any-return]
     if issubclass(kind, Mirrored | MirroredModule):
         return (object.__getattribute__(thing, "__dict__"),)
-    if issubclass(kind, _WRAPPERS + _DICT_VIEWS):
+    if issubclass(kind, _WRAPPERS):
         is_method = issubclass(kind, MethodType | BuiltinMethodType)
         return (thing.__self__,) if is_method else _referents(thing)
     return (vars(thing),) if _has_attributes(kind) else ()

@@ -1,0 +1,100 @@
+"""Random nests of loops and branches that rebind, alias and write arrays, against plain Python."""
+
+import linecache
+import random
+
+import numpy as np
+import pytest
+from support.compare import assert_same
+
+import stridewise as sw
+
+ARRAYS, NUMBERS = "abcd", "st"
+SIMPLE = (
+    "{x} = {y}",
+    "{x}, {y} = {y}, {x}",
+    "{x} = ({y} + {z}) % 7",
+    "{x} = {y}.copy()",
+    "{x} = {y} if {test} else {z}",
+    "{x}[{k}] = {m} + 1",
+    "{x}[1:] = {y}[:-1]",
+    "{x} += 1",
+    "{x} = table[{k}]",
+    "table[{k}, 1] += 2",
+    "{m} = ({n} + {x}[{k}]) % 5",
+    "{m} = {m} + 1",
+    "box['v'], {x} = {x}, box['v']",
+    "log.append({m} * 1.0)",
+)
+TESTS = ("{x}[{k}] % 2", "{m} > 2", "{x}.sum() % 3 == 0 and {m} < 4", "not {x}[{k}] > {y}[0]")
+
+
+def filled(template, rng, **more):
+    x, y, z = (rng.choice(ARRAYS) for _ in range(3))
+    m, n = rng.choice(NUMBERS), rng.choice(NUMBERS)
+    return template.format(x=x, y=y, z=z, m=m, n=n, k=rng.randrange(4), **more)
+
+
+def block(rng, depth, in_loop):
+    lines = []
+    for _ in range(rng.randint(1, 3) + 2 * (depth == 0)):
+        test, kind = filled(rng.choice(TESTS), rng), rng.random() if depth < 3 else 1
+        if kind < 0.15:
+            lines += [f"if {test}:", *nested(rng, depth, in_loop)]
+            lines += ["else:", *nested(rng, depth, in_loop)] * (kind < 0.07)
+        elif kind < 0.3:
+            lines += [f"for _ in range(int({rng.choice(NUMBERS)}) % 4):", *nested(rng, depth, True)]
+        elif kind < 0.35:
+            counter = f"i{depth}"
+            lines += [f"{counter} = 0", f"while {counter} < 3 and ({test}):", f"    {counter} += 1"]
+            lines += nested(rng, depth, True)
+        elif kind < 0.45:
+            jumps = ["return a + 0, s + 0.0", "raise ValueError('stop')"]
+            lines += [f"if {test}: {rng.choice(jumps + ['break', 'continue'] * 2 * in_loop)}"]
+        else:
+            lines.append(filled(rng.choice(SIMPLE), rng, test=test))
+    return lines
+
+
+def nested(rng, depth, in_loop):
+    return ["    " + line for line in block(rng, depth + 1, in_loop)]
+
+
+def program(seed):
+    body = [
+        "c, d, box, log = a * 2, b.copy(), {'v': a + b}, []",
+        *block(random.Random(seed), 0, False),
+        "return a + 0, b + 0, c + 0, d + 0, box['v'] + 0, s + 0.0, t + 0.0, log",
+    ]
+    lines = ["def f(a, b, table, s, t):\n", *(f"    {line}\n" for line in body)]
+    name, namespace = f"<program {seed}>", {}
+    linecache.cache[name] = (0, None, lines, name)
+    exec(compile("".join(lines), name, "exec"), namespace)
+    return namespace["f"]
+
+
+def outcome(function, seed):
+    rng = np.random.default_rng(seed)
+    arrays = [rng.integers(0, 7, shape).astype(float) for shape in (4, 4, (4, 4))]
+    try:
+        return function(*arrays, *rng.integers(0, 5, 2).astype(float)), arrays
+    except ValueError as error:
+        return str(error), arrays
+
+
+def compare(seed, **options):
+    """False if the program is refused, as one whose overlaps cannot be followed is."""
+    function = program(seed)
+    compiled = sw.jit(function, **options)
+    try:
+        for data in range(8):
+            assert_same(outcome(compiled, data), outcome(function, data), label=f"program {seed}")
+    except sw.TraceError as error:
+        assert "shares memory" in str(error)
+        return False
+    return True
+
+
+@pytest.mark.parametrize("first", range(0, 60, 20))
+def test_random_programs(first):
+    assert sum(map(compare, range(first, first + 20))) >= 16
