@@ -17,6 +17,7 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/scans.py
+	$(BIN)/python benchmarks/programs.py
 
 .venv/installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -22,12 +22,8 @@ def rnn(weights, inputs):
     return jax.lax.scan(cell, jnp.zeros_like(weights["bias"]), inputs)
 
 
-def lorenz(start, dt):
-    def slope(point):
-        x, y, z = point
-        return jnp.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
-
-    def runge_kutta(point, _):
+def runge_kutta(slope, start, dt):
+    def step(point, _):
         k1 = slope(point)
         k2 = slope(point + dt / 2 * k1)
         k3 = slope(point + dt / 2 * k2)
@@ -35,7 +31,22 @@ def lorenz(start, dt):
         point = point + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
         return point, point
 
-    return jax.lax.scan(runge_kutta, start, length=STEPS)[1]
+    return jax.lax.scan(step, start, length=STEPS)[1]
+
+
+def coupled_oscillators(phases, frequencies, dt):
+    def kuramoto(phases):
+        return frequencies + 0.5 * jnp.sin(phases - phases[:, None]).mean(axis=1)
+
+    return runge_kutta(kuramoto, phases, dt)
+
+
+def lorenz(start, dt):
+    def slope(point):
+        x, y, z = point
+        return jnp.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+
+    return runge_kutta(slope, start, dt)
 
 
 def rnn_gradient(weights, inputs):
@@ -47,8 +58,9 @@ def workloads():
     weights = {"state": 0.15 * normal((16, 16)), "input": 0.3 * normal((16, 8)), "bias": normal(16)}
     return {
         rnn: (weights, normal((STEPS, 8))),
-        lorenz: (np.ones(3), np.float64(1e-3)),
         rnn_gradient: (weights, normal((STEPS, 8))),
+        coupled_oscillators: (np.linspace(0, 3, 8), np.linspace(-1, 1, 8), np.float64(1e-3)),
+        lorenz: (np.ones(3), np.float64(1e-3)),
     }
 
 
