@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._jit import Backend, jit
+from ._jit import Backend
+from ._mlir import always_compiled
 from .ir.dialects import mhlo
 from .ir.sizes import all_static
 from .ir.types import element_of
@@ -30,8 +31,8 @@ def from_jax(function: Callable[..., Any], *, backend: Backend = "cpu") -> Calla
         raise TypeError(f"from_jax takes a function, got {function!r}")
     flatten, config = jax.tree_util.default_registry.flatten, jax.config
     compiled: dict[object, Callable[..., Any]] = {}
-    # How to build the result from a version's arrays. Each version gives its position here.
-    builders: list[Callable[[Any], Any]] = []
+    # How to build the result from a version's arrays. Each version returns its key.
+    builders: dict[int, Callable[[Any], Any]] = {}
 
     def prepared(args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
         leaves, tree = flatten((args, kwargs))
@@ -41,7 +42,7 @@ def from_jax(function: Callable[..., Any], *, backend: Backend = "cpu") -> Calla
         kind = (tree, keys, config.jax_enable_x64)
         if (flat := compiled.get(kind)) is None:
             traced = functools.partial(_trace, jax, function, tree, keys, builders)
-            flat = compiled[kind] = jit(_named(traced, function), dynamic=False, backend=backend)
+            flat = compiled[kind] = always_compiled(_named(traced, function), False, backend)
         return flat, leaves
 
     @functools.wraps(function, updated=())
@@ -91,7 +92,7 @@ def _trace(
     function: Callable[..., Any],
     tree: Any,
     described: tuple[Any, ...],
-    builders: list[Callable[[Any], Any]],
+    builders: dict[int, Callable[[Any], Any]],
     leaves: tuple[Any, ...],
 ) -> tuple[int, tuple[Any, ...]]:
     from ._program import Program
@@ -115,8 +116,9 @@ def _trace(
     )
     text = lowered.compiler_ir().operation.get_asm(print_generic_op_form=True)
     results = Program(Parser(text).module()).call(arrays)
-    builders.append(_builder(jax, *jax.tree.flatten(lowered.out_info)))
-    return len(builders) - 1, results
+    builder = _builder(jax, *jax.tree.flatten(lowered.out_info))
+    builders[id(builder)] = builder
+    return id(builder), results
 
 
 def _builder(jax: Any, types: list[Any], tree: Any) -> Callable[[Any], Any]:

@@ -25,4 +25,13 @@ def compile_mlir(text: str, *, backend: Backend = "cpu") -> Callable[..., Any]:
         results = program.call(arguments)
         return results[0] if len(results) == 1 else results
 
-    return jit(main, backend=backend)
+    return always_compiled(main, None, backend)
+
+
+def always_compiled(
+    function: Callable[..., Any], dynamic: bool | None, backend: Backend
+) -> Callable[..., Any]:
+    """As `jit`, but even under STRIDEWISE_DISABLE: such a function cannot run as plain Python."""
+    compiled = jit(function, dynamic=dynamic, backend=backend)
+    compiled.forward_to(compiled._miss)
+    return compiled

@@ -108,6 +108,12 @@ def test_faults_are_placed_in_the_text_as_it_was_given(old, new, complaint):
         sw.compile_mlir(AFFINE.replace(old, new))
 
 
+def test_it_compiles_even_where_jit_is_disabled(monkeypatch):
+    monkeypatch.setenv("STRIDEWISE_DISABLE", "1")
+    np.testing.assert_array_equal(sw.compile_mlir(AFFINE)(X, 1), X.T)
+    np.testing.assert_array_equal(sw.from_jax(jax.numpy.negative)(X), -X)
+
+
 def test_only_a_string_is_text():
     with pytest.raises(TypeError, match="as a str, not bytes"):
         sw.compile_mlir(AFFINE.encode())

@@ -10,7 +10,7 @@ from ...dialects import mhlo
 from ...types import I32, I64, Tensor
 from .. import codecs, fields
 from ..attributes import case_of, dense
-from ..fields import Coded, Field, FromResults, Member
+from ..fields import Coded, Field, Member
 from ..syntax import declare
 from ..tree import Name, Node, Opaque
 
@@ -124,7 +124,7 @@ declare(
 declare(
     mhlo.RngBitGenerator,
     rng_algorithm=codecs.enumeration("rng_algorithm"),
-    shape=FromResults(lambda types: types[1].shape, hides_sizes=True),
+    shape=fields.STATIC_SHAPE,
 )
 declare(
     mhlo.ReducePrecision, exponent_bits=codecs.an_integer(I32), mantissa_bits=codecs.an_integer(I32)
