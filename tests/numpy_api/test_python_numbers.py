@@ -74,6 +74,15 @@ def test_other_operations_and_their_types(backend):
         check(program, k, x, 3 - 4j, compiled=compiled, raises=None, ulps=2)
 
 
+def test_rounding_to_digits_is_of_the_exact_value():
+    def program(x):
+        return round(x, 0), round(x, 1), round(x, 2), round(x, 15), round(x, 22)
+
+    compiled = sw.jit(program)
+    for x in [*FLOATS, *(k / 200 for k in range(-600, 600, 5)), 2.675, -0.05, 5e-324, 1e15 + 0.25]:
+        check(program, x, compiled=compiled)
+
+
 def test_a_product_of_arguments_is_checked_in_later_calls():
     def program(x, k):
         cube = k * k * k

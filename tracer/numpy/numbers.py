@@ -20,6 +20,7 @@ from .registry import attribute, fall_back, method
 
 # From the narrowest to the widest.
 NUMBER_TYPES = (bool, int, float, complex)
+_LARGEST_EXACT_POWER_OF_TEN = 22
 
 
 def _on_floats(name: str, left: Any, right: Any, kind: type) -> Any:
@@ -135,6 +136,31 @@ def _absolute(x: TracedNumber) -> Any:
     return int_result(exact, lambda: (abs(number), number.ne(-(2**63))))
 
 
+def _round_to_digits(x: Any, digits: Any) -> Any:
+    """Unlike `np.round`, Python rounds the exact value: `round(2.675, 2)` is 2.67."""
+    digits = operator.index(digits)
+    if not 0 <= digits <= _LARGEST_EXACT_POWER_OF_TEN:
+        return fall_back(round, (x, digits), {})
+    if x.python_type is not float:
+        return +x
+    number = as_elements(x, float)
+    scale = number.like(10.0**digits)
+    scaled = number * scale
+    (a, b), (c, d) = _halves(number), _halves(scale)
+    lost = (a * c - scaled) + a * d + b * c + b * d
+    nearest, below = scaled.apply(mhlo.ROUND_NEAREST_EVEN), scaled.apply(mhlo.FLOOR)
+    is_false_tie = (scaled - below).eq(0.5) & lost.ne(0)
+    whole = is_false_tie.select((lost > 0).select(scaled.apply(mhlo.CEIL), below), nearest)
+    return TracedNumber(float, (abs(scaled) < 2.0**53).select(whole / scale, number).value)
+
+
+def _halves(x: Elements) -> tuple[Elements, Elements]:
+    """Veltkamp's split into two floats of 26 bits, whose products are exact."""
+    spread = x * (2.0**27 + 1)
+    high = spread - (spread - x)
+    return high, x - high
+
+
 def _rounding(name: str, ufunc: np.ufunc) -> None:
     @method(f"__{name}__", of=Traced)
     def rounded(x: Any, digits: Any = None) -> Any:
@@ -142,7 +168,7 @@ def _rounding(name: str, ufunc: np.ufunc) -> None:
             raise TypeError(f"type {x.python_type.__name__} doesn't define __{name}__ method")
         if digits is not None:
             is_python = isinstance(x, TracedNumber)
-            return fall_back(round, (x, digits), {}) if is_python else x.round(digits)
+            return _round_to_digits(x, digits) if is_python else x.round(digits)
         if x.element.kind != "f":
             return to_int(x)
         return to_int(TracedNumber(float, FORMULAS[ufunc](as_elements(x, float)).value))
