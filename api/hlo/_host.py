@@ -41,7 +41,7 @@ def custom_call(call_target_name: str, *inputs: Any, results: Results = ()) -> V
 
     A Python function may choose each size that is None.
     """
-    types, new_sizes = [], []
+    types, new_sizes = list[Tensor](), list[Symbol]()
     for shape, dtype in results:
         chosen = {axis: Symbol() for axis, size in enumerate(shape) if size is None}
         fixed = iter(shape_of(size for size in shape if size is not None))
