@@ -131,6 +131,18 @@ def test_sparse_matrices_made_inside():
     check(f, (X, 3), (-X, 4))
 
 
+def test_object_that_would_see_a_later_write_is_refused():
+    def scaled(x, copy):
+        data = x[0] * 1
+        matrix = scipy.sparse.csr_array((data, np.arange(4), np.arange(5)), copy=copy)
+        data *= 2
+        return matrix @ x[1]
+
+    check(scaled, (X, True))
+    with pytest.raises(sw.TraceError, match="csr_array is used after a write"):
+        sw.jit(scaled)(X, False)
+
+
 def decay(y, t, rate):
     return -rate * y
 

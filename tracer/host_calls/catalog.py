@@ -34,7 +34,7 @@ READS = _any_of(r"numpy\.(load|loadtxt|genfromtxt|fromfile) scipy\.io\..* time\.
 # What a probe may run: it would find that any other function has done something.
 HARMLESS = _any_of(
     r"(numpy|scipy|ml_dtypes|ufunc|random|c?math)\.(?!.*memmap|datasets|seterr|test).*",
-    r"builtins\.(getattr|setattr|tuple|round)",
+    r"builtins\.(getattr|setattr|tuple|round|pow)",
     r"time\.(time|perf_counter|monotonic|process_time)(_ns)?",
 )
 # The data decide the dtype of the result.

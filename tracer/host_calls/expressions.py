@@ -14,35 +14,49 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import CodeType, FunctionType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ...ir.core import Value
+from ...ir.types import Array
 from .. import capture
 from ..capture import Mirrored, NumberList, Opaque, Recipe
 from ..capture.functions import nested_codes
 from ..capture.kinds import is_library
 from ..errors import TraceError, refusal
 from ..outputs import recipe_for
-from ..values import Traced, TracedArray
+from ..values import Storage, Traced, TracedArray
 from .catalog import Method, is_numpys_or_scipys
 from .state import host_state
+
+
+class Loan(NamedTuple):
+    """Memory of a probe's that stands for a storage, and what that storage held at the time."""
+
+    memory: Array
+    storage: Storage
+    contents: Value
 
 
 class HostObject(Opaque):
     """A result that is no array or number. Each call keeps its own in a slot.
 
-    If it `is_steady`, its shape does not depend on the data.
+    If it `is_steady`, its shape does not depend on the data. It has a copy of each array in `loans`
+    where the undecorated function's would share that array's memory.
     """
 
-    def __init__(self, example: Any, is_steady: bool) -> None:
+    def __init__(self, example: Any, is_steady: bool, offered: Sequence[Loan]) -> None:
         made = host_state().made
-        vars(self).update(example=example, slot=len(made), is_steady=is_steady)
+        parts = example, getattr(example, "data", None), *getattr(example, "__dict__", {}).values()
+        held = [part for part in parts if isinstance(part, np.ndarray)]
+        loans = [x for x in offered if any(np.may_share_memory(x.memory, part) for part in held)]
+        vars(self).update(example=example, slot=len(made), is_steady=is_steady, loans=loans)
         made.append(example)
 
     slot: int
     is_steady: bool
+    loans: list[Loan]
 
 
 class HostText:
@@ -127,8 +141,7 @@ class Expression:
             return self._traced(thing)
         if issubclass(kind, Opaque):
             self.objects.append(thing)
-            is_own = kind is HostObject
-            return f"a{self.slots_position()}[{thing.slot}]" if is_own else self._lent(thing)
+            return self._kept(thing) if kind is HostObject else self._lent(thing)
         if kind is HostText:
             return self._made(Recipe(thing.function, thing.args))
         if issubclass(kind, Mirrored):
@@ -159,6 +172,23 @@ class Expression:
 
     def _made(self, recipe: Recipe) -> str:
         return f"{self._constant(recipe.function)}({self._items(recipe.parts)})"
+
+    def _kept(self, made: HostObject) -> str:
+        if any(loan.storage.value is not loan.contents for loan in made.loans):
+            raise refusal(
+                f"a {type(made.example).__name__} is used after a write to an array that it holds",
+                "Make it from a copy of the array, or make it again after the write.",
+            )
+        return f"a{self.slots_position()}[{made.slot}]"
+
+    def loans(self, arguments: Sequence[Any]) -> list[Loan]:
+        """The arrays that a result could hold, given a probe's arguments."""
+        direct = [
+            Loan(argument, operand.source.storage, operand.source.storage.value)
+            for operand, argument in zip(self.operands, arguments, strict=False)
+            if operand.box is np.ndarray and isinstance(operand.source, TracedArray)
+        ]
+        return direct + [x for each in self.objects if type(each) is HostObject for x in each.loans]
 
     def _lent(self, stand_in: object) -> str:
         return f"a{self._position(stand_in, object, lambda: host_state().handle(stand_in))}"

@@ -72,7 +72,8 @@ def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     objects: dict[int, HostObject] = {}
 
     def keep(example: Any) -> int:
-        made = HostObject(example, has_steady_shape(example, expression, kwargs, probe, others))
+        is_steady = has_steady_shape(example, expression, kwargs, probe, others)
+        made = HostObject(example, is_steady, expression.loans(probe.arguments))
         objects[made.slot] = made
         return made.slot
 
