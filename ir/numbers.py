@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from .builder import Builder
@@ -80,7 +79,7 @@ class Number:
     @property
     def limits(self) -> Any:
         """The `finfo` of a float's type."""
-        return ml_dtypes.finfo(self.element.dtype)
+        return self.element.float_limits
 
     @property
     def mantissa_bits(self) -> int:

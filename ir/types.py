@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -15,13 +16,13 @@ from .sizes import Size, Sizes, Symbol, product, substitute, substitute_all
 Array: TypeAlias = NDArray[Any]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Element:
     """An element type, which is also the type of a scalar. `kind` is one of "biufc"."""
 
     name: str
     kind: str
-    dtype: np.dtype[Any]
+    bits: int
 
     def __repr__(self) -> str:
         return self.name
@@ -30,9 +31,16 @@ class Element:
     def element(self) -> Element:
         return self
 
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if self is BF16:
+            return np.dtype(_ml_dtypes().bfloat16)
+        return np.dtype(bool if self is BOOL else f"{self.kind}{self.bits // 8}")
+
     @property
-    def bits(self) -> int:
-        return 1 if self.kind == "b" else 8 * self.dtype.itemsize
+    def float_limits(self) -> Any:
+        """What `np.finfo` gives."""
+        return (_ml_dtypes() if self is BF16 else np).finfo(self.dtype)
 
     @property
     def real(self) -> Element:
@@ -50,27 +58,28 @@ class Element:
         return I8 if self.kind == "b" else self.signless
 
 
-_BY_DTYPE: dict[np.dtype[Any], Element] = {}
+def _ml_dtypes() -> Any:
+    """It takes ten times as long to import as NumPy, so only a use of bfloat16 does."""
+    return importlib.import_module("ml_dtypes")
 
 
-def _element(name: str, kind: str, dtype: DTypeLike) -> Element:
-    return _BY_DTYPE.setdefault(np.dtype(dtype), Element(name, kind, np.dtype(dtype)))
-
-
-BOOL = _element("i1", "b", np.bool_)
-I8, I16, I32, I64 = (_element(f"i{bits}", "i", f"int{bits}") for bits in (8, 16, 32, 64))
-U8, U16, U32, U64 = (_element(f"ui{bits}", "u", f"uint{bits}") for bits in (8, 16, 32, 64))
-F16, F32, F64 = (_element(f"f{bits}", "f", f"float{bits}") for bits in (16, 32, 64))
-BF16 = _element("bf16", "f", ml_dtypes.bfloat16)
-C64 = _element("complex<f32>", "c", np.complex64)
-C128 = _element("complex<f64>", "c", np.complex128)
-INDEX = Element("index", "i", np.dtype(np.int64))
-ELEMENTS = tuple(_BY_DTYPE.values())
+BOOL = Element("i1", "b", 1)
+I8, I16, I32, I64 = (Element(f"i{bits}", "i", bits) for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (Element(f"ui{bits}", "u", bits) for bits in (8, 16, 32, 64))
+F16, F32, F64 = (Element(f"f{bits}", "f", bits) for bits in (16, 32, 64))
+BF16 = Element("bf16", "f", 16)
+C64, C128 = (Element(f"complex<f{bits}>", "c", 2 * bits) for bits in (32, 64))
+INDEX = Element("index", "i", 64)
+NUMPY_ELEMENTS = (BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, C64, C128)
+ELEMENTS = (*NUMPY_ELEMENTS, BF16)
+_BY_DTYPE = {element.dtype: element for element in NUMPY_ELEMENTS}
 
 
 def element_of(dtype: DTypeLike) -> Element:
     """Raises KeyError for a dtype that cannot be compiled."""
-    return _BY_DTYPE[np.dtype(dtype)]
+    dtype = np.dtype(dtype)
+    is_bfloat16 = dtype.type.__name__ == "bfloat16" and dtype == BF16.dtype
+    return BF16 if is_bfloat16 else _BY_DTYPE[dtype]
 
 
 def integer(bits: int, signed: bool = True) -> Element:

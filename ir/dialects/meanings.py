@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ..types import Array, Element
+from ..types import Array, Element, element_of
 
 
 def divide(x: Array, y: Array) -> Any:
@@ -127,7 +126,7 @@ def polygamma(n: Array, x: Array) -> Array:
 
 
 def reduce_precision(x: Array, exponent_bits: int, mantissa_bits: int) -> Array:
-    limits, rounded = ml_dtypes.finfo(x.dtype), x
+    limits, rounded = element_of(x.dtype).float_limits, x
     if (dropped := limits.nmant - mantissa_bits) > 0:
         units, rest = np.divmod(x.view(f"u{x.itemsize}"), 2**dropped)
         half = 2**dropped // 2
