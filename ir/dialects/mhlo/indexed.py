@@ -13,7 +13,6 @@ from ...sizes import Size, Sizes, all_static, minimum, product
 from ...types import Array, Tensor, Types
 from ..bases import Routine, check_axes, check_shape, other_axes
 from .reduction import check_reducer
-from .slicing import *  # noqa: F403
 from .slicing import Bounded, Margin, check_lengths, fitting
 
 Axes = tuple[int, ...]
