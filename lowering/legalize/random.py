@@ -7,8 +7,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
-
 from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import calls, mhlo, tensor
@@ -113,7 +111,6 @@ def draw(op: mhlo.Rng, build: Builder) -> Value:
     dtype, a, b = op.a.element.dtype, _Numbers(build, op.a), _Numbers(build, op.b)
     wide = U64 if op.a.element.kind != "f" else F64 if op.a.element is F64 else F32
     low, high = a.astype(wide.dtype), b.astype(wide.dtype)
-    drawn: _Numbers
     if wide is U64:
         drawn = (bits % (high - low).apply(mhlo.MAXIMUM, 1) + low).astype(dtype)
     elif op.rng_distribution == "UNIFORM":
@@ -124,10 +121,11 @@ def draw(op: mhlo.Rng, build: Builder) -> Value:
         angle = _fraction(three_fry(key ^ 1 << 63, bits), wide) * math.tau
         radius = ((_fraction(bits, wide) * -1 + 1).apply(mhlo.LOG) * -2).apply(mhlo.SQRT)
         drawn = (angle.apply(mhlo.COSINE) * radius * high + low).astype(dtype)
-    return drawn.value
+    result: Value = drawn.value
+    return result
 
 
 def _fraction(bits: _Numbers, element: Element) -> Any:
     """Uniform in [0, 1), from as many bits as the type holds exactly."""
-    digits = ml_dtypes.finfo(element.dtype).nmant + 1
+    digits = element.float_limits.nmant + 1
     return (bits >> 64 - digits).astype(element.dtype) * 2.0**-digits

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +11,9 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.layouts import memory_order
-from ...ir.types import ELEMENTS, Element, element_of
+from ...ir.types import Element, element_of
 from ..capture.kinds import is_named_tuple
 from ..values import TracedNumber, new_array
-
-_DTYPES = {element.dtype for element in ELEMENTS}
 
 
 class Mismatch(Exception):
@@ -94,8 +93,9 @@ def form_of(result: Any, operands: Sequence[Any], keep: Callable[[Any], int]) ->
                 return Form(kind, position=position)
     if kind in (bool, int, float, complex):
         return Form(kind, element=element_of(kind))
-    if (kind is np.ndarray or isinstance(result, np.generic)) and result.dtype in _DTYPES:
+    if kind is np.ndarray or isinstance(result, np.generic):
         is_plain = result.flags.c_contiguous
         order = tuple(range(result.ndim)) if is_plain else memory_order(result.strides)
-        return Form(kind, element=element_of(result.dtype), order=order)
+        with contextlib.suppress(KeyError):
+            return Form(kind, element=element_of(result.dtype), order=order)
     return Form(kind, kept=None if result is None else keep(result))
