@@ -10,7 +10,7 @@ import numpy as np
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import Sizes
-from ...ir.types import ELEMENTS
+from ...ir.types import NUMPY_ELEMENTS
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.broadcasting import assign
@@ -226,5 +226,5 @@ def _scalar_constructor(kind: Any) -> Callable[..., Any]:
     return construct
 
 
-for _kind in {element.dtype.type for element in ELEMENTS} | {np.longlong, np.ulonglong}:
+for _kind in {element.dtype.type for element in NUMPY_ELEMENTS} | {np.longlong, np.ulonglong}:
     implements(_kind)(_scalar_constructor(_kind))
