@@ -35,7 +35,7 @@ def builder(function: Callable[P, Value | Values]) -> Callable[P, Any]:
         try:
             return function(*args, **kwargs)
         except VerifyError as error:
-            advice = "MHLO neither promotes nor broadcasts; see StableHLO's specification."
+            advice = "StableHLO's specification gives each op's constraints."
             raise refusal(f"sw.hlo.{call.__name__}: {error}", advice) from None
 
     @functools.wraps(function)
