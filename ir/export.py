@@ -19,7 +19,7 @@ from .dialects.flow import Branch
 from .rewrite import remove_dead_code
 from .sizes import Size, Sizes, Symbol, dot, product, slope, substitute_all, symbols_in
 from .spelling import Speller
-from .types import BOOL, I64, Array, Tensor, dense_strides, substitute_type
+from .types import BOOL, I64, Array, Tensor, dense_strides
 
 
 class Example(NamedTuple):
@@ -115,8 +115,10 @@ class _Exporter(Copier):
         if isinstance(op, mhlo.CustomCall | mhlo.Infeed | mhlo.Outfeed | mhlo.Ufunc):
             name = getattr(op, "call_target_name", None) or getattr(op, "ufunc", op.name)
             raise NotExportable(f"'{name}' is a call to the host", op.location)
-        types = [substitute_type(x.type, self.sizes) for x in op.results if x.shape]
-        if any(symbols_in(*type.shape) for type in types if isinstance(type, Tensor)):
+        types = [
+            x.tensor.with_shape(substitute_all(x.shape, self.sizes)) for x in op.results if x.shape
+        ]
+        if any(symbols_in(*type.shape) for type in types):
             raise NotExportable(f"the size of '{op.name}' depends on the data", op.location)
         if isinstance(op, arith.ToIndex):
             return self._define(op)

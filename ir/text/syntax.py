@@ -148,6 +148,7 @@ class Syntax:
 
 _WRITTEN: dict[type[Op], list[Syntax]] = {}
 _READ: dict[str, list[Syntax]] = {}
+_derived: Callable[..., Syntax] = functools.cache(Syntax)
 
 
 def declare(kind: type[Op], name: str | None = None, /, **details: Any) -> None:
@@ -159,11 +160,6 @@ def declare(kind: type[Op], name: str | None = None, /, **details: Any) -> None:
 
 def _dynamic_name(name: str) -> str:
     return f"sw.dynamic.{name}"
-
-
-@functools.cache
-def _derived(kind: type, name: str) -> Syntax:
-    return Syntax(kind, name)
 
 
 def syntax_of(op: Op) -> Syntax:

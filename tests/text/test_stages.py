@@ -93,7 +93,7 @@ def transfers(x):
 
 
 def shrinking(x):
-    x = x[0]
+    x = x[0].copy()
     while x.size > 1 and x[0] != 7:
         x = x[1:] + x[:-1]
     return x
@@ -216,6 +216,18 @@ def test_arguments_that_overlap_are_exported_as_views_of_one_array():
     verify_with_jaxlib(lowered.text("stablehlo"))
     sw.jit(shift, backend="xla")(x[2::2], x[:4])
     assert x.tolist() == [0, 1, 2, 3, 5, 5, 8, 7, 11]
+
+
+def test_a_result_that_only_python_can_choose_is_its_options_and_a_tag():
+    def function(x):
+        return x[0] if x[0, 0] > 0 else x[1, 1]
+
+    compiled = sw.compile_mlir(sw.jit(function).lower(X).text("mhlo"))
+    outcomes = [compiled(x) for x in (X, -X)]
+    assert [len(each) for each in outcomes] == [3, 3]
+    assert outcomes[0][-1] != outcomes[1][-1]
+    for x, (*options, _) in zip((X, -X), outcomes, strict=True):
+        assert any(np.array_equal(each, function(x)) for each in options)
 
 
 def test_the_native_stages_print():
