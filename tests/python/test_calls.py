@@ -5,7 +5,7 @@ import functools
 import importlib.util
 import linecache
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
@@ -24,6 +24,13 @@ class Vector:
 
     def __add__(self, other):
         return Vector(self.x + other.x, self.y + other.y)
+
+    def __post_init__(self):
+        if self.x > 1e3:
+            raise ValueError("too far")
+
+    def __rmul__(self, scale):
+        return replace(self, x=self.x * scale if scale > 0 else self.x)
 
     def __abs__(self):
         return math.hypot(self.x, self.y)
@@ -67,7 +74,9 @@ def test_helpers_of_every_kind():
         for value in x:
             position = position + Vector(tally(value), functools.partial(tally, by=2)(-value))
             point = point._replace(y=point.y + clipped(value))
-        first, *middle, last = x[:4]
+        position = float(x[0]) * position
+        shift = (lambda v: v + 1) if x[1] > 0 else (lambda v: v - 1)
+        first, *middle, last = shift(x[:4])
         scaled = list(map(clipped, filter(lambda v: v < 5, middle)))
         return count, abs(position), position.larger, point, Doubled(8)(x), scaled, first - last
 

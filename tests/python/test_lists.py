@@ -1,5 +1,6 @@
 """Lists whose length or indices are known only at run time."""
 
+import bisect
 import collections
 import heapq
 
@@ -89,6 +90,56 @@ def test_two_buffers_in_a_list_take_turns():
         return u[steps % 2].copy()
 
     check(f, X, 7)
+
+
+def test_searching_and_editing():
+    def f(x):
+        rest, tour, ordered = list(range(len(x))), [0], []
+        del rest[0]
+        while len(rest) > 30:
+            nearest = min(rest, key=lambda j: abs(x[j] - x[tour[-1]]))
+            rest.remove(nearest)
+            tour.insert(-1, nearest)
+            bisect.insort(ordered, x[nearest])
+        prices = {0: 1.5, 1: 2.5}
+        price = prices[tour[0] % 2] + prices.get(tour[1] % 3, 0.0)
+        return tour.pop(2), tour, rest.index(rest[5]), tour.count(0), ordered, price
+
+    check(f, X)
+
+
+def test_a_list_of_unlike_values_is_edited_in_place():
+    def f(x):
+        found = [None if x[1] > 0 else 1.0]
+        found.insert(0, x[2])
+        found.reverse()
+        return found
+
+    check(f, X)
+
+
+def test_records_as_items():
+    def f(x):
+        log, step = [], 0
+        while x[step] >= 0:
+            log.append({"step": step, "pair": (x[step], x[:2] * step)})
+            step += 1
+        return log, [entry["step"] for entry in log]
+
+    check(f, X)
+
+
+def test_an_item_that_is_filled_after_it_is_appended():
+    def f(x, steps):
+        rows = []
+        for i in range(int(steps)):
+            rows.append(row := [x[0], x[0]])
+            row[1] = x[i]
+        return rows
+
+    check(f, X, 6)
+    with pytest.raises(sw.TraceError, match="Fill it before"):
+        sw.jit(f)(X, 6.0)
 
 
 def test_a_heap():

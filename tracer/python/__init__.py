@@ -22,7 +22,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace.after_write = after_write
     token = current_staging.set(Staging())
     try:
-        return as_returned(calls.call(function, *args, **kwargs))
+        result = calls.call(function, *args, **kwargs)
+        current_staging.get().check_listed()
+        return as_returned(result)
     except Unreachable:
         return None
     finally:

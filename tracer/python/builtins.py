@@ -17,7 +17,7 @@ from ..context import current_trace
 from ..errors import refusal
 from ..numpy import conversions
 from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
-from . import operations, prelude
+from . import operations, prelude, searching
 from .calls import call, interpreted, is_constant, substitutes
 from .frames import Generator
 from .lists import TracedList
@@ -123,7 +123,7 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     items = call(prelude.list_of, iterable)
     keys = items if key is None else call(list, call(map, key, items))
     if not is_constant(keys):
-        return call(prelude.in_order, items, keys, reverse)
+        return call(searching.in_order, items, keys, reverse)
     return [items[k] for k in sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)]
 
 

@@ -20,8 +20,8 @@ from ..capture.namespaces import in_class
 from ..errors import refusal
 from ..host_calls import HostText, belongs_to_host, host_call, needs_host
 from ..numpy import registry
-from ..values import Traced, as_array
-from .either import Either
+from ..values import ArrayLike, Traced, as_array
+from .either import Either, without
 from .frames import Closure, Frame, enter
 from .items import BUFFERABLE, Items, items_of
 from .lists import JOINERS, TracedList, presented
@@ -77,7 +77,7 @@ def is_constant(thing: Any) -> bool:
         return is_library(thing)
     if kind not in PYTHON_NUMBERS and is_plain_class(kind):
         return False
-    is_ours = (Traced, Holder, Items, HostText, capture.Opaque, capture.Mirrored)
+    is_ours = (Traced, ArrayLike, Holder, Items, HostText, capture.Opaque, capture.Mirrored)
     return not issubclass(kind, (*is_ours, Iterator, MethodType, functools.partial))
 
 
@@ -94,13 +94,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if issubclass(kind, Inlined) or (kind is FunctionType and not _is_library_code(function)):
         return _call_source(function, args, kwargs)
     if issubclass(kind, type) and _is_made_in_python(function):
-        is_error = issubclass(function, Exception)
-        instance = function.__new__(function, *args) if is_error else object.__new__(function)
-        call(function.__init__, instance, *args, **kwargs)
-        for name, value in getattr(instance, "__dict__", {}).items():
-            # A dataclass has no source for `__init__`, so the arrays that it makes are real.
-            vars(instance)[name] = with_traced_arrays(value)
-        return instance
+        return _construct(function, args, kwargs)
     if kind is _CACHED:
         if is_constant((args, kwargs)):
             return with_traced_arrays(function(*args, **kwargs))
@@ -121,6 +115,18 @@ def _is_made_in_python(cls: Any) -> bool:
         return False
     is_users = not is_library(cls) if issubclass(cls, Exception) else is_plain_class(cls)
     return is_users and type(cls).__call__ is type.__call__
+
+
+def _construct(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A dataclass's `__init__` has no source, so what it calls and makes is caught here."""
+    instance = cls.__new__(cls, *args) if issubclass(cls, Exception) else object.__new__(cls)
+    attributes = getattr(instance, "__dict__", {})
+    if hasattr(cls, "__post_init__"):
+        attributes["__post_init__"] = functools.partial(call, cls.__post_init__, instance)
+    call(cls.__init__, instance, *args, **kwargs)
+    attributes.pop("__post_init__", None)
+    attributes.update({name: with_traced_arrays(each) for name, each in attributes.items()})
+    return instance
 
 
 def _call_source(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -156,8 +162,12 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     if issubclass(type(function), capture.Mirrored) or _only_stores(function, owner):
         return function(*args, **kwargs)
     operands = (*args, *kwargs.values())
-    if any(map(_has_options, operands)):
-        return _call_on_options(function, args, kwargs)
+    package = _package(function, owner)
+    # Options within a list are tried on copies of it, which suits only functions that just read it.
+    only_reads = package not in _PURE or package == "math" or function is print
+    for position, operand in enumerate(operands):
+        if type(operand) is Either or (only_reads and _holds_options(operand)):
+            return _call_on_options(function, args, kwargs, position)
     if any(function is each for each in _REFUSED):
         raise refusal(f"`{function.__name__}` cannot be compiled", "Call it outside the function.")
     is_fixed = is_constant(operands) and not issubclass(type(owner), Traced | Holder)
@@ -166,7 +176,6 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         result = _call_substitute(function, args, kwargs)
         if result is not NotImplemented:
             return result
-    package = _package(function, owner)
     if package in _LIBRARIES or issubclass(type(owner), Traced):
         if is_hashable and function in JOINERS and args and type(args[0]) is TracedList:
             return JOINERS[function](*args, **kwargs)
@@ -197,7 +206,7 @@ def _only_stores(function: Any, owner: Any) -> bool:
     """Whether a call keeps its arguments without looking at them."""
     if type(owner) in (list, deque, dict):
         return function.__name__ in ("append", "setdefault")
-    return isinstance(function, type) and not is_library(function)
+    return function is without or (isinstance(function, type) and not is_library(function))
 
 
 def _package(function: Any, owner: Any) -> str:
@@ -211,14 +220,14 @@ def _package(function: Any, owner: Any) -> str:
     return str(module or (owner if isinstance(owner, type) else home).__module__).partition(".")[0]
 
 
-def _has_options(operand: Any) -> bool:
-    kind = type(operand)
-    return kind is Either or (kind in (tuple, list) and any(type(x) is Either for x in operand))
+def _holds_options(operand: Any) -> bool:
+    return type(operand) in (tuple, list) and any(type(each) is Either for each in operand)
 
 
-def _call_on_options(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _call_on_options(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], position: int
+) -> Any:
     operands = [*args, *kwargs.values()]
-    position = next(k for k, operand in enumerate(operands) if _has_options(operand))
     operand = operands[position]
 
     def with_options(_: Any, *chosen: Any) -> Any:

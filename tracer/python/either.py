@@ -26,6 +26,13 @@ class Either(Holder):
         return Either(self.tag, rest) if len(rest) > 1 else next(iter(rest.values()))
 
 
+def without(value: Any, excluded: Any) -> Any:
+    """A value that is known not to be the excluded option."""
+    options = value.options if type(value) is Either else {}
+    keys = [key for key, option in options.items() if option is excluded]
+    return value.without(keys[0]) if keys else value
+
+
 @dataclass(frozen=True)
 class Lost:
     """An object that was made in a region, and cannot be taken out of it."""

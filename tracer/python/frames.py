@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import enum
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from types import CellType, FunctionType, GeneratorType, MethodType
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ from .either import Either, Lost
 from .items import items_of
 from .regions import branch
 from .scalars import as_value, equals, negated
-from .state import Holder, Variables, prepare_store, staging
+from .state import Holder, Snapshot, Variables, prepare_store, staging
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -162,6 +162,10 @@ class Closure(Holder):
 
     def parts(self) -> Iterable[Any]:
         return self.outer, self.__defaults__, self.__kwdefaults__, vars(self)
+
+    def name_in(self, snapshot: Snapshot) -> Hashable:
+        is_plain = id(self.outer) in snapshot.objects and not self.__defaults__
+        return (self.definition, self.outer) if is_plain and not self.__kwdefaults__ else None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         bound = self.definition.binder(self.__defaults__, self.__kwdefaults__)(*args, **kwargs)

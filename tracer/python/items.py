@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -19,7 +19,7 @@ from ..errors import TraceError, refusal
 from ..restart import is_marked, restart
 from ..values import Traced, as_array, compilable, new_array
 from .scalars import common_type, converted, is_number, number_of, type_of
-from .state import Holder, staging
+from .state import Holder, contents, staging
 
 BUFFERABLE = (list, deque)
 UNROLL = "unroll"
@@ -37,6 +37,13 @@ class Column(NamedTuple):
 class Record(NamedTuple):
     python_type: type
     fields: tuple[Form, ...]
+    keys: tuple[Hashable, ...] = ()
+
+    def made_of(self, values: Iterable[Any]) -> Any:
+        kind: Any = self.python_type
+        if kind is dict:
+            return dict(zip(self.keys, values, strict=True))
+        return getattr(kind, "_make", kind)(values)
 
 
 Form: TypeAlias = Column | Record
@@ -45,7 +52,7 @@ Form: TypeAlias = Column | Record
 def unlike_items() -> TraceError:
     return refusal(
         "a list that changes or is indexed at run time holds items of different kinds or shapes",
-        "Give it numbers, arrays of one shape and dtype, or tuples of those.",
+        "Give it numbers, arrays of one shape and dtype, or tuples or dicts of those.",
     )
 
 
@@ -65,6 +72,8 @@ def form_of(item: Any) -> Form:
     if kind is np.ndarray:
         array = as_array(item)
         return Column(kind, array.element, array.sizes)
+    if type(item) is dict:
+        return Record(dict, tuple(map(form_of, item.values())), tuple(item))
     if issubclass(type(item), tuple | list):
         return Record(kind, tuple(map(form_of, item)))
     raise unlike_items()
@@ -74,9 +83,10 @@ def common_form(forms: Sequence[Form]) -> Form:
     first, facts = forms[0], current_trace().facts
     kinds = list(dict.fromkeys(form.python_type for form in forms))
     columns = [form for form in dict.fromkeys(forms) if isinstance(form, Column)]
-    records = [form.fields for form in forms if isinstance(form, Record)]
-    if not columns and len(kinds) == 1 == len(set(map(len, records))):
-        return Record(kinds[0], tuple(map(common_form, zip(*records, strict=True))))
+    records = [form for form in forms if isinstance(form, Record)]
+    if not columns and len({(r.python_type, len(r.fields), r.keys) for r in records}) == 1:
+        fields = zip(*(record.fields for record in records), strict=True)
+        return records[0]._replace(fields=tuple(map(common_form, fields)))
     if not records and not {np.ndarray, list} & set(kinds):
         kind = common_type(kinds)
         return Column(kind, compilable(np.dtype(kind)))
@@ -98,9 +108,16 @@ def _holds_lists(form: Form) -> bool:
     return form.python_type is list or (is_record and any(map(_holds_lists, form[1])))  # type: ignore[arg-type]
 
 
+def _note_copied(container: Any) -> None:
+    staging().listed_containers[id(container)] = container, contents(container)
+
+
 def _entries(item: Any, form: Form) -> list[Value]:
     """What each column's buffer gets of an item."""
+    if form.python_type in (list, dict):
+        _note_copied(plain(item))
     if isinstance(form, Record):
+        item = item.values() if form.keys else item
         return [value for pair in zip(item, form.fields, strict=True) for value in _entries(*pair)]
     if form.python_type not in (np.ndarray, list):
         return [converted(item, form.python_type)]
@@ -113,7 +130,10 @@ def _entries(item: Any, form: Form) -> list[Value]:
 
 def _item(entries: Iterator[Value], form: Form) -> Any:
     if isinstance(form, Record):
-        return tuple.__new__(form.python_type, [_item(entries, each) for each in form.fields])
+        record = form.made_of([_item(entries, each) for each in form.fields])
+        if form.python_type is dict:
+            _note_copied(record)
+        return record
     if form.python_type is not np.ndarray:
         return number_of(next(entries), form.python_type)
     array = new_array(next(entries))

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from ...ir.sizes import Size, maximum
 from ...ir.types import element_of
 from ..capture import Recipe
 from ..context import current_trace
+from ..errors import refusal
 from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
-from ..values import Traced, TracedArray, as_size, new_array, python_int
+from ..values import TracedArray, as_size, new_array, python_int
 from .items import BUFFERABLE, Buffered, Column, Form, Items, items_of
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
@@ -30,10 +31,8 @@ class TracedList(Buffered):
     def append(self, item: Any) -> None:
         self._take(self.items.appended(item), grown=1)
 
-    def pop(self, index: Any = -1) -> Any:
+    def pop(self, index: Literal[0, -1] = -1) -> Any:
         items = self.items
-        if isinstance(index, Traced) or index not in (0, -1):
-            self._needs_python()
         current_trace().require(items.length, "GE", 1, IndexError, "pop from empty list")
         item = items.fetched(items.length - 1 if index else 0)
         self._take(items if index else self[1:].items, grown=-1 if index else 0)
@@ -101,6 +100,10 @@ def _array(value: Value) -> Any:
 def _stacked(form: Form, columns: Iterator[Value], axis: int) -> Any:
     if isinstance(form, Column):
         return _array(next(columns))
+    if form.keys:
+        raise refusal(
+            "an array of dicts cannot be compiled", "Make a list of one of their entries."
+        )
     return FUNCTIONS[np.stack]([_stacked(each, columns, axis) for each in form.fields], axis)
 
 
@@ -193,7 +196,6 @@ def _python_items(form: Form, *columns: Any) -> list[Any]:
             column = next(remaining)
             is_python = form.python_type in (*PYTHON_NUMBERS, list)
             return column.tolist() if is_python else [row.copy() for row in column]
-        make = getattr(form.python_type, "_make", form.python_type)
-        return list(map(make, zip(*map(unpacked, form.fields), strict=True)))
+        return list(map(form.made_of, zip(*map(unpacked, form.fields), strict=True)))
 
     return unpacked(form)

@@ -110,14 +110,14 @@ class _Loop:
             ways = ways[-1:]
         refusals: list[TraceError] = []
         for way in ways[:-1]:
-            listed = set(state.listed)
+            listed = set(state.listed), dict(state.listed_containers)
             try:
                 with attempt(Block()):
                     way()
                 return
             except TraceError as error:
                 refusals.append(error)
-                state.listed = listed
+                state.listed, state.listed_containers = listed
         try:
             ways[-1]()
         except _CannotUnroll as error:
@@ -198,7 +198,7 @@ def _count(this: _Loop, sequence: Counted) -> None:
 
     def unroll() -> None:
         steps = current_trace().facts.concrete(count)
-        if steps is None or steps > LONGEST_UNROLLED:
+        if steps is None or steps * state.copies > LONGEST_UNROLLED:
             raise _cannot_unroll()
         with state.setting("copies", state.copies * steps):
             this.unroll(_step(this, sequence, index) for index in range(steps))

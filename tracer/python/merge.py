@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,11 @@ from .scalars import (
     number_of,
     type_of,
 )
-from .state import Edge, Holder, Snapshot, Variables, contents, fill, staging
+from .state import Edge, Holder, Snapshot, Variables, changed_item, contents, fill, staging
+
+
+class _Named(NamedTuple):
+    name: Hashable
 
 
 class Merge(Join):
@@ -130,6 +134,8 @@ class Merge(Join):
             return kind, thing
         if self.survives(thing) or (is_constant(thing) and not _is_ours(kind)):
             return id(thing)
+        if issubclass(kind, Holder) and (name := thing.name_in(self.snapshot)) is not None:
+            return _Named(name)
         if kind in BUFFERABLE or is_plain_class(kind):
             return kind
         return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(kind.__name__))
@@ -149,7 +155,7 @@ class Merge(Join):
         description = self._kind(first)
         if isinstance(description, tuple) and description[0] is Lost:
             return lambda: description[1]
-        if isinstance(description, int) or is_value(first) or kind is Missing:
+        if isinstance(description, int | _Named) or is_value(first) or kind is Missing:
             return self._same(first)
         return self.shared(identity, lambda: self._mutable(values, identity))
 
@@ -179,6 +185,8 @@ class Merge(Join):
         first = next(iter(things.values()))
         kind = type(first)
         for edge, thing in things.items():
+            if id(thing) in staging().listed_containers:
+                raise changed_item()
             is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
             if self._copied.setdefault((edge, id(thing)), identity) != identity and not is_frozen:
                 raise refusal(

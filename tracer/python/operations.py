@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +22,7 @@ from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from ..values import Traced, TracedArray, TracedNumber, as_size
-from . import prelude
+from . import prelude, searching
 from .calls import as_operand, call, is_constant, with_traced_arrays
 from .either import Either
 from .items import BUFFERABLE, Items, is_numeric, plain
@@ -82,6 +83,9 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         method = own_method(left, special)
         if method and (result := call(method, left, right)) is not NotImplemented:
             return result
+    reflected = own_method(right, f"__r{name}__") if not isinstance(left, TracedArray) else None
+    if reflected and (result := call(reflected, right, left)) is not NotImplemented:
+        return result
     if isinstance(left, TracedArray) or isinstance(right, TracedArray):
         if name == "mul" and _is_repetition(left, right):
             return _repeat(left, right)
@@ -191,6 +195,8 @@ def get_item(owner: Any, key: Any) -> Any:
         return call(method, owner, key)
     if kind in _SEQUENCES and _is_unknown_index(key):
         return _pick(owner, key)
+    if kind is dict and _is_searched(owner, key):
+        return call(searching.look_up, owner, key)
     if lowering := FUNCTIONS.get(getattr(kind, "__getitem__", None)):  # type: ignore[arg-type]
         return lowering(owner, as_operand(key))
     item = owner[spelled_out(key) if issubclass(kind, dict) else key]
@@ -235,6 +241,13 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         owner[spelled_out(key) if issubclass(kind, dict) else key] = value
 
 
+def delete_item(owner: Any, key: Any) -> None:
+    if type(owner) in (list, TracedList) and not isinstance(key, slice):
+        _list_method(owner, "pop", key)
+    else:
+        del owner[spelled_out(key) if issubclass(type(owner), dict) else key]
+
+
 def get_attribute(owner: Any, name: str) -> Any:
     if type(owner) is Either:
         return distribute(get_attribute, owner, name)
@@ -242,6 +255,10 @@ def get_attribute(owner: Any, name: str) -> Any:
         return lambda items: call(prelude.extend, owner, items)
     if name == "sort" and type_of(owner) is list and type(owner) in (list, TracedList):
         return lambda **options: _refill(owner, call(sorted, owner, **options))
+    if name in searching.LIST_METHODS and type(owner) in (list, TracedList):
+        return functools.partial(_list_method, owner, name)
+    if name == "get" and type(owner) is dict:
+        return functools.partial(_get, owner)
     if name == "tolist" and type(owner) is TracedArray:
         return lambda: to_list(owner)
     if name == "format" and type(owner) is str:
@@ -249,6 +266,28 @@ def get_attribute(owner: Any, name: str) -> Any:
     found = capture.attribute(owner, name)
     staging().notice_captures()
     return presented(found)
+
+
+def _list_method(owner: Any, name: str, *args: Any) -> Any:
+    """Python's own method serves unless the items or the position are known only at run time."""
+    if type(owner := presented(owner)) is list:
+        compares = name in ("count", "index", "remove")
+        if is_constant((owner, args)) if compares else not any(map(_is_unknown_index, args[:1])):
+            return getattr(owner, name)(*args)
+    elif name == "pop" and is_constant(args) and args in ((), (0,), (-1,)):
+        return owner.pop(*args)
+    return call(searching.LIST_METHODS[name], owner, *args)
+
+
+def _get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+    if _is_searched(table, key):
+        return call(searching.look_up, table, key, default)
+    return table.get(spelled_out(key), default)
+
+
+def _is_searched(table: dict[Any, Any], key: Any) -> bool:
+    """Whether to compare a run-time key with each of a dict's."""
+    return _is_unknown_index(key) and bool(table) and all(map(is_numeric, table.values()))
 
 
 def _refill(target: Any, source: Any) -> None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
-import heapq
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .calls import interpreted, substitutes
-from .either import Either
+from .either import without
 
-_NOTHING: Any = object()
+NOTHING: Any = object()
 
 
 @interpreted
@@ -106,30 +106,23 @@ def _all(items: Iterable[Any], /) -> bool:
 
 
 @interpreted
-def extreme(name: str, items: Iterable[Any], key: Any = None, default: Any = _NOTHING) -> Any:
+def extreme(name: str, items: Iterable[Any], key: Any = None, default: Any = NOTHING) -> Any:
     """`min` or `max`."""
-    best = best_score = _NOTHING
+    best = best_score = NOTHING
     for item in items:
         score = item if key is None else key(item)
-        if best_score is _NOTHING or (score < best_score if name == "min" else score > best_score):
+        if best_score is NOTHING or (score < best_score if name == "min" else score > best_score):
             best, best_score = item, score
-    if best is _NOTHING and default is _NOTHING:
+    if best is NOTHING and default is NOTHING:
         raise ValueError(f"{name}() arg is an empty sequence")
-    return default if best is _NOTHING else without(best, _NOTHING)
-
-
-def without(value: Any, excluded: Any) -> Any:
-    """A value that is known not to be the excluded option."""
-    options = value.options if type(value) is Either else {}
-    keys = [key for key, option in options.items() if option is excluded]
-    return value.without(keys[0]) if keys else value
+    return default if best is NOTHING else without(best, NOTHING)
 
 
 @interpreted
-def first_of(items: Iterable[Any], default: Any = _NOTHING) -> Any:
+def first_of(items: Iterable[Any], default: Any = NOTHING) -> Any:
     for item in items:
         return item
-    if default is _NOTHING:
+    if default is NOTHING:
         raise StopIteration
     return default
 
@@ -157,12 +150,12 @@ def _filter(function: Callable[[Any], Any] | None, items: Iterable[Any]) -> Iter
 
 @substitutes(functools.reduce)
 @interpreted
-def _reduce(function: Callable[..., Any], items: Iterable[Any], value: Any = _NOTHING) -> Any:
+def _reduce(function: Callable[..., Any], items: Iterable[Any], value: Any = NOTHING) -> Any:
     for item in items:
-        value = item if value is _NOTHING else function(without(value, _NOTHING), item)
-    if value is _NOTHING:
+        value = item if value is NOTHING else function(without(value, NOTHING), item)
+    if value is NOTHING:
         raise TypeError("reduce() of empty iterable with no initial value")
-    return without(value, _NOTHING)
+    return without(value, NOTHING)
 
 
 @interpreted
@@ -194,56 +187,17 @@ def counting(start: Any, step: Any) -> Iterator[Any]:
         start += step
 
 
+@substitutes(np.fromiter)
 @interpreted
-def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
-    """`sorted`, for keys that are numbers or tuples of them."""
-    if not items:
-        return items
-    table = np.array(keys[::-1] if reverse else keys)
-    order = np.argsort(table, kind="stable") if table.ndim == 1 else np.lexsort(table.T[::-1])
-    return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
+def _fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
+    array = np.array(list_of(iter), dtype)
+    if count > len(array):
+        raise ValueError("iterator too short")
+    return array if count < 0 else array[:count].copy()
 
 
-@substitutes(heapq.heappush)
+@substitutes(dataclasses.replace)
 @interpreted
-def _heappush(heap: list[Any], item: Any) -> None:
-    heap.append(item)
-    _sift_towards_root(heap, 0, len(heap) - 1, item)
-
-
-@substitutes(heapq.heappop)
-@interpreted
-def _heappop(heap: list[Any]) -> Any:
-    smallest = last = heap.pop()
-    if heap:
-        smallest = heap[0]
-        _settle(heap, 0, last)
-    return smallest
-
-
-@substitutes(heapq.heapify)
-@interpreted
-def _heapify(heap: list[Any]) -> None:
-    for root in reversed(range(len(heap) // 2)):
-        _settle(heap, root, heap[root])
-
-
-@interpreted
-def _settle(heap: list[Any], root: int, item: Any) -> None:
-    """Open a hole from the root to a leaf, and fill it. Ties fall as they do in `heapq`."""
-    hole = root
-    while 2 * hole + 1 < len(heap):
-        child = 2 * hole + 1
-        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
-            child += 1
-        heap[hole] = heap[child]
-        hole = child
-    _sift_towards_root(heap, root, hole, item)
-
-
-@interpreted
-def _sift_towards_root(heap: list[Any], root: int, hole: int, item: Any) -> None:
-    while hole > root and item < heap[(hole - 1) // 2]:
-        heap[hole] = heap[(hole - 1) // 2]
-        hole = (hole - 1) // 2
-    heap[hole] = item
+def _replace(obj: Any, /, **changes: Any) -> Any:
+    names = [each.name for each in dataclasses.fields(type(obj)) if each.init]
+    return type(obj)(**{name: getattr(obj, name) for name in names} | changes)

@@ -54,6 +54,7 @@ def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> 
     with current_trace().build.inside(block), snapshot.open():
         try:
             run()
+            staging().check_listed()
             has_raised = False
         except Unreachable:
             pass

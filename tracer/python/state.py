@@ -8,7 +8,7 @@ import functools
 import gc
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, MappingView
+from collections.abc import Callable, Hashable, Iterable, Iterator, MappingView
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -25,6 +25,7 @@ from ..capture.kinds import Missing, is_plain_class
 from ..capture.namespaces import Namespace
 from ..capture.world import current_world
 from ..context import current_trace
+from ..errors import refusal
 from ..values import Storage, Traced, TracedArray
 from ..views import View
 
@@ -48,6 +49,10 @@ class Holder:
     def parts(self) -> Iterable[Any]:
         return vars(self).values()
 
+    def name_in(self, snapshot: Snapshot) -> Hashable:
+        """If this was made in a region but holds nothing from it, what its equals there share."""
+        return None
+
 
 class Link(NamedTuple):
     """While `is_active` holds, `merged` stands for the same memory as `view` of `source`.
@@ -70,6 +75,8 @@ class Staging:
     links: tuple[Link, ...] = ()
     # Arrays of which a list holds a copy, where Python's would hold the array itself.
     listed: set[Storage] = field(default_factory=set)
+    # Likewise lists and dicts, by their ids, with what they held when they were copied.
+    listed_containers: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     # Whether this pass over a loop's body is only to learn what it changes.
     is_probing: bool = False
     # How many copies of the present statement unrolling has made.
@@ -95,6 +102,11 @@ class Staging:
         finally:
             setattr(self, name, before)
 
+    def check_listed(self) -> None:
+        for thing, held in self.listed_containers.values():
+            if not is_unchanged(held, contents(thing)):
+                raise changed_item()
+
     def all_roots(self) -> list[Any]:
         return [*self.roots, *(each.stand_in for each in current_world().captured)]
 
@@ -106,6 +118,13 @@ class Staging:
             for snapshot in self.snapshots:
                 snapshot.add(new)
         self.captured_count = len(captured)
+
+
+def changed_item() -> Exception:
+    return refusal(
+        "a list or dict may change after it was put in a list that grows at run time",
+        "Fill it before appending it, or append a copy.",
+    )
 
 
 current_staging: ContextVar[Staging] = ContextVar("staging")

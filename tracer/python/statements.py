@@ -17,17 +17,17 @@ from ..places import Place
 from ..values import TracedArray
 from .calls import call
 from .definitions import Names
-from .either import Either
+from .either import Either, without
 from .expressions import OPERATORS, closure, test
 from .frames import RESULT, Exit, Frame, interprets, run_block, unsupported
 from .operations import (
     binary,
+    delete_item,
     get_attribute,
     get_item,
     is_identical,
     set_attribute,
     set_item,
-    spelled_out,
     truth,
     unpacked,
 )
@@ -111,7 +111,7 @@ def _(node: ast.Delete, frame: Frame) -> None:
             frame.load(target.id)
             frame.store(target.id, Missing.NAME)
         elif isinstance(target, ast.Subscript):
-            del frame.run(target.value)[spelled_out(frame.run(target.slice))]
+            delete_item(frame.run(target.value), frame.run(target.slice))
         elif isinstance(target, ast.Attribute):
             delattr(frame.run(target.value), target.attr)
         else:
@@ -186,8 +186,7 @@ def _narrowed(condition: ast.expr, holds: bool, frame: Frame) -> Iterator[None]:
         case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
             before = frame.variables.get(name)
             if type(before) is Either and holds == isinstance(op, ast.IsNot):
-                for key in [key for key, option in before.options.items() if option is None]:
-                    narrow = frame.variables[name] = before.without(key)
+                narrow = frame.variables[name] = without(before, None)
     yield
     if narrow is not None and frame.variables.get(name) is narrow:
         frame.variables[name] = before

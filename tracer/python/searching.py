@@ -1,0 +1,158 @@
+"""Searches, insertions and heaps in lists, written in Python so that tracing stages their loops."""
+
+from __future__ import annotations
+
+import bisect
+import heapq
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .calls import interpreted, substitutes
+from .prelude import NOTHING
+
+
+@interpreted
+def look_up(table: dict[Any, Any], wanted: Any, default: Any = NOTHING) -> Any:
+    for key, value in table.items():
+        if key == wanted:
+            return value
+    if default is NOTHING:
+        raise KeyError(wanted)
+    return default
+
+
+@interpreted
+def _index(items: list[Any], wanted: Any, start: int = 0, stop: int | None = None) -> int:
+    for position in range(_clamped(items, start), _clamped(items, stop)):
+        if items[position] is wanted or items[position] == wanted:
+            return position
+    raise ValueError("the value is not in the list")
+
+
+@interpreted
+def _clamped(items: list[Any], index: int | None) -> int:
+    if index is None:
+        return len(items)
+    return max(int(index) + len(items), 0) if index < 0 else min(int(index), len(items))
+
+
+@interpreted
+def _count(items: list[Any], wanted: Any) -> int:
+    return sum(1 for item in items if item == wanted)
+
+
+@interpreted
+def _pop(items: list[Any], index: int) -> Any:
+    item = items[index]
+    for position in range(_clamped(items, index), len(items) - 1):
+        items[position] = items[position + 1]
+    items.pop()
+    return item
+
+
+@interpreted
+def _remove(items: list[Any], wanted: Any) -> None:
+    items.pop(_index(items, wanted))
+
+
+@interpreted
+def _insert(items: list[Any], index: int, item: Any) -> None:
+    index = _clamped(items, index)
+    items.append(item)
+    for position in range(len(items) - 1, index, -1):
+        items[position] = items[position - 1]
+    items[index] = item
+
+
+LIST_METHODS: dict[str, Callable[..., Any]] = {
+    method.__name__[1:]: method for method in (_count, _index, _insert, _pop, _remove)
+}
+
+
+@interpreted
+def _bisect(
+    goes_left: Callable[[Any, Any], Any], a: Any, x: Any, lo: int, hi: int | None, key: Any
+) -> int:
+    hi = len(a) if hi is None else hi
+    while lo < hi:
+        middle = (lo + hi) // 2
+        if goes_left(x, a[middle] if key is None else key(a[middle])):
+            hi = middle
+        else:
+            lo = middle + 1
+    return lo
+
+
+@substitutes(bisect.bisect_left)
+@interpreted
+def _bisect_left(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+    return _bisect(lambda new, old: not old < new, a, x, lo, hi, key)
+
+
+@substitutes(bisect.bisect_right)
+@interpreted
+def _bisect_right(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+    return _bisect(lambda new, old: new < old, a, x, lo, hi, key)
+
+
+@substitutes(bisect.insort_right)
+@interpreted
+def _insort(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> None:
+    a.insert(_bisect_right(a, x if key is None else key(x), lo, hi, key=key), x)
+
+
+@interpreted
+def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
+    """`sorted`, for keys that are numbers or tuples of them."""
+    if not items:
+        return items
+    table = np.array(keys[::-1] if reverse else keys)
+    order = np.argsort(table, kind="stable") if table.ndim == 1 else np.lexsort(table.T[::-1])
+    return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
+
+
+@substitutes(heapq.heappush)
+@interpreted
+def _heappush(heap: list[Any], item: Any) -> None:
+    heap.append(item)
+    _sift_towards_root(heap, 0, len(heap) - 1, item)
+
+
+@substitutes(heapq.heappop)
+@interpreted
+def _heappop(heap: list[Any]) -> Any:
+    smallest = last = heap.pop()
+    if heap:
+        smallest = heap[0]
+        _settle(heap, 0, last)
+    return smallest
+
+
+@substitutes(heapq.heapify)
+@interpreted
+def _heapify(heap: list[Any]) -> None:
+    for root in reversed(range(len(heap) // 2)):
+        _settle(heap, root, heap[root])
+
+
+@interpreted
+def _settle(heap: list[Any], root: int, item: Any) -> None:
+    """Open a hole from the root to a leaf, and fill it. Ties fall as they do in `heapq`."""
+    hole = root
+    while 2 * hole + 1 < len(heap):
+        child = 2 * hole + 1
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
+            child += 1
+        heap[hole] = heap[child]
+        hole = child
+    _sift_towards_root(heap, root, hole, item)
+
+
+@interpreted
+def _sift_towards_root(heap: list[Any], root: int, hole: int, item: Any) -> None:
+    while hole > root and item < heap[(hole - 1) // 2]:
+        heap[hole] = heap[(hole - 1) // 2]
+        hole = (hole - 1) // 2
+    heap[hole] = item
