@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import copy
 import heapq
 
 import numpy as np
@@ -114,6 +115,17 @@ def test_a_list_of_unlike_values_is_edited_in_place():
         found.insert(0, x[2])
         found.reverse()
         return found
+
+    check(f, X)
+
+
+def test_copies_are_separate():
+    def f(x):
+        kept = [v for v in x if v > 0]
+        shallow, deep = copy.copy(kept), copy.deepcopy({"kept": kept})
+        kept[0] = x[5]
+        shallow.append(x[6])
+        return kept, shallow, deep
 
     check(f, X)
 

@@ -247,6 +247,8 @@ def _dict(items: Any = (), /, **named: Any) -> Any:
 
 @substitutes(copy.copy, copy.deepcopy)
 def _copy(thing: Any) -> Any:
+    if type(thing) is TracedList:
+        return thing.copy()
     is_array = isinstance(thing, TracedArray) and thing.python_type is np.ndarray
     return thing.copy(order="K") if is_array else NotImplemented
 

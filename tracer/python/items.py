@@ -157,6 +157,9 @@ class Items:
     length: Size
     loops: frozenset[Hashable] = frozenset()
 
+    def __deepcopy__(self, memo: object) -> Items:
+        return self
+
     @staticmethod
     def empty(form: Form, capacity: Size) -> Items:
         build = current_trace().build

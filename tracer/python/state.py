@@ -136,7 +136,7 @@ def staging() -> Staging:
 
 def contents(thing: Any) -> Any:
     """A copy of what a mutable object holds: a tensor, a tuple or a dict. Otherwise None."""
-    kind: type = type(thing)
+    kind: Any = type(thing)
     if kind is Storage:
         return thing.value
     if issubclass(kind, dict):
@@ -151,7 +151,7 @@ def contents(thing: Any) -> Any:
 
 def fill(thing: Any, held: Any) -> None:
     """The inverse of `contents`."""
-    kind: type = type(thing)
+    kind: Any = type(thing)
     if kind is Storage:
         thing.value = held
     elif issubclass(kind, dict | list | set | deque):
@@ -180,12 +180,12 @@ def items_in(held: Any) -> Iterable[Any]:
 
 def fixed_parts(thing: Any) -> Iterable[Any]:
     """What an object refers to for as long as it lasts."""
-    kind: type = type(thing)
+    kind: Any = type(thing)
     if issubclass(kind, Traced):
         is_array = issubclass(kind, TracedArray) and thing.python_type is np.ndarray
         return (thing.storage,) if is_array else ()
     if issubclass(kind, tuple):
-        return thing  # type: ignore[no-any-return]
+        return tuple(thing)
     if issubclass(kind, Holder):
         return thing.parts()  # type: ignore[no-any-return]
     if issubclass(kind, Mirrored | MirroredModule):
