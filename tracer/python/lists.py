@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 from collections import deque
@@ -46,6 +47,9 @@ class TracedList(Buffered):
 
     def copy(self) -> TracedList:
         return TracedList(self.python_type([self.items]))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> TracedList:
+        return TracedList(copy.deepcopy(self.held, memo))
 
     def reverse(self) -> None:
         self._take(self[::-1].items)
