@@ -13,9 +13,10 @@ from ...ir.sizes import Size, Sizes, maximum, product
 from ...ir.types import BOOL, I64, U64
 from ..indexing import Read
 from .kernel import Kernel, compute
+from .nests import for_each
 from .planning import Work, access, plan_nest, work_for
 from .routines import run_routine
-from .rows import for_each, in_order, output_arrays, store_all, when
+from .rows import in_order, output_arrays, store_all, when
 from .scalars import Scalar, real_number
 
 

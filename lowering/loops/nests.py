@@ -117,6 +117,28 @@ def run_loops(
     return kernel.loop(start, stop, carries, inner)
 
 
+def for_each(kernel: Kernel, nest: Nest, body: Callable[[Sizes], object]) -> None:
+    """Run the body at each index: on several threads if the nest has enough work."""
+
+    def at(counters: Sizes, _: list[Scalar]) -> list[Scalar]:
+        body(nest.index(counters))
+        return []
+
+    tasks = split(kernel, nest)
+    if tasks is None:
+        run_loops(kernel, nest, [], at)
+        return
+
+    def launch(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
+        kernel.parallel(
+            tasks.count,
+            lambda task: run_loops(kernel, nest, [], at, {tasks.depth: tasks.bounds(task)}, outer),
+        )
+        return []
+
+    run_loops(kernel, nest, [], launch, until=tasks.depth)
+
+
 def fill(kernel: Kernel, outputs: Sequence[tuple[Array, Value]], leading: Sizes = ()) -> None:
     """Store values of one shape into arrays: whole, or the part that has the `leading` indices."""
 
@@ -125,26 +147,10 @@ def fill(kernel: Kernel, outputs: Sequence[tuple[Array, Value]], leading: Sizes 
         wanted = (Read(value, leading + index) for _, value in outputs)
         return stores + work_for(wanted, kernel.arrays)
 
-    def body(counters: Sizes, carries: list[Scalar]) -> list[Scalar]:
-        index = nest.index(counters)
+    def store(index: Sizes) -> None:
         elements = [kernel.element(value, leading + index) for _, value in outputs]
         for (array, _), element in zip(outputs, elements, strict=True):
             kernel.store(element, array, index)
-        return []
 
-    nest = plan_nest(outputs[0][1].shape[len(leading) :], probe, kernel.vector_bits)
-    tasks = split(kernel, nest)
-    if tasks is None:
-        run_loops(kernel, nest, [], body)
-        return
-
-    def launch(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
-        kernel.parallel(
-            tasks.count,
-            lambda task: run_loops(
-                kernel, nest, [], body, {tasks.depth: tasks.bounds(task)}, outer
-            ),
-        )
-        return []
-
-    run_loops(kernel, nest, [], launch, until=tasks.depth)
+    shape = outputs[0][1].shape[len(leading) :]
+    for_each(kernel, plan_nest(shape, probe, kernel.vector_bits), store)

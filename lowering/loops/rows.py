@@ -10,7 +10,6 @@ from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, product
 from .access import Array
 from .kernel import Kernel
-from .nests import run_loops, split
 from .planning import Loop, Nest
 from .scalars import Scalar
 
@@ -34,28 +33,6 @@ def in_order(shape: Sizes, steps: Size = 0) -> Nest:
     """Scalar loops over a shape in row-major order, with `steps` scalar steps for each index."""
     loops = [Loop(axis, extent) for axis, extent in enumerate(shape) if extent != 1]
     return Nest(len(shape), loops, product(shape) * steps * STEP_WORK)
-
-
-def for_each(kernel: Kernel, nest: Nest, body: Callable[[Sizes], object]) -> None:
-    """Run the body at each index: on several threads if the nest has enough work."""
-
-    def at(counters: Sizes, _: list[Scalar]) -> list[Scalar]:
-        body(nest.index(counters))
-        return []
-
-    tasks = split(kernel, nest)
-    if tasks is None:
-        run_loops(kernel, nest, [], at)
-        return
-
-    def launch(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
-        kernel.parallel(
-            tasks.count,
-            lambda task: run_loops(kernel, nest, [], at, {tasks.depth: tasks.bounds(task)}, outer),
-        )
-        return []
-
-    run_loops(kernel, nest, [], launch, until=tasks.depth)
 
 
 def when(condition: Number, body: Callable[[], object]) -> None:

@@ -11,8 +11,9 @@ from ...ir.sizes import Size, Sizes, estimate, floordiv, minimum
 from ...ir.types import BOOL, I64
 from ..indexing import Read, loaded_index, loop_nest, reads
 from .kernel import Kernel, compute
+from .nests import for_each
 from .routines import run_routine
-from .rows import for_each, in_order, output_arrays, when
+from .rows import in_order, output_arrays, when
 from .scalars import Scalar, real_number
 
 # A run of a mask this long takes one step if it is all false or all true.

@@ -12,10 +12,10 @@ from ...ir.types import I32, I64
 from . import scalars
 from .access import Array
 from .kernel import Kernel
-from .nests import fill
+from .nests import fill, for_each
 from .pointwise import lower_pointwise
 from .routines import run_routine
-from .rows import for_each, in_order, output_arrays, store_all, when
+from .rows import in_order, output_arrays, store_all, when
 from .scalars import Scalar, real_number
 
 

@@ -13,10 +13,10 @@ from ...ir.sizes import Size, Sizes, estimate, maximum, minimum, product
 from ..indexing import Read
 from . import scalars
 from .kernel import Kernel
-from .nests import run_loops
+from .nests import for_each, run_loops
 from .planning import Loop, Nest, Work, access, plan_nest, work_for
 from .routines import run_routine
-from .rows import for_each, in_order, output_arrays, store_all, when
+from .rows import in_order, output_arrays, store_all, when
 from .scalars import Scalar, real_number
 
 # Each row of totals is loaded just after it is stored, which stalls if the store had a mask.
