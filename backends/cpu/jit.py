@@ -19,7 +19,7 @@ from . import numpy_api
 
 _RUNTIME = "stridewise_runtime"
 _RUNTIME_EXPORTS = ("sw_thread_count", "sw_reset_pool", "sw_handler", "sw_handler_capsule")
-# Loops arrive vectorized and with their invariants hoisted. -O1 takes ten times as long as these.
+# Loops arrive vectorized and with their invariants hoisted. -O1 takes eight times as long as these.
 _PASSES = (
     "always_inliner",
     "sroa",

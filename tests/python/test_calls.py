@@ -298,3 +298,23 @@ def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     path.write_text("def f(x):\n    return x - 1\n")
     check(module.f, X)
+
+
+def test_cached_arrays_are_never_stale():
+    @functools.cache
+    def window(n):
+        return np.ones(n)
+
+    @sw.jit
+    def apply(x):
+        for _ in range(10):
+            x = x + window(4)
+        return x * window(4)
+
+    x = np.arange(4.0)
+    np.testing.assert_array_equal(apply(x), x + 10)
+    window(4)[:] = 3
+    np.testing.assert_array_equal(apply(x), 3 * (x + 30))
+    window.cache_clear()
+    np.testing.assert_array_equal(apply(x), x + 10)
+    assert apply.cache_info().compiles == 1

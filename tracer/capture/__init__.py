@@ -10,8 +10,10 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
+import operator
 import os
 import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -58,6 +60,7 @@ __all__ = [
     "is_library",
     "mirror",
     "original",
+    "outcome",
     "pin_unseen_reads",
     "set_attribute",
     "stand_in_for",
@@ -167,6 +170,11 @@ def mirror(function: Any) -> Any:
     if not isinstance(function, types.FunctionType) or isinstance(function.__globals__, Globals):
         return function
     return world.capture(function, Place.of(function))
+
+
+def outcome(ask: Callable[[], Any]) -> Any:
+    """The stand-in for what a callable gives. It is asked again at the start of every call."""
+    return current_world().capture(ask(), Place.of(ask).then(operator.call))
 
 
 def attribute(owner: Any, name: str) -> Any:

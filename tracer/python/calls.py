@@ -97,7 +97,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return _construct(function, args, kwargs)
     if kind is _CACHED:
         if is_constant((args, kwargs)):
-            return with_traced_arrays(function(*args, **kwargs))
+            cached = capture.outcome(functools.partial(function, *args, **kwargs))
+            staging().notice_captures()
+            return presented(cached)
         return call(function.__wrapped__, *args, **kwargs)
     if is_plain_class(kind) and not issubclass(kind, capture.Mirrored) and callable(function):
         return call(in_class(kind, "__call__"), function, *args, **kwargs)
