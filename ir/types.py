@@ -33,9 +33,11 @@ class Element:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
+        code: DTypeLike = bool if self is BOOL else f"{self.kind}{self.bits // 8}"
         if self is BF16:
-            return np.dtype(_ml_dtypes().bfloat16)
-        return np.dtype(bool if self is BOOL else f"{self.kind}{self.bits // 8}")
+            code = _ml_dtypes().bfloat16
+        dtype: np.dtype[Any] = np.dtype(code)
+        return dtype
 
     @property
     def float_limits(self) -> Any:

@@ -52,8 +52,7 @@ def _passed(op: Op) -> list[Values]:
 
 def _link(op: Op, needs: dict[Node, list[Node]]) -> None:
     needs[op] += op.used_symbols
-    for node in (*op.results, *op.defined_symbols):
-        needs[node].append(op)
+    _all_need(needs, [*op.results, *op.defined_symbols], op)
     if not isinstance(op, scf.For | scf.While | Branch):
         needs[op] += [*op.operands, *(value for each in op.regions for value in each.results)]
         return
@@ -63,9 +62,13 @@ def _link(op: Op, needs: dict[Node, list[Node]]) -> None:
         result = group[0]
         received = (value for value in group if value.producer is None and _is_argument(value, op))
         defined = symbols_in(*sizes_of(result.type)).intersection(op.defined_symbols)
-        for node in (*received, *defined):
-            needs[node].append(result)
+        _all_need(needs, [*received, *defined], result)
         needs[result] += group
+
+
+def _all_need(needs: dict[Node, list[Node]], nodes: list[Node], needed: Node) -> None:
+    for node in nodes:
+        needs[node].append(needed)
 
 
 def _is_argument(value: Value, op: Op) -> bool:

@@ -257,8 +257,8 @@ def known_size(value: Value) -> Size | None:
         case arith.FromIndex(size=size):
             return size
         case mhlo.Convert(operand=inner) if value.element.kind == "i" and not value.shape:
-            size = known_size(inner)
-            return size if size is not None and fits(size, value.element.bits) else None
+            wide = known_size(inner)
+            return wide if wide is not None and fits(wide, value.element.bits) else None
         case mhlo.Constant(value=array) if not value.shape and value.element.kind == "i":
             return int(array)
     return None
