@@ -8,21 +8,23 @@ import random
 import numpy as np
 import pytest
 
-import stridewise as sw
-from stridewise.ir.core import types_of
+from stridewise._pipeline import Lowered
+from stridewise.ir import signature as sig
+from stridewise.ir.builder import Builder
+from stridewise.ir.core import Block, Function, Returned, Written, types_of
 from stridewise.ir.dialects import mhlo, tensor
 from stridewise.ir.sizes import Symbol
 from stridewise.ir.types import I64, Tensor
-from stridewise.tracer.context import current_trace
-from stridewise.tracer.values import new_array
 
 SCALAR = Tensor((), I64)
 
 
 class Generator:
-    def __init__(self, seed, target):
-        self.random, self.build = random.Random(seed), current_trace().build
-        self.target, self.n = target, target.sizes[0]
+    """`target` is the present value of the argument that is written in place."""
+
+    def __init__(self, seed, build, target):
+        self.random, self.build = random.Random(seed), build
+        self.target, self.n = target, target.shape[0]
         self.indices = [0, 1, self.n - 1]
 
     def block(self, pool, length, depth):
@@ -89,76 +91,79 @@ class Generator:
 
     def touch_target(self, pool, depth):
         """Writes to the caller's array, and gives its contents from before."""
-        kind, storage = self.random.choice(["element", "line", "block"]), self.target.storage
-        before = self.build(mhlo.COPY(storage.value))
+        kind = self.random.choice(["element", "line", "block"])
+        before = self.build(mhlo.COPY(self.target))
         source = self.part([*pool, before], kind)
-        storage.value = self.build(tensor.InsertSlice(source, storage.value, *self.box(kind), True))
+        self.target = self.build(tensor.InsertSlice(source, self.target, *self.box(kind), True))
         return [before]
 
     def region_results(self, pool, count, depth):
         pool = self.block(pool, self.random.randrange(5), depth - 1)
-        return [self.target.storage.value, *(self.pick(pool) for _ in range(count))]
+        return [self.target, *(self.pick(pool) for _ in range(count))]
 
     def loop(self, pool, depth):
-        build, storage = self.build, self.target.storage
+        build = self.build
         carried = [self.pick(pool) for _ in range(self.random.randint(1, 3))]
-        inits = (self.constant(0), storage.value, *carried)
+        inits = (self.constant(0), self.target, *carried)
         trips, direction = self.random.choice([0, 2, 3]), self.random.choice(["LT", "NE"])
 
         def cond(i, *_):
             return [build(mhlo.Compare(i, self.constant(trips), direction))]
 
         def body(i, target, *carries):
-            storage.value = target
+            self.target = target
             self.indices.append(tensor.as_size(build, i, Symbol("i", 0, 2)))
             results = self.region_results([*pool, *carries], len(carries), depth)
             self.indices.pop()
             return [build(mhlo.ADD(i, self.constant(1))), *results]
 
         regions = [build.region(types_of(inits), each) for each in (cond, body)]
-        _, storage.value, *results = build.emit(mhlo.While(inits, *regions))
+        _, self.target, *results = build.emit(mhlo.While(inits, *regions))
         return results
 
     def branch(self, pool, depth):
-        build, storage, count = self.build, self.target.storage, self.random.randint(1, 2)
+        build, count = self.build, self.random.randint(1, 2)
         pred = build(mhlo.Compare(self.part(pool, "element"), self.constant(0), "LT"))
-        before = storage.value
+        before = self.target
 
         def side():
-            storage.value = before
+            self.target = before
             return self.region_results(pool, count, depth)
 
         sides = (build.region((), side), build.region((), side))
-        storage.value, *results = build.emit(mhlo.If(pred, sides, types_of(sides[0].results)))
+        self.target, *results = build.emit(mhlo.If(pred, sides, types_of(sides[0].results)))
         return results
 
 
-def random_program(seed):
-    def program(target, x, y):
-        target += x + y + x.T  # Ties the sizes, and makes it a written argument.
-        restate, storage = current_trace().reshaped_as, target.storage
-        square = (target.sizes[0],) * 2
-        storage.value = restate(storage.value, square)
-        generator = Generator(seed, target)
-        pool = generator.block([restate(each.read(), square) for each in (x, y)], 8, depth=2)
-        storage.value = restate(storage.value, target.sizes)
-        return tuple(new_array(generator.pick(pool)) for _ in range(2))
+def random_program(seed, n, target_strides):
+    build, shape = Builder(Block()), (n, n)
 
-    return program
+    def body(target, *inputs):
+        generator = Generator(seed, build, target)
+        pool = generator.block(inputs, 8, depth=2)
+        return generator.pick(pool), generator.pick(pool), generator.target
+
+    layouts = (target_strides, None, (1, n))
+    roles = (Returned(), Returned(), Written(0))
+    function = Function("main", build.region([Tensor(shape, I64)] * 3, body), layouts, roles)
+    inputs = [
+        sig.ArrayInput(sig.Argument(k), I64.dtype, shape, strides or (n, 1))
+        for k, strides in enumerate(layouts)
+    ]
+    outputs = [sig.Output(k, np.ndarray, I64.dtype, (0, 1)) for k in range(2)]
+    result = sig.Computed(sig.pack, tuple(outputs))
+    return Lowered(function, sig.Signature(3, (), inputs, outputs=outputs, result=result))
 
 
-def check(seed):
-    n = [4, 19][seed % 2]
+@pytest.mark.parametrize("seed", range(60))
+def test_compiled_program_agrees_with_the_interpreter(seed):
+    n, row_step = [4, 19][seed % 2], 2 if seed % 3 == 0 else 1
+    size = Symbol("n", 4) if seed % 5 == 0 else n
+    program = random_program(seed, size, (2 * size, 1) if row_step == 2 else None)
     outcomes = []
     for backend in ("reference", "cpu"):
         target, x, y = np.random.default_rng(seed).integers(-9, 9, (3, 2 * n, n))
-        arguments = target[:: 1 + seed % 3 // 2][:n], x[:n], y[n:].T
-        compiled = sw.jit(random_program(seed), backend=backend, dynamic=seed % 5 == 0)
-        outcomes.append([*compiled(*arguments), target, x, y])
+        results = program._compile(backend).entry(target[::row_step][:n], x[:n], y[n:].T)
+        outcomes.append([*results, target, x, y])
     for expected, got in zip(*outcomes, strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_compiled_program_agrees_with_the_interpreter(seed):
-    check(seed)
