@@ -30,12 +30,16 @@ def broadcast_shape(shapes: Sequence[Sizes]) -> Sizes:
 
 
 def _broadcast_size(left: Size, right: Size, shapes: Sequence[Sizes]) -> Size:
-    if left == 1 or left == right:
-        return right
+    if 1 in (left, right) or left == right:
+        return right if left == 1 else left
     trace = current_trace()
     facts = trace.facts
-    if right == 1 or facts.assume_equal(left, right):
-        return right if isinstance(right, int) and right != 1 else left
+    # The steadier size is preferred: with no loop index in it, each iteration's result is alike.
+    left, right = sorted(
+        (left, right), key=lambda n: (facts.example(n) is None, type(n) is not int)
+    )
+    if facts.assume_equal(left, right):
+        return left
     for kept, other in ((left, right), (right, left)):
         if facts.assume_equal(other, 1):
             return kept
