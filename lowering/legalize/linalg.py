@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.layouts import inverse, permute
 from ...ir.rewrite import Rules
-from ...ir.sizes import Size, Symbol, estimate, floordiv, minimum
+from ...ir.sizes import Size, Symbol, estimate, floordiv, minimum, product
 from ...ir.transforms import fourier_transform
 from ...ir.types import F32, Element, Index
 
@@ -15,6 +17,8 @@ rules = Rules()
 
 # Rows of a triangular system that are solved one by one between two products by BLAS.
 SOLVED_BLOCK = 32
+# Elements in the windows of one image, from which its product alone keeps BLAS busy.
+LARGE_IMAGE = 2**18
 
 
 def _zeros(build: Builder, like: Value) -> Value:
@@ -29,6 +33,30 @@ def _at_least_single(element: Element) -> Element:
 def nothing_to_compute(op: mhlo.Convolution, build: Builder) -> Value | None:
     is_empty = any(0 in value.shape for value in (*op.operands, op.result))
     return _zeros(build, op.result) if is_empty else None
+
+
+@rules.rule(mhlo.Convolution)
+def convolve_large_images_in_turn(op: mhlo.Convolution, build: Builder) -> Value | None:
+    """The windows of one image stay in the cache until BLAS reads them, unlike a whole batch's."""
+    input_axes, kernel_axes, output_axes = op.axes
+    batch = op.lhs.shape[input_axes[0]]
+    per_image = permute(op.lhs.shape, input_axes[1:2]) + permute(op.rhs.shape, kernel_axes[2:])
+    per_image += permute(op.result.shape, output_axes[2:])
+    if batch == 1 or op.batch_group_count > 1 or estimate(product(per_image)) < LARGE_IMAGE:
+        return None
+    number = Symbol("i", 0, batch - 1)
+
+    def image(of: Value, batch_axis: int) -> tensor.ExtractSlice:
+        offsets = tuple(number if axis == batch_axis else 0 for axis in range(len(of.shape)))
+        sizes = tuple(1 if axis == batch_axis else size for axis, size in enumerate(of.shape))
+        return tensor.ExtractSlice(of, offsets, sizes, (1,) * len(sizes))
+
+    def body(_: Value, results: Value) -> list[Value]:
+        one = build(dataclasses.replace(op, lhs=build(image(op.lhs, input_axes[0]))))
+        return [build(tensor.InsertSlice(one, results, *image(results, output_axes[0]).box))]
+
+    empty = build(tensor.Empty(op.result.shape, op.result.element))
+    return build(scf.For(0, batch, 1, (empty,), build.region([Index(number), empty.type], body)))
 
 
 @rules.rule(mhlo.Convolution)
