@@ -21,7 +21,6 @@ ARRAY_STRIDES = 40
 
 ALIGNED = 0x100
 WRITEABLE = 0x400
-EQUAL = 2
 FASTCALL_WITH_KEYWORDS = 0x82
 
 _API_SLOTS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
