@@ -4,28 +4,22 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from support import counting
 
 import stridewise as sw
-from stridewise.ir.dialects import lmhlo, memref, scf, vector
+from stridewise.ir.dialects import lmhlo, scf, vector
 
 MATRIX = np.random.default_rng(0).random((300, 400))
 
 
 def lowered(function, *arguments, **options):
-    compiled = sw.jit(function, **options)
-    copies = [[np.copy(each) for each in arguments] for _ in range(2)]
-    got, expected = compiled(*copies[0]), function(*copies[1])
-    if expected is not None:
-        np.testing.assert_allclose(got, expected, rtol=1e-12, atol=1e-12, strict=True)
-    np.testing.assert_allclose(*(each[0] for each in copies), rtol=1e-12)
-    return compiled.lower(*arguments)
+    return counting.lowered(function, *arguments, ulps=64, scale=1.0, **options)
 
 
 def counts(function, *arguments, **options):
     """Kernels, and heap buffers outside them."""
-    stage = lowered(function, *arguments, **options)._lhlo
-    allocations = [op for op in stage.find(memref.Alloc) if type(op) is memref.Alloc]
-    return len(stage.find(lmhlo.Fusion)), len(allocations)
+    found = counting.count(function, *arguments, ulps=64, scale=1.0, **options)
+    return found.kernels, found.allocations
 
 
 def softmax(x):
@@ -126,3 +120,17 @@ def test_column_reductions_read_the_array_once_each(dynamic):
 
     # Tiles, blocks of rows, vectors of columns and rows. The mean is not nested in the variance.
     assert depth(loops.body) == 4
+
+
+def test_counts_follow_the_loops_around_a_kernel():
+    def decay(a):
+        for _ in range(50):
+            a *= 0.5
+
+    found = counting.count(decay, MATRIX)
+    assert (found.kernels, found.launches, found.bytes_moved) == (1, 50, 50 * 2 * MATRIX.nbytes)
+
+
+def test_temporaries_count_towards_the_peak():
+    compiled = sw.jit(lambda u: np.sort(u)[:, 0].sum())
+    assert MATRIX.nbytes <= counting.peak_bytes(compiled, MATRIX) < 1.1 * MATRIX.nbytes

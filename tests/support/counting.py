@@ -1,0 +1,96 @@
+"""What a compiled call does, counted from its IR, so that tests can guard speed without a clock."""
+
+import math
+import tracemalloc
+from collections import Counter
+from dataclasses import dataclass
+
+import stridewise as sw
+from stridewise.ir.dialects import lmhlo, memref, scf
+from stridewise.ir.sizes import estimate
+
+from .compare import check, twin
+
+_VIEWS = (memref.Subview, memref.Reshape, memref.ReinterpretCast, memref.Cast, lmhlo.MemRefCast)
+
+
+@dataclass
+class Counts:
+    """Totals for one call. A `while` counts as one iteration, and every branch as taken.
+
+    `kernels` and `allocations` count what is in the code, and `launches` and `allocations_run`
+    count each as often as the loops around it run. Allocations are those on the heap, outside
+    kernels. A kernel moves each byte that it reads once, and each that it writes once.
+    """
+
+    kernels: int = 0
+    allocations: int = 0
+    launches: int = 0
+    allocations_run: int = 0
+    bytes_moved: int = 0
+
+
+def lowered(function, *arguments, ulps=0, scale=0.0, **options):
+    """The stages of a function, once its results have been checked against NumPy's."""
+    compiled = sw.jit(function, **options)
+    check(function, *arguments, compiled=compiled, ulps=ulps, scale=scale)
+    return compiled.lower(*arguments)
+
+
+def count(function, *arguments, **options):
+    """Check a function against NumPy, as `lowered` does, and count what the call does."""
+    counts = Counts()
+    for op, repeats in ops_run(lowered(function, *arguments, **options)._lhlo.body):
+        if type(op) is memref.Alloc:
+            counts.allocations += 1
+            counts.allocations_run += repeats
+        elif isinstance(op, lmhlo.Fusion):
+            counts.kernels += 1
+            counts.launches += repeats
+            counts.bytes_moved += repeats * (_bytes_in(op.inputs) + _bytes_in(op.outputs))
+    return counts
+
+
+def ops_run(block, repeats=1):
+    """Each op of a stage, with how often it runs. Sizes that are symbols count as their hints."""
+    for op in block.ops:
+        yield op, repeats
+        trips = 1
+        if isinstance(op, scf.For):
+            trips = len(range(*map(estimate, (op.lower, op.upper, op.step))))
+        elif isinstance(op, scf.Parallel):
+            trips = estimate(op.count)
+        for region in op.regions:
+            yield from ops_run(region, repeats * trips)
+
+
+def peak_bytes(function, *arguments):
+    """The most memory that a warm call holds at once. The function may be compiled or not."""
+    function(*map(twin, arguments))
+    copies = [twin(argument) for argument in arguments]
+    tracemalloc.start()
+    try:
+        function(*copies)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _bytes_in(views):
+    """Views of one buffer may overlap, so together they count for at most all of it."""
+    shown = Counter()
+    for view in {view for view in views if view.shape}:
+        shown[_buffer_under(view)] += _bytes_of(view)
+    return sum(min(size, _bytes_of(buffer)) for buffer, size in shown.items())
+
+
+def _buffer_under(view):
+    while isinstance(view.producer, _VIEWS):
+        view = view.producer.source
+    return view
+
+
+def _bytes_of(view):
+    axes = zip(view.shape, view.memref.strides, strict=True)
+    elements = math.prod(estimate(size) for size, stride in axes if stride != 0)
+    return elements * view.element.dtype.itemsize
