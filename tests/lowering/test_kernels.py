@@ -132,5 +132,5 @@ def test_counts_follow_the_loops_around_a_kernel():
 
 
 def test_temporaries_count_towards_the_peak():
-    compiled = sw.jit(lambda u: np.sort(u)[:, 0].sum())
-    assert MATRIX.nbytes <= counting.peak_bytes(compiled, MATRIX) < 1.1 * MATRIX.nbytes
+    found = counting.count(lambda u: smooth(smooth(smooth(u))), MATRIX)
+    assert 1.9 * MATRIX.nbytes < found.peak_bytes < 2 * MATRIX.nbytes

@@ -21,6 +21,7 @@ class Counts:
     `kernels` and `allocations` count what is in the code, and `launches` and `allocations_run`
     count each as often as the loops around it run. Allocations are those on the heap, outside
     kernels. A kernel moves each byte that it reads once, and each that it writes once.
+    `peak_bytes` is the most that the heap holds at once, with the results and kernels' scratch.
     """
 
     kernels: int = 0
@@ -28,6 +29,7 @@ class Counts:
     launches: int = 0
     allocations_run: int = 0
     bytes_moved: int = 0
+    peak_bytes: int = 0
 
 
 def lowered(function, *arguments, ulps=0, scale=0.0, **options):
@@ -39,8 +41,12 @@ def lowered(function, *arguments, ulps=0, scale=0.0, **options):
 
 def count(function, *arguments, **options):
     """Check a function against NumPy, as `lowered` does, and count what the call does."""
-    counts = Counts()
-    for op, repeats in ops_run(lowered(function, *arguments, **options)._lhlo.body):
+    return count_stages(lowered(function, *arguments, **options))
+
+
+def count_stages(stages):
+    counts = Counts(peak_bytes=_held(stages._loops.body, 0)[1])
+    for op, repeats in ops_run(stages._lhlo.body):
         if type(op) is memref.Alloc:
             counts.allocations += 1
             counts.allocations_run += repeats
@@ -64,9 +70,8 @@ def ops_run(block, repeats=1):
             yield from ops_run(region, repeats * trips)
 
 
-def peak_bytes(function, *arguments):
-    """The most memory that a warm call holds at once. The function may be compiled or not."""
-    function(*map(twin, arguments))
+def numpy_peak_bytes(function, *arguments):
+    """The most memory that a plain function holds at once. Compiled temporaries are not traced."""
     copies = [twin(argument) for argument in arguments]
     tracemalloc.start()
     try:
@@ -74,6 +79,21 @@ def peak_bytes(function, *arguments):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def _held(block, held):
+    """The bytes on the heap at the end of a block, and the most during it."""
+    peak = held
+    for op in block.ops:
+        if type(op) is memref.Alloc:
+            held += _bytes_of(op.result)
+        elif isinstance(op, memref.Dealloc):
+            held -= _bytes_of(_buffer_under(op.memref))
+        elif op.regions:
+            ends, peaks = zip(*(_held(region, held) for region in op.regions), strict=True)
+            held, peak = max(ends), max(peak, *peaks)
+        peak = max(peak, held)
+    return held, peak
 
 
 def _bytes_in(views):
