@@ -1,6 +1,8 @@
 """Stridewise: a JIT compiler for NumPy."""
 
-from . import hlo
+import importlib as _importlib
+import typing as _typing
+
 from ._jax import from_jax
 from ._jit import jit, set_num_threads
 from ._mlir import compile_mlir
@@ -19,3 +21,19 @@ __all__ = [
     "set_num_threads",
     "while_loop",
 ]
+
+if _typing.TYPE_CHECKING:
+    from . import hlo
+    from . import testing as testing
+else:
+    # `testing` is not in `__all__`, so that `import *` does not need Hypothesis.
+    _SUBPACKAGES = ("hlo", "testing")
+
+    def __getattr__(name: str) -> object:
+        """A subpackage is imported at its first use."""
+        if name not in _SUBPACKAGES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _importlib.import_module(f"{__name__}.{name}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

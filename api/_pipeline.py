@@ -6,7 +6,7 @@ import contextlib
 from functools import cached_property
 from typing import Any, Self
 
-from .backends import cpu, reference
+from .backends import cpu
 from .backends.cpu import jit
 from .backends.version import Call, Version
 from .ir.core import Function, Returned, Written
@@ -83,6 +83,8 @@ class Lowered:
 
     def _compile(self, backend: str) -> Version:
         if backend == "reference":
+            from .backends import reference
+
             return reference.compile_function(self._mhlo, self._signature)
         if backend == "xla":
             from .backends import xla

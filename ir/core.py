@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
+from .records import declare_fields, define_init, entity, record
 from .sizes import Expr, Size, Sizes, Symbol, substitute, symbols_in
 from .types import Element, Index, MemRef, Tensor, Type, Types, sizes_of, substitute_type
 
@@ -109,17 +109,6 @@ class Op:
     regions: Blocks
     results: Values = ()
     location: Location | None = None
-
-    def __post_init__(self) -> None:
-        self.operands = self._gather(self.operand_fields)
-        self.regions = self._gather(self.region_fields)
-
-    def _gather(self, fields: tuple[str, ...]) -> tuple[Any, ...]:
-        items: tuple[Any, ...] = ()
-        for field in fields:
-            item = getattr(self, field)
-            items += item if type(item) is tuple else (item,)
-        return items
 
     def infer(self) -> Type | Types:
         """Check the op's constraints, raising VerifyError, and give its result types."""
@@ -219,6 +208,7 @@ def _substitute_in(attribute: Any, sizes: Mapping[Symbol, Size]) -> Any:
 
 
 OPS: dict[str, type[Op]] = {}
+_VARIADIC = ("Values", "Blocks")
 
 
 @dataclass_transform(eq_default=False)
@@ -226,13 +216,18 @@ def op(name: str | None = None) -> Callable[[type[AnOp]], type[AnOp]]:
     """Declare an op. A class without a name is a base class, or names each instance itself."""
 
     def declare(cls: type[AnOp]) -> type[AnOp]:
-        dataclass(eq=False, repr=False)(cls)
-        kinds = {field.name: field.type for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+        kinds = {field.name: field.type for field in declare_fields(cls)}
         cls.operand_fields = tuple(f for f in kinds if kinds[f] in ("Value", "Values"))
         cls.region_fields = tuple(f for f in kinds if kinds[f] in ("Block", "Blocks"))
         cls.attribute_fields = tuple(
             f for f in kinds if f not in cls.operand_fields + cls.region_fields
         )
+
+        def gathered(fields: tuple[str, ...]) -> str:
+            return "".join(f"*{f}, " if kinds[f] in _VARIADIC else f"{f}, " for f in fields)
+
+        operands, regions = gathered(cls.operand_fields), gathered(cls.region_fields)
+        define_init(cls, [f"self.operands = ({operands})", f"self.regions = ({regions})"])
         if name:
             cls.name = name
             OPS[name] = cls
@@ -247,7 +242,7 @@ class Effect(Op):
     has_effects = True
 
 
-@dataclass(frozen=True)
+@record
 class Returned:
     """A result that the caller gets as a new array, its axes laid out in `order` (or C order).
 
@@ -258,12 +253,12 @@ class Returned:
     hidden: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Viewed:
     """A result that the caller gets as a view of an argument or of another result."""
 
 
-@dataclass(frozen=True)
+@record
 class Written:
     """The final value of an argument that the function writes to."""
 
@@ -273,7 +268,7 @@ class Written:
 Role: TypeAlias = Returned | Viewed | Written
 
 
-@dataclass
+@entity
 class Function:
     """`strides` has each tensor argument's strides in elements, or None if it is C-contiguous."""
 

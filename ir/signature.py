@@ -7,32 +7,33 @@ and how its outputs become the Python result. The tracer writes it; each back en
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .core import Location
+from .records import entity, record
 from .sizes import Size, Sizes, Symbol
 from .types import Array
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Argument:
     """An argument of the call. Keyword arguments follow the positional ones."""
 
     position: int
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Known:
     """An object that is the same for every call."""
 
     value: Any
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Computed:
     """What a Python callable gives for other terms, such as `getattr` of an argument."""
 
@@ -40,7 +41,7 @@ class Computed:
     arguments: tuple[Term, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Output:
     """A result of the compiled function, as an ndarray, a NumPy scalar or a Python scalar.
 
@@ -54,7 +55,7 @@ class Output:
     axes: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class ArrayView:
     """A view of an ndarray. The offset, from its first element, and the strides are in bytes."""
 
@@ -75,7 +76,7 @@ def pack(*items: object) -> tuple[object, ...]:
     return items
 
 
-@dataclass(frozen=True)
+@record
 class Same:
     """The term must give this very object."""
 
@@ -83,7 +84,7 @@ class Same:
     expected: object
 
 
-@dataclass(frozen=True)
+@record
 class Equal:
     """The term must give an equal object of the same type."""
 
@@ -91,7 +92,7 @@ class Equal:
     expected: object
 
 
-@dataclass(frozen=True)
+@record
 class ScalarInput:
     """The next input: an object of exactly this Python or NumPy type, or a 0-d ndarray.
 
@@ -104,7 +105,7 @@ class ScalarInput:
     symbol: Symbol | None = None
 
 
-@dataclass
+@entity
 class ArrayInput:
     """The next input: an aligned ndarray with this dtype, shape and strides (in elements).
 
@@ -122,7 +123,7 @@ class ArrayInput:
     memory: Term | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Condition:
     """`size` must stand in this relation ("eq", "ne" or "ge") to zero."""
 
@@ -134,7 +135,7 @@ class Condition:
 Guard: TypeAlias = Same | Equal | ScalarInput | ArrayInput
 
 
-@dataclass
+@entity
 class Signature:
     """A call is served if it passes the guards, in order, and then the conditions.
 

@@ -6,18 +6,18 @@ import ctypes
 import importlib
 import queue
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .records import entity
 from .types import Array, Tensor
 
 # In a shape that a result must have: a size that the callee decides.
 ANY_SIZE = -1
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class PythonTarget:
     """A Python function of the operands, which gives a tuple of results, or its only result.
 
@@ -62,7 +62,7 @@ def _fits(shape: tuple[int, ...], pattern: tuple[int, ...]) -> bool:
     )
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class CTarget:
     """`void f(void *out, const void **in)` on dense buffers, as XLA's original convention has it.
 

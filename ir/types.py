@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .records import entity, record
 from .sizes import Size, Sizes, Symbol, product, substitute, substitute_all
 
 Array: TypeAlias = NDArray[Any]
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Element:
     """An element type, which is also the type of a scalar. `kind` is one of "biufc"."""
 
@@ -100,7 +100,7 @@ def _shaped(shape: Sizes, element: Element) -> str:
     return "x".join([*map(_entry, shape), element.name])
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Tensor:
     shape: Sizes
     element: Element
@@ -124,7 +124,7 @@ def dense_strides(shape: Sizes) -> Sizes:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MemRef:
     """A view of memory. `layout` is (strides, offset) in elements; None is the identity layout."""
 
@@ -162,7 +162,7 @@ class MemRef:
         return f"memref<{_shaped(self.shape, self.element)}, strided<[{strides}]{offset}>>"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Vector:
     lanes: int
     element: Element
@@ -171,7 +171,7 @@ class Vector:
         return f"vector<{self.lanes}x{self.element}>"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Index:
     """The type of a value of MLIR's `index` type, which defines a symbol."""
 

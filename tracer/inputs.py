@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..ir.builder import Builder
 from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import permute
+from ..ir.records import entity
 from ..ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
@@ -32,7 +32,7 @@ _SMALL_INTS = range(-(2**31), 2**31)
 Group: TypeAlias = dict[Path, tuple[Array, Place]]
 
 
-@dataclass(eq=False)
+@entity
 class ArrayArgument:
     """An array that the compiled function takes, and the caller's arrays that it stands for."""
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..ir.builder import Builder
 from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
+from ..ir.records import record
 from ..ir.sizes import Sizes
 from ..ir.types import BOOL, I32, U8, Element
 
 
-@dataclass(frozen=True)
+@record
 class Part:
     """The real or the imaginary parts of complex numbers."""
 
@@ -27,7 +26,7 @@ class Part:
         return build(mhlo.COMPLEX(value, build(mhlo.IMAG(source))))
 
 
-@dataclass(frozen=True)
+@record
 class Reinterpreted:
     """The same bits. `shape` is given only where the elements change their size."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import memory_order
+from ..ir.records import entity
 from ..ir.signature import ArrayInput, Term
 from ..ir.sizes import TYPICAL_EXTENT, Size, Sizes, Symbol, estimate
 from ..ir.types import I64, Element, element_of
@@ -20,7 +21,7 @@ from .errors import refusal
 from .views import Change, View, Window
 
 
-@dataclass(eq=False)
+@entity
 class Origin:
     """The caller's array behind a storage."""
 
@@ -30,7 +31,7 @@ class Origin:
     is_writable: bool
 
 
-@dataclass(eq=False)
+@entity
 class Storage:
     """An array's memory. `value` is its present contents, with its axes in memory order."""
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ..ir.builder import Builder
 from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import inverse, permute, reshaped_strides
+from ..ir.records import record
 from ..ir.sizes import Size, Sizes, dot, product
 from ..ir.types import Element, dense_strides
 from .lenses import Part, Reinterpreted
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
         return -self.step if self.is_reversed else self.step
 
 
-@dataclass(frozen=True)
+@record
 class Window:
     """Slices, permutes and adds axes. `starts` is the index of the view's first element."""
 
@@ -129,7 +129,7 @@ def _transposed(build: Builder, value: Value, order: tuple[int, ...]) -> Value:
     return value if order == tuple(sorted(order)) else build(mhlo.Transpose(value, order))
 
 
-@dataclass(frozen=True)
+@record
 class Reshaped:
     shape: Sizes
     # Whether only a guard shows that no copy is needed, which the passes will not know.
@@ -142,7 +142,7 @@ class Reshaped:
         return Reshaped(source.shape).read(build, value)
 
 
-@dataclass(frozen=True)
+@record
 class Strided:
     """NumPy's description of a view, in elements. As a step, it views a rank-1 tensor."""
 
@@ -174,7 +174,7 @@ def _may_copy(step: Step) -> bool:
     return isinstance(step, Lens) or (isinstance(step, Reshaped) and step.is_guarded)
 
 
-@dataclass(frozen=True)
+@record
 class View:
     """`last` follows `steps`, and absorbs any further slicing.
 

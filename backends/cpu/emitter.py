@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import singledispatch
 from typing import Any
 
 from ...ir.core import Block, Op, Value, Values
+from ...ir.records import entity
 from ...ir.sizes import Symbol
 from ...ir.types import Index, MemRef
 from .descriptors import Descriptor, SizeCode
@@ -21,12 +22,12 @@ from .llvm import LIKELY, Code, Module, Ref, i32
 OUT_OF_MEMORY = 1
 PYTHON_EXCEPTION = 2
 FIRST_FAILURE = 3
-# The context is the saved thread state, if the GIL is released, then the integers of an error.
-SHOWN_OFFSET = 8
+# The context is the runtime's `%Context`, which ends in the integers of an error.
+SHOWN_OFFSET = 32
 _HEAP = "[10 x ptr]"
 
 
-@dataclass
+@entity
 class Unit:
     """What the functions of one module share."""
 

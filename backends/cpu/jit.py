@@ -10,11 +10,11 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from ...ir.records import record
 from . import numpy_api
 
 _RUNTIME = "stridewise_runtime"
@@ -33,7 +33,7 @@ _library_numbers = itertools.count()
 _lock = threading.RLock()
 
 
-@dataclass(frozen=True)
+@record
 class Target:
     triple: str
     cpu: str
@@ -135,7 +135,8 @@ def immortal(resource: Any) -> Any:
 @functools.cache
 def _runtime() -> Any:
     sources = sorted((importlib.resources.files(__package__) / "runtime").iterdir(), key=str)
-    machine = _machine(host(), level=1)
+    # Level 1 takes five times as long to compile, and saves a call only 15 ns.
+    machine = _machine(host(), level=0)
     with _parsed("\n".join(source.read_text() for source in sources), machine) as module:
         code = machine.emit_object(module)
     runtime = immortal(_link(llvm.JITLibraryBuilder(), _RUNTIME, code, {}, _RUNTIME_EXPORTS))

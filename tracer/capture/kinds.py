@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import argparse
 import enum
 import inspect
 import os
@@ -18,7 +17,7 @@ import numpy as np
 _PACKAGES = {"jax", "jaxlib", "llvmlite", "ml_dtypes", "numpy", "scipy", "stridewise"}
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
-_NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
+_NAMESPACES = {("types", "SimpleNamespace"), ("argparse", "Namespace")}
 _CONSTANT_TYPES = (type, enum.Enum, types.ModuleType, np.ufunc, np.finfo, np.iinfo)
 _MODULES_OF_CONSTANTS = ("dataclasses", "typing", "numpy._globals", "numpy.lib._index_tricks_impl")
 _ERRSTATE_WRAPPER = np.errstate()(lambda: None).__code__
@@ -56,7 +55,7 @@ def is_library(thing: object) -> bool:
 def is_plain_class(cls: type) -> bool:
     """Whether the instances are just their attributes, with all behaviour written in Python."""
     own = [base for base in cls.__mro__ if base not in _PLAIN_BASES]
-    return cls in _NAMESPACES or (
+    return (cls.__module__, cls.__name__) in _NAMESPACES or (
         bool(own)
         and not any(
             is_library(base)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import random
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ...ir.records import record
 
-@dataclass(frozen=True)
+
+@record
 class Method:
     """Stands for the method of this name of a call's first argument, which is an `owner`."""
 
@@ -18,32 +19,38 @@ class Method:
     name: str
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(" ".join(patterns).split()))
+class _AnyOf:
+    """Patterns that are apart by spaces. They are compiled at the first use."""
+
+    def __init__(self, *patterns: str) -> None:
+        self._pattern = "|".join(" ".join(patterns).split())
+
+    def fullmatch(self, name: str) -> re.Match[str] | None:
+        return re.fullmatch(self._pattern, name)
 
 
 # These return nothing, and must never be tried out.
-EFFECTS = _any_of(
+EFFECTS = _AnyOf(
     r"builtins\.print _?warnings\.warn time\.sleep logging\.(\w+\.)?(debug|info|warning|error|log)",
     r"numpy\.(save|savez|savez_compressed|savetxt|info|set_printoptions|ndarray\.(tofile|dump))",
     r"numpy\.testing\..*assert\w*",
     r"scipy\..*(savemat|mmwrite|hb_write|write|save_npz) _io\.\w+\.(flush|writelines)",
 )
-DRAWS = _any_of(r"(numpy\.)?random\..* scipy\..*\.(rvs|rand|random|random_array|resample)")
-READS = _any_of(r"numpy\.(load|loadtxt|genfromtxt|fromfile) scipy\.io\..* time\.\w+")
+DRAWS = _AnyOf(r"(numpy\.)?random\..* scipy\..*\.(rvs|rand|random|random_array|resample)")
+READS = _AnyOf(r"numpy\.(load|loadtxt|genfromtxt|fromfile) scipy\.io\..* time\.\w+")
 # What a probe may run: it would find that any other function has done something.
-HARMLESS = _any_of(
+HARMLESS = _AnyOf(
     r"(numpy|scipy|ml_dtypes|ufunc|random|c?math)\.(?!.*memmap|datasets|seterr|test).*",
     r"builtins\.(getattr|setattr|tuple|round|pow)",
     r"time\.(time|perf_counter|monotonic|process_time)(_ns)?",
 )
 # The data decide the dtype of the result.
-FICKLE = _any_of(
+FICKLE = _AnyOf(
     r"numpy\.(linalg\.eig|linalg\.eigvals|roots|poly|real_if_close|lib\.scimath\..*|emath\..*)",
     r"numpy\.polynomial\..*roots scipy\.linalg\.(eig|sqrtm|logm|funm|fractional_matrix_power)",
 )
 # Each size of a result is a constant, a size of an operand, or an integer argument.
-COPYING_SIZES = _any_of(
+COPYING_SIZES = _AnyOf(
     r"numpy\.random\..* .*\.(rvs|pdf|logpdf|pmf|logpmf|cdf|logcdf|sf|ppf|isf) ufunc\.\w+",
     r"numpy\.(ndarray\.)?(sort|argsort|partition|argpartition|lexsort|isin|digitize|unwrap|sinc)",
     r"numpy\.(nan)?(median|percentile|quantile) numpy\.(average|polyval|angle|i0|trapezoid)",
@@ -56,7 +63,7 @@ COPYING_SIZES = _any_of(
     r"scipy\.sparse\..*\.(__r?matmul__|__r?mul__|dot|toarray|spsolve|solve)",
 )
 # The sizes of the results follow, in some other way, from those and from the constant arguments.
-STEADY_SIZES = _any_of(
+STEADY_SIZES = _AnyOf(
     r"numpy\.(polyfit|vander|histogram2d|histogram_bin_edges|packbits|unpackbits|correlate)",
     r"numpy\.linalg\.(svd|svdvals|qr) scipy\.linalg\.(svd|svdvals|qr|lu|lu_factor|toeplitz)",
     r"scipy\.fft\..* scipy\.signal\.(\w*convolve(2d)?|correlate(2d)?|hilbert|butter|firwin)",

@@ -12,13 +12,13 @@ import functools
 import keyword
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ...ir.core import Value
+from ...ir.records import entity
 from ...ir.types import Array
 from .. import capture
 from ..capture import Mirrored, NumberList, Opaque, Recipe
@@ -76,7 +76,7 @@ def _frozen(thing: Any) -> Any:
     return thing
 
 
-@dataclass(eq=False)
+@entity
 class Operand:
     """`source` is the traced value or stand-in behind it, or None for the dict of slots."""
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...ir.core import Value
 from ...ir.layouts import memory_order
+from ...ir.records import record
 from ...ir.types import Element, element_of
 from ..capture.kinds import is_named_tuple
 from ..values import TracedNumber, new_array
@@ -20,7 +20,7 @@ class Mismatch(Exception):
     """A result does not have the form of the probe's."""
 
 
-@dataclass
+@record
 class Form:
     """A `kind` of object, which is one of five things.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.searches import Compress
+from ...ir.records import entity
 from ...ir.sizes import Sizes
 from ..context import current_trace
 from ..numpy.broadcasting import assign
@@ -32,7 +32,7 @@ from .scatter_gather import (
 )
 
 
-@dataclass
+@entity
 class Selection:
     """`indices` address the leading axes of `view`. Their own axes go at `position`."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -13,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.layouts import permute
+from ...ir.records import record
 from ...ir.sizes import Sizes, floordiv, maximum, minimum, mod, product, total
 from ...ir.types import dense_strides
 from ..context import current_trace
@@ -26,7 +26,7 @@ from .basics import NDArray, count, entries, operand, require_at_least
 Restride = Callable[[Strided], Strided]
 
 
-@dataclass(frozen=True)
+@record
 class _Restrided:
     """A step of a view, for a source with gaps in memory. It goes through a dense copy."""
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
+from ...ir.records import entity, record
 from ..capture import Recipe
 from ..outputs import recipe_for
 from ..values import TracedNumber
 from .state import Holder
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Either(Holder):
     """One of several unlike values, such as None and an array. `tag` gives its key in `options`."""
 
@@ -33,7 +33,7 @@ def without(value: Any, excluded: Any) -> Any:
     return value.without(keys[0]) if keys else value
 
 
-@dataclass(frozen=True)
+@record
 class Lost:
     """An object that was made in a region, and cannot be taken out of it."""
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
+from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol
 from ...ir.types import Element, Tensor
 from ..context import current_trace
@@ -148,7 +148,7 @@ def _rows(buffer: Value, first: Size, count: Size | None) -> tuple[Any, ...]:
     return (first, *(0,) * len(rest)), sizes, (1,) * len(sizes), dropped
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Items:
     """The first `length` rows of each buffer are in use. `loops` are those that have added some."""
 

@@ -11,13 +11,14 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, MappingView
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import BuiltinMethodType, CellType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...ir.core import Value
+from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
 from ..capture import Mirrored, MirroredModule
 from ..capture.functions import contents_of
@@ -66,7 +67,7 @@ class Link(NamedTuple):
     is_active: Value
 
 
-@dataclass
+@entity
 class Staging:
     """What the interpreter keeps for one trace."""
 
@@ -233,7 +234,7 @@ def is_unchanged(before: Any, now: Any) -> bool:
     return same_keys and all(map(operator.is_, items_in(before), items_in(now)))
 
 
-@dataclass
+@entity
 class Edge:
     """The state at the end of one path through a region: the objects that differ from its start."""
 

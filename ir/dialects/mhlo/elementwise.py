@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...core import Value, Values, op, require
+from ...records import entity
 from ...types import BOOL, F32, F64, Array, Element, Tensor, complex_of
 from .. import meanings
 from ..bases import Pointwise, same_type
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@entity
 class Primitive:
     """An elementwise function of `arity` operands, all of one type whose kind is in `kinds`."""
 
