@@ -31,7 +31,7 @@ def entity(cls: type[T]) -> type[T]:
     """A dataclass whose instances are equal only to themselves."""
     declare_fields(cls)
     if cls.__repr__ is object.__repr__:
-        cls.__repr__ = _show  # type: ignore[method-assign, assignment]
+        cls.__repr__ = _show  # type: ignore[method-assign]
     define_init(cls, ["self.__post_init__()"] if hasattr(cls, "__post_init__") else [])
     return cls
 

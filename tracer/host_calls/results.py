@@ -10,7 +10,7 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.layouts import memory_order
-from ...ir.records import record
+from ...ir.records import entity
 from ...ir.types import Element, element_of
 from ..capture.kinds import is_named_tuple
 from ..values import TracedNumber, new_array
@@ -20,7 +20,7 @@ class Mismatch(Exception):
     """A result does not have the form of the probe's."""
 
 
-@record
+@entity
 class Form:
     """A `kind` of object, which is one of five things.
 
