@@ -1,0 +1,165 @@
+"""Running a case compiled and in NumPy, and saying how the two differ."""
+
+import functools
+import inspect
+import os
+import re
+import traceback
+import warnings
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import stridewise as sw
+from stridewise import _pipeline
+from stridewise.ir.core import Function
+from stridewise.ir.verify import verify
+from stridewise.lowering import optimize
+
+from . import thresholds
+
+# What may give a zero of either sign.
+SIGNLESS = re.compile(r"maximum|minimum|\.max|\.min|clip|sort|sum|mean|dot|@")
+
+
+class Fault(NamedTuple):
+    kind: str  # Stays the same while a case is shrunk.
+    detail: str = ""
+
+    def __str__(self):
+        return f"{self.kind}: {self.detail}"
+
+
+def _verified(compiler_pass):
+    @functools.wraps(compiler_pass)
+    def run(*args, **kwargs):
+        result = compiler_pass(*args, **kwargs)
+        for each in (result, *args[:1]):
+            if isinstance(each, Function):
+                verify(each)
+                break
+        return result
+
+    return run
+
+
+@contextmanager
+def verifying():
+    """Verify the IR after each pass, which is whatever the two drivers import from `lowering`."""
+    with ExitStack() as patches:
+        for driver in (_pipeline, optimize):
+            for name, each in list(vars(driver).items()):
+                is_pass = getattr(each, "__module__", "").startswith("stridewise.lowering")
+                if name == "_rules" or (is_pass and inspect.isfunction(each)):
+                    patches.enter_context(mock.patch.object(driver, name, _verified(each)))
+        yield
+
+
+def outcome(function, call):
+    """What a call returns or raises, its arguments, and their memories afterwards."""
+    arguments, memories = call.make()
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            return function(*arguments.values()), arguments, memories
+    except Exception as error:
+        return error, arguments, memories
+
+
+def examine(case):
+    """The first fault that the case shows, or None."""
+    function = case.function()
+    compiled, is_signed = sw.jit(function, dynamic=case.dynamic), not SIGNLESS.search(case.source)
+    sw.set_num_threads(case.threads)
+    for number, call in enumerate(case.calls):
+        expected = outcome(function, call)
+        with verifying(), thresholds.lowering(case.lowered):
+            actual = outcome(compiled, call)
+        faults = _differences(actual, expected, is_signed)
+        if fault := next(faults, None):
+            return fault._replace(detail=f"in call {number}, {fault.detail}")
+        asks_jax = case.is_pure and not number and not isinstance(expected[0], Exception)
+        if asks_jax and (fault := next(_differences_from_jax(case, call, actual[0]), None)):
+            return fault
+    return None
+
+
+def _differences(actual, expected, is_signed):
+    (ours, our_arguments, our_memories), (theirs, arguments, memories) = actual, expected
+    if isinstance(ours, Exception) or isinstance(theirs, Exception):
+        if not isinstance(theirs, Exception) or not isinstance(ours, _public(type(theirs))):
+            yield _wrong_exception(ours, theirs)
+    else:
+        for k, pair in enumerate(zip(ours, theirs, strict=True)):
+            yield from _result_differences(f"result {k}", *pair, is_signed)
+        if _sharing(ours, our_arguments) != _sharing(theirs, arguments):
+            yield Fault(
+                "aliasing", f"{_sharing(ours, our_arguments)} is not {_sharing(theirs, arguments)}"
+            )
+    for name, memory in memories.items():
+        yield from _value_differences(
+            f"the memory of {name}", our_memories[name], memory, is_signed
+        )
+
+
+def _public(kind):
+    return next(each for each in kind.__mro__ if each.__module__ == "builtins")
+
+
+def _wrong_exception(ours, theirs):
+    expected = repr(theirs) if isinstance(theirs, Exception) else "returns"
+    if not isinstance(ours, Exception):
+        return Fault("no exception", f"NumPy {expected}")
+    frames = traceback.extract_tb(ours.__traceback__)[-3:]
+    place = " < ".join(f"{os.path.basename(f.filename)}:{f.lineno}" for f in reversed(frames))
+    return Fault(type(ours).__name__, f"{ours} ({place}), where NumPy {expected}")
+
+
+def _result_differences(label, ours, theirs, is_signed):
+    if type(ours) is not type(theirs):
+        yield Fault("type", f"{label} is a {type(ours)}, not a {type(theirs)}")
+    yield from _value_differences(label, np.asarray(ours), np.asarray(theirs), is_signed)
+    if _memory_order(ours) != _memory_order(theirs):
+        yield Fault("memory order", f"{label} has strides {ours.strides}, not {theirs.strides}")
+
+
+def _value_differences(label, ours, theirs, is_signed):
+    if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+        shown = (f"{each.dtype}{list(each.shape)}" for each in (ours, theirs))
+        yield Fault("type", "{} is {}, not {}".format(label, *shown))
+    wrong = (ours != theirs) & ((ours == ours) | (theirs == theirs))
+    if is_signed and ours.dtype.kind == "f":
+        wrong |= (np.signbit(ours) != np.signbit(theirs)) & (theirs == 0)
+    if wrong.any():
+        place = f"{wrong.sum()} of {wrong.size} places, from {np.argwhere(wrong)[0].tolist()}"
+        yield Fault("values", f"{label} has {ours[wrong][:4]}, not {theirs[wrong][:4]}, at {place}")
+
+
+def _memory_order(array):
+    moving = [axis for axis, size in enumerate(np.shape(array)) if size > 1 and array.size]
+    return sorted(moving, key=lambda axis: -abs(array.strides[axis]))
+
+
+def _sharing(results, arguments):
+    """The pairs, of a result and another result or an argument, that lie in the same memory."""
+    named = {**dict(enumerate(results)), **arguments}
+    arrays = {name: each for name, each in named.items() if isinstance(each, np.ndarray)}
+    return [
+        (k, name)
+        for k in range(len(results))
+        for name, other in arrays.items()
+        if k in arrays and name != k and np.may_share_memory(arrays[k], other)
+    ]
+
+
+def _differences_from_jax(case, call, ours):
+    import jax
+
+    function, arguments = case.function(jax.numpy), call.make()[0]
+    arrays = {name: each for name, each in arguments.items() if isinstance(each, np.ndarray)}
+    with jax.enable_x64():
+        theirs = jax.jit(lambda arrays: function(**arguments | arrays))(arrays)
+    for k, pair in enumerate(zip(ours, theirs, strict=True)):
+        for fault in _value_differences(f"result {k}", *map(np.asarray, pair), is_signed=False):
+            yield fault._replace(kind=f"{fault.kind} against JAX")

@@ -1,0 +1,36 @@
+"""Cost models' thresholds, lowered so that small arrays take the paths made for large ones."""
+
+import sys
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+# None of these may change a result.
+LOWERED = {
+    "TASK_WORK": 40,
+    "TASK_POINTS": 16,
+    "TASK_ROWS": 2,
+    "TERMS_IN_A_BLOCK": 2,
+    "CACHED_SCALARS": 16,
+    "COLUMN_TILE": 64,
+    "LARGEST_INLINE_PRODUCT": 64,
+    "LARGEST_IOTA_CONSTANT": 4,
+    "LARGEST_PREFILLED_PAD": 16,
+    "LARGEST_REGISTER_ARRAY": 0,
+    "LARGEST_STACK_BUFFER": 64,
+    "STORE_COST": 1,
+    "WORK_BETWEEN_POLLS": 64,
+}
+
+
+def holders(name):
+    modules = [each for key, each in list(sys.modules.items()) if key.startswith("stridewise.")]
+    return [module for module in modules if name in vars(module)]
+
+
+@contextmanager
+def lowering(names):
+    with ExitStack() as patches:
+        for name in names:
+            for module in holders(name):
+                patches.enter_context(mock.patch.object(module, name, LOWERED[name]))
+        yield
