@@ -15,9 +15,8 @@ lint: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/typecheck
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/kernels.py
-	$(BIN)/python benchmarks/scans.py
-	$(BIN)/python benchmarks/programs.py
+	$(BIN)/python -m pip install -q -e ".[bench]"
+	$(BIN)/python benchmarks/suite.py
 
 .venv/installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv

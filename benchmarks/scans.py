@@ -5,7 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from timing import median_seconds
+from timing import Call, interleaved
 
 import stridewise as sw
 
@@ -68,22 +68,15 @@ def compare(function, arguments):
     ours, theirs, on_device = sw.from_jax(function), jax.jit(function), jax.device_put(arguments)
     check = functools.partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-4)
     jax.tree.map(check, ours(*arguments), theirs(*on_device))
-    return median_seconds(
-        {
-            "jax": lambda: jax.block_until_ready(theirs(*on_device)),
-            "stridewise": functools.partial(ours, *arguments),
-        }
-    )
+    calls = {
+        "jax": Call(lambda: jax.block_until_ready(theirs(*on_device)), ()),
+        "stridewise": Call(ours, arguments),
+    }
+    return interleaved({name: call.turn for name, call in calls.items()})
 
 
-def main():
-    print("| Scan | JAX, ms | Stridewise, ms | Over JAX |")
-    print("|---|--:|--:|--:|")
-    for function, arguments in workloads().items():
-        theirs, ours = compare(function, arguments).values()
-        name = function.__name__.replace("_", " ")
-        print(f"| {name} | {1e3 * theirs:.2f} | {1e3 * ours:.2f} | {theirs / ours:.1f}x |")
-
-
-if __name__ == "__main__":
-    main()
+def seconds():
+    return {
+        function.__name__: compare(function, arguments)
+        for function, arguments in workloads().items()
+    }

@@ -1,0 +1,96 @@
+"""Runs the benchmarks, prints their tables, and saves them with a JSON file and a chart."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import chart
+import contenders
+import limits
+import operations
+import report
+import scaling
+import scans
+import startup
+import threadpoolctl
+import throughput
+from workloads import WORKLOADS
+
+PACKAGES = ("numpy", "jax", "numba", "numexpr", "pythran", "llvmlite")
+
+
+def machine():
+    return {
+        "processor": re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1],
+        "cores": len(os.sched_getaffinity(0)),
+        "blas kernel": threadpoolctl.threadpool_info()[0]["architecture"],
+        "python": platform.python_version(),
+        **{package: version(package) for package in PACKAGES},
+    }
+
+
+def parts(workloads, peers):
+    def for_each(measure, *arguments):
+        return lambda: {workload.name: measure(workload, *arguments) for workload in workloads}
+
+    return {
+        "throughput": for_each(throughput.measure, peers),
+        "compile": for_each(startup.compile_seconds),
+        "import": startup.import_seconds,
+        "operations": operations.speedups,
+        "streaming": limits.streaming,
+        "call": limits.call_seconds,
+        "data": scaling.with_data,
+        "program": scaling.with_program,
+        "scans": scans.seconds,
+        # Last, since it sets the number of threads.
+        "threads": limits.two_threads,
+    }
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    choices = {
+        "parts": list(parts([], [])),
+        "workloads": list(WORKLOADS),
+        "peers": [peer.__name__ for peer in contenders.PEERS],
+    }
+    for name, values in choices.items():
+        help = f"only these, of: {', '.join(values)}"
+        parser.add_argument(
+            f"--{name}", nargs="+", choices=values, default=values, metavar="NAME", help=help
+        )
+    parser.add_argument(
+        "--output", type=Path, default=contenders.BUILD, help="a folder for the results"
+    )
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    os.environ["STRIDEWISE_CACHE"] = "0"
+    workloads = [WORKLOADS[name] for name in options.workloads]
+    peers = [peer for peer in contenders.PEERS if peer.__name__ in ("numpy", *options.peers)]
+    options.output.mkdir(parents=True, exist_ok=True)
+    results = {"machine": machine()}
+    for name, measure in parts(workloads, peers).items():
+        if name in options.parts:
+            print(f"Measuring {name}", file=sys.stderr)
+            results[name] = measure()
+            (options.output / "results.json").write_text(
+                json.dumps(results, indent=1, default=vars)
+            )
+    tables = report.tables(results)
+    (options.output / "results.md").write_text(tables)
+    if "throughput" in results:
+        chart.draw(results["throughput"], options.output / "speedups.svg")
+    print(tables)
+
+
+if __name__ == "__main__":
+    main()
