@@ -94,9 +94,13 @@ def _(op: scf.Parallel, emitter: Emitter) -> None:
         task.size.bind(symbol, ref)
     task.values.update(zip(values, refs[len(symbols) :], strict=True))
     task.block(op.body, [number])
+    if "work_done" in vars(task):  # A task's own count may be too small ever to reach a poll.
+        _poll(task)
     task.finish()
     function, count = Ref("ptr", f"@{task.code.name}"), emitter.size(op.count)
-    emitter.pass_on(code.call("i32", "sw_parallel", emitter.context, function, closure, count))
+    shown = i64(max((integers for _, _, integers in unit.failures), default=0))
+    job = function, closure, count, shown
+    emitter.pass_on(code.call("i32", "sw_parallel", emitter.context, *job))
 
 
 def _symbols_used(block: Block, captured: Values) -> frozenset[Symbol]:
@@ -113,10 +117,13 @@ def _(op: lmhlo.Poll, emitter: Emitter) -> None:
     code.branch(is_early, after := code.label("after"), poll := code.label("poll"), LIKELY)
     code.start(poll)
     code.store(i64(0), emitter.work_done)
-    may_go_on = code.call("i1", "sw_poll", emitter.context, emitter.last_signal_check)
-    emitter.require(may_go_on, i32(PYTHON_EXCEPTION))
+    _poll(emitter)
     code.jump(after)
     code.start(after)
+
+
+def _poll(emitter: Emitter) -> None:
+    emitter.require(emitter.code.call("i1", "sw_poll", emitter.context), i32(PYTHON_EXCEPTION))
 
 
 @emit.register

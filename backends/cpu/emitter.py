@@ -104,10 +104,6 @@ class Emitter:
         return self.code.alloca("i64", "0")
 
     @functools.cached_property
-    def last_signal_check(self) -> Ref:
-        return self.code.alloca("i64", "0")
-
-    @functools.cached_property
     def _status(self) -> Ref:
         return self.code.alloca("i32", "0")
 

@@ -1,4 +1,4 @@
-; What native entries need of CPython and NumPy. All but sw_release_gil need the GIL.
+; What native entries need of CPython and NumPy. All of it needs the GIL.
 
 ; reference count, type, data, rank, shape, strides, base, dtype, flags, weak references,
 ; buffer information, memory handler
@@ -24,35 +24,8 @@ declare ptr @PySequence_GetItem(ptr, i64)
 declare ptr @PyTuple_New(i64)
 declare i32 @PyTuple_SetItem(ptr, i64, ptr)
 declare i32 @PyObject_RichCompareBool(ptr, ptr, i32)
-declare i32 @PyTraceMalloc_Track(i32, ptr, i64)
-declare ptr @PyEval_SaveThread()
-declare void @PyEval_RestoreThread(ptr)
 declare void @Py_IncRef(ptr)
 declare void @Py_DecRef(ptr)
-
-define void @sw_release_gil(ptr %context) {
-  %saved = load ptr, ptr %context
-  %held = icmp eq ptr %saved, null
-  br i1 %held, label %release, label %done
-release:
-  %state = call ptr @PyEval_SaveThread()
-  store ptr %state, ptr %context
-  br label %done
-done:
-  ret void
-}
-
-define void @sw_retake_gil(ptr %context) {
-  %saved = load ptr, ptr %context
-  %held = icmp eq ptr %saved, null
-  br i1 %held, label %done, label %retake
-retake:
-  call void @PyEval_RestoreThread(ptr %saved)
-  store ptr null, ptr %context
-  br label %done
-done:
-  ret void
-}
 
 ; An entry's last act is a jump to one of these two, which give up its reference to its own code.
 define ptr @sw_leave(ptr %self, ptr %result, i64 %count, ptr %keywords) {
@@ -391,9 +364,9 @@ own:
   %handler = load ptr, ptr @sw_handler_capsule
   call void @Py_IncRef(ptr %handler)
   store ptr %handler, ptr %handler_at
-  %capacity_at = getelementptr %Header, ptr %data, i32 -1, i32 3
-  %capacity = load i64, ptr %capacity_at
-  call i32 @PyTraceMalloc_Track(i32 389047, ptr %data, i64 %capacity)  ; numpy.lib.tracemalloc_domain
+  %size_at = getelementptr %Header, ptr %data, i32 -1, i32 5
+  %size = load i64, ptr %size_at
+  call void @track(ptr %data, i64 %size)
   ret ptr %array
 failed:
   call void @sw_free(ptr null, ptr %data, i64 0)
