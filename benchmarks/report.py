@@ -56,9 +56,10 @@ def _throughput_figures(rows):
         mean_and(max, each(lambda row: speedup(row, "symbolic"))),
     )
     peaks = each(_peak_ratio)
+    median, worst = statistics.median(peaks.values()), max(peaks, key=peaks.get)
     yield (
         "Peak bytes over NumPy's",
-        f"median {_times(statistics.median(peaks.values()))}; worst {_times(max(peaks.values()))} ({max(peaks, key=peaks.get)})",
+        f"median {_times(median)}; worst {_times(peaks[worst])} ({worst})",
     )
 
 

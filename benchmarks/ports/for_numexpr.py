@@ -4,7 +4,6 @@ import numpy as np
 from numexpr import evaluate
 
 # numexpr reads variables by name, from the caller's frame.
-# ruff: noqa: F841
 
 
 def haversine(lat1, lon1, lat2, lon2):
