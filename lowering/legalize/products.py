@@ -55,6 +55,8 @@ def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | N
 @rules.rule(mhlo.DotGeneral)
 def large_product_to_matmul(op: mhlo.DotGeneral, build: Builder) -> Value | None:
     """Arrange the operands as `np.matmul` takes them: [batch..., m, k] and [batch..., k, n]."""
+    if op.result.element.kind != "c":
+        return None
     batch, rows, columns, depth = _product_shapes(op)
     leading, m, k = tuple(range(len(batch))), len(batch), len(batch) + 1
     if (op.lhs_axes, op.rhs_axes) == ((leading, (m,), (k,)), (leading, (k,), (m,))):

@@ -14,7 +14,7 @@ from ...ir.numbers import Number
 from ...ir.rewrite import remove_dead_code
 from ...ir.sizes import Size, estimate, product, symbols_in, total
 from ...ir.types import I64, Tensor, Type, Types
-from . import elements, indexed, reductions, scalars, searches, sorting, windows  # noqa: F401
+from . import elements, indexed, products, reductions, scalars, searches, sorting, windows  # noqa: F401
 from .access import Array, from_stored, to_stored
 from .kernel import Kernel
 from .nests import fill

@@ -30,14 +30,6 @@ def run_routine(op: Op, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 
 
 @run_routine.register
-def _(op: mhlo.DotGeneral, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
-    *batch, rows, depth = op.lhs.shape
-    buffers = (kernel.buffers[op.lhs], kernel.buffers[op.rhs], *outputs)
-    call_ufunc(kernel, "matmul", buffers, tuple(batch), (rows, depth, op.rhs.shape[-1]))
-    return ()
-
-
-@run_routine.register
 def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     build, operands = kernel.build, [*(kernel.buffers[each] for each in op.inputs), *outputs]
     buffers = tuple(
