@@ -106,7 +106,14 @@ def _pythran_module(source):
     if not library.exists():
         BUILD.mkdir(parents=True, exist_ok=True)
         library.with_suffix(".py").write_text(source)
-        flags = ["-DUSE_XSIMD", "-march=native", "-O3", "--config", "compiler.blas=scipy-openblas"]
+        flags = [
+            "-DUSE_XSIMD",
+            "-march=native",
+            "-O3",
+            "-w",
+            "--config",
+            "compiler.blas=scipy-openblas",
+        ]
         command = [sys.executable, "-m", "pythran.run", *flags, library.with_suffix(".py")]
         subprocess.run([*command, "-o", library], check=True)
     return importlib.util.module_from_spec(importlib.util.spec_from_file_location(name, library))
