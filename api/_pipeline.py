@@ -17,7 +17,9 @@ from .lowering.bufferize import bufferize
 from .lowering.expand_memrefs import expand_memrefs
 from .lowering.fuse import fuse
 from .lowering.loops import lower_to_loops
+from .lowering.merge_kernels import merge_kernels
 from .lowering.optimize import optimize
+from .lowering.recurrences import carry_stored_elements
 from .tracer.errors import TraceError, refusal
 
 STAGES = ("mhlo", "stablehlo", "lhlo", "loops", "memref", "llvm", "asm")
@@ -67,7 +69,10 @@ class Lowered:
 
     @cached_property
     def _lhlo(self) -> Function:
-        return bufferize(self._fused)
+        function = bufferize(self._fused)
+        merge_kernels(function)
+        carry_stored_elements(function.body)
+        return function
 
     @cached_property
     def _loops(self) -> Function:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .builder import Builder, Copier
 from .core import AnOp, Block, Function, Op, Value, Values, types_of
-from .dialects import arith, tensor
+from .dialects import arith, mhlo, tensor
 from .dialects.flow import bindings
 from .sizes import Size, Symbol, substitute_all, symbols_in
 from .types import sizes_of
@@ -123,9 +123,26 @@ class _SizeTracker(Copier):
 
 def _identity(op: Op) -> Hashable:
     """What two ops share when they compute the same thing, or None if the op is one of a kind."""
+    if isinstance(op, mhlo.Reduce):
+        return op.operands, op.dimensions, _outline(op.body)
     if op.regions or op.has_effects or op.defined_symbols or isinstance(op, tensor.Empty):
         return None
     return (id(type(op)), op.operands, *map(_hashable, op.attributes))
+
+
+def _outline(region: Block) -> Hashable:
+    """A region's ops, with numbers for the values that it defines."""
+    own = [*region.arguments, *(value for op in region.ops for value in op.results)]
+    numbers = {value: number for number, value in enumerate(own)}
+
+    def numbered(values: Values) -> Hashable:
+        return tuple([numbers.get(value, value) for value in values])
+
+    ops = [
+        (type(op), numbered(op.operands), op.regions, *map(_hashable, op.attributes))
+        for op in region.ops
+    ]
+    return tuple(ops), numbered(region.results)
 
 
 def _hashable(attribute: Any) -> Hashable:

@@ -7,13 +7,14 @@ reads it, kept a row at a time within one kernel, or stored whole by a kernel of
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections import Counter, defaultdict
 
 from ..ir.analysis import captured_by, inputs_of, viewed_base
 from ..ir.builder import Builder, Copier
 from ..ir.core import Block, Function, Op, Value, Values, types_of
 from ..ir.dialects import lmhlo, mhlo, scf, tensor
-from ..ir.dialects.bases import Routine, View
+from ..ir.dialects.bases import Pointwise, Routine, View
 from ..ir.dialects.flow import Branch
 from ..ir.rewrite import remove_dead_code
 from ..ir.sizes import Sizes, estimate, product
@@ -27,6 +28,8 @@ LOAD_COST = 1
 CACHED_ROW_LENGTHS = range(16, 2**15 + 1)
 # Kernels are emitted by recursion, and LLVM is slower than linear in the length of a loop body.
 DEEPEST_KERNEL = 96
+# Elements from which it matters how many arrays are held at once.
+LARGE_TEMPORARY = 2**14
 
 
 def fuse(function: Function) -> Function:
@@ -51,13 +54,17 @@ class _Plan:
         # For each value: the kernels that read it, at which index, and how far below their root.
         self._uses: dict[Value, dict[tuple[_Kernel, Sizes], int]] = defaultdict(dict)
         self._next_write: dict[Value, int] = {}
-        self._costs = _recomputation_costs(body)
+        self._costs, self._held = _recomputation_costs(body), _temporaries_held(body)
+        self._next_temporary = math.inf
         self._block(body)
 
     def _block(self, block: Block) -> None:
         self._stored.update(block.results)
+        next_temporary = math.inf
         for position, op in reversed(list(enumerate(block.ops))):
+            self._next_temporary = next_temporary
             self._decide(op, position)
+            next_temporary = position if _makes_temporary(op) else next_temporary
             for base in map(viewed_base, _overwritten_by(op)):
                 if base.shape:
                     self._next_write[base] = position
@@ -122,6 +129,8 @@ class _Plan:
     def _can_move(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> bool:
         """Moved past a write to what it reads, an op would force a copy of that whole array."""
         latest = max((kernel.position for kernel, _ in uses), default=0)
+        if self._held[op] > 1 and self._next_temporary < latest - 1:
+            return False  # Computed now, it frees memory for the next large result.
         writes = (self._next_write.get(viewed_base(operand), latest) for operand in op.operands)
         return (
             min(writes, default=latest) >= latest and max(uses.values(), default=0) < DEEPEST_KERNEL
@@ -178,6 +187,22 @@ def _overwritten_by(op: Op) -> list[Value]:
             for value in _overwritten_by(inner)
         ]
     return list(op.destinations)
+
+
+def _makes_temporary(op: Op) -> bool:
+    is_large = any(estimate(product(value.shape)) >= LARGE_TEMPORARY for value in op.results)
+    return is_large and not op.destinations and isinstance(op, Routine | mhlo.CustomCall)
+
+
+def _temporaries_held(body: Block) -> Counter[Op]:
+    """For each op, the large results of routines that only it, or what only it reads, needs."""
+    consumers = Counter(value for op in body.walk() for value in set(op.operands))
+    held: Counter[Op] = Counter()
+    for op in body.walk():
+        sources = (x.producer for x in set(op.operands) if consumers[x] == 1 and x.producer)
+        is_passed_on = isinstance(op, Pointwise | View)
+        held[op] = sum(held[each] for each in sources) if is_passed_on else _makes_temporary(op)
+    return held
 
 
 def _recomputation_costs(body: Block) -> dict[Op, int]:

@@ -11,7 +11,7 @@ from ..ir.builder import Builder
 from ..ir.core import Block, Op, Value, VerifyError
 from ..ir.dialects import mhlo, scf, tensor
 from ..ir.dialects.bases import Pointwise, View
-from ..ir.sizes import Symbol, is_at_most, symbols_in
+from ..ir.sizes import Symbol, is_at_most, is_nonnegative, symbols_in
 from ..ir.types import sizes_of
 
 LARGEST_HOISTED_ARRAY = 4096
@@ -34,7 +34,7 @@ def _hoist(body: Block, varying: set[Value | Symbol], before: Builder) -> None:
     for op in ops:
         sizes = symbols_in(*(size for value in op.results for size in sizes_of(value.type)))
         is_invariant = varying.isdisjoint([*inputs_of(op), *op.used_symbols, *sizes])
-        if is_invariant and _is_worth_moving(op) and (not follows_check or _needs_no_check(op)):
+        if is_invariant and _is_worth_moving(op) and (not follows_check or needs_no_check(op)):
             _move(op, before)
         else:
             body.ops.append(op)
@@ -56,12 +56,14 @@ def _is_worth_moving(op: Op) -> bool:
     return isinstance(op, View) or all(map(_is_small, op.results))
 
 
-def _needs_no_check(op: Op) -> bool:
+def needs_no_check(op: Op) -> bool:
     """Whether an op stays within its operands whatever the sizes turn out to be."""
     if isinstance(op, Pointwise | mhlo.Reduce | mhlo.Transpose) or not any(
         x.shape for x in op.operands
     ):
         return True
+    if isinstance(op, mhlo.Gather):
+        return all(map(is_nonnegative, op.last_starts(op.operand.shape)))
     if op.used_symbols or symbols_in(*(size for x in op.operands for size in x.shape)):
         return False
     try:

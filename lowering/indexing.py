@@ -13,7 +13,7 @@ from ..ir.core import Op, Value
 from ..ir.dialects import lmhlo, mhlo
 from ..ir.dialects.bases import Pointwise, View
 from ..ir.layouts import inverse, permute
-from ..ir.sizes import Size, Sizes, Symbol, estimate, product, symbols_in
+from ..ir.sizes import Size, Sizes, Symbol, estimate, product, slope, substitute, symbols_in
 
 
 class KernelIndex(Symbol):
@@ -107,6 +107,11 @@ def _(op: lmhlo.RowCache, index: Sizes) -> list[Read]:
     return [Read(op.operand, row + loop_nest(op.operand.shape[len(row) :], row))]
 
 
+@reads.register
+def _(op: lmhlo.Rotate, index: Sizes) -> list[Read]:
+    return [Read(op.operand, op.source_index(index, op.overshoot(index)))]
+
+
 def reduced_shape(op: mhlo.Reduce) -> Sizes:
     return permute(op.inputs[0].shape, sorted(op.dimensions))
 
@@ -119,3 +124,12 @@ def reduced_index(op: mhlo.Reduce, kept: Sizes, reduced: Sizes) -> Sizes:
 def is_computable(op: Op) -> bool:
     """Whether single elements of the op's results can be computed."""
     return bool(op.results) and reads(op, (0,) * len(op.results[0].shape)) is not None
+
+
+def sign_change(size: Size, counter: Symbol) -> Size | None:
+    """The first count at which `size >= 0` has its other answer, if the size moves by one."""
+    step = slope(size, counter)
+    if step not in (1, -1):
+        return None
+    at_zero = substitute(size, {counter: 0})
+    return -at_zero if step == 1 else at_zero + 1

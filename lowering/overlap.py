@@ -5,38 +5,57 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..ir.analysis import viewed_base
-from ..ir.core import Value
+from ..ir.core import Block, Value, Values
 from ..ir.dialects import mhlo, tensor
 from ..ir.dialects.bases import View
-from ..ir.sizes import Sizes, is_nonnegative
-from .indexing import Read, loop_nest, reads
+from ..ir.sizes import Sizes, Symbol, is_nonnegative, slope
+from .indexing import Read, loop_nest, loops_in, reads
 
 
-def can_write_directly(kernel: mhlo.Fusion, target: View) -> bool:
-    """It may if each read of that array is of the element being written, or of none written."""
+def reach(kernel: mhlo.Fusion, target: View) -> int | None:
+    """How many rows away a kernel reads the elements that it writes, or None if that varies.
+
+    It is 0 if each read of that array is of the element being written, or of none written.
+    """
     shape, base = kernel.result.shape, viewed_base(target.operand)
     if all(viewed_base(operand) is not base for operand in kernel.inputs):
-        return True
+        return 0
     index = loop_nest(shape)
     written, any_written = (_located(target, at) for at in (index, loop_nest(shape)))
     may_repeat = isinstance(target, tensor.StridedSlice)
-    for read in kernel_reads(kernel, index):
+    farthest = 0
+    for read in kernel_reads(kernel.body, kernel.inputs, index):
         if viewed_base(read.value) is base:
             read = _through_views(read)
             if (may_repeat or read != written) and not _are_apart(read, any_written):
-                return False
-    return True
+                distance = None if may_repeat else _rows_between(read, written, index)
+                if distance is None:
+                    return None
+                farthest = max(farthest, distance, 1)
+    return farthest
+
+
+def _rows_between(read: Read, written: Read, index: Sizes) -> int | None:
+    if read.value is written.value and isinstance(row := index[0], Symbol):
+        for a, b in zip(read.at, written.at, strict=True):
+            if (
+                loops_in((b,)) == {row}
+                and slope(b, row) in (1, -1)
+                and isinstance(gap := a - b, int)
+            ):
+                return abs(gap)
+    return None
 
 
 def can_overwrite(kernel: mhlo.Fusion, operand: Value) -> bool:
     """Whether the kernel's result may take the place of an operand that has its shape."""
-    return can_write_directly(kernel, tensor.Cast(operand, operand.shape))
+    return reach(kernel, tensor.Cast(operand, operand.shape)) == 0
 
 
-def kernel_reads(kernel: mhlo.Fusion, index: Sizes) -> Iterator[Read]:
-    """The elements of its inputs that a kernel reads for its result at `index`."""
-    inputs = dict(zip(kernel.body.arguments, kernel.inputs, strict=True))
-    pending = [Read(kernel.body.results[0], index)]
+def kernel_reads(body: Block, operands: Values, index: Sizes) -> Iterator[Read]:
+    """The elements of its operands that a kernel reads for its results at `index`."""
+    inputs = dict(zip(body.arguments, operands, strict=True))
+    pending = [Read(result, index) for result in body.results]
     seen = set(pending)
     while pending:
         value, at = pending.pop()

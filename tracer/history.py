@@ -9,6 +9,8 @@ from .places import Place
 
 # Sizes up to this, such as 3 coordinates, usually belong to the problem and not to the data.
 LARGEST_STRUCTURAL_SIZE = 8
+# Even `dynamic=True` keeps such trailing sizes, while they last, in arrays of this many elements.
+LEAST_SIZE_WITH_STRUCTURE = 1024
 # Loads this few elements apart are quicker when the step is static.
 LARGEST_STATIC_STEP = 4
 
@@ -35,8 +37,15 @@ class History:
 
     def varying_sizes(self, place: Place, array: Array) -> list[bool]:
         """Once one size of an array has changed, its other large ones are likely to as well."""
-        if self.dynamic is not None:
-            return [self.dynamic] * array.ndim
+        if self.dynamic:
+            is_long = array.size >= LEAST_SIZE_WITH_STRUCTURE
+            return [
+                self.has_changed(place, (array.ndim, axis), size)
+                or not (is_long and axis and 1 < size <= LARGEST_STRUCTURAL_SIZE)
+                for axis, size in enumerate(array.shape)
+            ]
+        if self.dynamic is False:
+            return [False] * array.ndim
         any_varies = self.has_changed(place, array.ndim, array.shape)
         return [
             self.has_changed(place, (array.ndim, axis), size)

@@ -5,10 +5,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...ir.sizes import Size, interval, is_nonnegative
+from ...ir.sizes import Expr, Size, interval, is_nonnegative, symbols_in
 from ...ir.spelling import Speller
 from ...ir.types import BF16, F16, F32, F64, Element, Index, MemRef, Type, Vector
 from .llvm import Code, Ref, i64, struct
@@ -81,6 +83,26 @@ class SizeCode(Speller[Ref]):
     def __init__(self, code: Code) -> None:
         super().__init__()
         self.code = code
+        # For each open loop: the sizes known before it, and the place just before it.
+        self._loops: list[tuple[ChainMap[Size, Ref], int]] = []
+
+    @contextmanager
+    def loop(self) -> Iterator[None]:
+        self._loops.append((self.known, self.code.mark()))
+        yield
+        self._loops.pop()
+
+    def _spell(self, size: Size) -> Ref:
+        """A size goes before the outermost loop that does not change it. None can trap."""
+        inner = self.known, self._loops
+        for known, mark in self._loops if isinstance(size, Expr) else ():
+            if all(symbol in known for symbol in symbols_in(size)):
+                self.known, self._loops = known, []
+                with self.code.at(mark):
+                    spelled = self(size)
+                self.known, self._loops = inner
+                return spelled
+        return super()._spell(size)
 
     def constant(self, value: int) -> Ref:
         return i64(value)
@@ -94,9 +116,13 @@ class SizeCode(Speller[Ref]):
         if isinstance(right, int) and right > 0 and right.bit_count() == 1:
             quotient = code.binary("ashr", a, i64(right.bit_length() - 1))
         elif interval(right)[0] > 0 and is_nonnegative(left):
-            quotient = code.binary("udiv", a, b)
+            quotient = code.binary("udiv", a, b if isinstance(right, int) else self._nonzero(b))
         else:
             quotient = code.call("i64", "sw_floor_divide", a, b)
         if function == "floordiv":
             return quotient
         return code.binary("sub", a, code.binary("mul", quotient, b))
+
+    def _nonzero(self, divisor: Ref) -> Ref:
+        """A symbol's range need not hold where no loop or branch that uses it runs."""
+        return self.code.call("i64", "llvm.umax.i64", divisor, i64(1))

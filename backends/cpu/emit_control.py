@@ -13,7 +13,7 @@ from .descriptors import llvm_type
 from .emitter import FIRST_FAILURE, PYTHON_EXCEPTION, Emitter, emit
 from .llvm import LIKELY, Code, Ref, i32, i64, struct
 
-WORK_BETWEEN_POLLS = 2**23
+WORK_BETWEEN_POLLS = 2**25
 
 
 def _types(values: Values) -> list[str]:
@@ -24,12 +24,13 @@ def _types(values: Values) -> list[str]:
 def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
     code = emitter.code
     lower, upper, step = map(emitter.size, (op.lower, op.upper, op.step))
-    before = code.jump(header := code.label("for"))
-    code.start(header)
-    phis = code.phis(_types(op.body.arguments))
-    index, *carries = phis.values
-    code.proceed_if(code.compare("slt", index, upper), after := code.label("end"))
-    results = emitter.block(op.body, phis.values)
+    with emitter.size.loop():
+        before = code.jump(header := code.label("for"))
+        code.start(header)
+        phis = code.phis(_types(op.body.arguments))
+        index, *carries = phis.values
+        code.proceed_if(code.compare("slt", index, upper), after := code.label("end"))
+        results = emitter.block(op.body, phis.values)
     following = code.binary("add nsw", index, step)
     phis.add(before, [lower, *emitter.all(op.inits)])
     phis.add(code.jump(header), [following, *results])
@@ -40,12 +41,13 @@ def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
 @emit.register
 def _(op: scf.While, emitter: Emitter) -> Sequence[Ref]:
     code = emitter.code
-    before = code.jump(header := code.label("while"))
-    code.start(header)
-    phis = code.phis(_types(op.carries))
-    proceed, *passed = emitter.block(op.cond, phis.values)
-    code.proceed_if(proceed, after := code.label("end"))
-    results = emitter.block(op.body, passed)
+    with emitter.size.loop():
+        before = code.jump(header := code.label("while"))
+        code.start(header)
+        phis = code.phis(_types(op.carries))
+        proceed, *passed = emitter.block(op.cond, phis.values)
+        code.proceed_if(proceed, after := code.label("end"))
+        results = emitter.block(op.body, passed)
     phis.add(before, emitter.all(op.inits))
     phis.add(code.jump(header), results)
     code.start(after)

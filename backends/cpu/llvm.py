@@ -80,8 +80,20 @@ class Code:
         self.block = "entry"
         module.definitions[name] = ""
 
+    def mark(self) -> int:
+        """A place to which `at` can add instructions later."""
+        self._lines.append("")
+        return len(self._lines) - 1
+
+    @contextmanager
+    def at(self, mark: int) -> Iterator[None]:
+        lines, self._lines = self._lines, []
+        yield
+        lines[mark] = "\n".join(filter(None, [lines[mark], *self._lines]))
+        self._lines = lines
+
     def finish(self) -> None:
-        lines = [self._heading, "entry:", *self._allocas, *self._lines, "}\n"]
+        lines = [self._heading, "entry:", *self._allocas, *filter(None, self._lines), "}\n"]
         self.module.definitions[self.name] = "\n".join(lines)
 
     def do(self, instruction: str) -> None:

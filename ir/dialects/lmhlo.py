@@ -5,9 +5,12 @@ Upstream has retired this dialect, so these definitions are our own.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..core import Block, Effect, Op, Value, Values, op, require, types_of
-from ..sizes import Size, Sizes
-from ..types import BOOL, I64, Element, MemRef, Tensor, Types
+from ..sizes import Size, Sizes, maximum, minimum, static
+from ..types import BOOL, I64, Array, Element, MemRef, Tensor, Types
+from .bases import check_axes
 from .memref import check_index, strided
 
 
@@ -63,11 +66,13 @@ class Fusion(Effect):
     """Evaluates its body on the inputs' contents, and stores each result in the next output.
 
     Rank-0 tensors are registers: they are passed as they are, and returned as the op's results.
+    With a `reach`, an element depends on the output's old contents up to that many rows away.
     """
 
     inputs: Values
     outputs: Values
     body: Block
+    reach: int = 0
 
     def infer(self) -> Types:
         arrays = [result for result in self.body.results if result.shape]
@@ -122,6 +127,31 @@ class RowCache(Op):
 
     def evaluate(self, *operands: object) -> object:
         return operands[0]
+
+
+@op("lmhlo.rotate")
+class Rotate(Op):
+    """Within a kernel: one axis of the operand from `start` to its end, and then up to `start`."""
+
+    operand: Value
+    axis: int
+    start: Size
+
+    def infer(self) -> Tensor:
+        check_axes([self.axis], self.operand.tensor.rank, "the axis")
+        return self.operand.tensor
+
+    def overshoot(self, index: Sizes) -> Size:
+        """Not negative for the elements that come from the operand's beginning."""
+        return index[self.axis] + self.start - self.operand.shape[self.axis]
+
+    def source_index(self, index: Sizes, overshoot: Size) -> Sizes:
+        laps = minimum(maximum(overshoot + 1, 0), 1)
+        moved = index[self.axis] + self.start - laps * self.operand.shape[self.axis]
+        return (*index[: self.axis], moved, *index[self.axis + 1 :])
+
+    def evaluate(self, *operands: Array) -> Array:
+        return np.roll(operands[0], -static(self.start), self.axis)
 
 
 @op("lmhlo.assert")

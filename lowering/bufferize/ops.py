@@ -7,9 +7,14 @@ from collections import Counter
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
 from ...ir.dialects.bases import Routine, View
-from ..overlap import can_overwrite, can_write_directly
+from ...ir.sizes import Sizes, estimate, product
+from ..overlap import can_overwrite, reach
 from .scope import Buffer, Placed, Scope, bufferize_op
 from .views import view_of
+
+# Elements from which a stencil writes in place, a little behind what it reads.
+SMALLEST_DELAYED_WRITE = 4096
+FEWEST_REACHES = 8
 
 
 @bufferize_op.register
@@ -60,7 +65,8 @@ def _(op: tensor.Update, scope: Scope) -> None:
     target = view_of(scope.build, op.target(), dest.memref)
     assert target is not None
     if isinstance(kernel, mhlo.Fusion) and is_deferred:
-        scope.build.emit(lmhlo.Fusion(inputs, (target,), kernel.body))
+        rows = reach(kernel, op.target()) or 0
+        scope.build.emit(lmhlo.Fusion(inputs, (target,), kernel.body, rows))
     else:
         scope.copy_to(scope.placed[op.source].memref, target)
 
@@ -86,8 +92,16 @@ def _can_defer(kernel: mhlo.Fusion, write: tensor.Update, scope: Scope) -> bool:
         and scope.is_last_use(write.source, ahead=1)
         and write.dest is not write.source
         and not isinstance(root, Routine)
-        and can_write_directly(kernel, write.target())
+        and _is_near_enough(reach(kernel, write.target()), write.source.shape)
     )
+
+
+def _is_near_enough(rows: int | None, shape: Sizes) -> bool:
+    """A small result is simply stored and copied, since it stays in the cache."""
+    if not rows:
+        return rows == 0
+    is_large = estimate(product(shape)) >= SMALLEST_DELAYED_WRITE
+    return is_large and estimate(shape[0]) >= FEWEST_REACHES * rows
 
 
 def _read_by(kernel: mhlo.Fusion) -> set[Value]:

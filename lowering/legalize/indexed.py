@@ -6,7 +6,8 @@ import dataclasses
 
 from ...ir.builder import Builder
 from ...ir.core import Value, Values
-from ...ir.dialects import mhlo, tensor
+from ...ir.dialects import lmhlo, mhlo, tensor
+from ...ir.dialects.bases import other_axes
 from ...ir.rewrite import Rules
 from ...ir.sizes import (
     Size,
@@ -70,6 +71,26 @@ def dynamic_slice_to_extract_slice(op: mhlo.DynamicSlice, build: Builder) -> Val
 def dynamic_update_slice_to_insert_slice(op: mhlo.DynamicUpdateSlice, build: Builder) -> Value:
     offsets = _clamped_offsets(build, op.start_indices, op.operand.shape, op.update.shape)
     return _write(build, op.update, op.operand, offsets, _ones(op.operand))
+
+
+@rules.rule(mhlo.Concatenate)
+def exchanged_halves_to_rotate(op: mhlo.Concatenate, build: Builder) -> Value | None:
+    """Unlike writes, a rotation fuses into what reads it, such as a periodic stencil."""
+    match [piece.producer for piece in op.inputs]:
+        case [tensor.ExtractSlice() as end, tensor.ExtractSlice() as start]:
+            axis = other_axes(len(start.sizes), start.dropped)[op.dimension]
+        case _:
+            return None
+    steps = [size * (k == axis) for k, size in enumerate(start.sizes)]
+    following = tuple(
+        a + n * b for a, n, b in zip(start.offsets, steps, start.strides, strict=True)
+    )
+    expected = start.operand, following, start.strides, start.dropped
+    if (end.operand, end.offsets, end.strides, end.dropped) != expected:
+        return None
+    sizes = (*start.sizes[:axis], op.result.shape[op.dimension], *start.sizes[axis + 1 :])
+    whole = build(dataclasses.replace(start, sizes=sizes))
+    return build(lmhlo.Rotate(whole, op.dimension, start.sizes[axis]))
 
 
 @rules.rule(mhlo.Concatenate)

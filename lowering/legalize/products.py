@@ -14,6 +14,9 @@ rules = Rules()
 
 # Multiplications up to which a product is over before BLAS would have packed its operands.
 LARGEST_INLINE_PRODUCT = 4096
+# With so few terms and so small a right operand, storing the result costs more than computing it.
+DEEPEST_FUSED_PRODUCT = 16
+LARGEST_FUSED_FACTOR = 1024
 
 
 def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
@@ -26,10 +29,12 @@ def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
 def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | None:
     """Products with a vector are bound by memory, so they too gain more from fusion than BLAS."""
     batch, rows, columns, depth = _product_shapes(op)
-    element, is_small = (
-        op.result.element,
-        is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT),
+    element, terms = op.result.element, estimate(product(depth))
+    is_shallow = (
+        terms <= DEEPEST_FUSED_PRODUCT
+        and terms * estimate(product(columns)) <= LARGEST_FUSED_FACTOR
     )
+    is_small = is_shallow or is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT)
     has_vector = 1 in (estimate(product(rows)), estimate(product(columns)), product(depth))
     if element in (F32, F64, C64, C128) and not is_small and not has_vector:
         return None
@@ -48,8 +53,8 @@ def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | N
     lhs = spread(op.lhs, op.lhs_axes, len(batch))
     rhs = spread(op.rhs, op.rhs_axes, len(batch + rows))
     add = build.region([Tensor((), accumulated)] * 2, lambda a, b: [build(mhlo.ADD(a, b))])
-    terms, zero = build(mhlo.MULTIPLY(lhs, rhs)), build(mhlo.constant(0, accumulated))
-    return build(mhlo.Convert(build(mhlo.Reduce((terms,), (zero,), contracted, add)), element))
+    products, zero = build(mhlo.MULTIPLY(lhs, rhs)), build(mhlo.constant(0, accumulated))
+    return build(mhlo.Convert(build(mhlo.Reduce((products,), (zero,), contracted, add)), element))
 
 
 @rules.rule(mhlo.DotGeneral)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import singledispatchmethod
 
 from ...ir.builder import Builder
@@ -12,19 +13,23 @@ from ...ir.dialects.bases import Pointwise, Routine
 from ...ir.dialects.flow import Branch
 from ...ir.numbers import Number
 from ...ir.rewrite import remove_dead_code
-from ...ir.sizes import Size, estimate, product, symbols_in, total
+from ...ir.sizes import Size, estimate, maximum, symbols_in
 from ...ir.types import I64, Tensor, Type, Types
 from . import elements, indexed, products, reductions, scalars, searches, sorting, windows  # noqa: F401
 from .access import Array, from_stored, to_stored
-from .kernel import Kernel
-from .nests import fill
+from .kernel import Kernel, Setting
+from .nests import TASK_WORK, Split, fill, split
+from .overlapping import fill_one_block_behind
+from .planning import Loop, Nest
 from .pointwise import lower_pointwise
 from .routines import run_routine
+from .rows import output_arrays
 from .scalars import Scalar, flatten, part_count, real_number
+from .sharing import can_share, is_brief, work_of
 
 
 def lower_to_loops(function: Function, vector_bits: int) -> Function:
-    body = _Lowering(vector_bits).region(function.body)
+    body = _Lowering(vector_bits, set(function.body.arguments)).region(function.body)
     remove_dead_code(body)
     return Function(
         function.name, body, (None,) * len(body.arguments), (Returned(),) * len(body.results)
@@ -46,8 +51,9 @@ def _lowered_types(types: Iterable[Type]) -> Types:
 class _Lowering:
     """Maps each value to those that replace it: two for a complex scalar, and otherwise one."""
 
-    def __init__(self, vector_bits: int) -> None:
-        self.build, self.vector_bits = Builder(Block()), vector_bits
+    def __init__(self, vector_bits: int, arguments: set[Value]) -> None:
+        self.arguments = arguments
+        self.build, self.setting = Builder(Block()), Setting(vector_bits)
         self.values: dict[Value, Values] = {}
 
     def region(self, block: Block) -> Block:
@@ -60,11 +66,27 @@ class _Lowering:
 
         return self.build.region(_lowered_types(types_of(block.arguments)), body)
 
-    def _loop_body(self, block: Block) -> Block:
-        body = self.region(block)
-        with self.build.inside(body):
-            self.build.emit(lmhlo.Poll(_work(block)))
+    def _loop_body(self, loop: scf.For | scf.While, is_task: bool = False) -> Block:
+        outer = self.setting
+        self.setting = replace(outer, is_in_loop=True, is_in_task=outer.is_in_task or is_task)
+        body = self.region(loop.body)
+        self.setting = outer
+        if not is_brief(loop):
+            with self.build.inside(body):
+                self.build.emit(lmhlo.Poll(work_of(loop.body, with_loops=False)))
         return body
+
+    def _tasks_for(self, loop: scf.For, kernel: Kernel) -> Split | None:
+        if self.setting.is_in_task or not can_share(loop, self.arguments):
+            return None
+        trips, each = maximum(loop.upper - loop.lower, 0), work_of(loop.body, with_loops=True)
+        work = trips * (estimate(each) if loop.index in symbols_in(each) else each)
+        # A loop that is expected to be short keeps its plain form, whose kernels may use threads.
+        return (
+            split(kernel, Nest(1, [Loop(0, trips)], work))
+            if estimate(work) >= TASK_WORK // 2
+            else None
+        )
 
     def _define(self, old: Values, new: Sequence[Value]) -> None:
         remaining = iter(new)
@@ -122,12 +144,21 @@ class _Lowering:
 
     @lower.register
     def _(self, op: scf.For) -> Values:
-        inits, body = self._all(op.inits), self._loop_body(op.body)
-        return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body))
+        tasks = self._tasks_for(op, kernel := Kernel(self.build, self.setting))
+        if tasks is None:
+            inits, body = self._all(op.inits), self._loop_body(op)
+            return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body))
+
+        def run_share(task: Size) -> None:
+            start, stop = (op.lower + bound for bound in tasks.bounds(task))
+            self.build.emit(scf.For(start, stop, 1, (), self._loop_body(op, is_task=True)))
+
+        kernel.parallel(tasks.count, run_share)
+        return ()
 
     @lower.register
     def _(self, op: scf.While) -> Values:
-        cond, body = self.region(op.cond), self._loop_body(op.body)
+        cond, body = self.region(op.cond), self._loop_body(op)
         return self.build.emit(scf.While(self._all(op.inits), cond, body))
 
     @lower.register
@@ -137,35 +168,27 @@ class _Lowering:
 
     @lower.register
     def _(self, op: lmhlo.Fusion) -> Values:
-        kernel = Kernel(self.build, self.vector_bits)
+        kernel = Kernel(self.build, self.setting)
         for argument, operand in zip(op.body.arguments, op.inputs, strict=True):
             if argument.shape:
                 kernel.buffers[argument] = buffer = self._one(operand)
                 kernel.arrays[argument] = Array.of(self.build, buffer, argument.element)
             else:
                 kernel.scalars[argument] = self._scalar(operand)
-        results = _run_kernel(kernel, op.body.results, self._all(op.outputs))
+        results = _run_kernel(kernel, op, self._all(op.outputs))
         kernel.release_scratch()
         return flatten(results)
 
 
-def _work(body: Block) -> Size:
-    """Roughly what one iteration does, apart from inner loops, which count their own."""
-    kernels = [op for op in body.walk() if isinstance(op, lmhlo.Fusion)]
-    largest = [
-        max((product(x.shape) for x in op.operands), key=estimate, default=0) for op in kernels
-    ]
-    # A size from an inner region is not in scope here.
-    inner = {symbol for op in body.walk() for symbol in op.defined_symbols}
-    return len(body.ops) + 1 + total(estimate(n) if symbols_in(n) & inner else n for n in largest)
-
-
-def _run_kernel(kernel: Kernel, results: Values, outputs: Values) -> Sequence[Scalar]:
-    root = results[0].producer
-    if isinstance(root, Routine):
+def _run_kernel(kernel: Kernel, op: lmhlo.Fusion, outputs: Values) -> Sequence[Scalar]:
+    results = op.body.results
+    if isinstance(root := results[0].producer, Routine):
         return run_routine(root, kernel, outputs)
     if not outputs:
         return [kernel.element(result, ()) for result in results]
-    pairs = zip(outputs, results, strict=True)
-    fill(kernel, [(Array.of(kernel.build, out, value.element), value) for out, value in pairs])
+    arrays = output_arrays(kernel, outputs, results)
+    if op.reach:
+        fill_one_block_behind(kernel, arrays[0], results[0], op.reach)
+    else:
+        fill(kernel, list(zip(arrays, results, strict=True)), results[0].shape)
     return ()

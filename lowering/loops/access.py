@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...ir.builder import Builder
 from ...ir.core import Value
@@ -34,6 +34,7 @@ class Array:
     flat: Value
     strides: Sizes
     element: Element
+    origin: Size = 0
 
     @staticmethod
     def of(build: Builder, buffer: Value, element: Element) -> Array:
@@ -42,7 +43,13 @@ class Array:
         return Array(build, flat, tuple(scale * stride for stride in type.strides), element)
 
     def position(self, index: Sizes) -> Size:
-        return dot(index, self.strides)
+        return self.origin + dot(index, self.strides)
+
+    def from_row(self, row: Size) -> Array:
+        return replace(self, origin=self.origin + row * self.strides[0])
+
+    def row(self, row: Size) -> Array:
+        return replace(self.from_row(row), strides=self.strides[1:])
 
     @property
     def _parts(self) -> range:
@@ -62,11 +69,13 @@ class Array:
             ]
         else:
             span = _Span(self, lanes, lanes.spacing)
-            start, mask = position + span.start, span.mask()
+            # Few processors mask narrow elements, so their gaps are loaded too, but not the last.
+            loads_gaps = lanes.mask is None and self.flat.element.bits < 32
+            start, mask = position + span.start, None if loads_gaps else span.mask()
             whole = self._number(
                 vector.MaskedLoad(self.flat, start, mask.value, self._zeros(span.length))
                 if mask
-                else vector.Load(self.flat, start, span.length)
+                else vector.Load(self.flat, start, max(span.slots(self._parts[-1])) + 1)
             )
             loaded = [_shuffled(whole, span.slots(k)) for k in self._parts]
         return from_parts(from_stored(number, self.element.real) for number in loaded)

@@ -34,7 +34,14 @@ def _(op: lmhlo.RowCache, kernel: Kernel, index: Sizes) -> list[Scalar]:
         return [kernel.element(op.operand, index)]
     with kernel.hoisted(row) as level:
         if (op, row) not in level.buffers:
-            cache = kernel.scratch(op.operand.shape[len(row) :], op.operand.element)
-            fill(kernel, [(cache, op.operand)], row)
+            shape = op.operand.shape[len(row) :]
+            cache = kernel.scratch(shape, op.operand.element)
+            fill(kernel, [(cache, op.operand)], shape, lambda within: row + within)
             level.buffers[op, row] = [cache]
     return [kernel.load(cache, rest) for cache in level.buffers[op, row]]
+
+
+@compute.register
+def _(op: lmhlo.Rotate, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    overshoot = kernel.with_same_sign(op.overshoot(index))
+    return [kernel.element(op.operand, op.source_index(index, overshoot))]

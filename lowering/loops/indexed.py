@@ -9,7 +9,7 @@ from ...ir.core import Values
 from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, maximum, product
+from ...ir.sizes import Size, Sizes, estimate, maximum, minimum, product
 from ...ir.types import BOOL, I64, U64
 from ..indexing import Read
 from .kernel import Kernel, compute
@@ -18,6 +18,9 @@ from .planning import Work, access, plan_nest, work_for
 from .routines import run_routine
 from .rows import in_order, output_arrays, store_all, when
 from .scalars import Scalar, real_number
+
+# Updates of a scatter whose operands are computed together.
+PREPARED_UPDATES = 256
 
 
 def _start_vector(kernel: Kernel, addressing: mhlo.Addressing, batch: Sizes) -> list[Number]:
@@ -68,13 +71,53 @@ class _Scattering:
         self.inner = [dim for dim in addressing.window_dims if dim not in outer]
 
     def emit(self) -> None:
-        kernel, ordered = self.kernel, in_order(permute(self.shape, self.ordered))
+        kernel, ordered = self.kernel, permute(self.shape, self.ordered)
+        is_long = bool(ordered) and estimate(ordered[-1]) >= PREPARED_UPDATES
+        prepares = is_long and not self.inner and self.addressing.batch_dims[-1] == self.ordered[-1]
+        run, within = (self._row, ordered[:-1]) if prepares else (self._window, ordered)
         steps = product(permute(self.shape, self.ordered + self.inner))
         for_each(
             kernel,
             in_order(permute(self.shape, self.shared), steps),
-            lambda shared: for_each(kernel, ordered, lambda rest: self._window(shared + rest)),
+            lambda shared: for_each(kernel, in_order(within), lambda rest: run(shared + rest)),
         )
+
+    def _operands(self, outer: Sizes) -> list[Read]:
+        """The elements that an update of a single place takes, and that must be computed."""
+        index = self._index(outer, ())
+        positions = self.addressing.start_positions(self.addressing.split(index)[0])
+        starts = [Read(self.addressing.indices, at) for at in positions]
+        wanted = starts + [Read(each, index) for each in self.op.updates]
+        return [read for read in wanted if (op := read.value.producer) and len(op.results) == 1]
+
+    def _row(self, leading: Sizes) -> None:
+        """Only the writes need be in order, so their operands are computed in vectors first."""
+        kernel, length = self.kernel, self.shape[self.ordered[-1]]
+        values = [read.value for read in self._operands((*leading, 0))]
+        buffers = [kernel.scratch((PREPARED_UPDATES,), value.element) for value in values]
+
+        def run_block(first: Size) -> None:
+            count = kernel.named(minimum(length - first, PREPARED_UPDATES), hint=PREPARED_UPDATES)
+
+            def wanted(at: Sizes) -> list[Read]:
+                return self._operands((*leading, first + at[0]))
+
+            def probe(at: Sizes) -> list[Work]:
+                return [access(each, at) for each in buffers] + work_for(wanted(at), kernel.arrays)
+
+            def prepare(at: Sizes) -> None:
+                store_all(kernel, [kernel.element(*read) for read in wanted(at)], buffers, at)
+
+            def update(k: Size) -> None:
+                for read, buffer in zip(wanted((k,)), buffers, strict=True):
+                    kernel.provide(*read, kernel.load(buffer, (k,)))
+                self._window((*leading, first + k))
+
+            if buffers:
+                for_each(kernel, plan_nest((count,), probe, kernel.vector_bits), prepare)
+            kernel.each(0, count, update)
+
+        kernel.each(0, length, run_block, PREPARED_UPDATES)
 
     def _index(self, outer: Sizes, inner: Sizes) -> Sizes:
         return permute(outer + inner, inverse(self.shared + self.ordered + self.inner))

@@ -6,22 +6,32 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import singledispatch
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value, types_of
 from ...ir.dialects import arith, memref, mhlo, scf, tensor, vector
 from ...ir.dialects.bases import Pointwise
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, symbols_in
+from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, substitute, symbols_in
 from ...ir.spelling import Speller
 from ...ir.types import Element, Index
+from ..indexing import sign_change
 from . import scalars
 from .access import WIDEST_SHUFFLED_STEP, Array, Lanes
 from .pointwise import lower_pointwise
 from .scalars import Scalar, flatten, part_count, unflatten
 
+T = TypeVar("T")
 LoopBody = Callable[[Symbol, list[Scalar]], Sequence[Scalar]]
+
+
+def without_carries(body: Callable[[T], object]) -> Callable[[T, list[Scalar]], list[Scalar]]:
+    def iteration(index: T, _: list[Scalar]) -> list[Scalar]:
+        body(index)
+        return []
+
+    return iteration
 
 
 class Tile(NamedTuple):
@@ -30,6 +40,22 @@ class Tile(NamedTuple):
     start: Symbol
     stop: Size
     capacity: int
+
+
+class Piece(NamedTuple):
+    """The part of a vector loop from `start` to the next of its cuts."""
+
+    start: Symbol
+    cuts: Sizes
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a kernel's surroundings decide: its vectors' width, and its use of threads."""
+
+    vector_bits: int
+    is_in_loop: bool = False
+    is_in_task: bool = False
 
 
 @dataclass(eq=False)
@@ -42,6 +68,7 @@ class Level:
     mask: Number | None = None
     is_task: bool = False
     tile: Tile | None = None
+    piece: Piece | None = None
     computed: dict[Hashable, Sequence[Scalar]] = field(default_factory=dict)
     buffers: dict[Hashable, list[Array]] = field(default_factory=dict)
     scratch: list[Value] = field(default_factory=list)
@@ -54,8 +81,8 @@ def compute(op: Op, kernel: Kernel, index: Sizes) -> Sequence[Scalar]:
 
 
 class Kernel:
-    def __init__(self, build: Builder, vector_bits: int) -> None:
-        self.build, self.vector_bits = build, vector_bits
+    def __init__(self, build: Builder, setting: Setting) -> None:
+        self.build, self.setting, self.vector_bits = build, setting, setting.vector_bits
         self.arrays: dict[Value, Array] = {}
         self.buffers: dict[Value, Value] = {}
         self.scalars: dict[Value, Scalar] = {}
@@ -75,6 +102,14 @@ class Kernel:
                     compute(op, self, index) if op else [self.load(self.arrays[value], index)]
                 )
             return level.computed[key][op.results.index(value) if op else 0]
+
+    def provide(self, value: Value, index: Sizes, element: Scalar) -> None:
+        """Take an element as computed, for the rest of the innermost loop's iteration."""
+        self.levels[-1].computed[value.producer or value, index] = [element]
+
+    @property
+    def is_in_task(self) -> bool:
+        return self.setting.is_in_task or any(level.is_task for level in self.levels[1:])
 
     def call(self, region: Block, arguments: Sequence[Scalar]) -> list[Scalar]:
         """Emit a region that works on rank-0 tensors, such as a reducer."""
@@ -150,6 +185,13 @@ class Kernel:
 
         return self.vectorized(tile.start, tile.stop, lanes, carries, marked)
 
+    def with_same_sign(self, size: Size) -> Size:
+        """Where a size keeps its sign throughout a piece of a vector loop, its first value."""
+        loop = self.vector_loop((size,))
+        if loop and loop.index and loop.piece and sign_change(size, loop.index) in loop.piece.cuts:
+            return substitute(size, {loop.index: loop.piece.start})
+        return size
+
     def number(self, size: Size) -> Number:
         """An index as an `i64`, with a lane for each lane of the loop that it varies in."""
         speller = _LaneSpeller(self)
@@ -172,11 +214,12 @@ class Kernel:
             self.build(arith.ToIndex(number.value, symbol))
         return symbol
 
-    def named(self, size: Size, lower: int = 0) -> Size:
+    def named(self, size: Size, lower: int = 0, hint: Size | None = None) -> Size:
         """A symbol for a long expression, which keeps later proofs and code short."""
         if isinstance(size, int | Symbol):
             return size
-        symbol = Symbol("n", lower, hint=estimate(size))
+        symbol = Symbol("n", lower, hint=estimate(size if hint is None else hint))
+        self._depths[symbol] = len(self.levels) - 1
         self.build(arith.ToIndex(self.build(arith.FromIndex(size)), symbol))
         return symbol
 
@@ -224,6 +267,12 @@ class Kernel:
     ) -> list[Scalar]:
         """A scalar loop. `body` takes the index and the carries, and gives the next carries."""
         return self._loop(start, stop, step, carries, body)
+
+    def each(
+        self, start: Size, stop: Size, body: Callable[[Symbol], object], step: int = 1
+    ) -> None:
+        """A scalar loop with no carries."""
+        self._loop(start, stop, step, [], without_carries(body))
 
     def vectorized(
         self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
@@ -273,7 +322,10 @@ class Kernel:
         results = self.build.emit(scf.For(start, stop, step, inits, level.block))
         return unflatten(self.build, carries, results)
 
-    def parallel(self, count: Size, body: Callable[[Symbol], object]) -> None:
+    def parallel(self, count: Size, body: Callable[[Size], object]) -> None:
+        if count == 1:
+            body(0)
+            return
         index = Symbol("task", 0, count - 1, 0)
         level = Level(Block([Index(index)]), index, is_task=True)
         with self._opened(level):

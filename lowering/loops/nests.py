@@ -20,17 +20,22 @@ from ...ir.sizes import (
 )
 from ..indexing import Read
 from .access import Array
-from .kernel import Kernel, Tile
-from .planning import Nest, Work, access, plan_nest, work_for
-from .scalars import Scalar
+from .kernel import Kernel, LoopBody, Piece, Tile
+from .planning import Loop, Nest, Work, access, plan_nest, work_for
+from .scalars import Scalar, real_number
 
 # Work, in vector instructions for each lane, that repays waking a thread.
 TASK_WORK = 100_000
+# Within a loop the threads are awake already, and this many times less repays them.
+READINESS_IN_A_LOOP = 4
 MOST_TASKS = 256
+# With fewer tiles than this, each tile's reductions are shared out instead.
+FEWEST_SHARED_TILES = 8
 # Fewer iterations than this would not keep a few threads evenly busy.
 SHORTEST_SPLIT_LOOP = 4
 
 Body = Callable[[Sizes, list[Scalar]], Sequence[Scalar]]
+Outputs = Sequence[tuple[Array, Value]]
 # Where some of a nest's loops start and stop, by depth.
 Bounds = dict[int, tuple[Size, Size]]
 
@@ -59,9 +64,19 @@ def chunk(start: Size, length: Size, total: Size, stop: Size) -> tuple[Size, Siz
     return start, minimum(start + length, stop)
 
 
-def split(kernel: Kernel, nest: Nest) -> Split | None:
-    """How to cut a nest into tasks, or None if it is too short or already within one."""
-    if len(kernel.levels) > 1 or not nest.loops:
+def task_pairs(kernel: Kernel, work: Size, launches: Size = 1) -> Size:
+    """How many pairs of tasks some work repays. Pairs share out evenly over two threads."""
+    least = 2 * TASK_WORK // (READINESS_IN_A_LOOP if kernel.setting.is_in_loop else 1)
+    if kernel.is_in_task or interval(work)[1] < least:
+        return 0
+    name = kernel.named
+    pairs = name(floordiv(name(work), least * name(maximum(launches, 1), 1)))
+    return minimum(pairs, MOST_TASKS // 2)
+
+
+def split(kernel: Kernel, nest: Nest, within: int = 0, most: int = MOST_TASKS) -> Split | None:
+    """How to cut a nest into tasks, or None if it is too short, or `within` more loops than said."""
+    if len(kernel.levels) > 1 + within or not nest.loops:
         return None
     steps = [ceildiv(loop.extent, loop.granule) for loop in nest.loops]
     depths = range(len(steps))
@@ -69,14 +84,13 @@ def split(kernel: Kernel, nest: Nest) -> Split | None:
     if any(loop.lanes for loop in nest.loops[:depth]):
         return None
     loop, launches = nest.loops[depth], product(loop.extent for loop in nest.loops[:depth])
-    if steps[depth] in (0, 1) or interval(nest.work)[1] < 2 * TASK_WORK:
+    if steps[depth] in (0, 1) or (loop.tile and estimate(steps[depth]) < FEWEST_SHARED_TILES):
         return None
     name = kernel.named
-    # An even number of tasks shares out evenly over two threads, and more hardly need it.
-    pairs = name(floordiv(name(nest.work), 2 * TASK_WORK * name(maximum(launches, 1), 1)))
-    wanted, iterations = name(minimum(maximum(2 * pairs, 1), MOST_TASKS), 1), name(steps[depth])
+    wanted = name(maximum(minimum(2 * task_pairs(kernel, nest.work, launches), most), 1), 1)
     if wanted == 1:
         return None
+    iterations = name(steps[depth])
     length = name(maximum(ceildiv(iterations, wanted), 1), 1)
     count = name(ceildiv(iterations, length))
     return Split(depth, loop.extent, count, length * loop.granule)
@@ -103,11 +117,14 @@ def run_loops(
 
     def tile(first: Symbol, carries: list[Scalar]) -> list[Scalar]:
         _, last = chunk(first, loop.granule, stop - start, stop)
-        return kernel.over_tile(Tile(first, last, loop.granule), loop.lanes or 1, carries, inner)
+        width = min(loop.granule, loop.extent) if isinstance(loop.extent, int) else loop.granule
+        return kernel.over_tile(Tile(first, last, width), loop.lanes or 1, carries, inner)
 
     if loop.tile:
         return kernel.loop(start, stop, carries, tile, loop.tile)
     if loop.lanes:
+        if loop.cuts:
+            return _in_pieces(kernel, loop, (start, stop), carries, inner)
         emit = kernel.masked if loop.is_always_masked else kernel.vectorized
         return emit(start, stop, loop.lanes, carries, inner)
     if loop.is_unrolled and isinstance(start, int) and isinstance(stop, int):
@@ -115,6 +132,28 @@ def run_loops(
             carries = inner(counter, list(carries))
         return list(carries)
     return kernel.loop(start, stop, carries, inner)
+
+
+def _in_pieces(
+    kernel: Kernel, loop: Loop, bounds: tuple[Size, Size], carries: Sequence[Scalar], body: LoopBody
+) -> list[Scalar]:
+    """Run a vector loop from each of its cuts to the next, with one copy of its code."""
+    start, stop = map(kernel.number, bounds)
+    cuts = list(map(kernel.number, loop.cuts))
+
+    def piece(_: Size, state: list[Scalar]) -> list[Scalar]:
+        first, last = real_number(state[0]), stop
+        for cut in cuts:
+            last = (cut > first).select(cut.minimum(last), last)
+        low, high = (kernel.as_index(each, loop.extent + 1, ()) for each in (first, last))
+
+        def marked(counter: Symbol, carries: list[Scalar]) -> Sequence[Scalar]:
+            kernel.levels[-1].piece = Piece(low, loop.cuts)
+            return body(counter, carries)
+
+        return [last, *kernel.vectorized(low, high, loop.lanes or 1, state[1:], marked)]
+
+    return kernel.loop(0, len(cuts) + 1, [start, *carries], piece)[1:]
 
 
 def for_each(kernel: Kernel, nest: Nest, body: Callable[[Sizes], object]) -> None:
@@ -139,18 +178,25 @@ def for_each(kernel: Kernel, nest: Nest, body: Callable[[Sizes], object]) -> Non
     run_loops(kernel, nest, [], launch, until=tasks.depth)
 
 
-def fill(kernel: Kernel, outputs: Sequence[tuple[Array, Value]], leading: Sizes = ()) -> None:
-    """Store values of one shape into arrays: whole, or the part that has the `leading` indices."""
-
+def plan_fill(
+    kernel: Kernel, outputs: Outputs, shape: Sizes, source: Callable[[Sizes], Sizes]
+) -> Nest:
     def probe(index: Sizes) -> list[Work]:
         stores = [access(array, index) for array, _ in outputs]
-        wanted = (Read(value, leading + index) for _, value in outputs)
+        wanted = (Read(value, source(index)) for _, value in outputs)
         return stores + work_for(wanted, kernel.arrays)
 
+    return plan_nest(shape, probe, kernel.vector_bits)
+
+
+def fill(
+    kernel: Kernel, outputs: Outputs, shape: Sizes, source: Callable[[Sizes], Sizes] = tuple
+) -> None:
+    """At each index of a shape, store in each array its value's element at `source(index)`."""
+
     def store(index: Sizes) -> None:
-        elements = [kernel.element(value, leading + index) for _, value in outputs]
+        elements = [kernel.element(value, source(index)) for _, value in outputs]
         for (array, _), element in zip(outputs, elements, strict=True):
             kernel.store(element, array, index)
 
-    shape = outputs[0][1].shape[len(leading) :]
-    for_each(kernel, plan_nest(shape, probe, kernel.vector_bits), store)
+    for_each(kernel, plan_fill(kernel, outputs, shape, source), store)

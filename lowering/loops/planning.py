@@ -22,7 +22,7 @@ from ...ir.sizes import (
 )
 from ...ir.types import dense_strides
 from ..costs import cost
-from ..indexing import KernelIndex, Read, evaluations, loop_nest, loops_in, reads
+from ..indexing import KernelIndex, Read, evaluations, loop_nest, loops_in, reads, sign_change
 from .access import WIDEST_SHUFFLED_STEP, Array
 
 # Costs are in vector instructions, or in scalar ones for each lane.
@@ -32,6 +32,8 @@ LANE_REDUCTION_COST = 16
 LONGEST_LOOP_INSIDE_LANES = 16
 # Vector registers that one iteration fills, to hide the latency of a running total.
 REDUCTION_INTERLEAVE = 4
+# Registers that the running totals of one loop may take.
+MOST_TOTALS = 8
 # A heavier body hides both that latency and the cost of a mask.
 HEAVIEST_LIGHT_BODY = 32
 # A body with several math functions outruns the reorder window, so two vectors go side by side.
@@ -39,7 +41,7 @@ LONG_CHAINS = range(100, 400)
 NARROWEST_WITH_MASK_REGISTERS = 512
 # Reductions down columns of more than the cache holds take this many columns at a time.
 CACHED_SCALARS = 2**12
-COLUMN_TILE = 512
+COLUMN_TILE = 1024
 LONGEST_SCALAR_NEST = 4
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
@@ -53,6 +55,8 @@ class Work(NamedTuple):
     bits: int
     position: Size | None = None
     needs_scalar_loops: bool = False
+    # Reads jump where this changes sign, so a vector must not straddle that place.
+    overshoot: Size = 0
 
 
 class Loop(NamedTuple):
@@ -62,6 +66,7 @@ class Loop(NamedTuple):
     is_always_masked: bool = False
     is_unrolled: bool = False
     tile: int | None = None
+    cuts: Sizes = ()
 
     @property
     def granule(self) -> int:
@@ -111,6 +116,10 @@ def work_for(wanted: Iterable[Read], arrays: Mapping[Value, Array]) -> list[Work
             if (op, row) in seen:
                 continue
             seen.add((op, row))
+        elif isinstance(op, lmhlo.Rotate):
+            found.append(Work(at, 0, bits, at[op.axis], overshoot=op.overshoot(at)))
+            pending.append(Read(op.operand, at))
+            continue
         elif isinstance(op, mhlo.Iota):
             found.append(Work(at, 1, bits, at[op.iota_dimension]))
         else:
@@ -123,9 +132,12 @@ def plan_nest(
     shape: Sizes,
     probe: Callable[[Sizes], list[Work]],
     vector_bits: int | None,
-    is_reduction: bool = False,
+    totals: int = 0,
 ) -> Nest:
-    """Plan loops over a shape. `probe` lists the work for one index, the leading access first."""
+    """Plan loops over a shape, which keep so many running totals.
+
+    `probe` lists the work for one index, the leading access first.
+    """
     index = loop_nest(shape)
     work = probe(index)
     counters = {axis: i for axis, i in enumerate(index) if isinstance(i, KernelIndex)}
@@ -145,9 +157,9 @@ def plan_nest(
         extents = {counters[loop.axis]: estimate(loop.extent) for loop in loops}
         chosen = _choose_lanes(extents, inner_loops, work, native)
         in_lanes = [item for item in work if chosen in loops_in(item.at)]
-        accumulates = is_reduction or any(loops_in(item.at) & inner_loops for item in in_lanes)
+        totals = totals or any(loops_in(item.at) & inner_loops for item in in_lanes)
         loops = [
-            _vectorized(loop, chosen, in_lanes, native, accumulates, vector_bits)
+            _vectorized(loop, chosen, in_lanes, native, totals, vector_bits)
             if chosen is not None and counters[loop.axis] is chosen
             else loop
             for loop in loops
@@ -244,18 +256,22 @@ def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
 
 
 def _vectorized(
-    loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, accumulates: bool, bits: int
+    loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, totals: int, bits: int
 ) -> Loop:
     weight = sum(item.cost for item in work)
     is_light = weight <= HEAVIEST_LIGHT_BODY
     interleave = 2 if weight in LONG_CHAINS and bits >= NARROWEST_WITH_MASK_REGISTERS else 1
-    most = lanes * (REDUCTION_INTERLEAVE if accumulates and is_light else interleave)
-    while lanes < most and 4 * lanes <= estimate(loop.extent):
+    if totals and is_light:
+        interleave = min(REDUCTION_INTERLEAVE, MOST_TOTALS // totals)
+    most = lanes * interleave
+    while 2 * lanes <= most and 4 * lanes <= estimate(loop.extent):
         lanes *= 2
     while isinstance(loop.extent, int) and lanes > 2 and lanes // 2 >= loop.extent:
         lanes //= 2
-    if _walks_down_columns(counter, work) and estimate(loop.extent) > 2 * lanes:
+    if _walks_down_columns(counter, work):
         loop = loop._replace(tile=max(COLUMN_TILE, lanes))
+    changes = dict.fromkeys(sign_change(item.overshoot, counter) for item in work)
+    loop = loop._replace(cuts=tuple(k for k in changes if k is not None and not loops_in((k,))))
     steps = {_step(item.position, counter) for item in work if item.position is not None}
     has_tail = mod(loop.extent, lanes) != 0
     has_cheap_masks = bits >= NARROWEST_WITH_MASK_REGISTERS and steps <= {0, 1}

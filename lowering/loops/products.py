@@ -23,7 +23,7 @@ from ...ir.sizes import (
 )
 from .access import Array, Lanes
 from .blocking import Axes, Blocking, Contraction, extent_of, unravel
-from .kernel import Kernel
+from .kernel import Kernel, without_carries
 from .nests import chunk, for_each
 from .planning import Loop, Nest
 from .routines import call_ufunc, run_routine
@@ -152,17 +152,10 @@ class _Product:
                 is_first=None if count == 1 else kernel.number(number).eq(0),
             )
             packed = self._packed_columns(block)
-            self._each(block.rows, plan.height, lambda row: self._strip(block, packed, row))
+            kernel.each(*block.rows, lambda row: self._strip(block, packed, row), plan.height)
             return []
 
         kernel.loop(0, count, [], run_block)
-
-    def _each(self, bounds: tuple[Size, Size], step: int, body: Callable[[Size], object]) -> None:
-        def iteration(index: Size, _: list[Scalar]) -> list[Scalar]:
-            body(index)
-            return []
-
-        self.kernel.loop(*bounds, [], iteration, step)
 
     def _over_terms(
         self,
@@ -189,11 +182,7 @@ class _Product:
         packed = kernel.scratch((self.job_columns * self.panel_terms,), self.rhs.element)
 
         def across(body: Callable[[Size], object]) -> list[Scalar]:
-            def iteration(column: Size, _: list[Scalar]) -> list[Scalar]:
-                body(column)
-                return []
-
-            return kernel.vectorized(0, stop - first, width, [], iteration)
+            return kernel.vectorized(0, stop - first, width, [], without_carries(body))
 
         def copy(term: Size, index: Sizes, column: Size) -> list[Scalar]:
             source = (
@@ -255,7 +244,7 @@ class _Product:
             for (row, offset), subtotal in zip(places, totals, strict=True):
                 strip.store(subtotal, strip.position((row, column + offset)), lanes)
 
-        self._each((0, block.columns[1] - block.columns[0]), plan.width, tile)
+        kernel.each(0, block.columns[1] - block.columns[0], tile, plan.width)
         if block.is_first is None:
             self._deliver(block, strip, top, adds=False)
         else:
@@ -280,7 +269,7 @@ class _Product:
 
             kernel.vectorized(0, stop - first, plan.width, [], deliver)
 
-        self._each((0, minimum(block.rows[1] - top, plan.height)), 1, deliver_row)
+        kernel.each(0, minimum(block.rows[1] - top, plan.height), deliver_row)
 
 
 def _multiply_add(factor: Scalar, vector: Scalar, addend: Scalar) -> Number:

@@ -6,61 +6,42 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...ir.core import Block
 from ...ir.dialects import mhlo
 from ...ir.numbers import Number
-from ...ir.types import Array, Element
+from ..combiners import can_regroup, identity_of, primitive_of
 from . import scalars
 from .kernel import Kernel
 from .scalars import Scalar, from_parts, parts
 
 
-def _primitive(body: Block) -> mhlo.Primitive | None:
-    """The one function that a reducer applies to its arguments, if that is all it does."""
-    match body.ops:
-        case [mhlo.Elementwise() as op] if body.results == op.results:
-            return op.primitive if set(op.inputs) == set(body.arguments) else None
-    return None
-
-
-def _identity(primitive: mhlo.Primitive | None, element: Element) -> Array | None:
-    zero = np.zeros((), element.dtype)
-    if primitive in (mhlo.ADD, mhlo.OR, mhlo.XOR):
-        return np.asarray(-zero) if element.kind in "fc" else zero
-    if primitive is mhlo.AND:
-        return np.asarray(~zero)
-    return np.ones_like(zero) if primitive is mhlo.MULTIPLY else None
-
-
-def _only_chooses(body: Block) -> bool:
-    """Whether a reducer gives back one of its arguments, as `max` and `argmax` do."""
-    return all(
-        isinstance(op := result.producer, mhlo.Select)
-        and {op.on_true, op.on_false} <= set(body.arguments)
-        for result in body.results
-    ) or _primitive(body) in (mhlo.MAXIMUM, mhlo.MINIMUM)
-
-
 class Reducer:
     """Terms are regrouped only if there is a value that any group can start from.
 
-    A *tally* is what a long reduction keeps between blocks of terms: its totals, and for a float
-    sum the error that rounding has left in them.
+    A *tally* is what a long reduction keeps between blocks of terms: its totals, and then for
+    each float sum the error that rounding has left in it.
     """
 
     def __init__(self, op: mhlo.Reduce, kernel: Kernel) -> None:
         self.op, self.kernel = op, kernel
-        element, primitive = op.results[0].element, _primitive(op.body)
         self.inits = [kernel.element(value, ()) for value in op.init_values]
-        self.identity = _identity(primitive, element)
-        self.regroups = self.identity is not None or _only_chooses(op.body)
-        self.is_float_sum = primitive is mhlo.ADD and element.kind in "fc"
+        self.regroups, totals = can_regroup(op.body), range(len(op.results))
+        self.identities = [identity_of(op.body, k) if self.regroups else None for k in totals]
+        self.float_sums = [
+            k
+            for k in totals
+            if self.regroups
+            and primitive_of(op.body, k) is mhlo.ADD
+            and op.results[k].element.kind in "fc"
+        ]
 
     def start(self, lanes: int | None) -> list[Scalar]:
-        start = self.inits
-        if self.identity is not None:
-            start = [scalars.constant(self.kernel.build, self.identity, self.op.result.element)]
-        return [scalars.spread(each, lanes) for each in start]
+        starts = (
+            init
+            if identity is None
+            else scalars.constant(self.kernel.build, identity, init.element)
+            for init, identity in zip(self.inits, self.identities, strict=True)
+        )
+        return [scalars.spread(each, lanes) for each in starts]
 
     def combine(self, left: Sequence[Scalar], right: Sequence[Scalar]) -> list[Scalar]:
         lanes = max(part.lanes or 0 for each in (*left, *right) for part in parts(each))
@@ -69,7 +50,10 @@ class Reducer:
 
     def finish(self, totals: list[Scalar]) -> list[Scalar]:
         """Take in the init values, unless the totals started from them."""
-        return totals if self.identity is None else self.combine(self.inits, totals)
+        if all(identity is None for identity in self.identities):
+            return totals
+        choices = zip(self.identities, totals, self.combine(self.inits, totals), strict=True)
+        return [total if identity is None else joined for identity, total, joined in choices]
 
     def tree(self, terms: list[list[Scalar]]) -> list[Scalar]:
         if len(terms) == 1:
@@ -77,34 +61,41 @@ class Reducer:
         half = (len(terms) + 1) // 2
         return self.combine(self.tree(terms[:half]), self.tree(terms[half:]))
 
-    def across_lanes(self, totals: list[Scalar], lanes: int) -> list[Scalar]:
-        while lanes > 1:
+    def narrowed(self, totals: list[Scalar], lanes: int, fewer: int) -> list[Scalar]:
+        while lanes > fewer:
             lanes //= 2
             low, high = (
                 [from_parts(part.shuffle(picks) for part in parts(total)) for total in totals]
                 for picks in (range(lanes), range(lanes, 2 * lanes))
             )
             totals = self.combine(low, high)
-        return [from_parts(part.lane(0) for part in parts(total)) for total in totals]
+        return totals
+
+    def across_lanes(self, totals: list[Scalar], lanes: int) -> list[Scalar]:
+        single = self.narrowed(totals, lanes, 1)
+        return [from_parts(part.lane(0) for part in parts(total)) for total in single]
 
     def empty_tally(self, lanes: int | None) -> list[Scalar]:
-        return self.start(lanes) * (2 if self.is_float_sum else 1)
+        start = self.start(lanes)
+        return start + [start[k] for k in self.float_sums]
 
     def add_to_tally(self, tally: list[Scalar], subtotals: list[Scalar]) -> list[Scalar]:
-        if not self.is_float_sum:
-            return self.combine(tally, subtotals)
-        pairs = map(_add_compensated, *map(parts, (*tally, *subtotals)))
-        return list(map(from_parts, zip(*pairs, strict=True)))
+        count = len(subtotals)
+        result = self.combine(tally[:count], subtotals) + tally[count:]
+        for error, k in enumerate(self.float_sums, count):
+            pairs = map(_add_compensated, *map(parts, (tally[k], tally[error], subtotals[k])))
+            result[k], result[error] = map(from_parts, zip(*pairs, strict=True))
+        return result
 
     def totals_of(self, tally: list[Scalar]) -> list[Scalar]:
-        if not self.is_float_sum:
-            return tally
-        # An infinite total has made its error NaN.
-        corrected = (
-            (abs(rounded) < np.inf).select(rounded + lost, rounded)
-            for rounded, lost in zip(*map(parts, tally), strict=True)
-        )
-        return [from_parts(corrected)]
+        totals = tally[: len(self.inits)]
+        for error, k in enumerate(self.float_sums, len(totals)):
+            # An infinite total has made its error NaN.
+            totals[k] = from_parts(
+                (abs(rounded) < np.inf).select(rounded + lost, rounded)
+                for rounded, lost in zip(parts(tally[k]), parts(tally[error]), strict=True)
+            )
+        return totals
 
 
 def _add_compensated(total: Number, error: Number, term: Number) -> tuple[Number, Number]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ...ir.dialects import mhlo
-from ...ir.sizes import Size, Sizes, ceildiv, product, static, substitute_all
+from ...ir.sizes import Size, Sizes, ceildiv, maximum, product, static, substitute_all
 from ..indexing import Read, reduced_index, reduced_shape
 from .access import Array
-from .kernel import Kernel, Level, Tile, compute
+from .kernel import Kernel, Level, Tile, compute, without_carries
 from .nests import MOST_TASKS, Bounds, Split, chunk, run_loops, split
 from .planning import Loop, Nest, Work, plan_nest, work_for
 from .reducers import Reducer
@@ -18,6 +19,8 @@ from .scalars import Scalar
 # Terms that each lane adds up plainly, before the block joins a compensated total. NumPy's
 # pairwise summation adds as many, so errors are as small.
 TERMS_IN_A_BLOCK = 16
+# Each task that reduces rows of a tile needs tallies of its own.
+MOST_TILE_TASKS = 16
 
 Terms = Callable[[Sizes], list[Scalar]]
 
@@ -32,7 +35,7 @@ class _Reduction:
         self.op, self.kernel, self.index = op, kernel, index
         self.reducer, self.outer = Reducer(op, kernel), kernel.vector_loop(index)
         vector_bits = kernel.vector_bits if self.reducer.regroups and not self.outer else None
-        self.nest = plan_nest(reduced_shape(op), self._probe, vector_bits, is_reduction=True)
+        self.nest = plan_nest(reduced_shape(op), self._probe, vector_bits, len(op.results))
 
     def emit(self) -> list[Scalar]:
         kernel, nest, reducer = self.kernel, self.nest, self.reducer
@@ -52,8 +55,11 @@ class _Reduction:
     def _probe(self, reduced: Sizes) -> list[Work]:
         source = reduced_index(self.op, self.index, reduced)
         found = work_for([Read(value, source) for value in self.op.inputs], self.kernel.arrays)
-        bits = max(value.element.real.stored.bits for value in self.op.inputs)
-        return [*found, Work(reduced, len(self.op.body.ops), bits)]
+        return [*found, Work(reduced, len(self.op.body.ops), self._bits)]
+
+    @property
+    def _bits(self) -> int:
+        return max(value.element.real.stored.bits for value in self.op.inputs)
 
     def _terms_at(self, index: Sizes) -> Terms:
         def terms(counters: Sizes) -> list[Scalar]:
@@ -98,15 +104,22 @@ class _Reduction:
         reducer = self.reducer
         count = product(ceildiv(loop.extent, loop.lanes or 1) for loop in nest.loops)
 
-        def add_block(block: Bounds, outer: Sizes, tally: list[Scalar]) -> list[Scalar]:
-            return reducer.add_to_tally(tally, self._plainly(nest, terms, block, outer))
-
-        if reducer.is_float_sum and not (isinstance(count, int) and count <= TERMS_IN_A_BLOCK):
-            tally = reducer.empty_tally(self._lanes(nest))
-            totals = reducer.totals_of(self._in_blocks(nest, bounds, tally, add_block))
-        else:
+        if not reducer.float_sums or (isinstance(count, int) and count <= TERMS_IN_A_BLOCK):
             totals = self._plainly(nest, terms, bounds)
-        return reducer.across_lanes(totals, nest.lanes) if nest.lanes else totals
+            return reducer.across_lanes(totals, nest.lanes) if nest.lanes else totals
+        wide, results = nest.lanes or 1, len(self.op.results)
+        lanes = min(wide, max(self.kernel.vector_bits // self._bits, 1))
+        carried = lanes if nest.lanes else self._lanes(nest)
+
+        def add_block(block: Bounds, outer: Sizes, state: list[Scalar]) -> list[Scalar]:
+            """A block joins the tally one step late, so that a short sum need not wait for that."""
+            subtotals = reducer.narrowed(self._plainly(nest, terms, block, outer), wide, lanes)
+            return subtotals + reducer.add_to_tally(state[results:], state[:results])
+
+        empty = reducer.start(carried) + reducer.empty_tally(carried)
+        state = self._in_blocks(nest, bounds, empty, add_block)
+        totals = reducer.combine(reducer.totals_of(state[results:]), state[:results])
+        return reducer.across_lanes(totals, lanes) if nest.lanes else totals
 
     def _in_tasks(self, tasks: Split, terms: Terms) -> list[Scalar]:
         """Each task reduces its share, and their results are combined in order."""
@@ -128,30 +141,55 @@ class _Reduction:
         kernel, reducer, lanes, column = self.kernel, self.reducer, loop.lanes, loop.index
         assert lanes and column
 
-        def across(tally_at: Callable[[Size], list[Scalar]]) -> list[Scalar]:
-            def update(j: Size, _: list[Scalar]) -> list[Scalar]:
-                self._store(tallies, j - tile.start, tally_at(j))
+        def across(tallies: list[Array], tally_at: Callable[[Size], list[Scalar]]) -> None:
+            update = without_carries(lambda j: self._store(tallies, j - tile.start, tally_at(j)))
+            kernel.over_tile(tile, lanes, [], update)
+
+        def tally_rows(tallies: list[Array], rows: Bounds) -> None:
+            def add_block(block: Bounds, outer: Sizes, _: list[Scalar]) -> list[Scalar]:
+                def updated(j: Size) -> list[Scalar]:
+                    terms = self._terms_at(substitute_all(self.index, {column: j}))
+                    subtotals = self._plainly(self.nest, terms, block, outer)
+                    return reducer.add_to_tally(self._load(tallies, j - tile.start), subtotals)
+
+                across(tallies, updated)
                 return []
 
-            return kernel.over_tile(tile, lanes, [], update)
+            across(tallies, lambda _: reducer.empty_tally(lanes))
+            self._in_blocks(self.nest, rows, [], add_block)
 
-        def add_block(block: Bounds, outer: Sizes, _: list[Scalar]) -> list[Scalar]:
-            def updated(j: Size) -> list[Scalar]:
-                terms = self._terms_at(substitute_all(self.index, {column: j}))
-                subtotals = self._plainly(self.nest, terms, block, outer)
-                return reducer.add_to_tally(self._load(tallies, j - tile.start), subtotals)
+        def tally_tile() -> list[Array]:
+            """Each task has a row of tallies, and these are then added into the first."""
+            work = self.nest.work * (tile.stop - tile.start)
+            tasks = split(kernel, replace(self.nest, work=work), within=1, most=MOST_TILE_TASKS)
+            # Even with no rows to reduce, one task runs and empties its tallies.
+            count = kernel.named(maximum(tasks.count, 1), 1) if tasks else 1
+            tables = [
+                kernel.scratch((MOST_TILE_TASKS if tasks else 1, tile.capacity), each.element)
+                for each in reducer.empty_tally(lanes)
+            ]
 
-            return across(updated)
+            def row(task: Size) -> list[Array]:
+                return [table.row(task) for table in tables]
+
+            def add_row(task: Size) -> None:
+                def joined(j: Size) -> list[Scalar]:
+                    tally, more = (self._load(row(k), j - tile.start) for k in (0, task))
+                    return reducer.add_to_tally(tally, reducer.totals_of(more))
+
+                across(row(0), joined)
+
+            kernel.parallel(
+                count, lambda k: tally_rows(row(k), {tasks.depth: tasks.bounds(k)} if tasks else {})
+            )
+            if tasks:
+                kernel.each(1, count, add_row)
+            return row(0)
 
         key = (self.op, substitute_all(self.index, {column: tile.start}))
         with kernel.hoisted((tile.start,)) as level:
             if key not in level.buffers:
-                empty = reducer.empty_tally(lanes)
-                tallies = level.buffers[key] = [
-                    kernel.scratch((tile.capacity,), each.element) for each in empty
-                ]
-                across(lambda _: empty)
-                self._in_blocks(self.nest, {}, [], add_block)
+                level.buffers[key] = tally_tile()
         return reducer.totals_of(self._load(level.buffers[key], column - tile.start))
 
     def _load(self, arrays: Sequence[Array], position: Size) -> list[Scalar]:

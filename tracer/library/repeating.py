@@ -42,9 +42,6 @@ from .joining import concatenate
 from .scatter_gather import scatter, take_along
 from .selection import cycled, integers
 
-# Rows this long are read as whole vectors through a gather, which fuses where a join is stored.
-_SHORTEST_GATHERED_ROW = 8
-
 
 def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
     size = array.sizes[axis]
@@ -52,9 +49,6 @@ def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
         moved = shift if shift >= 0 else size + shift
     else:
         moved = minimum(mod(shift, maximum(size, 1)), size)
-    if estimate(product(array.sizes[axis + 1 :])) >= _SHORTEST_GATHERED_ROW:
-        sources = iota(size) - python_int(moved)
-        return take_along(array, np.where(sources < 0, sources + python_int(size), sources), axis)
     pieces = [part(array, axis, size - moved, moved), part(array, axis, 0, size - moved)]
     return concatenate(pieces, axis)
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
-from ...ir.sizes import Size, Sizes, Symbol, estimate
+from ...ir.sizes import Size, Sizes, Symbol, estimate, substitute
 from ...ir.types import Element
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
@@ -88,10 +88,11 @@ def require_broadcast(shape: Sizes, target: Sizes) -> None:
 
 def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
     """NumPy's order "K": axes are sorted by stride where all operands agree, and else as in C."""
+    facts = current_trace().facts
     strides = [
         [0] * (rank - len(array.sizes))
         + [
-            0 if n == 1 else step
+            0 if substitute(n, facts.equalities) == 1 else step
             for n, step in zip(array.sizes, array.typical_strides, strict=True)
         ]
         for array in arrays

@@ -189,6 +189,11 @@ def _integer_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
     divisor = y.known
     if divisor and divisor > 0 and divisor.bit_count() == 1:
         return x >> divisor.bit_length() - 1, x & divisor - 1
+    if divisor and divisor > 0 and x.kind == "i":
+        # Complementing a negative number before and after makes the quotient round down.
+        sign = x >> x.element.bits - 1
+        quotient = ((x ^ sign) / y) ^ sign
+        return quotient, x - quotient * y
     quotient = x / y
     rest = x - quotient * y
     if x.kind == "i":

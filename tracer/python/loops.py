@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo
-from ...ir.sizes import Size
+from ...ir.sizes import Size, floordiv, maximum
 from ..context import current_trace
 from ..errors import TraceError, refusal
 from ..restart import is_marked, restart
-from ..values import TracedNumber
+from ..values import TracedArray, TracedNumber
 from . import prelude
 from .calls import call
 from .definitions import own_nodes
@@ -68,6 +69,20 @@ class _Loop:
         loops = [n for n in nodes if isinstance(n, ast.For | ast.While)]
         inner = {n for each in loops for n in own_nodes(*each.body) if isinstance(n, ast.Break)}
         return any(isinstance(n, kinds) and n not in inner for n in nodes)
+
+    def exchange_period(self) -> int:
+        """2 if the body, with no jump in it, swaps two names of which one has a caller's array."""
+        for statement in self.node.body:
+            match statement:
+                case ast.Assign(
+                    targets=[ast.Tuple(elts=[ast.Name(id=a), ast.Name(id=b)])],
+                    value=ast.Tuple(elts=[ast.Name(id=c), ast.Name(id=d)]),
+                ) if (a, b) == (d, c):
+                    swapped = map(self.frame.variables.get, (a, b))
+                    if any(type(x) is TracedArray and x.storage.origin for x in swapped):
+                        jumps = (ast.Break, ast.Return, ast.Yield, ast.YieldFrom)
+                        return 1 if self.has(*jumps) else 2
+        return 1
 
     def finish(self) -> None:
         node, frame = self.node, self.frame
@@ -206,6 +221,23 @@ def _count(this: _Loop, sequence: Counted) -> None:
     def stage(first: int = 0) -> None:
         loop(this.node, count - first, True, lambda index: _step(this, sequence, first + index)())
 
+    def stage_in_rounds() -> None:
+        """After a whole round each name has its own array again, so none need be copied."""
+        whole = floordiv(maximum(count, 0), period)
+
+        def run(first: Size, number: int) -> bool:
+            this.unroll(_step(this, sequence, first + k) for k in range(number))
+            return True
+
+        with state.setting("copies", state.copies * period):
+            loop(this.node, whole, True, lambda index: run(period * index, period))
+            for done in (whole * period + k for k in range(period - 1)):
+                left = count - done
+                is_left = (
+                    left > 0 if isinstance(left, int) else current_trace().compare(left, "GE", 1)
+                )
+                branch(is_left, functools.partial(run, done, 1), lambda: True)
+
     def peel() -> None:
         """The first iteration may be the only one that differs."""
         if not (is_reached := current_trace().facts.at_least(count, 1)) and is_reached is not None:
@@ -217,7 +249,8 @@ def _count(this: _Loop, sequence: Counted) -> None:
     if isinstance(count, int) and count <= _SHORT and count * state.copies <= _MOST_COPIES:
         unroll()
     elif not (isinstance(count, int) and count <= _MOST_CONSTANT_STEPS and _builds_nothing(unroll)):
-        this.first_that_compiles(stage, peel, unroll)
+        period = this.exchange_period()
+        this.first_that_compiles(*[stage_in_rounds] * (period > 1), stage, peel, unroll)
 
 
 def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Value]:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ....ir.numbers import Number
-from ....ir.types import BF16, BOOL, F32, F64, Element
+from ....ir.types import BF16, BOOL, F32, F64, I32, Element
 from ..scalars import Complex, Scalar
 
 
@@ -31,7 +31,7 @@ def convert(scalar: Scalar, element: Element) -> Scalar:
 
 def _convert_real(x: Number, element: Element) -> Number:
     if x.element.kind == "f":
-        return _saturate(x, element) if element.kind in "iu" else x.to(element)
+        return _to_integer(x, element) if element.kind in "iu" else x.to(element)
     if element.kind != "f" or element.bits > 16:
         return x.to(element)
     # An integer that an f32 cannot hold is too large for an f16 either way.
@@ -44,6 +44,15 @@ def _fit_in_f64(x: Number) -> Number:
     """Round a 64-bit integer to odd, which leaves a later, coarser rounding as it would be."""
     low = 2**11 - 1
     return (abs(x.to(F64)) < 2.0**53).select(x, (x | (x & low) + low) & ~low)
+
+
+def _to_integer(x: Number, element: Element) -> Number:
+    """Most values fit 32 bits, and many processors convert vectors to nothing wider."""
+    if element.kind != "i" or element.bits < 32:
+        return _saturate(x, element)
+    is_small = abs(x) < 2.0**31
+    usual = is_small.select(x, 0).to(I32).to(element)
+    return (~is_small).patch(usual, lambda: _saturate(x, element))
 
 
 def _saturate(x: Number, element: Element) -> Number:

@@ -1,0 +1,123 @@
+"""Which of the user's own loops can share their iterations out among threads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ...ir.core import Block, Op, Value
+from ...ir.dialects import calls, lmhlo, memref, mhlo, scf
+from ...ir.dialects.flow import Branch
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    Symbol,
+    estimate,
+    interval,
+    maximum,
+    product,
+    slope,
+    symbols_in,
+    total,
+)
+from ..buffers import VIEWS, buffer_under, repeats_no_element, touched_by
+from ..dependence import Access, are_independent
+
+# An op on scalars takes as long as one on a vector of this many lanes.
+SCALAR_WORK = 4
+LONGEST_BRIEF_LOOP = 2**16
+# Iterations that a `while` loop is taken to run.
+TYPICAL_WHILE = 32
+FEWEST_SHARED_ITERATIONS = 8
+# Each thread has its own temporaries, so they must not add much to the peak.
+LARGEST_THREAD_TEMPORARY = 2**16
+
+_ALLOWED_EFFECTS = (
+    *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert, mhlo.Check),
+    *(memref.Alloc, memref.Dealloc, memref.StoreSize, scf.For, scf.While, Branch),
+)
+
+
+def can_share(loop: scf.For, arguments: set[Value]) -> bool:
+    if loop.inits or loop.step != 1 or estimate(loop.upper - loop.lower) < FEWEST_SHARED_ITERATIONS:
+        return False
+    ops = list(loop.body.walk())
+    if not all(map(_can_run_on_a_worker, ops)):
+        return False
+    own = {value for op in ops for value in op.results}
+    own.update(value for op in ops for region in op.regions for value in region.arguments)
+    touches = defaultdict(list)
+    for op in ops:
+        for view, writes in touched_by(op):
+            if (buffer := buffer_under(view)) not in own:
+                touches[buffer].append(_access(op, view, writes, own))
+    written = {buffer: each for buffer, each in touches.items() if any(x.writes for _, x in each)}
+    # After an error, the caller's arrays must hold exactly the earlier iterations' writes.
+    if not arguments.isdisjoint(written) and any(isinstance(op, mhlo.Check) for op in ops):
+        return False
+    inner = [symbol for op in ops for symbol in op.defined_symbols]
+    for found in written.values():
+        (view, *others) = {view for view, _ in found}
+        if others or not repeats_no_element(view):
+            return False
+        if not are_independent([access for _, access in found], loop.index, inner):
+            return False
+    return True
+
+
+def _can_run_on_a_worker(op: Op) -> bool:
+    if isinstance(op, memref.Alloc):
+        return estimate(product(op.shape)) <= LARGEST_THREAD_TEMPORARY
+    calls_numpy = isinstance(op, mhlo.Ufunc | mhlo.DotGeneral | calls.FreshKey)
+    return not calls_numpy and (
+        not op.has_effects or isinstance(op, _ALLOWED_EFFECTS) or op.writes_in_place
+    )
+
+
+def _access(op: Op, view: Value, writes: bool, own: set[Value]) -> tuple[Value, Access]:
+    """The view from outside the loop that an access goes through, and a box in it around that."""
+    box = (op.index, (1,) * len(op.index)) if isinstance(op, lmhlo.Load | lmhlo.Store) else None
+    steps: Sizes = (1,) * len(view.shape)
+    outer = None
+    while view in own and isinstance(step := view.producer, VIEWS):
+        # A cast that follows a subview of one element moves on from it, as a reversal does.
+        is_box = isinstance(step, memref.Subview) and (outer is None or set(step.sizes) != {1})
+        box = (step.offsets, step.sizes) if isinstance(step, memref.Subview) and is_box else None
+        steps = step.strides if isinstance(step, memref.Subview) and box else ()
+        view, outer = step.source, step
+    if box is None:
+        return view, Access((0,) * len(view.shape), view.shape, (1,) * len(view.shape), writes)
+    return view, Access(*box, steps, writes)
+
+
+def work_of(block: Block, with_loops: bool) -> Size:
+    """Roughly what a block does, in the units of `Nest.work`. Its own sizes are estimated."""
+    inner = {symbol for op in block.walk() for symbol in op.defined_symbols}
+    return total(_work(op, inner, with_loops) for op in block.ops)
+
+
+def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
+    def outside(size: Size) -> Size:
+        return estimate(size) if symbols_in(size) & inner else size
+
+    if isinstance(op, lmhlo.Fusion):
+        largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
+        return outside(largest) * (len(op.body.ops) + 2)
+    if isinstance(op, scf.For | scf.While) and not (with_loops or is_brief(op)):
+        return SCALAR_WORK
+    trips: Size = TYPICAL_WHILE if isinstance(op, scf.While) else 1
+    if isinstance(op, scf.For):
+        trips = maximum(outside(op.upper - op.lower), 0)
+    nested = (_work(each, inner, with_loops) for region in op.regions for each in region.ops)
+    return SCALAR_WORK + trips * total(nested)
+
+
+def is_brief(loop: Op) -> bool:
+    """Whether a loop does a few scalar steps at most once for each element of an array."""
+    if not isinstance(loop, scf.For) or any(
+        op.regions and not isinstance(op, Branch) for op in loop.body.walk()
+    ):
+        return False
+    accesses = (op for op in loop.body.ops if isinstance(op, lmhlo.Load | lmhlo.Store))
+    is_bounded = any(slope(entry, loop.index) in (1, -1) for op in accesses for entry in op.index)
+    is_native = all(map(_can_run_on_a_worker, loop.body.walk()))
+    return is_native and (is_bounded or interval(loop.upper - loop.lower)[1] <= LONGEST_BRIEF_LOOP)
