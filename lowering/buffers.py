@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from ..ir.core import Op, Value
 from ..ir.dialects import lmhlo, memref
@@ -16,6 +16,14 @@ def buffer_under(view: Value) -> Value:
     while isinstance(view.producer, VIEWS):
         view = view.producer.source
     return view
+
+
+def elements_shown(operand: Value) -> Hashable:
+    """Equal for views that show the same elements in the same places."""
+    if not operand.shape:
+        return operand
+    type = operand.memref
+    return buffer_under(operand), type.shape, type.strides, type.offset
 
 
 def repeats_no_element(view: Value) -> bool:

@@ -12,9 +12,8 @@ from ..ir.dialects import lmhlo, memref, mhlo
 from ..ir.dialects.bases import Routine, View
 from ..ir.layouts import memory_order
 from ..ir.rewrite import Rewriter, Rules, remove_dead_code
-from .buffers import VIEWS, buffer_under, repeats_no_element, touched_by
-from .indexing import loop_nest
-from .overlap import kernel_reads
+from .buffers import VIEWS, buffer_under, elements_shown, repeats_no_element, touched_by
+from .overlap import is_elementwise_on
 
 # Beyond these, a loop body spills registers, and has more streams than the processor prefetches.
 MOST_MERGED_OPS = 96
@@ -64,14 +63,6 @@ def _can_pass(kernel: lmhlo.Fusion, op: Op) -> bool:
     )
 
 
-def _key(operand: Value) -> object:
-    """Equal for views that show the same elements in the same places."""
-    if not operand.shape:
-        return operand
-    type = operand.memref
-    return buffer_under(operand), type.shape, type.strides, type.offset
-
-
 def _merged(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:
     outputs, kernels = first.outputs + second.outputs, (first, second)
     layouts = {(view.shape, memory_order(view.memref.strides)) for view in outputs}
@@ -84,15 +75,7 @@ def _merged(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:
     shared = {buffer_under(view) for view, _ in touched_by(first)}
     if shared.isdisjoint(buffer_under(view) for view, _ in touched_by(second)):
         return None
-    written = {buffer_under(view): view for view in outputs}
-    if any(_key(view) != _key(written[buffer_under(view)]) for view in outputs):
-        return None
-    index = loop_nest(outputs[0].shape)
-    for view, at in (read for k in kernels for read in kernel_reads(k.body, k.inputs, index)):
-        target = written.get(buffer_under(view))
-        if target and (_key(view) != _key(target) or at != index):
-            return None
-    return _joined(first, second)
+    return _joined(first, second) if is_elementwise_on(outputs, kernels) else None
 
 
 def _joined(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:
@@ -103,7 +86,7 @@ def _joined(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:
     for kernel in (first, second):
         arguments = []
         for operand, argument in zip(kernel.inputs, kernel.body.arguments, strict=True):
-            if (key := _key(operand)) not in contents:
+            if (key := elements_shown(operand)) not in contents:
                 contents[key] = Value(argument.type)
                 build.block.arguments += (contents[key],)
                 inputs.append(operand)
@@ -111,7 +94,7 @@ def _joined(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:
                 return None
             arguments.append(contents[key])
         for view, result in zip(kernel.outputs, build.inline(kernel.body, arguments), strict=True):
-            contents[_key(view)], stored[_key(view)] = result, (view, result)
+            contents[elements_shown(view)], stored[elements_shown(view)] = result, (view, result)
     outputs, build.block.results = zip(*stored.values(), strict=True)
     both = lmhlo.Fusion(tuple(inputs), outputs, build.block)
     both.location = first.location

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..ir.analysis import viewed_base
 from ..ir.core import Block, Value, Values
-from ..ir.dialects import mhlo, tensor
+from ..ir.dialects import lmhlo, mhlo, tensor
 from ..ir.dialects.bases import View
 from ..ir.sizes import Sizes, Symbol, is_nonnegative, slope
+from .buffers import buffer_under, elements_shown
 from .indexing import Read, loop_nest, loops_in, reads
 
 
@@ -50,6 +51,18 @@ def _rows_between(read: Read, written: Read, index: Sizes) -> int | None:
 def can_overwrite(kernel: mhlo.Fusion, operand: Value) -> bool:
     """Whether the kernel's result may take the place of an operand that has its shape."""
     return reach(kernel, tensor.Cast(operand, operand.shape)) == 0
+
+
+def is_elementwise_on(outputs: Values, kernels: Iterable[lmhlo.Fusion]) -> bool:
+    """Whether all that kernels do at one index with the outputs' buffers is to one element of each."""
+    written = {buffer_under(view): elements_shown(view) for view in outputs}
+    index = loop_nest(outputs[0].shape)
+    found = [read for each in kernels for read in kernel_reads(each.body, each.inputs, index)]
+    return all(
+        (elements_shown(view), at) == (written[buffer_under(view)], index)
+        for view, at in (*found, *(Read(view, index) for view in outputs))
+        if buffer_under(view) in written
+    )
 
 
 def kernel_reads(body: Block, operands: Values, index: Sizes) -> Iterator[Read]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...ir.analysis import captured_by
-from ...ir.core import Block, Values
+from ...ir.core import Block, Value, Values
 from ...ir.dialects import lmhlo, scf
 from ...ir.sizes import Symbol, symbols_in
-from ...ir.types import sizes_of
+from ...ir.types import MemRef, sizes_of
 from .descriptors import llvm_type
+from .emit_memory import describe
 from .emitter import FIRST_FAILURE, PYTHON_EXCEPTION, Emitter, emit
-from .llvm import LIKELY, Code, Ref, i32, i64, struct
+from .llvm import LIKELY, NULL, Code, Ref, i32, i64, struct
 
 WORK_BETWEEN_POLLS = 2**25
 
@@ -78,7 +79,7 @@ def _(op: scf.Parallel, emitter: Emitter) -> None:
     values = tuple(captured_by(op.body))
     used = _symbols_used(op.body, values)
     symbols = [symbol for symbol in emitter.size.bound_symbols() if symbol in used]
-    refs = [*map(emitter.size, symbols), *emitter.all(values)]
+    refs = [*map(emitter.size, symbols), *(ref for x in values for ref in _essentials(emitter, x))]
     passed = [ref for ref in dict.fromkeys(refs) if ref.name.startswith("%")]
     layout = struct([ref.type for ref in passed])
 
@@ -91,18 +92,32 @@ def _(op: scf.Parallel, emitter: Emitter) -> None:
     for k, ref in enumerate(passed):
         code.store(ref, slot(code, closure, k), align=1)
         inside[ref] = task.code.load(ref.type, slot(task.code, received, k), align=1)
-    refs = [inside.get(ref, ref) for ref in refs]
-    for symbol, ref in zip(symbols, refs, strict=False):
-        task.size.bind(symbol, ref)
-    task.values.update(zip(values, refs[len(symbols) :], strict=True))
+    remaining = (inside.get(ref, ref) for ref in refs)
+    for symbol in symbols:
+        task.size.bind(symbol, next(remaining))
+    for value in values:
+        task.values[value] = next(remaining)
+        if isinstance(value.type, MemRef):
+            task.values[value] = describe(task, NULL, task[value], value.type, next(remaining))
     task.block(op.body, [number])
     if "work_done" in vars(task):  # A task's own count may be too small ever to reach a poll.
         _poll(task)
     task.finish()
-    function, count = Ref("ptr", f"@{task.code.name}"), emitter.size(op.count)
+    function, count = unit.module.first_like(task.code.name), emitter.size(op.count)
     shown = i64(max((integers for _, _, integers in unit.failures), default=0))
     job = function, closure, count, shown
     emitter.pass_on(code.call("i32", "sw_parallel", emitter.context, *job))
+
+
+def _essentials(emitter: Emitter, value: Value) -> list[Ref]:
+    """Another core must fetch whatever is passed, and a descriptor's sizes follow from its type."""
+    if not isinstance(type := value.type, MemRef):
+        return [emitter[value]]
+    descriptor = emitter.descriptor(value)
+    return [
+        descriptor.aligned(),
+        i64(type.offset) if isinstance(type.offset, int) else descriptor.offset(),
+    ]
 
 
 def _symbols_used(block: Block, captured: Values) -> frozenset[Symbol]:

@@ -7,7 +7,8 @@ block, which releases whatever the function still holds.
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import singledispatch
 from typing import Any
@@ -37,9 +38,10 @@ class Unit:
     failures: list[tuple[type[BaseException], str, int]] = field(default_factory=list)
     # Python objects that the code refers to by address.
     kept_alive: list[Any] = field(default_factory=list)
+    serials: Iterator[int] = field(default_factory=itertools.count)
 
     def fresh_name(self, prefix: str) -> str:
-        return f"{prefix}{len(self.module.definitions) + len(self.module.imports)}"
+        return f"{prefix}{next(self.serials)}"
 
 
 @singledispatch

@@ -40,11 +40,21 @@ class Module:
         self.declarations: dict[str, str] = {}
         # Addresses are linked by name, so the object code does not depend on this process.
         self.imports: dict[str, int] = {}
+        self._names_by_code: dict[str, str] = {}
 
     def imported(self, name: str, address: int) -> Ref:
         self.imports[name] = address
         self.declarations[name] = f"@{name} = external global i8"
         return Ref("ptr", f"@{name}")
+
+    def first_like(self, name: str) -> Ref:
+        """A function just defined, or in its place an earlier one with the same code."""
+        first = self._names_by_code.setdefault(
+            self.definitions[name].replace(f"@{name}(", ""), name
+        )
+        if first != name:
+            del self.definitions[name]
+        return Ref("ptr", f"@{first}")
 
     def include(self, other: Module) -> None:
         self.definitions |= other.definitions

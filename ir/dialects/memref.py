@@ -42,8 +42,8 @@ class Alloca(Alloc):
 
 
 def temporary(shape: Sizes, element: Element) -> Alloc:
-    """A kernel's working buffer: on the stack if it fits the first-level cache."""
-    return (Alloca if is_at_most(shape, 2**15 / element.dtype.itemsize) else Alloc)(shape, element)
+    """A kernel's working buffer: on the stack if it takes at most 64 KiB."""
+    return (Alloca if is_at_most(shape, 2**16 / element.dtype.itemsize) else Alloc)(shape, element)
 
 
 @op("memref.dealloc")

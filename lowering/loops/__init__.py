@@ -8,28 +8,30 @@ from functools import singledispatchmethod
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Op, Returned, Value, Values, types_of
-from ...ir.dialects import lmhlo, memref, mhlo, scf, tensor
+from ...ir.dialects import arith, lmhlo, memref, mhlo, scf, tensor
 from ...ir.dialects.bases import Pointwise, Routine
 from ...ir.dialects.flow import Branch
 from ...ir.numbers import Number
 from ...ir.rewrite import remove_dead_code
-from ...ir.sizes import Size, estimate, maximum, symbols_in
+from ...ir.sizes import Size, Symbol, estimate, maximum, symbols_in
 from ...ir.types import I64, Tensor, Type, Types
+from ..buffers import VIEWS
 from . import elements, indexed, products, reductions, scalars, searches, sorting, windows  # noqa: F401
 from .access import Array, from_stored, to_stored
-from .kernel import Kernel, Setting
+from .kernel import Kernel, Setting, Stack
 from .nests import TASK_WORK, Split, fill, split
 from .overlapping import fill_one_block_behind
 from .planning import Loop, Nest
 from .pointwise import lower_pointwise
+from .repeating import repeat, repeated_kernel
 from .routines import run_routine
-from .rows import output_arrays
+from .rows import output_arrays, when
 from .scalars import Scalar, flatten, part_count, real_number
 from .sharing import can_share, is_brief, work_of
 
 
 def lower_to_loops(function: Function, vector_bits: int) -> Function:
-    body = _Lowering(vector_bits, set(function.body.arguments)).region(function.body)
+    body = _Lowering(vector_bits, function.body).region(function.body)
     remove_dead_code(body)
     return Function(
         function.name, body, (None,) * len(body.arguments), (Returned(),) * len(body.results)
@@ -51,24 +53,31 @@ def _lowered_types(types: Iterable[Type]) -> Types:
 class _Lowering:
     """Maps each value to those that replace it: two for a complex scalar, and otherwise one."""
 
-    def __init__(self, vector_bits: int, arguments: set[Value]) -> None:
-        self.arguments = arguments
-        self.build, self.setting = Builder(Block()), Setting(vector_bits)
+    def __init__(self, vector_bits: int, main: Block) -> None:
+        self.main, self.build = main, Builder(Block())
+        self.setting = Setting(vector_bits, Stack(self.build.block, []))
         self.values: dict[Value, Values] = {}
 
     def region(self, block: Block) -> Block:
         def body(*arguments: Value) -> Values:
+            if block is self.main:
+                self.setting = replace(self.setting, stack=Stack(self.build.block, []))
             self._define(block.arguments, arguments)
-            for op in block.ops:
-                self.build.location = op.location
-                self._define(op.results, self.lower(op))
+            self._lower_all(block.ops)
             return self._all(block.results)
 
         return self.build.region(_lowered_types(types_of(block.arguments)), body)
 
+    def _lower_all(self, ops: Iterable[Op]) -> None:
+        for op in ops:
+            self.build.location = op.location
+            self._define(op.results, self.lower(op))
+
     def _loop_body(self, loop: scf.For | scf.While, is_task: bool = False) -> Block:
         outer = self.setting
-        self.setting = replace(outer, is_in_loop=True, is_in_task=outer.is_in_task or is_task)
+        self.setting = replace(outer, is_in_loop=True)
+        if is_task:
+            self.setting = replace(self.setting, is_in_task=True, stack=Stack(self.build.block, []))
         body = self.region(loop.body)
         self.setting = outer
         if not is_brief(loop):
@@ -77,7 +86,7 @@ class _Lowering:
         return body
 
     def _tasks_for(self, loop: scf.For, kernel: Kernel) -> Split | None:
-        if self.setting.is_in_task or not can_share(loop, self.arguments):
+        if self.setting.is_in_task or not can_share(loop, set(self.main.arguments)):
             return None
         trips, each = maximum(loop.upper - loop.lower, 0), work_of(loop.body, with_loops=True)
         work = trips * (estimate(each) if loop.index in symbols_in(each) else each)
@@ -87,6 +96,31 @@ class _Lowering:
             if estimate(work) >= TASK_WORK // 2
             else None
         )
+
+    def _kernel_for(self, op: lmhlo.Fusion) -> Kernel:
+        kernel = Kernel(self.build, self.setting)
+        for argument, operand in zip(op.body.arguments, op.inputs, strict=True):
+            if argument.shape:
+                kernel.buffers[argument] = buffer = self._one(operand)
+                kernel.arrays[argument] = Array.of(self.build, buffer, argument.element)
+        return kernel
+
+    def _pass_scalars(self, op: lmhlo.Fusion, kernel: Kernel) -> None:
+        pairs = zip(op.body.arguments, op.inputs, strict=True)
+        kernel.scalars.update((inner, self._scalar(x)) for inner, x in pairs if not inner.shape)
+
+    def _repeat_in_registers(self, loop: scf.For, fusion: lmhlo.Fusion) -> None:
+        views = [op for op in loop.body.ops if isinstance(op, VIEWS)]
+        self._lower_all(views)
+        kernel = self._kernel_for(fusion)
+
+        def start_step(step: Symbol) -> None:
+            self.build(arith.ToIndex(self.build(arith.FromIndex(step)), loop.index))
+            self._lower_all(op for op in loop.body.ops if op is not fusion and op not in views)
+            self._pass_scalars(fusion, kernel)
+
+        outputs = output_arrays(kernel, self._all(fusion.outputs), fusion.body.results)
+        repeat(kernel, fusion, outputs, (loop.lower, loop.upper), start_step)
 
     def _define(self, old: Values, new: Sequence[Value]) -> None:
         remaining = iter(new)
@@ -144,7 +178,13 @@ class _Lowering:
 
     @lower.register
     def _(self, op: scf.For) -> Values:
-        tasks = self._tasks_for(op, kernel := Kernel(self.build, self.setting))
+        if repeated := repeated_kernel(op, set(self.main.arguments)):
+            lower, upper = (Number.of_size(self.build, size) for size in (op.lower, op.upper))
+            when(lower < upper, lambda: self._repeat_in_registers(op, repeated))
+            return ()
+        tasks = self._tasks_for(
+            op, kernel := Kernel(self.build, replace(self.setting, is_in_loop=False))
+        )
         if tasks is None:
             inits, body = self._all(op.inits), self._loop_body(op)
             return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body))
@@ -168,13 +208,8 @@ class _Lowering:
 
     @lower.register
     def _(self, op: lmhlo.Fusion) -> Values:
-        kernel = Kernel(self.build, self.setting)
-        for argument, operand in zip(op.body.arguments, op.inputs, strict=True):
-            if argument.shape:
-                kernel.buffers[argument] = buffer = self._one(operand)
-                kernel.arrays[argument] = Array.of(self.build, buffer, argument.element)
-            else:
-                kernel.scalars[argument] = self._scalar(operand)
+        kernel = self._kernel_for(op)
+        self._pass_scalars(op, kernel)
         results = _run_kernel(kernel, op, self._all(op.outputs))
         kernel.release_scratch()
         return flatten(results)

@@ -49,11 +49,19 @@ class Piece(NamedTuple):
     cuts: Sizes
 
 
+class Stack(NamedTuple):
+    """The outermost block of a function or task, and the buffers in it that kernels take in turn."""
+
+    block: Block
+    buffers: list[Value]
+
+
 @dataclass(frozen=True)
 class Setting:
-    """What a kernel's surroundings decide: its vectors' width, and its use of threads."""
+    """What a kernel's surroundings decide: its vectors' width, its stack and its use of threads."""
 
     vector_bits: int
+    stack: Stack
     is_in_loop: bool = False
     is_in_task: bool = False
 
@@ -88,6 +96,7 @@ class Kernel:
         self.scalars: dict[Value, Scalar] = {}
         self.levels = [Level(build.block, is_task=True)]
         self._depths: dict[Symbol, int] = {}
+        self._shallowest = 0
         # For each symbol that differs between lanes: its vector loop, and its lanes if loaded.
         self._varying: dict[Symbol, tuple[Level, Number | None]] = {}
 
@@ -227,8 +236,15 @@ class Kernel:
     def hoisted(self, index: Sizes) -> Iterator[Level]:
         """Emit in the outermost loop where the index is defined."""
         depth = max((self._depths.get(symbol, 0) for symbol in symbols_in(*index)), default=0)
-        with self._at(depth) as level:
+        with self._at(max(depth, self._shallowest)) as level:
             yield level
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Hoist nothing out of the innermost loop, in which the inputs' contents change."""
+        self._shallowest = len(self.levels) - 1
+        yield
+        self._shallowest = 0
 
     @contextmanager
     def _at(self, depth: int) -> Iterator[Level]:
@@ -253,9 +269,19 @@ class Kernel:
         """A buffer of the present thread's own, allocated once for all its iterations."""
         depth = max(depth for depth, level in enumerate(self.levels) if level.is_task)
         with self._at(depth) as task:
-            buffer = self.build(memref.temporary(shape, element.stored))
+            allocation = memref.temporary(shape, element.stored)
+            is_shared = depth == 0 and isinstance(allocation, memref.Alloca)
+            buffer = self._from_stack(allocation) if is_shared else self.build(allocation)
             task.scratch.append(buffer)
             return Array.of(self.build, buffer, element)
+
+    def _from_stack(self, allocation: memref.Alloc) -> Value:
+        (block, buffers), type = self.setting.stack, allocation.infer()
+        free = [x for x in buffers if x.type == type and x not in self.levels[0].scratch]
+        if not free:
+            with self.build.inside(block):
+                buffers += (free := [self.build(allocation)])
+        return free[0]
 
     def release_scratch(self) -> None:
         for buffer in self.levels[-1].scratch:

@@ -27,7 +27,7 @@ from .scalars import Scalar, real_number
 # Work, in vector instructions for each lane, that repays waking a thread.
 TASK_WORK = 100_000
 # Within a loop the threads are awake already, and this many times less repays them.
-READINESS_IN_A_LOOP = 4
+READINESS_IN_A_LOOP = 2
 MOST_TASKS = 256
 # With fewer tiles than this, each tile's reductions are shared out instead.
 FEWEST_SHARED_TILES = 8
@@ -179,14 +179,18 @@ def for_each(kernel: Kernel, nest: Nest, body: Callable[[Sizes], object]) -> Non
 
 
 def plan_fill(
-    kernel: Kernel, outputs: Outputs, shape: Sizes, source: Callable[[Sizes], Sizes]
+    kernel: Kernel,
+    outputs: Outputs,
+    shape: Sizes,
+    source: Callable[[Sizes], Sizes] = tuple,
+    totals: int = 0,
 ) -> Nest:
     def probe(index: Sizes) -> list[Work]:
         stores = [access(array, index) for array, _ in outputs]
         wanted = (Read(value, source(index)) for _, value in outputs)
         return stores + work_for(wanted, kernel.arrays)
 
-    return plan_nest(shape, probe, kernel.vector_bits)
+    return plan_nest(shape, probe, kernel.vector_bits, totals)
 
 
 def fill(

@@ -23,7 +23,8 @@ def fill_one_block_behind(kernel: Kernel, output: Array, value: Value, reach: in
     name, (rows, *rest) = kernel.named, value.shape
     height = name(maximum(floordiv(BLOCK_ELEMENTS, name(maximum(product(rest), 1), 1)), reach), 1)
     blocks, capacity = name(ceildiv(rows, height)), name(minimum(height, rows))
-    pairs = task_pairs(kernel, plan_fill(kernel, [(output, value)], value.shape, tuple).work)
+    work = plan_fill(kernel, [(output, value)], value.shape).work
+    pairs = task_pairs(kernel, work, launches=2)
     tasks = name(maximum(2 * minimum(pairs, floordiv(blocks, 2 * FEWEST_BLOCKS_IN_A_TASK)), 1), 1)
     waiting = kernel.scratch((tasks * _SLOTS * capacity, *rest), value.element)
 

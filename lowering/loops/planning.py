@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,6 +37,8 @@ REDUCTION_INTERLEAVE = 4
 MOST_TOTALS = 8
 # A heavier body hides both that latency and the cost of a mask.
 HEAVIEST_LIGHT_BODY = 32
+# Inner loops this long take most of the time of the loop around them.
+SHORTEST_DOMINANT_LOOP = 12
 # A body with several math functions outruns the reorder window, so two vectors go side by side.
 LONG_CHAINS = range(100, 400)
 NARROWEST_WITH_MASK_REGISTERS = 512
@@ -258,13 +261,19 @@ def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
 def _vectorized(
     loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, totals: int, bits: int
 ) -> Loop:
-    weight = sum(item.cost for item in work)
-    is_light = weight <= HEAVIEST_LIGHT_BODY
+    weight, inner = sum(item.cost for item in work), Counter[KernelIndex]()
+    for item in work:
+        innermost = max(loops_in(item.at), key=hash)
+        if hash(innermost) > hash(counter) and estimate(innermost.extent) >= SHORTEST_DOMINANT_LOOP:
+            inner[innermost] += item.cost
+    is_light = max(inner.values(), default=weight) <= HEAVIEST_LIGHT_BODY
     interleave = 2 if weight in LONG_CHAINS and bits >= NARROWEST_WITH_MASK_REGISTERS else 1
     if totals and is_light:
         interleave = min(REDUCTION_INTERLEAVE, MOST_TOTALS // totals)
     most = lanes * interleave
-    while 2 * lanes <= most and 4 * lanes <= estimate(loop.extent):
+    while 2 * lanes <= most and (
+        4 * lanes <= (typical := estimate(loop.extent)) or (inner and not typical % (2 * lanes))
+    ):
         lanes *= 2
     while isinstance(loop.extent, int) and lanes > 2 and lanes // 2 >= loop.extent:
         lanes //= 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...ir.dialects import mhlo
 from ...ir.numbers import Number
+from ...ir.types import BF16
 from ..combiners import can_regroup, identity_of, primitive_of
 from . import scalars
 from .kernel import Kernel
@@ -32,6 +33,7 @@ class Reducer:
             if self.regroups
             and primitive_of(op.body, k) is mhlo.ADD
             and op.results[k].element.kind in "fc"
+            and op.results[k].element is not BF16
         ]
 
     def start(self, lanes: int | None) -> list[Scalar]:

@@ -20,7 +20,7 @@ from .scalars import Scalar
 # pairwise summation adds as many, so errors are as small.
 TERMS_IN_A_BLOCK = 16
 # Each task that reduces rows of a tile needs tallies of its own.
-MOST_TILE_TASKS = 16
+MOST_TILE_TASKS = 8
 
 Terms = Callable[[Sizes], list[Scalar]]
 
@@ -55,7 +55,13 @@ class _Reduction:
     def _probe(self, reduced: Sizes) -> list[Work]:
         source = reduced_index(self.op, self.index, reduced)
         found = work_for([Read(value, source) for value in self.op.inputs], self.kernel.arrays)
-        return [*found, Work(reduced, len(self.op.body.ops), self._bits)]
+        registers = (
+            max((self.outer.lanes or 1) * self._bits // self.kernel.vector_bits, 1)
+            if self.outer
+            else 1
+        )
+        work = [*found, Work(reduced, len(self.op.body.ops), self._bits)]
+        return [item._replace(cost=item.cost * registers) for item in work]
 
     @property
     def _bits(self) -> int:

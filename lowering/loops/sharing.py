@@ -22,8 +22,6 @@ from ...ir.sizes import (
 from ..buffers import VIEWS, buffer_under, repeats_no_element, touched_by
 from ..dependence import Access, are_independent
 
-# An op on scalars takes as long as one on a vector of this many lanes.
-SCALAR_WORK = 4
 LONGEST_BRIEF_LOOP = 2**16
 # Iterations that a `while` loop is taken to run.
 TYPICAL_WHILE = 32
@@ -103,12 +101,12 @@ def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
         largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
         return outside(largest) * (len(op.body.ops) + 2)
     if isinstance(op, scf.For | scf.While) and not (with_loops or is_brief(op)):
-        return SCALAR_WORK
+        return 1
     trips: Size = TYPICAL_WHILE if isinstance(op, scf.While) else 1
     if isinstance(op, scf.For):
         trips = maximum(outside(op.upper - op.lower), 0)
     nested = (_work(each, inner, with_loops) for region in op.regions for each in region.ops)
-    return SCALAR_WORK + trips * total(nested)
+    return 1 + trips * total(nested)
 
 
 def is_brief(loop: Op) -> bool:

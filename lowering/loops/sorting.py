@@ -30,7 +30,12 @@ def _(op: mhlo.Sort, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     def sort_row(row: Sizes) -> None:
         """Each pass merges runs from one half of the working buffers into the other."""
         halves = [kernel.scratch((2 * length,), each.element) for each in op.inputs]
-        fill(kernel, list(zip(halves, op.inputs, strict=True)), row)
+        fill(
+            kernel,
+            list(zip(halves, op.inputs, strict=True)),
+            op.inputs[0].shape[-1:],
+            lambda at: row + at,
+        )
 
         def copy_out(index: Sizes) -> None:
             source = (mod(passes, 2) * length + index[0],)

@@ -66,7 +66,7 @@ def test_convolution(data, spatial, dtype, dynamic):
 
 
 @pytest.mark.parametrize("layout", [("NCHW", "OIHW", "NCHW"), ("NHWC", "HWIO", "NHWC")])
-def test_large_convolution_goes_to_blas(layout):
+def test_large_convolution_is_a_matrix_product(layout):
     x, w = (np.ascontiguousarray(strided((n,) * 4, "f4")) for n in (12, 12))
     w = w[..., :3, :3] if layout[1] == "OIHW" else w[:3, :3]
     specs = lax.conv_dimension_numbers(x.shape, w.shape, layout)
@@ -80,7 +80,7 @@ def test_large_convolution_goes_to_blas(layout):
 
     expected = lax.conv_general_dilated(x, w, (1, 1), "SAME", dimension_numbers=specs)
     np.testing.assert_allclose(convolve(x, w), expected, atol=1e-3)
-    assert "matmul" in convolve.lower(x, w).text("loops")
+    assert "dot_general" in convolve.lower(x, w).text("lhlo")
 
 
 @pytest.mark.parametrize("kind", ["FFT", "IFFT", "RFFT", "IRFFT"])

@@ -80,9 +80,9 @@ def test_update_from_other_rows_needs_no_temporary():
     assert counts(update, MATRIX) == (1, 0)
 
 
-def test_update_from_shifted_elements_goes_through_a_temporary():
+def test_update_from_reversed_elements_goes_through_a_temporary():
     def update(a):
-        a[1:] += a[:-1]
+        a += a[::-1]
 
     assert counts(update, MATRIX) == (2, 1)
 

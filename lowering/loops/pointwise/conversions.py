@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ....ir.numbers import Number
-from ....ir.types import BF16, BOOL, F32, F64, I32, Element
+from ....ir.types import BF16, BOOL, F32, F64, I32, I64, Element
 from ..scalars import Complex, Scalar
 
 
@@ -32,6 +32,9 @@ def convert(scalar: Scalar, element: Element) -> Scalar:
 def _convert_real(x: Number, element: Element) -> Number:
     if x.element.kind == "f":
         return _to_integer(x, element) if element.kind in "iu" else x.to(element)
+    if x.lanes and x.element is I64 and element.kind == "f" and element.bits > 16:
+        narrow = x.to(I32)
+        return narrow.to(I64).ne(x).patch(narrow.to(element), lambda: x.to(element))
     if element.kind != "f" or element.bits > 16:
         return x.to(element)
     # An integer that an f32 cannot hold is too large for an f16 either way.
