@@ -3,11 +3,14 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._jax import from_jax
-from ._jit import jit, set_num_threads
-from ._mlir import compile_mlir
-from .tracer.errors import TraceError
-from .tracer.python import cond, fori_loop, scan, while_loop
+from .ir.collector import paused_collection as _paused_collection
+
+with _paused_collection():
+    from ._jax import from_jax
+    from ._jit import jit, set_num_threads
+    from ._mlir import compile_mlir
+    from .tracer.errors import TraceError
+    from .tracer.python import cond, fori_loop, scan, while_loop
 
 __all__ = [
     "TraceError",

@@ -9,7 +9,6 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import MethodType
 from typing import (
     TYPE_CHECKING,
@@ -30,8 +29,10 @@ import numpy as np
 from . import tracer
 from ._pipeline import Lowered
 from .backends.cpu.forwarding import Forwarder
-from .backends.cpu.jit import set_thread_count
+from .backends.cpu.jit import set_thread_count, start_runtime
 from .backends.version import Call, Version
+from .ir.collector import paused_collection
+from .ir.records import record
 from .tracer.capture import Inlined
 from .tracer.context import is_tracing
 from .tracer.errors import TraceError, refusal
@@ -55,7 +56,7 @@ class CacheInfo(NamedTuple):
     versions: int
 
 
-@dataclass(frozen=True)
+@record
 class Options:
     dynamic: bool | None
     backend: Backend
@@ -162,7 +163,9 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
             if compiled == 3:
                 break
             history = self._history.copy()
-            self._add(self._lower(args, kwargs, history)._compile(self._options.backend))
+            start_runtime()
+            with paused_collection():
+                self._add(self._lower(args, kwargs, history)._compile(self._options.backend))
             self._history = history
         raise refusal(
             f"what the function reads changes while it is being compiled ({failure})",

@@ -154,7 +154,8 @@ class Op:
 
     @property
     def used_symbols(self) -> frozenset[Symbol]:
-        return symbols_in(*_sizes_in(self.attributes)) - set(self.defined_symbols)
+        sizes = self.attribute_fields and tuple(_sizes_in(self.attributes))
+        return symbols_in(*sizes).difference(self.defined_symbols) if sizes else frozenset()
 
     @property
     def result(self) -> Value:

@@ -17,6 +17,8 @@ TYPICAL_EXTENT = 1024
 LARGEST_EXTENT = 2**60
 _PROOF_DEPTH = 6
 _serials = itertools.count()
+# Passes ask the same questions about the same sizes again and again.
+_remembered = functools.lru_cache(maxsize=1024, typed=True)
 
 
 class Expr:
@@ -32,11 +34,14 @@ class Expr:
         return self._hash
 
     def __add__(self, other: Size) -> Size:
+        return self._plus(other, 1)
+
+    def _plus(self, other: Size, sign: int) -> Size:
         if other == 0:
             return self
         total = dict(self.terms)
         for monomial, coefficient in terms_of(other).items():
-            total[monomial] = total.get(monomial, 0) + coefficient
+            total[monomial] = total.get(monomial, 0) + sign * coefficient
         return _from_terms(total)
 
     def __mul__(self, other: Size) -> Size:
@@ -57,7 +62,7 @@ class Expr:
         return self * -1
 
     def __sub__(self, other: Size) -> Size:
-        return self + -other
+        return self._plus(other, -1)
 
     def __rsub__(self, other: Size) -> Size:
         return -self + other
@@ -228,10 +233,12 @@ def mod(dividend: Size, divisor: Size) -> Size:
     return rest if _is_remainder(rest, divisor) else Application(mod, rest, divisor)
 
 
+@_remembered
 def minimum(left: Size, right: Size) -> Size:
     return _extremum(minimum, left, right, lambda a, b: is_nonnegative(b - a))
 
 
+@_remembered
 def maximum(left: Size, right: Size) -> Size:
     return _extremum(maximum, left, right, lambda a, b: is_nonnegative(a - b))
 
@@ -299,11 +306,13 @@ def is_at_most(shape: Iterable[Size], count: float) -> bool:
     return all(isinstance(size, int) for size in sizes) and static(product(sizes)) <= count
 
 
+@_remembered
 def estimate(size: Size) -> int:
     """A typical value, for cost models."""
     return static(substitute(size, {symbol: symbol.hint for symbol in symbols_in(size)}))
 
 
+@_remembered
 def slope(size: Size, atom: Atom) -> Size | None:
     """How much `size` grows with each unit of `atom`, or None if it is not linear in it."""
     if isinstance(size, int) or not atom.symbols <= size.symbols:
@@ -365,6 +374,7 @@ def fits_i64(size: Size) -> bool:
     return fits(size, 64)
 
 
+@_remembered
 def is_nonnegative(size: Size, depth: int = _PROOF_DEPTH) -> bool:
     """Whether `size >= 0` can be proved. False means only that no proof was found."""
     low, high = interval(size)

@@ -16,6 +16,7 @@ from ..ir.core import Block, Function, Op, Value, Values, types_of
 from ..ir.dialects import lmhlo, mhlo, scf, tensor
 from ..ir.dialects.bases import Pointwise, Routine, View
 from ..ir.dialects.flow import Branch
+from ..ir.records import entity
 from ..ir.rewrite import remove_dead_code
 from ..ir.sizes import Sizes, estimate, product
 from .costs import cost
@@ -38,7 +39,7 @@ def fuse(function: Function) -> Function:
     return function.with_body(body)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@entity
 class _Kernel:
     position: int
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import importlib.resources
 import itertools
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -132,13 +132,43 @@ def immortal(resource: Any) -> Any:
     return resource
 
 
+def runtime_text() -> str:
+    sources = sorted(Path(__file__).with_name("runtime").glob("*.ll"))
+    return "\n".join(source.read_text() for source in sources)
+
+
+class _RuntimeBuild(threading.Thread):
+    """LLVM needs no GIL, so it compiles the runtime while the first function is being traced."""
+
+    code = b""
+
+    def __init__(self) -> None:
+        super().__init__(name="stridewise runtime")
+        # Level 1 takes five times as long to compile, and saves a call only 15 ns.
+        self.machine, self.context = _machine(host(), level=0), llvm.create_context()
+        self.module = llvm.parse_assembly(runtime_text(), self.context)
+        self.module.triple = self.machine.triple
+        self.module.data_layout = str(self.machine.target_data)
+        self.start()
+        os.register_at_fork(before=self.join)
+
+    def run(self) -> None:
+        with self.context, self.module:
+            self.code = self.machine.emit_object(self.module)
+
+
+_runtime_build = functools.cache(_RuntimeBuild)
+
+
+def start_runtime() -> None:
+    with _lock:
+        _runtime_build()
+
+
 @functools.cache
 def _runtime() -> Any:
-    sources = sorted((importlib.resources.files(__package__) / "runtime").iterdir(), key=str)
-    # Level 1 takes five times as long to compile, and saves a call only 15 ns.
-    machine = _machine(host(), level=0)
-    with _parsed("\n".join(source.read_text() for source in sources), machine) as module:
-        code = machine.emit_object(module)
+    _runtime_build().join()
+    code = _runtime_build().code
     runtime = immortal(_link(llvm.JITLibraryBuilder(), _RUNTIME, code, {}, _RUNTIME_EXPORTS))
     pointer = ctypes.c_void_p
     new_capsule = numpy_api.python_function(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import singledispatch
 from typing import NamedTuple
 
@@ -12,13 +11,14 @@ from ...ir.analysis import captured_by, last_uses
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import lmhlo, memref
+from ...ir.records import entity
 from ...ir.sizes import is_at_most
 from ...ir.types import MemRef, Tensor
 
 LARGEST_REGISTER_ARRAY = 256  # Bytes.
 
 
-@dataclass(eq=False)
+@entity
 class Buffer:
     """One allocation. The caller's own arrays take only the writes that were meant for them."""
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import calls, mhlo, tensor
 from ...ir.dialects.mhlo.random import three_fry
+from ...ir.records import record
 from ...ir.rewrite import Rules
 from ...ir.sizes import Size, Sizes, Symbol, ceildiv, estimate, product
 from ...ir.types import F32, F64, U32, U64, Element, element_of, integer
@@ -22,7 +22,7 @@ def _operator(primitive: mhlo.Primitive) -> Any:
     return lambda self, other: self.apply(primitive, other)
 
 
-@dataclass(frozen=True)
+@record
 class _Numbers:
     """A tensor with the operators that the ciphers use. Rank-0 operands and numbers broadcast."""
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, memref, vector
 from ...ir.numbers import Number
+from ...ir.records import record
 from ...ir.sizes import Size, Sizes, dot, product
 from ...ir.types import BOOL, Element
 from .scalars import Scalar, from_parts, part_count, parts
@@ -17,7 +18,7 @@ from .scalars import Scalar, from_parts, part_count, parts
 WIDEST_SHUFFLED_STEP = 4
 
 
-@dataclass(frozen=True)
+@record
 class Lanes:
     """How a position varies across a vector: by a constant step, or by any offsets."""
 
@@ -26,7 +27,7 @@ class Lanes:
     spacing: int | Number
 
 
-@dataclass(frozen=True)
+@record
 class Array:
     """An array as a kernel sees it. Strides and positions count real scalars."""
 
@@ -111,7 +112,7 @@ class Array:
         return lanes.mask or Number.constant(self.build, True, BOOL, lanes.count)
 
 
-@dataclass(frozen=True)
+@record
 class _Span:
     """The run of memory that holds evenly spaced lanes, and the gaps between them."""
 

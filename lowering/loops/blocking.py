@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...ir.dialects import mhlo
+from ...ir.records import record
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum, mod, product
 
 # Terms that a tile of totals adds up in registers, before it joins the result.
@@ -65,7 +65,7 @@ def _merged(axes: list[Axis]) -> Axes:
     return tuple(merged) or (Axis(1, 1, 1, 1),)
 
 
-@dataclass(frozen=True)
+@record
 class Contraction:
     """A product's axes, of which each group has several if the operands are windows, say."""
 
@@ -106,7 +106,7 @@ class Contraction:
         return extent_of(self.rows + self.columns + self.depth)
 
 
-@dataclass(frozen=True)
+@record
 class Blocking:
     """A *tile* of `height` rows and `vectors` registers across is summed in registers.
 

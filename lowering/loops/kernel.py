@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import singledispatch
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ from ...ir.core import Block, Op, Value, types_of
 from ...ir.dialects import arith, memref, mhlo, scf, tensor, vector
 from ...ir.dialects.bases import Pointwise
 from ...ir.numbers import Number
+from ...ir.records import entity, record
 from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, substitute, symbols_in
 from ...ir.spelling import Speller
 from ...ir.types import Element, Index
@@ -56,7 +57,7 @@ class Stack(NamedTuple):
     buffers: list[Value]
 
 
-@dataclass(frozen=True)
+@record
 class Setting:
     """What a kernel's surroundings decide: its vectors' width, its stack and its use of threads."""
 
@@ -66,7 +67,7 @@ class Setting:
     is_in_task: bool = False
 
 
-@dataclass(eq=False)
+@entity
 class Level:
     """The body of an open loop. In a vector loop, the index is that of the first lane."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from ...ir.core import Value
+from ...ir.records import record
 from ...ir.sizes import (
     Size,
     Sizes,
@@ -40,7 +40,7 @@ Outputs = Sequence[tuple[Array, Value]]
 Bounds = dict[int, tuple[Size, Size]]
 
 
-@dataclass(frozen=True)
+@record
 class Split:
     """One loop of a nest, cut into tasks. The cuts depend on sizes alone, never on threads."""
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, mhlo
+from ...ir.records import record
 from ...ir.sizes import (
     Size,
     Sizes,
@@ -77,7 +77,7 @@ class Loop(NamedTuple):
         return self.tile or self.lanes or 1
 
 
-@dataclass(frozen=True)
+@record
 class Nest:
     """Loops, outermost first. An axis that has none was merged into a later one, or has size 1."""
 

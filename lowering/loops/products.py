@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from ...ir.core import Values
 from ...ir.dialects import lmhlo, mhlo
 from ...ir.numbers import Number
+from ...ir.records import record
 from ...ir.sizes import (
     Size,
     Sizes,
@@ -83,7 +84,7 @@ def _steps(axes: Axes, field: str = "extent") -> Sizes:
     return tuple(getattr(axis, field) for axis in axes)
 
 
-@dataclasses.dataclass(frozen=True)
+@record
 class _Block:
     """What a job multiplies in one go. `lhs`, `rhs` and `out` are where its matrices start."""
 
