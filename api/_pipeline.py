@@ -10,23 +10,18 @@ from .backends import cpu
 from .backends.cpu import jit
 from .backends.version import Call, Version
 from .ir.core import Function, Returned, Written
-from .ir.dialects import memref
 from .ir.export import Example, NotExportable, export, without_integers
 from .ir.signature import Signature
-from .lowering.bufferize import bufferize
-from .lowering.expand_memrefs import expand_memrefs
-from .lowering.fuse import fuse
-from .lowering.loops import lower_to_loops
-from .lowering.merge_kernels import merge_kernels
-from .lowering.optimize import optimize
-from .lowering.recurrences import carry_stored_elements
 from .tracer.errors import TraceError, refusal
 
 STAGES = ("mhlo", "stablehlo", "lhlo", "loops", "memref", "llvm", "asm")
 
 
 class Lowered:
-    """A traced function, which goes through each stage when that is first needed."""
+    """A traced function, which goes through each stage when that is first needed.
+
+    The passes are imported then too, since a process that only uses the disk cache needs none.
+    """
 
     def __init__(
         self,
@@ -61,26 +56,33 @@ class Lowered:
 
     @cached_property
     def _simplified(self) -> Function:
+        from .lowering.stages import optimize
+
         return optimize(self._mhlo)
 
     @cached_property
     def _fused(self) -> Function:
+        from .lowering.stages import fuse
+
         return fuse(self._simplified)
 
     @cached_property
     def _lhlo(self) -> Function:
-        function = bufferize(self._fused)
-        merge_kernels(function)
-        carry_stored_elements(function.body)
-        return function
+        from .lowering.stages import to_buffers
+
+        return to_buffers(self._fused)
 
     @cached_property
     def _loops(self) -> Function:
+        from .lowering.stages import lower_to_loops
+
         return lower_to_loops(self._lhlo, self._target.vector_bits)
 
     @cached_property
     def _memref(self) -> Function:
-        return expand_memrefs(self._loops) if self._loops.find(memref.Reshape) else self._loops
+        from .lowering.stages import expand
+
+        return expand(self._loops)
 
     @cached_property
     def _llvm(self) -> cpu.Program:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..ir.core import Block
+from ..ir.core import Block, Value
 from ..ir.dialects import mhlo
 from ..ir.types import Array
 
@@ -28,8 +28,14 @@ def identity_of(body: Block, total: int) -> Array | None:
 
 def only_chooses(body: Block, total: int) -> bool:
     """Whether a total is always one of the arguments, as in `max` and `argmax`."""
-    if isinstance(op := body.results[total].producer, mhlo.Select):
-        return {op.on_true, op.on_false} <= set(body.arguments)
+
+    def is_chosen(value: Value) -> bool:
+        if isinstance(op := value.producer, mhlo.Select):
+            return is_chosen(op.on_true) and is_chosen(op.on_false)
+        return value in body.arguments
+
+    if isinstance(body.results[total].producer, mhlo.Select):
+        return is_chosen(body.results[total])
     return primitive_of(body, total) in (mhlo.MAXIMUM, mhlo.MINIMUM)
 
 

@@ -13,7 +13,7 @@ from ..ir.dialects.bases import Pointwise
 from ..ir.dialects.searches import Compress
 from ..ir.rewrite import Rules
 from ..ir.sizes import Sizes
-from .combiners import identity_of, primitive_of
+from .combiners import identity_of, only_chooses
 from .costs import cost
 from .simplify import splat, splat_scalar
 
@@ -99,7 +99,7 @@ def reduce_under_a_mask(op: mhlo.Reduce, build: Builder) -> Values | None:
         return None
     if (identity := identity_of(op.body, 0)) is not None:
         neutral = build(mhlo.Constant(identity))
-    elif primitive_of(op.body, 0) in (mhlo.MAXIMUM, mhlo.MINIMUM):
+    elif only_chooses(op.body, 0):
         (neutral,) = op.init_values
     else:
         return None

@@ -92,9 +92,7 @@ class _Lowering:
         work = trips * (estimate(each) if loop.index in symbols_in(each) else each)
         # A loop that is expected to be short keeps its plain form, whose kernels may use threads.
         return (
-            split(kernel, Nest(1, [Loop(0, trips)], work))
-            if estimate(work) >= TASK_WORK // 2
-            else None
+            split(kernel, Nest(1, [Loop(0, trips)], work)) if estimate(work) >= TASK_WORK else None
         )
 
     def _kernel_for(self, op: lmhlo.Fusion) -> Kernel:

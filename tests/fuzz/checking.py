@@ -13,10 +13,9 @@ from unittest import mock
 import numpy as np
 
 import stridewise as sw
-from stridewise import _pipeline
 from stridewise.ir.core import Function
 from stridewise.ir.verify import verify
-from stridewise.lowering import optimize
+from stridewise.lowering import stages
 
 from . import thresholds
 
@@ -32,14 +31,12 @@ class Fault(NamedTuple):
         return f"{self.kind}: {self.detail}"
 
 
-def _verified(compiler_pass):
+def _verified(compiler_pass, latest):
     @functools.wraps(compiler_pass)
     def run(*args, **kwargs):
         result = compiler_pass(*args, **kwargs)
-        for each in (result, *args[:1]):
-            if isinstance(each, Function):
-                verify(each)
-                break
+        latest[:] = [result] if isinstance(result, Function) else latest
+        verify(*latest)
         return result
 
     return run
@@ -47,13 +44,13 @@ def _verified(compiler_pass):
 
 @contextmanager
 def verifying():
-    """Verify the IR after each pass, which is whatever the two drivers import from `lowering`."""
+    """Verify the IR after each pass, which is whatever the stages import from `lowering`."""
+    latest = []
     with ExitStack() as patches:
-        for driver in (_pipeline, optimize):
-            for name, each in list(vars(driver).items()):
-                is_pass = getattr(each, "__module__", "").startswith("stridewise.lowering")
-                if name == "_rules" or (is_pass and inspect.isfunction(each)):
-                    patches.enter_context(mock.patch.object(driver, name, _verified(each)))
+        for name, each in list(vars(stages).items()):
+            is_pass = inspect.isfunction(each) and each.__module__ != stages.__name__
+            if is_pass or each is stages.rewrite:
+                patches.enter_context(mock.patch.object(stages, name, _verified(each, latest)))
         yield
 
 

@@ -12,6 +12,7 @@ from . import (  # noqa: F401  (they register themselves)
     repeating,
     selection,
     sequences,
+    sorting,
     striding,
     ufunc_methods,
     unique,

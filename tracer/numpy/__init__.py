@@ -10,6 +10,7 @@ from . import (  # noqa: F401  (they register themselves)
     methods,
     numbers,
     operators,
+    positions,
     products,
     reductions,
     selection,

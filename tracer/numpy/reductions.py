@@ -14,9 +14,9 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import Sizes
-from ...ir.types import I64, Element, Tensor, dense_strides
+from ...ir.types import Element, Tensor
 from ..context import current_trace, shape_pattern
-from ..values import TracedArray, as_array, compilable, copy_of, new_array, new_result
+from ..values import TracedArray, as_array, compilable, new_array, new_result
 from .broadcasting import as_mask, assign, read_as, require_broadcast, result_order, writable
 from .elements import Elements
 from .formulas import FORMULAS
@@ -41,7 +41,7 @@ def reduced_axes(array: TracedArray, axis: Any) -> tuple[int, ...]:
     return normalize_axis_tuple(axis if isinstance(axis, tuple) else operator.index(axis), rank)
 
 
-def _extreme(element: Element, is_least: bool) -> Any:
+def extreme(element: Element, is_least: bool) -> Any:
     if element.kind in "iu":
         return getattr(np.iinfo(element.dtype), "min" if is_least else "max")
     infinity = -np.inf if is_least else np.inf
@@ -54,10 +54,10 @@ def _neutral(ufunc: np.ufunc, element: Element) -> Any:
         return np.array(ufunc.identity).astype(element.dtype)[()]
     if ufunc in (np.fmax, np.fmin) and element.kind in "fc":
         return np.nan
-    return _extreme(element, ufunc in (np.maximum, np.fmax))
+    return extreme(element, ufunc in (np.maximum, np.fmax))
 
 
-def _reduce_values(
+def reduce_values(
     terms: Sequence[Value],
     neutrals: Sequence[Any],
     dimensions: Sequence[int],
@@ -72,7 +72,13 @@ def _reduce_values(
     return build.emit(mhlo.Reduce(tuple(terms), inits, tuple(sorted(dimensions)), body))
 
 
-def _arranged(value: Value, order: Sequence[int], axes: Sequence[int], keepdims: Any) -> Any:
+def better(direction: str, best: Elements, x: Elements) -> Elements:
+    """NaN is best. NumPy does not say which of two zeros wins, which saves half the work."""
+    chosen = x.compare(direction, best).select(x, best)
+    return x.is_nan().select(x, chosen) if x.kind == "f" else chosen
+
+
+def arranged(value: Value, order: Sequence[int], axes: Sequence[int], keepdims: Any) -> Any:
     """The result of reducing some axes of an array that was read in `order`."""
     if keepdims and axes:
         kept = iter(value.shape)
@@ -125,7 +131,9 @@ def reduce(
         terms = Elements(read_as(mask, a.sizes, order, mask.element)).select(terms, neutral)
     if axes:
         dimensions = [order.index(axis) for axis in axes]
-        (value,) = _reduce_values([terms.value], [neutral], dimensions, lambda *xs: [combine(*xs)])
+        if terms.kind == "f" and ufunc in (np.maximum, np.minimum):
+            combine = functools.partial(better, "GT" if ufunc is np.maximum else "LT")
+        (value,) = reduce_values([terms.value], [neutral], dimensions, lambda *xs: [combine(*xs)])
         total = Elements(value)
     else:
         total = combine(terms.like(neutral), terms)
@@ -135,7 +143,7 @@ def reduce(
         shape = total.value.shape
         total = combine(Elements(read_as(start, shape, range(len(shape)), total.element)), total)
     keepdims = keepdims is not UNSET and keepdims
-    return delivered(_arranged(total.to(element).value, order, axes, keepdims), out)
+    return delivered(arranged(total.to(element).value, order, axes, keepdims), out)
 
 
 def _accumulated(ufunc: np.ufunc, a: TracedArray, dtype: Any, out: Any) -> Element:
@@ -188,57 +196,3 @@ implements(np.any)(method("any")(_untyped_reduction(np.logical_or, bool)))
 implements(np.all)(method("all")(_untyped_reduction(np.logical_and, bool)))
 implements(np.nanmax)(_untyped_reduction(np.fmax))
 implements(np.nanmin)(_untyped_reduction(np.fmin))
-
-
-def _keep_better(
-    direction: str, x: Elements, i: Elements, y: Elements, j: Elements
-) -> list[Elements]:
-    """NaN is best, and the earlier index breaks a tie, so the arguments' order does not matter."""
-    is_better, is_tied = x.compare(direction, y), x.eq(y)
-    if x.kind in "fc":
-        is_better = is_better | (x.is_nan() & ~y.is_nan())
-        is_tied = is_tied | (x.is_nan() & y.is_nan())
-    keeps = is_better | (is_tied & (i < j))
-    return [keeps.select(x, y), keeps.select(i, j)]
-
-
-def _position_of_best(name: str, a: Any, axis: Any, out: Any, keepdims: Any) -> TracedArray:
-    array, trace = as_array(a), current_trace()
-    shape, rank = array.sizes, len(array.sizes)
-    axes = reduced_axes(array, None if axis is None else operator.index(axis))
-    for size in permute(shape, axes):
-        trace.require(size, "GE", 1, ValueError, f"attempt to get {name} of an empty sequence")
-    if not rank:
-        return delivered(new_result(trace.build(mhlo.constant(0, I64))), out)
-    order = result_order([array], rank)
-    values = read_as(array, shape, order, array.element)
-
-    def offsets(axis: int, stride: Any) -> Elements:
-        counts = Elements(trace.build(mhlo.Iota(values.shape, I64, order.index(axis))))
-        step = new_array(tensor.size_value(trace.build, stride))
-        return counts if stride == 1 else counts * Elements(read_as(step, shape, order, I64))
-
-    positions = functools.reduce(
-        operator.add, map(offsets, axes, dense_strides(permute(shape, axes)))
-    )
-    _, best = _reduce_values(
-        [values, positions.value],
-        [_extreme(array.element, name == "argmax"), 2**63 - 1],
-        [order.index(axis) for axis in axes],
-        functools.partial(_keep_better, "GT" if name == "argmax" else "LT"),
-    )
-    result = _arranged(best, order, axes, keepdims is not UNSET and keepdims)
-    in_rows = tuple(range(len(result.sizes)))
-    return delivered(result if result.memory_order == in_rows else copy_of(result, in_rows), out)
-
-
-@implements(np.argmax)
-@method("argmax")
-def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> TracedArray:
-    return _position_of_best("argmax", a, axis, out, keepdims)
-
-
-@implements(np.argmin)
-@method("argmin")
-def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> TracedArray:
-    return _position_of_best("argmin", a, axis, out, keepdims)

@@ -12,7 +12,8 @@ from ...ir.layouts import permute
 from ...ir.sizes import product
 from ..values import as_array, python_int
 from .axes import broadcast_to
-from .reductions import UNSET, argmax, argmin, check_all, delivered, max_, min_, prod, sum_
+from .positions import argmax, argmin
+from .reductions import UNSET, check_all, delivered, max_, min_, prod, sum_
 from .registry import implements, method
 
 

@@ -69,12 +69,13 @@ class ArrayJoin:
         if is_one_storage and self.join.survives(first.storage):
             views = [each.view_of_storage for each in arrays.values()]
             frames = {_without_position(view) for view in views}
-            if len(frames) == 1 and self._can_see(next(iter(frames))):
+            is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
+            if is_alike and self._can_see(next(iter(frames))):
                 return self._moving_view(arrays)
         return self._copy(arrays)
 
     def _moving_view(self, arrays: OnEdges) -> Maker:
-        """Windows on one storage differ only in where they start and how large they are."""
+        """Windows on one storage differ only in their starts, sizes and strides."""
         first = next(iter(arrays.values()))
         self.join.outline.append(id(first.storage))
         positions = [_position(each.view_of_storage) for each in arrays.values()]
@@ -167,19 +168,19 @@ def _sizes_in(part: object) -> list[Size]:
 
 def _position(view: View) -> list[Size]:
     last = view.last
-    starts = last.starts if isinstance(last, Window) else (last.offset,)
+    starts = last.starts if isinstance(last, Window) else (last.offset, *last.strides, *view.layout.strides)
     return [*view.shape, view.layout.offset, *starts]
 
 
 def _moved(view: View, position: list[Size]) -> View:
-    rank, last = len(view.shape), view.last
+    rank, last, strides = len(view.shape), view.last, view.layout.strides
     shape, (offset, *starts) = tuple(position[:rank]), position[rank:]
     if isinstance(last, Window):
         axes = (axis._replace(size=size) for axis, size in zip(last.axes, shape, strict=True))
         last = Window(tuple(starts), tuple(axes))
     else:
-        last = Strided(starts[0], shape, last.strides)
-    return dataclasses.replace(view, layout=Strided(offset, shape, view.layout.strides), last=last)
+        last, strides = Strided(starts[0], shape, tuple(starts[1 : rank + 1])), tuple(starts[rank + 1 :])
+    return dataclasses.replace(view, layout=Strided(offset, shape, strides), last=last)
 
 
 def _without_position(view: View) -> View:
