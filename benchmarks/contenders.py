@@ -17,6 +17,8 @@ from pathlib import Path
 import numpy as np
 
 BUILD = Path(__file__).parents[1] / "build" / "benchmarks"
+# g++ can take all of a machine's memory for some of Pythran's templates.
+MOST_BUILD_BYTES = 2**32
 
 
 def numpy(workload):
@@ -89,7 +91,8 @@ def pythran(workload):
     definition = ast.parse(inspect.getsource(_loop_port(workload))).body[0]
     definition.decorator_list = []
     export = f"# pythran export {workload.name}({', '.join(map(_pythran_type, arguments))})"
-    source = f"{export}\nimport numpy as np\n{ast.unparse(definition).replace('prange', 'range')}\n"
+    code = ast.unparse(definition).replace("prange", "range").replace("np.int64(row)", "row")
+    source = f"{export}\nimport numpy as np\n{code}\n"
     return getattr(_pythran_module(source), workload.name), arguments
 
 
@@ -115,7 +118,8 @@ def _pythran_module(source):
             "compiler.blas=scipy-openblas",
         ]
         command = [sys.executable, "-m", "pythran.run", *flags, library.with_suffix(".py")]
-        subprocess.run([*command, "-o", library], check=True)
+        limit = ["prlimit", f"--as={MOST_BUILD_BYTES}"]
+        subprocess.run([*limit, *command, "-o", library], check=True)
     return importlib.util.module_from_spec(importlib.util.spec_from_file_location(name, library))
 
 

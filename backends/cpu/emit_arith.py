@@ -155,6 +155,14 @@ def _(op: vector.Extract, emitter: Emitter) -> Ref:
 
 
 @emit.register
+def _(op: vector.FromElements, emitter: Emitter) -> Ref:
+    result = Ref(llvm_type(op.result.type), "poison")
+    for lane, element in enumerate(emitter.all(op.elements)):
+        result = emitter.code.value(result.type, f"insertelement {result}, {element}, {i32(lane)}")
+    return result
+
+
+@emit.register
 def _(op: vector.Reduction, emitter: Emitter) -> Ref:
     name = f"llvm.vector.reduce.{op.kind}.{suffix(op.source.type)}"
     return emitter.code.call("i1", name, emitter[op.source])

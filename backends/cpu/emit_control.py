@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from ...ir.analysis import captured_by
 from ...ir.core import Block, Value, Values
-from ...ir.dialects import lmhlo, scf
+from ...ir.dialects import lmhlo, scf, vector
 from ...ir.sizes import Symbol, symbols_in
 from ...ir.types import MemRef, sizes_of
 from .descriptors import llvm_type
 from .emit_memory import describe
 from .emitter import FIRST_FAILURE, PYTHON_EXCEPTION, Emitter, emit
-from .llvm import LIKELY, NULL, Code, Ref, i32, i64, struct
+from .llvm import LIKELY, NULL, UNLIKELY, Code, Ref, i32, i64, struct
 
 WORK_BETWEEN_POLLS = 2**25
 
@@ -59,7 +59,9 @@ def _(op: scf.While, emitter: Emitter) -> Sequence[Ref]:
 def _(op: scf.If, emitter: Emitter) -> Sequence[Ref]:
     code = emitter.code
     labels, after = (code.label("then"), code.label("else")), code.label("end")
-    code.branch(emitter[op.selector], *labels)
+    # What is done only if some lane needs it is rare, and should not take the others' registers.
+    is_rare = isinstance(op.selector.producer, vector.Reduction) and not op.branches[1].ops
+    code.branch(emitter[op.selector], *labels, UNLIKELY * is_rare)
     incoming = []
     for label, branch in zip(labels, op.branches, strict=True):
         code.start(label)

@@ -20,6 +20,7 @@ class Ref(NamedTuple):
 
 NULL = Ref("ptr", "null")
 LIKELY = ', !prof !{!"branch_weights", i32 100000, i32 1}'
+UNLIKELY = ', !prof !{!"branch_weights", i32 1, i32 1000}'
 
 
 def i32(value: int) -> Ref:

@@ -182,23 +182,25 @@ def maxwell_2d(ez, hx, hy, steps):
 
 
 def gray_scott(u, v, steps):
-    def update(u, v, new_u, new_v, i, up, down, j, left, right):
-        a, b = u[i, j], v[i, j]
-        spread_u = u[up, j] + u[down, j] + u[i, left] + u[i, right] - 4 * a
-        spread_v = v[up, j] + v[down, j] + v[i, left] + v[i, right] - 4 * b
-        new_u[i, j] = a + 0.16 * spread_u - a * b * b + 0.035 * (1 - a)
-        new_v[i, j] = b + 0.08 * spread_v + a * b * b - 0.095 * b
-
-    rows, last = u.shape[0], u.shape[1] - 1
+    """The edges repeat the formulas: with a helper for them, Pythran's build runs out of memory."""
+    rows, columns = u.shape
     u, v, new_u, new_v = u.copy(), v.copy(), np.empty_like(u), np.empty_like(v)
     for _ in range(steps):
         for row in prange(rows):
             i = np.int64(row)
             up, down = (i + rows - 1) % rows, (i + 1) % rows
-            update(u, v, new_u, new_v, i, up, down, 0, last, 1)
-            for j in range(last - 1):
-                update(u, v, new_u, new_v, i, up, down, j + 1, j, j + 2)
-            update(u, v, new_u, new_v, i, up, down, last, last - 1, 0)
+            for j in range(columns - 2):
+                a, b = u[i, j + 1], v[i, j + 1]
+                spread_u = u[up, j + 1] + u[down, j + 1] + u[i, j] + u[i, j + 2] - 4 * a
+                spread_v = v[up, j + 1] + v[down, j + 1] + v[i, j] + v[i, j + 2] - 4 * b
+                new_u[i, j + 1] = a + 0.16 * spread_u - a * b * b + 0.035 * (1 - a)
+                new_v[i, j + 1] = b + 0.08 * spread_v + a * b * b - 0.095 * b
+            for k in range(0, columns, columns - 1):
+                a, b, left, right = u[i, k], v[i, k], (k - 1) % columns, (k + 1) % columns
+                spread_u = u[up, k] + u[down, k] + u[i, left] + u[i, right] - 4 * a
+                spread_v = v[up, k] + v[down, k] + v[i, left] + v[i, right] - 4 * b
+                new_u[i, k] = a + 0.16 * spread_u - a * b * b + 0.035 * (1 - a)
+                new_v[i, k] = b + 0.08 * spread_v + a * b * b - 0.095 * b
         u, v, new_u, new_v = new_u, new_v, u, v
     return u, v
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..core import Effect, Op, Value, op, require
+from ..core import Effect, Op, Value, Values, op, require, types_of
 from ..sizes import Size
 from ..types import BOOL, I64, Element, Types, Vector
 
@@ -80,6 +80,16 @@ class Extract(Op):
     def infer(self) -> Element:
         require(0 <= self.lane < vector_type(self.source).lanes, "picks a missing lane")
         return self.source.element
+
+
+@op("vector.from_elements")
+class FromElements(Op):
+    elements: Values
+
+    def infer(self) -> Vector:
+        types = set(types_of(self.elements))
+        require(len(types) == 1 and isinstance(types.pop(), Element), "needs scalars of one type")
+        return Vector(len(self.elements), self.elements[0].element)
 
 
 @op("vector.reduction")

@@ -75,7 +75,7 @@ class _Lowering:
 
     def _loop_body(self, loop: scf.For | scf.While, is_task: bool = False) -> Block:
         outer = self.setting
-        self.setting = replace(outer, is_in_loop=True)
+        self.setting = replace(outer, loops=(*outer.loops, getattr(loop, "index", None)))
         if is_task:
             self.setting = replace(self.setting, is_in_task=True, stack=Stack(self.build.block, []))
         body = self.region(loop.body)
@@ -178,11 +178,10 @@ class _Lowering:
     def _(self, op: scf.For) -> Values:
         if repeated := repeated_kernel(op, set(self.main.arguments)):
             lower, upper = (Number.of_size(self.build, size) for size in (op.lower, op.upper))
+            self._define(op.carries, inits := self._all(op.inits))
             when(lower < upper, lambda: self._repeat_in_registers(op, repeated))
-            return ()
-        tasks = self._tasks_for(
-            op, kernel := Kernel(self.build, replace(self.setting, is_in_loop=False))
-        )
+            return inits
+        tasks = self._tasks_for(op, kernel := Kernel(self.build, replace(self.setting, loops=())))
         if tasks is None:
             inits, body = self._all(op.inits), self._loop_body(op)
             return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body))

@@ -10,21 +10,27 @@ from ...ir.core import Value
 from ...ir.dialects import lmhlo, memref, vector
 from ...ir.numbers import Number
 from ...ir.records import record
-from ...ir.sizes import Size, Sizes, dot, product
+from ...ir.sizes import Size, Sizes, dot, minimum, product
 from ...ir.types import BOOL, Element
 from .scalars import Scalar, from_parts, part_count, parts
 
 # Up to this many scalars apart, a wider load and a shuffle beat a gather.
 WIDEST_SHUFFLED_STEP = 4
+# Up to this many evenly spaced lanes are each loaded or stored as a scalar.
+MOST_SEPARATE_LANES = 16
 
 
 @record
 class Lanes:
-    """How a position varies across a vector: by a constant step, or by any offsets."""
+    """How a position varies across a vector: by even steps, or by any offsets.
+
+    A mask is true in the first `active` lanes, which are at least one.
+    """
 
     count: int
     mask: Number | None
-    spacing: int | Number
+    spacing: Size | Number
+    active: Size | None = None
 
 
 @record
@@ -59,17 +65,7 @@ class Array:
     def load(self, position: Size, lanes: Lanes | None = None) -> Scalar:
         if lanes is None:
             loaded = [self._number(memref.Load(self.flat, (position + k,))) for k in self._parts]
-        elif isinstance(lanes.spacing, Number):
-            # Idle lanes load what the first does, since a masked gather is a branch for each lane.
-            offsets = lanes.spacing
-            offsets = lanes.mask.select(offsets, offsets.lane(0)) if lanes.mask else offsets
-            every = Number.constant(self.build, True, BOOL, lanes.count)
-            operands = (offsets.value, every.value, self._zeros(lanes.count))
-            loaded = [
-                self._number(vector.Gather(self.flat, position + k, *operands)) for k in self._parts
-            ]
-        else:
-            span = _Span(self, lanes, lanes.spacing)
+        elif span := self._span(lanes):
             # Few processors mask narrow elements, so their gaps are loaded too, but not the last.
             loads_gaps = lanes.mask is None and self.flat.element.bits < 32
             start, mask = position + span.start, None if loads_gaps else span.mask()
@@ -79,6 +75,8 @@ class Array:
                 else vector.Load(self.flat, start, max(span.slots(self._parts[-1])) + 1)
             )
             loaded = [_shuffled(whole, span.slots(k)) for k in self._parts]
+        else:
+            loaded = [self._gather(position + k, lanes) for k in self._parts]
         return from_parts(from_stored(number, self.element.real) for number in loaded)
 
     def store(self, scalar: Scalar, position: Size, lanes: Lanes | None = None) -> None:
@@ -86,19 +84,57 @@ class Array:
         if lanes is None:
             for k, number in enumerate(numbers):
                 self.build.emit(memref.Store(number.value, self.flat, (position + k,)))
-        elif isinstance(lanes.spacing, Number):
-            operands = (lanes.spacing.value, self._mask(lanes).value)
-            for k, number in enumerate(numbers):
-                self.build.emit(vector.Scatter(self.flat, position + k, *operands, number.value))
-        else:
-            span = _Span(self, lanes, lanes.spacing)
+        elif (span := self._span(lanes)) and not span.has_gaps:
             whole = _shuffled(numbers[0], [source or 0 for source in span.sources()], numbers[-1])
-            start, mask = position + span.start, span.mask()
-            self.build.emit(
-                vector.MaskedStore(self.flat, start, mask.value, whole.value)
-                if mask
-                else vector.Store(whole.value, self.flat, start)
-            )
+            self._store_span(whole, position + span.start, span)
+        else:
+            for k, number in enumerate(numbers):
+                self._scatter(number, position + k, lanes)
+
+    def _span(self, lanes: Lanes) -> _Span | None:
+        step = lanes.spacing
+        is_near = isinstance(step, int) and len(self._parts) <= abs(step) <= WIDEST_SHUFFLED_STEP
+        return _Span(self, lanes, step) if isinstance(step, int) and is_near else None
+
+    def _store_span(self, whole: Number, start: Size, span: _Span) -> None:
+        """A masked store is slow on some processors, so a tail of known length goes without."""
+        if (mask := span.mask()) and span.step > 0 and isinstance(span.lanes.active, int):
+            whole, mask = _shuffled(whole, range(span.lanes.active * span.step)), None
+        self.build.emit(
+            vector.MaskedStore(self.flat, start, mask.value, whole.value)
+            if mask
+            else vector.Store(whole.value, self.flat, start)
+        )
+
+    def _gather(self, position: Size, lanes: Lanes) -> Number:
+        """Idle lanes load what an active one does, since a masked gather is a branch for each."""
+        if not isinstance(lanes.spacing, Number) and lanes.count <= MOST_SEPARATE_LANES:
+            last = lanes.count - 1 if lanes.active is None else lanes.active - 1
+            places = (position + minimum(k, last) * lanes.spacing for k in range(lanes.count))
+            loaded = tuple(self.build(memref.Load(self.flat, (place,))) for place in places)
+            return Number(self.build, self.build(vector.FromElements(loaded)))
+        offsets = self._offsets(lanes)
+        offsets = lanes.mask.select(offsets, offsets.lane(0)) if lanes.mask else offsets
+        every = Number.constant(self.build, True, BOOL, lanes.count)
+        operands = (offsets.value, every.value, self._zeros(lanes.count))
+        return self._number(vector.Gather(self.flat, position, *operands))
+
+    def _scatter(self, number: Number, position: Size, lanes: Lanes) -> None:
+        count = lanes.count if lanes.mask is None else lanes.active
+        is_known = isinstance(count, int) and count <= MOST_SEPARATE_LANES
+        if isinstance(count, int) and is_known and not isinstance(lanes.spacing, Number):
+            for k in range(count):
+                place = (position + k * lanes.spacing,)
+                self.build.emit(memref.Store(number.lane(k).value, self.flat, place))
+        else:
+            operands = (self._offsets(lanes).value, self._mask(lanes).value, number.value)
+            self.build.emit(vector.Scatter(self.flat, position, *operands))
+
+    def _offsets(self, lanes: Lanes) -> Number:
+        if isinstance(lanes.spacing, Number):
+            return lanes.spacing
+        numbers = Number(self.build, self.build(vector.Step(lanes.count)))
+        return numbers * Number.of_size(self.build, lanes.spacing)
 
     def _number(
         self, load: memref.Load | vector.Load | vector.MaskedLoad | vector.Gather
@@ -127,6 +163,10 @@ class _Span:
     @property
     def start(self) -> int:
         return min(0, (self.lanes.count - 1) * self.step)
+
+    @property
+    def has_gaps(self) -> bool:
+        return abs(self.step) > len(self.array._parts)
 
     def slots(self, part: int) -> list[int]:
         """Where in the span each lane's real or imaginary part is."""

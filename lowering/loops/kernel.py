@@ -19,9 +19,9 @@ from ...ir.spelling import Speller
 from ...ir.types import Element, Index
 from ..indexing import sign_change
 from . import scalars
-from .access import WIDEST_SHUFFLED_STEP, Array, Lanes
+from .access import Array, Lanes
 from .pointwise import lower_pointwise
-from .scalars import Scalar, flatten, part_count, unflatten
+from .scalars import Scalar, flatten, unflatten
 
 T = TypeVar("T")
 LoopBody = Callable[[Symbol, list[Scalar]], Sequence[Scalar]]
@@ -63,7 +63,8 @@ class Setting:
 
     vector_bits: int
     stack: Stack
-    is_in_loop: bool = False
+    # The indices of the user's loops around the kernel, with None for a `while`.
+    loops: tuple[Symbol | None, ...] = ()
     is_in_task: bool = False
 
 
@@ -75,6 +76,7 @@ class Level:
     index: Symbol | None = None
     lanes: int | None = None
     mask: Number | None = None
+    active: Size | None = None
     is_task: bool = False
     tile: Tile | None = None
     piece: Piece | None = None
@@ -158,10 +160,7 @@ class Kernel:
         step = self._lane_step(position, loop)
         if step is None:
             return 0, Lanes(loop.lanes, loop.mask, self.number(position))
-        if isinstance(step, int) and part_count(array.element) <= abs(step) <= WIDEST_SHUFFLED_STEP:
-            return position, Lanes(loop.lanes, loop.mask, step)
-        offsets = self._lane_numbers(loop) * Number.of_size(self.build, step)
-        return position, Lanes(loop.lanes, loop.mask, offsets)
+        return position, Lanes(loop.lanes, loop.mask, step, loop.active)
 
     def _lane_step(self, size: Size, loop: Level) -> Size | None:
         assert loop.index
@@ -336,8 +335,8 @@ class Kernel:
             if runs_once:
                 self.build(arith.ToIndex(Number.of_size(self.build, start).value, index))
             if lanes and is_masked:
-                remaining = span if runs_once else stop - index
-                level.mask = Number(self.build, self.build(vector.CreateMask(remaining, lanes)))
+                level.active = span if runs_once else self.named(stop - index, 1)
+                level.mask = Number(self.build, self.build(vector.CreateMask(level.active, lanes)))
             old = unflatten(self.build, carries, inits if runs_once else level.block.arguments[1:])
             new = body(index, old)
             if level.mask:

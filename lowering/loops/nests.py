@@ -17,6 +17,7 @@ from ...ir.sizes import (
     maximum,
     minimum,
     product,
+    symbols_in,
 )
 from ..indexing import Read
 from .access import Array
@@ -66,8 +67,11 @@ def chunk(start: Size, length: Size, total: Size, stop: Size) -> tuple[Size, Siz
 
 def task_pairs(kernel: Kernel, work: Size, launches: Size = 1) -> Size:
     """How many pairs of tasks some work repays. Pairs share out evenly over two threads."""
-    least = 2 * TASK_WORK // (READINESS_IN_A_LOOP if kernel.setting.is_in_loop else 1)
-    if kernel.is_in_task or interval(work)[1] < least:
+    loops = kernel.setting.loops
+    least = 2 * TASK_WORK // (READINESS_IN_A_LOOP if loops else 1)
+    # Asking at run time would double the cost of a short row's work in a nest of loops.
+    is_of_a_row = len(loops) > 1 or not symbols_in(work).isdisjoint(loops)
+    if kernel.is_in_task or (8 * estimate(work) if is_of_a_row else interval(work)[1]) < least:
         return 0
     name = kernel.named
     pairs = name(floordiv(name(work), least * name(maximum(launches, 1), 1)))

@@ -26,7 +26,7 @@ _TOTALS = 4
 def repeated_kernel(loop: scf.For, arguments: set[Value]) -> lmhlo.Fusion | None:
     """The loop's only kernel, if each of its elements goes its own way."""
     match [op for op in loop.body.ops if op.has_effects or op.regions]:
-        case [lmhlo.Fusion() as kernel] if not (loop.inits or kernel.results or kernel.reach):
+        case [lmhlo.Fusion() as kernel] if not (kernel.results or kernel.reach):
             views = [view for view, _ in touched_by(kernel)]
         case _:
             return None
@@ -36,6 +36,7 @@ def repeated_kernel(loop: scf.For, arguments: set[Value]) -> lmhlo.Fusion | None
     # Interrupted, it would leave some of the caller's elements at the last step and some at none.
     is_suited = (
         loop.step == 1
+        and loop.body.results == loop.carries
         and arguments.isdisjoint(map(buffer_under, kernel.outputs))
         and estimate(product(shape)) >= FEWEST_REPEATED_ELEMENTS
         and inner.isdisjoint(used.union(*(op.used_symbols for op in kernel.body.ops)))

@@ -137,7 +137,7 @@ class Expressions(Scope):
 
     def number(self, dtype):
         if kind(dtype) == "b":
-            return self.rng.choice(["np.True_", "np.False_"])
+            return self.rng.choice(["np.bool_(True)", "np.bool_(False)"])
         if self.chance(0.25):
             return f"(({self.integer()}) % 5)"
         floats = ["alpha", "alpha", "0.25", "1.5"] * (kind(dtype) in "fc")

@@ -22,7 +22,7 @@ from .reductions import UNSET, arranged, better, delivered, extreme, reduce_valu
 from .registry import implements, method
 
 # A long vector is searched in blocks of this many, if it has at least a few.
-SEARCH_BLOCK, FEWEST_BLOCKS = 128, 4
+SEARCH_BLOCK, FEWEST_BLOCKS = 256, 4
 _DIRECTIONS = {"argmax": "GT", "argmin": "LT"}
 
 

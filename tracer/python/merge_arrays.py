@@ -168,7 +168,11 @@ def _sizes_in(part: object) -> list[Size]:
 
 def _position(view: View) -> list[Size]:
     last = view.last
-    starts = last.starts if isinstance(last, Window) else (last.offset, *last.strides, *view.layout.strides)
+    starts = (
+        last.starts
+        if isinstance(last, Window)
+        else (last.offset, *last.strides, *view.layout.strides)
+    )
     return [*view.shape, view.layout.offset, *starts]
 
 
@@ -179,7 +183,10 @@ def _moved(view: View, position: list[Size]) -> View:
         axes = (axis._replace(size=size) for axis, size in zip(last.axes, shape, strict=True))
         last = Window(tuple(starts), tuple(axes))
     else:
-        last, strides = Strided(starts[0], shape, tuple(starts[1 : rank + 1])), tuple(starts[rank + 1 :])
+        last, strides = (
+            Strided(starts[0], shape, tuple(starts[1 : rank + 1])),
+            tuple(starts[rank + 1 :]),
+        )
     return dataclasses.replace(view, layout=Strided(offset, shape, strides), last=last)
 
 
