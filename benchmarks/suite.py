@@ -1,6 +1,7 @@
 """Runs the benchmarks, prints their tables, and saves them with a JSON file and a chart."""
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -74,6 +75,9 @@ def parse_options():
 def main():
     options = parse_options()
     os.environ["STRIDEWISE_CACHE"] = "0"
+    # An installed package has its bytecode, as NumPy and the peers do.
+    for package in ("api", "ir", "tracer", "lowering", "backends"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     workloads = [WORKLOADS[name] for name in options.workloads]
     peers = [peer for peer in contenders.PEERS if peer.__name__ in ("numpy", *options.peers)]
     options.output.mkdir(parents=True, exist_ok=True)

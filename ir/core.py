@@ -154,7 +154,7 @@ class Op:
 
     @property
     def used_symbols(self) -> frozenset[Symbol]:
-        sizes = self.attribute_fields and tuple(_sizes_in(self.attributes))
+        sizes = tuple(_sizes_in(self.attributes)) if self.attribute_fields else ()
         return symbols_in(*sizes).difference(self.defined_symbols) if sizes else frozenset()
 
     @property

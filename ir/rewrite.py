@@ -139,7 +139,7 @@ def _outline(region: Block) -> Hashable:
         return tuple([numbers.get(value, value) for value in values])
 
     ops = [
-        (type(op), numbered(op.operands), op.regions, *map(_hashable, op.attributes))
+        (id(type(op)), numbered(op.operands), op.regions, *map(_hashable, op.attributes))
         for op in region.ops
     ]
     return tuple(ops), numbered(region.results)

@@ -11,14 +11,18 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 TYPICAL_EXTENT = 1024
 LARGEST_EXTENT = 2**60
 _PROOF_DEPTH = 6
 _serials = itertools.count()
-# Passes ask the same questions about the same sizes again and again.
-_remembered = functools.lru_cache(maxsize=1024, typed=True)
+Question = TypeVar("Question", bound=Callable[..., object])
+
+
+def _remembered(question: Question) -> Question:
+    """Passes ask the same things about the same sizes again and again."""
+    return cast(Question, functools.lru_cache(maxsize=1024, typed=True)(question))
 
 
 class Expr:

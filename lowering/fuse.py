@@ -130,7 +130,7 @@ class _Plan:
     def _can_move(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> bool:
         """Moved past a write to what it reads, an op would force a copy of that whole array."""
         latest = max((kernel.position for kernel, _ in uses), default=0)
-        if self._held[op] > 1 and self._next_temporary < latest - 1:
+        if self._held[op] > 1 and self._next_temporary < latest:
             return False  # Computed now, it frees memory for the next large result.
         writes = (self._next_write.get(viewed_base(operand), latest) for operand in op.operands)
         return (

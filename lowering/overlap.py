@@ -54,7 +54,7 @@ def can_overwrite(kernel: mhlo.Fusion, operand: Value) -> bool:
 
 
 def is_elementwise_on(outputs: Values, kernels: Iterable[lmhlo.Fusion]) -> bool:
-    """Whether all that kernels do at one index with the outputs' buffers is to one element of each."""
+    """Whether kernels touch the outputs' buffers only at the element that they are writing."""
     written = {buffer_under(view): elements_shown(view) for view in outputs}
     index = loop_nest(outputs[0].shape)
     found = [read for each in kernels for read in kernel_reads(each.body, each.inputs, index)]

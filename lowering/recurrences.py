@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..ir.analysis import captured_by
 from ..ir.builder import Builder
 from ..ir.core import Block, Op, Value, types_of
@@ -66,7 +68,7 @@ def _carry(loop: scf.For, load: lmhlo.Load, store: lmhlo.Store, build: Builder) 
     else:
         start, stop = (Number.of_size(build, size) for size in (loop.lower, loop.upper))
         loaded, unused = (
-            build.region((), lambda op=op: build.emit(op))  # type: ignore[misc]
+            build.region((), partial(build.emit, op))
             for op in (first, mhlo.constant(0, load.element))
         )
         init = build(scf.If((start < stop).value, (loaded, unused), types_of(load.results)))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from functools import singledispatchmethod
+from functools import partial, singledispatchmethod
 from typing import Any
 
 from ..ir.builder import Builder
@@ -30,7 +30,13 @@ FEWEST_VECTORIZED_ITERATIONS = 8
 LARGEST_VECTORIZED_ITERATION = 4096
 
 _PLAIN = (mhlo.Constant, arith.FromIndex, tensor.Extract, tensor.FromElements, Pointwise)
-_MOVING = (tensor.ExtractSlice, tensor.InsertSlice, mhlo.BroadcastInDim, mhlo.Transpose)
+_MOVING = (
+    tensor.ExtractSlice,
+    tensor.InsertSlice,
+    mhlo.BroadcastInDim,
+    mhlo.Transpose,
+    mhlo.Reverse,
+)
 _SUPPORTED = (*_PLAIN, *_MOVING, mhlo.Reshape, mhlo.Reduce, tensor.Cast, mhlo.Iota, scf.If)
 
 
@@ -72,6 +78,17 @@ def _ops_in(block: Block) -> list[Op]:
     ]
 
 
+def _always_reached(block: Block) -> set[object]:
+    """The slices that every path takes, each with the shape that it is of."""
+    found: set[object] = set()
+    for op in block.ops:
+        if isinstance(op, tensor.Slice):
+            found.add((op.operands[-1].shape, op.box))
+        elif isinstance(op, scf.If):
+            found |= set.intersection(*map(_always_reached, op.branches))
+    return found
+
+
 class _Batch:
     def __init__(self, loop: scf.For, build: Builder) -> None:
         self.loop, self.build, self.index = loop, build, loop.index
@@ -86,8 +103,7 @@ class _Batch:
         self.accesses: list[list[Access]] = [[] for _ in loop.carries]
         self.mask: Value | None = None
         self.users = Counter(value for op in ops for value in set(op.operands))
-        slices = [op for op in loop.body.ops if isinstance(op, tensor.Slice)]
-        self.always_reached = {(op.operands[-1].shape, op.box) for op in slices}
+        self.always_reached = _always_reached(loop.body)
 
     def emit(self) -> list[Value]:
         self._block(self.loop.body)
@@ -190,6 +206,11 @@ class _Batch:
         return self.build.emit(type(op)(self._spread(op.operands[0]), **fields))  # type: ignore[call-arg]
 
     @_batched.register
+    def _(self, op: mhlo.Reverse) -> Values:
+        axes = tuple(axis + 1 for axis in op.dimensions)
+        return self.build.emit(mhlo.Reverse(self._spread(op.operand), axes))
+
+    @_batched.register
     def _(self, op: mhlo.Reduce) -> Values:
         _require(self.varying.isdisjoint(op.init_values))
         inputs, inits = tuple(map(self._spread, op.inputs)), tuple(map(self._same, op.init_values))
@@ -235,17 +256,11 @@ class _Batch:
 
     @_batched.register
     def _(self, op: scf.If) -> None:
-        """Both branches run, and each writes only in the iterations that take it."""
-        build, outer, before = self.build, self.mask, list(self.latest)
-        taken = self._spread(op.selector)
-        for branch, mask in zip(op.branches, (taken, build(mhlo.NOT(taken))), strict=True):
-            self.mask = mask if outer is None else build(mhlo.AND(outer, mask))
-            self.latest = list(before)
-            self._block(branch)
-            given = [value for value in branch.results if value in self.carried]
-            changed = [new for new, old in zip(self.latest, before, strict=True) if new is not old]
-            _require(set(changed) <= set(given) <= set(self.latest))
-        self.mask, self.latest = outer, before
+        only_writes = bool(op.results) and all(result.shape for result in op.results)
+        if only_writes and self.mask is None and op.selector not in self.varying:
+            self._branch_once(op)
+        else:
+            self._run_both_branches(op)
         for result, *choices in zip(op.results, *(b.results for b in op.branches), strict=True):
             (k, other) = map(self.carried.get, choices)
             _require(k == other)
@@ -253,8 +268,37 @@ class _Batch:
                 self.carried[result], self.latest[k] = k, result
                 continue
             mask = self._spread(op.selector, result.shape)
-            self.values[result] = build(mhlo.Select(mask, *map(self._spread, choices)))
+            self.values[result] = self.build(mhlo.Select(mask, *map(self._spread, choices)))
             self.varying.add(result)
+
+    def _run_branch(self, branch: Block) -> None:
+        before = list(self.latest)
+        self._block(branch)
+        given = {value for value in branch.results if value in self.carried}
+        _require(set(self.latest) - set(before) <= given <= set(self.latest))
+        self.latest = before
+
+    def _run_both_branches(self, op: scf.If) -> None:
+        """Each writes only in the iterations that take it."""
+        build, outer, taken = self.build, self.mask, self._spread(op.selector)
+        for branch, mask in zip(op.branches, (taken, build(mhlo.NOT(taken))), strict=True):
+            self.mask = mask if outer is None else build(mhlo.AND(outer, mask))
+            self._run_branch(branch)
+        self.mask = outer
+
+    def _branch_once(self, op: scf.If) -> None:
+        before = self.arrays
+
+        def arrays_after(branch: Block) -> list[Value]:
+            self.arrays = list(before)
+            self._run_branch(branch)
+            _require(all(value in self.carried for value in branch.results))
+            return self.arrays
+
+        branches = tuple(self.build.region((), partial(arrays_after, b)) for b in op.branches)
+        self.arrays = list(
+            self.build.emit(scf.If(self._same(op.selector), branches, types_of(before)))
+        )
 
 
 def _is_within(box: tensor.Slice, shape: Sizes) -> bool:

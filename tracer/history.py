@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from ..ir.sizes import TYPICAL_EXTENT
 from ..ir.types import Array
 from .places import Place
 
@@ -11,6 +12,8 @@ from .places import Place
 LARGEST_STRUCTURAL_SIZE = 8
 # Even `dynamic=True` keeps such trailing sizes, while they last, in arrays of this many elements.
 LEAST_SIZE_WITH_STRUCTURE = 1024
+# A trailing axis of such an array that is this short is expected to stay short.
+LONGEST_SHORT_AXIS = 32
 # Loads this few elements apart are quicker when the step is static.
 LARGEST_STATIC_STEP = 4
 
@@ -52,6 +55,16 @@ class History:
             or (any_varies and size > LARGEST_STRUCTURAL_SIZE)
             for axis, size in enumerate(array.shape)
         ]
+
+    @staticmethod
+    def typical_size(array: Array, axis: int) -> int:
+        """What cost models are to expect. A small first call says little about later ones."""
+        size = array.shape[axis]
+        is_structure = (
+            axis and array.size >= LEAST_SIZE_WITH_STRUCTURE and size <= LONGEST_SHORT_AXIS
+        )
+        is_long = array.ndim == 1 and size > TYPICAL_EXTENT
+        return size if is_structure or is_long else TYPICAL_EXTENT
 
     def is_varying_int(self, place: Place, value: int) -> bool:
         if place.is_passed or (self.dynamic and place.is_in_argument):

@@ -13,7 +13,7 @@ from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import permute
 from ..ir.records import entity
-from ..ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol
+from ..ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, Sizes, Symbol
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
 from .context import Trace
@@ -121,15 +121,18 @@ class Inputs:
         tensor.as_size(self.prologue, self._argument(Tensor((), I64)), symbol)
         return symbol
 
-    def _size(self, example: int) -> Symbol:
-        symbol = Symbol()
+    def _size(self, example: int, hint: int = TYPICAL_EXTENT) -> Symbol:
+        symbol = Symbol(hint=hint)
         self.trace.facts.examples[symbol] = example
         self.trace.facts.array_sizes.add(symbol)
         return symbol
 
     def _shape(self, given: Array, place: Place) -> Sizes:
-        sizes = zip(given.shape, self.history.varying_sizes(place, given), strict=True)
-        return tuple(self._size(size) if varies else size for size, varies in sizes)
+        varying, typical = self.history.varying_sizes(place, given), self.history.typical_size
+        return tuple(
+            self._size(size, typical(given, axis)) if varying[axis] else size
+            for axis, size in enumerate(given.shape)
+        )
 
     def _add(
         self,

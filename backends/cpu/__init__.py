@@ -6,6 +6,7 @@ import ctypes
 from typing import Any, NamedTuple
 
 from ...ir.core import Function, types_of
+from ...ir.dialects import scf
 from ...ir.signature import Signature
 from ...ir.types import MemRef
 from ..version import Version
@@ -14,6 +15,9 @@ from .descriptors import llvm_type
 from .emitter import Emitter, Unit
 from .entry import emit_entry
 from .llvm import Code
+
+# LLVM takes more than linear time in the length of a function.
+MOST_LOOPS_IN_MAIN = 48
 
 
 class Program(NamedTuple):
@@ -30,7 +34,8 @@ def emit_main(function: Function, fastmath: bool = False) -> Unit:
     unit, body = Unit(fastmath=fastmath), function.body
     types = [*map(llvm_type, types_of(body.arguments)), *("ptr" for _ in body.results)]
     code = Code(unit.module, "main", "i32", ["ptr", *types], attributes="noinline")
-    emitter, count = Emitter(unit, code), len(body.arguments)
+    is_long = len(function.find(scf.For)) > MOST_LOOPS_IN_MAIN
+    emitter, count = Emitter(unit, code, outlines_loops=is_long), len(body.arguments)
     results = emitter.block(body, code.parameters[1 : 1 + count])
     for value, result, slot in zip(
         body.results, results, code.parameters[1 + count :], strict=True

@@ -40,6 +40,10 @@ class Unit:
     kept_alive: list[Any] = field(default_factory=list)
     serials: Iterator[int] = field(default_factory=itertools.count)
 
+    @property
+    def most_shown(self) -> int:
+        return max((count for _, _, count in self.failures), default=0)
+
     def fresh_name(self, prefix: str) -> str:
         return f"{prefix}{next(self.serials)}"
 
@@ -51,8 +55,8 @@ def emit(op: Op, emitter: Emitter) -> Ref | Sequence[Ref] | None:
 
 
 class Emitter:
-    def __init__(self, unit: Unit, code: Code) -> None:
-        self.unit, self.code = unit, code
+    def __init__(self, unit: Unit, code: Code, outlines_loops: bool = False) -> None:
+        self.unit, self.code, self.outlines_loops = unit, code, outlines_loops
         self.size = SizeCode(code)
         self.values: dict[Value, Ref] = {}
 
@@ -118,6 +122,9 @@ class Emitter:
         code.store(status, self._status)
         code.jump("clean_up")
         code.start(proceed)
+
+    def poll(self) -> None:
+        self.require(self.code.call("i1", "sw_poll", self.context), i32(PYTHON_EXCEPTION))
 
     def pass_on(self, status: Ref) -> None:
         """Leave with the status of a callee, unless it succeeded."""

@@ -58,7 +58,7 @@ class _Entry:
         code.call("void", "Py_IncRef", code.parameters[0])
         arguments = Guards(steps, self.size, self._term).check_call(signature)
         steps.on_error = "raise"
-        most_shown = max((count for _, _, count in self.unit.failures), default=0)
+        most_shown = self.unit.most_shown
         context = code.alloca(f"[{SHOWN_OFFSET // 8 + most_shown} x i64]", "zeroinitializer")
         slots = [code.alloca(llvm_type(type)) for type in result_types]
         status = code.call("i32", "main", context, *arguments, *slots)

@@ -181,11 +181,13 @@ def maxwell_2d(ez, hx, hy, steps):
     return ez, hx, hy
 
 
-def gray_scott(u, v, steps):
-    """The edges repeat the formulas: with a helper for them, Pythran's build runs out of memory."""
-    rows, columns = u.shape
-    u, v, new_u, new_v = u.copy(), v.copy(), np.empty_like(u), np.empty_like(v)
-    for _ in range(steps):
+def gray_scott(first_u, first_v, steps):
+    """Pythran's type inference runs out of memory if four names exchange their arrays."""
+    rows, columns = first_u.shape
+    us, vs = np.empty((2, rows, columns)), np.empty((2, rows, columns))
+    us[0], vs[0] = first_u, first_v
+    for step in range(steps):
+        u, v, new_u, new_v = us[step % 2], vs[step % 2], us[1 - step % 2], vs[1 - step % 2]
         for row in prange(rows):
             i = np.int64(row)
             up, down = (i + rows - 1) % rows, (i + 1) % rows
@@ -201,8 +203,7 @@ def gray_scott(u, v, steps):
                 spread_v = v[up, k] + v[down, k] + v[i, left] + v[i, right] - 4 * b
                 new_u[i, k] = a + 0.16 * spread_u - a * b * b + 0.035 * (1 - a)
                 new_v[i, k] = b + 0.08 * spread_v + a * b * b - 0.095 * b
-        u, v, new_u, new_v = new_u, new_v, u, v
-    return u, v
+    return us[steps % 2], vs[steps % 2]
 
 
 def wave_3d(now, before, steps):

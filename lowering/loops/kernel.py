@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field
 from functools import singledispatch
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value, types_of
@@ -23,12 +23,11 @@ from .access import Array, Lanes
 from .pointwise import lower_pointwise
 from .scalars import Scalar, flatten, unflatten
 
-T = TypeVar("T")
 LoopBody = Callable[[Symbol, list[Scalar]], Sequence[Scalar]]
 
 
-def without_carries(body: Callable[[T], object]) -> Callable[[T, list[Scalar]], list[Scalar]]:
-    def iteration(index: T, _: list[Scalar]) -> list[Scalar]:
+def without_carries(body: Callable[[Symbol], object]) -> LoopBody:
+    def iteration(index: Symbol, _: list[Scalar]) -> list[Scalar]:
         body(index)
         return []
 
@@ -51,7 +50,7 @@ class Piece(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """The outermost block of a function or task, and the buffers in it that kernels take in turn."""
+    """The outermost block of a function or task, and its buffers that kernels take in turn."""
 
     block: Block
     buffers: list[Value]

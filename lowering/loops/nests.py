@@ -79,7 +79,7 @@ def task_pairs(kernel: Kernel, work: Size, launches: Size = 1) -> Size:
 
 
 def split(kernel: Kernel, nest: Nest, within: int = 0, most: int = MOST_TASKS) -> Split | None:
-    """How to cut a nest into tasks, or None if it is too short, or `within` more loops than said."""
+    """How to cut a nest into tasks, unless it is too short or `within` more loops than said."""
     if len(kernel.levels) > 1 + within or not nest.loops:
         return None
     steps = [ceildiv(loop.extent, loop.granule) for loop in nest.loops]

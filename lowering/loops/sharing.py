@@ -73,18 +73,17 @@ def _can_run_on_a_worker(op: Op) -> bool:
 
 def _access(op: Op, view: Value, writes: bool, own: set[Value]) -> tuple[Value, Access]:
     """The view from outside the loop that an access goes through, and a box in it around that."""
-    box = (op.index, (1,) * len(op.index)) if isinstance(op, lmhlo.Load | lmhlo.Store) else None
-    steps: Sizes = (1,) * len(view.shape)
-    outer = None
+    box: tuple[Sizes, Sizes, Sizes] | None = None
+    if isinstance(op, lmhlo.Load | lmhlo.Store):
+        box = op.index, (1,) * len(op.index), (1,) * len(op.index)
+    is_viewed_again = False
     while view in own and isinstance(step := view.producer, VIEWS):
         # A cast that follows a subview of one element moves on from it, as a reversal does.
-        is_box = isinstance(step, memref.Subview) and (outer is None or set(step.sizes) != {1})
-        box = (step.offsets, step.sizes) if isinstance(step, memref.Subview) and is_box else None
-        steps = step.strides if isinstance(step, memref.Subview) and box else ()
-        view, outer = step.source, step
-    if box is None:
-        return view, Access((0,) * len(view.shape), view.shape, (1,) * len(view.shape), writes)
-    return view, Access(*box, steps, writes)
+        is_left = is_viewed_again and set(step.results[0].shape) == {1}
+        box = step.box[:3] if isinstance(step, memref.Subview) and not is_left else None
+        view, is_viewed_again = step.source, True
+    whole = (0,) * len(view.shape), view.shape, (1,) * len(view.shape)
+    return view, Access(*(box or whole), writes)
 
 
 def work_of(block: Block, with_loops: bool) -> Size:

@@ -1,6 +1,4 @@
-import dataclasses
 import math
-import os
 import resource
 import subprocess
 import sys
@@ -97,22 +95,6 @@ def test_results_can_be_resized_in_place():
     result = sw.jit(lambda x: x + 1)(np.arange(3.0))
     result.resize(1000, refcheck=False)
     assert result[:4].tolist() == [1, 2, 3, 0]
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="these targets are x86's")
-@pytest.mark.parametrize(("cpu", "features"), [("x86-64-v2", ""), ("x86-64-v3", "+avx2")])
-def test_narrower_vectors_give_the_same_answers(cpu, features, monkeypatch):
-    def function(x, counts):
-        e = np.exp(x[::-1, ::2] - x.max(axis=1, keepdims=True))
-        return e / e.sum(axis=0), (counts + 1 > 3).sum(), x.argmax(axis=1), (x * 1j).T
-
-    x = np.random.default_rng(1).normal(size=(37, 131))
-    counts = np.arange(77, dtype=np.int8)
-    target = dataclasses.replace(jit.host(), cpu=cpu, features=features)
-    sw.jit(lambda x: -x)(x)  # The runtime is compiled once, for the real host.
-    monkeypatch.setattr(jit, "host", lambda: target)
-    for got, expected in zip(sw.jit(function)(x, counts), function(x, counts), strict=True):
-        np.testing.assert_allclose(got, expected, rtol=1e-13, strict=True)
 
 
 def test_warm_calls_take_no_fresh_pages():

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import stridewise as sw
 from stridewise.ir.dialects import lmhlo, memref, scf
 from stridewise.ir.sizes import estimate
+from stridewise.lowering.buffers import buffer_under
 
 from .compare import check, twin
-
-_VIEWS = (memref.Subview, memref.Reshape, memref.ReinterpretCast, memref.Cast, lmhlo.MemRefCast)
 
 
 @dataclass
@@ -45,7 +44,7 @@ def count(function, *arguments, **options):
 
 
 def count_stages(stages):
-    counts = Counts(peak_bytes=_held(stages._loops.body, 0)[1])
+    counts = Counts(peak_bytes=held_bytes(stages._loops.body)[1])
     for op, repeats in ops_run(stages._lhlo.body):
         if type(op) is memref.Alloc:
             counts.allocations += 1
@@ -71,7 +70,7 @@ def ops_run(block, repeats=1):
 
 
 def numpy_peak_bytes(function, *arguments):
-    """The most memory that a plain function holds at once. Compiled temporaries are not traced."""
+    """The most memory that a plain function holds at once."""
     copies = [twin(argument) for argument in arguments]
     tracemalloc.start()
     try:
@@ -81,16 +80,16 @@ def numpy_peak_bytes(function, *arguments):
         tracemalloc.stop()
 
 
-def _held(block, held):
+def held_bytes(block, held=0):
     """The bytes on the heap at the end of a block, and the most during it."""
     peak = held
     for op in block.ops:
         if type(op) is memref.Alloc:
             held += _bytes_of(op.result)
         elif isinstance(op, memref.Dealloc):
-            held -= _bytes_of(_buffer_under(op.memref))
+            held -= _bytes_of(buffer_under(op.memref))
         elif op.regions:
-            ends, peaks = zip(*(_held(region, held) for region in op.regions), strict=True)
+            ends, peaks = zip(*(held_bytes(region, held) for region in op.regions), strict=True)
             held, peak = max(ends), max(peak, *peaks)
         peak = max(peak, held)
     return held, peak
@@ -100,14 +99,8 @@ def _bytes_in(views):
     """Views of one buffer may overlap, so together they count for at most all of it."""
     shown = Counter()
     for view in {view for view in views if view.shape}:
-        shown[_buffer_under(view)] += _bytes_of(view)
+        shown[buffer_under(view)] += _bytes_of(view)
     return sum(min(size, _bytes_of(buffer)) for buffer, size in shown.items())
-
-
-def _buffer_under(view):
-    while isinstance(view.producer, _VIEWS):
-        view = view.producer.source
-    return view
 
 
 def _bytes_of(view):

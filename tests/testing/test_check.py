@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy import tanh
 
 import stridewise as sw
-from stridewise import _pipeline
 from stridewise.ir.text import parse, to_text
+from stridewise.lowering import stages
 from stridewise.testing import Mismatch, arrays, check, layouts, overlapping_arrays
 from stridewise.testing._compare import Comparison, Outcome
 from stridewise.testing._script import script
@@ -36,13 +36,13 @@ def break_stage(monkeypatch):
     """Make a pass of the pipeline turn its additions into subtractions."""
 
     def plant(name, addition):
-        real = getattr(_pipeline, name)
+        real = getattr(stages, name)
 
         def faulty(*args):
             text = to_text(real(*args), generic=True)
             return parse(text.replace(addition, SUBTRACTIONS[addition]))
 
-        monkeypatch.setattr(_pipeline, name, faulty)
+        monkeypatch.setattr(stages, name, faulty)
 
     return plant
 
@@ -76,7 +76,7 @@ def test_a_faulty_pass_is_named(break_stage, name, addition, stage):
 
 
 def test_a_pass_that_crashes_is_named(monkeypatch):
-    monkeypatch.setattr(_pipeline, "fuse", lambda function: {}["missing"])
+    monkeypatch.setattr(stages, "fuse", lambda function: {}["missing"])
     with pytest.raises(Mismatch, match="got raised KeyError") as caught:
         check(lambda x: -x, np.ones(3))
     assert caught.value.stage == "fused"

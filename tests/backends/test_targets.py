@@ -1,0 +1,50 @@
+"""The vector path at each width: run where this processor can, and compiled for the others."""
+
+import llvmlite.binding
+import numpy as np
+import pytest
+from support.compare import check
+
+import stridewise as sw
+from stridewise._pipeline import Lowered
+from stridewise.backends.cpu import jit
+
+X86 = "x86_64-unknown-linux-gnu"
+TARGETS = {
+    "sse": (jit.Target(X86, "x86-64-v2", "+sse4.2"), "xmm"),
+    "avx2": (jit.Target(X86, "x86-64-v3", "+avx2"), "ymm"),
+    "avx512": (jit.Target(X86, "x86-64-v4", "+avx512bw"), "zmm"),
+    "neon": (jit.Target("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
+}
+RUNNABLE = [name for name, (target, _) in TARGETS.items() if target.features in jit.host().features]
+
+
+def many_kinds_of_kernel(x, counts):
+    e = np.exp(x[::-1, ::2] - x.max(axis=1, keepdims=True))
+    x[1:-1] += np.roll(x, 1, 1)[2:] - x[:-2]
+    picked = x[counts[:, None] % 37, (x[0] * 9).astype(int)]
+    return e / e.sum(axis=0), (counts + 1 > 3).sum(), x.argmax(1), (x * 1j).T, picked, x @ x.T
+
+
+def arguments():
+    return np.random.default_rng(1).normal(size=(37, 131)), np.arange(77, dtype=np.int8)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("bits", [128, 256, 512])
+@pytest.mark.parametrize("name", RUNNABLE)
+def test_each_width_gives_numpys_answers(name, bits, dynamic, monkeypatch):
+    """LLVM splits a vector that is too wide, so every width's loops run on every processor."""
+    sw.jit(lambda x: -x)(np.ones(1))  # The runtime is compiled once, for the real host.
+    monkeypatch.setattr(jit, "host", lambda: TARGETS[name][0])
+    monkeypatch.setattr(jit.Target, "vector_bits", bits)
+    check(many_kinds_of_kernel, *arguments(), ulps=64, scale=64.0, dynamic=dynamic)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_each_target_gets_its_widest_registers(name):
+    llvmlite.binding.initialize_all_targets()
+    llvmlite.binding.initialize_all_asmprinters()
+    target, register = TARGETS[name]
+    traced = sw.jit(many_kinds_of_kernel).lower(*arguments())
+    assert register in Lowered(traced._mhlo, traced._signature, target).text("asm")

@@ -1,0 +1,16 @@
+"""The benchmark suite's programs give NumPy's answers."""
+
+import pytest
+from timing import Call, check
+from workloads import WORKLOADS
+
+import stridewise as sw
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_workload_agrees_with_numpy(name, dynamic):
+    workload = WORKLOADS[name]
+    size = min(workload.size, max(workload.size // 3, 16))
+    compiled = Call(sw.jit(workload.function, dynamic=dynamic), workload.arguments(size))
+    check(compiled, Call(workload.function, workload.arguments(size)), name)
