@@ -8,6 +8,7 @@ import operator
 import os
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable
 from types import MethodType
 from typing import (
@@ -27,9 +28,12 @@ from typing import (
 import numpy as np
 
 from . import tracer
+from ._cache import start_runtime
+from ._misses import why_missed
 from ._pipeline import Lowered
+from .backends.cpu.cores import MOST_THREADS
 from .backends.cpu.forwarding import Forwarder
-from .backends.cpu.jit import set_thread_count, start_runtime
+from .backends.cpu.jit import set_thread_count
 from .backends.version import Call, Version
 from .ir.collector import paused_collection
 from .ir.records import record
@@ -39,6 +43,9 @@ from .tracer.errors import TraceError, refusal
 from .tracer.history import History
 from .tracer.host_calls import restartable
 
+if TYPE_CHECKING:
+    from ._explain import Explanation
+
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
 R = TypeVar("R")
@@ -46,7 +53,8 @@ Backend = Literal["cpu", "reference", "xla"]
 
 # A call that misses tries every version, so beyond this many the oldest is dropped.
 MOST_VERSIONS = 64
-MOST_THREADS = 1024
+# So many compilations of one function are seldom meant.
+COMPILES_BEFORE_A_WARNING = 16
 
 
 class CacheInfo(NamedTuple):
@@ -84,7 +92,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         functools.update_wrapper(self, function)
         self._options, self._history = options, History(options.dynamic)
         self._versions, self._compiles = [], 0
-        self._refused = set()
+        self._refused, self._recompiles = set(), deque(maxlen=MOST_VERSIONS)
         self._lock = threading.RLock()
         if os.environ.get("STRIDEWISE_DISABLE", "0") in ("", "0"):
             self.forward_to(self._miss)
@@ -95,7 +103,9 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     _versions: list[Version]
     _compiles: int
     _refused: set[object]
+    _recompiles: deque[str]
     _lock: threading.RLock
+    _has_warned = False
 
     if TYPE_CHECKING:
 
@@ -106,6 +116,18 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         with self._lock:
             history = self._history.copy()
         return self._lower(args, kwargs, history)._made_for(args, kwargs)
+
+    def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
+        """Say what this call is compiled to, and why. Nothing is run or kept.
+
+        The result prints as text, shows as a page in a notebook, and has `save(path)` for HTML.
+        """
+        from ._explain import Explanation
+
+        with self._lock:
+            pending = None if self._fitting(args, kwargs) else self._why_missed(args, kwargs)
+            recompiles = list(self._recompiles)
+        return Explanation(self.lower(*args, **kwargs), self._compiles, recompiles, pending)
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(self._compiles, len(self._versions))
@@ -120,7 +142,9 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         return self if instance is None else _Bound(self, instance)
 
     def __reduce__(self) -> Any:
-        return self.__qualname__
+        from ._pickling import reduce
+
+        return reduce(self)
 
     def __repr__(self) -> str:
         return f"<jit of {self.__wrapped__!r}>"
@@ -156,21 +180,36 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     def _version_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Version:
         """Another thread may have compiled it since the miss, or changed what the trace read."""
         for compiled in itertools.count():
-            failure = None
-            for version in self._versions:
-                if (failure := Call(version.signature, args, kwargs).first_failure()) is None:
-                    return version
+            if version := self._fitting(args, kwargs):
+                return version
+            reason = self._why_missed(args, kwargs)
             if compiled == 3:
                 break
+            if reason and self._compiles + 1 == COMPILES_BEFORE_A_WARNING and not self._has_warned:
+                self._has_warned = True
+                message = f"{self!r} has now been compiled {self._compiles + 1} times, as {reason}"
+                warnings.warn(f"{message}. See its explain().", RuntimeWarning, stacklevel=4)
             history = self._history.copy()
-            start_runtime()
+            if self._options.backend == "cpu":
+                start_runtime()
             with paused_collection():
                 self._add(self._lower(args, kwargs, history)._compile(self._options.backend))
             self._history = history
+            self._recompiles += [reason] if reason else []
         raise refusal(
-            f"what the function reads changes while it is being compiled ({failure})",
+            f"what the function reads changes while it is being compiled ({reason})",
             "Pass what changes as an argument.",
         )
+
+    def _fitting(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Version | None:
+        calls = ((each, Call(each.signature, args, kwargs)) for each in self._versions)
+        return next((version for version, call in calls if call.first_failure() is None), None)
+
+    def _why_missed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        """The guard of the newest version that a call fails."""
+        if not self._versions:
+            return None
+        return why_missed(self.__wrapped__, Call(self._versions[-1].signature, args, kwargs))
 
     def _add(self, version: Version) -> None:
         if version.signature.calls_host:
@@ -194,6 +233,10 @@ class _Bound(functools.partial[Any]):
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         lower: Callable[..., Lowered] = self.func.lower
         return lower(self.__self__, *args, **kwargs)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        explain: Callable[..., Explanation] = self.func.explain
+        return explain(self.__self__, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name == "__wrapped__":

@@ -6,6 +6,7 @@ import contextlib
 from functools import cached_property
 from typing import Any, Self
 
+from ._cache import compile_or_load
 from .backends import cpu
 from .backends.cpu import jit
 from .backends.version import Call, Version
@@ -86,7 +87,9 @@ class Lowered:
 
     @cached_property
     def _llvm(self) -> cpu.Program:
-        return cpu.to_llvm(self._memref, self._signature, self._fastmath)
+        from .backends.cpu.emit_main import emit_main
+
+        return cpu.Program.of(emit_main(self._memref, self._fastmath), self._signature)
 
     def _compile(self, backend: str) -> Version:
         if backend == "reference":
@@ -97,7 +100,7 @@ class Lowered:
             from .backends import xla
 
             return xla.compile_function(self._mhlo, self._signature, _refused)
-        return cpu.load(self._llvm, self._target)
+        return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
 
     def text(self, stage: str, *, generic: bool = False) -> str:
         """The program at one of the stages. `generic` is MLIR's generic form, for outside tools."""

@@ -109,6 +109,8 @@ class Op:
     regions: Blocks
     results: Values = ()
     location: Location | None = None
+    # Why a pass made this kernel or buffer, for `explain`.
+    reason: str = ""
 
     def infer(self) -> Type | Types:
         """Check the op's constraints, raising VerifyError, and give its result types."""
@@ -162,6 +164,10 @@ class Op:
         (result,) = self.results
         return result
 
+    def because(self: AnOp, reason: str) -> AnOp:
+        self.reason = reason
+        return self
+
     def rebuilt(
         self: AnOp,
         value: Callable[[Value], Value],
@@ -177,7 +183,7 @@ class Op:
             attribute = getattr(self, name)
             fields[name] = _substitute_in(attribute, sizes) if sizes else attribute
         copy = type(self)(**fields)
-        copy.location = self.location
+        copy.location, copy.reason = self.location, self.reason
         return copy
 
 

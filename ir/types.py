@@ -27,6 +27,9 @@ class Element:
     def __repr__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return element_of, (self.dtype,)
+
     @property
     def element(self) -> Element:
         return self

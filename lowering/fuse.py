@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from ..ir.analysis import captured_by, inputs_of, viewed_base
 from ..ir.builder import Builder, Copier
@@ -45,13 +46,16 @@ class _Kernel:
 
 
 class _Plan:
-    """Decides which ops are `inlined` into the kernels that read them, and which are `roots`."""
+    """Decides which ops are `inlined` into the kernels that read them, and which are `roots`.
+
+    Each root, and each value that must be stored, comes with the reason.
+    """
 
     def __init__(self, body: Block) -> None:
         self.inlined: set[Op] = set()
-        self.roots: set[Op] = set()
+        self.roots: dict[Op, str] = {}
         self.cached_axes: dict[Op, int] = {}
-        self._stored: set[Value] = set()
+        self._stored: dict[Value, str] = {}
         # For each value: the kernels that read it, at which index, and how far below their root.
         self._uses: dict[Value, dict[tuple[_Kernel, Sizes], int]] = defaultdict(dict)
         self._next_write: dict[Value, int] = {}
@@ -60,7 +64,7 @@ class _Plan:
         self._block(body)
 
     def _block(self, block: Block) -> None:
-        self._stored.update(block.results)
+        self._store(block.results, "it is passed on from a loop's body or a branch")
         next_temporary = math.inf
         for position, op in reversed(list(enumerate(block.ops))):
             self._next_temporary = next_temporary
@@ -70,34 +74,37 @@ class _Plan:
                 if base.shape:
                     self._next_write[base] = position
         # Kernels do not reach across blocks, except for values that read no memory.
-        self._stored.update(
-            value for value in captured_by(block) if self._uses[value] and not is_free(value)
-        )
+        used = (value for value in captured_by(block) if self._uses[value] and not is_free(value))
+        self._store(used, "it is read inside a later loop or branch")
+
+    def _store(self, values: Iterable[Value], reason: str) -> None:
+        self._stored.update(dict.fromkeys(values, reason))
 
     def _decide(self, op: Op, position: int) -> None:
         if isinstance(op, tensor.Update) and op.source.shape:
-            self._stored.add(op.dest)
+            self._store([op.dest], "part of it is overwritten")
             self._record([Read(op.source, loop_nest(op.source.shape))], _Kernel(position), 0)
         elif isinstance(op, Routine):
-            self.roots.add(op)
-            self._stored.update(_operands_in_memory(op))
+            self.roots[op] = f"{_title(op)} gives its whole result at once"
+            self._store(_operands_in_memory(op), f"{_title(op)} needs it in memory")
             # It writes in any order, so to what it reads it is a kernel after its own write.
             streams = [Read(value, loop_nest(value.shape)) for value in op.streamed]
             self._record(streams, _Kernel(position + 1), 0)
         elif not is_computable(op) or not any(value.shape for value in op.operands + op.results):
-            self._stored.update(op.operands)
+            self._store(op.operands, f"{_title(op)} needs it in memory")
             for region in op.regions:
                 self._block(region)
         else:
-            self._stored.update(value for region in op.regions for value in captured_by(region))
+            self._store((x for region in op.regions for x in captured_by(region)), "it is captured")
             self._place(op, position)
 
     def _place(self, op: Op, position: int) -> None:
         uses = {use: depth for value in op.results for use, depth in self._uses[value].items()}
         shape = op.results[0].shape
-        must_store = not shape or not self._stored.isdisjoint(op.results)
+        reasons = (self._stored[value] for value in op.results if value in self._stored)
+        must_store = next(reasons, "" if shape else "it is a scalar")
         if must_store and isinstance(op, View) and _is_best_viewed(op):
-            self._stored.add(op.operand)
+            self._stored[op.operand] = must_store
             return
         if is_free(op.results[0]) or (not must_store and self._inlines(op, uses)):
             self.inlined.add(op)
@@ -109,9 +116,10 @@ class _Plan:
             index = row + loop_nest(shape[len(row) :], row)
             self._record(reads(op, index), next(iter(uses))[0], max(uses.values()) + 1)
         else:
-            must_store = True
+            repeats = "its elements are read many times, and recomputing them would cost more"
+            must_store = must_store or self._obstacle(op, uses) or repeats
         if must_store:
-            self.roots.add(op)
+            self.roots[op] = must_store
             self._record(reads(op, loop_nest(shape)), _Kernel(position), 1)
 
     def _record(self, found: list[Read] | None, kernel: _Kernel, depth: int) -> None:
@@ -125,16 +133,21 @@ class _Plan:
         size = estimate(product(op.results[0].shape))
         computed = sum(estimate(evaluations(index)) for _, index in uses)
         recomputing = (computed - size) * self._costs[op]
-        return self._can_move(op, uses) and recomputing <= size * STORE_COST + computed * LOAD_COST
+        return (
+            not self._obstacle(op, uses) and recomputing <= size * STORE_COST + computed * LOAD_COST
+        )
 
-    def _can_move(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> bool:
-        """Moved past a write to what it reads, an op would force a copy of that whole array."""
+    def _obstacle(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> str:
+        """Why an op must not move down into the kernels that read it, if there is a reason."""
         latest = max((kernel.position for kernel, _ in uses), default=0)
         if self._held[op] > 1 and self._next_temporary < latest:
-            return False  # Computed now, it frees memory for the next large result.
+            return "computing it now frees memory for the next large result"
+        # Moved past that write, the op would force a copy of the whole array.
         writes = (self._next_write.get(viewed_base(operand), latest) for operand in op.operands)
-        return (
-            min(writes, default=latest) >= latest and max(uses.values(), default=0) < DEEPEST_KERNEL
+        if min(writes, default=latest) < latest:
+            return "what it is computed from is overwritten before it is used"
+        return "the kernel that reads it is too long" * (
+            max(uses.values(), default=0) >= DEEPEST_KERNEL
         )
 
     def _cached_row(self, op: Op, uses: dict[tuple[_Kernel, Sizes], int]) -> Sizes:
@@ -148,7 +161,13 @@ class _Plan:
         row = indices[0][:shared]
         is_computed_once = estimate(evaluations(row)) == estimate(product(shape[:shared])) > 1
         fits = estimate(product(shape[shared:])) in CACHED_ROW_LENGTHS
-        return row if is_computed_once and fits and self._can_move(op, uses) else ()
+        return row if is_computed_once and fits and not self._obstacle(op, uses) else ()
+
+
+def _title(op: Op) -> str:
+    if isinstance(op, scf.For | scf.While | Branch):
+        return "a branch" if isinstance(op, Branch) else "a loop"
+    return f"`{getattr(op, 'call_target_name', None) or getattr(op, 'ufunc', op.name)}`"
 
 
 def _operands_in_memory(op: Routine) -> set[Value]:
@@ -283,4 +302,8 @@ class _Grouper(Copier):
 
         visit(results[0])
         operands = tuple(map(self.value, inputs))
-        return self.build.emit(mhlo.Fusion(operands, self.build.region(types_of(operands), body)))
+        location = self.build.location
+        fusion = mhlo.Fusion(operands, self.build.region(types_of(operands), body))
+        self.build.location = location
+        overlaps = "it is written over elements that its kernel has yet to read"
+        return self.build.emit(fusion.because(self.plan.roots[root] if root else overlaps))

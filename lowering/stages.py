@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from ..ir.core import Function
 from ..ir.dialects import memref
 from . import selections, vectorize
@@ -17,7 +20,7 @@ from .recurrences import carry_stored_elements
 from .siblings import merge_sibling_reductions
 from .simplify import keep_computed_results, simplify
 
-__all__ = ["expand", "fuse", "lower_to_loops", "optimize", "to_buffers"]
+__all__ = ["PASSES", "expand", "fuse", "lower_to_loops", "optimize", "to_buffers"]
 
 rewrite = simplify + legalize + selections.rules + vectorize.rules
 
@@ -39,3 +42,21 @@ def to_buffers(function: Function) -> Function:
 
 def expand(function: Function) -> Function:
     return expand_memrefs(function) if function.find(memref.Reshape) else function
+
+
+class Pass(NamedTuple):
+    """A pass as `stridewise opt` runs it, on a function and the bits of a vector."""
+
+    takes: str
+    run: Callable[[Function, int], Function]
+
+
+PASSES = {
+    "canonicalize": Pass("tensors", lambda function, _: simplify(function)),
+    "legalize": Pass("tensors", lambda function, _: (simplify + legalize)(function)),
+    "simplify": Pass("the mhlo stage", lambda function, _: optimize(function)),
+    "fuse": Pass("what simplify gives", lambda function, _: fuse(function)),
+    "bufferize": Pass("what fuse gives", lambda function, _: to_buffers(function)),
+    "lower-to-loops": Pass("the lhlo stage", lambda function, bits: lower_to_loops(function, bits)),
+    "expand-memrefs": Pass("buffers", lambda function, _: expand(function)),
+}

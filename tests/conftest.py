@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ["STRIDEWISE_CACHE"] = "0"
 pytest.register_assert_rewrite("support")
 
 settings.register_profile(

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+MOST_TRACED_OPS = 200_000
+
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
@@ -27,6 +29,7 @@ class _LocatingBuilder(Builder):
     def __init__(self, block: Block) -> None:
         super().__init__(block)
         self.enclosing: list[Block] = []
+        self.count = 0
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -39,6 +42,12 @@ class _LocatingBuilder(Builder):
 
     def prepare(self, op: Op) -> None:
         self.location = user_location()
+        self.count += 1
+        if self.count > MOST_TRACED_OPS:
+            raise refusal(
+                f"unrolling its loops and calls gives this function over {MOST_TRACED_OPS:,} ops",
+                "Let its loops go through ranges or arrays, and write recursion as a loop.",
+            )
         super().prepare(op)
 
 

@@ -60,7 +60,8 @@ def _run_inner_loop(op: lmhlo.UfuncLoop, emitter: Emitter) -> Ref:
     """Gives whether an allocation failed meanwhile."""
     code, module = emitter.code, emitter.unit.module
     types = [buffer.memref for buffer in op.buffers]
-    name, function, data = api.inner_loop(op.ufunc, [type.element.dtype for type in types])
+    loop = op.ufunc, [type.element.dtype for type in types]
+    name = f"numpy.{op.ufunc}.{''.join(dtype.char for dtype in loop[1])}"
     dimensions = (types[0].shape[0], *op.core_sizes)
     strides = [[type.element.dtype.itemsize * step for step in type.strides] for type in types]
     steps = [*(each[0] for each in strides), *(step for each in strides for step in each[1:])]
@@ -68,11 +69,11 @@ def _run_inner_loop(op: lmhlo.UfuncLoop, emitter: Emitter) -> Ref:
     code.store(i32(0), error_number)
     code.call_pointer(
         "void",
-        module.imported(name, function),
+        module.imported(name, api.inner_loop, *loop),
         code.array([address(emitter, buffer) for buffer in op.buffers]),
         code.array(list(map(emitter.size, dimensions))),
         code.array(list(map(emitter.size, steps))),
-        module.imported(f"{name}.data", data) if data else NULL,
+        module.imported(f"{name}.data", api.loop_data, *loop) if api.loop_data(*loop) else NULL,
     )
     return code.compare("eq", code.load("i32", error_number), i32(errno.ENOMEM))
 
@@ -105,7 +106,7 @@ def _key_counter() -> int:
 
 @emit.register
 def _(op: calls.FreshKey, emitter: Emitter) -> Ref:
-    counter = emitter.unit.module.imported("key_counter", _key_counter())
+    counter = emitter.unit.module.imported("key_counter", _key_counter)
     return emitter.code.value("i64", f"atomicrmw add {counter}, i64 1 monotonic")
 
 
@@ -130,10 +131,9 @@ def _call_c(op: calls.CustomCall, target: CTarget, emitter: Emitter) -> list[Ref
     code, unit = emitter.code, emitter.unit
     made = [_new_buffer(emitter, *pair) for pair in zip(op.results, op.types, strict=True)]
     outputs = [address(emitter, x) for x in (*(op.buffers[k] for k in op.updated), *op.results)]
-    unit.kept_alive.append(target)
     code.call_pointer(
         "void",
-        unit.module.imported(unit.fresh_name("target"), target.address),
+        unit.module.imported(unit.fresh_name("target"), getattr, target, "address"),
         outputs[0] if len(outputs) == 1 else code.array(outputs),
         code.array([address(emitter, buffer) for buffer in op.buffers]),
     )
@@ -155,8 +155,7 @@ class _PythonCall:
 
     def _known(self, value: object) -> Ref:
         unit = self.emitter.unit
-        unit.kept_alive.append(value)
-        return unit.module.imported(unit.fresh_name("object"), id(value))
+        return unit.module.imported(unit.fresh_name("object"), id, value)
 
     def _call(self, function: object, arguments: list[Ref]) -> Ref:
         """Gives a new reference, and drops those of the arguments."""
@@ -207,7 +206,8 @@ class _PythonCall:
         shapes = (size for type in op.types for size in type.shape)
         sizes = [self.emitter.size(ANY_SIZE if size in op.new_sizes else size) for size in shapes]
         boxed = [code.call("ptr", "PyLong_FromLongLong", size) for size in sizes]
-        return self._call(functools.partial(self.target.accept, op.types), [returned, *boxed])
+        types = tuple(type.with_shape((0,) * type.rank) for type in op.types)
+        return self._call(functools.partial(self.target.accept, types), [returned, *boxed])
 
     def _scalar_result(self, returned: Ref, kind: type) -> Ref:
         """A number is read straight from its object: scalar loops draw millions of them."""

@@ -10,6 +10,7 @@ from .descriptors import llvm_type, make_descriptor
 from .emit_arith import suffix
 from .emitter import OUT_OF_MEMORY, Emitter, emit
 from .llvm import NULL, Ref, i32, i64
+from .numpy_api import data_address
 
 
 def describe(
@@ -61,8 +62,7 @@ def _(op: memref.Dealloc, emitter: Emitter) -> None:
 @emit.register
 def _(op: memref.GetGlobal, emitter: Emitter) -> Ref:
     unit = emitter.unit
-    unit.kept_alive.append(op.value)
-    data = unit.module.imported(unit.fresh_name("constant"), op.value.ctypes.data)
+    data = unit.module.imported(unit.fresh_name("constant"), data_address, op.value)
     return describe(emitter, NULL, data, op.result.memref)
 
 

@@ -11,7 +11,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import singledispatch
-from typing import Any
 
 from ...ir.core import Block, Op, Value, Values
 from ...ir.records import entity
@@ -36,13 +35,21 @@ class Unit:
     fastmath: bool = False
     # The error type, message and count of shown integers for each status from FIRST_FAILURE.
     failures: list[tuple[type[BaseException], str, int]] = field(default_factory=list)
-    # Python objects that the code refers to by address.
-    kept_alive: list[Any] = field(default_factory=list)
+    result_types: list[str] = field(default_factory=list)
     serials: Iterator[int] = field(default_factory=itertools.count)
 
     @property
     def most_shown(self) -> int:
         return max((count for _, _, count in self.failures), default=0)
+
+    def without_code(self) -> Unit:
+        """What it takes to make an entry for this unit's object code, and to link it."""
+        module = Module()
+        module.imports = self.module.imports
+        return Unit(module, self.fastmath, self.failures, self.result_types)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "serials"}
 
     def fresh_name(self, prefix: str) -> str:
         return f"{prefix}{next(self.serials)}"

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from ...ir import signature as sig
-from ...ir.types import BOOL, Types, element_of
+from ...ir.types import BOOL, element_of
 from . import numpy_api as api
-from .descriptors import Descriptor, SizeCode, llvm_type
+from .descriptors import Descriptor, SizeCode
 from .emitter import FIRST_FAILURE, OUT_OF_MEMORY, PYTHON_EXCEPTION, SHOWN_OFFSET, Unit
 from .guards import Guards
-from .llvm import NULL, Code, Ref, i32, i64
+from .llvm import NULL, Code, Module, Ref, i32, i64
 from .steps import Slot, Steps
 
 _NEW_SCALAR = {
@@ -29,9 +29,9 @@ _NEW_SCALAR = {
 }
 
 
-def emit_entry(unit: Unit, signature: sig.Signature, result_types: Types) -> list[Any]:
+def emit_entry(module: Module, unit: Unit, signature: sig.Signature) -> list[Any]:
     """Define `entry`, and give the list that must be its `self`."""
-    return _Entry(unit, signature).emit(result_types)
+    return _Entry(module, unit, signature).emit(unit.result_types)
 
 
 def _raise_failure(
@@ -44,15 +44,15 @@ def _raise_failure(
 
 
 class _Entry:
-    def __init__(self, unit: Unit, signature: sig.Signature) -> None:
+    def __init__(self, module: Module, unit: Unit, signature: sig.Signature) -> None:
         self.unit, self.signature = unit, signature
         self.code = Code(
-            unit.module, "entry", "ptr", ["ptr", "ptr", "i64", "ptr"], "", "noinline optnone"
+            module, "entry", "ptr", ["ptr", "ptr", "i64", "ptr"], "", "noinline optnone"
         )
         self.size, self.steps = SizeCode(self.code), Steps(self.code)
         self.terms: dict[sig.Term, Slot] = {}
 
-    def emit(self, result_types: Types) -> list[Any]:
+    def emit(self, result_types: Sequence[str]) -> list[Any]:
         code, steps, signature = self.code, self.steps, self.signature
         # The version may be dropped while it runs, and `self` keeps this code loaded.
         code.call("void", "Py_IncRef", code.parameters[0])
@@ -60,12 +60,12 @@ class _Entry:
         steps.on_error = "raise"
         most_shown = self.unit.most_shown
         context = code.alloca(f"[{SHOWN_OFFSET // 8 + most_shown} x i64]", "zeroinitializer")
-        slots = [code.alloca(llvm_type(type)) for type in result_types]
+        slots = [code.alloca(type) for type in result_types]
         status = code.call("i32", "main", context, *arguments, *slots)
         code.call("void", "sw_retake_gil", context)
         code.proceed_if(code.compare("eq", status, i32(0)), "failed")
         before_results = dict(self.terms)
-        self._wrap_outputs(list(map(code.load, map(llvm_type, result_types), slots)))
+        self._wrap_outputs(list(map(code.load, result_types, slots)))
         self._clean_up()
         result = self._deliver(signature.result, "succeeded")
 

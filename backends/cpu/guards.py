@@ -14,7 +14,7 @@ from .descriptors import SizeCode, llvm_type, make_descriptor
 from .llvm import NULL, Ref, i32, i64
 from .steps import Slot, Steps
 
-_PREDICATES = {"eq": "eq", "ne": "ne", "ge": "sge"}
+PREDICATES = {"eq": "eq", "ne": "ne", "ge": "sge"}
 # In the form that `sw_expect_array` takes, a size or stride that it leaves to the entry.
 _ANY = -(2**63)
 
@@ -40,7 +40,7 @@ class Guards:
         arguments = [ref for guard in signature.inputs for ref in self._input(guard)]
         for condition in signature.conditions:
             size = self.size(condition.size)
-            steps.expect(code.compare(_PREDICATES[condition.relation], size, i64(0)))
+            steps.expect(code.compare(PREDICATES[condition.relation], size, i64(0)))
         if written and len(arrays := written + others) > 1:
             exactly = steps.load(steps.known(sig.share_memory))
             listed = code.array(list(map(steps.load, arrays))), i64(len(arrays))

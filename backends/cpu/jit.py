@@ -7,7 +7,7 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ import llvmlite.binding as llvm
 
 from ...ir.records import record
 from . import numpy_api
+from .assumptions import check_assumptions
+from .cores import default_thread_count
 
 _RUNTIME = "stridewise_runtime"
 _RUNTIME_EXPORTS = ("sw_thread_count", "sw_reset_pool", "sw_handler", "sw_handler_capsule")
@@ -101,6 +103,22 @@ def object_code(text: str, target: Target) -> bytes:
         return bytes(machine.emit_object(module))
 
 
+def closed_object(texts: Sequence[str], prefix: str) -> bytes:
+    """One object file of several modules. It shows only the names with a prefix, less that."""
+    with _parsed(texts[0], machine := _machine(host())) as module:
+        for text in texts[1:]:
+            module.link_in(llvm.parse_assembly(text, module._context))
+        for each in (*module.functions, *module.global_variables):
+            if not (each.is_declaration or each.name.startswith(prefix)):
+                each.linkage, each.name = "internal", f"stridewise.{each.name}"
+        for each in (each for each in module.functions if each.name.startswith(prefix)):
+            each.name = (name := each.name.removeprefix(prefix))
+            if each.name != name:
+                raise ValueError(f"the C library has a function named {name!r}, which is needed")
+        _optimize(module, machine)
+        return bytes(machine.emit_object(module))
+
+
 def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
     """Link object code to the runtime. It stays loaded while the returned addresses live."""
     with _lock:
@@ -132,43 +150,64 @@ def immortal(resource: Any) -> Any:
     return resource
 
 
-def runtime_text() -> str:
-    sources = sorted(Path(__file__).with_name("runtime").glob("*.ll"))
+def runtime_text(without: Collection[str] = ()) -> str:
+    files = Path(__file__).with_name("runtime").glob("*.ll")
+    sources = sorted(file for file in files if file.stem not in without)
     return "\n".join(source.read_text() for source in sources)
 
 
 class _RuntimeBuild(threading.Thread):
     """LLVM needs no GIL, so it compiles the runtime while the first function is being traced."""
 
-    code = b""
-
-    def __init__(self) -> None:
+    def __init__(self, code: bytes | None) -> None:
         super().__init__(name="stridewise runtime")
-        # Level 1 takes five times as long to compile, and saves a call only 15 ns.
-        self.machine, self.context = _machine(host(), level=0), llvm.create_context()
-        self.module = llvm.parse_assembly(runtime_text(), self.context)
-        self.module.triple = self.machine.triple
-        self.module.data_layout = str(self.machine.target_data)
-        self.start()
-        os.register_at_fork(before=self.join)
+        self.code = code or b""
+        if not code:
+            # Level 1 takes five times as long to compile, and saves a call only 15 ns.
+            self.machine, self.context = _machine(host(), level=0), llvm.create_context()
+            self.module = llvm.parse_assembly(runtime_text(), self.context)
+            self.module.triple = self.machine.triple
+            self.module.data_layout = str(self.machine.target_data)
+            self.start()
 
     def run(self) -> None:
         with self.context, self.module:
             self.code = self.machine.emit_object(self.module)
 
 
-_runtime_build = functools.cache(_RuntimeBuild)
+_builds: list[_RuntimeBuild] = []
 
 
-def start_runtime() -> None:
+def start_runtime(kept_code: Callable[[], bytes | None] = bytes) -> None:
+    """Begin to compile the runtime, unless that has begun, or its code has been kept."""
     with _lock:
-        _runtime_build()
+        if not _builds:
+            _builds.append(_RuntimeBuild(kept_code()))
+
+
+def runtime_code() -> bytes:
+    start_runtime()
+    if _builds[0].is_alive():
+        _builds[0].join()
+    return _builds[0].code
+
+
+def _before_fork() -> None:
+    """A child would wait for ever for a thread of its parent that was inside LLVM."""
+    _lock.acquire()
+    if _builds:
+        runtime_code()
+
+
+os.register_at_fork(
+    before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 @functools.cache
 def _runtime() -> Any:
-    _runtime_build().join()
-    code = _runtime_build().code
+    check_assumptions()
+    code, threads = runtime_code(), default_thread_count()
     runtime = immortal(_link(llvm.JITLibraryBuilder(), _RUNTIME, code, {}, _RUNTIME_EXPORTS))
     pointer = ctypes.c_void_p
     new_capsule = numpy_api.python_function(
@@ -176,15 +215,11 @@ def _runtime() -> Any:
     )
     capsule = new_capsule(runtime["sw_handler"], immortal(_HANDLER_NAME), None)
     pointer.from_address(runtime["sw_handler_capsule"]).value = capsule
-    ctypes.c_int64.from_address(runtime["sw_thread_count"]).value = default_thread_count()
+    ctypes.c_int64.from_address(runtime["sw_thread_count"]).value = threads
     reset_pool = ctypes.CFUNCTYPE(None)(runtime["sw_reset_pool"])
     reset_pool()
     os.register_at_fork(after_in_child=reset_pool)
     return runtime
-
-
-def default_thread_count() -> int:
-    return int(os.environ.get("STRIDEWISE_NUM_THREADS") or len(os.sched_getaffinity(0)))
 
 
 def set_thread_count(count: int) -> None:

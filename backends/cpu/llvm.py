@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Ref(NamedTuple):
@@ -35,16 +35,23 @@ def struct(types: Sequence[str]) -> str:
     return f"{{ {', '.join(types)} }}"
 
 
+class Address(NamedTuple):
+    """`find(*things)`, in whichever process the code is loaded. The things live as long as it."""
+
+    find: Callable[..., int]
+    things: tuple[Any, ...]
+
+
 class Module:
     def __init__(self) -> None:
         self.definitions: dict[str, str] = {}
         self.declarations: dict[str, str] = {}
         # Addresses are linked by name, so the object code does not depend on this process.
-        self.imports: dict[str, int] = {}
+        self.imports: dict[str, Address] = {}
         self._names_by_code: dict[str, str] = {}
 
-    def imported(self, name: str, address: int) -> Ref:
-        self.imports[name] = address
+    def imported(self, name: str, find: Callable[..., int], *things: object) -> Ref:
+        self.imports[name] = Address(find, things)
         self.declarations[name] = f"@{name} = external global i8"
         return Ref("ptr", f"@{name}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,20 +11,28 @@ import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from ...ir.targets import find_ufunc, loop_position
+from ...ir.types import Array
 
 # Byte offsets of fields. `runtime/python.ll` spells out the whole of an ndarray.
 OBJECT_TYPE = 8
 SCALAR_VALUE = 16
 LIST_ITEMS = 24
 ARRAY_DATA = 16
+ARRAY_RANK = 24
 ARRAY_SHAPE = 32
 ARRAY_STRIDES = 40
+ARRAY_DTYPE = 56
+ARRAY_FLAGS = 64
+ARRAY_HANDLER = 88
+DTYPE_ITEM_SIZE = 40
 
+ABI_MAJOR = 2
+OWNS_DATA = 0x4
 ALIGNED = 0x100
 WRITEABLE = 0x400
 FASTCALL_WITH_KEYWORDS = 0x82
 
-_API_SLOTS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
+API_SLOTS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
 
 
 class MethodDef(ctypes.Structure):
@@ -35,7 +44,7 @@ class MethodDef(ctypes.Structure):
     )
 
 
-class _Ufunc(ctypes.Structure):
+class Ufunc(ctypes.Structure):
     _fields_ = (
         ("header", ctypes.c_void_p * 2),
         ("counts", ctypes.c_int * 4),
@@ -49,20 +58,38 @@ def python_function(name: str, returns: Any, *parameters: Any) -> Any:
     return ctypes.PYFUNCTYPE(returns, *parameters)((name, ctypes.pythonapi))
 
 
-def addresses() -> dict[str, int]:
-    """What the runtime links to in NumPy."""
+@functools.cache
+def function_table() -> Any:
     unwrap = python_function(
         "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
     )
-    table = ctypes.cast(unwrap(_multiarray_umath._ARRAY_API, None), ctypes.POINTER(ctypes.c_void_p))
-    return {"PyArray_Type": id(np.ndarray)} | {name: table[k] for name, k in _API_SLOTS.items()}
+    return ctypes.cast(unwrap(_multiarray_umath._ARRAY_API, None), ctypes.POINTER(ctypes.c_void_p))
 
 
-def inner_loop(name: str, dtypes: Sequence[np.dtype[Any]]) -> tuple[str, int, int | None]:
-    """A symbol for a ufunc's loop over these operand types, its address, and its data's."""
-    ufunc, codes = find_ufunc(name), "".join(dtype.char for dtype in dtypes)
+def addresses() -> dict[str, int]:
+    """What the runtime links to in NumPy."""
+    table = function_table()
+    return {"PyArray_Type": id(np.ndarray)} | {name: table[k] for name, k in API_SLOTS.items()}
+
+
+def data_address(array: Array) -> int:
+    return array.ctypes.data
+
+
+def _loop(name: str, dtypes: Sequence[np.dtype[Any]]) -> tuple[Ufunc, int]:
+    ufunc = find_ufunc(name)
     position = ufunc and loop_position(ufunc, dtypes)
-    assert position is not None, f"{name} has no loop for {codes}"
-    fields = _Ufunc.from_address(id(ufunc))
-    data = fields.data[position] if fields.data else None
-    return f"numpy.{name}.{codes}", fields.functions[position], data
+    assert position is not None, f"{name} has no loop for {dtypes}"
+    return Ufunc.from_address(id(ufunc)), position
+
+
+def inner_loop(name: str, dtypes: Sequence[np.dtype[Any]]) -> int:
+    """The address of a ufunc's loop over these operand types."""
+    fields, position = _loop(name, dtypes)
+    return int(fields.functions[position])
+
+
+def loop_data(name: str, dtypes: Sequence[np.dtype[Any]]) -> int:
+    """The address that such a loop is to be passed, which may be null."""
+    fields, position = _loop(name, dtypes)
+    return int(fields.data[position] or 0) if fields.data else 0

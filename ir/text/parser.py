@@ -14,6 +14,7 @@ from .tree import MLIRError, Name, Node, Position, Region, TextType
 _VALUE = re.compile(r"%[\w$.-]+", re.ASCII)
 _LABEL = re.compile(r"\^[\w$.-]+", re.ASCII)
 _FOREIGN_DIALECTS = ("mhlo.", "stablehlo.", "chlo.", "sdy.")
+LONGEST_TEXT = 2**28
 
 
 class ForeignSyntax(MLIRError):
@@ -30,6 +31,8 @@ class Parser(Scanner):
 
     def module(self) -> Node:
         nodes = []
+        if len(self.text) > LONGEST_TEXT:
+            raise MLIRError(self.position, f"the text has over {LONGEST_TEXT:,} characters")
         try:
             while self.offset < len(self.text):
                 if self.accept("#"):

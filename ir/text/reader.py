@@ -38,7 +38,7 @@ from .untrusted import Undecided, admit
 Meaning: TypeAlias = Any
 
 _TERMINATORS = ("func.return", "mhlo.return", "scf.yield", "scf.condition", "scf.reduce")
-_MOST_OPS = 10**6
+_MOST_OPS = 200_000
 
 
 class SizeMismatch(MLIRError):
@@ -128,7 +128,7 @@ class Reader:
 
     def _node(self, node: Node) -> None:
         self._count += 1
-        require(self._count < _MOST_OPS, "the program is too large once its calls are inlined")
+        require(self._count < _MOST_OPS, f"there are over {_MOST_OPS:,} ops once calls are inlined")
         self.declare(node)
         self.build.location = location = TextLocation("<mlir>", node.position.line)
         location.position = node.position

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from ..core import VerifyError
+from ..core import Location, VerifyError
 from ..sizes import Symbol
 from ..types import Array, Element, Tensor, Type, Vector
 
@@ -148,6 +148,8 @@ class Node:
     results: list[Name] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
     position: Position = Position(1, 1)  # noqa: RUF009
+    # The user's line that a written op came from.
+    source: Location | None = None
 
     @property
     def operands(self) -> list[Name]:

@@ -203,7 +203,7 @@ class Writer:
     def _op(self, op: Op) -> None:
         syntax, symbols = syntax_of(op), op.defined_symbols
         name = syntax.name.replace("mhlo.", f"{self.dialect}.", syntax.name.startswith("mhlo."))
-        node = Node(name, results=[Name(result.type) for result in op.results])
+        node = Node(name, results=[Name(result.type) for result in op.results], source=op.location)
         self._declare(node, symbols)
         syntax.write(self, op, node)
         is_loop = isinstance(op, mhlo.While | scf.While | scf.For)

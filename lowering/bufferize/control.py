@@ -17,6 +17,7 @@ from ...ir.types import MemRef, Type
 from .scope import Placed, Scope, bufferize_op
 
 Loop = scf.For | scf.While
+_CARRIED = "a loop changes its own copy, and the original must not change"
 
 
 def _updated_from(value: Value, block: Block) -> Value:
@@ -101,12 +102,14 @@ def _enter_loop(op: Loop, scope: Scope) -> tuple[dict[int, Placed], Values]:
         elif _earlier_version(op, k):
             homes[k] = scope.claim(init, _is_written_in_place(op.body.results[k], op.body), needed)
         elif home := scope.in_registers(op.results[k].tensor):
-            scope.copy_to(scope.operand(init), home.memref)
+            scope.copy_to(scope.operand(init), home.memref, _CARRIED)
             homes[k] = home
         else:
             is_own = scope.can_give(scope.placed[init])
             inits.append(
-                scope.give(scope.claim(init, False, needed) if is_own else scope.copied(init))
+                scope.give(
+                    scope.claim(init, False, needed) if is_own else scope.copied(init, _CARRIED)
+                )
             )
     return homes, tuple(inits)
 

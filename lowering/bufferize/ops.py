@@ -30,7 +30,7 @@ def _(op: mhlo.Constant, scope: Scope) -> None:
 @bufferize_op.register
 def _(op: tensor.Empty, scope: Scope) -> None:
     if op.shape:
-        scope.place(op.result, scope.allocate(op.result.tensor))
+        scope.place(op.result, scope.allocate(op.result.tensor, "it is filled part by part"))
     else:
         scope.values[op.result] = scope.build(mhlo.constant(0, op.element))
 
@@ -44,7 +44,7 @@ def _(op: View, scope: Scope) -> None:
         return
     view = view_of(scope.build, op, source.memref)
     if view is None:
-        source = scope.copied(op.operand)
+        source = scope.copied(op.operand, "its strides allow no view of the new shape")
         view = view_of(scope.build, op, source.memref)
     assert view is not None
     scope.place(op.result, Placed(view, source.buffer, source.is_whole and op.keeps_every_element))
@@ -68,7 +68,7 @@ def _(op: tensor.Update, scope: Scope) -> None:
         rows = reach(kernel, op.target()) or 0
         scope.build.emit(lmhlo.Fusion(inputs, (target,), kernel.body, rows))
     else:
-        scope.copy_to(scope.placed[op.source].memref, target)
+        scope.copy_to(scope.placed[op.source].memref, target, "a stored result is assigned")
 
 
 @bufferize_op.register
@@ -129,5 +129,5 @@ def _outputs(op: mhlo.Fusion, scope: Scope) -> Values:
         if result in updated:
             scope.place(result, scope.claim(updated[result], op.writes_in_place, _read_by(op)))
         elif result.shape:
-            scope.place(result, _spent_input(op, scope) or scope.allocate(result.tensor))
+            scope.place(result, _spent_input(op, scope) or scope.allocate(result.tensor, op.reason))
     return tuple(scope.placed[result].memref for result in op.results if result.shape)

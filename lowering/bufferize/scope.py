@@ -16,6 +16,8 @@ from ...ir.sizes import is_at_most
 from ...ir.types import MemRef, Tensor
 
 LARGEST_REGISTER_ARRAY = 256  # Bytes.
+_ORIGINAL_STAYS = "the copy is written to, and the original must not change"
+_SETTLES = "the new contents go back into the array that they belong to"
 
 
 @entity
@@ -121,8 +123,8 @@ class Scope:
         self.writable.add(buffer)
         return Placed(allocation, buffer)
 
-    def allocate(self, type: Tensor | MemRef) -> Placed:
-        return self.adopt(self.build(memref.Alloc(type.shape, type.element.stored)))
+    def allocate(self, type: Tensor | MemRef, reason: str) -> Placed:
+        return self.adopt(self.build(memref.Alloc(type.shape, type.element.stored).because(reason)))
 
     def in_registers(self, type: Tensor) -> Placed | None:
         """A home on the stack for a tiny array, from which LLVM can move it to registers."""
@@ -132,13 +134,13 @@ class Scope:
         self.writable.add(buffer)
         return Placed(buffer.memref, buffer)
 
-    def copy_to(self, source: Value, target: Value) -> None:
+    def copy_to(self, source: Value, target: Value, reason: str) -> None:
         body = self.build.region([Tensor(target.shape, source.element)], lambda same: [same])
-        self.build.emit(lmhlo.Fusion((source,), (target,), body))
+        self.build.emit(lmhlo.Fusion((source,), (target,), body).because(reason))
 
-    def copied(self, value: Value) -> Placed:
-        copy = self.allocate(value.tensor)
-        self.copy_to(self.placed[value].memref, copy.memref)
+    def copied(self, value: Value, reason: str) -> Placed:
+        copy = self.allocate(value.tensor, "it holds a copy")
+        self.copy_to(self.placed[value].memref, copy.memref, reason)
         return copy
 
     def claim(self, value: Value, in_place: bool, also_needed: Collection[Value] = ()) -> Placed:
@@ -149,13 +151,13 @@ class Scope:
         placed = self.placed[value]
         needed = self.needed_in(placed.buffer, also_needed)
         if placed.buffer not in self.writable or not placed.is_whole:
-            return self.copied(value)
+            return self.copied(value, _ORIGINAL_STAYS)
         if not in_place and (
             placed.buffer.is_callers or any(self.placed[other].is_whole for other in needed)
         ):
-            return self.copied(value)
+            return self.copied(value, _ORIGINAL_STAYS)
         for other in needed:
-            self.place(other, self.copied(other))
+            self.place(other, self.copied(other, "the old contents are needed after a write"))
         return placed
 
     def can_give(self, placed: Placed) -> bool:
@@ -179,7 +181,8 @@ class Scope:
         if not value.shape:
             return self.values[value]
         placed = self.placed[value]
-        return self.give(placed if self.can_give(placed) else self.copied(value))
+        reason = "what is returned or passed on needs memory of its own"
+        return self.give(placed if self.can_give(placed) else self.copied(value, reason))
 
     def settle(self, destinations: list[tuple[Value, Placed]]) -> None:
         """End the block with each value in its home, where in-place writes have usually left it."""
@@ -188,9 +191,10 @@ class Scope:
         for value, home in destinations:
             placed = self.placed[value]
             if placed.buffer is not home.buffer or not _is_same_view(placed, home):
-                moves.append((self.copied(value) if placed.buffer in homes else placed, home))
+                is_in_the_way = placed.buffer in homes
+                moves.append((self.copied(value, _SETTLES) if is_in_the_way else placed, home))
         for placed, home in moves:
-            self.copy_to(placed.memref, home.memref)
+            self.copy_to(placed.memref, home.memref, _SETTLES)
         self.release_all()
 
 

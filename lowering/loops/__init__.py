@@ -31,11 +31,16 @@ from .sharing import can_share, is_brief, work_of
 
 
 def lower_to_loops(function: Function, vector_bits: int) -> Function:
-    body = _Lowering(vector_bits, function.body).region(function.body)
+    return lower_with_record(function, vector_bits)[0]
+
+
+def lower_with_record(function: Function, vector_bits: int) -> tuple[Function, dict[Op, list[Op]]]:
+    """Also gives the ops that each op has become."""
+    lowering = _Lowering(vector_bits, function.body)
+    body = lowering.region(function.body)
     remove_dead_code(body)
-    return Function(
-        function.name, body, (None,) * len(body.arguments), (Returned(),) * len(body.results)
-    )
+    strides, roles = (None,) * len(body.arguments), (Returned(),) * len(body.results)
+    return Function(function.name, body, strides, roles), lowering.made_from
 
 
 def _lowered_types(types: Iterable[Type]) -> Types:
@@ -57,6 +62,7 @@ class _Lowering:
         self.main, self.build = main, Builder(Block())
         self.setting = Setting(vector_bits, Stack(self.build.block, []))
         self.values: dict[Value, Values] = {}
+        self.made_from: dict[Op, list[Op]] = {}
 
     def region(self, block: Block) -> Block:
         def body(*arguments: Value) -> Values:
@@ -70,8 +76,9 @@ class _Lowering:
 
     def _lower_all(self, ops: Iterable[Op]) -> None:
         for op in ops:
-            self.build.location = op.location
+            self.build.location, first = op.location, len(self.build.block.ops)
             self._define(op.results, self.lower(op))
+            self.made_from[op] = self.build.block.ops[first:]
 
     def _loop_body(self, loop: scf.For | scf.While, is_task: bool = False) -> Block:
         outer = self.setting

@@ -109,9 +109,12 @@ class Kernel:
         with self.hoisted(index) as level:
             key = (op or value, index)
             if key not in level.computed:
+                reader = self.build.location
+                self.build.location = (op and op.location) or reader
                 level.computed[key] = (
                     compute(op, self, index) if op else [self.load(self.arrays[value], index)]
                 )
+                self.build.location = reader
             return level.computed[key][op.results.index(value) if op else 0]
 
     def provide(self, value: Value, index: Sizes, element: Scalar) -> None:

@@ -13,6 +13,7 @@ from stridewise import hlo
 from stridewise.backends import cpu
 from stridewise.backends.cpu import jit
 from stridewise.backends.cpu.descriptors import descriptor_type
+from stridewise.backends.cpu.emit_main import emit_main
 from stridewise.ir import signature as sig
 from stridewise.ir.core import types_of
 from stridewise.ir.text import MLIRError, parse, to_text
@@ -34,8 +35,8 @@ def run_natively(function, *arrays):
             zip(arrays, types_of(function.body.arguments), strict=True)
         )
     ]
-    program = cpu.to_llvm(function, sig.Signature(len(arrays), (), guards))
-    cpu.load(program, jit.host()).entry(*arrays)
+    program = cpu.Program.of(emit_main(function), sig.Signature(len(arrays), (), guards))
+    cpu.load(program, jit.object_code(str(program), jit.host())).entry(*arrays)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +183,7 @@ DYNAMIC_CAST = module(
     ("text", "sizes_and_strides"), [(STATIC_CAST, [3, 2, 0, -1]), (DYNAMIC_CAST, [5, 4, 2, 10])]
 )
 def test_a_cast_keeps_pointers_and_offset_and_sets_sizes_and_strides(text, sizes_and_strides):
-    unit, descriptor = cpu.emit_main(parse(text)), descriptor_type(2)
+    unit, descriptor = emit_main(parse(text)), descriptor_type(2)
     for field in range(3):
         kept = rf"(%\S+) = extractvalue [^\n]*, {field}\n.*insertvalue [^\n]* \1, {field}\n"
         assert re.search(kept, str(unit.module), re.DOTALL)

@@ -24,6 +24,7 @@ from ..errors import refusal
 from ..places import Place
 from ..values import TracedArray, python_int
 from .containers import GrowingList, capture_dict, capture_list, capture_set, capture_tuple
+from .foreign import ndarray_view
 from .functions import capture_function
 from .kinds import (
     Inlined,
@@ -73,6 +74,9 @@ def stand_in_for(world: World, given: Any, place: Place) -> Any:
     kind = type(given)
     if kind is np.ndarray:
         return _capture_array(world, given, place)
+    if (view := ndarray_view(given)) is not None:
+        world.expect_type(place, given)
+        return _capture_array(world, view(given), place.then(view))
     if issubclass(kind, np.ndarray):
         raise refusal(
             f"{kind.__name__} is a subclass of ndarray, whose own behaviour cannot be compiled",

@@ -40,8 +40,7 @@ done:
 }
 
 define internal void @give_back(ptr %data) {
-  %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
-  %raw = load ptr, ptr %origin
+  %raw = call ptr @sw_origin(ptr %data)
   call void @free(ptr %raw)
   ret void
 }
@@ -197,4 +196,11 @@ move:
   br label %done
 done:
   ret ptr %new
+}
+
+; The pointer that the C library's `free` takes.
+define ptr @sw_origin(ptr %data) {
+  %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
+  %raw = load ptr, ptr %origin
+  ret ptr %raw
 }

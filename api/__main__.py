@@ -1,0 +1,5 @@
+"""`python -m stridewise` is the `stridewise` command."""
+
+from ._cli import main
+
+raise SystemExit(main())

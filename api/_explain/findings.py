@@ -1,0 +1,114 @@
+"""What a compiled function spends its time and memory on, read off its buffers and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..ir.core import Block, Function, Location, Op, Value
+from ..ir.dialects import calls, lmhlo, memref, mhlo, scf
+from ..ir.dialects.bases import Routine, View
+from ..ir.types import Vector
+from ..lowering.buffers import buffer_under
+from ..lowering.loops import lower_with_record
+
+
+class Finding(NamedTuple):
+    """`kind` is "kernel", "loop", "temporary", "copy" or "host call"."""
+
+    kind: str
+    lines: tuple[Location, ...]
+    text: str
+    depth: int
+
+
+def findings(lhlo: Function, vector_bits: int) -> list[Finding]:
+    return list(_Survey(lhlo, vector_bits).of(lhlo.body, 0, is_in_task=False))
+
+
+def _shown(value: Value) -> str:
+    sizes = (str(size) if isinstance(size, int) else "?" for size in value.shape)
+    return f"{value.element.dtype}[{', '.join(sizes)}]"
+
+
+def _lines(ops: Iterable[Op]) -> tuple[Location, ...]:
+    return tuple(sorted({op.location for op in ops if op.location}))
+
+
+def _within(ops: Iterable[Op]) -> Iterator[Op]:
+    for op in ops:
+        yield op
+        yield from (inner for region in op.regions for inner in region.walk())
+
+
+class _Survey:
+    def __init__(self, lhlo: Function, vector_bits: int) -> None:
+        self.made_from = lower_with_record(lhlo, vector_bits)[1]
+        self.returned = set(map(buffer_under, lhlo.body.results))
+
+    def of(self, block: Block, depth: int, is_in_task: bool) -> Iterator[Finding]:
+        for op in block.ops:
+            made = self.made_from.get(op, [])
+            if isinstance(op, lmhlo.Fusion):
+                yield self._kernel(op, made, depth, is_in_task)
+            elif type(op) is memref.Alloc and op.result not in self.returned:
+                yield Finding("temporary", _lines([op]), f"{_shown(op.result)}: {op.reason}", depth)
+            elif isinstance(op, calls.CustomCall):
+                text = (
+                    f"`{op.call_target_name}`: it has no native form, and runs at its usual speed"
+                )
+                yield Finding("host call", _lines([op]), text, depth)
+            elif isinstance(op, scf.For | scf.While):
+                yield from self._loop(op, made, depth, is_in_task)
+            else:
+                for region in op.regions:
+                    yield from self.of(region, depth, is_in_task)
+
+    def _loop(
+        self, op: scf.For | scf.While, made: list[Op], depth: int, is_in_task: bool
+    ) -> Iterator[Finding]:
+        unlowered = [
+            x for x in op.body.ops if isinstance(x, lmhlo.Fusion) and x not in self.made_from
+        ]
+        is_shared = any(isinstance(each, scf.Parallel) for each in made)
+        text = (
+            "its iterations are shared among threads"
+            if is_shared
+            else "its iterations run in order"
+        )
+        if any(isinstance(each, lmhlo.Load | lmhlo.Store) for each in op.body.ops):
+            text += ", with single elements, not vectorized"
+        for kernel in unlowered:
+            self.made_from[kernel], text = made, "it runs inside its kernel, in registers"
+        yield Finding("loop", _lines([op]), text, depth)
+        for region in op.regions:
+            yield from self.of(region, depth + 1, is_in_task or is_shared)
+
+    def _kernel(self, op: lmhlo.Fusion, made: list[Op], depth: int, is_in_task: bool) -> Finding:
+        if op.reason:
+            return Finding("copy", _lines([op]), f"{_shown(op.outputs[0])}: {op.reason}", depth)
+        code = list(_within(made))
+        gives = ", ".join(map(_shown, op.outputs)) or "scalars"
+        if routines := [each for each in op.body.ops if isinstance(each, Routine)]:
+            gives += f" from `{getattr(routines[0], 'ufunc', routines[0].name)}`"
+        working = (x for x in op.body.ops if not isinstance(x, View | mhlo.Constant))
+        text = f"gives {gives}; {_vectors(code)}; {_threads(code, is_in_task)}"
+        return Finding("kernel", _lines([op, *working]), text, depth)
+
+
+def _vectors(code: list[Op]) -> str:
+    if any(isinstance(op, lmhlo.UfuncLoop) for op in code):
+        return "runs NumPy's own loop"
+    loads = (x.type for op in code for x in (*op.operands, *op.results) if op.has_effects)
+    lanes = max((type.lanes for type in loads if isinstance(type, Vector)), default=0)
+    return f"vectorized, {lanes} elements at a time" if lanes else "not vectorized"
+
+
+def _threads(code: list[Op], is_in_task: bool) -> str:
+    counts = [op.count for op in code if isinstance(op, scf.Parallel)]
+    if is_in_task:
+        return "threaded with its loop"
+    if not counts:
+        return "not threaded"
+    is_static = all(isinstance(count, int) for count in counts)
+    return f"threaded, in {counts[0]} tasks" if is_static else "threaded if it is large"

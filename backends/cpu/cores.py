@@ -1,0 +1,38 @@
+"""How many threads a process may use."""
+
+from __future__ import annotations
+
+import math
+import os
+from pathlib import Path
+
+MOST_THREADS = 1024
+_GROUPS = Path("/sys/fs/cgroup")
+_OWN_GROUPS = Path("/proc/self/cgroup")
+
+
+def default_thread_count() -> int:
+    if own := os.environ.get("STRIDEWISE_NUM_THREADS"):
+        if not (own.isdecimal() and 1 <= int(own) <= MOST_THREADS):
+            raise ValueError(
+                f"STRIDEWISE_NUM_THREADS must be from 1 to {MOST_THREADS}: got {own!r}"
+            )
+        return int(own)
+    # The first entry is for the outermost level. OpenMP too ignores a value that makes no sense.
+    shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    wanted = int(shared) if shared.isdecimal() else 0
+    return min(wanted or MOST_THREADS, MOST_THREADS, len(os.sched_getaffinity(0)), *_quotas())
+
+
+def _words(*files: Path) -> list[str]:
+    return [word for file in files if os.access(file, os.R_OK) for word in file.read_text().split()]
+
+
+def _quotas() -> list[int]:
+    """The cores' worth of time that this process's control group, and each above it, allows."""
+    own = [Path(word[4:]) for word in _words(_OWN_GROUPS) if word.startswith("0::/")]
+    groups = {Path(), *own, *(parent for path in own for parent in path.parents)}
+    limits = [_words(_GROUPS / group / "cpu.max") for group in groups]
+    limits.append(_words(_GROUPS / "cpu/cpu.cfs_quota_us", _GROUPS / "cpu/cpu.cfs_period_us"))
+    pairs = (limit for limit in limits if len(limit) == 2 and limit[0].isdecimal())
+    return [math.ceil(int(quota) / int(period)) for quota, period in pairs]

@@ -1,0 +1,91 @@
+"""A digest of all that a function's compiled code depends on, which is the same in any process."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from typing import Any
+
+import numpy as np
+
+from .core import Block, Function, Returned, Value, Viewed, Written
+from .dialects import mhlo
+from .sizes import Application, Expr, Symbol, maximum, minimum
+from .targets import PythonTarget
+from .types import Element, Index, Tensor
+
+
+class Fingerprint:
+    """`objects` are those, such as host functions, whose contents the code does not depend on."""
+
+    def __init__(self, function: Function) -> None:
+        self.objects: list[Any] = []
+        self._numbers: dict[Value, int] = {}
+        self._sizes: dict[Expr, str] = {}
+        self._hash, self._serials = hashlib.sha256(), itertools.count()
+        self._block(function.body)
+        self._add(function.strides, function.roles)
+        self.digest = self._hash.hexdigest()
+
+    def _add(self, *things: object) -> None:
+        self._hash.update(self._spelled(things).encode())
+
+    def _block(self, block: Block) -> None:
+        self._add(len(block.ops), block.arguments)
+        for op in block.ops:
+            callee = op.target() if isinstance(op, mhlo.CustomCall) else None
+            self._add(op.name, type(op).__name__, op.operands, op.attributes, op.results, callee)
+            self._add(len(op.regions))
+            for region in op.regions:
+                self._block(region)
+        self._add(block.results)
+
+    def _spelled(self, thing: object) -> str:
+        match thing:
+            case Value() if thing in self._numbers:
+                return f"%{self._numbers[thing]}"
+            case Value():
+                self._numbers[thing] = len(self._numbers)
+                return f"%{self._spelled(thing.type)}"
+            case tuple():
+                return f"({','.join(map(self._spelled, thing))})"
+            case None | int() | float() | str() | Element() | Returned() | Viewed() | Written():
+                return repr(thing)
+            case Tensor():
+                return f"{thing.element}{self._spelled(thing.shape)}"
+            case Expr():
+                return self._size(thing)
+            case Index():
+                return self._size(thing.symbol)
+            case mhlo.Primitive():
+                return thing.name
+            case np.ndarray() | np.generic():
+                return f"{thing.dtype}{thing.shape}{hashlib.sha256(thing.tobytes()).hexdigest()}"
+            case PythonTarget():
+                parts = self._place(thing), self._place(thing.function), thing.boxes, thing.scalar
+                return self._spelled(parts)
+            case type():
+                return f"{self._place(thing)}{thing.__module__}.{thing.__qualname__}"
+        return f"{self._place(thing)}{type(thing).__name__}"
+
+    def _place(self, thing: object) -> str:
+        position = next((k for k, x in enumerate(self.objects) if x is thing), len(self.objects))
+        self.objects[position : position + 1] = [thing]
+        return f"@{position}"
+
+    def _size(self, size: Expr) -> str:
+        """Terms are sorted, since their order comes from hashes that differ between processes."""
+        if size in self._sizes:
+            return self._sizes[size]
+        if isinstance(size, Symbol):
+            self._add(size.lower, size.upper, size.hint)
+            text = f"${next(self._serials)}"
+        elif isinstance(size, Application):
+            sides = [self._spelled(size.left), self._spelled(size.right)]
+            commutes = size.function in (minimum, maximum)
+            text = f"{size.function.__name__}{sorted(sides) if commutes else sides}"
+        else:
+            terms = ([factor, *sorted(map(self._size, x))] for x, factor in size.terms.items())
+            text = "+".join(sorted(map(str, terms)))
+        self._sizes[size] = text = hashlib.sha256(text.encode()).hexdigest()[:32]
+        return text
