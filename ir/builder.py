@@ -49,8 +49,10 @@ class Builder:
 
     def region(self, types: Iterable[Type], body: Callable[..., Iterable[Value]]) -> Block:
         """A block that holds whatever `body` builds from the block's arguments."""
+        location = self.location
         with self.inside(Block(types)) as block:
             block.results = tuple(body(*block.arguments))
+        self.location = location
         return block
 
     def inline(

@@ -302,8 +302,6 @@ class _Grouper(Copier):
 
         visit(results[0])
         operands = tuple(map(self.value, inputs))
-        location = self.build.location
         fusion = mhlo.Fusion(operands, self.build.region(types_of(operands), body))
-        self.build.location = location
         overlaps = "it is written over elements that its kernel has yet to read"
         return self.build.emit(fusion.because(self.plan.roots[root] if root else overlaps))

@@ -7,6 +7,7 @@ other *moves*: its buffer changes owner as it is passed, so carries that swap ex
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
 
 from ...ir.analysis import captured_by
 from ...ir.core import Block, Op, Value, Values, types_of
@@ -17,6 +18,7 @@ from ...ir.types import MemRef, Type
 from .scope import Placed, Scope, bufferize_op
 
 Loop = scf.For | scf.While
+_EARLIER_VERSIONS: WeakKeyDictionary[Op, dict[int, Value | None]] = WeakKeyDictionary()
 _CARRIED = "a loop changes its own copy, and the original must not change"
 
 
@@ -32,6 +34,14 @@ def _updated_from(value: Value, block: Block) -> Value:
 
 
 def _earlier_version(op: Op, result: int) -> Value | None:
+    """Remembered, since each branch in a chain asks about all those before it twice."""
+    known = _EARLIER_VERSIONS.setdefault(op, {})
+    if result not in known:
+        known[result] = _find_earlier_version(op, result)
+    return known[result]
+
+
+def _find_earlier_version(op: Op, result: int) -> Value | None:
     if isinstance(op, View):
         return op.operand if op.keeps_every_element and op.operand.shape else None
     if isinstance(op, Loop):

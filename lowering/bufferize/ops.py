@@ -53,7 +53,7 @@ def _(op: View, scope: Scope) -> None:
 @bufferize_op.register
 def _(op: tensor.Update, scope: Scope) -> None:
     kernel = op.source.producer
-    is_deferred = op.source not in scope.placed and isinstance(kernel, mhlo.Fusion)
+    is_deferred = bool(op.source.shape) and op.source not in scope.placed
     inputs = tuple(map(scope.operand, kernel.operands)) if kernel and is_deferred else ()
     dest = scope.claim(op.dest, op.writes_in_place)
     scope.place(op.result, dest)

@@ -66,11 +66,11 @@ def outcome(function, call):
 
 def examine(case):
     """The first fault that the case shows, or None."""
-    function = case.function()
+    function, oracle = case.function(), case.oracle()
     compiled, is_signed = sw.jit(function, dynamic=case.dynamic), not SIGNLESS.search(case.source)
     sw.set_num_threads(case.threads)
     for number, call in enumerate(case.calls):
-        expected = outcome(function, call)
+        expected = outcome(oracle, call)
         with verifying(), thresholds.lowering(case.lowered):
             actual = outcome(compiled, call)
         faults = _differences(actual, expected, is_signed)

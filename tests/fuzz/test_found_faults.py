@@ -1,0 +1,52 @@
+"""Each kind of fault that the fuzzer has found, at its smallest."""
+
+import numpy as np
+import pytest
+from support.compare import check
+
+import stridewise as sw
+
+MATRIX = np.arange(25.0).reshape(5, 5)
+
+
+def test_a_reduction_from_before_a_loop_is_stored_in_it():
+    def fill(a, out):
+        for i in range(1, len(a)):
+            out[0, i * i % 5] = a.min()
+
+    check(fill, np.arange(7.0), MATRIX)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_overlapping_arguments_swap_in_a_nest_of_loops(dynamic):
+    def exchange(b, c):
+        for i in range(len(b)):
+            for j in range(1, i):
+                b[i, :j] -= 1
+                b, c = c, b
+
+    memory = np.arange(60.0)
+    check(exchange, memory[:25].reshape(5, 5), memory[3:53:2].reshape(5, 5), dynamic=dynamic)
+
+
+def test_a_long_chain_of_branches_compiles():
+    def clamp(x):
+        for k in [*range(40)]:
+            if x[k % 5, 0] > k:
+                x[0, k % 5] = k
+
+    check(clamp, MATRIX)
+
+
+def test_a_row_is_read_before_a_column_that_crosses_it_is_written():
+    def cross(b):
+        b[2:, 4] = b[3, 2:]
+
+    actual, expected = MATRIX.copy(), MATRIX.copy()
+    sw.jit(cross)(actual)
+    expected[2:, 4] = MATRIX[3, 2:]
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_a_size_that_is_stretched_has_no_say_in_the_memory_order():
+    check(lambda x, y: x + y, np.asfortranarray(MATRIX), np.ones((1, 1)), dynamic=True)
