@@ -93,7 +93,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         self._options, self._history = options, History(options.dynamic)
         self._versions, self._compiles = [], 0
         self._refused, self._recompiles = set(), deque(maxlen=MOST_VERSIONS)
-        self._lock = threading.RLock()
+        self._locks = {}
         if os.environ.get("STRIDEWISE_DISABLE", "0") in ("", "0"):
             self.forward_to(self._miss)
         return self
@@ -104,12 +104,22 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     _compiles: int
     _refused: set[object]
     _recompiles: deque[str]
-    _lock: threading.RLock
+    _locks: dict[int, threading.RLock]
     _has_warned = False
 
     if TYPE_CHECKING:
 
         def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    @property
+    def _lock(self) -> threading.RLock:
+        """A forked child needs its own, since one of its parent's threads may hold the other."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    @property
+    def func(self) -> Callable[P, R]:
+        """Libraries look inside a `partial` for a name or a token, and must not find our entry."""
+        return self.__wrapped__
 
     def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered:
         """The stages of the version that this call would compile. Nothing is run or kept."""

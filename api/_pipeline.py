@@ -100,7 +100,8 @@ class Lowered:
             from .backends import xla
 
             return xla.compile_function(self._mhlo, self._signature, _refused)
-        return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
+        with jit.lock:
+            return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
 
     def text(self, stage: str, *, generic: bool = False) -> str:
         """The program at one of the stages. `generic` is MLIR's generic form, for outside tools."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MOST_TRACED_OPS = 200_000
+MOST_TRACED_OPS = 50_000
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 

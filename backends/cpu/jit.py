@@ -32,7 +32,8 @@ _PASSES = (
 )
 _HANDLER_NAME = b"mem_handler"
 _library_numbers = itertools.count()
-_lock = threading.RLock()
+# Held while a function is lowered or LLVM is at work, and so never by another thread at a fork.
+lock = threading.RLock()
 
 
 @record
@@ -70,7 +71,7 @@ def _machine(target: Target, level: int = 2) -> Any:
 
 @contextmanager
 def _parsed(text: str, machine: Any) -> Iterator[Any]:
-    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         yield module
@@ -121,7 +122,7 @@ def closed_object(texts: Sequence[str], prefix: str) -> bytes:
 
 def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
     """Link object code to the runtime. It stays loaded while the returned addresses live."""
-    with _lock:
+    with lock:
         _runtime()
         library = llvm.JITLibraryBuilder().add_jit_library(_RUNTIME)
         return _link(library, f"function{next(_library_numbers)}", code, imports, exports)
@@ -180,7 +181,7 @@ _builds: list[_RuntimeBuild] = []
 
 def start_runtime(kept_code: Callable[[], bytes | None] = bytes) -> None:
     """Begin to compile the runtime, unless that has begun, or its code has been kept."""
-    with _lock:
+    with lock:
         if not _builds:
             _builds.append(_RuntimeBuild(kept_code()))
 
@@ -194,13 +195,13 @@ def runtime_code() -> bytes:
 
 def _before_fork() -> None:
     """A child would wait for ever for a thread of its parent that was inside LLVM."""
-    _lock.acquire()
+    lock.acquire()
     if _builds:
         runtime_code()
 
 
 os.register_at_fork(
-    before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release
+    before=_before_fork, after_in_parent=lock.release, after_in_child=lock.release
 )
 
 
@@ -223,5 +224,5 @@ def _runtime() -> Any:
 
 
 def set_thread_count(count: int) -> None:
-    with _lock:
+    with lock:
         ctypes.c_int64.from_address(_runtime()["sw_thread_count"]).value = count

@@ -38,7 +38,7 @@ from .untrusted import Undecided, admit
 Meaning: TypeAlias = Any
 
 _TERMINATORS = ("func.return", "mhlo.return", "scf.yield", "scf.condition", "scf.reduce")
-_MOST_OPS = 200_000
+_MOST_OPS = 100_000
 
 
 class SizeMismatch(MLIRError):

@@ -1,11 +1,10 @@
 import math
 import resource
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support.processes import run_script
 
 import stridewise as sw
 from stridewise.backends.cpu import jit
@@ -17,13 +16,6 @@ LONG = np.random.default_rng(0).standard_normal(3_000_001, dtype=np.float32)
 def restore_threads():
     yield
     sw.set_num_threads(jit.default_thread_count())
-
-
-def run_script(tmp_path, text):
-    (script := tmp_path / "script.py").write_text(text)
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_sums_have_the_same_bits_for_any_thread_count(restore_threads):

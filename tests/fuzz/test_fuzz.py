@@ -1,6 +1,7 @@
 """A quick run of the fuzzer."""
 
 import pytest
+from support.processes import run
 
 import stridewise as sw
 from fuzz import thresholds
@@ -19,3 +20,9 @@ def test_a_random_program_agrees_with_numpy(seed):
 def test_each_lowered_threshold_exists(name):
     sw.jit(lambda x: x + 1)(1)
     assert thresholds.holders(name)
+
+
+def test_damaged_mlir_is_refused_or_stays_within_its_arrays():
+    done = run("-m", "fuzz.mlir", 0, 200)
+    assert done.returncode == 0, done.stderr
+    assert min(map(int, done.stdout.split())) >= 10

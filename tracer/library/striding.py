@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
@@ -131,3 +132,13 @@ def any_strides(
     require_at_least(is_used * first, 0, message)
     require_at_least(available, is_used * (last + 1), message)
     return restrided(array, lambda _: Strided(offset, sizes, steps), not writeable)
+
+
+@implements(np.frombuffer)
+def frombuffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
+    if not isinstance(buffer, TracedArray) or type(count) is not int or (count, offset) != (-1, 0):
+        return NotImplemented
+    array: Any = buffer
+    if not array.flags.c_contiguous:
+        raise ValueError("ndarray is not C-contiguous")
+    return array.reshape(-1).view(dtype)
