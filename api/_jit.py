@@ -119,7 +119,8 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     @property
     def func(self) -> Callable[P, R]:
         """Libraries look inside a `partial` for a name or a token, and must not find our entry."""
-        return self.__wrapped__
+        function: Callable[P, R] = self.__wrapped__
+        return function
 
     def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered:
         """The stages of the version that this call would compile. Nothing is run or kept."""

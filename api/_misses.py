@@ -75,7 +75,7 @@ class Namer:
     def __call__(self, term: sig.Term) -> str:
         match term:
             case sig.Argument(position):
-                return self.arguments[position]
+                return str(self.arguments[position])
             case sig.Computed(_, (sig.Known(CellType() as cell), *_)):
                 return self.cells.get(id(cell), "a variable of an enclosing function")
             case sig.Computed(operator.getitem, (sig.Known({"__name__": _}), sig.Known(name))):

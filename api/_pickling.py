@@ -22,9 +22,9 @@ def reduce(function: Jitted[..., Any]) -> Any:
 
 def _is_importable(function: Jitted[..., Any]) -> bool:
     module, name = function.__module__, getattr(function, "__qualname__", "<none>")
-    found = functools.reduce(
-        lambda x, part: getattr(x, part, None), name.split("."), sys.modules.get(module)
-    )
+    found: object = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
     by_value = module == "__main__" or module in cloudpickle.list_registry_pickle_by_value()
     return found is function and not by_value
 

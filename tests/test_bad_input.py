@@ -35,7 +35,8 @@ def nested(x):
 
 def doubling_calls(levels):
     type = "tensor<f32>"
-    text = f"func.func private @f0(%x: {type}) -> {type} {{ %y = mhlo.negate %x : {type}\\n return %y : {type} }}"
+    text = f"func.func private @f0(%x: {type}) -> {type} {{ %y = mhlo.negate %x : {type}"
+    text += f"\\n return %y : {type} }}"
     for k in range(1, levels + 1):
         call = f"func.call @f{k - 1}(%{{}}) : ({type}) -> {type}"
         name = "@main" if k == levels else f"private @f{k}"

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, NoReturn
 
 from ..ir import signature as sig
-from ..ir.core import Block, Function, VerifyError
-from ..ir.dialects import mhlo
+from ..ir.builder import Builder
+from ..ir.core import Block, Function, Value, VerifyError
+from ..ir.dialects import mhlo, tensor
 from ..ir.rewrite import Rules
 from . import capture, host_calls, library, linalg, numpy, python  # noqa: F401  (they register)
 from .capture import Recipe, World
@@ -23,6 +24,23 @@ from .outputs import Outputs
 from .places import Place
 from .restart import with_restarts
 from .values import python_int
+
+_finishing = Rules()
+
+
+@_finishing.rule(tensor.ExtractSlice, tensor.InsertSlice)
+def _unreachable_slice(
+    op: tensor.ExtractSlice | tensor.InsertSlice, build: Builder
+) -> Value | None:
+    """An element of an empty axis lies behind a check that fails, and would not verify."""
+    array = op.operands[-1]
+    if not any(
+        extent == 0 and size == 1 for extent, size in zip(array.shape, op.sizes, strict=True)
+    ):
+        return None
+    if isinstance(op, tensor.InsertSlice):
+        return array
+    return build(tensor.Empty(op.result.shape, op.result.element))
 
 
 def trace(
@@ -76,7 +94,7 @@ def _attempt(
     roles = tuple(role for _, role in outputs.results)
     name = getattr(function, "__name__", "main")
     traced_function = Function(name, active.body, tuple(inputs.strides), roles)
-    return Rules()(traced_function, active.facts.equalities), signature
+    return _finishing(traced_function, active.facts.equalities), signature
 
 
 def _has_effects(world: World) -> bool:

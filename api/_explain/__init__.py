@@ -67,7 +67,8 @@ class Explanation:
     def _repr_html_(self) -> str:
         """In a frame, the page's styles and script cannot touch the notebook."""
         look = "width: 100%; height: 40em; border: 1px solid #ccc"
-        return f'<iframe sandbox="allow-scripts" style="{look}" srcdoc="{html.escape(self._page())}"></iframe>'
+        contents = html.escape(self._page())
+        return f'<iframe sandbox="allow-scripts" style="{look}" srcdoc="{contents}"></iframe>'
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML file, with the source beside the stages."""

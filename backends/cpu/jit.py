@@ -200,9 +200,7 @@ def _before_fork() -> None:
         runtime_code()
 
 
-os.register_at_fork(
-    before=_before_fork, after_in_parent=lock.release, after_in_child=lock.release
-)
+os.register_at_fork(before=_before_fork, after_in_parent=lock.release, after_in_child=lock.release)
 
 
 @functools.cache

@@ -1,7 +1,5 @@
 """A program with the calls to make of it, and the memory that its arguments lie in."""
 
-import ast
-import copy
 import linecache
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,19 +67,6 @@ class Case:
     threads: int = 1
     lowered: tuple[str, ...] = ()  # Thresholds of cost models, so that small arrays pass them.
     is_pure: bool = False  # Whether `jax.numpy` can run it.
-
-    def oracle(self):
-        """The function, reading each assignment's source before it writes.
-
-        NumPy does so too, except between overlapping vectors of unequal strides.
-        """
-        tree = ast.parse(self.source)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
-                node.value = ast.Call(ast.Name("read", ast.Load()), [node.value], [])
-        namespace = {"np": np, "read": copy.copy}
-        exec(ast.unparse(tree), namespace)
-        return namespace["f"]
 
     def function(self, numpy=np):
         name, namespace = f"<program {hash(self.source):x}>", {"np": numpy}

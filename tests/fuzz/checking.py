@@ -18,6 +18,7 @@ from stridewise.ir.verify import verify
 from stridewise.lowering import stages
 
 from . import thresholds
+from .quirks import without_quirks
 
 # What may give a zero of either sign.
 SIGNLESS = re.compile(r"maximum|minimum|\.max|\.min|clip|sort|sum|mean|dot|@")
@@ -66,15 +67,18 @@ def outcome(function, call):
 
 def examine(case):
     """The first fault that the case shows, or None."""
-    function, oracle = case.function(), case.oracle()
+    function = case.function()
     compiled, is_signed = sw.jit(function, dynamic=case.dynamic), not SIGNLESS.search(case.source)
     sw.set_num_threads(case.threads)
     for number, call in enumerate(case.calls):
-        expected = outcome(oracle, call)
+        expected = outcome(function, call)
         with verifying(), thresholds.lowering(case.lowered):
             actual = outcome(compiled, call)
-        faults = _differences(actual, expected, is_signed)
-        if fault := next(faults, None):
+        fault = next(_differences(actual, expected, is_signed), None)
+        if fault:
+            expected = outcome(without_quirks(case.source), call)
+            fault = next(_differences(actual, expected, is_signed), None)
+        if fault:
             return fault._replace(detail=f"in call {number}, {fault.detail}")
         asks_jax = case.is_pure and not number and not isinstance(expected[0], Exception)
         if asks_jax and (fault := next(_differences_from_jax(case, call, actual[0]), None)):

@@ -43,6 +43,8 @@ class Sandbox:
         except BrokenProcessPool:
             self._start()
             return Fault("crash or hang", "its stack is on the standard error")
+        except Exception as error:
+            return Fault("the fuzzer's own", repr(error))
 
     def close(self):
         self._pool.shutdown()

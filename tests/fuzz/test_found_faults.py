@@ -5,6 +5,7 @@ import pytest
 from support.compare import check
 
 import stridewise as sw
+from stridewise.ir.verify import verify
 
 MATRIX = np.arange(25.0).reshape(5, 5)
 
@@ -50,3 +51,24 @@ def test_a_row_is_read_before_a_column_that_crosses_it_is_written():
 
 def test_a_size_that_is_stretched_has_no_say_in_the_memory_order():
     check(lambda x, y: x + y, np.asfortranarray(MATRIX), np.ones((1, 1)), dynamic=True)
+
+
+def test_an_index_from_the_data_into_an_empty_axis():
+    def shuffle(a, b):
+        for k in range(len(b)):
+            a[b[k], 1] = a[b[k], 0]
+
+    check(shuffle, MATRIX[:0], np.zeros(9, int), raises=True)
+    verify(sw.jit(shuffle).lower(MATRIX[:0], np.zeros(9, int))._mhlo)
+
+
+@pytest.mark.parametrize("steps", [2, 3])
+def test_two_results_are_one_array_on_the_paths_where_they_are(steps):
+    def exchange(b, steps):
+        x = first = np.ones(5)
+        for _ in range(steps):
+            x, b = b, x
+        return b, first
+
+    one, other = sw.jit(exchange)(np.zeros(5), steps)
+    assert np.shares_memory(one, other) == bool(steps % 2)

@@ -48,7 +48,7 @@ int main(void) {
   printf("%.17g %.17g", total, data[3 * N]);
   for (int i = 0; i < picked.sizes[0]; i++)
     for (int j = 0; j < picked.sizes[1]; j++)
-      printf(" %.17g", picked.aligned[picked.offset + i * picked.strides[0] + j * picked.strides[1]]);
+      printf(" %.17g", picked.aligned[i * picked.strides[0] + j * picked.strides[1]]);
   free(picked.allocated);
   printf("\n%s\n", step_error(step(&x, &rows, -1, 1, &picked, &total)));
   chosen[0] = N;

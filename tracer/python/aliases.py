@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from ...ir.core import Value
@@ -36,24 +37,39 @@ def after_write(array: TracedArray, value: Value) -> None:
 
 
 def as_returned(result: Any) -> Any:
-    """A joined array goes back to the caller as the caller's own, on the paths where it is that."""
-    kind = type(result)
-    if not staging().links or capture.is_captured(result):
-        return result
-    if kind in (tuple, list, dict):
-        items = {
-            k: as_returned(v) for k, v in (result.items() if kind is dict else enumerate(result))
-        }
-        if kind is tuple:
+    """A joined array goes back as the caller's own or another result, on the paths where it is."""
+    return _as_returned(result, set(_storages_in(result))) if staging().links else result
+
+
+def _items(result: Any) -> dict[Any, Any] | None:
+    if capture.is_captured(result) or type(result) not in (tuple, list, dict):
+        return None
+    return dict(result.items() if type(result) is dict else enumerate(result))
+
+
+def _storages_in(result: Any) -> Iterator[Storage]:
+    if type(result) is TracedArray:
+        yield result.storage
+    for item in (_items(result) or {}).values():
+        yield from _storages_in(item)
+
+
+def _as_returned(result: Any, returned: set[Storage]) -> Any:
+    if (items := _items(result)) is not None:
+        items = {key: _as_returned(item, returned) for key, item in items.items()}
+        if type(result) is tuple:
             return tuple(items.values())
         for key, item in items.items():
             result[key] = item
-    if kind is not TracedArray:
+    if type(result) is not TracedArray or capture.is_captured(result):
         return result
-    array = result
-    for link in staging().links:
+    array, links = result, staging().links
+    # The last link that is active wins, and that must be to the array which came first.
+    joined = [link.merged for link in links]
+    lateness = {storage: position for position, storage in enumerate(joined, 1)}
+    for link in sorted(links, key=lambda link: -lateness.get(link.source, 0)):
         view = seen_through(link, array) if link.merged is array.storage else None
-        if view and link.source.origin:
+        if view and (link.source.origin or link.source in returned):
             result = Either(TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view)})
     return result
 
