@@ -1,7 +1,8 @@
 PYTHON ?= python3
+SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench fuzz
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -17,6 +18,10 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m pip install -q -e ".[bench]"
 	$(BIN)/python benchmarks/suite.py
+
+fuzz: .venv/installed
+	cd tests && ../$(BIN)/python -m fuzz.mlir $(SEED) 5000
+	cd tests && ../$(BIN)/python -m fuzz $(SEED) 20000 --workers $(shell nproc)
 
 .venv/installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -70,7 +70,8 @@ class Namer:
         others = (f"argument {position}" for position in range(len(named), count))
         self.arguments = (*named, *others, *signature.keywords)
         cells = getattr(function, "__closure__", None) or ()
-        self.cells = dict(zip(map(id, cells), code.co_freevars if code else (), strict=True))
+        names: tuple[str, ...] = code.co_freevars if code else ()
+        self.cells = dict(zip(map(id, cells), names, strict=True))
 
     def __call__(self, term: sig.Term) -> str:
         match term:

@@ -4,6 +4,7 @@ import functools
 
 import mpmath
 import numpy as np
+import scipy.special
 
 import stridewise as sw
 
@@ -118,3 +119,27 @@ def largest_errors(dtype, count):
         found = sw.jit(lambda *x, name=name: getattr(sw.hlo, name)(*x))(*operands)
         errors[name] = ulps(found, exact(*(x.astype(np.longdouble) for x in operands))).max()
     return errors
+
+
+@np.errstate(all="ignore")
+def swept_error(name, step):
+    """The largest error at every `step`th float32, against float64. A second operand is random."""
+    exact = getattr(scipy.special, name) if "erf" in name else FUNCTIONS[name][0]
+    compiled, worst = sw.jit(lambda *x: getattr(sw.hlo, name)(*x), dynamic=True), 0
+    for first in range(0, 2**32, step << 18):
+        x = (
+            np.arange(first, min(first + (step << 18), 2**32), step)
+            .astype(np.uint32)
+            .view(np.float32)
+        )
+        operands, rng = [x], np.random.default_rng(first)
+        if name == "power":
+            operands = abs(x), (exponents(rng, x.dtype, x.size) / np.log2(abs(x))).astype(x.dtype)
+        elif name == "atan2":
+            operands = x, (x * rng.normal(size=x.size)).astype(x.dtype)
+        operands = [np.where(np.isnan(each), np.float32(np.nan), each) for each in operands]
+        worst = max(
+            worst,
+            ulps(compiled(*operands), exact(*(each.astype(float) for each in operands))).max(),
+        )
+    return worst

@@ -31,6 +31,8 @@ def work(seeds, options):
                 print(
                     f"# seed {seed}, shrunk: {sandbox.examine(case)}\n{case.script()}", flush=True
                 )
+            if options.stop:
+                break
     return failed
 
 
@@ -40,6 +42,7 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=1, help="how many programs")
     parser.add_argument("--workers", type=int, default=1, help="how many to try at once")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--stop", action="store_true", help="stop a worker at its first failure")
     parser.add_argument("--show", action="store_true", help="print the cases, and run nothing")
     options = parser.parse_args()
     seeds = iter(range(options.first, options.first + options.count))

@@ -4,7 +4,7 @@ import pytest
 from support.processes import run
 
 import stridewise as sw
-from fuzz import thresholds
+from fuzz import planted, thresholds
 from fuzz.checking import examine
 from fuzz.generation import generate
 
@@ -26,3 +26,9 @@ def test_damaged_mlir_is_refused_or_stays_within_its_arrays():
     done = run("-m", "fuzz.mlir", 0, 200)
     assert done.returncode == 0, done.stderr
     assert min(map(int, done.stdout.split())) >= 10
+
+
+@pytest.mark.parametrize("bug", planted.BUGS)
+def test_each_planted_bug_has_its_place(bug):
+    file, piece, _ = planted.BUGS[bug]
+    assert (planted.ROOT / file).read_text().count(piece) == 1

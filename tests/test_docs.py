@@ -1,0 +1,77 @@
+"""The code in the README, the docs and the examples runs."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.image
+import pytest
+from support.processes import run, run_script
+
+from stridewise._pipeline import Lowered
+from stridewise.backends.cpu import jit
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+IMPORTS = "import numpy as np\nimport stridewise as sw\n"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if blocks(each, "python")], ids=lambda page: page.name
+)
+def test_a_pages_python_runs(page, tmp_path):
+    code = "\n".join([IMPORTS, *blocks(page, "python"), "print('the end')"])
+    assert run_script(tmp_path, code, cwd=tmp_path).endswith("the end\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
+    assert not [target for target in targets if not (page.parent / target).exists()]
+
+
+def test_the_command_line_page_does_what_it_says(tmp_path):
+    page = ROOT / "docs" / "command-line.md"
+    (tmp_path / "work.py").write_text(blocks(page, "python")[0])
+    (tmp_path / "main.c").write_text(blocks(page, "c")[0])
+    commands = "set -euo pipefail\n" + "".join(blocks(page, "sh"))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    settings = os.environ | {"PATH": path, "STRIDEWISE_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output(
+        ["bash", "-c", commands], cwd=tmp_path, env=settings, text=True
+    )
+    assert "\n5 13\n" in printed
+
+
+def test_the_walk_through_the_stages_is_current(tmp_path):
+    page = ROOT / "docs" / "architecture.md"
+    exec(blocks(page, "python")[0], namespace := {})
+    traced, target = (
+        namespace["lowered"],
+        jit.Target("x86_64-unknown-linux-gnu", "haswell", "+avx2"),
+    )
+    lowered = Lowered(traced._mhlo, traced._signature, target)
+    shown = zip(("mhlo", "lhlo", "loops", "llvm"), blocks(page, "(?:mlir|llvm)"), strict=True)
+    for stage, excerpt in shown:
+        for piece in re.split(r"\n|\.\.\.", excerpt):
+            assert piece.strip() in lowered.text(stage), stage
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"), [("demo", "matches NumPy"), ("check_function", "agrees")]
+)
+def test_an_example_runs(name, printed):
+    done = run(ROOT / "examples" / f"{name}.py")
+    assert printed in done.stdout, done.stderr
+
+
+def test_the_simulation_draws_a_pattern(tmp_path):
+    done = run(ROOT / "examples" / "reaction_diffusion.py", picture := tmp_path / "pattern.png")
+    assert done.returncode == 0, done.stderr
+    assert matplotlib.image.imread(picture)[..., 0].std() > 0.1
