@@ -22,15 +22,15 @@ _EARLIER_VERSIONS: WeakKeyDictionary[Op, dict[int, Value | None]] = WeakKeyDicti
 _CARRIED = "a loop changes its own copy, and the original must not change"
 
 
-def _updated_from(value: Value, block: Block) -> Value:
-    """The value from outside the block's ops, if any, of which this one is an updated version."""
-    inside = set(block.ops)
-    while (op := value.producer) is not None:
-        earlier = _earlier_version(op, op.results.index(value))
+def _versions(value: Value, block: Block) -> list[Value]:
+    """A value, those that the block has updated to make it, and what the last is a view of."""
+    inside, versions = set(block.ops), [value]
+    while (op := versions[-1].producer) is not None:
+        earlier = _earlier_version(op, op.results.index(versions[-1]))
         if earlier is None or not (op in inside or isinstance(op, View)):
             break
-        value = earlier
-    return value
+        versions.append(earlier)
+    return versions
 
 
 def _earlier_version(op: Op, result: int) -> Value | None:
@@ -46,13 +46,13 @@ def _find_earlier_version(op: Op, result: int) -> Value | None:
         return op.operand if op.keeps_every_element and op.operand.shape else None
     if isinstance(op, Loop):
         carry = op.body.arguments[result - len(op.inits)]
-        stays = _updated_from(op.body.results[result], op.body) is carry
+        stays = _versions(op.body.results[result], op.body)[-1] is carry
         return op.inits[result] if stays and op.inits[result].type == carry.type else None
     if isinstance(op, Branch):
-        first, *others = (_updated_from(each.results[result], each) for each in op.branches)
-        is_outside = first in captured_by(op.branches[0]) or len(op.branches) > 1
-        fits = first.type == op.types[result]
-        return first if is_outside and fits and all(each is first for each in others) else None
+        first, *others = (_versions(each.results[result], each) for each in op.branches)
+        captured = {value for each in op.branches for value in captured_by(each)}
+        common = captured.intersection(*others)
+        return next((v for v in first if v in common and v.type == op.types[result]), None)
     return op.destinations[result] if result < len(op.destinations) else None
 
 

@@ -72,3 +72,31 @@ def test_two_results_are_one_array_on_the_paths_where_they_are(steps):
 
     one, other = sw.jit(exchange)(np.zeros(5), steps)
     assert np.shares_memory(one, other) == bool(steps % 2)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_overlapping_arguments_take_turns_with_fresh_arrays(steps):
+    def exchange(b, c, d, steps):
+        for _ in range(steps):
+            for _ in range(steps):
+                c, d = d, c
+                c, b = b, c
+            d[1:3] += 3
+            b = c * b
+            c ^= b
+        return b + 0, c + 0, d + 0
+
+    memory = np.arange(14)
+    check(exchange, memory[:6], memory[7:1:-1], memory[1:13:2], steps)
+
+
+@pytest.mark.parametrize("index", [1, 9])
+def test_a_transposed_square_is_written_in_nested_branches(index):
+    def flip(b, e):
+        if e[1] > 0:
+            b[0, 0] = 2
+            if e[2] > 0:
+                b[:, 1] += 1
+        b[e[0], 0] = 7
+
+    check(flip, np.asfortranarray(MATRIX), np.array([index, 1, 1]), raises=index > 4)

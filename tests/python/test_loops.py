@@ -7,6 +7,7 @@ import pytest
 from support.compare import check
 
 import stridewise as sw
+from stridewise.tracer.python import loops
 
 X = np.array([3.0, -1.0, 4.0, -1.5, 5.0, 9.0, -2.0, 6.0])
 GRID = np.arange(42.0).reshape(6, 7) % 5
@@ -326,3 +327,19 @@ def test_lax_control_flow():
     assert last == X.sum()
     with pytest.raises(ValueError, match="different lengths"):
         sw.scan(lambda c, v: (c, c), 0, X, length=3)
+
+
+def test_a_deep_nest_is_not_traced_twice_for_each_level(monkeypatch):
+    def f(x):
+        for a in range(5):
+            for b in range(5):
+                for c in range(5):
+                    for d in range(5):
+                        for e in range(5):
+                            for g in range(5):
+                                x[a, b] += c * d - e * g
+
+    bodies, run_body = [], loops._Loop.run_body
+    monkeypatch.setattr(loops._Loop, "run_body", lambda *a: bodies.append(1) or run_body(*a))
+    check(f, np.zeros((5, 5)))
+    assert len(bodies) < 120

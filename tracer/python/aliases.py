@@ -11,10 +11,11 @@ from .. import capture
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
+from ..restart import is_marked, restart
 from ..values import Storage, TracedArray, TracedNumber
 from ..views import View
 from .either import Either
-from .merge_arrays import is_whole, seen_through, through
+from .merge_arrays import THROUGH_ARGUMENTS, is_whole, relays_writes, seen_through, through
 from .regions import branch
 from .state import Link, reachable, staging
 
@@ -81,26 +82,47 @@ def _own(link: Link, view: View) -> TracedArray:
     return TracedArray(link.source, view) if same is None else same
 
 
-def _repeat(link: Link, array: TracedArray, value: Value) -> None:
+def _view_of(link: Link) -> View:
     if link.view is None:
+        if not is_marked(THROUGH_ARGUMENTS):
+            restart(THROUGH_ARGUMENTS)
         raise refusal(
             "this writes to an array that, depending on the path taken, shares memory with another",
             "Take a `.copy()` where one of them is bound in the loop or branch.",
         )
-    view, merged = array.view_of_storage, link.merged
+    return link.view
+
+
+def _repeat(link: Link, array: TracedArray, value: Value) -> None:
+    view, merged, linked = array.view_of_storage, link.merged, _view_of(link)
     if array.storage is merged:
-        if direct := view if is_whole(link) else through(link.view, view):
+        if direct := view if is_whole(link) else through(linked, view):
             _write(link.source, direct, value)
         else:
-            _write(link.source, link.view, merged.value)
+            _write(link.source, linked, merged.value)
+        if relays_writes(link.source):
+            _relay(link)
     elif is_whole(link):
         _write(merged, view, value)
     else:
-        whole = View.of(merged.value.shape, range(len(merged.value.shape)))
-        _write(merged, whole, TracedArray(link.source, link.view).read())
+        _read_again(link)
+
+
+def _relay(written: Link) -> None:
+    alive = reachable()
+    for link in staging().links:
+        is_another = link.source is written.source and link.merged is not written.merged
+        if is_another and id(link.merged) in alive:
+            branch(link.is_active, functools.partial(_read_again, link), lambda: None)
+
+
+def _read_again(link: Link) -> None:
+    shape = link.merged.value.shape
+    source = TracedArray(link.source, _view_of(link))
+    _write(link.merged, View.of(shape, range(len(shape))), source.read())
 
 
 def _write(storage: Storage, view: View, value: Value) -> None:
-    """Every pair of arrays that may overlap has a link, so this write is not passed on."""
+    """Every pair of arrays that may overlap has a link or a relay, so this is not passed on."""
     with staging().setting("links", ()):
         TracedArray(storage, view).write(current_trace().reshaped_as(value, view.shape))

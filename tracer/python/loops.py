@@ -31,6 +31,8 @@ from .statements import assign
 
 # A loop of up to this many static steps is unrolled, unless its body would be copied too often.
 _SHORT, _MOST_COPIES = 4, 16
+# Unrolling a loop with more levels than this inside it would save nothing that matters.
+_MOST_INNER_LEVELS = 2
 # A loop that computes only with constants is run while tracing, for up to this many steps.
 _MOST_CONSTANT_STEPS = 64
 _GROWS = "grows while it is gone through"
@@ -121,6 +123,8 @@ class _Loop:
     def first_that_compiles(self, *ways: Callable[[], object]) -> None:
         """Try the ways in turn. Each makes more code than the one before, and the last unrolls."""
         state = staging()
+        if type(current_trace().build.block.ops) is _NoOps:
+            raise _Builds  # Finding that out by tracing would double the time at each level.
         if state.must_unroll or is_marked((UNROLL, self.node)):
             ways = ways[-1:]
         refusals: list[TraceError] = []
@@ -246,11 +250,17 @@ def _count(this: _Loop, sequence: Counted) -> None:
         steps = (_step(this, sequence, 0), lambda: stage(1))
         branch(reached, lambda: this.unroll(steps), lambda: None)
 
-    if isinstance(count, int) and count <= _SHORT and count * state.copies <= _MOST_COPIES:
+    is_short = isinstance(count, int) and count <= _SHORT and count * state.copies <= _MOST_COPIES
+    if is_short and (count in (0, 1) or _levels_inside(this.node) <= _MOST_INNER_LEVELS):
         unroll()
     elif not (isinstance(count, int) and count <= _MOST_CONSTANT_STEPS and _builds_nothing(unroll)):
         period = this.exchange_period()
         this.first_that_compiles(*[stage_in_rounds] * (period > 1), stage, peel, unroll)
+
+
+def _levels_inside(node: ast.For | ast.While) -> int:
+    loops = (each for each in own_nodes(*node.body) if isinstance(each, ast.For | ast.While))
+    return max((1 + _levels_inside(each) for each in loops), default=0)
 
 
 def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Value]:

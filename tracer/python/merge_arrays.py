@@ -2,6 +2,10 @@
 
 That storage is a copy, so it is linked to each array that it may really be. `aliases` repeats
 writes along the links.
+
+Two joined arrays that are different views of one argument cannot be linked to each other. If one
+is written, the trace restarts with `THROUGH_ARGUMENTS`: each is then linked to the argument, once
+for every view that it may be, and writes go by way of the argument.
 """
 
 from __future__ import annotations
@@ -11,14 +15,19 @@ import functools
 from typing import NamedTuple
 
 from ...ir.core import Value
+from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, Size
 from ...ir.types import BOOL, Tensor
+from ..context import current_trace
+from ..restart import is_marked
 from ..values import Storage, TracedArray, new_array
 from ..views import Strided, View, Window
 from .joins import Join, Maker, OnEdges
 from .scalars import as_value, constant
 from .state import Link, staging
+
+THROUGH_ARGUMENTS = "writes to joined arrays go by way of the arguments"
 
 
 class _Merged(NamedTuple):
@@ -29,7 +38,19 @@ class _Merged(NamedTuple):
 
 class _Alias(NamedTuple):
     view: View | None
-    is_active: bool | Value
+    conditions: tuple[bool | Value, ...]  # It is active if any one holds.
+
+    def is_active(self) -> Value:
+        flags = map(as_value, self.conditions)
+        return functools.reduce(lambda a, b: current_trace().build(mhlo.OR(a, b)), flags)
+
+
+# What one link leads to: a storage, and which view of it if it relays writes.
+_Target = tuple[Storage, View | None]
+
+
+def relays_writes(storage: Storage) -> bool:
+    return bool(storage.origin) and is_marked(THROUGH_ARGUMENTS)
 
 
 def through(outer: View | None, inner: View) -> View | None:
@@ -70,7 +91,8 @@ class ArrayJoin:
             views = [each.view_of_storage for each in arrays.values()]
             frames = {_without_position(view) for view in views}
             is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
-            if is_alike and self._can_see(next(iter(frames))):
+            is_relayed = relays_writes(first.storage) and len(set(views)) > 1
+            if is_alike and self._can_see(*frames) and not (is_relayed and self._can_see(*views)):
                 return self._moving_view(arrays)
         return self._copy(arrays)
 
@@ -109,9 +131,10 @@ class ArrayJoin:
     def _link(self, merged: _Merged) -> None:
         join = self.join
         aliases = {k: self._aliases(array, k) for k, array in merged.sources.items()}
-        outer = [each for found in aliases.values() for each in found if join.survives(each)]
-        for storage in dict.fromkeys(outer):
-            on_edges = {k: found[storage] for k, found in aliases.items() if storage in found}
+        outer = [each for found in aliases.values() for each in found if join.survives(each[0])]
+        for target in dict.fromkeys(outer):
+            storage = target[0]
+            on_edges = {k: found[target] for k, found in aliases.items() if target in found}
             view, *others = {alias.view for alias in on_edges.values()}
             view = view.transposed(merged.order) if view and not others else None
             view = view if view and self._can_see(view) else None
@@ -119,9 +142,9 @@ class ArrayJoin:
             self._add(merged, on_edges, functools.partial(lambda *pair: pair, storage, view))
         for number, earlier in enumerate(self._merged):
             on_edges = {
-                k: aliases[k][array.storage]
+                k: aliases[k][array.storage, None]
                 for k, array in earlier.sources.items()
-                if array.storage in aliases.get(k, ())
+                if (array.storage, None) in aliases.get(k, ())
             }
             if on_edges:
                 is_same = all(
@@ -134,23 +157,30 @@ class ArrayJoin:
     def _add(self, merged: _Merged, aliases: dict[int, _Alias], source: Maker) -> None:
         is_active = self.join.slot(
             Tensor((), BOOL),
-            lambda k: as_value(aliases[k].is_active) if k in aliases else constant(False),
+            lambda k: aliases[k].is_active() if k in aliases else constant(False),
         )
         self._links.append(lambda: Link._make((merged.make().storage, *source(), is_active())))
 
-    def _aliases(self, array: TracedArray, edge: int) -> dict[Storage, _Alias]:
+    def _aliases(self, array: TracedArray, edge: int) -> dict[_Target, _Alias]:
         """The storages of which the array may be a view."""
-        view = array.view_of_storage
-        found = {array.storage: _Alias(view, True)}
+        found: dict[_Target, _Alias] = {}
+
+        def add(storage: Storage, view: View | None, is_active: bool | Value) -> None:
+            is_apart = relays_writes(storage) and self._can_see(view)
+            target = storage, view if is_apart else None
+            earlier = found[target].conditions if is_apart and target in found else ()
+            found[target] = _Alias(view, (*earlier, is_active))
+
+        add(array.storage, array.view_of_storage, True)
         for link in self.join.edges[edge].links:
             if link.merged is array.storage:
-                found[link.source] = _Alias(seen_through(link, array), link.is_active)
-            elif link.source is array.storage:
-                found[link.merged] = _Alias(view if is_whole(link) else None, link.is_active)
+                add(link.source, seen_through(link, array), link.is_active)
+            elif link.source is array.storage and not relays_writes(link.source):
+                add(link.merged, array.view_of_storage if is_whole(link) else None, link.is_active)
         return found
 
-    def _can_see(self, view: object) -> bool:
-        return self.join.snapshot.can_see(*_sizes_in(view))
+    def _can_see(self, *views: object) -> bool:
+        return self.join.snapshot.can_see(*_sizes_in(views))
 
 
 def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> tuple[Storage, View | None]:
