@@ -107,6 +107,12 @@ def _(op: memref.Load | memref.LoadSize, emitter: Emitter) -> Ref:
 
 
 @emit.register
+def _(op: memref.Prefetch, emitter: Emitter) -> None:
+    hints = (i32(int(hint)) for hint in (op.is_write, op.locality_hint, op.is_data_cache))
+    emitter.code.call("void", "llvm.prefetch.p0", address(emitter, op.memref, op.index), *hints)
+
+
+@emit.register
 def _(op: memref.Store, emitter: Emitter) -> None:
     _store(emitter, emitter[op.value], op.memref, op.index)
 

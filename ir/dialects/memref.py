@@ -79,6 +79,21 @@ class Load(Effect):
         return self.memref.element
 
 
+@op("memref.prefetch")
+class Prefetch(Effect):
+    """Asks for an element to be cached. It has no other effect, wherever the index points."""
+
+    memref: Value
+    index: Sizes
+    is_write: bool = False
+    locality_hint: int = 3
+    is_data_cache: bool = True
+
+    def infer(self) -> Types:
+        check_index(self.memref, self.index)
+        return ()
+
+
 @op("memref.store")
 class Store(Effect):
     value: Value

@@ -21,6 +21,8 @@ SMALLEST_SHARED_PRODUCT = 2**18
 MOST_TILE_ROWS = 8
 # Multiply-adds that must be under way at once to keep the processor busy.
 FMA_PIPELINE = 8
+# A load this far from the last one costs so many multiply-adds.
+FAR_BYTES, CACHE_MISS = 256, 8
 
 
 class Axis(NamedTuple):
@@ -156,7 +158,14 @@ class Blocking:
 
         packing = math.ceil(rows / JOB_ROWS) * depth * moving(self.columns.rhs)
         storing = math.ceil(depth / DEPTH_BLOCK) * rows * moving(self.columns.out)
-        return estimate(extent_of(self.batch)) * (tiles * depth * step + packing + storing)
+        fetching = math.ceil(rows / self.height) * depth * CACHE_MISS * self.has_far_terms
+        spent = tiles * depth * step + packing + storing + fetching
+        return estimate(extent_of(self.batch)) * spent
+
+    @property
+    def has_far_terms(self) -> bool:
+        """Whether the left operand's terms lie in cache lines of their own."""
+        return abs(estimate(self.axes.depth[-1].lhs)) * self.element_bytes >= FAR_BYTES
 
     @property
     def cut_depth(self) -> int:

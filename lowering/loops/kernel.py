@@ -40,6 +40,7 @@ class Tile(NamedTuple):
     start: Symbol
     stop: Size
     capacity: int
+    typical: int
 
 
 class Piece(NamedTuple):
@@ -312,6 +313,14 @@ class Kernel:
         if whole_stop != stop:
             carries = self.masked(whole_stop, stop, lanes, carries, body)
         return list(carries)
+
+    def masked_then_whole(
+        self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
+    ) -> list[Scalar]:
+        """A vector loop whose idle lanes do not reach beyond its end, unless it is very short."""
+        whole_start = self.named(stop - lanes * floordiv(stop - start, lanes))
+        carries = self.masked(start, whole_start, lanes, carries, body)
+        return self._loop(whole_start, stop, lanes, carries, body, lanes)
 
     def masked(
         self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody

@@ -122,13 +122,16 @@ def run_loops(
     def tile(first: Symbol, carries: list[Scalar]) -> list[Scalar]:
         _, last = chunk(first, loop.granule, stop - start, stop)
         width = min(loop.granule, loop.extent) if isinstance(loop.extent, int) else loop.granule
-        return kernel.over_tile(Tile(first, last, width), loop.lanes or 1, carries, inner)
+        typical = min(width, estimate(loop.extent))
+        return kernel.over_tile(Tile(first, last, width, typical), loop.lanes or 1, carries, inner)
 
     if loop.tile:
         return kernel.loop(start, stop, carries, tile, loop.tile)
     if loop.lanes:
         if loop.cuts:
             return _in_pieces(kernel, loop, (start, stop), carries, inner)
+        if loop.is_masked_first:
+            return kernel.masked_then_whole(start, stop, loop.lanes, carries, inner)
         emit = kernel.masked if loop.is_always_masked else kernel.vectorized
         return emit(start, stop, loop.lanes, carries, inner)
     if loop.is_unrolled and isinstance(start, int) and isinstance(stop, int):

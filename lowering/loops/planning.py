@@ -44,7 +44,7 @@ LONG_CHAINS = range(100, 400)
 NARROWEST_WITH_MASK_REGISTERS = 512
 # Reductions down columns of more than the cache holds take this many columns at a time.
 CACHED_SCALARS = 2**12
-COLUMN_TILE = 1024
+COLUMN_TILE = 2048
 LONGEST_SCALAR_NEST = 4
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
@@ -67,6 +67,7 @@ class Loop(NamedTuple):
     extent: Size
     lanes: int | None = None
     is_always_masked: bool = False
+    is_masked_first: bool = False
     is_unrolled: bool = False
     tile: int | None = None
     cuts: Sizes = ()

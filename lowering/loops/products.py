@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from ...ir.core import Values
-from ...ir.dialects import lmhlo, mhlo
+from ...ir.dialects import lmhlo, memref, mhlo
 from ...ir.numbers import Number
 from ...ir.records import record
 from ...ir.sizes import (
@@ -36,8 +36,8 @@ SMALLEST_BLAS_PRODUCT = 2**30
 NARROWEST_BLAS_SIDE = 128
 # Multiplications in one unit of `Nest.work`.
 MULTIPLICATIONS_IN_A_UNIT = 2
-# Terms this far apart lie in cache lines of their own, so tiles across share a copy of them.
-FAR_BYTES = 256
+# A block's rows are too short for the processor to prefetch, so a larger operand gets hints.
+CACHED_BYTES, CACHE_LINE, PREFETCHED_TERMS = 2**20, 64, 8
 
 
 @run_routine.register
@@ -181,6 +181,8 @@ class _Product:
         """A copy of the right operand's block, as panels that tiles read from start to end."""
         kernel, width, (first, stop) = self.kernel, self.plan.width, block.columns
         packed = kernel.scratch((self.job_columns * self.panel_terms,), self.rhs.element)
+        size = estimate(extent_of(self.plan.axes.columns + self.plan.axes.depth))
+        is_streamed = self.plan.columns.rhs == 1 and size * self.plan.element_bytes > CACHED_BYTES
 
         def across(body: Callable[[Size], object]) -> list[Scalar]:
             return kernel.vectorized(0, stop - first, width, [], without_carries(body))
@@ -189,6 +191,10 @@ class _Product:
             source = (
                 dot(index, _steps(block.depth, "rhs")) + (first + column) * self.plan.columns.rhs
             )
+            if is_streamed:
+                ahead = block.rhs + source + PREFETCHED_TERMS * block.depth[-1].rhs
+                for offset in range(0, width, CACHE_LINE // self.plan.element_bytes):
+                    kernel.build.emit(memref.Prefetch(self.rhs.flat, (ahead + offset,)))
             loaded = kernel.load(self.rhs, (block.rhs + source,))
             packed.store(loaded, column * self.panel_terms + term * width, Lanes(width, None, 1))
             return []
@@ -214,8 +220,8 @@ class _Product:
             term = dot(index, _steps(block.depth, "lhs"))
             return [self.lhs.load(start + term) for start in starts]
 
-        is_far = abs(estimate(block.depth[-1].lhs)) * plan.element_bytes >= FAR_BYTES
-        if not is_far or estimate(self.job_columns) < 8 * plan.width:
+        # Many tiles across repay a copy that they share.
+        if not plan.has_far_terms or estimate(self.job_columns) < 8 * plan.width:
             return in_place
         packed = kernel.scratch((height * plan.block_terms,), self.lhs.element)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...ir.dialects import mhlo
-from ...ir.sizes import Size, Sizes, ceildiv, maximum, product, static, substitute_all
+from ...ir.sizes import Size, Sizes, ceildiv, maximum, product, slope, static, substitute_all
 from ..indexing import Read, reduced_index, reduced_shape
 from .access import Array
 from .kernel import Kernel, Level, Tile, compute, without_carries
@@ -19,8 +19,10 @@ from .scalars import Scalar
 # Terms that each lane adds up plainly, before the block joins a compensated total. NumPy's
 # pairwise summation adds as many, so errors are as small.
 TERMS_IN_A_BLOCK = 16
-# Each task that reduces rows of a tile needs tallies of its own.
-MOST_TILE_TASKS = 8
+# Rows longer than this are each a stream to the prefetcher, which follows only so many.
+LONGEST_SHORT_ROW, MOST_STREAMS = 1024, 8
+# Each task that reduces rows of a tile needs tallies of its own, and these must fit on the stack.
+MOST_TILE_TASKS, MOST_TALLIES = 8, 2**13
 
 Terms = Callable[[Sizes], list[Scalar]]
 
@@ -48,8 +50,28 @@ class _Reduction:
         if self.outer and (tile := kernel.tile_around(self.index)):
             return reducer.finish(self._by_tile(self.outer, tile))
         tasks = split(kernel, nest)
-        return reducer.finish(
-            self._in_tasks(tasks, terms) if tasks else self._fold(nest, terms, {})
+        if tasks:
+            return reducer.finish(self._in_tasks(tasks, terms))
+        if self._gains_a_term_in_each_iteration():
+            return self._with_last_term_apart(terms)
+        return reducer.finish(self._fold(nest, terms, {}))
+
+    def _gains_a_term_in_each_iteration(self) -> bool:
+        """Whether this is as `x[:j]` is, in the innermost of the user's loops."""
+        (loop, *others), (*_, index) = self.nest.loops, (None, *self.kernel.setting.loops)
+        is_alone = not others and len(self.kernel.levels) == 1
+        return bool(is_alone and loop.lanes and index) and slope(loop.extent, index) == 1
+
+    def _with_last_term_apart(self, terms: Terms) -> list[Scalar]:
+        """That term has often just been stored. A vector load of it would wait for the store."""
+        (loop,), reducer = self.nest.loops, self.reducer
+        last = self.kernel.named(maximum(loop.extent - 1, 0))
+        # Such sums are mostly short, so the masked vector must not be long.
+        lanes = min(loop.lanes or 1, 2 * self.kernel.vector_bits // self._bits)
+        earlier = replace(self.nest, loops=[Loop(loop.axis, last, lanes, is_masked_first=True)])
+        totals = reducer.finish(self._fold(earlier, terms, {}))
+        return self.kernel.loop(
+            last, loop.extent, totals, lambda k, old: reducer.combine(old, terms((k,)))
         )
 
     def _probe(self, reduced: Sizes) -> list[Work]:
@@ -90,11 +112,12 @@ class _Reduction:
         bounds: Bounds,
         carries: Sequence[Scalar],
         body: Callable[[Bounds, Sizes, list[Scalar]], Sequence[Scalar]],
+        terms: int = TERMS_IN_A_BLOCK,
     ) -> list[Scalar]:
         """Loop over blocks of terms. `body` takes a block's bounds and the outer counters."""
         depth = next((k for k, loop in enumerate(nest.loops) if loop.lanes), len(nest.loops) - 1)
         start, stop = bounds.get(depth, (0, nest.loops[depth].extent))
-        length = TERMS_IN_A_BLOCK * (nest.loops[depth].lanes or 1)
+        length = terms * (nest.loops[depth].lanes or 1)
 
         def blocks(outer: Sizes, carries: list[Scalar]) -> list[Scalar]:
             def block(first: Size, carries: list[Scalar]) -> Sequence[Scalar]:
@@ -162,16 +185,18 @@ class _Reduction:
                 return []
 
             across(tallies, lambda _: reducer.empty_tally(lanes))
-            self._in_blocks(self.nest, rows, [], add_block)
+            height = MOST_STREAMS if tile.typical > LONGEST_SHORT_ROW else TERMS_IN_A_BLOCK
+            self._in_blocks(self.nest, rows, [], add_block, height)
 
         def tally_tile() -> list[Array]:
             """Each task has a row of tallies, and these are then added into the first."""
             work = self.nest.work * (tile.stop - tile.start)
-            tasks = split(kernel, replace(self.nest, work=work), within=1, most=MOST_TILE_TASKS)
+            most = min(MOST_TILE_TASKS, MOST_TALLIES // tile.capacity // 2 * 2)
+            tasks = split(kernel, replace(self.nest, work=work), within=1, most=most)
             # Even with no rows to reduce, one task runs and empties its tallies.
             count = kernel.named(maximum(tasks.count, 1), 1) if tasks else 1
             tables = [
-                kernel.scratch((MOST_TILE_TASKS if tasks else 1, tile.capacity), each.element)
+                kernel.scratch((most if tasks else 1, tile.capacity), each.element)
                 for each in reducer.empty_tally(lanes)
             ]
 

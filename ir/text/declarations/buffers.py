@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from ...core import require
 from ...dialects import lmhlo, memref, tensor
 from ...dialects.bases import is_negative
 from ...sizes import Sizes
-from ...types import INDEX
+from ...types import I32, INDEX
 from .. import codecs, fields
 from ..attributes import integers
 from ..fields import ABSENT, Coded, Field, FromResults, Mixed, shaped
@@ -108,6 +109,12 @@ declare(memref.LoadSize, matches=_holds_indices(0))
 declare(memref.Load)
 declare(memref.StoreSize, matches=_holds_indices(1))
 declare(memref.Store)
+declare(
+    memref.Prefetch,
+    is_write=dataclasses.replace(codecs.BOOLEAN, key="isWrite"),
+    locality_hint=codecs.an_integer(I32, "localityHint"),
+    is_data_cache=dataclasses.replace(codecs.BOOLEAN, key="isDataCache"),
+)
 
 
 class _CastEntries(fields.Operands):
