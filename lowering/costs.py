@@ -1,7 +1,5 @@
 """What one element of each op costs, for the cost models of fusion and of loop nests."""
 
-from __future__ import annotations
-
 from functools import singledispatch
 
 from ..ir.core import Op

@@ -3,8 +3,6 @@
 An op with a `reads` rule can be computed wherever one of its elements is wanted, so it fuses.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import singledispatch
 from typing import NamedTuple

@@ -5,8 +5,6 @@ first, so a nest of element loops becomes one kernel. Fusion and loop planning t
 vectors and threads as they do for any array code.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
 from functools import partial, singledispatchmethod

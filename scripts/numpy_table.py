@@ -22,7 +22,9 @@ def table() -> str:
     modules = [np, np.linalg, np.fft, np.lib.stride_tricks]
     rows = {}
     for module in modules:
-        public = sorted(name for name in dir(module) if not name.startswith("_"))
+        # Other libraries add names to NumPy, though not to its `__all__`.
+        names = getattr(module, "__all__", dir(module))
+        public = sorted(name for name in names if not name.startswith("_"))
         native = [name for name in public if _is_native(getattr(module, name))]
         ufuncs = [name for name in native if isinstance(getattr(module, name), np.ufunc)]
         rows[f"`{module.__name__}` ufuncs"] = ufuncs

@@ -1,7 +1,5 @@
 """LLVM for the `arith`, `math` and register-only `vector` ops."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

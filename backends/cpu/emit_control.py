@@ -1,7 +1,5 @@
 """LLVM for loops, branches and errors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...ir.core import Values

@@ -1,7 +1,5 @@
 """LLVM for calls to Python functions, to C functions, and to the inner loops of ufuncs."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import functools

@@ -1,7 +1,5 @@
 """LLVM for the ops that no instruction does: each is a small function, always inlined."""
 
-from __future__ import annotations
-
 import functools
 
 from ...ir.builder import Builder

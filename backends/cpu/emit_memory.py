@@ -1,7 +1,5 @@
 """LLVM for buffers, their views, and loads and stores."""
 
-from __future__ import annotations
-
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, memref, vector
 from ...ir.sizes import Size, Sizes, dot, product, static

@@ -1,7 +1,5 @@
 """Loops that become functions of their own: for the thread pool, or to keep `main` short."""
 
-from __future__ import annotations
-
 from ...ir.analysis import captured_by
 from ...ir.core import Block, Value, Values
 from ...ir.dialects import lmhlo, memref, scf

@@ -165,15 +165,13 @@ class _RuntimeBuild(threading.Thread):
         self.code = code or b""
         if not code:
             # Level 1 takes five times as long to compile, and saves a call only 15 ns.
-            self.machine, self.context = _machine(host(), level=0), llvm.create_context()
-            self.module = llvm.parse_assembly(runtime_text(), self.context)
-            self.module.triple = self.machine.triple
-            self.module.data_layout = str(self.machine.target_data)
+            self.machine, self.text = _machine(host(), level=0), runtime_text()
             self.start()
 
     def run(self) -> None:
-        with self.context, self.module:
-            self.code = self.machine.emit_object(self.module)
+        with llvm.create_context() as context, llvm.parse_assembly(self.text, context) as module:
+            module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
+            self.code = self.machine.emit_object(module)
 
 
 _builds: list[_RuntimeBuild] = []

@@ -4,8 +4,6 @@ An array that a region only updates *stays* in its buffer, and is no longer pass
 other *moves*: its buffer changes owner as it is passed, so carries that swap exchange pointers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 

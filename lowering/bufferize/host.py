@@ -1,7 +1,5 @@
 """Bufferization of calls to the host."""
 
-from __future__ import annotations
-
 from ...ir.core import Value
 from ...ir.dialects import calls, lmhlo, memref, mhlo
 from ...ir.targets import CTarget

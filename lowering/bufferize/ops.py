@@ -1,7 +1,5 @@
 """Bufferization of views, writes and kernels."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from ...ir.core import Value, Values

@@ -1,7 +1,5 @@
 """Stage 5: kernels become loops over explicit vectors, and rank-0 tensors become scalars."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import singledispatchmethod

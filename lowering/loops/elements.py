@@ -1,7 +1,5 @@
 """How to compute one element of each op that needs no loop of its own."""
 
-from __future__ import annotations
-
 from ...ir.dialects import lmhlo, mhlo
 from ...ir.dialects.bases import Pointwise, View
 from ...ir.sizes import Sizes

@@ -1,7 +1,5 @@
 """Gather, which fuses and vectorizes as any element rule does, and scatter."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 

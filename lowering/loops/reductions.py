@@ -1,7 +1,5 @@
 """Loops for reductions: with vectors and threads of their own, or across an outer loop's lanes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -60,7 +58,7 @@ class _Reduction:
         """Whether this is as `x[:j]` is, in the innermost of the user's loops."""
         (loop, *others), (*_, index) = self.nest.loops, (None, *self.kernel.setting.loops)
         is_alone = not others and len(self.kernel.levels) == 1
-        return bool(is_alone and loop.lanes and index) and slope(loop.extent, index) == 1
+        return bool(is_alone and loop.lanes and index and slope(loop.extent, index) == 1)
 
     def _with_last_term_apart(self, terms: Terms) -> list[Scalar]:
         """That term has often just been stored. A vector load of it would wait for the store."""

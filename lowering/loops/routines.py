@@ -1,7 +1,5 @@
 """Ops that give their whole result at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import singledispatch
 

@@ -1,7 +1,5 @@
 """The ops whose loops follow the data: compaction, binary search and segmented reduction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...ir.core import Values

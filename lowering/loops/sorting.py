@@ -1,7 +1,5 @@
 """Sorting, and picking the few largest elements."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...ir.core import Values

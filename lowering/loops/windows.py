@@ -1,7 +1,5 @@
 """Running totals, and scattering to the element that each window selects."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

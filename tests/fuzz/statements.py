@@ -77,6 +77,7 @@ class Statements(Expressions):
         return tuple(self.extent() for _ in range(self.rng.randint(1, 2)))
 
     def bind(self, prefix, text, dtype, shape, is_view=False):
+        self.charge(() if is_view else shape)
         self.variables.append(Variable(name := self.fresh(prefix), dtype, shape, is_view))
         return [f"{name} = {text}"]
 

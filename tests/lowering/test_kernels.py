@@ -109,7 +109,7 @@ def test_contiguous_loops_merge():
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_column_reductions_read_the_array_once_each(dynamic):
-    wide = np.random.default_rng(1).random((70, 1100))
+    wide = np.random.default_rng(1).random((70, 2200))
     loops = lowered(lambda x: x.std(axis=0) + x.argmax(axis=0), wide, dynamic=dynamic)._loops
 
     def depth(block):

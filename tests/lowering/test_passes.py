@@ -231,3 +231,21 @@ def test_a_long_program_compiles_each_distinct_loop_once():
         stages(program, MATRIX[:20], OTHER[:20]).text("llvm").count("define internal i32 @task")
         == 1
     )
+
+
+def test_a_product_that_streams_its_right_operand_asks_for_it_ahead():
+    a, b = np.ones((8, 1000), "f4"), np.ones((1000, 500), "f4")
+    assert "memref.prefetch" in sw.jit(lambda a, b: a @ b).lower(a, b).text("loops")
+    assert "memref.prefetch" not in sw.jit(lambda a, b: a @ b).lower(a, b.copy()[:, :64]).text(
+        "loops"
+    )
+    check(lambda a, b: a @ b, a, b)
+
+
+@pytest.mark.parametrize("size", [1, 2, 9, 40, 300])
+def test_a_growing_sum_takes_in_the_element_just_stored(size):
+    def sums(x):
+        for j in range(len(x)):
+            x[j] = (x[:j].sum() + j) % 7 + x[:j].max(initial=-1)
+
+    check(sums, np.ones(size))

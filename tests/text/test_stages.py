@@ -41,6 +41,10 @@ def products(x, y):
     return x @ y.T + np.arange(x.shape[0]), np.cumsum(x, axis=1), x[0] @ y[1]
 
 
+def long_product(x):
+    return np.full((8, 1000), x[0, 0]) @ np.full((1000, 200), x[0, 1])
+
+
 def indexed(x, indices):
     picked = x[indices]
     x[indices[:2]] = 0.5
@@ -120,7 +124,9 @@ EXPORTABLE = {
     transforms: (X, Y),
     diagonals: (X,),
 }
-PROGRAMS = EXPORTABLE | dict.fromkeys([shrinking, data_dependent, host_calls, transfers], (X,))
+PROGRAMS = EXPORTABLE | dict.fromkeys(
+    [long_product, shrinking, data_dependent, host_calls, transfers], (X,)
+)
 
 
 def cases(programs):

@@ -49,7 +49,7 @@ def test_other_arrays_are_written_where_they_lie(tmp_path):
 
 def test_a_jax_array_is_read_where_it_lies():
     tail, x = sw.jit(lambda x: (x[1:], x.sum())), jnp.arange(4.0)
-    assert tail(x)[0].ctypes.data == x.unsafe_buffer_pointer() + 4
+    assert tail(x)[0].ctypes.data == x.unsafe_buffer_pointer() + x.dtype.itemsize
     assert (tail(x + 1)[1], tail.cache_info().compiles) == (10, 1)
     with pytest.raises(ValueError, match="read-only"):
         doubled(x)

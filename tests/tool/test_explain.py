@@ -32,7 +32,7 @@ def test_it_names_kernels_temporaries_and_host_calls_by_their_lines():
     u = MATRIX.copy()
     compiled = sw.jit(simulate)
     text = str(compiled.explain(u, 3))
-    assert re.search(r"float64\[400, 400\]; vectorized, .*; threaded", entry(text, "Kernel 1"))
+    assert re.search(r"float64\[399, 400\]; vectorized, .*; threaded", entry(text, "Kernel 1"))
     assert "weights = np.exp(-u)" in entry(text, "Kernel 1")
     assert "read inside a later loop" in entry(text, "Temporary 1")
     assert "for _ in range(steps)" in entry(text, "Loop 1")

@@ -4,8 +4,6 @@ There is a table of the elementwise ops for each kind of element. A 16-bit float
 f32 and rounded after each op, as it is in NumPy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import singledispatch
 
