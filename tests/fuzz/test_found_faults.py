@@ -100,3 +100,14 @@ def test_a_transposed_square_is_written_in_nested_branches(index):
         b[e[0], 0] = 7
 
     check(flip, np.asfortranarray(MATRIX), np.array([index, 1, 1]), raises=index > 4)
+
+
+def test_one_of_two_overlapping_arguments_is_returned_as_itself():
+    def choose(a, b):
+        a[1] += 1
+        if a[0, 0] > 0:
+            a, b = b, a
+        return b
+
+    check(choose, MATRIX, MATRIX.T)
+    check(choose, MATRIX[1:], MATRIX[::-1][1:])

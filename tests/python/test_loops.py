@@ -251,17 +251,36 @@ def test_a_row_that_is_carried_stays_a_view():
     check_steps(f, GRID)
 
 
-def test_an_overlap_that_cannot_be_followed_is_refused():
-    def f(table, steps):
-        best = np.zeros(7)
-        for i in range(int(table[0, 3]) + steps):
-            if table[i, 0] > 1:
-                best = table[i]
-            table[0] += 1
-        return best
+def best_row(table, steps):
+    best = np.zeros(7)
+    for i in range(int(table[0, 3]) + steps - 2):
+        if table[i, 0] > 1:
+            best = table[i]
+        table[:, 1] += 1
+        best[2] -= best[1]
+    return best
 
+
+def test_a_name_that_may_be_any_row_of_an_argument_is_that_row():
+    check_steps(best_row, GRID)
+
+
+def test_an_overlap_that_cannot_be_followed_is_refused():
     with pytest.raises(sw.TraceError, match=r"test_loops.py:\d+: .*shares memory.*copy"):
-        sw.jit(f)(GRID, 2)
+        sw.jit(lambda table: best_row(table + 0, 2))(GRID)
+
+
+def test_a_range_is_sliced_by_a_loops_index():
+    def f(x, steps):
+        total = 0
+        for i in range(steps + int(x[1])):
+            whole = range(2, 3 * len(x), 3)
+            for part in (whole[:i], whole[i + 1 :: 2], whole[-i::-1], whole[::-3], whole[9:i:-2]):
+                for k in part:
+                    total = (3 * total + k + len(part)) % 1009
+        return total
+
+    check_steps(f, X, steps=(0, 1, 5, 12))
 
 
 def test_a_loop_that_needs_its_index_is_unrolled():

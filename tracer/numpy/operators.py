@@ -31,6 +31,8 @@ _BINARY: dict[str, np.ufunc] = {
 _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 # `array ** exponent` is one of these ufuncs, for an exponent of exactly this type and value.
 _FAST_POWERS = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
+# The kinds that `** 2` squares, which depend on NumPy's version.
+_SQUARED = "biufc" if (np.ones(1, bool) ** 2).dtype == np.int8 else "iufc"
 
 
 def _is_for_numpy(x: Traced, other: Any) -> bool:
@@ -53,7 +55,7 @@ def _plain_number(other: Any) -> Any:
 def _apply(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
     if ufunc is np.power and python_type_of(left) is np.ndarray and type(right) in (int, float):
         fast = _FAST_POWERS.get((type(right), right))
-        if fast is np.square or (fast and left.dtype.kind in "fc"):
+        if fast and left.dtype.kind in (_SQUARED if fast is np.square else "fc"):
             return call_ufunc(fast, left, **options)
     return call_ufunc(ufunc, left, right, **options)
 

@@ -78,13 +78,18 @@ def _clip_function(
     return clip(a, **dict(zip(("min", "max"), bounds, strict=False)), out=out, **options)
 
 
+def _rounding_copies_integers() -> bool:
+    """It does from NumPy 2.4 on."""
+    return (sample := np.zeros(1, int)).round() is not sample
+
+
 @implements(np.round, np.around)
 @method("round")
 def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
     a, decimals = as_array(a), operator.index(decimals)
     is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:
-        return delivered(np.positive(a), out)
+        return delivered(np.positive(a) if _rounding_copies_integers() or not a.ndim else a, out)
     if not decimals:
         return np.rint(a, out=out)
     if a.dtype.kind == "c":

@@ -70,6 +70,8 @@ def _as_returned(result: Any, returned: set[Storage]) -> Any:
     lateness = {storage: position for position, storage in enumerate(joined, 1)}
     for link in sorted(links, key=lambda link: -lateness.get(link.source, 0)):
         view = seen_through(link, array) if link.merged is array.storage else None
+        if not view and link.merged is array.storage and link.source.origin:
+            _go_through_arguments()
         if view and (link.source.origin or link.source in returned):
             result = Either(TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view)})
     return result
@@ -82,10 +84,14 @@ def _own(link: Link, view: View) -> TracedArray:
     return TracedArray(link.source, view) if same is None else same
 
 
+def _go_through_arguments() -> None:
+    if not is_marked(THROUGH_ARGUMENTS):
+        restart(THROUGH_ARGUMENTS)
+
+
 def _view_of(link: Link) -> View:
     if link.view is None:
-        if not is_marked(THROUGH_ARGUMENTS):
-            restart(THROUGH_ARGUMENTS)
+        _go_through_arguments()
         raise refusal(
             "this writes to an array that, depending on the path taken, shares memory with another",
             "Take a `.copy()` where one of them is bound in the loop or branch.",

@@ -3,9 +3,9 @@
 That storage is a copy, so it is linked to each array that it may really be. `aliases` repeats
 writes along the links.
 
-Two joined arrays that are different views of one argument cannot be linked to each other. If one
-is written, the trace restarts with `THROUGH_ARGUMENTS`: each is then linked to the argument, once
-for every view that it may be, and writes go by way of the argument.
+A link has no view if the paths leave different ones. If such a link is needed, the trace restarts
+with `THROUGH_ARGUMENTS`. A link to an argument then has a view that moves with the path taken, and
+views of one argument are not linked to each other: writes go by way of the argument.
 """
 
 from __future__ import annotations
@@ -15,11 +15,9 @@ import functools
 from typing import NamedTuple
 
 from ...ir.core import Value
-from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, Size
 from ...ir.types import BOOL, Tensor
-from ..context import current_trace
 from ..restart import is_marked
 from ..values import Storage, TracedArray, new_array
 from ..views import Strided, View, Window
@@ -38,15 +36,15 @@ class _Merged(NamedTuple):
 
 class _Alias(NamedTuple):
     view: View | None
-    conditions: tuple[bool | Value, ...]  # It is active if any one holds.
-
-    def is_active(self) -> Value:
-        flags = map(as_value, self.conditions)
-        return functools.reduce(lambda a, b: current_trace().build(mhlo.OR(a, b)), flags)
+    is_active: bool | Value
 
 
-# What one link leads to: a storage, and which view of it if it relays writes.
-_Target = tuple[Storage, View | None]
+class _Target(NamedTuple):
+    """What one link leads to. A storage that relays writes has links for each form of view."""
+
+    storage: Storage
+    form: View | None = None
+    number: int = 0
 
 
 def relays_writes(storage: Storage) -> bool:
@@ -91,22 +89,22 @@ class ArrayJoin:
             views = [each.view_of_storage for each in arrays.values()]
             frames = {_without_position(view) for view in views}
             is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
-            is_relayed = relays_writes(first.storage) and len(set(views)) > 1
-            if is_alike and self._can_see(*frames) and not (is_relayed and self._can_see(*views)):
-                return self._moving_view(arrays)
+            if is_alike and self._can_see(*frames):
+                self.join.outline.append(id(first.storage))
+                view = self._moving_view(dict(zip(arrays, views, strict=True)))
+                return lambda: first.viewed(view())
         return self._copy(arrays)
 
-    def _moving_view(self, arrays: OnEdges) -> Maker:
+    def _moving_view(self, views: dict[int, View]) -> Maker:
         """Windows on one storage differ only in their starts, sizes and strides."""
-        first = next(iter(arrays.values()))
-        self.join.outline.append(id(first.storage))
-        positions = [_position(each.view_of_storage) for each in arrays.values()]
-        rank = len(first.sizes)
+        first = next(iter(views.values()))
         makers = [
-            self.join.size(dict(zip(arrays, sizes, strict=True)), -LARGEST_EXTENT * (k >= rank))
-            for k, sizes in enumerate(zip(*positions, strict=True))
+            self.join.size(
+                dict(zip(views, sizes, strict=True)), -LARGEST_EXTENT * (k >= len(first.shape))
+            )
+            for k, sizes in enumerate(zip(*map(_position, views.values()), strict=True))
         ]
-        return lambda: first.viewed(_moved(first.view_of_storage, [make() for make in makers]))
+        return lambda: _moved(first, [make() for make in makers])
 
     def _copy(self, arrays: OnEdges) -> Maker:
         join, first = self.join, next(iter(arrays.values()))
@@ -131,20 +129,15 @@ class ArrayJoin:
     def _link(self, merged: _Merged) -> None:
         join = self.join
         aliases = {k: self._aliases(array, k) for k, array in merged.sources.items()}
-        outer = [each for found in aliases.values() for each in found if join.survives(each[0])]
-        for target in dict.fromkeys(outer):
-            storage = target[0]
+        targets = dict.fromkeys(each for found in aliases.values() for each in found)
+        for target in (each for each in targets if join.survives(each.storage)):
             on_edges = {k: found[target] for k, found in aliases.items() if target in found}
-            view, *others = {alias.view for alias in on_edges.values()}
-            view = view.transposed(merged.order) if view and not others else None
-            view = view if view and self._can_see(view) else None
-            join.outline.append((id(storage), view))
-            self._add(merged, on_edges, functools.partial(lambda *pair: pair, storage, view))
+            self._add(merged, on_edges, self._source(target, on_edges, merged.order))
         for number, earlier in enumerate(self._merged):
             on_edges = {
-                k: aliases[k][array.storage, None]
+                k: aliases[k][_Target(array.storage)]
                 for k, array in earlier.sources.items()
-                if (array.storage, None) in aliases.get(k, ())
+                if _Target(array.storage) in aliases.get(k, ())
             }
             if on_edges:
                 is_same = all(
@@ -154,10 +147,21 @@ class ArrayJoin:
                 join.outline.append((number, is_same))
                 self._add(merged, on_edges, functools.partial(_whole, earlier, merged, is_same))
 
+    def _source(self, target: _Target, aliases: dict[int, _Alias], order: tuple[int, ...]) -> Maker:
+        views = {k: each.view.transposed(order) for k, each in aliases.items() if each.view}
+        if target.form:
+            self.join.outline.append((id(target.storage), target.form))
+            moving = self._moving_view(views)
+            return lambda: (target.storage, moving())
+        is_one = len(views) == len(aliases) and len(set(views.values())) == 1
+        view = next(iter(views.values())) if is_one and self._can_see(*views.values()) else None
+        self.join.outline.append((id(target.storage), view))
+        return lambda: (target.storage, view)
+
     def _add(self, merged: _Merged, aliases: dict[int, _Alias], source: Maker) -> None:
         is_active = self.join.slot(
             Tensor((), BOOL),
-            lambda k: aliases[k].is_active() if k in aliases else constant(False),
+            lambda k: as_value(aliases[k].is_active) if k in aliases else constant(False),
         )
         self._links.append(lambda: Link._make((merged.make().storage, *source(), is_active())))
 
@@ -166,10 +170,14 @@ class ArrayJoin:
         found: dict[_Target, _Alias] = {}
 
         def add(storage: Storage, view: View | None, is_active: bool | Value) -> None:
-            is_apart = relays_writes(storage) and self._can_see(view)
-            target = storage, view if is_apart else None
-            earlier = found[target].conditions if is_apart and target in found else ()
-            found[target] = _Alias(view, (*earlier, is_active))
+            target = _Target(storage)
+            if view and relays_writes(storage) and self._can_see(form := _without_position(view)):
+                target = _Target(
+                    storage,
+                    form,
+                    sum(each.storage is storage and each.form == form for each in found),
+                )
+            found[target] = _Alias(view, is_active)
 
         add(array.storage, array.view_of_storage, True)
         for link in self.join.edges[edge].links:

@@ -12,7 +12,7 @@ from ..capture import NumberList
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.flat import TracedFlat
-from ..numpy.indexing import checked_index
+from ..numpy.indexing import checked_index, slice_axis
 from ..values import TracedArray, as_size, python_int
 from .items import Items, is_numeric, items_of, plain
 from .scalars import type_of
@@ -61,10 +61,11 @@ class Range(Counted):
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, slice):
             return self.item(checked_index(as_size(key), self.count, 0))
-        bounds: Any = (self.start, self.stop, self.step)
-        if (key.start, key.stop, key.step) == (None, None, -1):
-            return backwards(self)
-        return range(*bounds)[key]
+        first, axis = slice_axis(key, self.count, 0)
+        direction = -1 if axis.is_reversed else 1
+        span = slice_axis(slice(key.start, key.stop, direction), self.count, 0)[1].size
+        start, step = as_size(self.item(first)), direction * as_size(self.step)
+        return Range(start, start + span * step, step * axis.step)
 
 
 def counted(iterable: Any, any_list: bool = False) -> Counted | None:
