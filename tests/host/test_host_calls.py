@@ -215,9 +215,9 @@ def test_dtype_that_follows_the_data_repeats_no_effect(backend, capsys):
 
 def test_dtype_that_was_seen_last_is_compiled_for():
     def f(a):
-        return np.linalg.eigvals(a) * 2
+        return np.emath.sqrt(a) * 2
 
-    compiled, a = sw.jit(f), X[:4] + X[:4].T
+    compiled, a = sw.jit(f), abs(X)
     for _ in range(2):
         assert_same(compiled(a), f(a))
     assert "complex" not in compiled.lower(a).text("mhlo")
@@ -227,9 +227,9 @@ def test_surprise_after_what_cannot_be_undone_is_an_error():
     @sw.jit
     def f(a):
         print("started", file=sys.stderr)
-        return np.linalg.eigvals(a)
+        return np.emath.sqrt(a)
 
-    with pytest.raises(sw.TraceError, match=r"test_host_calls.py:\d+: .*eigvals gave"):
+    with pytest.raises(sw.TraceError, match=r"test_host_calls.py:\d+: .*sqrt gave"):
         f(np.array([[1.0, -1], [1, 1]]))
         f(np.eye(2))
 

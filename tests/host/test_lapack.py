@@ -12,6 +12,11 @@ import stridewise as sw
 jax.config.update("jax_enable_x64", True)
 
 
+def whatever_the_phases(form, vectors):
+    """Each Schur vector is defined only up to a factor of modulus 1."""
+    return jnp.diag(form), abs(form), abs(vectors), vectors @ form @ vectors.conj().T
+
+
 def factorizations(tall, square):
     hermitian = square @ square.conj().mT + 1
     bands = square[..., 0].at[..., 0].set(0), square[..., 1] + 9, square[..., 2].at[..., -1].set(0)
@@ -24,7 +29,7 @@ def factorizations(tall, square):
         jnp.linalg.svd(tall),
         jnp.linalg.svd(tall, compute_uv=False),
         jnp.linalg.eig(square),
-        jsl.schur(square[0]),
+        whatever_the_phases(*jsl.schur(square[0])),
         jsl.hessenberg(square),
         lax.linalg.tridiagonal(hermitian),
         lax.linalg.tridiagonal_solve(*bands, square),

@@ -17,9 +17,10 @@ def _spacing(x: Elements) -> Elements:
 
 
 def _nextafter(x: Elements, y: Elements) -> Elements:
-    """Between two zeros, NumPy gives the second, but the first for 16-bit floats."""
+    """Between two zeros, NumPy gives the second. Before 2.5 it gives the first for float16."""
     following = x.apply(mhlo.NEXT_AFTER, y)
-    return x.eq(y).select(x, following) if x.element.bits == 16 else following
+    gives_first = x.element.bits == 16 and not np.signbit(np.nextafter(np.float16(0), -0.0))
+    return x.eq(y).select(x, following) if gives_first else following
 
 
 FORMULAS.update({np.spacing: _spacing, np.nextafter: _nextafter})
