@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..ir.analysis import viewed_base
 from ..ir.core import Block, Value, Values
@@ -13,10 +13,11 @@ from .buffers import buffer_under, elements_shown
 from .indexing import Read, loop_nest, loops_in, reads
 
 
-def reach(kernel: mhlo.Fusion, target: View) -> int | None:
+def reach(kernel: mhlo.Fusion, target: View, copied: Collection[Value] = ()) -> int | None:
     """How many rows away a kernel reads the elements that it writes, or None if that varies.
 
     It is 0 if each read of that array is of the element being written, or of none written.
+    Inputs that are `copied` first do not count.
     """
     shape, base = kernel.result.shape, viewed_base(target.operand)
     if all(viewed_base(operand) is not base for operand in kernel.inputs):
@@ -26,7 +27,7 @@ def reach(kernel: mhlo.Fusion, target: View) -> int | None:
     may_repeat = isinstance(target, tensor.StridedSlice)
     farthest = 0
     for read in kernel_reads(kernel.body, kernel.inputs, index):
-        if viewed_base(read.value) is base:
+        if viewed_base(read.value) is base and read.value not in copied:
             read = _through_views(read)
             if (may_repeat or read != written) and not _are_apart(read, any_written):
                 distance = None if may_repeat else _rows_between(read, written, index)

@@ -1,18 +1,14 @@
-"""Bufferization of views, writes and kernels."""
+"""Bufferization of views and kernels."""
 
 from collections import Counter
 
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
 from ...ir.dialects.bases import Routine, View
-from ...ir.sizes import Sizes, estimate, product
-from ..overlap import can_overwrite, reach
+from ..overlap import can_overwrite
 from .scope import Buffer, Placed, Scope, bufferize_op
 from .views import view_of
-
-# Elements from which a stencil writes in place, a little behind what it reads.
-SMALLEST_DELAYED_WRITE = 4096
-FEWEST_REACHES = 8
+from .writes import can_defer
 
 
 @bufferize_op.register
@@ -49,57 +45,15 @@ def _(op: View, scope: Scope) -> None:
 
 
 @bufferize_op.register
-def _(op: tensor.Update, scope: Scope) -> None:
-    kernel = op.source.producer
-    is_deferred = bool(op.source.shape) and op.source not in scope.placed
-    inputs = tuple(map(scope.operand, kernel.operands)) if kernel and is_deferred else ()
-    dest = scope.claim(op.dest, op.writes_in_place)
-    scope.place(op.result, dest)
-    if not op.source.shape:
-        index = op.target().source_index(())
-        assert index is not None
-        scope.build.emit(lmhlo.Store(scope.values[op.source], dest.memref, index))
-        return
-    target = view_of(scope.build, op.target(), dest.memref)
-    assert target is not None
-    if isinstance(kernel, mhlo.Fusion) and is_deferred:
-        rows = reach(kernel, op.target()) or 0
-        scope.build.emit(lmhlo.Fusion(inputs, (target,), kernel.body, rows))
-    else:
-        scope.copy_to(scope.placed[op.source].memref, target, "a stored result is assigned")
-
-
-@bufferize_op.register
 def _(op: mhlo.Fusion, scope: Scope) -> None:
     write = scope.next_op
-    if isinstance(write, tensor.Update) and _can_defer(op, write, scope):
+    if isinstance(write, tensor.Update) and can_defer(op, write, scope):
         scope.postpone(op.inputs)
         return
     outputs = _outputs(op, scope)
     inputs = tuple(map(scope.operand, op.inputs))
     scalars = iter(scope.build.emit(lmhlo.Fusion(inputs, outputs, op.body)))
     scope.values.update((result, next(scalars)) for result in op.results if not result.shape)
-
-
-def _can_defer(kernel: mhlo.Fusion, write: tensor.Update, scope: Scope) -> bool:
-    """Whether the kernel can run as part of the write that follows it, with no temporary."""
-    root = kernel.body.results[0].producer
-    return (
-        kernel.results == (write.source,)
-        and bool(write.source.shape)
-        and scope.is_last_use(write.source, ahead=1)
-        and write.dest is not write.source
-        and not isinstance(root, Routine)
-        and _is_near_enough(reach(kernel, write.target()), write.source.shape)
-    )
-
-
-def _is_near_enough(rows: int | None, shape: Sizes) -> bool:
-    """A small result is simply stored and copied, since it stays in the cache."""
-    if not rows:
-        return rows == 0
-    is_large = estimate(product(shape)) >= SMALLEST_DELAYED_WRITE
-    return is_large and estimate(shape[0]) >= FEWEST_REACHES * rows
 
 
 def _read_by(kernel: mhlo.Fusion) -> set[Value]:

@@ -54,9 +54,9 @@ BUGS = {
         "name(floordiv(iterations, length))",
     ),
     "a stencil written too early": (
-        "lowering/bufferize/ops.py",
-        "rows = reach(kernel, op.target()) or 0",
-        "rows = 0",
+        "lowering/bufferize/writes.py",
+        "reach(kernel, write.target(), copied) or 0",
+        "0",
     ),
     "a dropped bounds check": (
         "tracer/numpy/indexing.py",

@@ -6,8 +6,9 @@ from support import counting
 from support.compare import check
 
 import stridewise as sw
-from stridewise.ir.dialects import lmhlo, mhlo, scf
+from stridewise.ir.dialects import lmhlo, memref, mhlo, scf
 from stridewise.ir.dialects.searches import Compress
+from stridewise.ir.sizes import estimate
 
 RNG = np.random.default_rng(0)
 MATRIX, OTHER = RNG.random((2, 300, 400))
@@ -249,3 +250,13 @@ def test_a_growing_sum_takes_in_the_element_just_stored(size):
             x[j] = (x[:j].sum() + j) % 7 + x[:j].max(initial=-1)
 
     check(sums, np.ones(size))
+
+
+@both_sizes
+def test_a_rank_one_update_in_place_copies_only_its_row_and_column(dynamic):
+    def eliminate(a, k):
+        a -= np.outer(a[:, k], a[k])
+
+    lowered = stages(eliminate, MATRIX, 2, dynamic=dynamic)
+    column, row = (each.shape for each in lowered._lhlo.find(memref.Alloc))
+    assert estimate(column[1]) == estimate(row[0]) == 1
