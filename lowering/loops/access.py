@@ -63,11 +63,12 @@ class Array:
         return range(part_count(self.element))
 
     def load(self, position: Size, lanes: Lanes | None = None) -> Scalar:
+        # Few processors mask narrow elements, so their gaps are loaded too, but not the last.
+        is_narrow = self.flat.element.bits < 32
         if lanes is None:
             loaded = [self._number(memref.Load(self.flat, (position + k,))) for k in self._parts]
-        elif span := self._span(lanes):
-            # Few processors mask narrow elements, so their gaps are loaded too, but not the last.
-            loads_gaps = lanes.mask is None and self.flat.element.bits < 32
+        elif (span := self._span(lanes)) and not (is_narrow and lanes.mask and span.has_gaps):
+            loads_gaps = lanes.mask is None and is_narrow
             start, mask = position + span.start, None if loads_gaps else span.mask()
             whole = self._number(
                 vector.MaskedLoad(self.flat, start, mask.value, self._zeros(span.length))

@@ -42,6 +42,8 @@ SHORTEST_DOMINANT_LOOP = 12
 # A body with several math functions outruns the reorder window, so two vectors go side by side.
 LONG_CHAINS = range(100, 400)
 NARROWEST_WITH_MASK_REGISTERS = 512
+# Without them, a mask on narrow elements is a branch for each, which LLVM is slow to compile.
+MOST_BRANCHING_LANES = 32
 # Reductions down columns of more than the cache holds take this many columns at a time.
 CACHED_SCALARS = 2**12
 COLUMN_TILE = 2048
@@ -272,6 +274,8 @@ def _vectorized(
     if totals and is_light:
         interleave = min(REDUCTION_INTERLEAVE, MOST_TOTALS // totals)
     most = lanes * interleave
+    if bits < NARROWEST_WITH_MASK_REGISTERS:
+        most = min(most, MOST_BRANCHING_LANES)
     while 2 * lanes <= most and (
         4 * lanes <= (typical := estimate(loop.extent)) or (inner and not typical % (2 * lanes))
     ):

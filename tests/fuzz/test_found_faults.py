@@ -5,7 +5,9 @@ import pytest
 from support.compare import check
 
 import stridewise as sw
+from stridewise.ir.dialects import vector
 from stridewise.ir.verify import verify
+from stridewise.lowering.stages import lower_to_loops
 
 MATRIX = np.arange(25.0).reshape(5, 5)
 
@@ -111,3 +113,15 @@ def test_one_of_two_overlapping_arguments_is_returned_as_itself():
 
     check(choose, MATRIX, MATRIX.T)
     check(choose, MATRIX[1:], MATRIX[::-1][1:])
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "?", "f2"])
+def test_narrow_elements_get_no_long_masks_where_each_lane_is_a_branch(dtype):
+    def darkest(image):
+        return image[..., 2].min(axis=1), image.max()
+
+    image = np.random.default_rng(0).integers(0, 99, (5, 501, 4)).astype(dtype)
+    check(darkest, image, dynamic=True)
+    lowered = sw.jit(darkest, dynamic=True).lower(image)
+    masks = lower_to_loops(lowered._lhlo, 256).find(vector.MaskedLoad)
+    assert max(each.result.type.lanes for each in masks) <= 32
