@@ -125,3 +125,17 @@ def test_narrow_elements_get_no_long_masks_where_each_lane_is_a_branch(dtype):
     lowered = sw.jit(darkest, dynamic=True).lower(image)
     masks = lower_to_loops(lowered._lhlo, 256).find(vector.MaskedLoad)
     assert max(each.result.type.lanes for each in masks) <= 32
+
+
+@pytest.mark.parametrize("flag", [0.0, 1.0])
+def test_both_paths_of_a_branch_change_something_and_raise(flag):
+    def fail(empty, flags):
+        local = flags + 1
+        if flags[0]:
+            local[0] = flags[1] = 5
+            return empty[0]
+        else:
+            local = local * 2
+            raise ValueError("no flag")
+
+    check(fail, np.zeros(0), np.full(2, flag), raises=True)

@@ -55,9 +55,10 @@ class Merge(Join):
         self._copied: dict[tuple[int, int], Hashable] = {}
         self._changes: list[tuple[Any, Maker]] = []
         for key, thing in snapshot.objects.items():
-            if key in self.survivors and any(key in edge.changed for edge in edges):
+            is_changed = key in self.survivors and any(key in edge.changed for edge in edges)
+            if is_changed and (held := self.on_live_edges(thing)):
                 self.outline.append(key)
-                self._changes.append((thing, self._contents(thing, self.on_live_edges(thing))))
+                self._changes.append((thing, self._contents(thing, held)))
 
     def install(self, values: Sequence[Value]) -> None:
         """Make the joined state the present one."""
