@@ -261,6 +261,11 @@ def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
     )
 
 
+def _is_known_outside(size: Size) -> bool:
+    """Whether a size depends on no loop that is being planned, and on no index that is loaded."""
+    return not any(isinstance(symbol, KernelIndex) for symbol in symbols_in(size))
+
+
 def _vectorized(
     loop: Loop, counter: KernelIndex, work: list[Work], lanes: int, totals: int, bits: int
 ) -> Loop:
@@ -285,7 +290,7 @@ def _vectorized(
     if _walks_down_columns(counter, work):
         loop = loop._replace(tile=max(COLUMN_TILE, lanes))
     changes = dict.fromkeys(sign_change(item.overshoot, counter) for item in work)
-    loop = loop._replace(cuts=tuple(k for k in changes if k is not None and not loops_in((k,))))
+    loop = loop._replace(cuts=tuple(k for k in changes if k is not None and _is_known_outside(k)))
     steps = {_step(item.position, counter) for item in work if item.position is not None}
     has_tail = mod(loop.extent, lanes) != 0
     has_cheap_masks = bits >= NARROWEST_WITH_MASK_REGISTERS and steps <= {0, 1}

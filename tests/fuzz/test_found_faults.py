@@ -139,3 +139,8 @@ def test_both_paths_of_a_branch_change_something_and_raise(flag):
             raise ValueError("no flag")
 
     check(fail, np.zeros(0), np.full(2, flag), raises=True)
+
+
+def test_a_rolled_array_is_searched_in_blocks():
+    x = np.random.default_rng(0).random(5000)
+    check(lambda x, shift: np.roll(x, shift).argmin(), x, 700, dynamic=True)
