@@ -16,6 +16,7 @@ import stridewise as sw
 from stridewise.ir.core import Function
 from stridewise.ir.verify import verify
 from stridewise.lowering import stages
+from stridewise.tracer.python.merge_arrays import ArrayJoin
 
 from . import thresholds
 from .quirks import without_quirks
@@ -30,6 +31,18 @@ class Fault(NamedTuple):
 
     def __str__(self):
         return f"{self.kind}: {self.detail}"
+
+
+def _joining_orders(joined):
+    """Note each array whose memory order depends on the path, which is a listed difference."""
+    copy = ArrayJoin._copy
+
+    def noting(self, arrays):
+        if len(orders := {each.memory_order for each in arrays.values()}) > 1:
+            joined.append(orders)
+        return copy(self, arrays)
+
+    return mock.patch.object(ArrayJoin, "_copy", noting)
 
 
 def _verified(compiler_pass, latest):
@@ -70,14 +83,20 @@ def examine(case):
     function = case.function()
     compiled, is_signed = sw.jit(function, dynamic=case.dynamic), not SIGNLESS.search(case.source)
     sw.set_num_threads(case.threads)
+    joined = []
+
+    def first_fault(actual, expected):
+        faults = _differences(actual, expected, is_signed)
+        return next((x for x in faults if not (joined and x.kind == "memory order")), None)
+
     for number, call in enumerate(case.calls):
         expected = outcome(function, call)
-        with verifying(), thresholds.lowering(case.lowered):
+        with verifying(), thresholds.lowering(case.lowered), _joining_orders(joined):
             actual = outcome(compiled, call)
-        fault = next(_differences(actual, expected, is_signed), None)
+        fault = first_fault(actual, expected)
         if fault:
             expected = outcome(without_quirks(case.source), call)
-            fault = next(_differences(actual, expected, is_signed), None)
+            fault = first_fault(actual, expected)
         if fault:
             return fault._replace(detail=f"in call {number}, {fault.detail}")
         asks_jax = case.is_pure and not number and not isinstance(expected[0], Exception)
