@@ -102,14 +102,17 @@ def audit(case):
 
 
 def made_exact(case):
-    """The case, with the operands of any sum that could round turned into small integers."""
+    """The case, with the operands of any sum that could round turned into small integers.
+
+    None if that does not make it exact.
+    """
     tamed = 0
     while True:
         try:
             audit(case)
         except Inexact as error:
             if (tamed := tamed + 1) > 2 * case.source.count("\n"):
-                return dataclasses.replace(case, calls=())
+                return None
             lines = case.source.splitlines(keepends=True)
             for row, start, stop in reversed(error.args[0]):
                 line = lines[row]

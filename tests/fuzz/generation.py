@@ -22,6 +22,12 @@ LARGEST_ARRAY = 300_000
 
 def generate(seed):
     rng = random.Random(seed)
+    while not (case := _attempt(rng, seed)):
+        pass
+    return case
+
+
+def _attempt(rng, seed):
     dtypes = rng.choices(list(DTYPES), list(DTYPES.values()), k=3)
     while True:
         writer = Statements(rng, dtypes, is_pure=rng.random() < 0.06)
@@ -38,7 +44,10 @@ def generate(seed):
         lowered=tuple(lowered) if writer.chance(0.6) else (),
         is_pure=writer.is_pure,
     )
-    return made_exact(case)
+    exact = made_exact(case)
+    # To make a sum exact takes `clip`, which JAX does not have for complex numbers.
+    needs_clip = case.is_pure and exact is not case and "complex" in "".join(dtypes)
+    return None if needs_clip else exact
 
 
 def _program(writer):
