@@ -7,6 +7,7 @@ import ast
 import hashlib
 import importlib.util
 import inspect
+import os
 import shutil
 import subprocess
 import sys
@@ -119,7 +120,8 @@ def _pythran_module(source):
         ]
         command = [sys.executable, "-m", "pythran.run", *flags, library.with_suffix(".py")]
         limit = ["prlimit", f"--as={MOST_BUILD_BYTES}"]
-        subprocess.run([*limit, *command, "-o", library], check=True)
+        quiet = {**os.environ, "CPPFLAGS": "-w"}  # g++ warns at length about Pythran's headers.
+        subprocess.run([*limit, *command, "-o", library], env=quiet, check=True)
     return importlib.util.module_from_spec(importlib.util.spec_from_file_location(name, library))
 
 
