@@ -18,19 +18,23 @@ from .scalars import Scalar, from_parts, part_count, parts
 WIDEST_SHUFFLED_STEP = 4
 # Up to this many evenly spaced lanes are each loaded or stored as a scalar.
 MOST_SEPARATE_LANES = 16
+# Some processors (Zen 5) do not prefetch for masked accesses, so a run of them gets hints.
+CACHE_LINE, PREFETCHED_BYTES = 64, 1024
 
 
 @record
 class Lanes:
     """How a position varies across a vector: by even steps, or by any offsets.
 
-    A mask is true in the first `active` lanes, which are at least one.
+    A mask is true in the first `active` lanes, which are at least one. `is_run` says that many more
+    vectors follow this one.
     """
 
     count: int
     mask: Number | None
     spacing: Size | Number
     active: Size | None = None
+    is_run: bool = False
 
 
 @record
@@ -70,6 +74,8 @@ class Array:
         elif (span := self._span(lanes)) and not (is_narrow and lanes.mask and span.has_gaps):
             loads_gaps = lanes.mask is None and is_narrow
             start, mask = position + span.start, None if loads_gaps else span.mask()
+            if mask:
+                span.prefetch_ahead(start)
             whole = self._number(
                 vector.MaskedLoad(self.flat, start, mask.value, self._zeros(span.length))
                 if mask
@@ -92,6 +98,10 @@ class Array:
             for k, number in enumerate(numbers):
                 self._scatter(number, position + k, lanes)
 
+    def prefetch(self, position: Size, scalars: int) -> None:
+        for offset in range(0, scalars, CACHE_LINE // self.flat.element.dtype.itemsize):
+            self.build.emit(memref.Prefetch(self.flat, (position + offset,)))
+
     def _span(self, lanes: Lanes) -> _Span | None:
         step = lanes.spacing
         is_near = isinstance(step, int) and len(self._parts) <= abs(step) <= WIDEST_SHUFFLED_STEP
@@ -101,6 +111,8 @@ class Array:
         """A masked store is slow on some processors, so a tail of known length goes without."""
         if (mask := span.mask()) and span.step > 0 and isinstance(span.lanes.active, int):
             whole, mask = _shuffled(whole, range(span.lanes.active * span.step)), None
+        if mask:
+            span.prefetch_ahead(start)
         self.build.emit(
             vector.MaskedStore(self.flat, start, mask.value, whole.value)
             if mask
@@ -168,6 +180,11 @@ class _Span:
     @property
     def has_gaps(self) -> bool:
         return abs(self.step) > len(self.array._parts)
+
+    def prefetch_ahead(self, start: Size) -> None:
+        if self.lanes.is_run:
+            ahead = PREFETCHED_BYTES // self.array.flat.element.dtype.itemsize
+            self.array.prefetch(start + (ahead if self.step > 0 else -ahead), self.length)
 
     def slots(self, part: int) -> list[int]:
         """Where in the span each lane's real or imaginary part is."""

@@ -77,6 +77,7 @@ class Level:
     lanes: int | None = None
     mask: Number | None = None
     active: Size | None = None
+    is_run: bool = False
     is_task: bool = False
     tile: Tile | None = None
     piece: Piece | None = None
@@ -163,7 +164,7 @@ class Kernel:
         step = self._lane_step(position, loop)
         if step is None:
             return 0, Lanes(loop.lanes, loop.mask, self.number(position))
-        return position, Lanes(loop.lanes, loop.mask, step, loop.active)
+        return position, Lanes(loop.lanes, loop.mask, step, loop.active, loop.is_run)
 
     def _lane_step(self, size: Size, loop: Level) -> Size | None:
         assert loop.index
@@ -311,7 +312,7 @@ class Kernel:
         if whole_stop != start:
             carries = self._loop(start, whole_stop, lanes, carries, body, lanes)
         if whole_stop != stop:
-            carries = self.masked(whole_stop, stop, lanes, carries, body)
+            carries = self._remainder(whole_stop, stop, lanes, carries, body)
         return list(carries)
 
     def masked_then_whole(
@@ -319,7 +320,7 @@ class Kernel:
     ) -> list[Scalar]:
         """A vector loop whose idle lanes do not reach beyond its end, unless it is very short."""
         whole_start = self.named(stop - lanes * floordiv(stop - start, lanes))
-        carries = self.masked(start, whole_start, lanes, carries, body)
+        carries = self._remainder(start, whole_start, lanes, carries, body)
         return self._loop(whole_start, stop, lanes, carries, body, lanes)
 
     def masked(
@@ -327,6 +328,17 @@ class Kernel:
     ) -> list[Scalar]:
         """A vector loop that masks every iteration, and so has one copy of its body."""
         return self._loop(start, stop, lanes, carries, body, lanes, is_masked=True)
+
+    def _remainder(
+        self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
+    ) -> list[Scalar]:
+        """A loop over less than one vector."""
+
+        def marked(index: Symbol, carries: list[Scalar]) -> Sequence[Scalar]:
+            self.levels[-1].is_run = False
+            return body(index, carries)
+
+        return self.masked(start, stop, lanes, carries, marked)
 
     def _loop(
         self,
@@ -341,7 +353,7 @@ class Kernel:
         index = Symbol("i", 0, None, estimate(stop) // 2)
         inits, span = flatten(carries), stop - start
         runs_once = isinstance(span, int) and 0 < span <= step
-        level = Level(Block([Index(index), *types_of(inits)]), index, lanes)
+        level = Level(Block([Index(index), *types_of(inits)]), index, lanes, is_run=not runs_once)
         with self._opened(level):
             if runs_once:
                 self.build(arith.ToIndex(Number.of_size(self.build, start).value, index))

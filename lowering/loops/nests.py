@@ -125,6 +125,10 @@ def run_loops(
         typical = min(width, estimate(loop.extent))
         return kernel.over_tile(Tile(first, last, width, typical), loop.lanes or 1, carries, inner)
 
+    if loop.band and until is None:
+        return _in_bands(
+            kernel, nest, carries, body, {depth: (start, stop), **(bounds or {})}, outer
+        )
     if loop.tile:
         return kernel.loop(start, stop, carries, tile, loop.tile)
     if loop.lanes:
@@ -139,6 +143,25 @@ def run_loops(
             carries = inner(counter, list(carries))
         return list(carries)
     return kernel.loop(start, stop, carries, inner)
+
+
+def _in_bands(
+    kernel: Kernel, nest: Nest, carries: Sequence[Scalar], body: Body, bounds: Bounds, outer: Sizes
+) -> list[Scalar]:
+    """Run the last two loops a band of rows at a time, and within a band go down each vector."""
+    depth = len(outer)
+    (start, stop), height = bounds[depth], nest.loops[depth].granule
+
+    def band(top: Symbol, carries: list[Scalar]) -> list[Scalar]:
+        rows = chunk(top, height, stop - start, stop)
+
+        def down(counters: Sizes, carries: list[Scalar]) -> list[Scalar]:
+            column = counters[-1]
+            return kernel.loop(*rows, carries, lambda row, old: body((*outer, row, column), old))
+
+        return run_loops(kernel, nest, carries, down, bounds, (*outer, top))
+
+    return kernel.loop(start, stop, carries, band, height)
 
 
 def _in_pieces(

@@ -47,6 +47,9 @@ MOST_BRANCHING_LANES = 32
 # Reductions down columns of more than the cache holds take this many columns at a time.
 CACHED_SCALARS = 2**12
 COLUMN_TILE = 2048
+# A transposed read takes so many rows at a time, to use up each cache line before it is evicted.
+BAND_ROWS = 32
+MOST_REPEATED_IN_A_BAND = 8
 LONGEST_SCALAR_NEST = 4
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
@@ -73,11 +76,13 @@ class Loop(NamedTuple):
     is_unrolled: bool = False
     tile: int | None = None
     cuts: Sizes = ()
+    # So many of its iterations at a time run inside the next loop.
+    band: int | None = None
 
     @property
     def granule(self) -> int:
         """The iterations that must stay in one task."""
-        return self.tile or self.lanes or 1
+        return self.tile or self.band or self.lanes or 1
 
 
 @record
@@ -170,6 +175,8 @@ def plan_nest(
             else loop
             for loop in loops
         ]
+        if loops[-1].lanes and not totals and not inner_loops:
+            loops = _banded(loops, counters, work)
     return Nest(len(shape), _unrolled(loops, work, counters.values()), work_in_all)
 
 
@@ -259,6 +266,31 @@ def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
         for inner in loops_in(item.at)
         if hash(inner) > hash(counter) and estimate(inner.extent) > LONGEST_UNROLLED_LOOP
     )
+
+
+def _banded(loops: list[Loop], counters: dict[int, KernelIndex], work: list[Work]) -> list[Loop]:
+    """If a loop runs along what the vector loop reads across, take bands of it innermost."""
+    *outer, last = loops
+    columns = counters[last.axis]
+    if any(item.needs_scalar_loops for item in work):
+        return loops
+    for loop in reversed(outer):
+        rows = counters[loop.axis]
+        # What does not depend on the column is repeated for each vector of a band.
+        repeated = sum(item.cost for item in work if {rows, columns} & loops_in(item.at) == {rows})
+        is_worth_it = estimate(loop.extent) > BAND_ROWS and repeated <= MOST_REPEATED_IN_A_BAND
+        if is_worth_it and any(_is_transposed(item, rows, columns) for item in work):
+            others = [other for other in outer if other is not loop]
+            return [*others, loop._replace(band=BAND_ROWS), last]
+    return loops
+
+
+def _is_transposed(item: Work, rows: KernelIndex, columns: KernelIndex) -> bool:
+    """Whether an access is near from row to row, and spans more than the cache along one."""
+    if item.position is None or _step(item.position, rows) not in (-2, -1, 1, 2):
+        return False
+    step = abs(estimate(_step(item.position, columns) or 0))
+    return step > WIDEST_SHUFFLED_STEP and step * estimate(columns.extent) > CACHED_SCALARS
 
 
 def _is_known_outside(size: Size) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
 from ...ir.core import Values
-from ...ir.dialects import lmhlo, memref, mhlo
+from ...ir.dialects import lmhlo, mhlo
 from ...ir.numbers import Number
 from ...ir.records import record
 from ...ir.sizes import (
@@ -17,11 +18,13 @@ from ...ir.sizes import (
     dot,
     estimate,
     floordiv,
+    is_nonnegative,
     maximum,
     minimum,
     product,
     total,
 )
+from ...ir.types import Element
 from .access import Array, Lanes
 from .blocking import Axes, Blocking, Contraction, extent_of, unravel
 from .kernel import Kernel, without_carries
@@ -37,16 +40,26 @@ NARROWEST_BLAS_SIDE = 128
 # Multiplications in one unit of `Nest.work`.
 MULTIPLICATIONS_IN_A_UNIT = 2
 # A block's rows are too short for the processor to prefetch, so a larger operand gets hints.
-CACHED_BYTES, CACHE_LINE, PREFETCHED_TERMS = 2**20, 64, 8
+CACHED_BYTES, PREFETCHED_TERMS = 2**20, 8
 
 
 @run_routine.register
 def _(op: mhlo.DotGeneral, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     buffers, element = (kernel.buffers[op.lhs], kernel.buffers[op.rhs], *outputs), op.lhs.element
     axes = Contraction.of(op, *(buffer.memref.strides for buffer in buffers))
-    if element.kind == "c" or (element.kind == "f" and _suits_blas(axes)):
+    margin = _margin_for_blas(axes) if element.kind == "f" and axes.is_of_matrices else -1
+    if element.kind == "c" or is_nonnegative(margin):
         _call_blas(kernel, axes, buffers)
-        return ()
+    elif estimate(margin) < 0:
+        _tiled(kernel, axes, buffers, element).emit()
+    else:
+        tiled, is_large = _tiled(kernel, axes, buffers, element), kernel.number(margin) >= 0
+        when(is_large, lambda: _call_blas(kernel, axes, buffers))
+        when(~is_large, tiled.emit)
+    return ()
+
+
+def _tiled(kernel: Kernel, axes: Contraction, buffers: Values, element: Element) -> _Product:
     lhs, rhs, out = (
         dataclasses.replace(Array.of(kernel.build, buffer, element), strides=(1,))
         for buffer in buffers
@@ -56,16 +69,14 @@ def _(op: mhlo.DotGeneral, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
         for each in (axes, axes.transposed())
     )
     if transposed.cost() < plain.cost():
-        _Product(kernel, transposed, rhs, lhs, out).emit()
-    else:
-        _Product(kernel, plain, lhs, rhs, out).emit()
-    return ()
+        return _Product(kernel, transposed, rhs, lhs, out)
+    return _Product(kernel, plain, lhs, rhs, out)
 
 
-def _suits_blas(axes: Contraction) -> bool:
-    sides = (estimate(axis.extent) for axis in axes.rows + axes.columns + axes.depth)
-    is_large = estimate(axes.multiplications) >= SMALLEST_BLAS_PRODUCT
-    return axes.is_of_matrices and is_large and min(sides) >= NARROWEST_BLAS_SIDE
+def _margin_for_blas(axes: Contraction) -> Size:
+    """Negative if a product of matrices is too small or too narrow for BLAS."""
+    narrowest = functools.reduce(minimum, _steps(axes.rows + axes.columns + axes.depth))
+    return minimum(axes.multiplications - SMALLEST_BLAS_PRODUCT, narrowest - NARROWEST_BLAS_SIDE)
 
 
 def _call_blas(kernel: Kernel, axes: Contraction, buffers: Values) -> None:
@@ -192,9 +203,8 @@ class _Product:
                 dot(index, _steps(block.depth, "rhs")) + (first + column) * self.plan.columns.rhs
             )
             if is_streamed:
-                ahead = block.rhs + source + PREFETCHED_TERMS * block.depth[-1].rhs
-                for offset in range(0, width, CACHE_LINE // self.plan.element_bytes):
-                    kernel.build.emit(memref.Prefetch(self.rhs.flat, (ahead + offset,)))
+                ahead = PREFETCHED_TERMS * block.depth[-1].rhs
+                self.rhs.prefetch(block.rhs + source + ahead, width)
             loaded = kernel.load(self.rhs, (block.rhs + source,))
             packed.store(loaded, column * self.panel_terms + term * width, Lanes(width, None, 1))
             return []

@@ -6,9 +6,11 @@ from support import counting
 from support.compare import check
 
 import stridewise as sw
+from stridewise.backends.cpu import jit
 from stridewise.ir.dialects import lmhlo, memref, mhlo, scf
 from stridewise.ir.dialects.searches import Compress
 from stridewise.ir.sizes import estimate
+from stridewise.lowering.loops import planning, products
 
 RNG = np.random.default_rng(0)
 MATRIX, OTHER = RNG.random((2, 300, 400))
@@ -23,6 +25,10 @@ def stages(function, *arguments, **options):
 def counts(function, *arguments, **options):
     found = counting.count_stages(stages(function, *arguments, **options))
     return found.kernels, found.allocations
+
+
+def holds(op, kind):
+    return any(isinstance(inner, kind) for region in op.regions for inner in region.walk())
 
 
 def test_updates_of_one_shape_share_a_loop():
@@ -241,6 +247,49 @@ def test_a_product_that_streams_its_right_operand_asks_for_it_ahead():
         "loops"
     )
     check(lambda a, b: a @ b, a, b)
+
+
+def test_a_loop_that_masks_every_vector_asks_for_memory_ahead(monkeypatch):
+    def prefetches(function, x):
+        return len(sw.jit(function).lower(x)._loops.find(memref.Prefetch))
+
+    def heavy(x):
+        return np.sin(x) + np.cos(x)
+
+    monkeypatch.setattr(jit.Target, "vector_bits", 512)
+    assert prefetches(heavy, VECTOR) == 2
+    assert prefetches(heavy, VECTOR[:4096]) == prefetches(np.negative, VECTOR) == 0
+
+
+def test_a_product_of_symbolic_size_calls_blas_only_when_it_is_large(monkeypatch):
+    monkeypatch.setattr(products, "SMALLEST_BLAS_PRODUCT", 40**3)
+    monkeypatch.setattr(products, "NARROWEST_BLAS_SIDE", 30)
+    product = sw.jit(np.matmul, dynamic=True)
+    for m, k, n in [(20, 21, 22), (40, 40, 40), (39, 40, 40), (300, 29, 300), (90, 80, 70)]:
+        a, b = RNG.integers(9, size=(m, k)) * 1.0, RNG.integers(9, size=(k, n)) * 1.0
+        check(np.matmul, a, b, compiled=product)
+    loops = product.lower(a, b)._loops
+    large, small = (op for op in loops.body.ops if isinstance(op, scf.If))
+    assert holds(large, lmhlo.UfuncLoop)
+    assert not holds(small, lmhlo.UfuncLoop)
+
+
+@both_sizes
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8", "c16"])
+@pytest.mark.parametrize("shape", [(128, 96), (203, 77), (70, 3, 45)])
+def test_a_transposed_read_goes_down_bands_of_rows(shape, dtype, dynamic):
+    def add(a, b):
+        return b + a.T[::-1] + b[..., :1]
+
+    def has_bands(a, b):
+        loops = stages(add, a, b, dynamic=dynamic, ulps=0, scale=0.0)._loops.find(scf.For)
+        innermost = [loop for loop in loops if not holds(loop, scf.For)]
+        is_cut = any(loop.step == planning.BAND_ROWS for loop in loops)
+        return is_cut and all(loop.step == 1 for loop in innermost)
+
+    a, b = (RNG.integers(80, size=each).astype(dtype) for each in (shape, shape[::-1]))
+    assert has_bands(a, b)
+    assert not has_bands(np.asfortranarray(a), b)
 
 
 @pytest.mark.parametrize("size", [1, 2, 9, 40, 300])
