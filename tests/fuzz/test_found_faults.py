@@ -1,5 +1,7 @@
 """Each kind of fault that the fuzzer has found, at its smallest."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support.compare import check
@@ -144,3 +146,29 @@ def test_both_paths_of_a_branch_change_something_and_raise(flag):
 def test_a_rolled_array_is_searched_in_blocks():
     x = np.random.default_rng(0).random(5000)
     check(lambda x, shift: np.roll(x, shift).argmin(), x, 700, dynamic=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: np.concatenate((a[1:, :, 0], b[:, :, 0].T)),
+        lambda a, b: np.concatenate((a[:, 1:, 0].T, b[:, 1:, 0].T)),
+        lambda a, b: a[0].T + b[0, :, :1],
+        lambda a, b: a[:, 1:].transpose(2, 1, 0) + b[1:].transpose(2, 0, 1),
+    ],
+)
+@pytest.mark.parametrize("sizes", [(2, 3, 4), (4, 3, 2)])
+def test_a_symbolic_size_that_is_one_has_no_say_in_the_memory_order(function, sizes):
+    compiled = sw.jit(function, dynamic=True)
+    for n in sizes:
+        check(function, *np.arange(2.0 * n**3).reshape(2, n, n, n), compiled=compiled)
+
+
+@pytest.mark.parametrize("axis", range(4))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_stacking_places_the_new_axis_in_memory_as_numpy_does(order, axis):
+    def stack(a, b):
+        return np.stack((a, a), axis), np.stack((a, b), axis), np.concatenate((b, b), axis % 3)
+
+    a = np.arange(27.0).reshape(3, 3, 3).transpose(order)
+    check(stack, a, np.broadcast_to(a[:1], a.shape))

@@ -12,7 +12,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo
 from ...ir.sizes import floordiv, minimum, mod
 from ..context import current_trace
-from ..numpy.broadcasting import read_as, result_order
+from ..numpy.broadcasting import read_as
+from ..numpy.orders import joined_order
 from ..numpy.promotion import check_cast
 from ..numpy.reductions import delivered
 from ..numpy.registry import implements
@@ -62,7 +63,7 @@ def _join_pieces(pieces: list[NDArray], axis: int, dtype: Any) -> NDArray:
     if any(piece.ndim != first.ndim for piece in pieces):
         raise ValueError("all the input arrays must have same number of dimensions")
     message = "all the input array dimensions except for the concatenation axis must match exactly"
-    order, values = result_order(pieces, first.ndim), []
+    order, values = joined_order(pieces), []
     for piece in pieces:
         shape = replaced(first.sizes, axis, piece.sizes[axis])
         values.append(

@@ -17,7 +17,8 @@ from ...ir.dialects import mhlo
 from ...ir.sizes import Size, estimate, product
 from ...ir.types import Element
 from ..context import current_trace
-from ..numpy.broadcasting import assign, broadcast_shape, read_as, result_order
+from ..numpy.broadcasting import assign, broadcast_shape, read_as
+from ..numpy.orders import result_order
 from ..numpy.registry import implements
 from ..values import TracedArray, as_array, compilable, new_array, new_result
 from ..views import Axis, Window

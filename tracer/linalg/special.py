@@ -13,7 +13,8 @@ from ...ir.layouts import permute
 from ...ir.sizes import product
 from ...ir.targets import find_ufunc
 from ..context import current_trace
-from ..numpy.broadcasting import assign, broadcast_shape, read_as, result_order
+from ..numpy.broadcasting import assign, broadcast_shape, read_as
+from ..numpy.orders import result_order
 from ..values import Traced, as_array, compilable, new_result
 
 

@@ -1,4 +1,4 @@
-"""Broadcasting, the memory order of results, and assignment."""
+"""Broadcasting and assignment."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
-from ...ir.sizes import Size, Sizes, Symbol, estimate, substitute
+from ...ir.sizes import Size, Sizes, Symbol, estimate
 from ...ir.types import Element
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
 from ..values import Traced, TracedArray, as_array, new_array, python_type_of
 from ..views import Axis, Window
 from .elements import Elements
+from .orders import result_order
 from .promotion import checked_conversion, is_weak
 
 
@@ -84,30 +85,6 @@ def require_broadcast(shape: Sizes, target: Sizes) -> None:
         raise current_trace().failure(ValueError, message, *shape, *target)
     for size, wanted in zip(reversed(shape), reversed(target), strict=False):
         _require_stretch(size, wanted, message, shape + target)
-
-
-def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
-    """NumPy's order "K": axes are sorted by stride where all operands agree, and else as in C."""
-    facts = current_trace().facts
-    strides = [
-        [0] * (rank - len(array.sizes))
-        + [
-            0 if substitute(n, facts.equalities) == 1 else step
-            for n, step in zip(array.sizes, array.typical_strides, strict=True)
-        ]
-        for array in arrays
-        if len(array.sizes) > 1
-    ]
-    order: list[int] = []
-    for axis in reversed(range(rank)):
-        place = 0
-        for position, other in enumerate(order):
-            is_inside = [each[axis] < each[other] for each in strides if each[axis] and each[other]]
-            if is_inside and not all(is_inside):
-                break
-            place = position + 1 if is_inside else place
-        order.insert(place, axis)
-    return tuple(order)
 
 
 def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Element) -> Value:

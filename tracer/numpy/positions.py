@@ -16,8 +16,9 @@ from ...ir.sizes import ceildiv, estimate, minimum
 from ...ir.types import I64, dense_strides
 from ..context import current_trace
 from ..values import TracedArray, as_array, copy_of, new_array, new_result
-from .broadcasting import read_as, result_order
+from .broadcasting import read_as
 from .elements import Elements
+from .orders import result_order
 from .reductions import UNSET, arranged, better, delivered, extreme, reduce_values, reduced_axes
 from .registry import implements, method
 

@@ -17,9 +17,10 @@ from ...ir.sizes import Sizes
 from ...ir.types import Element, Tensor
 from ..context import current_trace, shape_pattern
 from ..values import TracedArray, as_array, compilable, new_array, new_result
-from .broadcasting import as_mask, assign, read_as, require_broadcast, result_order, writable
+from .broadcasting import as_mask, assign, read_as, require_broadcast, writable
 from .elements import Elements
 from .formulas import FORMULAS
+from .orders import result_order
 from .registry import implements, method, ufunc_method
 
 UNSET: Any = np._NoValue

@@ -19,17 +19,10 @@ from ..values import (
     new_result,
     python_type_of,
 )
-from .broadcasting import (
-    as_mask,
-    assign,
-    broadcast_shape,
-    read_as,
-    require_broadcast,
-    result_order,
-    writable,
-)
+from .broadcasting import as_mask, assign, broadcast_shape, read_as, require_broadcast, writable
 from .elements import Elements
 from .formulas import COMPARISONS, FORMULAS
+from .orders import result_order
 from .promotion import as_operand, cast_operand, is_weak
 from .reductions import check_all
 from .registry import UFUNC_METHODS, call, fall_back, method, ufunc_method

@@ -1,0 +1,74 @@
+"""NumPy's order "K": a result's axes go by stride where all operands agree, and else as in C.
+
+An axis of size 1 has no say, so a symbolic size is guarded where that can move the longer axes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ...ir.sizes import Size, substitute
+from ..context import current_trace
+from ..values import TracedArray
+
+# An operand's stride along each axis of the result in which it has a say.
+_Strides = dict[int, int]
+
+
+def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
+    """As a ufunc lays out its result. A stride of zero has no say either."""
+    operands = _strides(arrays, rank, is_joined=False)
+    inwards = [{axis: -step for axis, step in each.items() if step} for each in operands]
+    return tuple(reversed(_sorted(reversed(range(rank)), inwards)))
+
+
+def joined_order(pieces: Sequence[TracedArray]) -> tuple[int, ...]:
+    """As `concatenate` does. It sorts from the other end, and so settles doubts differently."""
+    rank = len(pieces[0].sizes)
+    return tuple(_sorted(range(rank), _strides(pieces, rank, is_joined=True)))
+
+
+def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[_Strides]:
+    facts = current_trace().facts
+
+    def is_one(size: Size) -> bool:
+        return substitute(size, facts.equalities) == 1
+
+    def is_stretched(size: Size, axis: int) -> bool:
+        along = (array.sizes[axis] for array in arrays if len(array.sizes) >= -axis)
+        return any(other not in (size, 1) for other in along) and facts.assume_equal(size, 1)
+
+    def without(is_unit: Callable[[Size, int], bool | None]) -> list[_Strides]:
+        return [
+            {
+                axis: step
+                for axis, step in enumerate(array.typical_strides, rank - len(array.sizes))
+                if not is_unit(array.sizes[axis - rank], axis - rank)
+            }
+            for array in arrays
+            if len(array.sizes) > 1
+        ]
+
+    typical = without(lambda size, _: is_one(size))
+    voting = [{k: step for k, step in each.items() if step or is_joined} for each in typical]
+    orders = {tuple(sorted(each, key=lambda axis: -each[axis])) for each in voting}
+    if all(list(order) == sorted(order) for order in orders):
+        return typical
+    if is_joined or (rank > 2 and len(orders) > 1):
+        return without(lambda size, _: facts.equal(size, 1))
+    # Only a size that is stretched matters here, and broadcasting guards that it stays so.
+    return without(lambda size, axis: is_one(size) or is_stretched(size, axis))
+
+
+def _sorted(axes: Iterable[int], operands: list[_Strides]) -> list[int]:
+    """An insertion sort, widest first, that passes over axes which no operand can compare."""
+    order: list[int] = []
+    for axis in axes:
+        place = len(order)
+        for position, other in reversed(list(enumerate(order))):
+            is_wider = [x[axis] > x[other] for x in operands if axis in x and other in x]
+            if not all(is_wider):
+                break
+            place = position if is_wider else place
+        order.insert(place, axis)
+    return order
