@@ -45,7 +45,10 @@ class _Auditor(ast.NodeTransformer):
         result = function(*operands)
         dtype = np.asarray(result).dtype
         if dtype.kind in "fc" and not _is_exact(bound, operands, dtype):
-            raise Inexact(self.sites[site])
+            # `clip` makes a Python number strongly typed in NumPy, and leaves it weak in JAX.
+            kept = (int, float) if self.is_pure else ()
+            spans = zip(self.sites[site], operands, strict=True)
+            raise Inexact([span for span, operand in spans if type(operand) not in kept])
         return result
 
     def _audited(self, operands, template, bound=None):
