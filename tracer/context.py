@@ -59,6 +59,8 @@ class Trace:
         self.facts = SizeFacts()
         # Is told of each array that has been written to, and of its new contents.
         self.after_write: Callable[[TracedArray, Value], None] | None = None
+        # An array, or a copy of it where a test fails, as one array that is dense in C order.
+        self.copy_unless: Callable[[Value, TracedArray], TracedArray]
         self._built: dict[tuple[Block, Hashable], Any] = {}
         self._wordings: dict[BaseException, tuple[str, Sizes]] = {}
 

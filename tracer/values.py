@@ -39,6 +39,8 @@ class Storage:
     origin: Origin | None = None
     # Whether NumPy makes this a copy or a view according to sizes that are known only when run.
     may_be_view: bool = False
+    # NumPy's strides for its axes, if it joins arrays that are not dense on every path.
+    strides_on_path: Sizes | None = None
     # The block that was being built when this was made.
     home: Block = field(default_factory=lambda: current_trace().build.block)
 

@@ -15,7 +15,7 @@ from ..context import current_trace
 from ..errors import refusal
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
-from ..numpy.shapes import is_contiguous, laid_out
+from ..numpy.shapes import contiguous, is_contiguous, laid_out
 from ..values import Traced, TracedArray, as_array, compilable, copy_of, new_array, python_type_of
 from .basics import NDArray, count, entries, holds_traced, operand, require_shape, unboxed
 
@@ -172,6 +172,8 @@ def array(
     source: NDArray = result
     axes = _order(order, source.ndim, source)
     element = source.element if dtype is None else compilable(np.dtype(dtype))
+    if copy is None and element is source.element and order in ("C", "F"):
+        source = contiguous(source, axes)
     is_laid_out = order not in ("C", "F") or is_contiguous(source, axes)
     fits = is_laid_out and element is source.element
     if copy is False and not (is_array and fits):

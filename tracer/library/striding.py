@@ -19,6 +19,7 @@ from ...ir.types import dense_strides
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.registry import implements
+from ..numpy.strides import has_dense_storage
 from ..values import TracedArray, as_size, python_int
 from ..views import Reshaped, Strided, View, Window
 from .basics import NDArray, count, entries, operand, require_at_least
@@ -50,25 +51,10 @@ class _Restrided:
         return whole.write(build, source, flat.restore(build, source, updated), in_place)
 
 
-def _has_dense_storage(array: TracedArray) -> bool:
-    """Whether the array's layout gives positions in its storage, flattened."""
-    stored, origin = array.storage.value, array.storage.origin
-    if array.element is not stored.element:
-        return False
-    if origin is None or array.view_of_storage.last == array.view_of_storage.layout:
-        return True
-    guard = origin.guard
-    if guard is None:
-        return False
-    dense = zip(stored.shape, dense_strides(stored.shape), strict=True)
-    found = zip(guard.shape, guard.strides, strict=True)
-    return {pair for pair in dense if pair[0] != 1} == {pair for pair in found if pair[0] != 1}
-
-
 def restrided(array: TracedArray, restride: Restride, is_read_only: bool = True) -> NDArray:
     view = array.view_of_storage
     layout = restride(view.layout)
-    if _has_dense_storage(array):
+    if has_dense_storage(array):
         result = View.general(array.storage.value.shape, layout)
     else:
         step: Any = _Restrided(restride(Strided(0, view.shape, dense_strides(view.shape))))
@@ -108,7 +94,7 @@ def any_strides(
 ) -> NDArray:
     """Unlike NumPy's, it raises ValueError rather than reach outside the array's memory."""
     array, trace = operand(x), current_trace()
-    if not _has_dense_storage(array):
+    if not has_dense_storage(array):
         raise refusal(
             "as_strided cannot be compiled for an array with gaps between its elements",
             "Use sliding_window_view, or pass a contiguous array.",

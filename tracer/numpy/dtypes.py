@@ -28,7 +28,7 @@ from .broadcasting import assign
 from .elements import Elements
 from .promotion import check_cast, example_of
 from .registry import attribute, implements, method
-from .shapes import is_contiguous, laid_out
+from .shapes import contiguous, laid_out
 
 
 def _native(dtype: Any) -> Element:
@@ -51,8 +51,8 @@ def astype(
 ) -> TracedArray:
     element, axes = _native(dtype), laid_out(order, [a], len(a.sizes))
     check_cast(a.element.dtype, element.dtype, casting)
-    if not copy and element is a.element and (axes is None or is_contiguous(a, axes)):
-        return a
+    if not copy and element is a.element:
+        return a if axes is None else contiguous(a, axes)
     result = copy_of(a, axes, element)
     return new_result(result.read()) if a.is_scalar else result
 

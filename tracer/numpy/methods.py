@@ -16,6 +16,7 @@ from ..values import Traced, TracedArray, as_array, new_result, python_int
 from .conversions import only_element, to_python
 from .registry import attribute, call, fall_back, implements, method
 from .shapes import is_contiguous, set_shape
+from .strides import numpy_layout
 
 _LIKE_FUNCTIONS = (
     *("argpartition", "argsort", "choose", "cumprod", "cumsum", "diagonal", "nonzero", "put"),
@@ -67,7 +68,7 @@ def _size(a: Any, axis: Any = None) -> Any:
 attribute("dtype")(lambda a: a.element.dtype)
 attribute("itemsize")(lambda a: a.element.dtype.itemsize)
 attribute("nbytes")(lambda a: python_int(product(a.sizes) * a.itemsize))
-attribute("strides")(lambda a: tuple(python_int(n * a.itemsize) for n in a.strides_in_elements))
+attribute("strides")(lambda a: tuple(python_int(n * a.itemsize) for n in numpy_layout(a).strides))
 attribute("device")(lambda a: "cpu")
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ...ir.dialects import mhlo
-from ...ir.layouts import permute, reshaped_strides
+from ...ir.layouts import inverse, permute, reshaped_strides
 from ...ir.sizes import Size, Sizes, floordiv, product
-from ...ir.types import dense_strides
+from ...ir.types import BOOL, dense_strides
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
 from ..values import (
@@ -23,18 +23,46 @@ from ..values import (
 )
 from .axes import as_shape, backwards, of_same_kind, transpose, with_unit_axes, without_axes
 from .registry import implements, method
+from .strides import Needs, numpy_layout, reshaped_if, strides_by_pieces, with_ones
 
 
 def is_contiguous(array: TracedArray, order: Sequence[int] | None = None) -> bool | None:
     """Whether the elements follow one another, by default in C order. None if only a run tells."""
     facts, order = current_trace().facts, range(len(array.sizes)) if order is None else order
-    shape, strides = permute(array.sizes, order), permute(array.strides_in_elements, order)
+    shape, strides = permute(array.sizes, order), permute(numpy_layout(array).strides, order)
     for size, stride, dense in zip(shape, strides, dense_strides(shape), strict=True):
         if size != 1 and not facts.assume_equal(stride, dense) and not facts.equal(size, 1):
             if facts.equal(product(shape), 0):
                 return True
             return facts.equal(stride, dense)
     return True
+
+
+def _copied_unless(needs: Needs, array: TracedArray) -> TracedArray:
+    """For a joined array, whose path decides between a view and a copy. It is dense in C order."""
+    trace = current_trace()
+    test = functools.reduce(
+        lambda so_far, pair: trace.build(mhlo.AND(so_far, trace.compare(pair[0], "EQ", pair[1]))),
+        needs,
+        trace.build(mhlo.constant(True, BOOL)),
+    )
+    return trace.copy_unless(test, array)
+
+
+def _is_joined(array: TracedArray) -> bool:
+    return array.storage.strides_on_path is not None
+
+
+def contiguous(array: TracedArray, order: Sequence[int]) -> TracedArray:
+    """The array if its elements follow one another in this order, and otherwise a copy."""
+    answer = is_contiguous(array, order)
+    if answer is False or not _is_joined(array):
+        return array if answer else copy_of(array, order)
+    turned = array.transposed(order)
+    flat, needs = reshaped_if(numpy_layout(turned), (product(array.sizes),))
+    result = _copied_unless([*needs, (flat.strides[0], 1)], turned)
+    result.storage.strides_on_path = None
+    return result.transposed(inverse(order))
 
 
 def _order_letter(order: str | None, default: str) -> str:
@@ -88,23 +116,14 @@ def _reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
     if strides is None and facts.equal(product(old), 0):
         strides = dense_strides(shape)
     elif strides is None:
-        old, new = (tuple(1 if facts.equal(n, 1) else n for n in each) for each in (old, shape))
-        strides = _strides_by_pieces(old, given, new, equal)
+        strides = strides_by_pieces(with_ones(old), given, with_ones(shape), equal, equal)
     if strides is None:
         return None in answers
     return array.viewed(array.view_of_storage.reshaped(shape, strides))
 
 
-def _strides_by_pieces(
-    old: Sizes, strides: Sizes, new: Sizes, equal: Callable[[Size, Size], bool]
-) -> Sizes | None:
-    """As `reshaped_strides`, but it also finds the runs of axes that only a guard shows equal."""
-    for i, j in itertools.product(range(1, len(old)), range(1, len(new))):
-        if equal(product(old[:i]), product(new[:j])):
-            head = _strides_by_pieces(old[:i], strides[:i], new[:j], equal)
-            tail = _strides_by_pieces(old[i:], strides[i:], new[j:], equal)
-            return None if head is None or tail is None else head + tail
-    return reshaped_strides(old, strides, new, equal)
+def _path_needs(array: TracedArray, shape: Sizes) -> Needs:
+    return reshaped_if(numpy_layout(array), shape)[1] if _is_joined(array) else []
 
 
 def _reshaped_copy(array: TracedArray, shape: Sizes) -> TracedArray:
@@ -121,10 +140,15 @@ def reshape(a: Any, /, shape: Any, order: str | None = "C", *, copy: bool | None
         raise ValueError("order 'K' is not permitted for reshaping")
     if axes != (0, 1):
         return transpose(reshape(transpose(a), list(map(python_int, sizes[::-1])), copy=copy))
+    failure = "Unable to avoid creating a copy while reshaping."
+    if not copy and (needs := _path_needs(array, sizes)):
+        for left, right in needs if copy is False else ():
+            current_trace().require(left, "EQ", right, ValueError, failure)
+        array = _copied_unless(needs, array)
     result = False if copy else _reshaped_view(array, sizes)
     if isinstance(result, bool):
         if copy is False:
-            raise ValueError("Unable to avoid creating a copy while reshaping.")
+            raise ValueError(failure)
         may_be_view, result = result, _reshaped_copy(array, sizes)
         result.storage.may_be_view = may_be_view
     return of_same_kind(a, result)
@@ -143,12 +167,16 @@ def set_shape(array: TracedArray, shape: Any) -> None:
             "the shape of an argument, or of an array made outside this loop or branch, is set",
             "Bind the result of reshape to a name instead.",
         )
-    result = _reshaped_view(array, _resolved(as_shape(shape), product(array.sizes)))
+    sizes = _resolved(as_shape(shape), product(array.sizes))
+    failure = (
+        "Incompatible shape for in-place modification. "
+        "Use `.reshape()` to make a copy with the desired shape."
+    )
+    for left, right in _path_needs(array, sizes):
+        current_trace().require(left, "EQ", right, AttributeError, failure)
+    result = _reshaped_view(array, sizes)
     if isinstance(result, bool):
-        raise AttributeError(
-            "Incompatible shape for in-place modification. "
-            "Use `.reshape()` to make a copy with the desired shape."
-        )
+        raise AttributeError(failure)
     array.view_of_storage = result.view_of_storage
 
 
@@ -161,12 +189,14 @@ def _in_reading_order(a: Any, order: str | None) -> TracedArray:
 @method("ravel")
 def ravel(a: Any, order: str | None = "C") -> TracedArray:
     array = _in_reading_order(a, order)
-    shape, contiguous = (product(array.sizes),), is_contiguous(array)
-    if contiguous:
+    if _is_joined(array):
+        array = contiguous(array, range(len(array.sizes)))
+    shape, is_view = (product(array.sizes),), is_contiguous(array)
+    if is_view:
         is_flat = len(array.sizes) == 1
         return array if is_flat else array.viewed(array.view_of_storage.reshaped(shape, (1,)))
     result = _reshaped_copy(array, shape)
-    result.storage.may_be_view = contiguous is None
+    result.storage.may_be_view = is_view is None
     return result
 
 

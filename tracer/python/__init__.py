@@ -6,7 +6,7 @@ from typing import Any
 
 from ..context import current_trace
 from . import builtins, calls, exceptions, loops, maths  # noqa: F401  (they register what they can trace)
-from .aliases import after_write, as_returned
+from .aliases import after_write, as_returned, copy_unless
 from .control import cond, fori_loop, scan, while_loop
 from .regions import Unreachable
 from .state import Staging, current_staging
@@ -19,7 +19,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace = current_trace()
     if trace.after_write is after_write:
         return calls.call(function, *args, **kwargs)
-    trace.after_write = after_write
+    trace.after_write, trace.copy_unless = after_write, copy_unless
     token = current_staging.set(Staging())
     try:
         result = calls.call(function, *args, **kwargs)

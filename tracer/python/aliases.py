@@ -12,7 +12,7 @@ from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
 from ..restart import is_marked, restart
-from ..values import Storage, TracedArray, TracedNumber
+from ..values import Storage, TracedArray, TracedNumber, copy_of
 from ..views import View
 from .either import Either
 from .merge_arrays import THROUGH_ARGUMENTS, is_whole, relays_writes, seen_through, through
@@ -35,6 +35,14 @@ def after_write(array: TracedArray, value: Value) -> None:
             with state.holding(array):
                 repeat = functools.partial(_repeat, link, array, value)
                 branch(link.is_active, repeat, lambda: None)
+
+
+def copy_unless(test: Value, array: TracedArray) -> TracedArray:
+    with staging().holding(array):
+        joined: TracedArray = branch(
+            test, lambda: array, lambda: copy_of(array, range(len(array.sizes)))
+        )
+    return joined
 
 
 def as_returned(result: Any) -> Any:

@@ -120,14 +120,18 @@ class Join:
             self.outline.append(common)
             return lambda: common
         build = current_trace().build
+        return self.computed_size(
+            tuple(sizes.items()), lambda k: tensor.size_value(build, sizes.get(k, 0)), lower
+        )
+
+    def computed_size(self, key: Hashable, on_edge: Callable[[int], Value], lower: int) -> Maker:
+        build = current_trace().build
 
         def plan() -> Maker:
-            value = self.slot(
-                Tensor((), I64), lambda k: tensor.size_value(build, sizes.get(k, 0)), is_size=True
-            )
+            value = self.slot(Tensor((), I64), on_edge, is_size=True)
             return lambda: tensor.as_size(build, value(), Symbol("k", lower, LARGEST_EXTENT))
 
-        return self.shared((lower, *sizes.items()), plan)
+        return self.shared((lower, key), plan)
 
     def tensor(self, shapes: OnEdges, element: Element, read: Callable[[int], Value]) -> Maker:
         """Sizes that differ between the edges become new symbols. An edge without one gets junk."""

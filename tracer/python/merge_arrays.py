@@ -12,12 +12,15 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ...ir.core import Value
+from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import inverse, permute
-from ...ir.sizes import LARGEST_EXTENT, Size
-from ...ir.types import BOOL, Tensor
+from ...ir.sizes import LARGEST_EXTENT, Size, Sizes
+from ...ir.types import BOOL, Tensor, dense_strides
+from ..context import current_trace
+from ..numpy.strides import followed, has_dense_storage, numpy_layout
 from ..restart import is_marked
 from ..values import Storage, TracedArray, new_array
 from ..views import Strided, View, Window
@@ -39,12 +42,15 @@ class _Alias(NamedTuple):
     is_active: bool | Value
 
 
+# The views that an array may be on each edge, of one storage.
+_OnPaths: TypeAlias = dict[int, list[_Alias]]
+
+
 class _Target(NamedTuple):
     """What one link leads to. A storage that relays writes has links for each form of view."""
 
     storage: Storage
     form: View | None = None
-    number: int = 0
 
 
 def relays_writes(storage: Storage) -> bool:
@@ -63,7 +69,30 @@ def seen_through(link: Link, array: TracedArray) -> View | None:
     order = array.view_of_storage.stored_order(link.merged.value.shape)
     if link.view and order is not None:
         return link.view.transposed(inverse(order))
-    return through(link.view, array.view_of_storage)
+    return through(link.view, array.view_of_storage) or _strided_through(link, array)
+
+
+def _strided_through(link: Link, array: TracedArray) -> View | None:
+    """A reshaped view is described by its strides, which have one form however a loop goes on."""
+    view, source = array.view_of_storage, link.source
+    if link.view is None or not has_dense_storage(TracedArray(source, link.view)):
+        return None
+    found = followed(view, link.view.layout)
+    # A reshape was allowed by NumPy's strides, which are not those of a joined source.
+    if found is None or (found[1] and source.strides_on_path is not None):
+        return None
+    general = View.general(source.value.shape, found[0])
+    return dataclasses.replace(general, is_read_only=view.is_read_only)
+
+
+def _is_ruled_out(link: Link, array: TracedArray) -> bool:
+    """Whether the array was reshaped in a way that no view of the link's source could be."""
+    if link.view is None or link.source.strides_on_path is not None:
+        return False
+    found = followed(array.view_of_storage, link.view.layout)
+    return found is not None and any(
+        current_trace().facts.equal(*pair) is False for pair in found[1]
+    )
 
 
 def is_whole(link: Link) -> bool:
@@ -91,20 +120,40 @@ class ArrayJoin:
             is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
             if is_alike and self._can_see(*frames):
                 self.join.outline.append(id(first.storage))
-                view = self._moving_view(dict(zip(arrays, views, strict=True)))
+                view = self._moving_view(
+                    {k: [_Alias(each.view_of_storage, True)] for k, each in arrays.items()}
+                )
                 return lambda: first.viewed(view())
         return self._copy(arrays)
 
-    def _moving_view(self, views: dict[int, View]) -> Maker:
+    def _moving_view(self, aliases: _OnPaths) -> Maker:
         """Windows on one storage differ only in their starts, sizes and strides."""
-        first = next(iter(views.values()))
+        first = next(iter(aliases.values()))[0].view
+        assert first is not None
         makers = [
-            self.join.size(
-                dict(zip(views, sizes, strict=True)), -LARGEST_EXTENT * (k >= len(first.shape))
-            )
-            for k, sizes in enumerate(zip(*map(_position, views.values()), strict=True))
+            self._coordinate(aliases, k, -LARGEST_EXTENT * (k >= len(first.shape)))
+            for k in range(len(_position(first)))
         ]
         return lambda: _moved(first, [make() for make in makers])
+
+    def _coordinate(self, aliases: _OnPaths, number: int, lower: int) -> Maker:
+        """One size of a view's position. An edge with several views has that of the active one."""
+        build = current_trace().build
+        options = {
+            k: tuple((_position(view)[number], is_active) for view, is_active in each if view)
+            for k, each in aliases.items()
+        }
+        if all(size == each[0][0] for each in options.values() for size, _ in each):
+            return self.join.size({k: each[0][0] for k, each in options.items()}, lower)
+
+        def on_edge(edge: int) -> Value:
+            chosen = tensor.size_value(build, 0)
+            for size, is_active in options.get(edge, ()):
+                value = tensor.size_value(build, size)
+                chosen = build(mhlo.Select(as_value(is_active), value, chosen))
+            return chosen
+
+        return self.join.computed_size(tuple(options.items()), on_edge, lower)
 
     def _copy(self, arrays: OnEdges) -> Maker:
         join, first = self.join, next(iter(arrays.values()))
@@ -114,9 +163,13 @@ class ArrayJoin:
         join.outline.append((order, is_listed))
         shapes = {k: permute(each.sizes, order) for k, each in arrays.items()}
         value = join.tensor(shapes, first.element, lambda k: arrays[k].transposed(order).read())
+        strides = self._strides(
+            shapes, {k: numpy_layout(a).strides for k, a in arrays.items()}, order
+        )
 
         def make() -> TracedArray:
             array = new_array(value(), order)
+            array.storage.strides_on_path = strides()
             if is_listed:
                 staging().listed.add(array.storage)
             return array
@@ -125,6 +178,16 @@ class ArrayJoin:
         self._link(merged)
         self._merged.append(merged)
         return merged.make
+
+    def _strides(self, shapes: OnEdges, strides: OnEdges, order: tuple[int, ...]) -> Maker:
+        stored = {k: permute(each, order) for k, each in strides.items()}
+        if all(_is_dense(shapes[k], each) for k, each in stored.items()):
+            return lambda: None
+        makers = [
+            self.join.size(dict(zip(stored, column, strict=True)), -LARGEST_EXTENT)
+            for column in zip(*stored.values(), strict=True)
+        ]
+        return lambda: tuple(make() for make in makers)
 
     def _link(self, merged: _Merged) -> None:
         join = self.join
@@ -142,47 +205,51 @@ class ArrayJoin:
             if on_edges:
                 is_same = all(
                     alias.view == earlier.sources[k].view_of_storage
-                    for k, alias in on_edges.items()
+                    for k, each in on_edges.items()
+                    for alias in each
                 )
                 join.outline.append((number, is_same))
                 self._add(merged, on_edges, functools.partial(_whole, earlier, merged, is_same))
 
-    def _source(self, target: _Target, aliases: dict[int, _Alias], order: tuple[int, ...]) -> Maker:
-        views = {k: each.view.transposed(order) for k, each in aliases.items() if each.view}
+    def _source(self, target: _Target, aliases: _OnPaths, order: tuple[int, ...]) -> Maker:
+        stored = {
+            k: [_Alias(view and view.transposed(order), is_active) for view, is_active in each]
+            for k, each in aliases.items()
+        }
         if target.form:
             self.join.outline.append((id(target.storage), target.form))
-            moving = self._moving_view(views)
+            moving = self._moving_view(stored)
             return lambda: (target.storage, moving())
-        is_one = len(views) == len(aliases) and len(set(views.values())) == 1
-        view = next(iter(views.values())) if is_one and self._can_see(*views.values()) else None
+        first, *others = {alias.view for each in stored.values() for alias in each}
+        view = first if not others and self._can_see(first) else None
         self.join.outline.append((id(target.storage), view))
         return lambda: (target.storage, view)
 
-    def _add(self, merged: _Merged, aliases: dict[int, _Alias], source: Maker) -> None:
-        is_active = self.join.slot(
-            Tensor((), BOOL),
-            lambda k: as_value(aliases[k].is_active) if k in aliases else constant(False),
-        )
+    def _add(self, merged: _Merged, aliases: _OnPaths, source: Maker) -> None:
+        build = current_trace().build
+
+        def on_edge(edge: int) -> Value:
+            tests = [as_value(alias.is_active) for alias in aliases.get(edge, ())]
+            return functools.reduce(lambda *pair: build(mhlo.OR(*pair)), tests or [constant(False)])
+
+        is_active = self.join.slot(Tensor((), BOOL), on_edge)
         self._links.append(lambda: Link._make((merged.make().storage, *source(), is_active())))
 
-    def _aliases(self, array: TracedArray, edge: int) -> dict[_Target, _Alias]:
+    def _aliases(self, array: TracedArray, edge: int) -> dict[_Target, list[_Alias]]:
         """The storages of which the array may be a view."""
-        found: dict[_Target, _Alias] = {}
+        found: dict[_Target, list[_Alias]] = {}
 
         def add(storage: Storage, view: View | None, is_active: bool | Value) -> None:
             target = _Target(storage)
             if view and relays_writes(storage) and self._can_see(form := _without_position(view)):
-                target = _Target(
-                    storage,
-                    form,
-                    sum(each.storage is storage and each.form == form for each in found),
-                )
-            found[target] = _Alias(view, is_active)
+                target = _Target(storage, form)
+            found.setdefault(target, []).append(_Alias(view, is_active))
 
         add(array.storage, array.view_of_storage, True)
         for link in self.join.edges[edge].links:
             if link.merged is array.storage:
-                add(link.source, seen_through(link, array), link.is_active)
+                if not _is_ruled_out(link, array):
+                    add(link.source, seen_through(link, array), link.is_active)
             elif link.source is array.storage and not relays_writes(link.source):
                 add(link.merged, array.view_of_storage if is_whole(link) else None, link.is_active)
         return found
@@ -194,6 +261,11 @@ class ArrayJoin:
 def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> tuple[Storage, View | None]:
     array = earlier.make()
     return array.storage, array.view_of_storage.transposed(later.order) if is_same else None
+
+
+def _is_dense(shape: Sizes, strides: Sizes) -> bool:
+    axes = zip(shape, strides, dense_strides(shape), strict=True)
+    return all(size == 1 or stride == dense for size, stride, dense in axes)
 
 
 def _sizes_in(part: object) -> list[Size]:
