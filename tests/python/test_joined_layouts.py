@@ -17,6 +17,7 @@ JOINS = {
     "part": lambda a, flag: a[:, :2] if flag else np.zeros((len(a), 2)),
     "transposed": lambda a, flag: (a.T if flag else a.T.copy()).T,
     "stepped": lambda a, flag: a[:, ::2] if flag else a[:, ::2].copy(),
+    "reversed on both": lambda a, flag: (a[::-1] if flag else (a + 1)[::-1])[::-1],
     "local": lambda a, flag: (a + 1)[::-1, ::-1] if flag else a + 2,
 }
 VIEWS_OR_COPIES = {

@@ -51,7 +51,7 @@ def reshaped_if(layout: Strided, shape: Sizes) -> tuple[Strided, Needs]:
     old, new = with_ones(layout.shape), with_ones(shape)
     strides = strides_by_pieces(old, layout.strides, new, same_count, suppose)
     assert strides is not None
-    return Strided(layout.offset, shape, strides), [pair for pair in needs if pair[0] != pair[1]]
+    return Strided(layout.offset, shape, strides), needs
 
 
 def followed(view: View, layout: Strided) -> tuple[Strided, Needs] | None:
@@ -62,7 +62,7 @@ def followed(view: View, layout: Strided) -> tuple[Strided, Needs] | None:
             layout = layout.then(step)
         elif isinstance(step, Reshaped):
             layout, more = reshaped_if(layout, step.shape)
-            needs += more
+            needs += [pair for pair in more if pair[0] != pair[1]]
         else:
             return None
     return layout, needs

@@ -15,7 +15,7 @@ from ..restart import is_marked, restart
 from ..values import Storage, TracedArray, TracedNumber, copy_of
 from ..views import View
 from .either import Either
-from .merge_arrays import THROUGH_ARGUMENTS, is_whole, relays_writes, seen_through, through
+from .links import THROUGH_ARGUMENTS, is_whole, relays_writes, seen_through, through
 from .regions import branch
 from .state import Link, reachable, staging
 

@@ -2,10 +2,6 @@
 
 That storage is a copy, so it is linked to each array that it may really be. `aliases` repeats
 writes along the links.
-
-A link has no view if the paths leave different ones. If such a link is needed, the trace restarts
-with `THROUGH_ARGUMENTS`. A link to an argument then has a view that moves with the path taken, and
-views of one argument are not linked to each other: writes go by way of the argument.
 """
 
 from __future__ import annotations
@@ -16,19 +12,17 @@ from typing import NamedTuple, TypeAlias
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
-from ...ir.layouts import inverse, permute
+from ...ir.layouts import permute
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes
 from ...ir.types import BOOL, Tensor, dense_strides
 from ..context import current_trace
-from ..numpy.strides import followed, has_dense_storage, numpy_layout
-from ..restart import is_marked
+from ..numpy.strides import numpy_layout
 from ..values import Storage, TracedArray, new_array
 from ..views import Strided, View, Window
 from .joins import Join, Maker, OnEdges
+from .links import is_ruled_out, is_whole, relays_writes, seen_through
 from .scalars import as_value, constant
 from .state import Link, staging
-
-THROUGH_ARGUMENTS = "writes to joined arrays go by way of the arguments"
 
 
 class _Merged(NamedTuple):
@@ -51,55 +45,6 @@ class _Target(NamedTuple):
 
     storage: Storage
     form: View | None = None
-
-
-def relays_writes(storage: Storage) -> bool:
-    return bool(storage.origin) and is_marked(THROUGH_ARGUMENTS)
-
-
-def through(outer: View | None, inner: View) -> View | None:
-    """`inner` of a storage, as a view of what that storage is `outer` of."""
-    if outer is None or inner.steps or inner.lenses or not isinstance(inner.last, Window):
-        return None
-    return outer.then(inner.last)
-
-
-def seen_through(link: Link, array: TracedArray) -> View | None:
-    """The whole of a merged storage keeps the sizes of its source, which are the same each time."""
-    order = array.view_of_storage.stored_order(link.merged.value.shape)
-    if link.view and order is not None:
-        return link.view.transposed(inverse(order))
-    return through(link.view, array.view_of_storage) or _strided_through(link, array)
-
-
-def _strided_through(link: Link, array: TracedArray) -> View | None:
-    """A reshaped view is described by its strides, which have one form however a loop goes on."""
-    view, source = array.view_of_storage, link.source
-    if link.view is None or not has_dense_storage(TracedArray(source, link.view)):
-        return None
-    found = followed(view, link.view.layout)
-    # A reshape was allowed by NumPy's strides, which are not those of a joined source.
-    if found is None or (found[1] and source.strides_on_path is not None):
-        return None
-    general = View.general(source.value.shape, found[0])
-    return dataclasses.replace(general, is_read_only=view.is_read_only)
-
-
-def _is_ruled_out(link: Link, array: TracedArray) -> bool:
-    """Whether the array was reshaped in a way that no view of the link's source could be."""
-    if link.view is None or link.source.strides_on_path is not None:
-        return False
-    found = followed(array.view_of_storage, link.view.layout)
-    return found is not None and any(
-        current_trace().facts.equal(*pair) is False for pair in found[1]
-    )
-
-
-def is_whole(link: Link) -> bool:
-    """Whether the two storages have their elements in the same places."""
-    shape, view = link.source.value.shape, link.view
-    is_plain = view is not None and view.stored_order(shape) == tuple(range(len(shape)))
-    return is_plain and link.merged.value.shape == shape
 
 
 class ArrayJoin:
@@ -248,7 +193,7 @@ class ArrayJoin:
         add(array.storage, array.view_of_storage, True)
         for link in self.join.edges[edge].links:
             if link.merged is array.storage:
-                if not _is_ruled_out(link, array):
+                if not is_ruled_out(link, array):
                     add(link.source, seen_through(link, array), link.is_active)
             elif link.source is array.storage and not relays_writes(link.source):
                 add(link.merged, array.view_of_storage if is_whole(link) else None, link.is_active)
