@@ -124,7 +124,9 @@ class Symbol(Atom):
             None if bound is None else substitute(bound, replacements)
             for bound in (self.lower, self.upper)
         )
-        return Symbol(self.name, lower, upper, self.hint)
+        # An empty range, as of a loop that never runs, would let sizes fold to anything at all.
+        is_empty = isinstance(lower, int) and isinstance(upper, int) and upper < lower
+        return Symbol(self.name, lower, LARGEST_EXTENT if is_empty else upper, self.hint)
 
     def __repr__(self) -> str:
         return f"{self.name}{self._hash}"

@@ -11,6 +11,8 @@ from stridewise.ir.dialects import vector
 from stridewise.ir.verify import verify
 from stridewise.lowering.stages import lower_to_loops
 
+from .checking import verifying
+
 MATRIX = np.arange(25.0).reshape(5, 5)
 
 
@@ -172,3 +174,20 @@ def test_stacking_places_the_new_axis_in_memory_as_numpy_does(order, axis):
 
     a = np.arange(27.0).reshape(3, 3, 3).transpose(order)
     check(stack, a, np.broadcast_to(a[:1], a.shape))
+
+
+def test_a_loop_that_a_guard_shows_never_to_run_may_index_anything():
+    def fold(a, b):
+        n = len(b)
+        for i in range(1, n):
+            b[2 % n] += b[i]
+        for i in range(n - 1, 0, -1):
+            a[i] += a[i // 2]
+
+    compiled = sw.jit(fold, dynamic=True)
+    with verifying():
+        for n in (4, 0, 3):
+            check(fold, np.ones(n), np.ones((n, 3)), compiled=compiled)
+    text = compiled.lower(np.ones(0), np.ones((0, 3))).text("mhlo")
+    assert "mhlo.while" in text
+    sw.compile_mlir(text)
