@@ -82,6 +82,7 @@ class Scope:
     def nested(self, *indices):
         outer = self.variables, self.indices
         self.variables, self.indices = [*self.variables], [*self.indices, *indices]
+        self.charge(())  # A body costs something even if it reads no array.
         yield
         self.variables, self.indices = outer
 
