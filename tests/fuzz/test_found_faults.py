@@ -191,3 +191,14 @@ def test_a_loop_that_a_guard_shows_never_to_run_may_index_anything():
     text = compiled.lower(np.ones(0), np.ones((0, 3))).text("mhlo")
     assert "mhlo.while" in text
     sw.compile_mlir(text)
+
+
+@pytest.mark.parametrize("count", [0, 2])
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "take", [lambda a, i: a[i], np.take, lambda a, i: np.take_along_axis(a, i, 0)]
+)
+def test_nothing_is_gathered_from_an_empty_axis(take, dynamic, count):
+    arguments = np.ones(1), np.zeros(count, int)
+    with verifying():
+        check(lambda a, i: take(a[:-1], i), *arguments, raises=count > 0, dynamic=dynamic)

@@ -70,6 +70,8 @@ def _evident_range(indices: NDArray) -> tuple[Size, Size]:
 def checked(indices: NDArray, size: Size, axis: int) -> NDArray:
     """Indices from 0 up. One that is out of bounds raises IndexError."""
     trace, (least, most) = current_trace(), _evident_range(indices)
+    if trace.facts.assume_equal(size, 0) and trace.facts.assume_at_least(product(indices.sizes), 1):
+        raise IndexError(f"every index is out of bounds for axis {axis} with size 0")
     if not (is_nonnegative(size + least) and is_nonnegative(size - 1 - most)):
         message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
         (low, high), extent = extremes(indices), tensor.size_value(trace.build, size)
