@@ -49,14 +49,14 @@ def _copied_unless(needs: Needs, array: TracedArray) -> TracedArray:
     return trace.copy_unless(test, array)
 
 
-def _is_joined(array: TracedArray) -> bool:
+def _has_strides_on_path(array: TracedArray) -> bool:
     return array.storage.strides_on_path is not None
 
 
 def contiguous(array: TracedArray, order: Sequence[int]) -> TracedArray:
     """The array if its elements follow one another in this order, and otherwise a copy."""
     answer = is_contiguous(array, order)
-    if answer is False or not _is_joined(array):
+    if answer is False or not _has_strides_on_path(array):
         return array if answer else copy_of(array, order)
     turned = array.transposed(order)
     flat, needs = reshaped_if(numpy_layout(turned), (product(array.sizes),))
@@ -123,7 +123,12 @@ def _reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
 
 
 def _path_needs(array: TracedArray, shape: Sizes) -> Needs:
-    return reshaped_if(numpy_layout(array), shape)[1] if _is_joined(array) else []
+    return reshaped_if(numpy_layout(array), shape)[1] if _has_strides_on_path(array) else []
+
+
+def _require(needs: Needs, error: type[Exception], message: str) -> None:
+    for left, right in needs:
+        current_trace().require(left, "EQ", right, error, message)
 
 
 def _reshaped_copy(array: TracedArray, shape: Sizes) -> TracedArray:
@@ -142,8 +147,8 @@ def reshape(a: Any, /, shape: Any, order: str | None = "C", *, copy: bool | None
         return transpose(reshape(transpose(a), list(map(python_int, sizes[::-1])), copy=copy))
     failure = "Unable to avoid creating a copy while reshaping."
     if not copy and (needs := _path_needs(array, sizes)):
-        for left, right in needs if copy is False else ():
-            current_trace().require(left, "EQ", right, ValueError, failure)
+        if copy is False:
+            _require(needs, ValueError, failure)
         array = _copied_unless(needs, array)
     result = False if copy else _reshaped_view(array, sizes)
     if isinstance(result, bool):
@@ -172,8 +177,7 @@ def set_shape(array: TracedArray, shape: Any) -> None:
         "Incompatible shape for in-place modification. "
         "Use `.reshape()` to make a copy with the desired shape."
     )
-    for left, right in _path_needs(array, sizes):
-        current_trace().require(left, "EQ", right, AttributeError, failure)
+    _require(_path_needs(array, sizes), AttributeError, failure)
     result = _reshaped_view(array, sizes)
     if isinstance(result, bool):
         raise AttributeError(failure)
@@ -189,7 +193,7 @@ def _in_reading_order(a: Any, order: str | None) -> TracedArray:
 @method("ravel")
 def ravel(a: Any, order: str | None = "C") -> TracedArray:
     array = _in_reading_order(a, order)
-    if _is_joined(array):
+    if _has_strides_on_path(array):
         array = contiguous(array, range(len(array.sizes)))
     shape, is_view = (product(array.sizes),), is_contiguous(array)
     if is_view:
