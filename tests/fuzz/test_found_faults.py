@@ -202,3 +202,28 @@ def test_nothing_is_gathered_from_an_empty_axis(take, dynamic, count):
     arguments = np.ones(1), np.zeros(count, int)
     with verifying():
         check(lambda a, i: take(a[:-1], i), *arguments, raises=count > 0, dynamic=dynamic)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("key", ["i", ":, i", "i, i", "i, 0", "i, None"])
+def test_indices_lend_their_memory_order_only_to_single_elements(key, dynamic):
+    compiled = sw.jit(pick := eval(f"lambda a, i: a[{key}]"), dynamic=dynamic)
+    indices = np.zeros((3, 2), int).T
+    for shape in ((4, 5), (4, 1), (1, 4), (5, 4)):
+        check(pick, np.ones(shape), indices, compiled=compiled)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("form", ["a[i, 0]", "a[i, i]", "a[i, a]", "i.cumsum(0)"])
+def test_an_axis_that_is_repeated_has_no_say_in_the_memory_order(form, dynamic):
+    arguments = np.zeros((3, 2), int).T, np.broadcast_to(np.int32([0, 1, 0]), (2, 3))
+    check(eval(f"lambda a, i: {form}"), *arguments, dynamic=dynamic)
+
+
+def test_the_imaginary_part_of_real_numbers_is_in_their_memory_order():
+    check(lambda a: (a.imag, a.T.imag, a.T[::2].imag), MATRIX)
+
+
+def test_a_symbolic_size_that_is_one_does_not_move_an_axis_that_is_repeated():
+    a = np.broadcast_to(MATRIX.T[:, None], (5, 3, 5))
+    check(lambda a, n: a[..., :n] + 1, a, 1, dynamic=True)

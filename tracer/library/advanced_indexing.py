@@ -39,6 +39,8 @@ class Selection:
     view: NDArray
     indices: list[NDArray]
     position: int
+    # The key's arrays of integers, before they were widened and counted from 0.
+    written: list[NDArray]
 
     @property
     def _order(self) -> list[int]:
@@ -48,7 +50,7 @@ class Selection:
         return [*rest[: self.position], *range(rank), *rest[self.position :]]
 
     def read(self) -> NDArray:
-        return gather(self.view, self.indices).transposed(self._order)
+        return gather(self.view, self.indices, self.written).transposed(self._order)
 
     def spread(self, value: Any, dtype: Any) -> NDArray:
         """A value broadcast over the selection, with its axes as `scatter` takes them."""
@@ -126,7 +128,8 @@ def select(array: NDArray, key: Any) -> Selection:
         indices += unravel(positions, index.sizes) if flat is None else [positions]
         view = view if flat is None else flat
     are_together = places and max(places) - min(places) < len(places)
-    return Selection(view, indices, min(places.values()) if are_together else 0)
+    written = [index for index, _ in advanced if index.dtype != bool]
+    return Selection(view, indices, min(places.values()) if are_together else 0, written)
 
 
 def _whole_mask(array: NDArray, key: tuple[Any, ...]) -> NDArray | None:

@@ -179,12 +179,21 @@ def index_shape(indices: Sequence[NDArray]) -> Sizes:
         ) from None
 
 
-def gather(array: NDArray, indices: Sequence[NDArray]) -> NDArray:
-    """`array[*indices]`, laid out as NumPy does. An index that is out of bounds is clamped."""
+def _index_order(indices: Sequence[NDArray], rank: int, slice_size: Size) -> Sequence[int]:
+    """NumPy follows the indices' memory order only where each index picks one element."""
+    order, in_c = result_order(indices, rank), tuple(range(rank))
+    return order if order != in_c and current_trace().facts.equal(slice_size, 1) else in_c
+
+
+def gather(array: NDArray, indices: Sequence[NDArray], written: Sequence[NDArray] = ()) -> NDArray:
+    """`array[*indices]`, laid out as NumPy does. An index that is out of bounds is clamped.
+
+    If the indices were computed from those `written` in a key, the layout follows these.
+    """
     batch = index_shape(indices)
+    outer = _index_order(written or indices, len(batch), product(array.sizes[len(indices) :]))
     array, indices = _fewest(array, indices)
     number, rank = len(indices), len(batch)
-    outer = result_order(indices, rank)
     inner = [axis for axis in array.memory_order if axis >= number]
     source, addressed = array.transposed([*range(number), *inner]).read(), tuple(range(number))
     op = mhlo.Gather(

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo
 from ...ir.dialects.searches import ReduceSegments
 from ..context import current_trace
+from ..numpy.orders import result_order
 from ..numpy.reductions import check_all, delivered
 from ..numpy.registry import implements, ufunc_method
 from ..values import new_array, python_int
@@ -49,7 +50,7 @@ def accumulate(
     if ufunc not in _COMBINERS:
         return NotImplemented
     terms, axis = _terms(ufunc, array, axis, dtype, out)
-    order = terms.memory_order
+    order = result_order([operand(array)], terms.ndim)
     op = mhlo.Cumulative(
         (terms.transposed(order).read(),), order.index(axis), combiner(ufunc, terms.element)
     )

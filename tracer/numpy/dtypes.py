@@ -139,10 +139,11 @@ def _real(a: TracedArray) -> TracedArray:
 def _imag(a: TracedArray) -> TracedArray:
     if a.element.kind == "c":
         return _part(a, True)
-    zeros = Elements(a.read()).like(0).value
+    order = laid_out("A", [a], len(a.sizes)) or ()
+    zeros = Elements(a.transposed(order).read()).like(0).value
     if a.is_scalar:
         return new_result(zeros)
-    array = new_array(zeros)
+    array = new_array(zeros, order)
     return array.viewed(dataclasses.replace(array.view_of_storage, is_read_only=True))
 
 

@@ -54,7 +54,7 @@ def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[
     orders = {tuple(sorted(each, key=lambda axis: -each[axis])) for each in voting}
     if all(list(order) == sorted(order) for order in orders):
         return typical
-    if is_joined or (rank > 2 and len(orders) > 1):
+    if is_joined or (rank > 2 and (len(orders) > 1 or voting != typical)):
         return without(lambda size, _: facts.equal(size, 1))
     # Only a size that is stretched matters here, and broadcasting guards that it stays so.
     return without(lambda size, axis: is_one(size) or is_stretched(size, axis))
