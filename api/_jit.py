@@ -29,6 +29,7 @@ import numpy as np
 
 from . import tracer
 from ._cache import start_runtime
+from ._forking import between_forks
 from ._misses import why_missed
 from ._pipeline import Lowered
 from .backends.cpu.cores import MOST_THREADS
@@ -126,19 +127,21 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         """The stages of the version that this call would compile. Nothing is run or kept."""
         with self._lock:
             history = self._history.copy()
-        return self._lower(args, kwargs, history)._made_for(args, kwargs)
+        with between_forks():
+            return self._lower(args, kwargs, history)._made_for(args, kwargs)
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """Say what this call is compiled to, and why. Nothing is run or kept.
 
         The result prints as text, shows as a page in a notebook, and has `save(path)` for HTML.
         """
-        from ._explain import Explanation
+        with between_forks():
+            from ._explain import Explanation
 
-        with self._lock:
-            pending = None if self._fitting(args, kwargs) else self._why_missed(args, kwargs)
-            recompiles = list(self._recompiles)
-        return Explanation(self.lower(*args, **kwargs), self._compiles, recompiles, pending)
+            with self._lock:
+                pending = None if self._fitting(args, kwargs) else self._why_missed(args, kwargs)
+                recompiles = list(self._recompiles)
+            return Explanation(self.lower(*args, **kwargs), self._compiles, recompiles, pending)
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(self._compiles, len(self._versions))
@@ -167,7 +170,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
             return tracer.python.call(self.__wrapped__, *args, **kwargs)
-        with self._lock:
+        with between_forks(), self._lock:
             serve = self._serving(args, kwargs)
         return serve(*args, **kwargs)
 

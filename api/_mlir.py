@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ._forking import between_forks
 from ._jit import Backend, jit
 
 
+@between_forks()
 def compile_mlir(text: str, *, backend: Backend = "cpu") -> Callable[..., Any]:
     """Compile the `main` of an MHLO or StableHLO module to a function of NumPy arrays.
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from ._cache import compile_or_load
+from ._forking import between_forks
 from .backends import cpu
 from .backends.cpu import jit
 from .backends.version import Call, Version
@@ -103,6 +104,7 @@ class Lowered:
         with jit.lock:
             return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
 
+    @between_forks()
     def text(self, stage: str, *, generic: bool = False) -> str:
         """The program at one of the stages. `generic` is MLIR's generic form, for outside tools."""
         if stage not in STAGES:

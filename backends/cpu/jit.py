@@ -32,7 +32,7 @@ _PASSES = (
 )
 _HANDLER_NAME = b"mem_handler"
 _library_numbers = itertools.count()
-# Held while a function is lowered or LLVM is at work, and so never by another thread at a fork.
+# Held while a function is lowered or LLVM is at work.
 lock = threading.RLock()
 
 
@@ -191,14 +191,18 @@ def runtime_code() -> bytes:
     return _builds[0].code
 
 
-def _before_fork() -> None:
-    """A child would wait for ever for a thread of its parent that was inside LLVM."""
+def stop_llvm() -> None:
+    """Wait until no other thread is inside LLVM, and keep them out."""
     lock.acquire()
     if _builds:
         runtime_code()
+    # Any thread may take llvmlite's own lock without ours, to free a dropped function's code.
+    llvm.ffi.lib._lock.__enter__()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=lock.release, after_in_child=lock.release)
+def resume_llvm() -> None:
+    llvm.ffi.lib._lock.__exit__()
+    lock.release()
 
 
 @functools.cache

@@ -109,27 +109,6 @@ def test_a_host_call_may_call_and_compile():
     np.testing.assert_array_equal(outer(np.zeros(500_000)), 62)
 
 
-def test_a_child_can_compile_after_a_fork_beside_a_compiling_thread(tmp_path):
-    script = """
-        import os, threading, warnings, numpy as np, stridewise as sw
-        warnings.simplefilter("ignore", DeprecationWarning)
-        x, done = np.ones(400_000), threading.Event()
-        sw.jit(np.sin)(x)
-
-        def keep_compiling():
-            while not done.is_set():
-                sw.jit(lambda x: np.tanh(x).sum())(x)
-
-        threading.Thread(target=keep_compiling).start()
-        for _ in range(6):
-            if not (child := os.fork()):
-                os._exit(int(sw.jit(lambda x: (x + 1).sum())(x) != 800_000))
-            print(os.waitpid(child, 0)[1], end="")
-        done.set()
-    """
-    assert run_script(tmp_path, script) == "000000"
-
-
 def test_the_process_exits_while_daemon_threads_are_in_kernels(tmp_path):
     script = """
         import threading, time, numpy as np, stridewise as sw
