@@ -227,3 +227,14 @@ def test_the_imaginary_part_of_real_numbers_is_in_their_memory_order():
 def test_a_symbolic_size_that_is_one_does_not_move_an_axis_that_is_repeated():
     a = np.broadcast_to(MATRIX.T[:, None], (5, 3, 5))
     check(lambda a, n: a[..., :n] + 1, a, 1, dynamic=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "form", ["x.sum(0)", "x.T.any(2)", "np.concatenate((x, a))", "np.einsum('ijk->jk', x)"]
+)
+@pytest.mark.parametrize("source", ["a[2:] + 1", "a[2:]", "a.copy('K')[2:]"])
+def test_a_new_array_that_is_empty_has_no_memory_order(source, form, dynamic):
+    compiled = sw.jit(function := eval(f"lambda a: (lambda x: {form})({source})"), dynamic=dynamic)
+    for length in (4, 2, 5):
+        check(function, np.ones((length, 3, 4), order="F"), compiled=compiled)

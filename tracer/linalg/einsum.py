@@ -18,7 +18,7 @@ from ...ir.sizes import Size, estimate, product
 from ...ir.types import Element
 from ..context import current_trace
 from ..numpy.broadcasting import assign, broadcast_shape, read_as
-from ..numpy.orders import result_order
+from ..numpy.orders import reduced_order
 from ..numpy.registry import implements
 from ..values import TracedArray, as_array, compilable, new_array, new_result
 from ..views import Axis, Window
@@ -124,7 +124,7 @@ def _layout(order: str, arrays: list[TracedArray], inputs: list[Labels], output:
             Window((0,) * len(labels), tuple(own.get(label, Axis(1, None)) for label in every))
         )
 
-    visited = result_order(list(map(spread, arrays, inputs)), len(every))
+    visited = reduced_order(list(map(spread, arrays, inputs)), len(every))
     return tuple(axis for axis in visited if axis in axes)
 
 

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from ...ir.sizes import Size, substitute
+from ...ir.sizes import Size, product, substitute
 from ..context import current_trace
 from ..values import TracedArray
+from ..views import Axis, Window
 
 # An operand's stride along each axis of the result in which it has a say.
 _Strides = dict[int, int]
@@ -22,10 +23,33 @@ def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
     return tuple(reversed(_sorted(reversed(range(rank)), inwards)))
 
 
+def reduced_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
+    """As a reduction visits its operands. These may be empty even if its result is not."""
+    return _minding_empties(arrays, lambda given: result_order(given, rank))
+
+
 def joined_order(pieces: Sequence[TracedArray]) -> tuple[int, ...]:
     """As `concatenate` does. It sorts from the other end, and so settles doubts differently."""
     rank = len(pieces[0].sizes)
-    return tuple(_sorted(range(rank), _strides(pieces, rank, is_joined=True)))
+    return _minding_empties(
+        pieces, lambda given: tuple(_sorted(range(rank), _strides(given, rank, is_joined=True)))
+    )
+
+
+def _minding_empties(
+    arrays: Sequence[TracedArray], order_of: Callable[[Sequence[TracedArray]], tuple[int, ...]]
+) -> tuple[int, ...]:
+    """NumPy gives a new array strides of zero if it is empty. Only other orders than C's ask."""
+
+    def as_allocated(array: TracedArray) -> TracedArray:
+        storage = array.storage
+        if storage.origin or not current_trace().facts.equal(product(storage.value.shape), 0):
+            return array
+        axes = tuple(Axis(size, None) for size in array.sizes)
+        return array.windowed(Window((0,) * len(axes), axes))
+
+    order = order_of(arrays)
+    return order if list(order) == sorted(order) else order_of(list(map(as_allocated, arrays)))
 
 
 def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[_Strides]:

@@ -20,7 +20,7 @@ from ..values import TracedArray, as_array, compilable, new_array, new_result
 from .broadcasting import as_mask, assign, read_as, require_broadcast, writable
 from .elements import Elements
 from .formulas import FORMULAS
-from .orders import result_order
+from .orders import reduced_order
 from .registry import implements, method, ufunc_method
 
 UNSET: Any = np._NoValue
@@ -119,7 +119,7 @@ def reduce(
     if ufunc not in _REORDERABLE:
         return NotImplemented
     a, out = as_array(array), out[0] if isinstance(out, tuple) else out
-    axes, order = reduced_axes(a, axis), result_order([a], len(a.sizes))
+    axes, order = reduced_axes(a, axis), reduced_order([a], len(a.sizes))
     element = _accumulated(ufunc, a, dtype, out)
     has_initial = initial is not UNSET and initial is not None
     if not has_initial and (ufunc.identity is None or initial is None):
