@@ -100,8 +100,8 @@ def examine(case):
         if fault:
             return fault._replace(detail=f"in call {number}, {fault.detail}")
         asks_jax = case.is_pure and not number and not isinstance(expected[0], Exception)
-        if asks_jax and (fault := next(_differences_from_jax(case, call, actual[0]), None)):
-            return fault
+        if asks_jax and (faults := _differences_from_jax(case, call, actual[0])):
+            return faults[0]
     return None
 
 
@@ -178,8 +178,18 @@ def _differences_from_jax(case, call, ours):
 
     function, arguments = case.function(jax.numpy), call.make()[0]
     arrays = {name: each for name, each in arguments.items() if isinstance(each, np.ndarray)}
+
+    def run(arrays):
+        return function(**arguments | arrays)
+
+    def differences(theirs):
+        return [
+            fault._replace(kind=f"{fault.kind} against JAX")
+            for k, pair in enumerate(zip(ours, theirs, strict=True))
+            for fault in _value_differences(f"result {k}", *map(np.asarray, pair), is_signed=False)
+        ]
+
+    # XLA's fusions can be wrong, as of a uint8 sum that wraps and a `min`. Op by op is slower.
     with jax.enable_x64():
-        theirs = jax.jit(lambda arrays: function(**arguments | arrays))(arrays)
-    for k, pair in enumerate(zip(ours, theirs, strict=True)):
-        for fault in _value_differences(f"result {k}", *map(np.asarray, pair), is_signed=False):
-            yield fault._replace(kind=f"{fault.kind} against JAX")
+        is_in_doubt = differences(jax.jit(run)(arrays))
+        return differences(run(jax.tree.map(jax.numpy.asarray, arrays))) if is_in_doubt else []
