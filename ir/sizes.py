@@ -319,6 +319,15 @@ def estimate(size: Size) -> int:
 
 
 @_remembered
+def magnitude(size: Size) -> int:
+    """As `estimate`, but no factor counts as 0 or 1, so a stride outranks those it is built on."""
+    return sum(
+        abs(coefficient) * math.prod(max(abs(estimate(atom)), 2) for atom in monomial)
+        for monomial, coefficient in terms_of(size).items()
+    )
+
+
+@_remembered
 def slope(size: Size, atom: Atom) -> Size | None:
     """How much `size` grows with each unit of `atom`, or None if it is not linear in it."""
     if isinstance(size, int) or not atom.symbols <= size.symbols:

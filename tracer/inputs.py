@@ -21,7 +21,7 @@ from .errors import refusal
 from .history import History
 from .places import Path, Place
 from .restart import Restart, is_marked, restart
-from .strides import has_distinct_elements, input_layout
+from .strides import axis_order, has_distinct_elements, input_layout
 from .values import Origin, Storage, Traced, TracedArray, TracedNumber, compilable, new_array
 from .views import Strided, View
 
@@ -197,9 +197,10 @@ class Inputs:
         self._guard_flag(given, place, "writeable")
         self._guard_flag(given, place, "c_contiguous")
 
-        def entry(example: int, at: Place, varies: bool, lower: int = 0) -> Size:
+        def entry(example: int, at: Place, varies: bool, lower: int = 0, scale: int = 1) -> Size:
             if varies:
-                return self._integer(example, at.term, Symbol("n", lower, LARGEST_EXTENT, example))
+                symbol = Symbol("n", lower, LARGEST_EXTENT, scale * example)
+                return self._integer(example, at.term, symbol)
             self.guard(sig.Equal(at.term, example))
             return example
 
@@ -207,8 +208,10 @@ class Inputs:
         shape = tuple(entry(n, at.item(1).item(k), varying[k]) for k, n in enumerate(sizes))
         strides = dense_strides(shape)
         if not given.flags.c_contiguous:
+            # Results are ordered by these strides' hints, which are doubled as 1 would count as 2.
+            self.guard(sig.Equal(place.then(axis_order).term, axis_order(given)))
             strides = tuple(
-                entry(step, at.item(2).item(k), True, -LARGEST_EXTENT)
+                entry(step, at.item(2).item(k), step != 0, -LARGEST_EXTENT, scale=2)
                 for k, step in enumerate(steps)
             )
         layout = Strided(entry(offset, at.item(0), True), shape, strides)

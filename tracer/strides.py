@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from ..ir.signature import Condition
-from ..ir.sizes import Size, Sizes, Symbol, estimate, maximum, product, total
+from ..ir.sizes import Size, Sizes, Symbol, magnitude, maximum, product, total
 from ..ir.types import Array, dense_strides
 from .facts import SizeFacts
 
@@ -53,7 +53,7 @@ def input_layout(
         elif not inner and not is_doubtful and is_steady_step(found):
             strides[axis] = found
         else:
-            strides[axis] = stride = Symbol("s", -(2**60), 2**60, 2 * abs(estimate(dense)))
+            strides[axis] = stride = Symbol("s", -(2**60), 2**60, 2 * magnitude(dense))
             facts.examples[stride] = given.strides[axis] // given.itemsize
             # The order of the strides is that of the results.
             for least in [_absolute(strides[other]) for other in inner] or [1]:

@@ -14,7 +14,7 @@ from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import memory_order
 from ..ir.records import entity
 from ..ir.signature import ArrayInput, Term
-from ..ir.sizes import TYPICAL_EXTENT, Size, Sizes, Symbol, estimate
+from ..ir.sizes import Size, Sizes, Symbol, magnitude
 from ..ir.types import I64, Element, element_of
 from .context import Trace, current_trace, escaped
 from .errors import refusal
@@ -92,10 +92,7 @@ class TracedArray(Traced):
     @property
     def typical_strides(self) -> list[int]:
         """Magnitudes by which to order the axes."""
-        return [
-            abs(stride) if isinstance(stride, int) else abs(estimate(stride)) or TYPICAL_EXTENT
-            for stride in self.strides_in_elements
-        ]
+        return list(map(magnitude, self.strides_in_elements))
 
     @property
     def memory_order(self) -> tuple[int, ...]:

@@ -238,3 +238,32 @@ def test_a_new_array_that_is_empty_has_no_memory_order(source, form, dynamic):
     compiled = sw.jit(function := eval(f"lambda a: (lambda x: {form})({source})"), dynamic=dynamic)
     for length in (4, 2, 5):
         check(function, np.ones((length, 3, 4), order="F"), compiled=compiled)
+
+
+@pytest.mark.parametrize("first", [0, 1, 2, 3])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: np.ones((4, n)),
+        lambda n: np.ones((3, 4, n + 1))[..., 1:].copy(),
+        lambda n: np.ones((4, abs(n - 2), 3)),
+        lambda n: np.arange(12 * n).reshape(3, n, 4),
+    ],
+)
+def test_a_tiny_first_size_does_not_fix_the_memory_order(make, first):
+    def both_ways(n):
+        return make(n).T + 1, make(n) + 1
+
+    compiled = sw.jit(both_ways)
+    for n in (first, 6):
+        check(both_ways, n, compiled=compiled)
+
+
+def test_overlapping_arguments_lend_their_present_memory_order():
+    def bump(a, b):
+        a += 1
+        return b + 1
+
+    compiled = sw.jit(bump, dynamic=True)
+    for view in (lambda x: x[::2], lambda x: x[::2].T, lambda x: x[:, ::2]):
+        check(bump, MATRIX, view(MATRIX), compiled=compiled)
