@@ -270,17 +270,19 @@ def test_an_overlap_that_cannot_be_followed_is_refused():
         sw.jit(lambda table: best_row(table + 0, 2))(GRID)
 
 
-def test_a_range_is_sliced_by_a_loops_index():
+@pytest.mark.parametrize("length", [len, lambda x: 8], ids=["symbolic", "constant"])
+def test_a_range_is_indexed_and_sliced_by_a_loops_index(length):
     def f(x, steps):
         total = 0
         for i in range(steps + int(x[1])):
-            whole = range(2, 3 * len(x), 3)
+            whole = range(2, 3 * length(x), 3)
+            total += whole[i // 2] - whole[-1 - i // 2]
             for part in (whole[:i], whole[i + 1 :: 2], whole[-i::-1], whole[::-3], whole[9:i:-2]):
                 for k in part:
                     total = (3 * total + k + len(part)) % 1009
         return total
 
-    check_steps(f, X, steps=(0, 1, 5, 12))
+    check_steps(f, X, steps=(0, 1, 5, 12, 20))
 
 
 def test_a_loop_that_needs_its_index_is_unrolled():

@@ -29,7 +29,7 @@ from .items import BUFFERABLE, Items, is_numeric, plain
 from .lists import TracedList, presented, repeated, to_list
 from .regions import distribute
 from .scalars import equals, is_number, python_bool, type_of
-from .sequences import length_of
+from .sequences import Range, length_of
 from .state import prepare_store, staging
 
 _SEQUENCES = (list, tuple)
@@ -193,6 +193,8 @@ def get_item(owner: Any, key: Any) -> Any:
         return owner[as_operand(key)]
     if method := own_method(owner, "__getitem__"):
         return call(method, owner, key)
+    if kind is range and not is_constant(key):
+        return Range(owner.start, owner.stop, owner.step)[key]
     if kind in _SEQUENCES and _is_unknown_index(key):
         return _pick(owner, key)
     if kind is dict and _is_searched(owner, key):
