@@ -267,3 +267,49 @@ def test_overlapping_arguments_lend_their_present_memory_order():
     compiled = sw.jit(bump, dynamic=True)
     for view in (lambda x: x[::2], lambda x: x[::2].T, lambda x: x[:, ::2]):
         check(bump, MATRIX, view(MATRIX), compiled=compiled)
+
+
+def read_masked(a, mask):
+    return a[mask], a[None][0, mask], a[None][:, mask]
+
+
+def write_masked(a, mask):
+    a[mask] = 1
+    a[mask] += a[mask] * 2
+    a[None][:, mask] = 7
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("use", [read_masked, write_masked])
+def test_an_empty_axis_of_a_mask_fits_any_axis(use, dynamic):
+    compiled = sw.jit(use, dynamic=dynamic)
+    for shape in [(0,), (5,), (4,), (0, 5), (5, 5), (5, 0), (0, 0), (0, 4), (6, 5)]:
+        raises = not set(shape) <= {0, 5}
+        check(use, MATRIX, np.ones(shape, bool), compiled=compiled, raises=raises)
+
+
+@pytest.mark.parametrize("use", [read_masked, write_masked])
+def test_a_mask_that_the_data_leaves_empty_fits_any_axis(use):
+    def use_kept(a, flags):
+        return use(a, flags[flags > 0] > 1), use(a[0], flags[flags > 0] > 1)
+
+    compiled = sw.jit(use_kept)
+    for kept in range(8):
+        flags = (np.arange(7) < kept) * (1 + np.arange(7) % 2)
+        check(use_kept, MATRIX, flags, compiled=compiled, raises=kept not in (0, 5))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_matrix_is_written_through_a_mask_only_if_an_empty_axis_stands_in(dynamic):
+    def write(a, mask):
+        a[mask] = np.ones((1, 1))
+
+    def write_kept(a, flags):
+        write(a, flags[flags > 0] > 1)
+
+    compiled = sw.jit(write, dynamic=dynamic)
+    for shape in [(0, 5), (5, 5), (0, 0), (4, 5)]:
+        check(write, MATRIX, np.ones(shape, bool), compiled=compiled, raises=0 not in shape)
+    compiled = sw.jit(write_kept, dynamic=dynamic)
+    for kept in (0, 3, 5):
+        check(write_kept, MATRIX[0], 2 * (np.arange(7) < kept), compiled=compiled, raises=kept > 0)

@@ -12,11 +12,11 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.searches import Compress
 from ...ir.records import entity
-from ...ir.sizes import Sizes
+from ...ir.sizes import Sizes, maximum, minimum
 from ..context import current_trace
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
-from ..values import new_array, python_type_of
+from ..values import new_array, python_int, python_type_of
 from .basics import NDArray, operand, unboxed
 from .creation import filled
 from .scatter_gather import (
@@ -78,13 +78,21 @@ def _axes_taken(entry: Any, array: NDArray | None) -> int:
     return 0 if entry is None or entry is Ellipsis else 1
 
 
-def _check_mask(mask: NDArray, sizes: Sizes, first_axis: int) -> None:
-    for axis, (found, size) in enumerate(zip(mask.sizes, sizes, strict=False), first_axis):
+def _fitted(mask: NDArray, sizes: Sizes, first_axis: int) -> NDArray:
+    """The mask, with the sizes of the axes that it indexes. NumPy lets an empty axis fit any."""
+    trace, sizes = current_trace(), sizes[: mask.ndim]
+    if all(map(trace.facts.assume_equal, mask.sizes, sizes)):
+        return mask
+    for axis, (found, size) in enumerate(zip(mask.sizes, sizes, strict=True), first_axis):
         message = (
             f"boolean index did not match indexed array along axis {axis}; "
             "size of axis is {} but size of corresponding boolean axis is {}"
         )
-        current_trace().require(found, "EQ", size, IndexError, message, size, found)
+        misfit = minimum(found, maximum(found - size, size - found))
+        trace.require(misfit, "EQ", 0, IndexError, message, size, found)
+    fitted = filled(sizes, False, bool)
+    fitted[tuple(slice(python_int(found)) for found in mask.sizes)] = mask
+    return fitted
 
 
 def select(array: NDArray, key: Any) -> Selection:
@@ -122,10 +130,10 @@ def select(array: NDArray, key: Any) -> Selection:
         if index.dtype != bool:
             indices.append(checked(index, array.sizes[axis], axis))
             continue
-        _check_mask(index, array.sizes[axis:], axis)
-        positions = true_positions(index)
-        flat = merged(view, len(indices), index.ndim) if index.ndim > 1 else view
-        indices += unravel(positions, index.sizes) if flat is None else [positions]
+        mask = _fitted(index, array.sizes[axis:], axis)
+        positions = true_positions(mask)
+        flat = merged(view, len(indices), mask.ndim) if mask.ndim > 1 else view
+        indices += unravel(positions, mask.sizes) if flat is None else [positions]
         view = view if flat is None else flat
     are_together = places and max(places) - min(places) < len(places)
     written = [index for index, _ in advanced if index.dtype != bool]
@@ -137,8 +145,7 @@ def _whole_mask(array: NDArray, key: tuple[Any, ...]) -> NDArray | None:
     mask = _index_array(key[0]) if len(key) == 1 else None
     if mask is None or mask.dtype != bool or not 0 < mask.ndim == array.ndim:
         return None
-    _check_mask(mask, array.sizes, 0)
-    return mask
+    return _fitted(mask, array.sizes, 0)
 
 
 @implements(operator.getitem)
@@ -152,8 +159,11 @@ def getitem(array: NDArray, key: Any) -> NDArray:
 def setitem(array: NDArray, key: Any, value: Any) -> None:
     if (mask := _whole_mask(array, key)) is not None:
         if operand(value).ndim > 1:
-            raise TypeError("NumPy boolean array indexing assignment requires a 0 or 1-d input")
-        if (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
+            # NumPy minds only where the mask has the array's very shape.
+            uncovered = sum(map(operator.sub, array.sizes, operand(key[0]).sizes))
+            message = "NumPy boolean array indexing assignment requires a 0 or 1-d input"
+            current_trace().require(uncovered, "NE", 0, TypeError, message)
+        elif (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
             assign(array, np.where(mask, everywhere, array))
             return
     selection = select(array, key)
