@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,8 @@ from hypothesis import HealthCheck, settings
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ["STRIDEWISE_CACHE"] = "0"
 pytest.register_assert_rewrite("support")
+# A shell starts background jobs with Ctrl-C ignored, and the tests that send it would wait forever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick",
