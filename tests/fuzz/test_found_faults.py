@@ -313,3 +313,28 @@ def test_a_matrix_is_written_through_a_mask_only_if_an_empty_axis_stands_in(dyna
     compiled = sw.jit(write_kept, dynamic=dynamic)
     for kept in (0, 3, 5):
         check(write_kept, MATRIX[0], 2 * (np.arange(7) < kept), compiled=compiled, raises=kept > 0)
+
+
+def assign_at(a, at, values):
+    a[at] = values
+
+
+def assign_in_rows(a, at, values):
+    a[None][:, at] = values
+
+
+def assign_along(a, at, values):
+    np.put_along_axis(a, at, values, 0)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("write", [assign_at, assign_in_rows, assign_along, np.add.at])
+def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic):
+    def f(a, at, values):
+        write(a, at, values)
+
+    compiled = sw.jit(f, dynamic=dynamic)
+    for size in (4, 0):
+        for count in (2, 3):
+            at, values = np.array([0, 9]), np.ones(count)
+            check(f, np.zeros(size), at, values, compiled=compiled, raises=True)

@@ -39,8 +39,8 @@ class Selection:
     view: NDArray
     indices: list[NDArray]
     position: int
-    # The key's arrays of integers, before they were widened and counted from 0.
-    written: list[NDArray]
+    # For the indices that the key holds as integers, the axis of the array that each is for.
+    unchecked: dict[int, int]
 
     @property
     def _order(self) -> list[int]:
@@ -49,8 +49,15 @@ class Selection:
         rest = range(rank, rank + self.view.ndim - len(self.indices))
         return [*rest[: self.position], *range(rank), *rest[self.position :]]
 
+    def checked_indices(self) -> list[NDArray]:
+        return [
+            checked(index, self.view.sizes[k], self.unchecked[k]) if k in self.unchecked else index
+            for k, index in enumerate(self.indices)
+        ]
+
     def read(self) -> NDArray:
-        return gather(self.view, self.indices, self.written).transposed(self._order)
+        written = [self.indices[k] for k in self.unchecked]
+        return gather(self.view, self.checked_indices(), written).transposed(self._order)
 
     def spread(self, value: Any, dtype: Any) -> NDArray:
         """A value broadcast over the selection, with its axes as `scatter` takes them."""
@@ -96,7 +103,7 @@ def _fitted(mask: NDArray, sizes: Sizes, first_axis: int) -> NDArray:
 
 
 def select(array: NDArray, key: Any) -> Selection:
-    """Apply the basic entries of a key, and check the others."""
+    """Apply the basic entries of a key, and turn its masks into indices."""
     given = key if isinstance(key, tuple) else (key,)
     arrays = list(map(_index_array, given))
     taken = list(map(_axes_taken, given, arrays))
@@ -126,9 +133,11 @@ def select(array: NDArray, key: Any) -> Selection:
     has_ellipsis = any(entry is Ellipsis for entry in given)
     view = array[tuple(basic) if has_ellipsis else (*basic, ...)]
     view, indices = np.moveaxis(view, indexed_axes, range(len(indexed_axes))), []
+    unchecked: dict[int, int] = {}
     for index, axis in advanced:
         if index.dtype != bool:
-            indices.append(checked(index, array.sizes[axis], axis))
+            unchecked[len(indices)] = axis
+            indices.append(index)
             continue
         mask = _fitted(index, array.sizes[axis:], axis)
         positions = true_positions(mask)
@@ -136,8 +145,7 @@ def select(array: NDArray, key: Any) -> Selection:
         indices += unravel(positions, mask.sizes) if flat is None else [positions]
         view = view if flat is None else flat
     are_together = places and max(places) - min(places) < len(places)
-    written = [index for index, _ in advanced if index.dtype != bool]
-    return Selection(view, indices, min(places.values()) if are_together else 0, written)
+    return Selection(view, indices, min(places.values()) if are_together else 0, unchecked)
 
 
 def _whole_mask(array: NDArray, key: tuple[Any, ...]) -> NDArray | None:
@@ -167,7 +175,9 @@ def setitem(array: NDArray, key: Any, value: Any) -> None:
             assign(array, np.where(mask, everywhere, array))
             return
     selection = select(array, key)
-    scatter(selection.view, selection.indices, selection.spread(value, array.dtype))
+    # NumPy finds fault with the value before it looks at the indices.
+    updates = selection.spread(value, array.dtype)
+    scatter(selection.view, selection.checked_indices(), updates)
 
 
 def _for_every_element(value: Any, mask: NDArray, dtype: Any) -> NDArray | None:

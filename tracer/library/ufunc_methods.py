@@ -88,8 +88,8 @@ def at(ufunc: np.ufunc, a: NDArray, indices: Any, b: Any = None, /) -> Any:
     if working != a.dtype and not _is_exact_in(a.dtype, b, ufunc):
         return NotImplemented
     selection = select(a, indices)
-    if selection.indices:
-        scatter(selection.view, selection.indices, selection.spread(values, a.dtype), ufunc)
+    if positions := selection.checked_indices():
+        scatter(selection.view, positions, selection.spread(values, a.dtype), ufunc)
     else:
         ufunc(selection.view, values, out=selection.view, casting="unsafe")
     return None
