@@ -324,7 +324,7 @@ def assign_in_rows(a, at, values):
 
 
 def assign_along(a, at, values):
-    np.put_along_axis(a, at, values, 0)
+    np.put_along_axis(a, at, values, None)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -338,3 +338,24 @@ def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic
         for count in (2, 3):
             at, values = np.array([0, 9]), np.ones(count)
             check(f, np.zeros(size), at, values, compiled=compiled, raises=True)
+
+
+def read_crossed(a, rows, columns):
+    return a[rows[:, None], columns[columns > 0]], a[rows[:, None], columns > 0]
+
+
+def write_crossed(a, rows, columns):
+    a[rows[:, None], columns[columns > 0]] = 1
+    np.add.at(a, (rows[:, None], columns > 0), 2)
+    a[rows[:, None], columns[:0]] = 3
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("use", [read_crossed, write_crossed])
+def test_an_index_that_is_broadcast_away_is_not_checked(use, dynamic):
+    compiled = sw.jit(use, dynamic=dynamic)
+    for last_row in (3, 99):
+        for kept in (0, 1, 3):
+            rows, columns = np.array([-1, last_row]), np.arange(5) * (np.arange(5) <= kept)
+            raises = last_row == 99 and kept > 0
+            check(use, MATRIX, rows, columns, compiled=compiled, raises=raises)

@@ -12,7 +12,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.searches import Compress
 from ...ir.records import entity
-from ...ir.sizes import Sizes, maximum, minimum
+from ...ir.sizes import Sizes, maximum, minimum, product
 from ..context import current_trace
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
@@ -50,10 +50,14 @@ class Selection:
         return [*rest[: self.position], *range(rank), *rest[self.position :]]
 
     def checked_indices(self) -> list[NDArray]:
-        return [
-            checked(index, self.view.sizes[k], self.unchecked[k]) if k in self.unchecked else index
-            for k, index in enumerate(self.indices)
-        ]
+        """NumPy does not check an index that is broadcast against an empty one."""
+        indices, shape = list(self.indices), index_shape(self.indices)
+        are_stretched = any(index.sizes != shape for index in indices)
+        if are_stretched and not current_trace().facts.assume_at_least(product(shape), 1):
+            indices = list(np.broadcast_arrays(*indices))
+        for k, axis in self.unchecked.items():
+            indices[k] = checked(indices[k], self.view.sizes[k], axis)
+        return indices
 
     def read(self) -> NDArray:
         written = [self.indices[k] for k in self.unchecked]
@@ -132,7 +136,8 @@ def select(array: NDArray, key: Any) -> Selection:
         axis, view_axis = axis + (unnamed if entry is Ellipsis else number), view_axis + kept
     has_ellipsis = any(entry is Ellipsis for entry in given)
     view = array[tuple(basic) if has_ellipsis else (*basic, ...)]
-    view, indices = np.moveaxis(view, indexed_axes, range(len(indexed_axes))), []
+    view = np.moveaxis(view, indexed_axes, range(len(indexed_axes)))
+    indices: list[NDArray] = []
     unchecked: dict[int, int] = {}
     for index, axis in advanced:
         if index.dtype != bool:

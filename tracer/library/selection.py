@@ -94,7 +94,8 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     array, along = operand_along(_destination(arr), axis)
     key = _key_along(array, indices, along)
     if axis is None:
-        _put_flat(arr, checked(key[0], array.sizes[0], 0), values)
+        updates = filled(key[0].sizes, values, array.dtype)
+        _put_flat(arr, checked(key[0], array.sizes[0], 0), updates)
     else:
         array[key] = values
 
