@@ -1,6 +1,7 @@
 """Each kind of fault that the fuzzer has found, at its smallest."""
 
 import itertools
+import operator
 
 import numpy as np
 import pytest
@@ -324,7 +325,7 @@ def assign_in_rows(a, at, values):
 
 
 def assign_along(a, at, values):
-    np.put_along_axis(a, at, values, None)
+    np.put_along_axis(a, at, values, 0)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -338,6 +339,22 @@ def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic
         for count in (2, 3):
             at, values = np.array([0, 9]), np.ones(count)
             check(f, np.zeros(size), at, values, compiled=compiled, raises=True)
+
+
+@pytest.mark.parametrize(
+    ("write", "count", "error"),
+    [
+        (np.put, 2, IndexError),
+        (lambda a, at, values: operator.setitem(a.flat, at, values), 2, IndexError),
+        (lambda a, at, values: np.put_along_axis(a, at, values, None), 2, IndexError),
+        (lambda a, at, values: np.put_along_axis(a, at, values, None), 3, ValueError),
+    ],
+)
+def test_a_flat_write_that_raises_writes_nothing(write, count, error):
+    a = np.zeros(4)
+    with pytest.raises(error):
+        sw.jit(lambda *args: write(*args))(a, np.array([0, 9]), np.ones(count))
+    assert not a.any()
 
 
 def read_crossed(a, rows, columns):
