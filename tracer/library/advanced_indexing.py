@@ -179,7 +179,7 @@ def setitem(array: NDArray, key: Any, value: Any) -> None:
         elif (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
             assign(array, np.where(mask, everywhere, array))
             return
-    selection = select(array, key)
+    selection = select(array, key if mask is None else mask)
     # NumPy finds fault with the value before it looks at the indices.
     updates = selection.spread(value, array.dtype)
     scatter(selection.view, selection.checked_indices(), updates)
