@@ -161,26 +161,46 @@ def _(op: scf.While, scope: Scope) -> None:
     _receive(scope, op.results, homes, scope.build.emit(loop))
 
 
-@bufferize_op.register
-def _(op: Branch, scope: Scope) -> None:
+def _enter_branches(op: Branch, scope: Scope) -> tuple[dict[int, Placed], dict[Value, Placed]]:
+    """The homes of the results that stay, and where the branches find what they update.
+
+    Old contents that are needed afterwards have been copied, but an update must go to the home:
+    a check may raise before the branch ends.
+    """
     homes: dict[int, Placed] = {}
-    for k, result in enumerate(op.results):
+    updated: dict[Value, Placed] = {}
+    in_place = [
+        any(_is_written_in_place(each.results[k], each) for each in op.branches)
+        for k in range(len(op.results))
+    ]
+    for k, result in sorted(enumerate(op.results), key=lambda pair: not in_place[pair[0]]):
         earlier = _earlier_version(op, k) if result.shape else None
         if earlier and all(
             home.buffer is not scope.placed[earlier].buffer for home in homes.values()
         ):
-            in_place = any(_is_written_in_place(each.results[k], each) for each in op.branches)
-            homes[k] = scope.claim(earlier, in_place)
+            if in_place[k]:
+                versions = (v for each in op.branches for v in _versions(each.results[k], each))
+                updated |= {v: scope.placed[v] for v in versions if v in scope.placed}
+            homes[k] = scope.claim(earlier, in_place[k])
+            updated.setdefault(earlier, homes[k])
             if scope.is_last_use(earlier):
                 scope.place(earlier, homes[k])
         elif result.shape and (home := scope.in_registers(result.tensor)):
             homes[k] = home
+    return homes, updated
+
+
+@bufferize_op.register
+def _(op: Branch, scope: Scope) -> None:
+    homes, updated = _enter_branches(op, scope)
     # What is not needed after the branches is theirs to reuse, pass on or release.
     kept = {home.buffer for home in homes.values()}
     spare = [each for each in scope.owned if each not in kept and not scope.needed_in(each)]
 
     def branch(block: Block) -> Callable[[], list[Value]]:
         inner = Scope(scope.build, block, scope)
+        for value in updated.keys() & inner.placed:
+            inner.place(value, updated[value])
         inner.owned.update(dict.fromkeys(spare))
         inner.writable.update(spare)
         return lambda: _finish(inner, homes)

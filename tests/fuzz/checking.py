@@ -16,6 +16,7 @@ import stridewise as sw
 from stridewise.ir.core import Function
 from stridewise.ir.verify import verify
 from stridewise.lowering import stages
+from stridewise.lowering.bufferize.scope import Scope
 from stridewise.tracer.python.merge_arrays import ArrayJoin
 
 from . import thresholds
@@ -45,6 +46,18 @@ def _joining_orders(joined):
     return mock.patch.object(ArrayJoin, "_copy", noting)
 
 
+def _writing_in_place():
+    """A write that reaches the caller's array late is wrong, though only an error would show it."""
+    claim = Scope.claim
+
+    def checked(self, value, in_place, *rest):
+        placed = claim(self, value, in_place, *rest)
+        assert placed.buffer.is_callers or not in_place, "a write to an argument goes to a copy"
+        return placed
+
+    return mock.patch.object(Scope, "claim", checked)
+
+
 def _verified(compiler_pass, latest):
     @functools.wraps(compiler_pass)
     def run(*args, **kwargs):
@@ -60,7 +73,7 @@ def _verified(compiler_pass, latest):
 def verifying():
     """Verify the IR after each pass, which is whatever the stages import from `lowering`."""
     latest = []
-    with ExitStack() as patches:
+    with _writing_in_place(), ExitStack() as patches:
         for name, each in list(vars(stages).items()):
             is_pass = inspect.isfunction(each) and each.__module__ != stages.__name__
             if is_pass or each is stages.rewrite:

@@ -376,3 +376,36 @@ def test_an_index_that_is_broadcast_away_is_not_checked(use, dynamic):
             rows, columns = np.array([-1, last_row]), np.arange(5) * (np.arange(5) <= kept)
             raises = last_row == 99 and kept > 0
             check(use, MATRIX, rows, columns, compiled=compiled, raises=raises)
+
+
+def copy_is_read_later(a, b):
+    old = a.copy()
+    if b[0] > 0:
+        a[2] = 7
+        assert b[1] > 0
+    return old + 1
+
+
+def copy_is_updated_too(a, b):
+    old = a.copy()
+    if b[0] > 0:
+        old[1] = 5
+        a[2] = 7
+        assert b[1] > 0
+    return old + 1
+
+
+def copy_is_made_for_a_view(a, b):
+    old = a.T.copy()
+    for k in range(len(b)):
+        if b[0] > 0:
+            a.T[k] += old[k]
+            assert b[1] > 0
+    return old + 1
+
+
+@pytest.mark.parametrize("f", [copy_is_read_later, copy_is_updated_too, copy_is_made_for_a_view])
+def test_a_write_in_a_branch_stands_after_an_error_though_the_old_contents_are_kept(f):
+    compiled = sw.jit(f)
+    for b in ([1, 1], [1, 0], [0, 0]):
+        check(f, MATRIX.copy(), np.array(b), compiled=compiled, raises=b == [1, 0])
