@@ -26,7 +26,33 @@ SIMPLE = (
     "box['v'], {x} = {x}, box['v']",
     "log.append({m} * 1.0)",
 )
+WITH_LISTS = (
+    *SIMPLE[:6],
+    "{x} += 1",
+    "{x} = {y} + 1",
+    "rows.append({x})",
+    "rows.append({x} + 1)",
+    "rows = rows + [{x}[::-1]]",
+    "rows = [{x}]",
+    "rows = [{x}, {y} + 1]",
+    "rows = [{x} for _ in range(int({m}) % 3 + 1)]",
+    "rows[-1] = {x}",
+    "{x} = rows[-1]",
+    "{x} = np.array(rows).sum(axis=0) % 7",
+    "{x} = np.array([{y} for _ in range(int({m}) % 3 + 1)]).sum(axis=0) % 7",
+    "entry = {{'v': {m}}}",
+    "entry['v'] += 1",
+    "entries.append(entry)",
+    "{m} = entries[-1]['v'] + 0.0",
+)
 TESTS = ("{x}[{k}] % 2", "{m} > 2", "{x}.sum() % 3 == 0 and {m} < 4", "not {x}[{k}] > {y}[0]")
+CAUSES = (
+    "shares memory",
+    "a list which grows",
+    "a list that grows",
+    "whether two names",
+    "different kinds",
+)
 
 
 def filled(template, rng, **more):
@@ -35,39 +61,41 @@ def filled(template, rng, **more):
     return template.format(x=x, y=y, z=z, m=m, n=n, k=rng.randrange(4), **more)
 
 
-def block(rng, depth, in_loop):
+def block(rng, simple, depth, in_loop):
+    def nested(in_loop=in_loop):
+        return ["    " + line for line in block(rng, simple, depth + 1, in_loop)]
+
     lines = []
     for _ in range(rng.randint(1, 3) + 2 * (depth == 0)):
         test, kind = filled(rng.choice(TESTS), rng), rng.random() if depth < 3 else 1
         if kind < 0.15:
-            lines += [f"if {test}:", *nested(rng, depth, in_loop)]
-            lines += ["else:", *nested(rng, depth, in_loop)] * (kind < 0.07)
+            lines += [f"if {test}:", *nested()]
+            lines += ["else:", *nested()] * (kind < 0.07)
         elif kind < 0.3:
-            lines += [f"for _ in range(int({rng.choice(NUMBERS)}) % 4):", *nested(rng, depth, True)]
+            lines += [f"for _ in range(int({rng.choice(NUMBERS)}) % 4):", *nested(True)]
         elif kind < 0.35:
             counter = f"i{depth}"
             lines += [f"{counter} = 0", f"while {counter} < 3 and ({test}):", f"    {counter} += 1"]
-            lines += nested(rng, depth, True)
+            lines += nested(True)
         elif kind < 0.45:
             jumps = ["return a + 0, s + 0.0", "raise ValueError('stop')"]
             lines += [f"if {test}: {rng.choice(jumps + ['break', 'continue'] * 2 * in_loop)}"]
         else:
-            lines.append(filled(rng.choice(SIMPLE), rng, test=test))
+            lines.append(filled(rng.choice(simple), rng, test=test))
     return lines
 
 
-def nested(rng, depth, in_loop):
-    return ["    " + line for line in block(rng, depth + 1, in_loop)]
-
-
-def program(seed):
+def program(seed, simple):
     body = [
         "c, d, box, log = a * 2, b.copy(), {'v': a + b}, []",
-        *block(random.Random(seed), 0, False),
+        "rows, entry = [c + 1], {'v': s}",
+        "entries = [dict(entry)]",
+        *block(random.Random(seed), simple, 0, False),
+        "log += [np.array(rows).sum(), sum(each['v'] for each in entries) + 0.0]",
         "return a + 0, b + 0, c + 0, d + 0, box['v'] + 0, s + 0.0, t + 0.0, log",
     ]
     lines = ["def f(a, b, table, s, t):\n", *(f"    {line}\n" for line in body)]
-    name, namespace = f"<program {seed}>", {}
+    name, namespace = f"<program {seed} of {len(simple)} forms>", {"np": np}
     linecache.cache[name] = (0, None, lines, name)
     exec(compile("".join(lines), name, "exec"), namespace)
     return namespace["f"]
@@ -82,15 +110,15 @@ def outcome(function, seed):
         return str(error), arrays
 
 
-def compare(seed, **options):
+def compare(seed, simple=SIMPLE):
     """False if the program is refused, as one whose overlaps cannot be followed is."""
-    function = program(seed)
-    compiled = sw.jit(function, **options)
+    function = program(seed, simple)
+    compiled = sw.jit(function)
     try:
         for data in range(8):
             assert_same(outcome(compiled, data), outcome(function, data), label=f"program {seed}")
     except sw.TraceError as error:
-        assert "shares memory" in str(error)
+        assert any(cause in str(error) for cause in CAUSES), error
         return False
     return True
 
@@ -98,3 +126,8 @@ def compare(seed, **options):
 @pytest.mark.parametrize("first", range(0, 60, 20))
 def test_random_programs(first):
     assert sum(map(compare, range(first, first + 20))) >= 16
+
+
+@pytest.mark.parametrize("first", range(0, 40, 20))
+def test_random_programs_with_lists(first):
+    assert sum(compare(seed, WITH_LISTS) for seed in range(first, first + 20)) >= 14

@@ -15,14 +15,16 @@ from ..restart import is_marked, restart
 from ..values import Storage, TracedArray, TracedNumber, copy_of
 from ..views import View
 from .either import Either
+from .items import Items
 from .links import THROUGH_ARGUMENTS, is_whole, relays_writes, seen_through, through
+from .listed import lines_of
 from .regions import branch
 from .state import Link, reachable, staging
 
 
 def after_write(array: TracedArray, value: Value) -> None:
     state, storage = staging(), array.storage
-    if storage in state.listed:
+    if _has_visible_copy(storage):
         raise refusal(
             "this writes to an array that is also in a list which grows at run time",
             "Append a copy, and assign a changed copy back to the list.",
@@ -35,6 +37,13 @@ def after_write(array: TracedArray, value: Value) -> None:
             with state.holding(array):
                 repeat = functools.partial(_repeat, link, array, value)
                 branch(link.is_active, repeat, lambda: None)
+
+
+def _has_visible_copy(storage: Storage) -> bool:
+    if not (lines := lines_of([storage])):
+        return False
+    lists = (each for each in reachable().values() if type(each) is Items)
+    return bool(lines & staging().taken_lines) or any(lines & each.lines for each in lists)
 
 
 def copy_unless(test: Value, array: TracedArray) -> TracedArray:

@@ -46,6 +46,8 @@ _PURE = {
 }
 # These are replaced even for constants, so that a loop over what they give stays a loop.
 _LOOP_SOURCES = {enumerate, reversed, zip, itertools.combinations, itertools.product, np.ndindex}
+# What these give cannot leave a branch, so they take an `Either` apart only when it is looped over.
+_LAZY = (*_LOOP_SOURCES, filter, map, itertools.pairwise)
 _IMPURE_NAMES = {"default_rng", "perf_counter", "print", "rand", "randn", "random"}
 _CACHED = type(functools.cache(abs))
 _REFUSED = (eval, exec, globals, input, locals, open, __import__)
@@ -237,8 +239,17 @@ def _call_on_options(
         given[position] = chosen[0] if type(operand) is Either else type(operand)(chosen)
         return call(function, *given[: len(args)], **dict(zip(kwargs, given[len(args) :])))  # noqa: B905
 
+    if type(operand) is Either and any(function is each for each in _LAZY):
+        choice = Either(operand.tag, {tag: (each,) for tag, each in operand.options.items()})
+        return call(_items_on_options, with_options, (function, operands), choice)
     parts = (operand,) if type(operand) is Either else operand
     return distribute(with_options, (function, operands), *parts)
+
+
+@interpreted
+def _items_on_options(source: Callable[..., Any], kept: Any, choice: Any) -> Iterator[Any]:
+    for chosen in choice:
+        yield from source(kept, chosen)
 
 
 def as_operand(thing: Any) -> Any:

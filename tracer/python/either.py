@@ -26,6 +26,10 @@ class Either(Holder):
         return Either(self.tag, rest) if len(rest) > 1 else next(iter(rest.values()))
 
 
+def options_of(value: Any) -> dict[int, Any]:
+    return value.options if type(value) is Either else {0: value}
+
+
 def without(value: Any, excluded: Any) -> Any:
     """A value that is known not to be the excluded option."""
     options = value.options if type(value) is Either else {}

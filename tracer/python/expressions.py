@@ -49,6 +49,12 @@ def test(node: ast.expr, frame: Frame) -> Any:
     return truth(frame.run(node))
 
 
+def _and_then(pending: Any, node: ast.expr, frame: Frame) -> tuple[Any, Any]:
+    """A value that waits to be used is still alive while the next operand is evaluated."""
+    with staging().holding(pending):
+        return pending, frame.run(node)
+
+
 @interprets(ast.Constant)
 def _(node: ast.Constant, frame: Frame) -> Any:
     return node.value
@@ -72,7 +78,7 @@ def _(node: ast.Attribute, frame: Frame) -> Any:
 
 @interprets(ast.Subscript)
 def _(node: ast.Subscript, frame: Frame) -> Any:
-    return get_item(frame.run(node.value), frame.run(node.slice))
+    return get_item(*_and_then(frame.run(node.value), node.slice, frame))
 
 
 @interprets(ast.Slice)
@@ -83,7 +89,7 @@ def _(node: ast.Slice, frame: Frame) -> Any:
 
 @interprets(ast.BinOp)
 def _(node: ast.BinOp, frame: Frame) -> Any:
-    return binary(OPERATORS[type(node.op)], frame.run(node.left), frame.run(node.right))
+    return binary(OPERATORS[type(node.op)], *_and_then(frame.run(node.left), node.right, frame))
 
 
 @interprets(ast.UnaryOp)
@@ -165,8 +171,9 @@ def _(node: ast.Set, frame: Frame) -> Any:
 @interprets(ast.Dict)
 def _(node: ast.Dict, frame: Frame) -> Any:
     entries: dict[Any, Any] = {}
-    for key, value in zip(node.keys, node.values, strict=True):
-        entries |= {spelled_out(frame.run(key)): frame.run(value)} if key else frame.run(value)
+    with staging().holding(entries):
+        for key, value in zip(node.keys, node.values, strict=True):
+            entries |= {spelled_out(frame.run(key)): frame.run(value)} if key else frame.run(value)
     return entries
 
 
@@ -183,9 +190,10 @@ def _(node: ast.Call, frame: Frame) -> Any:
 def _call(node: ast.Call, function: Any, frame: Frame) -> Any:
     if function is super and not node.args:
         return super(frame.load("__class__"), frame.load(frame.definition.parameters[0]))
-    args, kwargs = _elements(node.args, frame), {}
+    args = _elements(node.args, frame)
+    kwargs: dict[str, Any] = {}
     for keyword in node.keywords:
-        value = frame.run(keyword.value)
+        _, value = _and_then((function, args, kwargs), keyword.value, frame)
         for name, each in ({keyword.arg: value} if keyword.arg else dict(value)).items():
             if name in kwargs:
                 raise TypeError(f"got multiple values for keyword argument {name!r}")

@@ -16,7 +16,7 @@ from ..capture.kinds import Missing
 from ..context import current_trace
 from ..errors import TraceError, refusal, running_line
 from .definitions import Definition, Names
-from .either import Either, Lost
+from .either import Either, Lost, options_of
 from .items import items_of
 from .regions import branch
 from .scalars import as_value, equals, negated
@@ -135,8 +135,7 @@ def _bound(value: Any, name: str, error: type[NameError]) -> Any:
     message = f"cannot access {kind} variable {name!r} where it is not associated with a value"
     if value is Missing.NAME:
         raise error(message)
-    options = value.options if type(value) is Either else {0: value}
-    for key, option in options.items():
+    for key, option in options_of(value).items():
         if type(option) is Lost:
             raise refusal(
                 f"`{name}` is a {option.type_name} that was made in a compiled loop or branch",

@@ -15,11 +15,12 @@ from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol
 from ...ir.types import Element, Tensor
 from ..context import current_trace
-from ..errors import TraceError, refusal
+from ..errors import TraceError, refusal, user_location
 from ..restart import is_marked, restart
 from ..values import Traced, as_array, compilable, new_array
+from .listed import Lines, note_listed, note_taken
 from .scalars import common_type, converted, is_number, number_of, type_of
-from .state import Holder, contents, staging
+from .state import Holder, Link, contents, staging
 
 BUFFERABLE = (list, deque)
 UNROLL = "unroll"
@@ -32,6 +33,10 @@ class Column(NamedTuple):
     python_type: type
     element: Element
     shape: Sizes = ()
+    # Those that put arrays in it.
+    lines: Lines = frozenset()
+    # For a list, the type of its items, then of theirs.
+    inner_types: tuple[type, ...] = ()
 
 
 class Record(NamedTuple):
@@ -68,10 +73,12 @@ def form_of(item: Any) -> Form:
     if (rows := items_of(item)) is not None:
         if not isinstance(rows.form, Column):
             raise unlike_items()
-        return Column(list, rows.form.element, (rows.length, *rows.form.shape))
+        inner = rows.form
+        shape, types = (rows.length, *inner.shape), (inner.python_type, *inner.inner_types)
+        return Column(list, inner.element, shape, inner.lines, types)
     if kind is np.ndarray:
         array = as_array(item)
-        return Column(kind, array.element, array.sizes)
+        return Column(kind, array.element, array.sizes, frozenset([user_location()]))
     if type(item) is dict:
         return Record(dict, tuple(map(form_of, item.values())), tuple(item))
     if issubclass(type(item), tuple | list):
@@ -93,10 +100,14 @@ def common_form(forms: Sequence[Form]) -> Form:
     if records or len(kinds) > 1 or not isinstance(first, Column):
         raise unlike_items()
     for column in columns:
-        is_alike = column.element is first.element and len(column.shape) == len(first.shape)
+        is_alike = _outline(column) == _outline(first)
         if not is_alike or not all(map(facts.equal, column.shape, first.shape)):
             raise unlike_items()
-    return first
+    return first._replace(lines=frozenset(line for column in columns for line in column.lines))
+
+
+def _outline(column: Column) -> Hashable:
+    return column.element, len(column.shape), column.inner_types.count(list)
 
 
 def columns_of(form: Form) -> list[Column]:
@@ -112,20 +123,30 @@ def _note_copied(container: Any) -> None:
     staging().listed_containers[id(container)] = container, contents(container)
 
 
+def _fields(item: Any, form: Record) -> Iterator[tuple[Any, Form]]:
+    return zip(item.values() if form.keys else item, form.fields, strict=True)
+
+
+def note_arrays(item: Any, form: Form, links: tuple[Link, ...]) -> None:
+    """Note that the arrays in an item are copied to buffers."""
+    if isinstance(form, Record):
+        for field in _fields(item, form):
+            note_arrays(*field, links)
+    elif form.python_type is np.ndarray:
+        note_listed(as_array(item).storage, form.lines, links)
+
+
 def _entries(item: Any, form: Form) -> list[Value]:
     """What each column's buffer gets of an item."""
     if form.python_type in (list, dict):
         _note_copied(plain(item))
     if isinstance(form, Record):
-        item = item.values() if form.keys else item
-        return [value for pair in zip(item, form.fields, strict=True) for value in _entries(*pair)]
+        return [value for field in _fields(item, form) for value in _entries(*field)]
     if form.python_type not in (np.ndarray, list):
         return [converted(item, form.python_type)]
     rows = items_of(item)
-    if rows is None:
-        item = as_array(item)
-        staging().listed.add(item.storage)
-    return [current_trace().reshaped_as(rows.used[0] if rows else item.read(), form.shape)]
+    value = rows.used[0] if rows else as_array(item).read()
+    return [current_trace().reshaped_as(value, form.shape)]
 
 
 def _item(entries: Iterator[Value], form: Form) -> Any:
@@ -137,7 +158,7 @@ def _item(entries: Iterator[Value], form: Form) -> Any:
     if form.python_type is not np.ndarray:
         return number_of(next(entries), form.python_type)
     array = new_array(next(entries))
-    staging().listed.add(array.storage)
+    note_taken(array.storage, form.lines)
     return array
 
 
@@ -183,6 +204,10 @@ class Items:
         build = current_trace().build
         return tuple(build(tensor.ExtractSlice(b, *_rows(b, 0, self.length))) for b in self.buffers)
 
+    @property
+    def lines(self) -> Lines:
+        return frozenset(line for column in columns_of(self.form) for line in column.lines)
+
     def in_form(self, form: Form) -> Items:
         trace, buffers = current_trace(), []
         for buffer, column in zip(self.buffers, columns_of(form), strict=True):
@@ -210,6 +235,7 @@ class Items:
 
     def with_item(self, index: Size, item: Any) -> Items:
         build, wide = current_trace().build, self.in_form(common_form([self.form, form_of(item)]))
+        note_arrays(item, wide.form, staging().links)
         buffers = tuple(
             build(tensor.InsertSlice(entry, buffer, *_rows(buffer, index, None)))
             for entry, buffer in zip(_entries(item, wide.form), wide.buffers, strict=True)

@@ -197,9 +197,13 @@ def _python_items(form: Form, *columns: Any) -> list[Any]:
 
     def unpacked(form: Form) -> list[Any]:
         if isinstance(form, Column):
-            column = next(remaining)
-            is_python = form.python_type in (*PYTHON_NUMBERS, list)
-            return column.tolist() if is_python else [row.copy() for row in column]
+            return _rows_as(next(remaining), form.python_type, *form.inner_types)
         return list(map(form.made_of, zip(*map(unpacked, form.fields), strict=True)))
 
     return unpacked(form)
+
+
+def _rows_as(column: Any, kind: type, *inner_types: type) -> list[Any]:
+    if kind is list:
+        return [_rows_as(row, *inner_types) for row in column]
+    return column.tolist() if kind in PYTHON_NUMBERS else [row.copy() for row in column]

@@ -114,7 +114,8 @@ class _Loop:
                         f"this loop would have to be unrolled more than {LONGEST_UNROLLED} times",
                         "Let it go through a range or an array.",
                     )
-                unless_exited(frame, step)
+                with staging().setting("is_in_loop", True):
+                    unless_exited(frame, step)
                 if type(frame.exit) is int and frame.exit:
                     return
         finally:
@@ -129,14 +130,14 @@ class _Loop:
             ways = ways[-1:]
         refusals: list[TraceError] = []
         for way in ways[:-1]:
-            listed = set(state.listed), dict(state.listed_containers)
+            listed = dict(state.listed), dict(state.listed_containers), state.taken_lines
             try:
                 with attempt(Block()):
                     way()
                 return
             except TraceError as error:
                 refusals.append(error)
-                state.listed, state.listed_containers = listed
+                state.listed, state.listed_containers, state.taken_lines = listed
         try:
             ways[-1]()
         except _CannotUnroll as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -16,19 +15,11 @@ from ..capture.kinds import Missing, is_constant, is_plain_class, is_value
 from ..context import current_trace
 from ..errors import refusal
 from ..values import Storage, Traced, TracedArray, TracedNumber, compilable
-from .either import Either, Lost
-from .items import (
-    BUFFERABLE,
-    Items,
-    columns_of,
-    common_form,
-    form_of,
-    items_of,
-    plain,
-    unlike_items,
-)
+from .either import Either, Lost, options_of
+from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
+from .merge_lists import buffered, need_buffers, suit_buffers
 from .scalars import (
     as_value,
     common_type,
@@ -59,6 +50,7 @@ class Merge(Join):
             if is_changed and (held := self.on_live_edges(thing)):
                 self.outline.append(key)
                 self._changes.append((thing, self._contents(thing, held)))
+        self.outline.append(self._arrays.listings())  # Joining lists has added to them.
 
     def install(self, values: Sequence[Value]) -> None:
         """Make the joined state the present one."""
@@ -75,8 +67,8 @@ class Merge(Join):
         if kind is Storage:
             return self.tensor(dict.fromkeys(held, first.shape), first.element, held.__getitem__)
         is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
-        if is_unbounded and (any(map(items_of, held.values())) or _differ(held, len)):
-            return self._buffered(held)
+        if is_unbounded and need_buffers(held.values()):
+            return buffered(self, held)
         if kind is not Variables and _differ(held, frozenset if type(first) is dict else len):
             raise refusal(
                 f"which entries a {_name(kind)} has depends on values known only at run time",
@@ -99,10 +91,10 @@ class Merge(Join):
             return self._same(first)
         groups: dict[Hashable, OnEdges] = {}
         keys: dict[int, dict[int, Hashable]] = {}
-        for edge, value in values.items():
+        for edge, options in self._classified(values).items():
             counts = Counter[Hashable]()
-            for tag, option in (value.options if type(value) is Either else {0: value}).items():
-                counts[kind := self._kind(option)] += 1
+            for tag, (kind, option) in options.items():
+                counts[kind] += 1
                 keys.setdefault(edge, {})[tag] = key = (kind, counts[kind])
                 groups.setdefault(key, {})[edge] = option
         self.outline.append(len(groups))
@@ -121,6 +113,24 @@ class Merge(Join):
 
         chosen = self.slot(Tensor((), I64), tag_on)
         return lambda: Either(TracedNumber(int, chosen()), {k: m() for k, m in enumerate(makers)})
+
+    def _classified(self, values: OnEdges) -> dict[int, dict[int, tuple[Any, Any]]]:
+        """Each option on each edge, with its kind. Lists that share no buffers are of several."""
+        found = {
+            edge: {tag: (self._kind(option), option) for tag, option in options_of(value).items()}
+            for edge, value in values.items()
+        }
+        lists = {
+            (edge, tag): self.held_by(option, edge)
+            for edge, options in found.items()
+            for tag, (kind, option) in options.items()
+            if kind is list
+        }
+        if need_buffers(lists.values()) and not suit_buffers(self, lists.values()):
+            for (edge, tag), held in lists.items():
+                outline = items.form if (items := items_of(held)) else len(held)
+                found[edge][tag] = (list, outline), found[edge][tag][1]
+        return found
 
     def _kind(self, thing: Any) -> Any:
         """Equal for the things that one traced value can stand for."""
@@ -185,9 +195,8 @@ class Merge(Join):
         """One new object for several that nothing else refers to."""
         first = next(iter(things.values()))
         kind = type(first)
+        _refuse_listed(things)
         for edge, thing in things.items():
-            if id(thing) in staging().listed_containers:
-                raise changed_item()
             is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
             if self._copied.setdefault((edge, id(thing)), identity) != identity and not is_frozen:
                 raise refusal(
@@ -200,43 +209,17 @@ class Merge(Join):
         make_contents = self._contents(next(iter(holders.values())), held)
 
         def make() -> Any:
+            _refuse_listed(things)  # This very join may have put one in buffers.
             made = object.__new__(kind) if is_plain_class(kind) else first.copy()
             fill(made if has_contents else vars(made), make_contents())
             return made
 
         return make
 
-    def _buffered(self, held: OnEdges) -> Maker:
-        """Lists whose lengths differ."""
-        known = {edge: items for edge, each in held.items() if (items := items_of(each))}
-        forms = [
-            form
-            for edge, each in held.items()
-            for form in ([known[edge].form] if edge in known else map(form_of, each))
-        ]
-        form = common_form(forms)
-        columns = columns_of(form)
-        if not columns or not self.snapshot.can_see(*(n for each in columns for n in each.shape)):
-            raise unlike_items()
-        self.outline.append(form)
 
-        @functools.cache
-        def items_on(edge: int) -> Items:
-            return known[edge].in_form(form) if edge in known else Items.of(held[edge], form)
-
-        lengths = {k: known[k].length if k in known else len(each) for k, each in held.items()}
-        capacities = lengths | {k: each.buffers[0].shape[0] for k, each in known.items()}
-        buffers = [
-            self.tensor(
-                {edge: (capacity, *column.shape) for edge, capacity in capacities.items()},
-                column.element,
-                functools.partial(lambda k, edge: items_on(edge).buffers[k], k),
-            )
-            for k, column in enumerate(columns)
-        ]
-        length = self.size(lengths)
-        loops = frozenset([self.site]).union(*(each.loops for each in known.values())) - {None}
-        return lambda: (Items(form, tuple(make() for make in buffers), length(), loops),)
+def _refuse_listed(things: OnEdges) -> None:
+    if any(id(thing) in staging().listed_containers for thing in things.values()):
+        raise changed_item()
 
 
 def _differ(held: OnEdges, measure: Any) -> bool:

@@ -21,8 +21,9 @@ from ..values import Storage, TracedArray, new_array
 from ..views import Strided, View, Window
 from .joins import Join, Maker, OnEdges
 from .links import is_ruled_out, is_whole, relays_writes, seen_through
+from .listed import Lines, lines_of, note_listed
 from .scalars import as_value, constant
-from .state import Link, staging
+from .state import Link
 
 
 class _Merged(NamedTuple):
@@ -55,6 +56,9 @@ class ArrayJoin:
 
     def links(self) -> tuple[Link, ...]:
         return tuple(make() for make in self._links)
+
+    def listings(self) -> tuple[Lines, ...]:
+        return tuple(_lines(each.sources) for each in self._merged)
 
     def merge(self, arrays: OnEdges) -> Maker:
         first, *others = arrays.values()
@@ -104,8 +108,7 @@ class ArrayJoin:
         join, first = self.join, next(iter(arrays.values()))
         orders = {each.memory_order for each in arrays.values()}
         order = orders.pop() if len(orders) == 1 else tuple(range(len(first.sizes)))
-        is_listed = any(each.storage in staging().listed for each in arrays.values())
-        join.outline.append((order, is_listed))
+        join.outline.append(order)
         shapes = {k: permute(each.sizes, order) for k, each in arrays.items()}
         value = join.tensor(shapes, first.element, lambda k: arrays[k].transposed(order).read())
         strides = self._strides(
@@ -115,8 +118,8 @@ class ArrayJoin:
         def make() -> TracedArray:
             array = new_array(value(), order)
             array.storage.strides_on_path = strides()
-            if is_listed:
-                staging().listed.add(array.storage)
+            if lines := _lines(arrays):
+                note_listed(array.storage, lines)
             return array
 
         merged = _Merged(arrays, order, join.shared(("copy", len(self._merged)), lambda: make))
@@ -201,6 +204,10 @@ class ArrayJoin:
 
     def _can_see(self, *views: object) -> bool:
         return self.join.snapshot.can_see(*_sizes_in(views))
+
+
+def _lines(arrays: OnEdges) -> Lines:
+    return lines_of(each.storage for each in arrays.values())
 
 
 def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> tuple[Storage, View | None]:

@@ -244,7 +244,9 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
 
 
 def delete_item(owner: Any, key: Any) -> None:
-    if type(owner) in (list, TracedList) and not isinstance(key, slice):
+    if type(owner) is Either:
+        distribute(delete_item, owner, key)
+    elif type(owner) in (list, TracedList) and not isinstance(key, slice):
         _list_method(owner, "pop", key)
     else:
         del owner[spelled_out(key) if issubclass(type(owner), dict) else key]
@@ -321,5 +323,9 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
 def unpacked(thing: Any) -> list[Any]:
     """Each item on its own."""
     if type(thing) is Either:
-        return list(distribute(lambda option: tuple(unpacked(option)), thing))
+        thing = distribute(lambda option: tuple(unpacked(option)), thing)
+    if type(thing) is Either:
+        raise refusal(
+            "how many items are unpacked is known only at run time", "Index them, or use a `for`."
+        )
     return list(map(presented, thing))

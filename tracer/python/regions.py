@@ -15,6 +15,8 @@ from ..errors import TraceError, refusal
 from ..host_calls import host_effect
 from ..values import Storage, Traced
 from .either import Either
+from .listed import listed_before
+from .lists import presented
 from .merge import Merge
 from .scalars import as_value, constant, equals, negated, python_bool
 from .state import Edge, Snapshot, Variables, staging
@@ -148,7 +150,7 @@ def distribute(function: Callable[..., Any], *operands: Any) -> Any:
 
     def given(option: Any) -> Callable[[], Any]:
         rest = operands[position + 1 :]
-        return lambda: distribute(function, *operands[:position], option, *rest)
+        return lambda: distribute(function, *operands[:position], presented(option), *rest)
 
     key, option = next(iter(either.options.items()))
     with staging().holding(*operands):
@@ -174,7 +176,7 @@ def loop(
         position = 0 if index is None else tensor.as_size(trace.build, counter, index)
         flags["goes_on"] = python_bool(body(position))
 
-    with state.holding(flags):
+    with state.holding(flags), state.setting("is_in_loop", True):
         snapshot, counter = Snapshot(), Tensor((), I64)
         with state.setting("is_probing", True):
             probe = _trace_path(snapshot, Block(), lambda: iterate(Value(counter)))
@@ -192,10 +194,10 @@ def loop(
                 seen.append(flags["goes_on"])
                 iterate(block.arguments[0])
 
-            listed = _listed(snapshot)
+            listed = listed_before(snapshot)
             edges.append(_trace_path(snapshot, block, one_pass))
             head, merge = merge, Merge(snapshot, list(edges), site)
-            if merge.outline == head.outline and listed == _listed(snapshot):
+            if merge.outline == head.outline and listed == listed_before(snapshot):
                 results = _emit_loop(merge, block, zero, count, going_on[0])
                 head.install(results)
                 return
@@ -203,10 +205,6 @@ def loop(
         "the values that this loop passes on are of another kind after each iteration",
         "Keep their dtypes, their ranks and the lengths of tuples the same.",
     )
-
-
-def _listed(snapshot: Snapshot) -> int:
-    return sum(id(storage) in snapshot.objects for storage in staging().listed)
 
 
 def _emit_loop(merge: Merge, body: Block, zero: Value, count: Size | None, goes_on: Any) -> Values:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...ir.core import Value
+from ...ir.core import Location, Value
 from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
 from ..capture import Mirrored, MirroredModule
@@ -74,10 +74,13 @@ class Staging:
     roots: list[Any] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
     links: tuple[Link, ...] = ()
-    # Arrays of which a list holds a copy, where Python's would hold the array itself.
-    listed: set[Storage] = field(default_factory=set)
+    # Arrays of which a buffered list holds a copy, with the lines that put them there.
+    listed: dict[Storage, frozenset[Location | None]] = field(default_factory=dict)
     # Likewise lists and dicts, by their ids, with what they held when they were copied.
     listed_containers: dict[int, tuple[Any, Any]] = field(default_factory=dict)
+    # The lines that fill the lists out of which arrays have been taken.
+    taken_lines: frozenset[Location | None] = frozenset()
+    is_in_loop: bool = False
     # Whether this pass over a loop's body is only to learn what it changes.
     is_probing: bool = False
     # How many copies of the present statement unrolling has made.

@@ -1,0 +1,73 @@
+"""Joining lists whose lengths differ, by putting their items in buffers."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ..errors import TraceError
+from .items import (
+    Form,
+    Items,
+    columns_of,
+    common_form,
+    form_of,
+    is_numeric,
+    items_of,
+    note_arrays,
+    unlike_items,
+)
+from .joins import Join, Maker, OnEdges
+from .state import staging
+
+
+def need_buffers(lists: Collection[Any]) -> bool:
+    return any(map(items_of, lists)) or len(set(map(len, lists))) > 1
+
+
+def suit_buffers(join: Join, lists: Collection[Any]) -> bool:
+    """A loop may lengthen a list without end. Elsewhere no item need be copied or promoted."""
+    try:
+        form = _form(join, lists)
+    except TraceError:
+        return False
+    items = (item for held in lists if not items_of(held) for item in held)
+    return staging().is_in_loop or all(is_numeric(each) and form_of(each) == form for each in items)
+
+
+def _form(join: Join, lists: Iterable[Any]) -> Form:
+    forms: list[Form] = []
+    for held in lists:
+        forms += [items.form] if (items := items_of(held)) else map(form_of, held)
+    columns = columns_of(form := common_form(forms))
+    if not columns or not join.snapshot.can_see(*(n for each in columns for n in each.shape)):
+        raise unlike_items()
+    return form
+
+
+def buffered(join: Join, held: OnEdges) -> Maker:
+    known = {edge: items for edge, each in held.items() if (items := items_of(each))}
+    form = _form(join, held.values())
+    join.outline.append(form)
+    for edge in held.keys() - known:
+        for item in held[edge]:
+            note_arrays(item, form, join.edges[edge].links)
+
+    @functools.cache
+    def items_on(edge: int) -> Items:
+        return known[edge].in_form(form) if edge in known else Items.of(held[edge], form)
+
+    lengths = {k: known[k].length if k in known else len(each) for k, each in held.items()}
+    capacities = lengths | {k: each.buffers[0].shape[0] for k, each in known.items()}
+    buffers = [
+        join.tensor(
+            {edge: (capacity, *column.shape) for edge, capacity in capacities.items()},
+            column.element,
+            functools.partial(lambda k, edge: items_on(edge).buffers[k], k),
+        )
+        for k, column in enumerate(columns_of(form))
+    ]
+    length = join.size(lengths)
+    loops = frozenset([join.site]).union(*(each.loops for each in known.values())) - {None}
+    return lambda: (Items(form, tuple(make() for make in buffers), length(), loops),)
