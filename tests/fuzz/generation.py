@@ -7,11 +7,12 @@ import re
 
 from .cases import Array, Call, Case
 from .exactness import made_exact
+from .focuses import FOCUSES
 from .scope import SIZES, Extent, Variable
-from .statements import Statements, indented
+from .statements import indented
 from .thresholds import LOWERED
 
-FEWEST_STATEMENTS, MOST_STATEMENTS = 5, 40
+MOST_STATEMENTS = 40
 DTYPES = {"float64": 10, "float32": 4, "int64": 3, "int32": 2, "uint8": 1, "bool": 0.5}
 DTYPES |= {"complex128": 0.5, "int16": 0.3, "int8": 0.3, "uint32": 0.3, "uint64": 0.3}
 DTYPES |= {"float16": 0.2, "complex64": 0.2}
@@ -20,20 +21,20 @@ BUDGET, OPERATION = 12_000_000, 400
 LARGEST_ARRAY = 300_000
 
 
-def generate(seed):
+def generate(seed, focus="ordinary"):
     rng = random.Random(seed)
-    while not (case := _attempt(rng, seed)):
+    while not (case := _attempt(rng, seed, focus)):
         pass
     return case
 
 
-def _attempt(rng, seed):
+def _attempt(rng, seed, focus):
     dtypes = rng.choices(list(DTYPES), list(DTYPES.values()), k=3)
     while True:
-        writer = Statements(rng, dtypes, is_pure=rng.random() < 0.06)
+        writer = FOCUSES[focus](rng, dtypes, is_pure=rng.random() < 0.06)
         parameters, source = _program(writer)
         count = sum(isinstance(node, ast.stmt) for node in ast.walk(ast.parse(source))) - 1
-        if FEWEST_STATEMENTS <= count <= MOST_STATEMENTS:
+        if writer.fewest_statements <= count <= MOST_STATEMENTS:
             break
     lowered = [name for name in LOWERED if random.Random(f"{seed} {name}").random() < 0.6]
     case = Case(
@@ -59,7 +60,8 @@ def _program(writer):
             shape = rng.choice(writer.variables).shape
         writer.variables.append(Variable(name, writer.dtype(), shape))
     parameters = list(writer.variables)
-    lines = writer.block(min(3 + int(rng.expovariate(1 / 6)), MOST_STATEMENTS - 2))
+    count = writer.fewest_statements + int(rng.expovariate(1 / 6))
+    lines = writer.block(min(count, MOST_STATEMENTS) - 2)  # Less the sizes and the `return`.
     text = "\n".join(lines)
     made = [variable.name for variable in writer.variables[len(parameters) :]]
     results = [name for name in made if _uses(name, text) == 1 or writer.chance(0.4)]

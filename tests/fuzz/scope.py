@@ -54,6 +54,8 @@ def subscript(text, entries):
 
 
 class Scope:
+    overrun_chance = 0.003  # Of an index near a loop's variable.
+
     def __init__(self, rng):
         self.rng = rng
         self.variables, self.indices, self.names = [], [], Counter()
@@ -149,7 +151,7 @@ class Scope:
         offset = min(0, most) if self.chance(0.5) else self.rng.randint(least, most)
         if self.chance(0.02):
             offset -= 1  # Wraps around in the first iteration.
-        elif self.chance(0.003):
+        elif self.chance(self.overrun_chance):
             offset += 1  # May raise in the last.
         text = shifted(index.name, offset)
         return self.pick({text: 40, f"-1 - ({text})": 1, f"({text}) // 2": 1})

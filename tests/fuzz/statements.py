@@ -11,6 +11,8 @@ def indented(lines):
 
 
 class Statements(Expressions):
+    fewest_statements = 5
+
     def __init__(self, rng, dtypes, is_pure):
         super().__init__(rng, dtypes, is_pure)
         self.blocks = []  # The kinds of those that are open.
@@ -53,7 +55,11 @@ class Statements(Expressions):
             Statements.while_loop: 0.4 * (loops and room > 3),
             Statements.branch: 1 * nests,
             Statements.jump: 0.3 * nests,
-        }
+        } | {form: weight * arrays for form, weight in self.own_forms(room).items()}
+
+    def own_forms(self, room):
+        """Those that a subclass adds."""
+        return {}
 
     def body(self, header, what, count, *indices):
         self.blocks.append(what)
@@ -254,7 +260,7 @@ class Statements(Expressions):
         return lines
 
     def jump(self, _):
-        if set(self.blocks) - {"branch"} and self.chance(0.8):
+        if set(self.blocks) - {"branch", "helper"} and self.chance(0.8):
             return [f"if {self.test()}:", f"    {self.rng.choice(['break', 'continue'])}"]
         test = f"{self.value((), self.real_dtype(), 1)} == {self.rng.randint(1, 7)}"
         return [f"if {test}:", "    raise RuntimeError('stop')"]

@@ -6,6 +6,7 @@ from support.processes import run
 import stridewise as sw
 from fuzz import planted, thresholds
 from fuzz.checking import examine
+from fuzz.focuses import FOCUSES
 from fuzz.generation import generate
 
 
@@ -13,6 +14,13 @@ from fuzz.generation import generate
 def test_a_random_program_agrees_with_numpy(seed):
     case = generate(seed)
     assert case.calls
+    assert examine(case) is None, case.script()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("focus", [name for name in FOCUSES if name != "ordinary"])
+def test_a_focused_program_agrees_with_numpy(focus, seed):
+    case = generate(seed, focus)
     assert examine(case) is None, case.script()
 
 
