@@ -24,6 +24,7 @@ def bufferize(function: Function) -> Function:
 
     def body(*arguments: Value) -> list[Value]:
         scope = Scope(build, source)
+        scope.callers = control.callers_versions(source)
         homes = [Placed(argument, Buffer(argument, is_callers=True)) for argument in arguments]
         for old, home in zip(source.arguments, homes, strict=True):
             if old.shape:

@@ -54,15 +54,41 @@ def _find_earlier_version(op: Op, result: int) -> Value | None:
     return op.destinations[result] if result < len(op.destinations) else None
 
 
+def callers_versions(body: Block) -> set[Value]:
+    """The versions of the caller's arrays, which must be kept in the caller's own memory.
+
+    Among them is the result of a region whose writes were simplified away, if another follows.
+    """
+    found: set[Value] = set()
+
+    def search(block: Block) -> None:
+        for op in reversed(block.ops):
+            for k, result in enumerate(op.results):
+                is_callers = result in found or _updates_in_place(op, k)
+                if is_callers and (earlier := _earlier_version(op, k)):
+                    found.update((result, earlier), (each.results[k] for each in _bodies(op)))
+            for each in _bodies(op):
+                search(each)
+
+    search(body)
+    return found
+
+
+def _bodies(op: Op) -> Sequence[Block]:
+    return [op.body] if isinstance(op, Loop) else op.branches if isinstance(op, Branch) else []
+
+
+def _updates_in_place(op: Op, result: int) -> bool:
+    bodies = _bodies(op)
+    return op.writes_in_place or any(_is_written_in_place(b.results[result], b) for b in bodies)
+
+
 def _is_written_in_place(value: Value, block: Block) -> bool:
     """Whether one of the updates in the block that lead to the value is of the caller's array."""
     inside = set(block.ops)
     while (op := value.producer) in inside and op is not None:
         result = op.results.index(value)
-        regions = (
-            [op.body] if isinstance(op, Loop) else op.branches if isinstance(op, Branch) else []
-        )
-        if op.writes_in_place or any(_is_written_in_place(r.results[result], r) for r in regions):
+        if _updates_in_place(op, result):
             return True
         if (earlier := _earlier_version(op, result)) is None:
             break
@@ -108,7 +134,7 @@ def _enter_loop(op: Loop, scope: Scope) -> tuple[dict[int, Placed], Values]:
         if not init.shape:
             inits.append(scope.values[init])
         elif _earlier_version(op, k):
-            homes[k] = scope.claim(init, _is_written_in_place(op.body.results[k], op.body), needed)
+            homes[k] = scope.claim(init, op.results[k] in scope.callers, needed)
         elif home := scope.in_registers(op.results[k].tensor):
             scope.copy_to(scope.operand(init), home.memref, _CARRIED)
             homes[k] = home
@@ -169,10 +195,7 @@ def _enter_branches(op: Branch, scope: Scope) -> tuple[dict[int, Placed], dict[V
     """
     homes: dict[int, Placed] = {}
     updated: dict[Value, Placed] = {}
-    in_place = [
-        any(_is_written_in_place(each.results[k], each) for each in op.branches)
-        for k in range(len(op.results))
-    ]
+    in_place = [result in scope.callers for result in op.results]
     for k, result in sorted(enumerate(op.results), key=lambda pair: not in_place[pair[0]]):
         earlier = _earlier_version(op, k) if result.shape else None
         if earlier and all(

@@ -51,6 +51,7 @@ class Scope:
     def __init__(self, build: Builder, block: Block, outer: Scope | None = None) -> None:
         self.build, self.block = build, block
         self.values: dict[Value, Value] = outer.values if outer else {}
+        self.callers: set[Value] = outer.callers if outer else set()
         self.placed: dict[Value, Placed] = {}
         self.writable: set[Buffer] = set()
         self.owned: dict[Buffer, None] = {}

@@ -409,3 +409,45 @@ def test_a_write_in_a_branch_stands_after_an_error_though_the_old_contents_are_k
     compiled = sw.jit(f)
     for b in ([1, 1], [1, 0], [0, 0]):
         check(f, MATRIX.copy(), np.array(b), compiled=compiled, raises=b == [1, 0])
+
+
+def idle_branch(a, b):
+    if b[0] > 0:
+        a[1:] = np.where(False, 1, a[1:])
+    a[2] = 7
+    assert b[1] > 0
+
+
+def idle_loop(a, b):
+    for _ in range(b[0]):
+        a[:0] = 1
+    a[2] = 7
+    assert b[1] > 0
+
+
+def idle_branch_in_a_loop(a, b):
+    for k in range(b[0] + 1):
+        if b[k] > 0:
+            a[:0] = 1
+        a[2] = 7
+        assert b[1] > 0
+
+
+def idle_branch_before_a_loop(a, b):
+    if b[0] > 0:
+        if b[1] > 0:
+            a[:0] = 1
+        a[:, :0] = 1
+    for k in range(b[0] + 1):
+        a[k] = 7
+        assert b[1] > 0
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "f", [idle_branch, idle_loop, idle_branch_in_a_loop, idle_branch_before_a_loop]
+)
+def test_a_write_stands_after_an_error_though_the_writes_before_it_were_removed(f, dynamic):
+    compiled = sw.jit(f, dynamic=dynamic)
+    for b in ([1, 1], [1, 0], [0, 0]):
+        check(f, MATRIX.copy(), np.array(b), compiled=compiled, raises=b[1] == 0)
