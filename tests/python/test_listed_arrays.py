@@ -31,7 +31,17 @@ def written_beside_another_list(a, signs):
     return np.array(history)
 
 
-@pytest.mark.parametrize("f", [written_once_the_list_is_gone, written_beside_another_list])
+def written_after_a_test_of_the_list(a, signs):
+    windows = [a[:2] for sign in signs if sign < 0]
+    if windows:
+        total = np.stack(windows).sum()
+        a -= total
+
+
+@pytest.mark.parametrize(
+    "f",
+    [written_once_the_list_is_gone, written_beside_another_list, written_after_a_test_of_the_list],
+)
 def test_an_array_may_be_written_when_no_copy_of_it_is_left(f):
     check_on_each_path(f)
 
@@ -97,11 +107,38 @@ def as_an_entry(a, signs):
     return np.array({"rows": [a for sign in signs if sign > 0], "next": bumped(a)}["rows"])
 
 
+def as_a_compared_value(a, signs):
+    return [a for sign in signs if sign > 0] == a[None, bumped(a) :]
+
+
+def as_an_assigned_value(a, signs):
+    tables = {}
+    tables[bumped(a)] = [a for sign in signs if sign > 0]
+    return np.array(tables[0])
+
+
+def as_an_unpacked_value(a, signs):
+    signs[bumped(a)], rows = 1, [a for sign in signs if sign > 0]
+    return np.array(rows)
+
+
+def as_a_default(a, signs):
+    def stacked(rows=[a for sign in signs if sign > 0], axis=bumped(a)):  # noqa: B006, B008
+        return np.stack(rows, axis)
+
+    return stacked()
+
+
+def as_a_methods_owner(a, signs):
+    return [a for sign in signs if sign > 0].pop(bumped(a) - 1) * 1
+
+
 @pytest.mark.parametrize(
     "f",
     [
         *(first_item, through_another_name, joined_with_its_list, dict_joined_with_its_list),
-        *(taken_out, as_an_operand, as_an_argument, as_an_entry),
+        *(taken_out, as_an_operand, as_an_argument, as_an_entry, as_a_compared_value),
+        *(as_an_assigned_value, as_an_unpacked_value, as_a_default, as_a_methods_owner),
     ],
 )
 def test_a_write_that_a_copy_would_miss_is_refused(f):

@@ -42,7 +42,7 @@ def after_write(array: TracedArray, value: Value) -> None:
 def _has_visible_copy(storage: Storage) -> bool:
     if not (lines := lines_of([storage])):
         return False
-    lists = (each for each in reachable().values() if type(each) is Items)
+    lists = (each for each in reachable(*staging().operands).values() if type(each) is Items)
     return bool(lines & staging().taken_lines) or any(lines & each.lines for each in lists)
 
 

@@ -46,13 +46,8 @@ def test(node: ast.expr, frame: Frame) -> Any:
         return truth(_short_circuit(node, node.values, lambda n: python_bool(test(n, frame))))
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         return negated(test(node.operand, frame))
-    return truth(frame.run(node))
-
-
-def _and_then(pending: Any, node: ast.expr, frame: Frame) -> tuple[Any, Any]:
-    """A value that waits to be used is still alive while the next operand is evaluated."""
-    with staging().holding(pending):
-        return pending, frame.run(node)
+    with staging().consuming():
+        return truth(frame.run(node))
 
 
 @interprets(ast.Constant)
@@ -78,7 +73,7 @@ def _(node: ast.Attribute, frame: Frame) -> Any:
 
 @interprets(ast.Subscript)
 def _(node: ast.Subscript, frame: Frame) -> Any:
-    return get_item(*_and_then(frame.run(node.value), node.slice, frame))
+    return get_item(frame.run(node.value), frame.run(node.slice))
 
 
 @interprets(ast.Slice)
@@ -89,7 +84,7 @@ def _(node: ast.Slice, frame: Frame) -> Any:
 
 @interprets(ast.BinOp)
 def _(node: ast.BinOp, frame: Frame) -> Any:
-    return binary(OPERATORS[type(node.op)], *_and_then(frame.run(node.left), node.right, frame))
+    return binary(OPERATORS[type(node.op)], frame.run(node.left), frame.run(node.right))
 
 
 @interprets(ast.UnaryOp)
@@ -171,9 +166,8 @@ def _(node: ast.Set, frame: Frame) -> Any:
 @interprets(ast.Dict)
 def _(node: ast.Dict, frame: Frame) -> Any:
     entries: dict[Any, Any] = {}
-    with staging().holding(entries):
-        for key, value in zip(node.keys, node.values, strict=True):
-            entries |= {spelled_out(frame.run(key)): frame.run(value)} if key else frame.run(value)
+    for key, value in zip(node.keys, node.values, strict=True):
+        entries |= {spelled_out(frame.run(key)): frame.run(value)} if key else frame.run(value)
     return entries
 
 
@@ -190,10 +184,9 @@ def _(node: ast.Call, frame: Frame) -> Any:
 def _call(node: ast.Call, function: Any, frame: Frame) -> Any:
     if function is super and not node.args:
         return super(frame.load("__class__"), frame.load(frame.definition.parameters[0]))
-    args = _elements(node.args, frame)
-    kwargs: dict[str, Any] = {}
+    args, kwargs = _elements(node.args, frame), {}
     for keyword in node.keywords:
-        _, value = _and_then((function, args, kwargs), keyword.value, frame)
+        value = frame.run(keyword.value)
         for name, each in ({keyword.arg: value} if keyword.arg else dict(value)).items():
             if name in kwargs:
                 raise TypeError(f"got multiple values for keyword argument {name!r}")

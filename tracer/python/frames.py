@@ -83,7 +83,11 @@ class Frame(Holder):
     def run(self, node: ast.AST) -> Any:
         if (handler := HANDLERS.get(type(node))) is None:
             raise unsupported(node)
-        return handler(node, self)
+        with (state := staging()).consuming():
+            value = handler(node, self)
+        if value is not None:
+            state.operands.append(value)
+        return value
 
     def at(self, node: ast.stmt | ast.expr) -> None:
         if self.is_users:
