@@ -179,7 +179,8 @@ def test_calls_leak_nothing():
             f(state, x, mode="pass"), f(state, swapped, mode="pass")
             with pytest.raises(KeyError):
                 f(state, x, mode="fail")
-        gc.collect()
+        while gc.collect():  # Other tests' garbage shares the dtype, and may take several rounds.
+            pass
         sys._clear_type_cache()  # It keeps the names that NumPy looks up.
         return [sys.getrefcount(each) for each in (x, swapped, state, x.dtype, f, "pass")]
 

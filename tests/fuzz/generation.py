@@ -63,8 +63,8 @@ def _program(writer):
     count = writer.fewest_statements + int(rng.expovariate(1 / 6))
     lines = writer.block(min(count, MOST_STATEMENTS) - 2)  # Less the sizes and the `return`.
     text = "\n".join(lines)
-    made = [variable.name for variable in writer.variables[len(parameters) :]]
-    results = [name for name in made if _uses(name, text) == 1 or writer.chance(0.4)]
+    made = writer.variables[len(parameters) :]
+    results = [writer.result(v) for v in made if _uses(v.name, text) == 1 or writer.chance(0.4)]
     results += [each.name for each in parameters if writer.chance(0.1)]
     measured = {
         extent.size: f"{each.name}.shape[{axis}]"

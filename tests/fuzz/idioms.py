@@ -6,6 +6,12 @@ from .statements import DEEPEST_BLOCK, Statements, indented
 
 
 class Idioms(Statements):
+    returns_early = False
+
+    def result(self, variable):
+        """Views that are made after an early return come back as copies."""
+        return variable.name + ".copy()" * (self.returns_early and variable.is_view)
+
     def own_forms(self, room):
         nests = room > 3 and len(self.blocks) < DEEPEST_BLOCK and len(self.indices) < 3
         return {
@@ -20,14 +26,18 @@ class Idioms(Statements):
         }
 
     def swap(self, _):
-        """Of elements, or of views, where the second write sees the first."""
+        """Of elements, or of views, where the second write sees the first.
+
+        NumPy may misread a source of one axis that overlaps its target, so those are copied.
+        """
         self.favourite = array = self.array()
         shape = () if self.chance(0.5) else self.region(array)
         first, second = (self.view(array, shape) for _ in range(2))
         if not (first and second):
             return None
         self.charge(shape)
-        return [f"{_target(first)}, {_target(second)} = {second}, {first}"]
+        sources = (f"{each}.copy()" if len(shape) == 1 else each for each in (second, first))
+        return [f"{_target(first)}, {_target(second)} = {', '.join(sources)}"]
 
     def choose_array(self, _):
         shape, dtype = self.shape(), self.dtype()
@@ -47,9 +57,11 @@ class Idioms(Statements):
         )
 
     def leave(self, _):
+        """No number here may meet one of another type, since the two would be promoted."""
         if "helper" in self.blocks:
             return None
-        return [f"if {self.test()}:", f"    return [{self.value((), self.dtype(), 1)}]"]
+        self.returns_early = True
+        return [f"if {self.test()}:", f"    return [None, {self.value((), self.dtypes[0], 1)}]"]
 
     def iterate(self, room):
         """A loop over the rows or elements of arrays."""

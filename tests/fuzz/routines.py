@@ -32,7 +32,7 @@ ORDERED_VALUES = [
     "np.isin({x}, {y}[::3]).astype(np.{dtype})",
 ]
 WRITES = [
-    "np.copyto({target}, {x}, where={mask})",
+    "np.copyto({target}, {x}.copy(), where={mask}.copy())",
     "np.putmask({target}, {mask}, {x}.copy())",
     "np.place({target}, {mask}, {scalar})",
     "np.add({x}, {y}, out={target}, where={mask})",

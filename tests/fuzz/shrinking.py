@@ -40,9 +40,9 @@ def _errors(case):
 def _is_valid(case, errors):
     try:
         audit(case)
+        return _errors(case) <= errors
     except (Inexact, SyntaxError):
         return False
-    return _errors(case) <= errors
 
 
 def _changes(case, changes):

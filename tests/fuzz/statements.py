@@ -57,6 +57,9 @@ class Statements(Expressions):
             Statements.jump: 0.3 * nests,
         } | {form: weight * arrays for form, weight in self.own_forms(room).items()}
 
+    def result(self, variable):
+        return variable.name
+
     def own_forms(self, room):
         """Those that a subclass adds."""
         return {}

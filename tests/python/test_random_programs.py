@@ -45,6 +45,21 @@ WITH_LISTS = (
     "entries.append(entry)",
     "{m} = entries[-1]['v'] + 0.0",
 )
+WITH_OPERANDS = (
+    *SIMPLE[:8],
+    "{x} = (({y} if {test} else {z}) + bump({x}, {m})) % 7",
+    "{x} = 1.0 * (({x} if {test} else {y}) > bump({z}, {m}) + 3)",
+    "{m} = ({x} if {test} else {y})[bump({z}, {n})]",
+    "{x} = np.maximum({x} if {test} else {y}, bump({z}, {m}))",
+    "{x} = last({x} if {test} else {y}, {z} + 1, {m})",
+    "({x} if {test} else {y})[{k} if {m} > 2 else 0] = {n}",
+    "({x} if {test} else {y})[1:] += 1 if {m} > 2 else 2",
+    "({x} if {test} else {y}).fill(bump({z}, {m}))",
+    "{x}[{k}], {y} = {m}, ({z} if {test} else {x})",
+    "{x} = {y}[:] = ({z} if {test} else {x} + 1)",
+    "box['v'] += bump({x}, {m})",
+    "for row in ({x} if {test} else {y} for _ in range(2)): row += bump({z}, {m})",
+)
 TESTS = ("{x}[{k}] % 2", "{m} > 2", "{x}.sum() % 3 == 0 and {m} < 4", "not {x}[{k}] > {y}[0]")
 CAUSES = (
     "shares memory",
@@ -53,6 +68,19 @@ CAUSES = (
     "whether two names",
     "different kinds",
 )
+
+
+def bump(array, number):
+    if number > 1:
+        array += 1
+    return 1
+
+
+def last(array, other, count):
+    for _ in range(int(count) % 3):
+        array, other = other, array
+        array[0] += 1
+    return array
 
 
 def filled(template, rng, **more):
@@ -95,7 +123,10 @@ def program(seed, simple):
         "return a + 0, b + 0, c + 0, d + 0, box['v'] + 0, s + 0.0, t + 0.0, log",
     ]
     lines = ["def f(a, b, table, s, t):\n", *(f"    {line}\n" for line in body)]
-    name, namespace = f"<program {seed} of {len(simple)} forms>", {"np": np}
+    name, namespace = (
+        f"<program {seed} of {len(simple)} forms>",
+        {"np": np, "bump": bump, "last": last},
+    )
     linecache.cache[name] = (0, None, lines, name)
     exec(compile("".join(lines), name, "exec"), namespace)
     return namespace["f"]
@@ -131,3 +162,8 @@ def test_random_programs(first):
 @pytest.mark.parametrize("first", range(0, 40, 20))
 def test_random_programs_with_lists(first):
     assert sum(compare(seed, WITH_LISTS) for seed in range(first, first + 20)) >= 14
+
+
+@pytest.mark.parametrize("first", range(0, 40, 20))
+def test_random_programs_with_operands_that_wait(first):
+    assert sum(compare(seed, WITH_OPERANDS) for seed in range(first, first + 20)) >= 16

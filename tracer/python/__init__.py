@@ -6,9 +6,10 @@ from typing import Any
 
 from ..context import current_trace
 from . import builtins, calls, exceptions, loops, maths  # noqa: F401  (they register what they can trace)
-from .aliases import after_write, as_returned, copy_unless
+from .aliases import after_write, copy_unless
 from .control import cond, fori_loop, scan, while_loop
 from .regions import Unreachable
+from .returned import as_returned
 from .state import Staging, current_staging
 
 __all__ = ["call", "cond", "fori_loop", "scan", "while_loop"]

@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from typing import Any
 
 from ...ir.core import Value
-from .. import capture
-from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
-from ..restart import is_marked, restart
-from ..values import Storage, TracedArray, TracedNumber, copy_of
+from ..values import Storage, TracedArray, copy_of
 from ..views import View
-from .either import Either
 from .items import Items
-from .links import THROUGH_ARGUMENTS, is_whole, relays_writes, seen_through, through
+from .links import go_through_arguments, is_whole, relays_writes, through
 from .listed import lines_of
 from .regions import branch
 from .state import Link, reachable, staging
@@ -42,7 +36,7 @@ def after_write(array: TracedArray, value: Value) -> None:
 def _has_visible_copy(storage: Storage) -> bool:
     if not (lines := lines_of([storage])):
         return False
-    lists = (each for each in reachable(*staging().operands).values() if type(each) is Items)
+    lists = (each for each in reachable().values() if type(each) is Items)
     return bool(lines & staging().taken_lines) or any(lines & each.lines for each in lists)
 
 
@@ -54,61 +48,9 @@ def copy_unless(test: Value, array: TracedArray) -> TracedArray:
     return joined
 
 
-def as_returned(result: Any) -> Any:
-    """A joined array goes back as the caller's own or another result, on the paths where it is."""
-    return _as_returned(result, set(_storages_in(result))) if staging().links else result
-
-
-def _items(result: Any) -> dict[Any, Any] | None:
-    if capture.is_captured(result) or type(result) not in (tuple, list, dict):
-        return None
-    return dict(result.items() if type(result) is dict else enumerate(result))
-
-
-def _storages_in(result: Any) -> Iterator[Storage]:
-    if type(result) is TracedArray:
-        yield result.storage
-    for item in (_items(result) or {}).values():
-        yield from _storages_in(item)
-
-
-def _as_returned(result: Any, returned: set[Storage]) -> Any:
-    if (items := _items(result)) is not None:
-        items = {key: _as_returned(item, returned) for key, item in items.items()}
-        if type(result) is tuple:
-            return tuple(items.values())
-        for key, item in items.items():
-            result[key] = item
-    if type(result) is not TracedArray or capture.is_captured(result):
-        return result
-    array, links = result, staging().links
-    # The last link that is active wins, and that must be to the array which came first.
-    joined = [link.merged for link in links]
-    lateness = {storage: position for position, storage in enumerate(joined, 1)}
-    for link in sorted(links, key=lambda link: -lateness.get(link.source, 0)):
-        view = seen_through(link, array) if link.merged is array.storage else None
-        if not view and link.merged is array.storage and link.source.origin:
-            _go_through_arguments()
-        if view and (link.source.origin or link.source in returned):
-            result = Either(TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view)})
-    return result
-
-
-def _own(link: Link, view: View) -> TracedArray:
-    given = (each.stand_in for each in current_world().captured)
-    arrays = (each for each in given if type(each) is TracedArray and each.storage is link.source)
-    same = next((each for each in arrays if each.view_of_storage == view), None)
-    return TracedArray(link.source, view) if same is None else same
-
-
-def _go_through_arguments() -> None:
-    if not is_marked(THROUGH_ARGUMENTS):
-        restart(THROUGH_ARGUMENTS)
-
-
 def _view_of(link: Link) -> View:
     if link.view is None:
-        _go_through_arguments()
+        go_through_arguments()
         raise refusal(
             "this writes to an array that, depending on the path taken, shares memory with another",
             "Take a `.copy()` where one of them is bound in the loop or branch.",

@@ -46,7 +46,7 @@ def test(node: ast.expr, frame: Frame) -> Any:
         return truth(_short_circuit(node, node.values, lambda n: python_bool(test(n, frame))))
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         return negated(test(node.operand, frame))
-    with staging().consuming():
+    with staging().holding():
         return truth(frame.run(node))
 
 
@@ -185,12 +185,13 @@ def _call(node: ast.Call, function: Any, frame: Frame) -> Any:
     if function is super and not node.args:
         return super(frame.load("__class__"), frame.load(frame.definition.parameters[0]))
     args, kwargs = _elements(node.args, frame), {}
-    for keyword in node.keywords:
-        value = frame.run(keyword.value)
-        for name, each in ({keyword.arg: value} if keyword.arg else dict(value)).items():
-            if name in kwargs:
-                raise TypeError(f"got multiple values for keyword argument {name!r}")
-            kwargs[name] = each
+    with staging().holding(args):  # After that, they last for as long as the callee needs them.
+        for keyword in node.keywords:
+            value = frame.run(keyword.value)
+            for name, each in ({keyword.arg: value} if keyword.arg else dict(value)).items():
+                if name in kwargs:
+                    raise TypeError(f"got multiple values for keyword argument {name!r}")
+                kwargs[name] = each
     frame.at(node)
     return presented(call(function, *args, **kwargs))
 

@@ -81,12 +81,13 @@ class Frame(Holder):
         self.variables[EXIT] = int(reason) if isinstance(reason, Exit) else reason
 
     def run(self, node: ast.AST) -> Any:
+        """A value stays alive until what it is a part of ends, as another part may write to it."""
         if (handler := HANDLERS.get(type(node))) is None:
             raise unsupported(node)
-        with (state := staging()).consuming():
+        with (state := staging()).holding():
             value = handler(node, self)
         if value is not None:
-            state.operands.append(value)
+            state.roots.append(value)
         return value
 
     def at(self, node: ast.stmt | ast.expr) -> None:

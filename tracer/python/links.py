@@ -12,7 +12,7 @@ import dataclasses
 from ...ir.layouts import inverse
 from ..context import current_trace
 from ..numpy.strides import followed, has_dense_storage
-from ..restart import is_marked
+from ..restart import is_marked, restart
 from ..values import Storage, TracedArray
 from ..views import View, Window
 from .state import Link
@@ -22,6 +22,11 @@ THROUGH_ARGUMENTS = "writes to joined arrays go by way of the arguments"
 
 def relays_writes(storage: Storage) -> bool:
     return bool(storage.origin) and is_marked(THROUGH_ARGUMENTS)
+
+
+def go_through_arguments() -> None:
+    if not is_marked(THROUGH_ARGUMENTS):
+        restart(THROUGH_ARGUMENTS)
 
 
 def through(outer: View | None, inner: View) -> View | None:

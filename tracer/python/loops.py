@@ -89,14 +89,17 @@ class _Loop:
     def finish(self) -> None:
         node, frame = self.node, self.frame
         live = frame.definition.live_after[node]
+        may_have_returned = self.has(ast.Return, ast.Yield, ast.YieldFrom)
         if node.orelse:
             frame.loop_depth += 1
             try:
                 has_broken = equals(frame.exit, Exit.BREAK.value)
+                if not may_have_returned:
+                    self._resume()
                 branch(has_broken, self._resume, lambda: run_block(node.orelse, frame, live))
             finally:
                 frame.loop_depth -= 1
-        elif type(frame.exit) is int or self.has(ast.Return, ast.Yield, ast.YieldFrom):
+        elif type(frame.exit) is int or may_have_returned:
             _end_jump(frame, Exit.BREAK)
         else:
             self._resume()
@@ -328,7 +331,9 @@ def _builds_nothing(run: Callable[[], None]) -> bool:
 def _(node: ast.Expr, frame: Frame) -> None:
     match node.value:
         case ast.Yield(value=item):
-            _hand_over(frame, frame.run(item) if item else None)
+            with staging().holding():
+                value = frame.run(item) if item else None
+            _hand_over(frame, value)
         case ast.YieldFrom(value=source):
             items = call(prelude.each_of, frame.run(source))
             items.feed(lambda item: _hand_over(frame, item))

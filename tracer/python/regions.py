@@ -53,7 +53,7 @@ def _raise(kind: type[Exception], args: tuple[Any, ...], state: dict[str, Any]) 
 def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> Edge:
     """An exception on the way is staged, and is raised by the calls that take this path."""
     has_raised = True
-    with current_trace().build.inside(block), snapshot.open():
+    with current_trace().build.inside(block), snapshot.open(), staging().holding():
         try:
             run()
             staging().check_listed()
@@ -76,7 +76,7 @@ def attempt(block: Block) -> Iterator[None]:
     build, snapshot = current_trace().build, Snapshot()
     is_given_up = True
     try:
-        with build.inside(block), snapshot.open():
+        with build.inside(block), snapshot.open(), staging().holding():
             yield
         is_given_up = False
     except Unreachable:

@@ -72,8 +72,6 @@ class Staging:
     """What the interpreter keeps for one trace."""
 
     roots: list[Any] = field(default_factory=list)
-    # The values of the expressions that are part of one, or of a statement, which is under way.
-    operands: list[Any] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
     links: tuple[Link, ...] = ()
     # Arrays of which a buffered list holds a copy, with the lines that put them there.
@@ -93,19 +91,13 @@ class Staging:
 
     @contextmanager
     def holding(self, *objects: Any) -> Iterator[None]:
-        self.roots.append(objects)
+        """Keep these alive to the end of the block, and what is evaluated in it no longer."""
+        count = len(self.roots)
+        self.roots += objects
         try:
             yield
         finally:
-            self.roots.pop()
-
-    @contextmanager
-    def consuming(self) -> Iterator[None]:
-        count = len(self.operands)
-        try:
-            yield
-        finally:
-            del self.operands[count:]
+            del self.roots[count:]
 
     @contextmanager
     def setting(self, name: str, value: Any) -> Iterator[None]:
@@ -234,9 +226,9 @@ def reach(
             pending += inside(thing)
 
 
-def reachable(*others: Any) -> dict[int, Any]:
+def reachable() -> dict[int, Any]:
     seen: dict[int, Any] = {}
-    reach([*staging().all_roots(), *others], seen, lambda thing: items_in(contents(thing)))
+    reach(staging().all_roots(), seen, lambda thing: items_in(contents(thing)))
     return seen
 
 

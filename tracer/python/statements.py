@@ -34,6 +34,7 @@ from .operations import (
 from .regions import branch
 from .scalars import both, negated, python_bool
 from .sequences import counted
+from .state import staging
 
 
 @interprets(ast.Pass, ast.Global, ast.Nonlocal)
@@ -49,8 +50,9 @@ def assign(target: ast.expr, value: Any, frame: Frame) -> None:
     elif isinstance(target, ast.Attribute):
         set_attribute(frame.run(target.value), target.attr, value)
     elif isinstance(target, ast.Tuple | ast.List):
-        for part, item in zip(target.elts, _unpack(target.elts, value), strict=True):
-            assign(part.value if isinstance(part, ast.Starred) else part, item, frame)
+        with staging().holding(items := _unpack(target.elts, value)):
+            for part, item in zip(target.elts, items, strict=True):
+                assign(part.value if isinstance(part, ast.Starred) else part, item, frame)
 
 
 def _unpack(targets: list[ast.expr], value: Any) -> list[Any]:
@@ -87,7 +89,8 @@ def _(node: ast.AnnAssign, frame: Frame) -> None:
 @interprets(ast.AugAssign)
 def _(node: ast.AugAssign, frame: Frame) -> None:
     def updated(old: Any) -> Any:
-        return binary(OPERATORS[type(node.op)], old, frame.run(node.value), in_place=True)
+        with staging().holding(old):
+            return binary(OPERATORS[type(node.op)], old, frame.run(node.value), in_place=True)
 
     target = node.target
     if isinstance(target, ast.Name):
