@@ -140,3 +140,51 @@ def test_recursion_on_run_time_values_is_refused():
 
     with pytest.raises(sw.TraceError, match=r"test_branches.py:\d+: .*itself"):
         sw.jit(halvings)(10.0)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda k: slice(0, 2) if k > 0 else slice(2, 5),
+        lambda k: slice(None) if k > 0 else slice(None, None, -1),
+        lambda k: np.s_[k:] if k > 0 else np.s_[: k + 2],
+        lambda k: 1 if k > 0 else slice(2, 4),
+        lambda k: (..., slice(k, 4, 2) if k > 0 else slice(-3, 5, 2)),
+    ],
+)
+def test_a_slice_may_depend_on_the_path(key):
+    def f(a, k):
+        a[key(k[0])] += 1
+        return a[(None if k[0] > 0 else 1) :] * 1
+
+    compiled = sw.jit(f)
+    for k in (0, 1, 2):
+        check(f, np.arange(6.0), np.array([k]), compiled=compiled, layout=False)
+
+
+def set_of(x):
+    if x[0] > 0:
+        return {1, 2}
+    return set()
+
+
+def listed_set(x):
+    if x[0] > 0:  # noqa: SIM108
+        sets = [{1}]
+    else:
+        sets = [set()]
+    return any(sets)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: bool(set_of(x)),
+        lambda x: isinstance({1} if x[0] > 0 else None, set),
+        lambda x: any(({1},) if x[0] > 0 else (set(),)),
+        listed_set,
+    ],
+)
+def test_what_cannot_leave_a_branch_is_refused_though_it_has_no_name(f):
+    with pytest.raises(sw.TraceError, match="a set that was made in a compiled loop or branch"):
+        sw.jit(f)(np.zeros(1))

@@ -44,6 +44,16 @@ def updated_by_a_chosen_amount(a, b, signs):
     chosen(a, b, signs)[1:] += 1 if signs[1] > 0 else 2
 
 
+def written_through_flat(a, b, signs):
+    chosen(a, b, signs).flat[1 if signs[1] > 0 else 2] = 5
+
+
+class Holding:
+    def __init__(self, a, b, signs):
+        self.array = chosen(a, b, signs)
+        bumped(a, signs)
+
+
 def unpacked_after_a_write(a, b, signs):
     a[0], later = 7, chosen(a, b, signs)
     return later * 1
@@ -58,6 +68,9 @@ def unpacked_after_a_write(a, b, signs):
         lambda a, b, signs: chosen(a, b, signs).sum(bumped(a, signs)),
         lambda a, b, signs: chosen(a, b, signs).fill(1 if signs[1] > 0 else 2),
         lambda a, b, signs: np.add(a, b, out=chosen(a, b, signs), where=bumped(b, signs) == 0) * 1,
+        lambda a, b, signs: Holding(a, b, signs).array * 1,
+        lambda a, b, signs: np.divmod(a, 3, out=(chosen(a, b, signs), chosen(b, a, signs))) and 0,
+        written_through_flat,
         *(assigned, written_at_a_chosen_index, updated_by_a_chosen_amount, unpacked_after_a_write),
     ],
 )

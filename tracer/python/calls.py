@@ -105,7 +105,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(function.__wrapped__, *args, **kwargs)
     if is_plain_class(kind) and not issubclass(kind, capture.Mirrored) and callable(function):
         return call(in_class(kind, "__call__"), function, *args, **kwargs)
-    result = _call_library(function, args, kwargs)
+    with staging().holding(function, args, kwargs):
+        result = _call_library(function, args, kwargs)
     staging().notice_captures()
     return presented(result)
 
@@ -127,7 +128,8 @@ def _construct(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     attributes = getattr(instance, "__dict__", {})
     if hasattr(cls, "__post_init__"):
         attributes["__post_init__"] = functools.partial(call, cls.__post_init__, instance)
-    call(cls.__init__, instance, *args, **kwargs)
+    with staging().holding(instance):
+        call(cls.__init__, instance, *args, **kwargs)
     attributes.pop("__post_init__", None)
     attributes.update({name: with_traced_arrays(each) for name, each in attributes.items()})
     return instance

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...ir.records import entity, record
 from ..capture import Recipe
+from ..errors import refusal
 from ..outputs import recipe_for
 from ..values import TracedNumber
 from .state import Holder
@@ -42,6 +43,17 @@ class Lost:
     """An object that was made in a region, and cannot be taken out of it."""
 
     type_name: str
+
+
+def usable(value: Any, name: str = "a value here") -> Any:
+    """Only a variable may hold a `Lost`, in the hope that it is not read."""
+    for option in options_of(value).values():
+        if type(option) is Lost:
+            raise refusal(
+                f"{name} is a {option.type_name} that was made in a compiled loop or branch",
+                "Only numbers, arrays and containers of them can be used after one.",
+            )
+    return value
 
 
 @recipe_for.register(Either)

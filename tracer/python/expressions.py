@@ -79,7 +79,7 @@ def _(node: ast.Subscript, frame: Frame) -> Any:
 @interprets(ast.Slice)
 def _(node: ast.Slice, frame: Frame) -> Any:
     bounds = (part and frame.run(part) for part in (node.lower, node.upper, node.step))
-    return slice(*bounds)
+    return distribute(slice, *bounds)
 
 
 @interprets(ast.BinOp)

@@ -16,7 +16,7 @@ from ..capture.kinds import Missing
 from ..context import current_trace
 from ..errors import TraceError, refusal, running_line
 from .definitions import Definition, Names
-from .either import Either, Lost, options_of
+from .either import Either, Lost, options_of, usable
 from .items import items_of
 from .regions import branch
 from .scalars import as_value, equals, negated
@@ -140,12 +140,7 @@ def _bound(value: Any, name: str, error: type[NameError]) -> Any:
     message = f"cannot access {kind} variable {name!r} where it is not associated with a value"
     if value is Missing.NAME:
         raise error(message)
-    for key, option in options_of(value).items():
-        if type(option) is Lost:
-            raise refusal(
-                f"`{name}` is a {option.type_name} that was made in a compiled loop or branch",
-                "Only numbers, arrays and containers of them can be used after one.",
-            )
+    for key, option in options_of(usable(value, f"`{name}`")).items():
         if option is Missing.NAME:
             current_trace().check(as_value(negated(equals(value.tag, key))), error, message)
             return _bound(value.without(key), name, error)
@@ -230,7 +225,7 @@ def _run_body(frame: Frame) -> Any:
             raise
         finally:
             running_line.set(line)
-    return frame.variables.get(RESULT)
+    return usable(frame.variables.get(RESULT))
 
 
 def _note_line(error: Exception) -> None:

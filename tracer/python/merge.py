@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
+from types import CellType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..capture.kinds import Missing, is_constant, is_plain_class, is_value
 from ..context import current_trace
 from ..errors import refusal
 from ..values import Storage, Traced, TracedArray, TracedNumber, compilable
-from .either import Either, Lost, options_of
+from .either import Either, Lost, options_of, usable
 from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
@@ -77,9 +78,11 @@ class Merge(Join):
         if kind is set and any(set(each) != thing for each in held.values()):
             raise refusal("a set changes in a compiled loop or branch", "Use an array of bools.")
         makers = {key: self._entry(key, values) for key, values in by_key(held).items()}
-        if type(first) is dict:
+        if kind in (Variables, CellType):
             return lambda: {key: make() for key, make in makers.items()}
-        return lambda: tuple(make() for make in makers.values())
+        if type(first) is dict:
+            return lambda: {key: usable(make()) for key, make in makers.items()}
+        return lambda: tuple(usable(make()) for make in makers.values())
 
     def _entry(self, key: Hashable, values: OnEdges) -> Maker:
         self.outline.append(key)
@@ -141,6 +144,9 @@ class Merge(Join):
             return "array", thing.element, len(thing.sizes)
         if issubclass(kind, tuple):
             return kind, len(thing)
+        if kind is slice:  # A step that is known stays known.
+            step = thing.step if type(thing.step) is int else None
+            return kind, step, *map(self._kind, _parts(thing))
         if kind is Lost or kind is Missing or (is_value(thing) and not is_constant(thing)):
             return kind, thing
         if self.survives(thing) or (is_constant(thing) and not _is_ours(kind)):
@@ -162,7 +168,10 @@ class Merge(Join):
             return self.shared(identity, lambda: self._arrays.merge(values))
         if issubclass(kind, tuple):
             makers = [self._entry(*entry) for entry in by_key(values).items()]
-            return lambda: tuple.__new__(kind, [make() for make in makers])
+            return lambda: tuple.__new__(kind, [usable(make()) for make in makers])
+        if kind is slice:
+            parts = self.merge({edge: _parts(each) for edge, each in values.items()})
+            return lambda: slice(*parts())
         description = self._kind(first)
         if isinstance(description, tuple) and description[0] is Lost:
             return lambda: description[1]
@@ -215,6 +224,10 @@ class Merge(Join):
             return made
 
         return make
+
+
+def _parts(bounds: slice) -> tuple[Any, ...]:
+    return bounds.start, bounds.stop, bounds.step
 
 
 def _refuse_listed(things: OnEdges) -> None:

@@ -14,7 +14,7 @@ from ..context import current_trace
 from ..errors import TraceError, refusal
 from ..host_calls import host_effect
 from ..values import Storage, Traced
-from .either import Either
+from .either import Either, usable
 from .listed import listed_before
 from .lists import presented
 from .merge import Merge
@@ -115,7 +115,7 @@ def branch(test: bool | Value, on_true: Callable[[], Any], on_false: Callable[[]
         merge.install(build.emit(mhlo.If(test, blocks, tuple(s.type for s in merge.slots))))
     if len(raising) == 2:
         raise Unreachable
-    return outcome["result"]
+    return usable(outcome["result"])
 
 
 def _writes_arguments(snapshot: Snapshot, edge: Edge) -> bool:

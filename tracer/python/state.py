@@ -27,7 +27,7 @@ from ..capture.namespaces import Namespace
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Storage, Traced, TracedArray
+from ..values import ArrayLike, Storage, Traced, TracedArray
 from ..views import View
 
 _ATOMS = {int, float, bool, str, complex, type(None), Missing}
@@ -194,6 +194,8 @@ def fixed_parts(thing: Any) -> Iterable[Any]:
         return tuple(thing)
     if issubclass(kind, Holder):
         return thing.parts()  # type: ignore[no-any-return]
+    if issubclass(kind, ArrayLike):
+        return tuple(vars(thing).values())
     if issubclass(kind, Mirrored | MirroredModule):
         return (object.__getattribute__(thing, "__dict__"),)
     if issubclass(kind, _WRAPPERS):
