@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -169,6 +169,20 @@ class TracedNumber(Traced):
     def read(self) -> Value:
         build = self.owner.build
         return self.held if isinstance(self.held, Value) else tensor.size_value(build, self.held)
+
+
+class Undecided:
+    """Stands for a value that Python's own code would otherwise judge by this object's identity."""
+
+    python_type: type
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise refusal(
+            "this compares, hashes or tests a string, range or object that depends on the data",
+            "Use the numbers that decide it instead.",
+        )
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __bool__ = _refuse
 
 
 class ArrayLike:

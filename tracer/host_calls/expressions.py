@@ -26,7 +26,7 @@ from ..capture.functions import nested_codes
 from ..capture.kinds import is_library
 from ..errors import TraceError, refusal
 from ..outputs import recipe_for
-from ..values import Storage, Traced, TracedArray
+from ..values import Storage, Traced, TracedArray, Undecided
 from .catalog import Method, is_numpys_or_scipys
 from .state import host_state
 
@@ -59,8 +59,10 @@ class HostObject(Opaque):
     loans: list[Loan]
 
 
-class HostText:
+class HostText(Undecided):
     """The string `function(*args)`, for a host call to compute. Arrays are as they are now."""
+
+    python_type = str
 
     def __init__(self, function: Callable[..., str], args: Sequence[Any]) -> None:
         self.function, self.args = function, _frozen(tuple(args))

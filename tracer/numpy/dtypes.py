@@ -16,12 +16,12 @@ from ..values import (
     Traced,
     TracedArray,
     TracedNumber,
+    Undecided,
     as_array,
     compilable,
     copy_of,
     new_array,
     new_result,
-    python_type_of,
 )
 from ..views import Strided
 from .broadcasting import assign
@@ -169,6 +169,6 @@ implements(np.common_type)(
 
 @implements(np.isscalar)
 def _isscalar(element: Any) -> bool:
-    if isinstance(element, Traced):
-        return issubclass(python_type_of(element), int | float | complex | np.generic)
+    if isinstance(element, Traced | Undecided):
+        return issubclass(element.python_type, int | float | complex | str | np.generic)
     return np.isscalar(element)

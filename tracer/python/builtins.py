@@ -16,7 +16,7 @@ from ...ir.sizes import maximum, minimum
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy import conversions
-from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
+from ..values import Traced, TracedArray, TracedNumber, Undecided, as_size, python_int
 from . import operations, prelude, searching
 from .calls import call, interpreted, is_constant, substitutes
 from .frames import Generator
@@ -216,7 +216,7 @@ def _callable(thing: Any, /) -> bool:
 @substitutes(hasattr)
 def _hasattr(thing: Any, name: Any, /) -> bool:
     name = operations.spelled_out(name)
-    if isinstance(thing, Traced | TracedList | Counted):
+    if isinstance(thing, Traced | TracedList | Counted | Undecided):
         return hasattr(type_of(thing), name)
     return hasattr(thing, name)
 

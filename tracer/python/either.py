@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.records import entity, record
+from ...ir.records import record
 from ..capture import Recipe
 from ..errors import refusal
 from ..outputs import recipe_for
-from ..values import TracedNumber
+from ..values import TracedNumber, Undecided
 from .state import Holder
 
 
-@entity
-class Either(Holder):
+class Either(Holder, Undecided):
     """One of several unlike values, such as None and an array. `tag` gives its key in `options`."""
 
-    tag: TracedNumber
-    options: dict[int, Any]
+    def __init__(self, tag: TracedNumber, options: dict[int, Any]) -> None:
+        self.tag, self.options = tag, options
 
     def parts(self) -> list[Any]:
         return list(self.options.values())

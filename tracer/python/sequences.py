@@ -13,7 +13,7 @@ from ..context import current_trace
 from ..errors import refusal
 from ..numpy.flat import TracedFlat
 from ..numpy.indexing import checked_index, slice_axis
-from ..values import TracedArray, as_size, python_int
+from ..values import TracedArray, Undecided, as_size, python_int
 from .items import Items, is_numeric, items_of, plain
 from .scalars import type_of
 from .state import Holder
@@ -45,7 +45,7 @@ class Counted(Holder):
         return map(self.item, range(len(self)))
 
 
-class Range(Counted):
+class Range(Counted, Undecided):
     def __init__(self, start: Size, stop: Size, step: Size) -> None:
         trace = current_trace()
         if not trace.facts.at_least(magnitude := maximum(step, -step), 1):
