@@ -78,6 +78,7 @@ def _attempt(
             if not _has_effects(world) and is_value(_contents(error)):
                 raise
             outcome = _raising(active, error)
+        host_calls.refuse_stale_reads(world)
         capture.pin_unseen_reads(world)
         inputs.settle_writes()
         is_written = any(argument.is_written for argument in inputs.arrays)

@@ -47,7 +47,7 @@ class World:
         self._by_path: dict[Path, Any] = {}
         self._by_original: dict[int, Captured] = {}
         self._by_stand_in: dict[int, Captured] = {}
-        self._watched: list[tuple[Captured, Callable[[], list[Recipe]]]] = []
+        self.watched: list[tuple[Captured, Callable[[], list[Recipe]]]] = []
         # The user's classes, functions with twins, and functions within a library's wrappers.
         self.classes: list[type] = []
         self.functions: list[FunctionType] = []
@@ -63,7 +63,7 @@ class World:
         finally:
             _current.reset(token)
             # The caller's objects must not wait in these cycles for the garbage collector.
-            for held in (self._by_path, self._by_original, self._by_stand_in, self._watched):
+            for held in (self._by_path, self._by_original, self._by_stand_in, self.watched):
                 held.clear()
             self.inputs.arrays.clear()
 
@@ -102,17 +102,17 @@ class World:
 
     def watch(self, stand_in: object, changes: Callable[[], list[Recipe]]) -> None:
         """`changes` says how to do to the original what the function has done to the stand-in."""
-        self._watched.append((self._by_stand_in[id(stand_in)], changes))
+        self.watched.append((self._by_stand_in[id(stand_in)], changes))
 
     def write_backs(self) -> list[Recipe]:
         """A changed object must not be, in a later call, one that has another stand-in."""
         recipes = []
-        for captured, changes in self._watched:
+        for captured, changes in self.watched:
             if changed := changes():
                 recipes += changed
                 alike = [
                     other.place.term
-                    for other, _ in self._watched
+                    for other, _ in self.watched
                     if other is not captured
                     and type(other.original) is type(captured.original)
                     and not (other.place.is_fixed and captured.place.is_fixed)

@@ -91,7 +91,6 @@ class Expression:
     def __init__(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.operands: list[Operand] = []
         self.objects: list[Opaque] = []
-        self.has_callbacks = False
         self._constants: dict[str, Any] = {}
         if isinstance(function, Method):
             owner, *args = args
@@ -99,12 +98,14 @@ class Expression:
         else:
             callee = self._constant(function)
         spelled = [*map(self._spell, args), *(self._keyword(*item) for item in kwargs.items())]
-        self._body = f"{callee}({', '.join(spelled)})"
+        self._callee, self._arguments = callee, ", ".join(spelled)
 
-    def function(self) -> Callable[..., Any]:
+    def function(self, through: Callable[..., Any] | None = None) -> Callable[..., Any]:
+        """The call may be left to `through(operands, callee, *args, **kwargs)`."""
         parameters = ", ".join(f"a{position}" for position in range(len(self.operands)))
-        code = compile(f"lambda {parameters}: {self._body}", "<host call>", "eval")
-        function: Callable[..., Any] = eval(code, self._constants)
+        start = f"through([{parameters}], {self._callee}, " if through else f"{self._callee}("
+        code = compile(f"lambda {parameters}: {start}{self._arguments})", "<host call>", "eval")
+        function: Callable[..., Any] = eval(code, self._constants | {"through": through})
         return function
 
     def slots_position(self) -> int:
@@ -135,7 +136,7 @@ class Expression:
         from .interpreted import counterpart  # The interpreter imports this package.
 
         kind = type(thing)
-        if recipe := counterpart(thing, self._note_callback):
+        if recipe := counterpart(thing, _refuse_side_effects):
             return self._made(recipe)
         if kind in (tuple, list):
             return f"({self._items(thing)})" if kind is tuple else f"[{self._items(thing)}]"
@@ -150,7 +151,7 @@ class Expression:
             return self._spell(copy.copy(thing))
         if _is_users(thing):
             original = capture.original(thing)
-            self._note_callback(thing.__name__, list(nested_codes(original.__code__)))
+            _refuse_side_effects(thing.__name__, list(nested_codes(original.__code__)))
             return self._lent(thing) if capture.is_captured(thing) else _refuse(thing)
         return self._untraced(thing)
 
@@ -202,14 +203,14 @@ class Expression:
         array = f"a{self._position(thing, np.ndarray, thing.read)}"
         return f"{kind.__name__}({array}{'.tolist()' if isinstance(thing, NumberList) else ''})"
 
-    def _note_callback(self, name: str, codes: list[CodeType]) -> None:
-        """A probe runs it, so it must only compute."""
-        if any(map(_changes_state, codes)):
-            raise refusal(
-                f"`{name}` has side effects, and is passed to a function that has no lowering",
-                "Have it return all that it finds.",
-            )
-        self.has_callbacks = True
+
+def _refuse_side_effects(name: str, codes: list[CodeType]) -> None:
+    """Those that a callback's code shows, on paths that a probe may not take."""
+    if any(map(_changes_state, codes)):
+        raise refusal(
+            f"`{name}` has side effects, and is passed to a function that has no lowering",
+            "Have it return all that it finds.",
+        )
 
 
 def _refuse(thing: object) -> NoReturn:

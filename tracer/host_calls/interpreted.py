@@ -15,6 +15,8 @@ from ..capture.functions import nested_codes
 from ..python.frames import Closure
 from ..python.lists import TracedList, presented
 from ..python.sequences import Range
+from ..python.state import staging
+from ..values import Storage
 
 
 def counterpart(thing: Any, check: Callable[[str, list[CodeType]], None]) -> Recipe | None:
@@ -31,6 +33,15 @@ def counterpart(thing: Any, check: Callable[[str, list[CodeType]], None]) -> Rec
     check(thing.__name__, list(nested_codes(make.__code__)))
     parts = (thing.__defaults__, thing.__kwdefaults__, *cells.values())
     return Recipe(functools.partial(_function, make), parts)
+
+
+def may_overlap(one: Storage, other: Storage) -> bool:
+    """Whether two storages are the same memory on some path through the branches so far."""
+
+    def sources(storage: Storage) -> set[Storage]:
+        return {storage, *(link.source for link in staging().links if link.merged is storage)}
+
+    return not sources(one).isdisjoint(sources(other))
 
 
 def _cells(closure: Closure) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from ...ir.types import Array
 from .. import capture
 from ..context import current_trace
 from ..values import TracedArray, as_size
+from .callbacks import Callbacks
 from .expressions import Expression, Operand
 from .state import host_state
 from .surprises import global_generators, restorer
@@ -39,8 +40,8 @@ class Probe(NamedTuple):
 
 
 class Prober:
-    def __init__(self, expression: Expression, may_draw: bool) -> None:
-        self._operands, self._function = expression.operands, expression.function()
+    def __init__(self, expression: Expression, callbacks: Callbacks, may_draw: bool) -> None:
+        self._operands, self._function = expression.operands, expression.function(callbacks.probe)
         self._may_draw = may_draw
         self._constants: dict[Value, Array | None] = {}
         self._integers = {

@@ -20,6 +20,7 @@ from ..errors import TraceError, refusal, user_location
 from ..linalg.special import call_special, is_special
 from ..numpy.registry import fallback
 from ..values import TracedArray
+from .callbacks import Callbacks
 from .catalog import DRAWS, EFFECTS, FICKLE, HARMLESS, Method, is_generator, name_of
 from .expressions import Expression, HostObject
 from .fickle import expect_last_dtypes
@@ -61,14 +62,17 @@ def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     kwargs = {key: False if key.startswith("overwrite_") else x for key, x in kwargs.items()}
     expression = Expression(function, args, kwargs)
     others = object_sizes(expression)
-    prober = Prober(expression, _watch_generators(name, function, expression))
+    callbacks = Callbacks(name, expression)
+    prober = Prober(expression, callbacks, _watch_generators(name, function, expression))
     try:
         probe = prober.first_success()
     except TraceError:
         raise
     except Exception:
-        _stage_failure(name, expression)
+        callbacks.check(())
+        _stage_failure(name, expression, callbacks)
         raise
+    callbacks.check(probe.updated)
     objects: dict[int, HostObject] = {}
 
     def keep(example: Any) -> int:
@@ -86,7 +90,7 @@ def host_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         observe = expect_last_dtypes(name, expression, form)
     elif isinstance(function, Method) and _changes_its_owner(args[0], probe):
         observe = lambda result: pass_the_point_of_no_return()  # noqa: E731
-    values = _emit_call(name, expression, form, sizes, probe, observe)
+    values = _emit_call(name, expression, callbacks, form, sizes, probe, observe)
     sources = [operand.source for operand in expression.operands]
     for position, value in zip(probe.updated, values, strict=False):
         if not isinstance(sources[position], TracedArray):
@@ -117,13 +121,13 @@ def _watch_generators(name: str, function: Any, expression: Expression) -> bool:
     ):
         for generator in global_generators():
             recovery.watch_generator(id(generator), sig.Known(generator))
-    return bool(DRAWS.fullmatch(name)) or name.startswith("scipy.") or expression.has_callbacks
+    return bool(DRAWS.fullmatch(name)) or name.startswith("scipy.")
 
 
-def _stage_failure(name: str, expression: Expression) -> None:
+def _stage_failure(name: str, expression: Expression, callbacks: Callbacks) -> None:
     """The real data may suit a function that no probe did. If so, plain Python takes over."""
     host_state().recovery.expect()
-    call, surprise = expression.function(), _surprise(name)
+    call, surprise = callbacks.function(), _surprise(name)
 
     def run(*operands: Any) -> None:
         call(*operands)
@@ -149,6 +153,7 @@ def _surprise(name: str) -> Callable[[str], BaseException]:
 def _emit_call(
     name: str,
     expression: Expression,
+    callbacks: Callbacks,
     form: Form,
     sizes: list[Size | None],
     probe: Probe,
@@ -164,7 +169,7 @@ def _emit_call(
     )
     keeps = any(part.kept is not None for part in form.walk())
     slots = expression.slots_position() if keeps else None
-    call, surprise = expression.function(), _surprise(name)
+    call, surprise = callbacks.function(), _surprise(name)
 
     def run(*operands: Any) -> list[Any]:
         result = call(*operands)
@@ -177,9 +182,7 @@ def _emit_call(
 
     is_bare = form.element and len(form.order) < 2 and not observe
     is_scalar = is_bare and form.kind is not np.ndarray
-    may_keep = (
-        keeps or expression.has_callbacks or (form.element is None and bool(expression.objects))
-    )
+    may_keep = keeps or callbacks.exist or (form.element is None and bool(expression.objects))
     function = _guarded(call if is_bare else run, expression, may_keep)
     scalar = form.kind if is_scalar else None
     return _emit(name, expression, function, types, tuple(new.values()), probe.updated, scalar)

@@ -13,8 +13,9 @@ from ...ir.core import Value
 from .. import capture
 from ..capture.world import current_world
 from ..context import Trace, current_trace
-from ..errors import refusal
+from ..errors import TraceError, refusal
 from .catalog import is_numpys_or_scipys
+from .reach import Key
 from .surprises import Recovery
 
 _states: weakref.WeakKeyDictionary[Trace, HostState] = weakref.WeakKeyDictionary()
@@ -25,6 +26,8 @@ class HostState:
         self.recovery = Recovery(signature)
         # The objects that the probes have made, by the slots in which each call keeps its own.
         self.made: list[Any] = []
+        # What callbacks change outside the function, with the refusal if it uses that too.
+        self.changed_outside: dict[Key, TraceError] = {}
         self._handles: dict[int, Value] = {}
         self._copies: dict[int, Any] = {}
 
@@ -60,3 +63,8 @@ def host_state() -> HostState:
         _states[trace] = HostState(trace.signature)
         trace.signature.calls_host = True
     return _states[trace]
+
+
+def changes_by_callbacks() -> dict[Key, TraceError]:
+    state = _states.get(current_trace())
+    return state.changed_outside if state else {}
