@@ -277,6 +277,25 @@ def test_what_a_librarys_decorator_wraps_is_not_stale(decorator):
     assert_array_equal(f(X), X * 3)
 
 
+def test_a_cached_function_does_not_miss_an_assignment_or_a_write():
+    gain, table = 2.0, np.ones(2)
+    helper = functools.lru_cache(maxsize=0)(lambda: gain * table[0])
+
+    def assigns(x):
+        nonlocal gain
+        gain = x[3]
+        return helper()
+
+    def writes(x):
+        table[0] = x[3]
+        return helper()
+
+    for function in (assigns, writes):
+        with pytest.raises(sw.TraceError, match="misses a change"):
+            sw.jit(function)(X)
+    assert (gain, table[0]) == (2, 1)
+
+
 def test_the_environment_is_not_stale(monkeypatch):
     f = sw.jit(lambda: int(os.environ["LEVEL"]), backend="reference")
     for level in (1, 2):

@@ -195,3 +195,39 @@ def test_indexing_errors():
     compiled = sw.jit(f)
     for k in (0, 3, -1, 2, 30):
         check(f, X, k, compiled=compiled, raises=None, layout=False)
+
+
+DIRECTION = 1
+
+
+class Card:
+    """It looks like a sequence to NumPy, but has an order of its own."""
+
+    def __init__(self, name, rank):
+        self.name, self.rank = name, rank
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return [self.name][index]
+
+    def __lt__(self, other):
+        return DIRECTION * self.rank < DIRECTION * other.rank
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_objects_are_sorted_by_their_own_comparison(reverse, monkeypatch):
+    def f():
+        global DIRECTION
+        DIRECTION = -1
+        cards = [Card(name, name % 3) for name in range(8)]
+        return [card.name for card in sorted(cards, reverse=reverse)]
+
+    monkeypatch.setitem(globals(), "DIRECTION", 1)
+    assert sw.jit(f)() == f()
+
+
+def test_sorted_counts_nan_as_the_largest():
+    found = sw.jit(lambda x: sorted([x[0], x[1], x[2]]))(np.array([2.0, np.nan, 1.0]))
+    np.testing.assert_array_equal(found, [1, 2, np.nan])

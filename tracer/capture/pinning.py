@@ -11,17 +11,20 @@ import pickle
 from types import FunctionType
 from typing import Any
 
+from ...ir.core import Location
 from ..errors import refusal
 from ..places import Path, Place
 from .functions import contents_of, nested_codes
 from .kinds import Missing, is_constant, is_library, is_value
 from .namespaces import in_class
+from .reach import Reach, assigned_among, key_of
 from .world import World
 
 
 def pin_unseen_reads(world: World) -> None:
     pins = _Pins(world)
     for function in world.wrapped:
+        _refuse_missed_changes(world, function)
         pins.function(function)
     # A method that is pinned may name further attributes and classes.
     count = -1
@@ -29,6 +32,20 @@ def pin_unseen_reads(world: World) -> None:
         count = len(pins.pinned)
         for cls in list(pins.classes):
             pins.members(cls)
+
+
+def _refuse_missed_changes(world: World, wrapped: FunctionType) -> None:
+    """Unless it has a twin, it has seen nothing of what the trace did to the stand-ins."""
+    if wrapped in world.functions:
+        return
+    keys, code = Reach([wrapped], (), goes_outside=True).saved.keys(), wrapped.__code__
+    written = {key_of(each.memory) for each in world.inputs.arrays if each.is_written}
+    if changed := "an array" if keys & written else assigned_among(world, keys):
+        raise refusal(
+            f"`{wrapped.__name__}` is called by its decorator, and misses a change to {changed}",
+            "Pass it the value as an argument.",
+            Location(code.co_filename, code.co_firstlineno),
+        )
 
 
 class _Pins:

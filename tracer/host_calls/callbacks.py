@@ -14,12 +14,12 @@ import numpy as np
 
 from ...ir.core import Location
 from ..capture import World
-from ..capture.namespaces import Globals
-from ..capture.world import Captured, current_world
+from ..capture.reach import Key, Reach, assigned_among, key_of, keys_of
+from ..capture.world import current_world
 from ..errors import TraceError, refusal, user_location
 from ..values import Storage, TracedArray
+from .catalog import is_generator
 from .expressions import Expression
-from .reach import Key, Reach, key_of
 from .state import changes_by_callbacks, host_state
 from .surprises import global_generators, pass_the_point_of_no_return, restorer
 
@@ -44,8 +44,9 @@ class Callbacks:
         if not everything.has_users_code:
             return callee(*args, **kwargs)
         copies = Reach(roots, operands, goes_outside=False).saved.keys()
-        rewinds = list(map(restorer, (*everything.generators, *global_generators())))
-        self.exist, self._has_copies, self._draws = True, bool(copies), bool(everything.generators)
+        generators = list(filter(is_generator, everything.library_objects))
+        rewinds = list(map(restorer, (*generators, *global_generators())))
+        self.exist, self._has_copies, self._draws = True, bool(copies), bool(generators)
         self._reached |= everything.saved.keys() - copies
         try:
             return callee(*args, **kwargs)
@@ -63,12 +64,11 @@ class Callbacks:
         if self._changes_a_copy:
             raise _lost_change(self._name, self._location)
         world = current_world()
-        for captured, changes in world.watched:
-            if _keys(captured) & self._reached:
-                # A recipe for a global has its name as the second part.
-                is_globals = type(captured.stand_in) is Globals
-                names = [each.parts[1] if is_globals else None for each in changes()]
-                self._refuse_assigned(captured, names)
+        if assigned := assigned_among(world, self._reached):
+            raise refusal(
+                f"a function passed to {self._name} uses {assigned}, which has been assigned to",
+                "Pass the value through `args=`, or have a lambda take it from a local.",
+            )
         if any(self._is_seen_twice(world, position) for position in updated):
             raise refusal(
                 f"a function passed to {self._name} writes to an array that it sees twice",
@@ -76,15 +76,6 @@ class Callbacks:
             )
         error = _lost_change(self._name, self._location)
         host_state().changed_outside |= dict.fromkeys(self._changed, error)
-
-    def _refuse_assigned(self, captured: Captured, names: list[str | None]) -> None:
-        for name in names:
-            if Key(id(captured.original), name) in self._reached:
-                what = f"`{name}`" if name else f"a {type(captured.original).__name__}"
-                raise refusal(
-                    f"a function passed to {self._name} uses {what}, which has been assigned to",
-                    "Pass the value through `args=`, or have a lambda take it from a local.",
-                )
 
     def _is_seen_twice(self, world: World, position: int) -> bool:
         from .interpreted import may_overlap  # The interpreter imports this package.
@@ -128,14 +119,8 @@ def refuse_stale_reads(world: World) -> None:
     if changed := changes_by_callbacks():
         classes = (*world.classes, *(type(each.original) for each in world.captured))
         used = {key_of(base) for cls in classes for base in cls.__mro__}
-        for key in used.union(*map(_keys, world.captured)) & changed.keys():
+        for key in used.union(*map(keys_of, world.captured)) & changed.keys():
             raise changed[key]
-
-
-def _keys(captured: Captured) -> set[Key]:
-    if type(captured.stand_in) is Globals:
-        return {Key(id(captured.original), name) for name in captured.stand_in}
-    return {key_of(captured.original)}
 
 
 def _lost_change(name: str, location: Location | None) -> TraceError:

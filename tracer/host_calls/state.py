@@ -11,11 +11,11 @@ from typing import Any
 from ...ir import signature as sig
 from ...ir.core import Value
 from .. import capture
+from ..capture.reach import Key
 from ..capture.world import current_world
 from ..context import Trace, current_trace
 from ..errors import TraceError, refusal
 from .catalog import is_numpys_or_scipys
-from .reach import Key
 from .surprises import Recovery
 
 _states: weakref.WeakKeyDictionary[Trace, HostState] = weakref.WeakKeyDictionary()

@@ -13,6 +13,7 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import maximum, minimum
+from ..capture.kinds import is_plain_class
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy import conversions
@@ -122,9 +123,17 @@ def _list(iterable: Any, /) -> Any:
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     items = call(prelude.list_of, iterable)
     keys = items if key is None else call(list, call(map, key, items))
+    if type(keys) is list and any(map(_holds_an_object, keys)):
+        return call(searching.in_their_own_order, items, keys, reverse)
     if not is_constant(keys):
         return call(searching.in_order, items, keys, reverse)
     return [items[k] for k in sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)]
+
+
+def _holds_an_object(key: Any) -> bool:
+    if issubclass(type(key), tuple | list):
+        return any(map(_holds_an_object, key))
+    return is_plain_class(key.__class__)
 
 
 @substitutes(next)

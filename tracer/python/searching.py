@@ -113,6 +113,16 @@ def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
     return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
 
 
+@interpreted
+def in_their_own_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
+    """`sorted`, for keys that define `<` themselves."""
+    pairs = list(zip(keys, items, strict=True))
+    ranked: list[Any] = []
+    for pair in pairs[::-1] if reverse else pairs:
+        _insort(ranked, pair, key=lambda each: each[0])
+    return [item for _, item in (ranked[::-1] if reverse else ranked)]
+
+
 @substitutes(heapq.heappush)
 @interpreted
 def _heappush(heap: list[Any], item: Any) -> None:

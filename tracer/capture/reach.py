@@ -1,4 +1,4 @@
-"""All that the user's code could read or change, when a library calls it as plain Python."""
+"""All that the user's code could read or change, when it runs as plain Python."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ import functools
 import itertools
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...ir.types import Array
-from ..capture.functions import contents_of, nested_codes
-from ..capture.kinds import Missing, is_library, is_plain_class
-from .catalog import is_generator
+from .functions import contents_of, nested_codes
+from .kinds import Missing, is_library, is_plain_class
+from .namespaces import Globals
+from .world import Captured, World
 
 _ATOMS = frozenset((int, float, complex, bool, str, bytes, type(None)))
 
@@ -44,7 +45,7 @@ class Reach:
         self, roots: Iterable[Any], passed_over: Iterable[Any], goes_outside: bool
     ) -> None:
         self.saved: dict[Key, Saved] = {}
-        self.generators: list[Any] = []
+        self.library_objects: list[Any] = []
         self.has_users_code = False
         self._goes_outside = goes_outside
         seen, pending = {id(each): each for each in passed_over}, list(roots)
@@ -85,15 +86,13 @@ class Reach:
             if thing.flags.writeable and not thing.dtype.hasobject:
                 self.saved[key_of(thing)] = _saved_array(_owner(thing))
             return ()
-        if is_generator(thing):
-            self.generators.append(thing)
-            return ()
         if kind is CellType:
             return self._save_attributes(thing)
         if isinstance(thing, type):
             return () if is_library(thing) else (*self._save_attributes(thing), *thing.__bases__)
         if kind in (property, classmethod, staticmethod):
             return [getattr(thing, name, None) for name in ("fget", "fset", "__func__")]
+        self.library_objects.append(thing)
         # A library's object may wrap a function, as `np.vectorize` and `LinearOperator` do.
         held = {} if kind is ModuleType else getattr(thing, "__dict__", {})
         return [*filter(callable, held.values()), kind]
@@ -121,6 +120,24 @@ class Reach:
         store, delete = (functools.partial(f, owner) for f in (base.__setattr__, base.__delattr__))
         self.saved[Key(id(owner))] = _saved_names(lambda: _attributes(owner), store, delete)
         return _attributes(owner).values()
+
+
+def keys_of(captured: Captured) -> set[Key]:
+    """What a trace has read or assigned by way of a stand-in."""
+    if type(captured.stand_in) is Globals:
+        return {Key(id(captured.original), name) for name in captured.stand_in}
+    return {key_of(captured.original)}
+
+
+def assigned_among(world: World, keys: Set[Key]) -> str | None:
+    """Words for one of these whose stand-in has been changed, while the original has not."""
+    for captured, changes in world.watched:
+        for recipe in changes() if keys_of(captured) & keys else ():
+            if type(captured.stand_in) is not Globals:
+                return f"a {type(captured.original).__name__}"
+            if Key(id(captured.original), name := recipe.parts[1]) in keys:
+                return f"`{name}`"
+    return None
 
 
 def key_of(thing: object) -> Key:
