@@ -74,8 +74,7 @@ class Callbacks:
                 f"a function passed to {self._name} writes to an array that it sees twice",
                 "Pass a copy of the array, or have the function return all that it finds.",
             )
-        error = _lost_change(self._name, self._location)
-        host_state().changed_outside |= dict.fromkeys(self._changed, error)
+        host_state().changed_outside |= dict.fromkeys(self._changed, (self._name, self._location))
 
     def _is_seen_twice(self, world: World, position: int) -> bool:
         from .interpreted import may_overlap  # The interpreter imports this package.
@@ -120,7 +119,7 @@ def refuse_stale_reads(world: World) -> None:
         classes = (*world.classes, *(type(each.original) for each in world.captured))
         used = {key_of(base) for cls in classes for base in cls.__mro__}
         for key in used.union(*map(keys_of, world.captured)) & changed.keys():
-            raise changed[key]
+            raise _lost_change(*changed[key])
 
 
 def _lost_change(name: str, location: Location | None) -> TraceError:

@@ -9,12 +9,12 @@ import weakref
 from typing import Any
 
 from ...ir import signature as sig
-from ...ir.core import Value
+from ...ir.core import Location, Value
 from .. import capture
 from ..capture.reach import Key
 from ..capture.world import current_world
 from ..context import Trace, current_trace
-from ..errors import TraceError, refusal
+from ..errors import refusal
 from .catalog import is_numpys_or_scipys
 from .surprises import Recovery
 
@@ -26,8 +26,8 @@ class HostState:
         self.recovery = Recovery(signature)
         # The objects that the probes have made, by the slots in which each call keeps its own.
         self.made: list[Any] = []
-        # What callbacks change outside the function, with the refusal if it uses that too.
-        self.changed_outside: dict[Key, TraceError] = {}
+        # What callbacks change outside the function, with the name and line of their host call.
+        self.changed_outside: dict[Key, tuple[str, Location | None]] = {}
         self._handles: dict[int, Value] = {}
         self._copies: dict[int, Any] = {}
 
@@ -65,6 +65,6 @@ def host_state() -> HostState:
     return _states[trace]
 
 
-def changes_by_callbacks() -> dict[Key, TraceError]:
+def changes_by_callbacks() -> dict[Key, tuple[str, Location | None]]:
     state = _states.get(current_trace())
     return state.changed_outside if state else {}
