@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copyreg
 import functools
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from ..ir.sizes import minimum, product, symbols_in
 from ..ir.types import Array
 from .capture import NumberList, Recipe, World
 from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_plain_class, is_value
+from .capture.namespaces import own_attributes
 from .errors import refusal
 from .memory import view_of_original
 from .values import Storage, Traced, TracedArray
@@ -45,10 +45,8 @@ def recipe_for(made: Any) -> Recipe | None:
     if kind is MethodType:
         return Recipe(MethodType, (made.__func__, made.__self__))
     if isinstance(made, BaseException) or (is_plain_class(kind) and not is_constant(made)):
-        slots = copyreg._slotnames(kind)  # type: ignore[attr-defined]
-        state = {name: getattr(made, name) for name in slots if hasattr(made, name)}
         args = made.args if isinstance(made, BaseException) else ()
-        return Recipe(_instance, (kind, args, getattr(made, "__dict__", {}) | state))
+        return Recipe(_instance, (kind, args, own_attributes(made)))
     if (is_constant(made) or is_value(made)) and (kind is not FunctionType or is_library(made)):
         return None
     raise refusal(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import operator
 import types
 from collections.abc import Callable
@@ -103,6 +104,13 @@ def _stored(thing: object, name: str) -> Any:
 def is_own(thing: object, name: str) -> bool:
     is_slot = isinstance(in_class(type(thing), name), types.MemberDescriptorType)
     return is_slot or name in getattr(thing, "__dict__", ())
+
+
+def own_attributes(thing: object) -> dict[str, Any]:
+    """A copy of an object's `__dict__`, with the slots that are filled."""
+    slots = copyreg._slotnames(type(thing))  # type: ignore[attr-defined]
+    filled = {name: getattr(thing, name) for name in slots if hasattr(thing, name)}
+    return {**getattr(thing, "__dict__", {}), **filled}
 
 
 def in_class(cls: type, name: str) -> Any:

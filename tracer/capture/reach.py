@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copyreg
 import dis
 import functools
 import itertools
@@ -17,10 +16,22 @@ import numpy as np
 from ...ir.types import Array
 from .functions import contents_of, nested_codes
 from .kinds import Missing, is_library, is_plain_class
-from .namespaces import Globals
+from .namespaces import Globals, own_attributes
 from .world import Captured, World
 
-_ATOMS = frozenset((int, float, complex, bool, str, bytes, type(None)))
+_ATOMS = {int, float, bool, str, complex, type(None), Missing}
+
+
+def walk(
+    roots: Iterable[Any], seen: dict[int, Any], leads_to: Callable[[Any], Iterable[Any]]
+) -> None:
+    """Add to `seen`, by their ids, the roots and all that they lead to."""
+    pending = list(roots)
+    while pending:
+        thing = pending.pop()
+        if type(thing) not in _ATOMS and id(thing) not in seen:
+            seen[id(thing)] = thing
+            pending += leads_to(thing)
 
 
 class Key(NamedTuple):
@@ -48,11 +59,7 @@ class Reach:
         self.library_objects: list[Any] = []
         self.has_users_code = False
         self._goes_outside = goes_outside
-        seen, pending = {id(each): each for each in passed_over}, list(roots)
-        while pending:
-            if type(thing := pending.pop()) not in _ATOMS and id(thing) not in seen:
-                seen[id(thing)] = thing
-                pending += self._visit(thing)
+        walk(roots, {id(each): each for each in passed_over}, self._visit)
 
     def changed(self) -> list[Key]:
         return [key for key, saved in self.saved.items() if saved.has_changed()]
@@ -63,8 +70,8 @@ class Reach:
         if issubclass(kind, tuple | frozenset):
             return (*thing, kind)
         if issubclass(kind, list | deque | set | dict):
-            self.saved[Key(id(thing))] = _saved_items(thing)
-            return (*_items(thing), kind)
+            self.saved[Key(id(thing))] = _saved_items(thing, items := _items(thing))
+            return (*items, kind)
         if kind in (MethodType, BuiltinMethodType):
             return thing.__self__, getattr(thing, "__func__", None)
         if kind is functools.partial:
@@ -158,8 +165,7 @@ def _items(container: Any) -> tuple[Any, ...]:
     return (*container, *container.values()) if isinstance(container, dict) else tuple(container)
 
 
-def _saved_items(container: Any) -> Saved:
-    before = _items(container)
+def _saved_items(container: Any, before: tuple[Any, ...]) -> Saved:
     copy = dict(container) if isinstance(container, dict) else before
 
     def has_changed() -> bool:
@@ -176,9 +182,7 @@ def _saved_items(container: Any) -> Saved:
 def _attributes(owner: Any) -> dict[str, Any]:
     if type(owner) is CellType:
         return {} if (held := contents_of(owner)) is Missing.NAME else {"cell_contents": held}
-    slots = copyreg._slotnames(type(owner))  # type: ignore[attr-defined]
-    filled = {name: getattr(owner, name) for name in slots if hasattr(owner, name)}
-    return {**getattr(owner, "__dict__", {}), **filled}
+    return own_attributes(owner)
 
 
 def _saved_global(space: dict[str, Any], name: str) -> Saved:

@@ -97,8 +97,8 @@ class Callbacks:
         def watched(operands: Any, callee: Function, /, *args: Any, **kwargs: Any) -> Any:
             if is_final:
                 pass_the_point_of_no_return()
-            roots = (callee, *args, *kwargs.values()) if has_copies else ()
-            copies = Reach(roots, operands, goes_outside=False)
+            roots = (callee, *args, *kwargs.values())
+            copies = Reach(roots, operands, goes_outside=False) if has_copies else None
             try:
                 result = callee(*args, **kwargs)
             except ValueError as error:
@@ -106,7 +106,7 @@ class Callbacks:
                 if "read-only" in str(error):
                     raise _lost_change(name, location) from error
                 raise
-            if copies.changed():
+            if copies and copies.changed():
                 raise _lost_change(name, location)
             return result
 

@@ -24,13 +24,13 @@ from ..capture import Mirrored, MirroredModule
 from ..capture.functions import contents_of
 from ..capture.kinds import Missing, is_plain_class
 from ..capture.namespaces import Namespace
+from ..capture.reach import walk
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
 from ..values import ArrayLike, Storage, Traced, TracedArray
 from ..views import View
 
-_ATOMS = {int, float, bool, str, complex, type(None), Missing}
 _WRAPPERS = (MethodType, BuiltinMethodType, functools.partial, Iterator, MappingView)
 
 
@@ -219,13 +219,7 @@ def reach(
     roots: Iterable[Any], seen: dict[int, Any], inside: Callable[[Any], Iterable[Any]]
 ) -> None:
     """Add to `seen` all that the roots lead to. `inside` gives what a mutable object holds."""
-    pending = list(roots)
-    while pending:
-        thing = pending.pop()
-        if type(thing) not in _ATOMS and id(thing) not in seen:
-            seen[id(thing)] = thing
-            pending += fixed_parts(thing)
-            pending += inside(thing)
+    walk(roots, seen, lambda thing: (*fixed_parts(thing), *inside(thing)))
 
 
 def reachable() -> dict[int, Any]:
