@@ -6,9 +6,9 @@ import textwrap
 
 import numpy as np
 import pytest
+from support import strict
 from support.processes import run_script
 
-import stridewise as sw
 from stridewise.ir.text import parse, to_text
 
 CAPPED = """
@@ -83,7 +83,7 @@ def test_names_stay_text(name, tmp_path):
     file.write_text(textwrap.dedent(source))
     function = runpy.run_path(str(file))["f"]
     function.__name__, keywords = name, {name: 2.0}
-    compiled = sw.jit(function)
+    compiled = strict.jit(function)
     np.testing.assert_array_equal(compiled(np.ones(3), **keywords), 3)
     with pytest.raises(ValueError, match=re.escape(name)):
         compiled(-np.ones(3), **keywords)

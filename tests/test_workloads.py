@@ -1,10 +1,9 @@
 """The benchmark suite's programs give NumPy's answers."""
 
 import pytest
+from support import strict
 from timing import Call, check
 from workloads import WORKLOADS
-
-import stridewise as sw
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -12,5 +11,5 @@ import stridewise as sw
 def test_workload_agrees_with_numpy(name, dynamic):
     workload = WORKLOADS[name]
     size = min(workload.size, max(workload.size // 3, 16))
-    compiled = Call(sw.jit(workload.function, dynamic=dynamic), workload.arguments(size))
+    compiled = Call(strict.jit(workload.function, dynamic=dynamic), workload.arguments(size))
     check(compiled, Call(workload.function, workload.arguments(size)), name)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import strict
 from support.processes import run_script
 
 import stridewise as sw
@@ -55,7 +56,7 @@ def test_nothing_is_touched_past_an_arrays_ends(function, dtype, dynamic, tmp_pa
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_arrays_of_over_two_billion_elements(dynamic):
-    @sw.jit(dynamic=dynamic)
+    @strict.jit(dynamic=dynamic)
     def search(x):
         x[-2] = 7
         rows = x[1:].reshape(-1, 2)
@@ -74,17 +75,17 @@ def test_arrays_of_over_two_billion_elements(dynamic):
 
 @pytest.mark.parametrize("sizes", [(2**31 - 1,) * 3, (2**30, 2**30, 16), (2**62, 2, 2)])
 def test_sizes_whose_product_overflows(sizes):
-    make = sw.jit(lambda a, b, c: np.ones((a, b, c)))
+    make = strict.jit(lambda a, b, c: np.ones((a, b, c)))
     with pytest.raises((ValueError, MemoryError)):
         make(*sizes)
     assert make(1, 2, 3).sum() == 6
 
 
 def test_eight_threads_compile_and_call_at_once():
-    shared, start = sw.jit(lambda x, k: np.cos(x * k).sum(axis=0)), threading.Barrier(8)
+    shared, start = strict.jit(lambda x, k: np.cos(x * k).sum(axis=0)), threading.Barrier(8)
 
     def work(number):
-        own = sw.jit(lambda x: x[::number].sum(axis=1))
+        own = strict.jit(lambda x: x[::number].sum(axis=1))
         start.wait()
         for rows in (300, 301, 302) * 5:
             x = np.ones((rows, 300), "f4" if number % 2 else "f8")
@@ -97,10 +98,10 @@ def test_eight_threads_compile_and_call_at_once():
 
 
 def test_a_host_call_may_call_and_compile():
-    inner = sw.jit(lambda x: np.sqrt(x * x))
+    inner = strict.jit(lambda x: np.sqrt(x * x))
     sw.hlo.register_custom_call("reenter", inner)
 
-    @sw.jit
+    @strict.jit
     def outer(x):
         for _ in range(5):
             x = sw.hlo.custom_call("reenter", x + 1, results=[(x.shape, x.dtype)])[0] * 2
@@ -205,7 +206,7 @@ def test_dropped_functions_leave_under_20_kb_each(tmp_path):
 
 
 def test_tracemalloc_sees_temporaries():
-    f, x = sw.jit(lambda x: np.cumsum(x)[::-1].argmax()), np.ones(100_000)
+    f, x = strict.jit(lambda x: np.cumsum(x)[::-1].argmax()), np.ones(100_000)
     f(x)
     tracemalloc.start()
     f(x)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support import strict
 from support.processes import run_script
 
 import stridewise as sw
@@ -19,7 +20,7 @@ def restore_threads():
 
 
 def test_sums_have_the_same_bits_for_any_thread_count(restore_threads):
-    total = sw.jit(lambda x: ((x * x).sum(), x[1:].reshape(-1, 1000).sum(axis=0)))
+    total = strict.jit(lambda x: ((x * x).sum(), x[1:].reshape(-1, 1000).sum(axis=0)))
     outcomes = set()
     for threads in (1, 2, 5):
         sw.set_num_threads(threads)
@@ -31,18 +32,18 @@ def test_sums_have_the_same_bits_for_any_thread_count(restore_threads):
 def test_long_sums_are_as_accurate_as_pairwise_ones(dtype):
     x = np.full((500_000, 4), 0.1, dtype)
     exact, epsilon = math.fsum(x[:, 0].tolist()), np.finfo(dtype).eps
-    whole, columns = sw.jit(lambda x: (x.sum(), x.sum(axis=0)))(x)
+    whole, columns = strict.jit(lambda x: (x.sum(), x.sum(axis=0)))(x)
     np.testing.assert_allclose([whole / 4, *columns], exact, rtol=4 * epsilon)
 
 
 def test_infinite_terms_survive_compensated_sums():
     x = np.ones((3, 5000))
     x[0, 7], x[1, 4000], x[2, :2] = np.inf, -np.inf, (np.inf, -np.inf)
-    np.testing.assert_array_equal(sw.jit(lambda x: x.sum(axis=1))(x), [np.inf, -np.inf, np.nan])
+    np.testing.assert_array_equal(strict.jit(lambda x: x.sum(axis=1))(x), [np.inf, -np.inf, np.nan])
 
 
 def test_concurrent_callers_share_the_pool():
-    square = sw.jit(lambda x, k: x * x + k)
+    square = strict.jit(lambda x, k: x * x + k)
     with ThreadPoolExecutor(8) as threads:
         for k, result in enumerate(threads.map(lambda k: square(LONG, float(k)), range(24))):
             np.testing.assert_array_equal(result, LONG * LONG + k)
@@ -77,14 +78,14 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("length", [2**25, 2**31])
 def test_impossible_allocation_raises_memory_error(length, dynamic):
-    outer = sw.jit(lambda x: x[:, None] * x, dynamic=dynamic)
+    outer = strict.jit(lambda x: x[:, None] * x, dynamic=dynamic)
     with pytest.raises(MemoryError):
         outer(np.broadcast_to(1.0, length))
     np.testing.assert_array_equal(outer(np.ones(2)), np.ones((2, 2)))
 
 
 def test_results_can_be_resized_in_place():
-    result = sw.jit(lambda x: x + 1)(np.arange(3.0))
+    result = strict.jit(lambda x: x + 1)(np.arange(3.0))
     result.resize(1000, refcheck=False)
     assert result[:4].tolist() == [1, 2, 3, 0]
 
@@ -94,7 +95,7 @@ def test_warm_calls_take_no_fresh_pages():
         once = u[2:] + u[1:-1] + u[:-2] + np.sin(u[2:])
         return once[2:] + once[1:-1] + once[:-2]
 
-    compiled, u = sw.jit(smooth_twice), np.ones(300_000)
+    compiled, u = strict.jit(smooth_twice), np.ones(300_000)
     for _ in range(3):
         compiled(u)
     before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt

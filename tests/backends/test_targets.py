@@ -3,9 +3,9 @@
 import llvmlite.binding
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
-import stridewise as sw
 from stridewise._pipeline import Lowered
 from stridewise.backends.cpu import jit
 
@@ -35,7 +35,7 @@ def arguments():
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_each_width_gives_numpys_answers(name, bits, dynamic, monkeypatch):
     """LLVM splits a vector that is too wide, so every width's loops run on every processor."""
-    sw.jit(lambda x: -x)(np.ones(1))  # The runtime is compiled once, for the real host.
+    strict.jit(lambda x: -x)(np.ones(1))  # The runtime is compiled once, for the real host.
     monkeypatch.setattr(jit, "host", lambda: TARGETS[name][0])
     monkeypatch.setattr(jit.Target, "vector_bits", bits)
     check(many_kinds_of_kernel, *arguments(), ulps=64, scale=64.0, dynamic=dynamic)
@@ -46,5 +46,5 @@ def test_each_target_gets_its_widest_registers(name):
     llvmlite.binding.initialize_all_targets()
     llvmlite.binding.initialize_all_asmprinters()
     target, register = TARGETS[name]
-    traced = sw.jit(many_kinds_of_kernel).lower(*arguments())
+    traced = strict.jit(many_kinds_of_kernel).lower(*arguments())
     assert register in Lowered(traced._mhlo, traced._signature, target).text("asm")

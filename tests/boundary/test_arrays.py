@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
+from support import strict
 
 import stridewise as sw
 
@@ -30,7 +31,7 @@ FAMILIES = {
 @pytest.mark.parametrize(("dynamic", "most"), [(None, 2), (True, 1)])
 @pytest.mark.parametrize("lengths", [range(50), range(1, 50), range(49, -1, -1)], ids=repr)
 def test_many_lengths_need_few_versions(family, dynamic, most, lengths):
-    f = sw.jit(lambda x: x * 2 + 1, dynamic=dynamic, backend="reference")
+    f = strict.jit(lambda x: x * 2 + 1, dynamic=dynamic, backend="reference")
     for x in map(FAMILIES[family], lengths):
         assert_array_equal(f(x), x * 2 + 1, strict=True)
     assert f.cache_info().compiles <= most
@@ -53,9 +54,9 @@ def elements_are_distinct(view):
 
 @backends
 def test_any_strides_are_read_and_written(backend):
-    read = sw.jit(lambda x: x * 2, dynamic=True, backend=backend)
+    read = strict.jit(lambda x: x * 2, dynamic=True, backend=backend)
 
-    @sw.jit(dynamic=True, backend=backend)
+    @strict.jit(dynamic=True, backend=backend)
     def write(x):
         x += 1
 
@@ -82,7 +83,7 @@ def update(dst, src):
 
 @backends
 def test_arguments_that_overlap(backend):
-    f = sw.jit(update, dynamic=True, backend=backend)
+    f = strict.jit(update, dynamic=True, backend=backend)
     for pick in (
         lambda a: (a[:8], a[10:18]),
         lambda a: (a[:16:2], a[1:16:2]),
@@ -103,7 +104,7 @@ def test_arguments_that_overlap(backend):
 
 
 def test_a_version_for_overlap_is_not_used_for_separate_arrays():
-    f, a = sw.jit(update), np.arange(9.0)
+    f, a = strict.jit(update), np.arange(9.0)
     f(a[1:], a[:8])
     x, y = np.ones(8), np.ones(8)
     assert_array_equal(f(x, y)[0], update(np.ones(8), np.ones(8))[0])
@@ -113,7 +114,7 @@ def test_a_version_for_overlap_is_not_used_for_separate_arrays():
 def test_an_argument_that_overlaps_a_captured_array():
     table = np.arange(8.0)
 
-    @sw.jit
+    @strict.jit
     def f(x):
         x += 1.0
         return table * 1.0
@@ -125,13 +126,13 @@ def test_an_argument_that_overlaps_a_captured_array():
 def test_overlap_across_dtypes_is_refused_before_any_write():
     x = np.ones(4)
     with pytest.raises(sw.TraceError, match="shares memory"):
-        sw.jit(update)(x, x.view(np.int64))
+        strict.jit(update)(x, x.view(np.int64))
     assert_array_equal(x, np.ones(4))
 
 
 @backends
 def test_rank_zero_arrays_are_written(backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(total, x):
         total += 2.0
         return total, x * 1.0
@@ -158,7 +159,7 @@ def test_arrays_that_need_a_copy(backend):
         x[1:] += x[:-1]
         return x, x[1:, 1], x * 2
 
-    f = sw.jit(plain, backend=backend)
+    f = strict.jit(plain, backend=backend)
     for fields in (
         [("tag", "u1"), ("x", "f8"), ("n", "i4")],
         [("x", ">f8")],
@@ -175,7 +176,7 @@ def test_arrays_that_need_a_copy(backend):
 
 
 def test_a_copied_array_must_be_writable_and_apart():
-    f, x = sw.jit(update), np.ones(4, ">f8")
+    f, x = strict.jit(update), np.ones(4, ">f8")
     f(x, x.copy())
     with pytest.raises(sw.TraceError, match="shares memory"):
         f(x, x[::-1])
@@ -186,7 +187,7 @@ def test_a_copied_array_must_be_writable_and_apart():
 
 @backends
 def test_an_error_comes_after_the_earlier_writes(backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(x, y, counts):
         x += 1.0
         counts["calls"] += 1.0
@@ -201,7 +202,7 @@ def test_an_error_comes_after_the_earlier_writes(backend):
 
 
 def test_an_error_with_no_writes_before_it_compiles_nothing():
-    f = sw.jit(lambda x, y: x + y)
+    f = strict.jit(lambda x, y: x + y)
     with pytest.raises(ValueError, match="broadcast"):
         f(np.zeros(3), np.zeros(4))
     assert f.cache_info().compiles == 0
@@ -210,7 +211,7 @@ def test_an_error_with_no_writes_before_it_compiles_nothing():
 def test_a_refusal_changes_nothing():
     holder = type("Holder", (), {"labels": np.array(["a"])})()
 
-    @sw.jit
+    @strict.jit
     def f(x, log):
         x += 1.0
         log.append(1)
@@ -223,7 +224,7 @@ def test_a_refusal_changes_nothing():
 
 
 def test_an_assigned_shape_reaches_the_caller():
-    @sw.jit
+    @strict.jit
     def f(x):
         x.shape = (2, 3)
         x[1] += 1.0
@@ -234,5 +235,5 @@ def test_an_assigned_shape_reaches_the_caller():
 
 
 def test_identity_is_decided_in_each_call():
-    f, x, y = sw.jit(lambda a, b: a is b, backend="reference"), np.zeros(2), np.zeros(2)
+    f, x, y = strict.jit(lambda a, b: a is b, backend="reference"), np.zeros(2), np.zeros(2)
     assert [f(x, y), f(x, x), f(y, x)] == [False, True, False]

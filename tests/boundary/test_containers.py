@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
+from support import strict
 
 import stridewise as sw
 
@@ -18,7 +19,7 @@ backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
 
 @backends
 def test_nested_containers_keep_their_types_and_identities(backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(tree):
         pair, items = tree["pair"], tree["items"]
         shared = [pair.left * items[1][0]]
@@ -38,7 +39,7 @@ def test_nested_containers_keep_their_types_and_identities(backend):
 
 
 def test_what_is_made_inside_is_fresh_in_each_call():
-    @sw.jit
+    @strict.jit
     def f():
         table = np.array([[1, 2], [3, 4]])
         return table, table[1], [], {"seen": {1}}, defaultdict(list)
@@ -53,7 +54,7 @@ def test_what_is_made_inside_is_fresh_in_each_call():
 
 @backends
 def test_values_that_are_equal_but_differ(backend):
-    f = sw.jit(lambda value, table: (value, list(table)), backend=backend)
+    f = strict.jit(lambda value, table: (value, list(table)), backend=backend)
     values = [1, True, 1.0, None, "1", b"1", 2**70, 2**63 - 1, np.dtype("f4"), np.float32]
     for value in (*values, Mode.FAST, Fraction(1), range(0), range(3, 3), ..., slice(1, None)):
         got, _ = f(value, {})
@@ -63,7 +64,7 @@ def test_values_that_are_equal_but_differ(backend):
 
 
 def test_equal_static_values_share_a_version():
-    f = sw.jit(lambda x, name, big: x * 2 if name == "ab" and big > 0 else x)
+    f = strict.jit(lambda x, name, big: x * 2 if name == "ab" and big > 0 else x)
     for k in (1, 1):
         assert_array_equal(f(X, "a" + "b" * k, 2 ** (69 + k)), X * 2)
     assert f.cache_info().compiles == 1
@@ -78,7 +79,7 @@ def test_array_and_mutable_defaults():
 
         return f
 
-    ours, theirs = sw.jit(make()), make()
+    ours, theirs = strict.jit(make()), make()
     for _ in range(3):
         assert_array_equal(ours(X), theirs(X))
     assert ours.cache_info().compiles == 1
@@ -102,7 +103,7 @@ def test_changes_to_containers_are_written_back(backend):
             {"new"},
         )
 
-    f = sw.jit(step, backend=backend)
+    f = strict.jit(step, backend=backend)
     for _ in range(2):
         ours, theirs = make(), make()
         weights, second = ours[0]["w"], ours[1][1]
@@ -113,7 +114,7 @@ def test_changes_to_containers_are_written_back(backend):
 
 
 def test_one_container_passed_twice():
-    @sw.jit
+    @strict.jit
     def f(one, other):
         one["v"] = one["v"] + 1.0
         return other["v"]
@@ -125,7 +126,7 @@ def test_one_container_passed_twice():
 def test_a_list_that_only_grows_needs_two_versions():
     log = []
 
-    @sw.jit
+    @strict.jit
     def f(x):
         log.append(x * 2.0)
 
@@ -136,7 +137,7 @@ def test_a_list_that_only_grows_needs_two_versions():
 
 
 def test_a_list_that_grows_and_is_read_is_refused():
-    @sw.jit
+    @strict.jit
     def f(log):
         log.append(log[-1] + 1.0)
 
@@ -152,7 +153,7 @@ def test_a_long_list_of_numbers_is_one_argument(kind):
     def plain(numbers):
         return numbers[3], numbers[2:][1], numbers
 
-    f = sw.jit(plain)
+    f = strict.jit(plain)
     for count in (5000, 100, 7):
         numbers = [kind(k) for k in range(count)]
         assert repr(f(numbers)[:2]) == repr(plain(numbers)[:2])
@@ -163,7 +164,7 @@ def test_a_long_list_of_numbers_is_one_argument(kind):
 
 
 def test_a_long_list_is_still_a_list():
-    @sw.jit(backend="reference")
+    @strict.jit(backend="reference")
     def f(numbers, rows):
         numbers[0] = rows[20][1]
         return rows[:1] + numbers[:2]
@@ -181,20 +182,20 @@ def test_what_cannot_be_rebuilt_is_refused():
 
     for function in (cycle, lambda x: lambda: x):
         with pytest.raises(sw.TraceError, match="cannot be returned"):
-            sw.jit(function)(X)
+            strict.jit(function)(X)
 
 
 def test_a_dict_with_attribute_access():
     class Config(dict):
         __getattr__ = dict.__getitem__
 
-    f = sw.jit(lambda config: config.rate * 2)
+    f = strict.jit(lambda config: config.rate * 2)
     assert [f(Config(rate=1.0)), f(Config(rate=2.0))] == [2.0, 4.0]
     assert f.cache_info().compiles == 1
 
 
 def test_a_list_of_axes_may_change_its_length():
-    f = sw.jit(lambda x, axes: x.transpose(axes) * 1, backend="reference")
+    f = strict.jit(lambda x, axes: x.transpose(axes) * 1, backend="reference")
     for axes in ([1, 0], [1, 2, 0], [2, 0, 1]):
         x = np.arange(24).reshape([2, 3, -1] if len(axes) == 3 else [2, -1])
         assert_array_equal(f(x, axes), x.transpose(axes), strict=True)

@@ -13,6 +13,7 @@ import weakref
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from support import strict
 
 import stridewise as sw
 from stridewise import _jit
@@ -20,7 +21,7 @@ from stridewise import _jit
 X = np.arange(6.0)
 
 
-@sw.jit
+@strict.jit
 def scaled(x, factor=2.0, *, shift=0.5):
     """Scale and shift."""
     return x * factor + shift
@@ -30,18 +31,18 @@ class Layer:
     def __init__(self, weight):
         self.weight = weight
 
-    @sw.jit
+    @strict.jit
     def apply(self, x, bias=1.0):
         """Weigh."""
         return x * self.weight + bias
 
-    @sw.jit
+    @strict.jit
     @staticmethod
     def double(x):
         return x * 2
 
     @classmethod
-    @sw.jit
+    @strict.jit
     def triple(cls, x):
         return cls.double(x) + x
 
@@ -82,8 +83,8 @@ def test_methods():
 
 def test_a_nested_call_is_traced_into_its_caller():
     gain = 2.0
-    inner = sw.jit(lambda x: x * gain)
-    outer = sw.jit(lambda x: inner(x) + inner(1.0))
+    inner = strict.jit(lambda x: x * gain)
+    outer = strict.jit(lambda x: inner(x) + inner(1.0))
     inner(1.0)
     assert_array_equal(outer(X), X * 2 + 2)
     gain = 3.0
@@ -94,12 +95,12 @@ def test_a_nested_call_is_traced_into_its_caller():
 @pytest.mark.parametrize(
     ("error", "call"),
     [
-        (ValueError, lambda: sw.jit(backend="gpu")),
-        (TypeError, lambda: sw.jit(dynamic=1)),
-        (TypeError, lambda: sw.jit(fastmath="yes")),
-        (TypeError, lambda: sw.jit(fallback=None)),
-        (TypeError, lambda: sw.jit(nopython=True)),
-        (TypeError, lambda: sw.jit("float64(float64)")),
+        (ValueError, lambda: strict.jit(backend="gpu")),
+        (TypeError, lambda: strict.jit(dynamic=1)),
+        (TypeError, lambda: strict.jit(fastmath="yes")),
+        (TypeError, lambda: strict.jit(fallback=None)),
+        (TypeError, lambda: strict.jit(nopython=True)),
+        (TypeError, lambda: strict.jit("float64(float64)")),
         (ValueError, lambda: sw.set_num_threads(0)),
         (ValueError, lambda: sw.set_num_threads(2**70)),
         (TypeError, lambda: sw.set_num_threads(2.0)),
@@ -113,13 +114,13 @@ def test_bad_options(error, call):
 
 def test_disabling_runs_plain_python(monkeypatch):
     monkeypatch.setenv("STRIDEWISE_DISABLE", "1")
-    f = sw.jit(lambda x: x.tobytes())
+    f = strict.jit(lambda x: x.tobytes())
     assert f(X) == X.tobytes()
     assert f.cache_info().compiles == 0
 
 
 def test_lowering_does_not_change_what_is_compiled():
-    f = sw.jit(lambda x: x + 1, backend="reference")
+    f = strict.jit(lambda x: x + 1, backend="reference")
     f.lower(np.zeros(30))
     f(np.zeros(40))
     assert f.cache_info().compiles == 1
@@ -128,7 +129,7 @@ def test_lowering_does_not_change_what_is_compiled():
 
 
 def test_threads_share_one_compilation():
-    f = sw.jit(lambda x: x * 3)
+    f = strict.jit(lambda x: x * 3)
     start, results = threading.Barrier(4), []
 
     def work():
@@ -146,7 +147,7 @@ def test_threads_share_one_compilation():
 
 def test_old_versions_are_dropped(monkeypatch):
     monkeypatch.setattr(_jit, "MOST_VERSIONS", 2)
-    f = sw.jit(lambda x: x + 1, dynamic=False)
+    f = strict.jit(lambda x: x + 1, dynamic=False)
     for n in (1, 2, 3, 2, 3, 1):
         assert_array_equal(f(np.zeros(n)), np.ones(n))
         gc.collect(0)
@@ -154,7 +155,7 @@ def test_old_versions_are_dropped(monkeypatch):
 
 
 def test_a_dropped_function_is_collected():
-    f = sw.jit(lambda x: x + 1)
+    f = strict.jit(lambda x: x + 1)
     f(X)
     reference = weakref.ref(f)
     del f
@@ -163,7 +164,7 @@ def test_a_dropped_function_is_collected():
 
 
 def test_calls_leak_nothing():
-    @sw.jit
+    @strict.jit
     def f(state, x, *, mode):
         state["sum"] = state["sum"] * 1.0
         x += 0.0
@@ -199,13 +200,13 @@ def test_calls_leak_nothing():
     "bad", [np.array([None]), np.array(["a"]), np.ma.array([1.0]), np.datetime64("2020")]
 )
 def test_refusals_name_the_users_line(bad):
-    f = sw.jit(lambda x: x)
+    f = strict.jit(lambda x: x)
     with pytest.raises(sw.TraceError, match=r"test_decorator\.py:\d+: "):
         f([bad])
 
 
 def test_fallback_warns_once_and_compiles_what_it_can():
-    f = sw.jit(lambda x: x + x, fallback=True)
+    f = strict.jit(lambda x: x + x, fallback=True)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for _ in range(2):

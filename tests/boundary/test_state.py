@@ -9,6 +9,7 @@ import types
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from support import strict
 
 import stridewise as sw
 
@@ -49,7 +50,7 @@ def module_of(path):
 @pytest.mark.parametrize("has_source", [True, False])
 def test_globals_are_never_stale(has_source, tmp_path):
     ours, theirs = (module_of(has_source and tmp_path / "user.py") for _ in range(2))
-    f = sw.jit(ours.f)
+    f = strict.jit(ours.f)
 
     def compiles_after(change):
         before = f.cache_info().compiles
@@ -74,7 +75,7 @@ def test_globals_are_never_stale(has_source, tmp_path):
 def test_attributes_of_a_module():
     module = module_of(None)
 
-    @sw.jit
+    @strict.jit
     def f(x):
         module.GAIN = module.GAIN + 1.0
         return module.helper(x)
@@ -90,7 +91,7 @@ def test_cells_are_read_and_written():
         nonlocal total
         total += amount
 
-    @sw.jit
+    @strict.jit
     def f(amount):
         add(amount)
         return total
@@ -101,7 +102,7 @@ def test_cells_are_read_and_written():
 
 
 def test_new_closures_and_partials_do_not_recompile():
-    f = sw.jit(lambda one, other, x: one(other(x)))
+    f = strict.jit(lambda one, other, x: one(other(x)))
 
     def shifted(x, by):
         return x + by
@@ -157,7 +158,7 @@ def advance(body, force):
 
 @pytest.mark.parametrize("kind", [Body, Rocket])
 def test_objects_behave_as_themselves(kind):
-    f = sw.jit(advance)
+    f = strict.jit(advance)
     for mass in (2.0, 4.0):
         ours, theirs = kind(X.copy(), mass), kind(X.copy(), mass)
         ours.labels = theirs.labels = np.array(["never read"])
@@ -170,7 +171,7 @@ def test_objects_behave_as_themselves(kind):
 
 
 def test_class_attributes_and_methods_may_change(monkeypatch):
-    f = sw.jit(lambda body: body.push(1.0))
+    f = strict.jit(lambda body: body.push(1.0))
     body = Body(np.zeros(1))
     f(body)
     monkeypatch.setattr(Body, "drag", 0.25)
@@ -188,7 +189,7 @@ class Frozen:
 
 
 def test_frozen_objects_slots_and_namespaces():
-    @sw.jit(backend="reference")
+    @strict.jit(backend="reference")
     def f(frozen, space):
         space.total = space.inner.b + frozen.value
         del space.spare
@@ -199,7 +200,7 @@ def test_frozen_objects_slots_and_namespaces():
     assert repr(f(Frozen(1.5), space)) == repr((Frozen(3.0), Frozen(1.5), vars(inner)))
     assert vars(space) == {"inner": inner, "total": 3.5}
 
-    @sw.jit
+    @strict.jit
     def thaw(frozen):
         frozen.value = 0.0
 
@@ -208,7 +209,7 @@ def test_frozen_objects_slots_and_namespaces():
 
 
 def test_attributes_swap():
-    @sw.jit
+    @strict.jit
     def f(grid):
         grid.new[1:] = grid.old[:-1]
         grid.old, grid.new = grid.new, grid.old
@@ -226,7 +227,7 @@ def test_an_exception_carries_this_calls_values():
             super().__init__(step)
             self.residual = residual
 
-    @sw.jit
+    @strict.jit
     def f(residual):
         raise DivergedError("last", residual * 2.0)
 
@@ -239,7 +240,7 @@ def test_an_exception_carries_this_calls_values():
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
 def test_assignments_before_an_error_in_the_data_are_made(backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(state, *, index):
         state.tries += 1.0
         state.total += state.table[index[0]]
@@ -259,7 +260,7 @@ def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
             state.time += 0.25
             state.history.append(state.time)
 
-    f = sw.jit(run)
+    f = strict.jit(run)
     ours, theirs = (types.SimpleNamespace(x=X, time=0.0, history=[]) for _ in range(2))
     for steps in (1, 30, 0, 40, 2):
         f(ours, steps), run(theirs, steps)
@@ -271,7 +272,7 @@ def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
 def test_what_a_librarys_decorator_wraps_is_not_stale(decorator):
     gain = 2.0
     helper = decorator(lambda: gain)
-    f = sw.jit(eval("lambda x: x * helper()", {"helper": helper}))
+    f = strict.jit(eval("lambda x: x * helper()", {"helper": helper}))
     f(X)
     gain = 3.0
     assert_array_equal(f(X), X * 3)
@@ -292,19 +293,19 @@ def test_a_cached_function_does_not_miss_an_assignment_or_a_write():
 
     for function in (assigns, writes):
         with pytest.raises(sw.TraceError, match="misses a change"):
-            sw.jit(function)(X)
+            strict.jit(function)(X)
     assert (gain, table[0]) == (2, 1)
 
 
 def test_the_environment_is_not_stale(monkeypatch):
-    f = sw.jit(lambda: int(os.environ["LEVEL"]), backend="reference")
+    f = strict.jit(lambda: int(os.environ["LEVEL"]), backend="reference")
     for level in (1, 2):
         monkeypatch.setenv("LEVEL", str(level))
         assert f() == level
 
 
 def test_library_objects_may_be_new_in_each_call():
-    f = sw.jit(lambda rng: rng.normal(size=2))
+    f = strict.jit(lambda rng: rng.normal(size=2))
     for seed in (0, 1):
         ours, theirs = np.random.default_rng(seed), np.random.default_rng(seed)
         assert_array_equal([f(ours), f(ours)], theirs.normal(size=(2, 2)))

@@ -5,6 +5,7 @@ import functools
 import mpmath
 import numpy as np
 import scipy.special
+from support import strict
 
 import stridewise as sw
 
@@ -116,7 +117,7 @@ def largest_errors(dtype, count):
     errors = {}
     for name, (exact, _) in FUNCTIONS.items():
         operands = arguments(name, dtype, count if "erf" not in name else count // MPMATH_SHARE)
-        found = sw.jit(lambda *x, name=name: getattr(sw.hlo, name)(*x))(*operands)
+        found = strict.jit(lambda *x, name=name: getattr(sw.hlo, name)(*x))(*operands)
         errors[name] = ulps(found, exact(*(x.astype(np.longdouble) for x in operands))).max()
     return errors
 
@@ -125,7 +126,7 @@ def largest_errors(dtype, count):
 def swept_error(name, step):
     """The largest error at every `step`th float32, against float64. A second operand is random."""
     exact = getattr(scipy.special, name) if "erf" in name else FUNCTIONS[name][0]
-    compiled, worst = sw.jit(lambda *x: getattr(sw.hlo, name)(*x), dynamic=True), 0
+    compiled, worst = strict.jit(lambda *x: getattr(sw.hlo, name)(*x), dynamic=True), 0
     for first in range(0, 2**32, step << 18):
         x = (
             np.arange(first, min(first + (step << 18), 2**32), step)

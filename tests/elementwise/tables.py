@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+from support import strict
 from support.strategies import DTYPES, special_values
 
 import stridewise as sw
@@ -36,7 +37,7 @@ def apply_all(names, x, y, **options):
             for name in names
         }
 
-    return sw.jit(function, **options)(x, y)
+    return strict.jit(function, **options)(x, y)
 
 
 def spread(number, like):

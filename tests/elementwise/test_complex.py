@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from elementwise.accuracy import HAS_LONG_DOUBLE, between, everywhere, exponents, near
 from elementwise.tables import PRIMITIVES_BY_NAME, apply_all, complex_of, pairs, spread
+from support import strict
 from support.compare import assert_close
 from support.strategies import sample
 
@@ -65,13 +66,13 @@ def test_division_and_magnitude_do_not_overflow_needlessly(real):
 
 
 def test_scalars_multiply_as_pythons_do():
-    multiply = sw.jit(sw.hlo.multiply)
+    multiply = strict.jit(sw.hlo.multiply)
     for z, w in sample((20, 2), np.complex128):
         assert multiply(z, w) == complex(z) * complex(w)
 
 
 def test_constant_whole_powers_are_products():
     z = sample(50, np.complex128)
-    cube = sw.jit(lambda z: sw.hlo.power(z, spread(3, z)))
+    cube = strict.jit(lambda z: sw.hlo.power(z, spread(3, z)))
     assert "math." not in cube.lower(z).text("loops")
     assert_close(cube(z), z**3, 2)

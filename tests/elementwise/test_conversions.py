@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from elementwise.accuracy import everywhere
 from elementwise.tables import BFLOAT16, EVERY_DTYPE, awkward
+from support import strict
 from support.strategies import sample
 
 import stridewise as sw
@@ -24,15 +25,15 @@ def test_conversions_give_the_reference_meaning(source):
         return [sw.hlo.convert(x, target) for target in EVERY_DTYPE]
 
     x = awkward(source)
-    expected = sw.jit(function, backend="reference")(x)
-    for found, wanted in zip(sw.jit(function)(x), expected, strict=True):
+    expected = strict.jit(function, backend="reference")(x)
+    for found, wanted in zip(strict.jit(function)(x), expected, strict=True):
         assert_same_bits(found, wanted)
 
 
 def test_floats_saturate_and_nan_is_zero(backend):
     x = np.array([np.nan, -np.inf, -128.9, -0.9, 127.9, 255.9, 2.0**63, np.inf])
     dtypes = (np.int8, np.uint8, np.int64)
-    found = sw.jit(lambda x: [sw.hlo.convert(x, each) for each in dtypes], backend=backend)(x)
+    found = strict.jit(lambda x: [sw.hlo.convert(x, each) for each in dtypes], backend=backend)(x)
     assert [each.tolist() for each in found] == [
         [0, -128, -128, 0, 127, 127, 127, 127],
         [0, 0, 0, 0, 127, 255, 255, 255],
@@ -48,7 +49,7 @@ def test_narrowing_rounds_once(narrow):
     ties = (low + high) / 2
     even = np.where(np.arange(len(low)) % 2, high, low)
     x = np.stack([np.nextafter(ties, 0), ties, np.nextafter(ties, np.inf)])
-    convert = sw.jit(lambda x: sw.hlo.convert(x, narrow))
+    convert = strict.jit(lambda x: sw.hlo.convert(x, narrow))
     assert_same_bits(convert(x), np.stack([low, even, high]).astype(narrow))
     assert_same_bits(convert(-x), -np.stack([low, even, high]).astype(narrow))
 
@@ -56,16 +57,16 @@ def test_narrowing_rounds_once(narrow):
 def test_large_integers_round_once_to_bfloat16():
     tie = 2**62 + 2**54
     x = np.array([tie - 1, tie, tie + 1, -tie - 1, -tie])
-    found = sw.jit(lambda x: sw.hlo.convert(x, BFLOAT16))(x).astype(float) / 2**62
+    found = strict.jit(lambda x: sw.hlo.convert(x, BFLOAT16))(x).astype(float) / 2**62
     assert found.tolist() == [1, 1, 1 + 2**-7, -1 - 2**-7, -1]
 
 
 @pytest.mark.parametrize(("wide", "narrow"), [("f8", "u1"), ("i4", "f2"), ("c16", "c8")])
 def test_bitcasts_between_widths_keep_the_bytes(wide, narrow):
     x = sample((3, 21), wide)
-    pieces = sw.jit(lambda x: sw.hlo.bitcast_convert(x, narrow))(x)
+    pieces = strict.jit(lambda x: sw.hlo.bitcast_convert(x, narrow))(x)
     assert (pieces.dtype, pieces.shape[:2], pieces.tobytes()) == (narrow, x.shape, x.tobytes())
-    assert_same_bits(sw.jit(lambda x: sw.hlo.bitcast_convert(x, wide))(pieces), x)
+    assert_same_bits(strict.jit(lambda x: sw.hlo.bitcast_convert(x, wide))(pieces), x)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
@@ -73,7 +74,7 @@ def test_reduce_precision_agrees_with_lax(dtype, backend):
     formats = [(5, 10), (8, 7), (4, 3), (2, 0), (3, 60), (11, 52)]
     scattered = everywhere(np.random.default_rng(0), dtype, 300).astype(dtype)
     x = np.concatenate([awkward(dtype), scattered, (np.arange(-99, 99) / 8).astype(dtype)])
-    ours = sw.jit(lambda x: [sw.hlo.reduce_precision(x, *f) for f in formats], backend=backend)
+    ours = strict.jit(lambda x: [sw.hlo.reduce_precision(x, *f) for f in formats], backend=backend)
     with jax.enable_x64():
         expected = jax.jit(lambda x: [jax.lax.reduce_precision(x, *f) for f in formats])(x)
     for found, wanted in zip(ours(x), expected, strict=True):

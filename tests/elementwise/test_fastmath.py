@@ -1,8 +1,7 @@
 import numpy as np
+from support import strict
 from support.compare import assert_close
 from support.strategies import sample
-
-import stridewise as sw
 
 
 def square_less_one(x):
@@ -11,8 +10,8 @@ def square_less_one(x):
 
 def test_only_fastmath_contracts():
     x = np.full(20, 1 + 2.0**-30)
-    assert_close(sw.jit(square_less_one)(x), np.full(20, 2.0**-29))
-    assert_close(sw.jit(square_less_one, fastmath=True)(x), np.full(20, 2.0**-29 + 2.0**-60))
+    assert_close(strict.jit(square_less_one)(x), np.full(20, 2.0**-29))
+    assert_close(strict.jit(square_less_one, fastmath=True)(x), np.full(20, 2.0**-29 + 2.0**-60))
 
 
 def test_fastmath_keeps_math_functions_and_special_values():
@@ -20,7 +19,9 @@ def test_fastmath_keeps_math_functions_and_special_values():
         return np.exp(x), np.sin(x), np.power(abs(x), x), x - x
 
     x = np.append(sample(100) * 30, [np.inf, -np.inf, np.nan])
-    assert_close(np.array(sw.jit(function, fastmath=True)(x)), np.array(sw.jit(function)(x)))
+    assert_close(
+        np.array(strict.jit(function, fastmath=True)(x)), np.array(strict.jit(function)(x))
+    )
 
 
 def test_fastmath_keeps_integer_division_exact():
@@ -28,4 +29,4 @@ def test_fastmath_keeps_integer_division_exact():
         return x // y, (x + y) // y
 
     y = np.arange(1, 150, dtype=np.int16)
-    assert_close(np.array(sw.jit(quotients, fastmath=True)(y * y, y)), np.array([y, y + 1]))
+    assert_close(np.array(strict.jit(quotients, fastmath=True)(y * y, y)), np.array([y, y + 1]))

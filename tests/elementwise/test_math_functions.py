@@ -6,6 +6,7 @@ import pytest
 import scipy.special
 from elementwise.accuracy import FUNCTIONS, HAS_LONG_DOUBLE, everywhere, largest_errors, ulps
 from elementwise.tables import BFLOAT16, apply_all, pairs, spread
+from support import strict
 from support.compare import assert_close
 from support.strategies import sample, special_values
 
@@ -40,7 +41,7 @@ def test_special_values_are_those_of_c(dtype):
 @each_float
 def test_results_that_a_float_can_hold_are_exact(dtype):
     def exactly(name, expected, *operands):
-        found = sw.jit(getattr(sw.hlo, name))(*(np.array(each, dtype) for each in operands))
+        found = strict.jit(getattr(sw.hlo, name))(*(np.array(each, dtype) for each in operands))
         assert_close(found, np.array(expected, dtype), label=name)
 
     info = np.finfo(dtype)
@@ -71,7 +72,7 @@ def test_a_scalar_gets_the_bits_of_a_lane(dtype):
             getattr(sw.hlo, name)(*(a, b)[: 1 + (name in ("power", "atan2"))]) for name in FUNCTIONS
         ]
 
-    compiled = sw.jit(function)
+    compiled = strict.jit(function)
     scalars = np.array([compiled(a, b) for a, b in zip(x, y, strict=True)])
     assert_close(scalars.T, np.array(compiled(x, y)))
 
@@ -85,7 +86,7 @@ def test_constant_powers_are_accurate_without_a_logarithm(dtype):
 
     rng = np.random.default_rng(0)
     x = np.concatenate([special_values(dtype), everywhere(rng, dtype, 5000), sample(5000, dtype)])
-    compiled = sw.jit(powers)
+    compiled = strict.jit(powers)
     assert "powf" not in compiled.lower(x).text("loops")
     for exponent, found in compiled(x).items():
         exact = np.power(x.astype(np.longdouble), np.full(x.shape, exponent, np.longdouble))
@@ -101,7 +102,7 @@ def test_remainders_are_exact(dtype):
     )
     x = np.concatenate([multiples, sample(5000, dtype, 1) * 50, everywhere(rng, dtype, 5000)])
     y = np.concatenate([divisors, divisors, everywhere(rng, dtype, 5000)])
-    assert_close(sw.jit(sw.hlo.remainder)(x, y), np.fmod(x, y))
+    assert_close(strict.jit(sw.hlo.remainder)(x, y), np.fmod(x, y))
 
 
 @pytest.mark.parametrize(
@@ -119,6 +120,6 @@ def test_other_processors_need_no_more_of_a_library(target):
 
     llvmlite.binding.initialize_all_targets()
     llvmlite.binding.initialize_all_asmprinters()
-    text = sw.jit(function).lower(np.ones(64), np.ones(64, BFLOAT16)).text("llvm")
+    text = strict.jit(function).lower(np.ones(64), np.ones(64, BFLOAT16)).text("llvm")
     called = set(re.findall(r"\t(?:callq|bl)\t([a-z_]\w+)", jit.assembly(text, target)))
     assert {name for name in called if not name.startswith(("sw", "main", "_Py"))} == {"sin"}

@@ -15,6 +15,7 @@ from elementwise.tables import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
+from support import strict
 from support.compare import assert_close
 from support.strategies import arrays, laid_out
 
@@ -88,8 +89,8 @@ def test_compare_select_and_clamp_give_the_reference_meaning(dtype):
         return *compared, sw.hlo.select(compared[-1], x, y), sw.hlo.clamp(y[1], x, y)
 
     x, y = pairs(awkward(dtype))
-    expected = sw.jit(function, backend="reference")(x, y)
-    for found, wanted in zip(sw.jit(function)(x, y), expected, strict=True):
+    expected = strict.jit(function, backend="reference")(x, y)
+    for found, wanted in zip(strict.jit(function)(x, y), expected, strict=True):
         assert_close(comparable(found), comparable(wanted))
 
 
@@ -101,8 +102,8 @@ def test_constant_and_scalar_integer_operands(dtype):
         return [each(x, spread(y, x)) for each in functions for y in (*operands, x[0], x[3])]
 
     x = awkward(dtype)
-    expected = sw.jit(function, backend="reference")(x)
-    assert_close(np.array(sw.jit(function)(x)), np.array(expected))
+    expected = strict.jit(function, backend="reference")(x)
+    assert_close(np.array(strict.jit(function)(x)), np.array(expected))
 
 
 @functools.cache
@@ -114,7 +115,7 @@ def with_both(dtype):
     def table(find):
         return lambda *x: {name: find(name)(*x[: PRIMITIVES_BY_NAME[name].arity]) for name in names}
 
-    ours = sw.jit(table(lambda name: getattr(sw.hlo, name)), dynamic=True)
+    ours = strict.jit(table(lambda name: getattr(sw.hlo, name)), dynamic=True)
     return ours, jax.jit(table(lambda name: IN_LAX.get(name) or getattr(lax, name)))
 
 

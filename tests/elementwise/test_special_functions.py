@@ -1,6 +1,7 @@
 import mpmath
 import numpy as np
 import pytest
+from support import strict
 from support.compare import assert_close
 
 import stridewise as sw
@@ -39,7 +40,9 @@ def test_values_agree_with_mpmath(case, dtype):
     operands = [np.array(each, dtype) for each in operands]
     with mpmath.workdps(40):
         expected = [float(exact(*map(float, each)).real) for each in zip(*operands, strict=True)]
-    assert_close(sw.jit(getattr(sw.hlo, name))(*operands), np.array(expected, dtype), ulps, scale)
+    assert_close(
+        strict.jit(getattr(sw.hlo, name))(*operands), np.array(expected, dtype), ulps, scale
+    )
 
 
 INF, NAN = np.inf, np.nan
@@ -61,5 +64,5 @@ INF, NAN = np.inf, np.nan
     ],
 )
 def test_poles_and_limits(name, operands, expected, backend):
-    found = sw.jit(getattr(sw.hlo, name), backend=backend)(*np.array(operands, float))
+    found = strict.jit(getattr(sw.hlo, name), backend=backend)(*np.array(operands, float))
     assert_close(found, np.array(expected, float))

@@ -5,8 +5,7 @@ import copy
 import numpy as np
 import pytest
 from everyday import discrete, linear_algebra, signals, simulation
-
-import stridewise as sw
+from support import strict
 
 PROGRAMS = {
     name.removeprefix("program_"): program
@@ -40,5 +39,5 @@ def assert_agrees(actual, expected):
 def test_results_and_arguments_are_numpys(name):
     function, ours = PROGRAMS[name]()
     theirs = copy.deepcopy(ours)
-    assert_agrees(sw.jit(function)(*ours), function(*theirs))
+    assert_agrees(strict.jit(function)(*ours), function(*theirs))
     assert_agrees(ours, theirs)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+from support import strict
 
 import stridewise as sw
 from stridewise.ir.core import Function
@@ -94,7 +95,10 @@ def outcome(function, call):
 def examine(case):
     """The first fault that the case shows, or None."""
     function = case.function()
-    compiled, is_signed = sw.jit(function, dynamic=case.dynamic), not SIGNLESS.search(case.source)
+    compiled, is_signed = (
+        strict.jit(function, dynamic=case.dynamic),
+        not SIGNLESS.search(case.source),
+    )
     sw.set_num_threads(case.threads)
     joined = []
 

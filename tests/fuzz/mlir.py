@@ -10,6 +10,7 @@ import signal
 import sys
 
 import numpy as np
+from support import strict
 from support.fences import fenced
 
 import stridewise as sw
@@ -51,7 +52,7 @@ def give_up(*_):
 def main(seed, count):
     rng, refused = random.Random(seed), 0
     lowered = [
-        sw.jit(f, dynamic=d).lower(*ARGUMENTS) for f in (moves, loops) for d in (False, True)
+        strict.jit(f, dynamic=d).lower(*ARGUMENTS) for f in (moves, loops) for d in (False, True)
     ]
     texts = [each.text("mhlo") for each in lowered] + [lowered[0].text("stablehlo", generic=True)]
     signal.signal(signal.SIGVTALRM, give_up)

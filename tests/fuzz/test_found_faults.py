@@ -5,6 +5,7 @@ import operator
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -51,7 +52,7 @@ def test_a_row_is_read_before_a_column_that_crosses_it_is_written():
         b[2:, 4] = b[3, 2:]
 
     actual, expected = MATRIX.copy(), MATRIX.copy()
-    sw.jit(cross)(actual)
+    strict.jit(cross)(actual)
     expected[2:, 4] = MATRIX[3, 2:]
     np.testing.assert_array_equal(actual, expected)
 
@@ -66,7 +67,7 @@ def test_an_index_from_the_data_into_an_empty_axis():
             a[b[k], 1] = a[b[k], 0]
 
     check(shuffle, MATRIX[:0], np.zeros(9, int), raises=True)
-    verify(sw.jit(shuffle).lower(MATRIX[:0], np.zeros(9, int))._mhlo)
+    verify(strict.jit(shuffle).lower(MATRIX[:0], np.zeros(9, int))._mhlo)
 
 
 @pytest.mark.parametrize("steps", [2, 3])
@@ -77,7 +78,7 @@ def test_two_results_are_one_array_on_the_paths_where_they_are(steps):
             x, b = b, x
         return b, first
 
-    one, other = sw.jit(exchange)(np.zeros(5), steps)
+    one, other = strict.jit(exchange)(np.zeros(5), steps)
     assert np.shares_memory(one, other) == bool(steps % 2)
 
 
@@ -127,7 +128,7 @@ def test_narrow_elements_get_no_long_masks_where_each_lane_is_a_branch(dtype):
 
     image = np.random.default_rng(0).integers(0, 99, (5, 501, 4)).astype(dtype)
     check(darkest, image, dynamic=True)
-    lowered = sw.jit(darkest, dynamic=True).lower(image)
+    lowered = strict.jit(darkest, dynamic=True).lower(image)
     masks = lower_to_loops(lowered._lhlo, 256).find(vector.MaskedLoad)
     assert max(each.result.type.lanes for each in masks) <= 32
 
@@ -162,7 +163,7 @@ def test_a_rolled_array_is_searched_in_blocks():
 )
 @pytest.mark.parametrize("sizes", [(2, 3, 4), (4, 3, 2)])
 def test_a_symbolic_size_that_is_one_has_no_say_in_the_memory_order(function, sizes):
-    compiled = sw.jit(function, dynamic=True)
+    compiled = strict.jit(function, dynamic=True)
     for n in sizes:
         check(function, *np.arange(2.0 * n**3).reshape(2, n, n, n), compiled=compiled)
 
@@ -185,7 +186,7 @@ def test_a_loop_that_a_guard_shows_never_to_run_may_index_anything():
         for i in range(n - 1, 0, -1):
             a[i] += a[i // 2]
 
-    compiled = sw.jit(fold, dynamic=True)
+    compiled = strict.jit(fold, dynamic=True)
     with verifying():
         for n in (4, 0, 3):
             check(fold, np.ones(n), np.ones((n, 3)), compiled=compiled)
@@ -208,7 +209,7 @@ def test_nothing_is_gathered_from_an_empty_axis(take, dynamic, count):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("key", ["i", ":, i", "i, i", "i, 0", "i, None"])
 def test_indices_lend_their_memory_order_only_to_single_elements(key, dynamic):
-    compiled = sw.jit(pick := eval(f"lambda a, i: a[{key}]"), dynamic=dynamic)
+    compiled = strict.jit(pick := eval(f"lambda a, i: a[{key}]"), dynamic=dynamic)
     indices = np.zeros((3, 2), int).T
     for shape in ((4, 5), (4, 1), (1, 4), (5, 4)):
         check(pick, np.ones(shape), indices, compiled=compiled)
@@ -236,7 +237,9 @@ def test_a_symbolic_size_that_is_one_does_not_move_an_axis_that_is_repeated():
 )
 @pytest.mark.parametrize("source", ["a[2:] + 1", "a[2:]", "a.copy('K')[2:]"])
 def test_a_new_array_that_is_empty_has_no_memory_order(source, form, dynamic):
-    compiled = sw.jit(function := eval(f"lambda a: (lambda x: {form})({source})"), dynamic=dynamic)
+    compiled = strict.jit(
+        function := eval(f"lambda a: (lambda x: {form})({source})"), dynamic=dynamic
+    )
     for length in (4, 2, 5):
         check(function, np.ones((length, 3, 4), order="F"), compiled=compiled)
 
@@ -255,7 +258,7 @@ def test_a_tiny_first_size_does_not_fix_the_memory_order(make, first):
     def both_ways(n):
         return make(n).T + 1, make(n) + 1
 
-    compiled = sw.jit(both_ways)
+    compiled = strict.jit(both_ways)
     for n in (first, 6):
         check(both_ways, n, compiled=compiled)
 
@@ -265,7 +268,7 @@ def test_overlapping_arguments_lend_their_present_memory_order():
         a += 1
         return b + 1
 
-    compiled = sw.jit(bump, dynamic=True)
+    compiled = strict.jit(bump, dynamic=True)
     for view in (lambda x: x[::2], lambda x: x[::2].T, lambda x: x[:, ::2]):
         check(bump, MATRIX, view(MATRIX), compiled=compiled)
 
@@ -283,7 +286,7 @@ def write_masked(a, mask):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("use", [read_masked, write_masked])
 def test_an_empty_axis_of_a_mask_fits_any_axis(use, dynamic):
-    compiled = sw.jit(use, dynamic=dynamic)
+    compiled = strict.jit(use, dynamic=dynamic)
     for shape in [(0,), (5,), (4,), (0, 5), (5, 5), (5, 0), (0, 0), (0, 4), (6, 5)]:
         raises = not set(shape) <= {0, 5}
         check(use, MATRIX, np.ones(shape, bool), compiled=compiled, raises=raises)
@@ -294,7 +297,7 @@ def test_a_mask_that_the_data_leaves_empty_fits_any_axis(use):
     def use_kept(a, flags):
         return use(a, flags[flags > 0] > 1), use(a[0], flags[flags > 0] > 1)
 
-    compiled = sw.jit(use_kept)
+    compiled = strict.jit(use_kept)
     for kept in range(8):
         flags = (np.arange(7) < kept) * (1 + np.arange(7) % 2)
         check(use_kept, MATRIX, flags, compiled=compiled, raises=kept not in (0, 5))
@@ -308,10 +311,10 @@ def test_a_matrix_is_written_through_a_mask_only_if_an_empty_axis_stands_in(dyna
     def write_kept(a, flags):
         write(a, flags[flags > 0] > 1)
 
-    compiled = sw.jit(write, dynamic=dynamic)
+    compiled = strict.jit(write, dynamic=dynamic)
     for shape in [(0, 5), (5, 5), (0, 0), (4, 5)]:
         check(write, MATRIX, np.ones(shape, bool), compiled=compiled, raises=0 not in shape)
-    compiled = sw.jit(write_kept, dynamic=dynamic)
+    compiled = strict.jit(write_kept, dynamic=dynamic)
     for kept in (0, 3, 5):
         check(write_kept, MATRIX[0], 2 * (np.arange(7) < kept), compiled=compiled, raises=kept > 0)
 
@@ -334,7 +337,7 @@ def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic
     def f(a, at, values):
         write(a, at, values)
 
-    compiled = sw.jit(f, dynamic=dynamic)
+    compiled = strict.jit(f, dynamic=dynamic)
     for size in (4, 0):
         for count in (2, 3):
             at, values = np.array([0, 9]), np.ones(count)
@@ -353,7 +356,7 @@ def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic
 def test_a_flat_write_that_raises_writes_nothing(write, count, error):
     a = np.zeros(4)
     with pytest.raises(error):
-        sw.jit(lambda *args: write(*args))(a, np.array([0, 9]), np.ones(count))
+        strict.jit(lambda *args: write(*args))(a, np.array([0, 9]), np.ones(count))
     assert not a.any()
 
 
@@ -370,7 +373,7 @@ def write_crossed(a, rows, columns):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("use", [read_crossed, write_crossed])
 def test_an_index_that_is_broadcast_away_is_not_checked(use, dynamic):
-    compiled = sw.jit(use, dynamic=dynamic)
+    compiled = strict.jit(use, dynamic=dynamic)
     for last_row in (3, 99):
         for kept in (0, 1, 3):
             rows, columns = np.array([-1, last_row]), np.arange(5) * (np.arange(5) <= kept)
@@ -406,7 +409,7 @@ def copy_is_made_for_a_view(a, b):
 
 @pytest.mark.parametrize("f", [copy_is_read_later, copy_is_updated_too, copy_is_made_for_a_view])
 def test_a_write_in_a_branch_stands_after_an_error_though_the_old_contents_are_kept(f):
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for b in ([1, 1], [1, 0], [0, 0]):
         check(f, MATRIX.copy(), np.array(b), compiled=compiled, raises=b == [1, 0])
 
@@ -448,6 +451,6 @@ def idle_branch_before_a_loop(a, b):
     "f", [idle_branch, idle_loop, idle_branch_in_a_loop, idle_branch_before_a_loop]
 )
 def test_a_write_stands_after_an_error_though_the_writes_before_it_were_removed(f, dynamic):
-    compiled = sw.jit(f, dynamic=dynamic)
+    compiled = strict.jit(f, dynamic=dynamic)
     for b in ([1, 1], [1, 0], [0, 0]):
         check(f, MATRIX.copy(), np.array(b), compiled=compiled, raises=b[1] == 0)

@@ -1,9 +1,9 @@
 """A quick run of the fuzzer."""
 
 import pytest
+from support import strict
 from support.processes import run
 
-import stridewise as sw
 from fuzz import planted, thresholds
 from fuzz.checking import examine
 from fuzz.focuses import FOCUSES
@@ -26,7 +26,7 @@ def test_a_focused_program_agrees_with_numpy(focus, seed):
 
 @pytest.mark.parametrize("name", thresholds.LOWERED)
 def test_each_lowered_threshold_exists(name):
-    sw.jit(lambda x: x + 1)(1)
+    strict.jit(lambda x: x + 1)(1)
     assert thresholds.holders(name)
 
 

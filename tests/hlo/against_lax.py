@@ -5,8 +5,7 @@ import ml_dtypes
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-
-import stridewise as sw
+from support import strict
 
 jax.config.update("jax_enable_x64", True)
 
@@ -83,7 +82,7 @@ class Draws:
     def agree(self, ours, theirs, *arrays):
         expected, dynamic = jax.jit(theirs)(*arrays), self.flag()
         for backend in ("cpu", "reference"):
-            assert_same(sw.jit(ours, backend=backend, dynamic=dynamic)(*arrays), expected)
+            assert_same(strict.jit(ours, backend=backend, dynamic=dynamic)(*arrays), expected)
 
 
 def assert_same(found, expected):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hlo.against_lax import assert_same
 from jax import lax
+from support import strict
 
 import stridewise as sw
 from stridewise import hlo
@@ -15,7 +16,7 @@ def everywhere(program, *arrays):
     """The results with no compiler, with static sizes and with symbolic ones."""
     yield program(*arrays)
     for dynamic in (False, True):
-        yield sw.jit(program, dynamic=dynamic)(*arrays)
+        yield strict.jit(program, dynamic=dynamic)(*arrays)
 
 
 def test_elementwise_builders():
@@ -38,7 +39,7 @@ def test_elementwise_builders():
 
 def test_a_python_number_takes_the_type_of_its_peers():
     assert_same(hlo.add(np.int8(3), 4), np.int8(7))
-    assert_same(sw.jit(lambda x, k: hlo.multiply(x, k))(np.float32(3), 0.5), np.float32(1.5))
+    assert_same(strict.jit(lambda x, k: hlo.multiply(x, k))(np.float32(3), 0.5), np.float32(1.5))
 
 
 @pytest.mark.parametrize("index", [0, 1, 2, -1])
@@ -153,7 +154,7 @@ BROKEN = {
 def test_a_broken_constraint_names_the_users_line(constraint, dynamic):
     line = BROKEN[constraint].__code__.co_firstlineno
     with pytest.raises(sw.TraceError, match=rf"test_builders.py:{line}: sw.hlo.*{constraint}"):
-        sw.jit(BROKEN[constraint], dynamic=dynamic)(X.copy())
+        strict.jit(BROKEN[constraint], dynamic=dynamic)(X.copy())
 
 
 RUN_TIME = {
@@ -170,7 +171,7 @@ RUN_TIME = {
 @pytest.mark.parametrize("constraint", RUN_TIME)
 def test_sizes_that_depend_on_data_are_checked_at_run_time(constraint):
     function, bad = RUN_TIME[constraint]
-    program = sw.jit(lambda x, k: function(x, k[0]))
+    program = strict.jit(lambda x, k: function(x, k[0]))
     assert_same(program(X, np.array([4])), function(X, 4))
     with pytest.raises(ValueError, match=f"test_builders.py.*{constraint}"):
         program(X, np.array([bad]))

@@ -3,8 +3,8 @@ import pytest
 from hlo.against_lax import assert_same
 from hlo.test_indexed import put, take
 from hlo.test_reductions import running
+from support import strict
 
-import stridewise as sw
 from stridewise import hlo
 
 X = np.arange(600.0 * 40).reshape(600, 40) % 17
@@ -33,7 +33,7 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_fuses_with_its_neighbours(name):
     program, kernels, buffers = PROGRAMS[name]
-    text = sw.jit(program).lower(X, INDICES).text("lhlo")
+    text = strict.jit(program).lower(X, INDICES).text("lhlo")
     assert (
         text.count("lmhlo.fusion"),
         text.count('memref.alloc"') + text.count("memref.alloc("),
@@ -41,7 +41,7 @@ def test_it_fuses_with_its_neighbours(name):
 
 
 def test_a_gather_is_vectorized():
-    program = sw.jit(lambda x, at: take(x, at) + 1)
+    program = strict.jit(lambda x, at: take(x, at) + 1)
     assert "vector.gather" in program.lower(X.ravel(), INDICES).text("loops")
     assert_same(program(X.ravel(), INDICES), X.ravel()[INDICES] + 1)
 
@@ -59,5 +59,5 @@ def test_updates_in_a_loop_never_copy_the_array():
     for i, row in enumerate(X):
         expected[i] = row + 1
         expected[INDICES[i]] += row
-    assert sw.jit(program).lower(X, INDICES).text("lhlo").count("lmhlo.fusion") == 3
-    assert_same(sw.jit(program)(X, INDICES), expected)
+    assert strict.jit(program).lower(X, INDICES).text("lhlo").count("lmhlo.fusion") == 3
+    assert_same(strict.jit(program)(X, INDICES), expected)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hlo.against_lax import INDEX_DTYPES, NUMBERS, REALS, assert_same, examples
 from jax import lax
+from support import strict
 
 import stridewise as sw
 from stridewise import hlo
@@ -139,20 +140,20 @@ def test_the_last_of_several_updates_wins_and_they_read_the_old_operand(backend)
     x, indices = np.arange(40.0), np.arange(40) * 7 % 30
     expected = [x + 1j, (x + 1j) * 2]
     expected[0][indices], expected[1][indices] = x + 1j, ((x + 1j) * 2)[::-1] + 1
-    assert_same(sw.jit(program, backend=backend)(x, indices), expected)
+    assert_same(strict.jit(program, backend=backend)(x, indices), expected)
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])
 def test_extreme_indices_stay_in_bounds(dtype):
     limits, x = np.iinfo(dtype), np.arange(1.0, 5)
     indices = np.array([limits.max, limits.min, 2**62, 2], dtype)
-    taken, written = sw.jit(lambda x, at: (take(x, at), put(x, at, -x)))(x, indices)
+    taken, written = strict.jit(lambda x, at: (take(x, at), put(x, at, -x)))(x, indices)
     assert_same(taken, x[[3, 0, 3, 2]])
     assert_same(written, np.array([1.0 if limits.min else -2.0, 2, -4, 4]))
 
 
 def test_an_empty_operand_is_never_touched():
-    taken, written = sw.jit(take, dynamic=True), sw.jit(put, dynamic=True)
+    taken, written = strict.jit(take, dynamic=True), strict.jit(put, dynamic=True)
     nothing, indices = np.zeros(0), np.arange(3)
     assert_same(taken(np.ones(4), indices), np.ones(3))
     assert_same(taken(nothing, indices[:0]), nothing)
@@ -180,7 +181,7 @@ def test_long_gathers_and_scatters_on_threads():
         )
 
     assert_same(
-        sw.jit(program)(x, indices), (x[:, indices], x * (1 + np.bincount(indices, None, 700)))
+        strict.jit(program)(x, indices), (x[:, indices], x * (1 + np.bincount(indices, None, 700)))
     )
 
 
@@ -198,4 +199,4 @@ def test_a_scalar_takes_every_update(backend):
             index_vector_dim=1,
         )
 
-    assert_same(sw.jit(program, backend=backend)(np.array(10.0), np.arange(4.0)), 16.0)
+    assert_same(strict.jit(program, backend=backend)(np.array(10.0), np.arange(4.0)), 16.0)

@@ -3,8 +3,8 @@ import functools
 import numpy as np
 from hlo.against_lax import INDEX_DTYPES, NUMBERS, assert_same, examples
 from jax import lax
+from support import strict
 
-import stridewise as sw
 from stridewise import hlo
 
 
@@ -110,12 +110,12 @@ def test_pad(draw):
 
 def test_a_large_pad_writes_each_border():
     x = np.arange(600.0 * 500).reshape(600, 500)
-    found = sw.jit(lambda x: hlo.pad(x, 7.0, (1, 2), (3, 0)))(x)
+    found = strict.jit(lambda x: hlo.pad(x, 7.0, (1, 2), (3, 0)))(x)
     assert_same(found, np.pad(x, ((1, 3), (2, 0)), constant_values=7))
 
 
 def test_extreme_start_indices_are_clamped():
     x = np.arange(6.0)
     starts = np.uint64(2**64 - 1), np.int64(-(2**63)), np.int64(2**63 - 1)
-    found = sw.jit(lambda x, *at: [hlo.dynamic_slice(x, [k], [2]) for k in at])(x, *starts)
+    found = strict.jit(lambda x, *at: [hlo.dynamic_slice(x, [k], [2]) for k in at])(x, *starts)
     assert_same(found, [x[4:], x[:2], x[4:]])

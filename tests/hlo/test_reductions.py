@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from hlo.against_lax import NUMBERS, REALS, assert_same, examples
 from jax import lax
+from support import strict
 
-import stridewise as sw
 from stridewise import hlo
 
 
@@ -97,7 +97,7 @@ def test_windows_as_long_as_the_axis(draw):
 
 def test_long_running_totals_take_linear_time():
     x = np.random.default_rng(0).integers(-9, 9, (3, 400_000))
-    program = sw.jit(lambda x: (running(x, 1, False), running(x, 0, True, hlo.maximum, 2)))
+    program = strict.jit(lambda x: (running(x, 1, False), running(x, 0, True, hlo.maximum, 2)))
     assert "sw.cumulative" in program.lower(x).text("lhlo")
     assert_same(program(x), (x.cumsum(1), np.maximum.accumulate(x[::-1].clip(2))[::-1]))
 
@@ -144,11 +144,11 @@ def test_top_k(draw):
 @pytest.mark.parametrize("k", [1, 120, 190])
 def test_top_k_puts_floats_in_total_order(k):
     x = np.random.default_rng(0).choice([0.0, np.nan, -0.0, np.inf, -np.inf], (3, 200))
-    assert_same(sw.jit(lambda x: hlo.top_k(x, k))(x), lax.top_k(x, k))
+    assert_same(strict.jit(lambda x: hlo.top_k(x, k))(x), lax.top_k(x, k))
 
 
 def test_one_version_sorts_every_length():
-    program = sw.jit(lambda x: hlo.sort(x, lambda a, b: a < b), dynamic=True)
+    program = strict.jit(lambda x: hlo.sort(x, lambda a, b: a < b), dynamic=True)
     for length in [*range(2, 40), 1023, 1024, 1025, 30_000]:
         x = np.random.default_rng(length).random((5, length))
         assert_same(program(x), np.sort(x))
@@ -158,4 +158,4 @@ def test_one_version_sorts_every_length():
 @pytest.mark.parametrize("comparator", [np.not_equal, np.equal, np.less])
 def test_a_sort_permutes_whatever_its_comparator_answers(comparator):
     x = np.random.default_rng(0).choice([1.0, 2.0, math.nan, -3.0], 1001)
-    assert_same(np.sort(sw.jit(lambda x: hlo.sort(x, comparator))(x)), np.sort(x))
+    assert_same(np.sort(strict.jit(lambda x: hlo.sort(x, comparator))(x)), np.sort(x))

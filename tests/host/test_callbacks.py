@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.sparse.linalg import LinearOperator
+from support import strict
 
 import stridewise as sw
 
@@ -129,7 +130,7 @@ def changes_only_what_it_makes(x):
 )
 def test_results_and_effects_are_those_of_python(function):
     outcomes = []
-    for each in (function, sw.jit(function)):
+    for each in (function, strict.jit(function)):
         reset()
         outcomes.append([(each(np.arange(1.0, 4) + k), state()) for k in range(3)])
     assert outcomes[0] == outcomes[1]
@@ -139,7 +140,7 @@ def assert_refused(function, cause):
     reset()
     before, x = state(), np.arange(1.0, 7)
     with pytest.raises(sw.TraceError, match=f"test_callbacks.py:.*{cause}"):
-        sw.jit(function)(x)
+        strict.jit(function)(x)
     assert state() == before
     np.testing.assert_array_equal(x, np.arange(1.0, 7))
 
@@ -157,7 +158,7 @@ class Reader:
         functools.partial(scaled),
         functools.lru_cache(0)(scaled),
         np.vectorize(scaled),
-        sw.jit(scaled),
+        strict.jit(scaled),
         Reader(),
     ],
 )
@@ -282,7 +283,7 @@ def test_callable_object_may_keep_its_argument_and_draw():
         return np.apply_along_axis(Keeper(), 1, x * 2)
 
     outcomes = []
-    for each in (f, sw.jit(f)):
+    for each in (f, strict.jit(f)):
         reset()
         np.random.seed(0)
         outcomes.append([[each(np.full((2, 3), k + 1.0)) for k in range(3)], list(RECENT)])

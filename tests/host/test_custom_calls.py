@@ -6,8 +6,8 @@ import threading
 
 import numpy as np
 import pytest
+from support import strict
 
-import stridewise as sw
 from stridewise import hlo
 from stridewise.ir.builder import Builder
 from stridewise.ir.core import Block
@@ -21,7 +21,7 @@ backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
 def test_python_function_decides_a_size(backend):
     hlo.register_custom_call("above", lambda x, limit: (x[x > limit], np.int32(x.ndim)))
 
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(x, limit):
         kept, rank = hlo.custom_call("above", x.T, limit, results=[((None,), "f8"), ((), "i4")])
         return kept + kept, rank
@@ -37,7 +37,7 @@ def test_kept_operands_stay_valid():
     kept = []
     hlo.register_custom_call("keep", lambda x: kept.append(x[1:]))
 
-    @sw.jit
+    @strict.jit
     def f(x):
         hlo.custom_call("keep", x + x)
 
@@ -59,7 +59,7 @@ def test_kept_operands_stay_valid():
 def test_wrong_results_are_refused(backend, returned, message):
     hlo.register_custom_call("wrong", lambda: returned)
     with pytest.raises(TypeError, match=f"custom call 'wrong' {message}"):
-        sw.jit(lambda: hlo.custom_call("wrong", results=[((3,), "f8")]), backend=backend)()
+        strict.jit(lambda: hlo.custom_call("wrong", results=[((3,), "f8")]), backend=backend)()
 
 
 @backends
@@ -71,7 +71,7 @@ def test_exception_reaches_the_caller_after_earlier_writes(backend):
 
     hlo.register_custom_call("fail", fail)
 
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(x):
         x[0] = 1.0
         hlo.custom_call("fail", x)
@@ -93,7 +93,7 @@ def test_c_function_gets_dense_buffers(backend):
             out[k] = inputs[0][k] * inputs[1][0]
 
     hlo.register_custom_call("scaled", scaled)
-    f = sw.jit(
+    f = strict.jit(
         lambda x, s: hlo.custom_call("scaled", x, s, results=[((3,), "f8")]), backend=backend
     )
     assert f(np.arange(6.0)[::-2], 10.0)[0].tolist() == [50, 30, 10]
@@ -108,7 +108,7 @@ def test_updated_operand_is_a_result():
 
 def test_unknown_target_is_refused_by_name():
     with pytest.raises(Exception, match="unknown custom-call target 'nowhere'"):
-        sw.jit(lambda x: hlo.custom_call("nowhere", x))(np.zeros(1))
+        strict.jit(lambda x: hlo.custom_call("nowhere", x))(np.zeros(1))
 
 
 @pytest.mark.parametrize(("target", "error"), [(0, ValueError), ("abs", TypeError)])
@@ -119,7 +119,7 @@ def test_bad_registration(target, error):
 
 @backends
 def test_feeds_keep_token_order(backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def relay():
         first, token = hlo.infeed(hlo.create_token(), [((2,), "f8")], "relay")
         second, token = hlo.infeed(token, [((2,), "f8")], "relay")
@@ -134,7 +134,7 @@ def test_feeds_keep_token_order(backend):
 
 
 def test_waiting_infeed_can_be_interrupted():
-    wait = sw.jit(lambda: hlo.infeed(hlo.create_token(), [((), "f8")], "idle")[0])
+    wait = strict.jit(lambda: hlo.infeed(hlo.create_token(), [((), "f8")], "idle")[0])
     hlo.infeed_queue("idle").put(1.0)
     assert wait() == 1
     timer = threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))

@@ -12,6 +12,7 @@ import scipy.linalg
 import scipy.sparse
 import scipy.spatial
 import scipy.stats
+from support import strict
 
 import stridewise as sw
 
@@ -37,7 +38,7 @@ def assert_same(found, expected):
 
 def check(function, *calls, **options):
     """Compares the results of each call, and what becomes of its arguments."""
-    compiled = sw.jit(function, **options)
+    compiled = strict.jit(function, **options)
     for args in calls:
         ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
         assert_same([compiled(*ours), ours], [function(*theirs), theirs])
@@ -100,7 +101,7 @@ def test_compiling_draws_nothing_from_the_global_generator():
         )
 
     outcomes = []
-    for function in (f, sw.jit(f)):
+    for function in (f, strict.jit(f)):
         np.random.seed(3)
         random.seed(3)
         outcomes.append([function(X), function(X), np.random.rand()])
@@ -140,7 +141,7 @@ def test_object_that_would_see_a_later_write_is_refused():
 
     check(scaled, (X, True))
     with pytest.raises(sw.TraceError, match="csr_array is used after a write"):
-        sw.jit(scaled)(X, False)
+        strict.jit(scaled)(X, False)
 
 
 def decay(y, t, rate):
@@ -187,7 +188,7 @@ def test_print_happens_on_each_call_only(capsys):
             x += 1
             print("step", i, x, x[0], [x[0], 0.5 * i], sep="|")
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     compiled.lower(np.zeros(2), 2)
     assert not capsys.readouterr().out
     printed = []
@@ -217,14 +218,14 @@ def test_dtype_that_was_seen_last_is_compiled_for():
     def f(a):
         return np.emath.sqrt(a) * 2
 
-    compiled, a = sw.jit(f), abs(X)
+    compiled, a = strict.jit(f), abs(X)
     for _ in range(2):
         assert_same(compiled(a), f(a))
     assert "complex" not in compiled.lower(a).text("mhlo")
 
 
 def test_surprise_after_what_cannot_be_undone_is_an_error():
-    @sw.jit
+    @strict.jit
     def f(a):
         print("started", file=sys.stderr)
         return np.emath.sqrt(a)
@@ -235,7 +236,7 @@ def test_surprise_after_what_cannot_be_undone_is_an_error():
 
 
 def test_error_is_numpys_and_its_traceback_holds_no_lent_memory():
-    @sw.jit
+    @strict.jit
     def f(x, q):
         x[0] = 7.0
         return np.quantile(x * 2, q)
@@ -266,4 +267,4 @@ def test_call_that_suits_no_probe_still_gives_the_answer():
 )
 def test_refusals(function, cause):
     with pytest.raises(sw.TraceError, match=cause):
-        sw.jit(function)(X[0])
+        strict.jit(function)(X[0])

@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pytest
 from scipy import special
-
-import stridewise as sw
+from support import strict
 
 rng = np.random.default_rng(0)
 A, B, C = rng.normal(size=(3, 4, 4))
@@ -31,7 +30,7 @@ def assert_native(compiled, *args):
 
 
 def check(function, *args, **options):
-    compiled = sw.jit(function, **options)
+    compiled = strict.jit(function, **options)
     found, expected = compiled(*args), function(*args)
     assert_same(found, expected)
     assert_native(compiled, *args)
@@ -68,7 +67,7 @@ def test_einsum(options):
 
 
 def test_einsum_of_one_operand_is_a_view():
-    @sw.jit
+    @strict.jit
     def f(a, out):
         np.einsum("ii->i", a)[:] = 0
         np.einsum("ij->i", a, out=out)
@@ -142,13 +141,13 @@ def test_square_matrices(options):
 
 
 def test_solve_has_numpys_bits():
-    np.testing.assert_array_equal(sw.jit(np.linalg.solve)(A, B), np.linalg.solve(A, B))
+    np.testing.assert_array_equal(strict.jit(np.linalg.solve)(A, B), np.linalg.solve(A, B))
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
 @pytest.mark.parametrize("name", ["inv", "cholesky"])
 def test_bad_matrix_raises_after_earlier_writes(name, backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def f(a, log):
         log[0] = np.sqrt(log[0] - 1)  # An invalid operation that is not the matrix's fault.
         getattr(np.linalg, name)(a)
@@ -183,7 +182,7 @@ def test_errors_are_numpys(function):
     with pytest.raises(Exception) as expected:
         function(A)
     with pytest.raises(expected.type):
-        sw.jit(function)(A)
+        strict.jit(function)(A)
 
 
 @everywhere
@@ -218,7 +217,7 @@ def test_long_batches_are_shared_among_threads(dynamic):
     def f(x):
         return np.fft.irfft2(np.fft.rfft2(x)), np.fft.fft(x[:, :, :7]), special.j0(x)
 
-    compiled, x = sw.jit(f, dynamic=dynamic), np.random.default_rng(1).normal(size=(3, 101, 90))
+    compiled, x = strict.jit(f, dynamic=dynamic), np.random.default_rng(1).normal(size=(3, 101, 90))
     for given in (x, x[:0], x[:1, :1]):
         assert_same(compiled(given), f(given))
     assert "ufunc_task" in compiled.lower(x).text("loops")
@@ -238,8 +237,8 @@ def test_special_functions(options):
             special.erfc(a, out=a * 0),
         ]
 
-    found, expected = sw.jit(f, **options)(A, WIDE, INTS), f(A, WIDE, INTS)
+    found, expected = strict.jit(f, **options)(A, WIDE, INTS), f(A, WIDE, INTS)
     for ours, theirs in zip(found, expected, strict=True):
         assert type(ours) is type(theirs)
         np.testing.assert_array_equal(ours, theirs, strict=True)
-    assert_native(sw.jit(f), A, WIDE, INTS)
+    assert_native(strict.jit(f), A, WIDE, INTS)

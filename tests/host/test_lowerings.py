@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 from scipy import stats
+from support import strict
 
-import stridewise as sw
 from stridewise import hlo
 
 jax.config.update("jax_enable_x64", True)
@@ -33,7 +33,7 @@ def strided(shape, dtype, seed=0):
 def check(function, args, expected, dynamic=False, tolerance=1e-11):
     expected = np.asarray(expected)
     for backend in ("cpu", "reference"):
-        found = sw.jit(function, backend=backend, dynamic=dynamic)(*args)
+        found = strict.jit(function, backend=backend, dynamic=dynamic)(*args)
         scale = tolerance * np.abs(expected).max(initial=0)
         np.testing.assert_allclose(found, expected, rtol=0, atol=scale, strict=True)
 
@@ -72,7 +72,7 @@ def test_large_convolution_is_a_matrix_product(layout):
     specs = lax.conv_dimension_numbers(x.shape, w.shape, layout)
     (n, c, *s), (o, i, *k), (m, f, *t) = specs
 
-    @sw.jit
+    @strict.jit
     def convolve(x, w):
         return hlo.convolution(
             x, w, padding=[(1, 1)] * 2, dimension_numbers=(n, c, s, i, o, k, m, f, t)
@@ -98,7 +98,7 @@ def test_fft(kind, shape, count, dynamic):
 
 
 def test_real_fft_of_a_symbolic_length_takes_either_parity():
-    transform = sw.jit(lambda x: hlo.fft(x, "RFFT", x.shape), dynamic=True)
+    transform = strict.jit(lambda x: hlo.fft(x, "RFFT", x.shape), dynamic=True)
     for length in (6, 7):
         x = strided((length,), "f8").copy()
         np.testing.assert_array_equal(transform(x), np.fft.rfft(x), strict=True)
@@ -116,7 +116,7 @@ def test_cholesky(batch, order, lower, dynamic):
 
 
 def test_cholesky_of_an_indefinite_matrix_is_nan():
-    found = sw.jit(lambda a: hlo.cholesky(a, True))(np.stack([-np.eye(2), 4 * np.eye(2)]))
+    found = strict.jit(lambda a: hlo.cholesky(a, True))(np.stack([-np.eye(2), 4 * np.eye(2)]))
     np.testing.assert_array_equal(found, [np.full((2, 2), np.nan), 2 * np.eye(2)])
 
 
@@ -163,14 +163,14 @@ def test_random_bits_are_xlas(algorithm, shape, dtype, counter, dynamic):
         return hlo.rng_bit_generator(algorithm, state, like.shape, dtype)
 
     for backend in ("cpu", "reference"):
-        found = sw.jit(draw, backend=backend, dynamic=dynamic)(state, np.zeros(shape))
+        found = strict.jit(draw, backend=backend, dynamic=dynamic)(state, np.zeros(shape))
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_array_equal(ours, np.asarray(theirs), strict=True)
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
 def test_rng_follows_its_distributions(backend):
-    @sw.jit(backend=backend)
+    @strict.jit(backend=backend)
     def draw(low, high, first, stop):
         return (
             hlo.rng(low, high, (20000,), "UNIFORM"),
@@ -189,5 +189,7 @@ def test_rng_follows_its_distributions(backend):
 
 def test_narrow_uniform_numbers_stay_below_their_bound():
     low, high = np.array([1, 2], ml_dtypes.bfloat16)
-    drawn = sw.jit(lambda a, b: hlo.rng(a, b, (5000,), "UNIFORM"))(np.array(low), np.array(high))
+    drawn = strict.jit(lambda a, b: hlo.rng(a, b, (5000,), "UNIFORM"))(
+        np.array(low), np.array(high)
+    )
     assert drawn.min() == 1 and 1.9 < drawn.max() < 2

@@ -1,7 +1,7 @@
 import pytest
+from support import strict
 from support.compare import check
 
-import stridewise as sw
 from stridewise.ir.dialects import mhlo
 
 
@@ -11,7 +11,7 @@ def agrees(request, monkeypatch):
     monkeypatch.setattr(mhlo.CustomCall, "infer", lambda op: pytest.fail(op.call_target_name))
 
     def check_calls(function, *calls, ulps=0, **options):
-        compiled = sw.jit(function, dynamic=request.param)
+        compiled = strict.jit(function, dynamic=request.param)
         for arguments in calls:
             check(function, *arguments, compiled=compiled, ulps=ulps, scale=1.0, **options)
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-
-import stridewise as sw
+from support import strict
 
 RNG = np.random.default_rng(0)
 CUBE = RNG.normal(size=(4, 5, 6))
@@ -84,7 +83,7 @@ def test_a_masked_update_is_one_select():
     def f(a, b):
         a[b > 0] += np.exp(b[b > 0])
 
-    text = sw.jit(f).lower(MATRIX.copy(), MATRIX).text("lhlo")
+    text = strict.jit(f).lower(MATRIX.copy(), MATRIX).text("lhlo")
     assert "sw.compress" not in text and "scatter" not in text
 
 
@@ -115,4 +114,4 @@ def test_bad_keys_raise_before_any_write(agrees, function, calls):
 
 def test_an_index_error_shows_the_index():
     with pytest.raises(IndexError, match="index -12 is out of bounds for axis 1 with size 9"):
-        sw.jit(lambda a, i: a[:, i])(MATRIX, np.array([3, -12]))
+        strict.jit(lambda a, i: a[:, i])(MATRIX, np.array([3, -12]))

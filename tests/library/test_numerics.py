@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
-
-import stridewise as sw
 
 RNG = np.random.default_rng(3)
 MATRIX = RNG.normal(size=(5, 7))
@@ -138,7 +137,7 @@ def test_sorting_in_place():
         a.sort(axis=0)
 
     got, want = MATRIX.copy(), MATRIX.copy()
-    sw.jit(f)(got)
+    strict.jit(f)(got)
     f(want)
     np.testing.assert_array_equal(got, want)
 
@@ -168,7 +167,7 @@ def test_unique_counts_close_integers_and_sorts_others(dynamic):
     def f(a):
         return np.unique(a), np.unique(a, True, True, True)
 
-    compiled, labels = sw.jit(f, dynamic=dynamic), RNG.integers(-9, 40, (6, 8))
+    compiled, labels = strict.jit(f, dynamic=dynamic), RNG.integers(-9, 40, (6, 8))
     extreme = np.where(labels > 0, 2**63 - 1, -(2**63))
     for a in (labels, labels * 10**12, extreme, labels[:0], BYTES, BYTES.view(np.int8)):
         check(f, a, compiled=compiled)

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-
-import stridewise as sw
+from support import strict
 
 RNG = np.random.default_rng(2)
 MATRIX = RNG.normal(size=(4, 6))
@@ -132,14 +131,16 @@ def test_sizes_that_change_in_a_loop(agrees):
 
 def test_a_returned_diagonal_is_a_read_only_view():
     a = MATRIX.copy()
-    diagonal = sw.jit(np.diagonal)(a)
+    diagonal = strict.jit(np.diagonal)(a)
     assert np.shares_memory(diagonal, a) and not diagonal.flags.writeable
 
 
 @pytest.mark.parametrize(("length", "stride"), [(25, 8), (2, -8), (33, 2**62)])
 def test_as_strided_stays_within_its_array(length, stride):
     with pytest.raises(ValueError, match="outside"):
-        sw.jit(lambda a, k: as_strided(a, k[:1], k[1:]).sum())(MATRIX, np.array([length, stride]))
+        strict.jit(lambda a, k: as_strided(a, k[:1], k[1:]).sum())(
+            MATRIX, np.array([length, stride])
+        )
 
 
 def write_to_diagonal(a):

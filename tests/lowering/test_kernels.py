@@ -4,9 +4,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import counting
+from support import counting, strict
 
-import stridewise as sw
 from stridewise.ir.dialects import lmhlo, scf, vector
 
 MATRIX = np.random.default_rng(0).random((300, 400))
@@ -48,7 +47,7 @@ def test_fused_expression_is_one_kernel_that_allocates_its_result(function, dyna
 
 
 def test_result_is_all_that_a_call_keeps():
-    compiled = sw.jit(softmax)
+    compiled = strict.jit(softmax)
     compiled(MATRIX)
     tracemalloc.start()
     result = compiled(MATRIX)

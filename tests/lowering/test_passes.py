@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from support import counting
+from support import counting, strict
 from support.compare import check
 
-import stridewise as sw
 from stridewise.backends.cpu import jit
 from stridewise.ir.dialects import lmhlo, memref, mhlo, scf
 from stridewise.ir.dialects.searches import Compress
@@ -156,7 +155,7 @@ def test_a_shared_loop_reports_its_first_failure():
     assert stages(look_up, VECTOR, keys)._loops.find(scf.Parallel)
     keys[140, 7], keys[160, 1] = 60_000, 70_000
     with pytest.raises(IndexError, match="60000"):
-        sw.jit(look_up)(VECTOR, keys)
+        strict.jit(look_up)(VECTOR, keys)
 
 
 @pytest.mark.parametrize("steps", [0, 1, 30])
@@ -207,7 +206,7 @@ def test_a_sum_of_products_holds_two_of_them_at_a_time():
 @both_sizes
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "bool"])
 def test_a_long_argmax_finds_the_first_best(dtype, dynamic):
-    search = sw.jit(lambda x: (x.argmax(), x.argmin(), x.max(), x.min()), dynamic=dynamic)
+    search = strict.jit(lambda x: (x.argmax(), x.argmin(), x.max(), x.min()), dynamic=dynamic)
     for length in (5000, 1, 300, 1025):
         x = RNG.integers(-50, 50, length).astype(dtype)
         check(search.__wrapped__, x, compiled=search)
@@ -242,8 +241,8 @@ def test_a_long_program_compiles_each_distinct_loop_once():
 
 def test_a_product_that_streams_its_right_operand_asks_for_it_ahead():
     a, b = np.ones((8, 1000), "f4"), np.ones((1000, 500), "f4")
-    assert "memref.prefetch" in sw.jit(lambda a, b: a @ b).lower(a, b).text("loops")
-    assert "memref.prefetch" not in sw.jit(lambda a, b: a @ b).lower(a, b.copy()[:, :64]).text(
+    assert "memref.prefetch" in strict.jit(lambda a, b: a @ b).lower(a, b).text("loops")
+    assert "memref.prefetch" not in strict.jit(lambda a, b: a @ b).lower(a, b.copy()[:, :64]).text(
         "loops"
     )
     check(lambda a, b: a @ b, a, b)
@@ -251,7 +250,7 @@ def test_a_product_that_streams_its_right_operand_asks_for_it_ahead():
 
 def test_a_loop_that_masks_every_vector_asks_for_memory_ahead(monkeypatch):
     def prefetches(function, x):
-        return len(sw.jit(function).lower(x)._loops.find(memref.Prefetch))
+        return len(strict.jit(function).lower(x)._loops.find(memref.Prefetch))
 
     def heavy(x):
         return np.sin(x) + np.cos(x)
@@ -264,7 +263,7 @@ def test_a_loop_that_masks_every_vector_asks_for_memory_ahead(monkeypatch):
 def test_a_product_of_symbolic_size_calls_blas_only_when_it_is_large(monkeypatch):
     monkeypatch.setattr(products, "SMALLEST_BLAS_PRODUCT", 40**3)
     monkeypatch.setattr(products, "NARROWEST_BLAS_SIDE", 30)
-    product = sw.jit(np.matmul, dynamic=True)
+    product = strict.jit(np.matmul, dynamic=True)
     for m, k, n in [(20, 21, 22), (40, 40, 40), (39, 40, 40), (300, 29, 300), (90, 80, 70)]:
         a, b = RNG.integers(9, size=(m, k)) * 1.0, RNG.integers(9, size=(k, n)) * 1.0
         check(np.matmul, a, b, compiled=product)

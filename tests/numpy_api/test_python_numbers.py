@@ -6,6 +6,7 @@ import operator
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -23,7 +24,7 @@ def test_ints_are_exact_or_overflow(function, backend):
     def program(k):
         return function(k.item(0), k.item(1))
 
-    compiled = sw.jit(program, backend=backend)
+    compiled = strict.jit(program, backend=backend)
     for x, y in itertools.product(INTS, INTS):
         is_growing = function in (operator.lshift, operator.pow)
         if is_growing and (y > 63 or (y < 0 and function is operator.pow)):
@@ -42,7 +43,7 @@ def test_floats(function, backend):
     def program(x, y):
         return function(x, y)
 
-    compiled = sw.jit(program, backend=backend)
+    compiled = strict.jit(program, backend=backend)
     for x, y in itertools.product(FLOATS, FLOATS):
         if function is operator.pow and -math.inf < x < 0 and y % 1 > 0:
             with pytest.raises(ValueError, match="fractional power"):
@@ -55,7 +56,7 @@ def test_ints_and_floats_compare_exactly(backend):
     def program(k, x):
         return k < x, k == x, x <= k, k != x, k > 2**70, k >= 0
 
-    compiled = sw.jit(program, backend=backend)
+    compiled = strict.jit(program, backend=backend)
     for k, x in itertools.product(INTS, FLOATS):
         check(program, k, x, compiled=compiled)
 
@@ -69,7 +70,7 @@ def test_other_operations_and_their_types(backend):
         mixed = z * x, z / k, abs(z), z.real, z.conjugate(), z == k, k + np.int8(1), x.imag
         return bools, ints, floats, mixed, [0] * abs(k), k == "k"
 
-    compiled = sw.jit(program, backend=backend)
+    compiled = strict.jit(program, backend=backend)
     for k, x in [(5, 2.5), (-3, -3.5), (0, 1.0), (1, math.nan), (1, math.inf)]:
         check(program, k, x, 3 - 4j, compiled=compiled, raises=None, ulps=2)
 
@@ -78,7 +79,7 @@ def test_rounding_to_digits_is_of_the_exact_value():
     def program(x):
         return round(x, 0), round(x, 1), round(x, 2), round(x, 15), round(x, 22)
 
-    compiled = sw.jit(program)
+    compiled = strict.jit(program)
     for x in [*FLOATS, *(k / 200 for k in range(-600, 600, 5)), 2.675, -0.05, 5e-324, 1e15 + 0.25]:
         check(program, x, compiled=compiled)
 
@@ -88,7 +89,7 @@ def test_a_product_of_arguments_is_checked_in_later_calls():
         cube = k * k * k
         return x < cube, cube if cube > -(2**63) else 0
 
-    compiled = sw.jit(program)
+    compiled = strict.jit(program)
     for k in (3, -3, 2_000_000):
         check(program, np.array([5, 2**62]), k, compiled=compiled)
     with pytest.raises(OverflowError):
@@ -99,7 +100,7 @@ def test_arithmetic_on_sizes_needs_no_checks():
     def program(x, k):
         return (x.shape[0] - 1) // 2 + k * k, x.size % 3
 
-    lowered = sw.jit(program, dynamic=True).lower(np.ones(4), 3)
+    lowered = strict.jit(program, dynamic=True).lower(np.ones(4), 3)
     assert "sw.check" not in lowered.text("mhlo")
 
 
@@ -109,7 +110,7 @@ def without_source(expression):
 
 def test_a_condition_known_at_entry_becomes_a_guard():
     program = without_source("x * 2 if x.shape[0] > k else -x")
-    compiled = sw.jit(program, dynamic=True)
+    compiled = strict.jit(program, dynamic=True)
     for n, k in itertools.product(range(5), range(4)):
         check(program, np.arange(n), k, compiled=compiled)
     assert compiled.cache_info().compiles == 2
@@ -129,13 +130,13 @@ def test_a_condition_known_at_entry_becomes_a_guard():
 )
 def test_what_cannot_be_known_is_refused_with_its_line(expression):
     with pytest.raises(sw.TraceError, match="<string>:1"):
-        sw.jit(without_source(expression))(np.ones(2), 1)
+        strict.jit(without_source(expression))(np.ones(2), 1)
 
 
 @pytest.mark.parametrize("use", [lambda x: x + 1, np.sum, lambda x: x[0], np.asarray, bool, repr])
 def test_a_tracer_kept_after_its_trace_is_refused(use):
     with pytest.raises(LookupError) as raised:
-        sw.jit(without_source("[x := x * 2, {}[k]]"))(np.ones(1), "missing")
+        strict.jit(without_source("[x := x * 2, {}[k]]"))(np.ones(1), "missing")
     frames = [entry.frame.f_locals for entry in raised.traceback if str(entry.path) == "<string>"]
     with pytest.raises(sw.TraceError, match="after its function had been compiled"):
         use(frames[-1]["x"])

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import strategies
+from support import strategies, strict
 from support.compare import check
 from support.strategies import DTYPES, laid_out, sample
-
-import stridewise as sw
 
 
 def draw_axes(data, rank):
@@ -53,7 +51,7 @@ def test_first_of_equal_extrema_wins_in_any_layout():
     def program(x):
         return x.argmax(), x.argmin(), x.argmax(0), x.argmin(1)
 
-    compiled = sw.jit(program)
+    compiled = strict.jit(program)
     ties = sample((70, 90), "i1").astype("f4")
     with_nans = np.where(sample((70, 90)) > 2, np.nan, ties)
     for x in (ties, with_nans, np.full_like(ties, -np.inf)):
@@ -152,4 +150,4 @@ def test_a_matrix_shared_by_a_stack_makes_one_product():
 
     x, w = sample((3, 20, 30)), sample((30, 30))
     check(program, x, w, ulps=8, scale=30)
-    assert "broadcast_in_dim" not in sw.jit(program).lower(x, w).text("mhlo")
+    assert "broadcast_in_dim" not in strict.jit(program).lower(x, w).text("mhlo")

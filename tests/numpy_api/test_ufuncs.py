@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import strategies
+from support import strategies, strict
 from support.compare import assert_same, check
 from support.strategies import DTYPES, laid_out, sample, special_values
-
-import stridewise as sw
 
 UFUNCS = sorted(
     {u for u in vars(np).values() if isinstance(u, np.ufunc) and not u.signature} - {np.isnat},
@@ -125,7 +123,7 @@ def test_scalars_promote_alike_as_constants_and_as_arguments(scalar):
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u8"])
 def test_python_int_must_fit_except_in_a_comparison(dtype):
     add, less = (lambda x, k: x + k), (lambda x, k: (x < k, k <= x, x == k, x.clip(None, abs(k))))
-    x, adds, compares = special_values(dtype), sw.jit(add), sw.jit(less)
+    x, adds, compares = special_values(dtype), strict.jit(add), strict.jit(less)
     for k in (5, -1, 127, 128, 256, -129, 2**40, -(2**62)):
         check(add, x, k, compiled=adds, raises=None)
         check(less, x, k, compiled=compares)
@@ -193,7 +191,7 @@ def test_bad_operands_raise_as_in_numpy(program):
 
 
 def test_broadcast_error_shows_the_shapes_of_each_call():
-    add = sw.jit(lambda x, y: x + y, dynamic=True)
+    add = strict.jit(lambda x, y: x + y, dynamic=True)
     for n in (3, 4):
         with pytest.raises(ValueError, match=rf"shapes \({n},\) \(7,\)"):
             add(np.ones(n), np.ones(7))
@@ -216,5 +214,5 @@ def test_astype_between_all_dtypes(backend):
 
 
 def test_a_float_that_does_not_fit_an_integer_saturates(backend):
-    convert = sw.jit(lambda x: x.astype(np.int8), backend=backend)
+    convert = strict.jit(lambda x: x.astype(np.int8), backend=backend)
     assert_same(convert(np.array([1e9, -np.inf, np.nan, -2.7])), np.int8([127, -128, 0, -2]))

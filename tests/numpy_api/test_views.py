@@ -8,11 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from support import strategies
+from support import strategies, strict
 from support.compare import check
 from support.strategies import LAYOUTS, laid_out, sample
-
-import stridewise as sw
 
 
 def draw_view(data, array):
@@ -68,7 +66,7 @@ def test_a_reshape_that_is_a_view_for_only_some_sizes(backend):
         row[-1] = 50
         return square, row
 
-    compiled = sw.jit(program, dynamic=True, backend=backend)
+    compiled = strict.jit(program, dynamic=True, backend=backend)
     for shape, layout in itertools.product([(4, 4), (2, 8), (1, 8), (8, 2)], ["padded", "F"]):
         check(program, laid_out(sample(shape), layout), compiled=compiled)
 
@@ -91,7 +89,7 @@ def test_one_version_slices_every_length(backend):
         x[1:-1] += x[2:] - x[:-2]
         return [x[key] for key in keys], [x[key].sum() for key in keys[::7]]
 
-    compiled = sw.jit(program, dynamic=True, backend=backend)
+    compiled = strict.jit(program, dynamic=True, backend=backend)
     for n in (5, 0, 1, 2, 3, 4, 9):
         check(program, np.arange(n) ** 2, compiled=compiled)
     assert compiled.cache_info().compiles == 1
@@ -101,7 +99,7 @@ def test_one_version_serves_every_traced_bound():
     def program(x, i, j):
         return x[i:j] * 2, x[i:j:-2] * 2, x[j:]
 
-    compiled = sw.jit(program, dynamic=True)
+    compiled = strict.jit(program, dynamic=True)
     for n, i, j in itertools.product((6, 0, 1), range(-8, 9), range(-8, 9, 2)):
         check(program, np.arange(n), i, j, compiled=compiled)
     assert compiled.cache_info().compiles == 1
@@ -113,7 +111,7 @@ def test_indices_and_bounds_from_the_data(backend):
         x[k[0]] += 10
         return x[k[0]], x[k[0] : k[1]] * 2, x[k[1] :: k[2]]
 
-    compiled = sw.jit(program, backend=backend)
+    compiled = strict.jit(program, backend=backend)
     far = 2**63 - 1
     for k in itertools.product((0, 4, 5, -1, -5, -6, far, -far - 1), (2, -2, far, -far), (2, 0)):
         check(program, np.arange(5), np.array(k), compiled=compiled, raises=None)
@@ -126,13 +124,13 @@ def test_sizes_from_the_data_broadcast_at_run_time(backend):
         x[: k[0]] = x[k[1] :]
         return total, np.broadcast_to(x[k[1] :], total.shape) + total
 
-    compiled = sw.jit(program, backend=backend)
+    compiled = strict.jit(program, backend=backend)
     for k in itertools.product(range(5), repeat=2):
         check(program, np.arange(4.0), np.array(k), compiled=compiled, raises=None)
 
 
 def test_an_index_known_to_be_in_range_is_not_checked():
-    lookup = sw.jit(lambda table, x, k: (table[x[0]], x[k % 4]))
+    lookup = strict.jit(lambda table, x, k: (table[x[0]], x[k % 4]))
     assert "sw.check" not in lookup.lower(np.ones(256), np.ones(4, "u1"), 9).text("mhlo")
 
 
@@ -207,7 +205,7 @@ def test_assigned_scalars_convert_as_in_numpy(dtype):
         x[0] = 1
         x[1] = value
 
-    compiled = sw.jit(program, backend="reference")
+    compiled = strict.jit(program, backend="reference")
     values = [5, 300, -1, 2.9, -0.5, 300.5, 2.0**63, np.nan, np.inf, 1j, np.int64(300)]
     for value in values:
         check(program, np.zeros(2, dtype), value, compiled=compiled, raises=None)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -13,7 +14,7 @@ X = np.array([3.0, -1.0, 4.0, -1.5, 5.0, 9.0, -2.0, 6.0])
 
 def check_all(function, *calls, **options):
     """One version serves every call."""
-    compiled = sw.jit(function)
+    compiled = strict.jit(function)
     for args in calls:
         check(function, *args, compiled=compiled, raises=None, **options)
     assert compiled.cache_info().compiles == 1
@@ -75,7 +76,7 @@ def test_errors_come_after_the_earlier_writes():
     check_all(f, *((X, t) for t in (0.0, 6.0, -6.0, -1.0, 4.0)))
     x = np.zeros(8)
     with pytest.raises(AssertionError, match="one"):
-        sw.jit(f)(x, 1.0)
+        strict.jit(f)(x, 1.0)
     assert x.sum() == 1
 
 
@@ -86,7 +87,7 @@ class Diverged(Exception):
 
 
 def test_an_error_shows_run_time_values():
-    @sw.jit
+    @strict.jit
     def f(x, limit):
         for i in range(len(x)):
             if x[i] > limit:
@@ -109,7 +110,7 @@ def test_a_variable_that_one_path_leaves_unbound():
             y = x + 1
         return y
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     check(f, X, 1.0, compiled=compiled)
     with pytest.raises(UnboundLocalError, match="'y'"):
         compiled(X, -1.0)
@@ -139,7 +140,7 @@ def test_recursion_on_run_time_values_is_refused():
         return 0 if t < 1 else 1 + halvings(t / 2)
 
     with pytest.raises(sw.TraceError, match=r"test_branches.py:\d+: .*itself"):
-        sw.jit(halvings)(10.0)
+        strict.jit(halvings)(10.0)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,7 @@ def test_a_slice_may_depend_on_the_path(key):
         a[key(k[0])] += 1
         return a[(None if k[0] > 0 else 1) :] * 1
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for k in (0, 1, 2):
         check(f, np.arange(6.0), np.array([k]), compiled=compiled, layout=False)
 
@@ -187,4 +188,4 @@ def listed_set(x):
 )
 def test_what_cannot_leave_a_branch_is_refused_though_it_has_no_name(f):
     with pytest.raises(sw.TraceError, match="a set that was made in a compiled loop or branch"):
-        sw.jit(f)(np.zeros(1))
+        strict.jit(f)(np.zeros(1))

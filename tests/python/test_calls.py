@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -55,7 +56,7 @@ class Doubled(Base):
         return scale * super().__call__(x)
 
 
-@sw.jit
+@strict.jit
 def clipped(value, low=0.0):
     return low if value < low else value
 
@@ -163,7 +164,7 @@ def test_builtins():
             (math.factorial(n), math.fsum(x), n in range(1, 100, 4)),
         )
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for t, n in ((2.5, 9), (-3.75, 2)):
         check(f, X, t, n, compiled=compiled, ulps=4)
 
@@ -172,7 +173,7 @@ def test_math_raises_pythons_errors():
     def f(a, b, c, d):
         return math.log(a) + math.exp(b) + math.pow(c, d) + math.acos(d / 4)
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     good = (2.0, 1.0, 2.0, 0.5)
     for position, value in enumerate((0.0, 1e3, -1.0, 8.0)):
         args = (*good[:position], value, *good[position + 1 :])
@@ -195,7 +196,7 @@ def test_generators():
             total += i * window
         return total
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for limit in (4.5, 100.0):
         check(f, X, limit, compiled=compiled)
 
@@ -218,7 +219,7 @@ def test_try_and_with():
 
 
 def test_print_happens_on_every_call(capsys):
-    @sw.jit
+    @strict.jit
     def f(x):
         for i in range(len(x)):
             if x[i] > 5:
@@ -262,7 +263,7 @@ def defines_a_class(x):
 def test_a_refusal_names_the_line(function, offset, cause):
     line = function.__code__.co_firstlineno + offset
     with pytest.raises(sw.TraceError, match=rf"test_calls.py:{line}: .*{cause}"):
-        sw.jit(function)(X)
+        strict.jit(function)(X)
 
 
 def test_lambdas_on_one_line_are_told_apart():
@@ -283,12 +284,12 @@ def test_a_notebook_cell(monkeypatch):
 def test_without_source_only_operators_are_traced():
     check(eval("lambda x: x * 2"), X)
     with pytest.raises(sw.TraceError, match="source"):
-        sw.jit(eval("lambda x: x if x[0] > 0 else -x"))(X)
+        strict.jit(eval("lambda x: x if x[0] > 0 else -x"))(X)
 
 
 def test_a_draw_without_source_is_refused():
     with pytest.raises(sw.TraceError, match="`random`, and its source"):
-        sw.jit(eval("lambda x: x + np.random.rand()"))(X)
+        strict.jit(eval("lambda x: x + np.random.rand()"))(X)
 
 
 def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):
@@ -305,7 +306,7 @@ def test_cached_arrays_are_never_stale():
     def window(n):
         return np.ones(n)
 
-    @sw.jit
+    @strict.jit
     def apply(x):
         for _ in range(10):
             x = x + window(4)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-
-import stridewise as sw
+from support import strict
 
 
 def windowed(y, window):
@@ -15,7 +14,7 @@ def hanning_frames(y):
 
 @pytest.mark.parametrize(("function", "rest"), [(hanning_frames, ()), (windowed, (np.ones(8),))])
 def test_frames_of_any_length_of_signal_stay_one_loop(function, rest):
-    compiled = sw.jit(function, dynamic=True)
+    compiled = strict.jit(function, dynamic=True)
     for length in (100, 301, 8):
         y = np.arange(float(length))
         np.testing.assert_allclose(compiled(y, *rest), function(y, *rest), rtol=1e-14, strict=True)

@@ -7,9 +7,8 @@ import types
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
-
-import stridewise as sw
 
 PATHS = [np.array(signs) for signs in itertools.product([1, -1], repeat=2)]
 Pair = collections.namedtuple("Pair", "array number")
@@ -75,7 +74,7 @@ def unpacked_after_a_write(a, b, signs):
     ],
 )
 def test_an_operand_stays_the_chosen_array_while_the_others_are_evaluated(f):
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for signs in PATHS:
         check(f, np.arange(4.0), np.arange(4.0) * 3, signs, compiled=compiled, layout=False)
 
@@ -94,14 +93,14 @@ def test_an_operand_stays_the_chosen_array_while_the_others_are_evaluated(f):
     ],
 )
 def test_the_chosen_argument_is_returned_as_itself_in_any_container(wrap, unwrap):
-    f = sw.jit(lambda a, b, signs: wrap(chosen(a, b, signs), signs))
+    f = strict.jit(lambda a, b, signs: wrap(chosen(a, b, signs), signs))
     a, b = np.zeros(4), np.ones(4)
     for signs in PATHS:
         assert unwrap(f(a, b, signs)) is chosen(a, b, signs)
 
 
 def test_the_chosen_argument_is_stored_as_itself():
-    @sw.jit
+    @strict.jit
     def f(state, log, a, b, signs):
         state.best = chosen(a, b, signs)
         log.append(chosen(b, a, signs))
@@ -125,7 +124,7 @@ def test_attributes_that_a_loop_swaps_hold_the_callers_arrays(steps):
         function(grid := types.SimpleNamespace(old=one, new=other), steps)
         return grid.old is one, grid.new is one, grid.old is other, one.tolist(), other.tolist()
 
-    assert outcome(sw.jit(f)) == outcome(f)
+    assert outcome(strict.jit(f)) == outcome(f)
 
 
 def test_what_follows_a_loops_else_is_in_no_branch():
@@ -139,4 +138,4 @@ def test_what_follows_a_loops_else_is_in_no_branch():
         return result, result[::-1]
 
     for signs in PATHS:
-        assert np.shares_memory(*sw.jit(f, dynamic=True)(np.zeros(4), signs))
+        assert np.shares_memory(*strict.jit(f, dynamic=True)(np.zeros(4), signs))

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from support import strict
 
-import stridewise as sw
 from stridewise.testing import check
 
 LAYOUTS = {
@@ -30,7 +30,7 @@ VIEWS_OR_COPIES = {
 
 
 def on_each_path(function, layout, paths, dynamic=False):
-    compiled = sw.jit(function, dynamic=dynamic)
+    compiled = strict.jit(function, dynamic=dynamic)
     for n in (3, 5) if dynamic else (3,):
         for path in paths:
             expected, actual = LAYOUTS[layout](n), LAYOUTS[layout](n)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -10,7 +11,7 @@ SIGNS = (np.array([1.0, -2, 3, 4, -5]), np.array([-1.0, 2, 3]), np.array([1.0]))
 
 
 def check_on_each_path(function):
-    compiled = sw.jit(function)
+    compiled = strict.jit(function)
     for signs in SIGNS:
         check(function, np.arange(6.0), signs, compiled=compiled, layout=False)
 
@@ -143,7 +144,7 @@ def as_a_methods_owner(a, signs):
 )
 def test_a_write_that_a_copy_would_miss_is_refused(f):
     with pytest.raises(sw.TraceError, match=r"[Aa]ppend a copy"):
-        sw.jit(f)(np.arange(6.0), SIGNS[0])
+        strict.jit(f)(np.arange(6.0), SIGNS[0])
 
 
 @pytest.mark.parametrize(
@@ -185,7 +186,7 @@ def test_iterators_go_through_whichever_option_it_was(source):
 
 def test_unpacking_a_number_of_items_that_depends_on_the_path_is_refused():
     with pytest.raises(sw.TraceError, match="how many items are unpacked"):
-        sw.jit(lambda a: [*((a,) if a[0] > 0 else (a, a)), 1])(np.ones(2))
+        strict.jit(lambda a: [*((a,) if a[0] > 0 else (a, a)), 1])(np.ones(2))
 
 
 @pytest.mark.parametrize("item", [lambda a, k: a * k, lambda a, k: a[k], lambda a, k: float(a[k])])

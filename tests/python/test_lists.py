@@ -7,6 +7,7 @@ import heapq
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -24,7 +25,7 @@ def test_appending_in_a_while_loop():
             pairs.append((len(sizes), x[1]))
         return sizes, np.array(states), pairs, np.stack(states, axis=1), np.hstack(states), states
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for limit in (1.1, 3.0, 1e9):
         check(f, X, limit, compiled=compiled, layout=False)
 
@@ -46,7 +47,7 @@ def test_comprehensions_and_reductions():
             {name: len(name) * x[1] for name in ("a", "bc")},
         )
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for n in (3, 9):
         check(f, X, n, compiled=compiled)
 
@@ -151,7 +152,7 @@ def test_an_item_that_is_filled_after_it_is_appended():
 
     check(f, X, 6)
     with pytest.raises(sw.TraceError, match="Fill it before"):
-        sw.jit(f)(X, 6.0)
+        strict.jit(f)(X, 6.0)
 
 
 def test_a_heap():
@@ -184,7 +185,7 @@ def test_appending_an_array_that_changes_later_keeps_pythons_meaning():
 
     check(f, X, 5)
     with pytest.raises(sw.TraceError, match="Append a copy"):
-        sw.jit(f)(X, 5.0)
+        strict.jit(f)(X, 5.0)
 
 
 def test_indexing_errors():
@@ -192,7 +193,7 @@ def test_indexing_errors():
         values = [v for v in x if v > 0]
         return values[k] + (1, 2.5, 4)[int(x[k] * 4)]
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for k in (0, 3, -1, 2, 30):
         check(f, X, k, compiled=compiled, raises=None, layout=False)
 
@@ -225,9 +226,9 @@ def test_objects_are_sorted_by_their_own_comparison(reverse, monkeypatch):
         return [card.name for card in sorted(cards, reverse=reverse)]
 
     monkeypatch.setitem(globals(), "DIRECTION", 1)
-    assert sw.jit(f)() == f()
+    assert strict.jit(f)() == f()
 
 
 def test_sorted_counts_nan_as_the_largest():
-    found = sw.jit(lambda x: sorted([x[0], x[1], x[2]]))(np.array([2.0, np.nan, 1.0]))
+    found = strict.jit(lambda x: sorted([x[0], x[1], x[2]]))(np.array([2.0, np.nan, 1.0]))
     np.testing.assert_array_equal(found, [1, 2, np.nan])

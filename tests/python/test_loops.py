@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 
 import stridewise as sw
@@ -14,7 +15,7 @@ GRID = np.arange(42.0).reshape(6, 7) % 5
 
 
 def check_steps(function, *args, steps=(0, 1, 2, 5), **options):
-    compiled = sw.jit(function, dynamic=True)
+    compiled = strict.jit(function, dynamic=True)
     for count in steps:
         check(function, *args, count, compiled=compiled, raises=None, **options)
     assert compiled.cache_info().compiles == 1
@@ -28,7 +29,7 @@ def test_a_new_step_count_does_not_recompile():
             t += x[1] * i
         return t
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for steps in (500, 0, 1, 7):
         check(f, X, steps, compiled=compiled)
     assert compiled.cache_info().compiles == 1
@@ -44,7 +45,7 @@ def test_the_size_of_the_code_does_not_depend_on_the_trip_count():
                         total += a[i % 6, j % 7] * k
             return total
 
-        return len(sw.jit(f).lower(GRID).text("mhlo").splitlines())
+        return len(strict.jit(f).lower(GRID).text("mhlo").splitlines())
 
     assert lines(100) < 100 and lines(10**6) < 100
 
@@ -65,7 +66,7 @@ def test_a_nest_is_traced_about_once_for_each_level(monkeypatch):
                             total += np.i0(x[i])
         return total
 
-    sw.jit(f).lower(X, 3)
+    strict.jit(f).lower(X, 3)
     assert len(passes) == 6
 
 
@@ -137,7 +138,7 @@ def test_while_loops():
             steps += 1000
         return steps, size
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for n in (27, 1, 6):
         check(f, n, compiled=compiled)
 
@@ -178,7 +179,7 @@ def test_a_variable_first_bound_in_the_loop():
             y = x * i
         return y, i
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     check(f, X, 3, compiled=compiled)
     with pytest.raises(UnboundLocalError):
         compiled(X, 0)
@@ -191,7 +192,7 @@ def test_an_error_in_a_later_iteration_keeps_the_earlier_writes():
             if i == 3 and x[7] > 0 and steps == 6:
                 raise ValueError("three")
 
-    compiled = sw.jit(f)
+    compiled = strict.jit(f)
     for steps in (3, 6, 12):
         check(f, X, steps, compiled=compiled, raises=None)
 
@@ -267,7 +268,7 @@ def test_a_name_that_may_be_any_row_of_an_argument_is_that_row():
 
 def test_an_overlap_that_cannot_be_followed_is_refused():
     with pytest.raises(sw.TraceError, match=r"test_loops.py:\d+: .*shares memory.*copy"):
-        sw.jit(lambda table: best_row(table + 0, 2))(GRID)
+        strict.jit(lambda table: best_row(table + 0, 2))(GRID)
 
 
 @pytest.mark.parametrize("length", [len, lambda x: 8], ids=["symbolic", "constant"])
@@ -313,7 +314,7 @@ def test_parameters_and_objects_from_the_caller():
             particle.move(params["v"], params["dt"])
 
     states = []
-    for function in (f, sw.jit(f)):
+    for function in (f, strict.jit(f)):
         particle, params = Particle(), {"v": np.array([1.0, 2.0]), "dt": 0.5}
         x = particle.x
         for steps in (3, 6):

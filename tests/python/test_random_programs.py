@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from support import strict
 from support.compare import assert_same
 
 import stridewise as sw
@@ -144,7 +145,7 @@ def outcome(function, seed):
 def compare(seed, simple=SIMPLE):
     """False if the program is refused, as one whose overlaps cannot be followed is."""
     function = program(seed, simple)
-    compiled = sw.jit(function)
+    compiled = strict.jit(function)
     try:
         for data in range(8):
             assert_same(outcome(compiled, data), outcome(function, data), label=f"program {seed}")

@@ -6,6 +6,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import strict
 
 import stridewise as sw
 
@@ -35,13 +36,13 @@ USES = {
 @pytest.mark.parametrize("value", VALUES.values(), ids=VALUES)
 def test_a_value_that_library_code_would_misjudge_is_refused(value, use):
     with pytest.raises(sw.TraceError, match="compares, hashes or tests"):
-        sw.jit(lambda x: use(value(x), value(x)))(np.ones(1))
+        strict.jit(lambda x: use(value(x), value(x)))(np.ones(1))
 
 
 @pytest.mark.parametrize("f", [lambda x: f"{int(x[0])}" == "1", lambda x: range(int(x[0])) != ()])
 def test_comparing_a_string_or_range_of_run_time_values_is_refused(f):
     with pytest.raises(sw.TraceError, match="compares, hashes or tests"):
-        sw.jit(f)(np.ones(1))
+        strict.jit(f)(np.ones(1))
 
 
 def test_a_string_of_run_time_values_is_a_string():
@@ -49,9 +50,9 @@ def test_a_string_of_run_time_values_is_a_string():
         text = f"{x[0]}"
         return isinstance(text, str), type(text) is str, hasattr(text, "upper"), np.isscalar(text)
 
-    assert sw.jit(f)(np.ones(1)) == (True, True, True, True)
+    assert strict.jit(f)(np.ones(1)) == (True, True, True, True)
 
 
 def test_asdict_gives_whichever_option_it_was():
-    f = sw.jit(lambda x: dataclasses.asdict(Box("some" if x[0] > 0 else None)))
+    f = strict.jit(lambda x: dataclasses.asdict(Box("some" if x[0] > 0 else None)))
     assert [f(np.ones(1)), f(np.zeros(1))] == [{"item": "some"}, {"item": None}]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-import stridewise as sw
 from stridewise.testing._compare import Comparison, Outcome
 from stridewise.testing._memory import twin
+
+from . import strict
 
 __all__ = ["assert_close", "assert_same", "check", "twin", "with_jax"]
 
@@ -24,7 +25,7 @@ def check(function, *args, compiled=None, ulps=0, scale=0.0, layout=True, raises
     `sw.jit`, unless `compiled` is given. Gives the compiled function's result or exception.
     """
     expected = Outcome.of(function, args)
-    actual = Outcome.of(compiled or sw.jit(function, **options), args)
+    actual = Outcome.of(compiled or strict.jit(function, **options), args)
     if expected.error and raises is False:
         raise expected.error
     assert raises in (None, expected.error is not None), "NumPy did not raise"

@@ -5,11 +5,11 @@ import tracemalloc
 from collections import Counter
 from dataclasses import dataclass
 
-import stridewise as sw
 from stridewise.ir.dialects import lmhlo, memref, scf
 from stridewise.ir.sizes import estimate
 from stridewise.lowering.buffers import buffer_under
 
+from . import strict
 from .compare import check, twin
 
 
@@ -33,7 +33,7 @@ class Counts:
 
 def lowered(function, *arguments, ulps=0, scale=0.0, **options):
     """The stages of a function, once its results have been checked against NumPy's."""
-    compiled = sw.jit(function, **options)
+    compiled = strict.jit(function, **options)
     check(function, *arguments, compiled=compiled, ulps=ulps, scale=scale)
     return compiled.lower(*arguments)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from numpy import tanh
+from support import strict
 
 import stridewise as sw
 from stridewise.ir.text import parse, to_text
@@ -28,7 +29,7 @@ def layer(x, w):
 
 
 def reference(function):
-    return sw.jit(function, backend="reference")
+    return strict.jit(function, backend="reference")
 
 
 @pytest.fixture
@@ -132,7 +133,7 @@ def test_what_cannot_be_checked_is_no_pass():
     with pytest.raises(ValueError, match="every call raised, so nothing was compared"):
         check(reference(lambda x: x[7]), arrays((2,)), examples=2)
     with pytest.raises(sw.TraceError):
-        check(sw.jit(lambda x: x, fallback=True), np.array(["text"]))
+        check(strict.jit(lambda x: x, fallback=True), np.array(["text"]))
     with pytest.raises(ValueError, match="against must be one of"):
         check(write, np.ones(2), against="torch")
 

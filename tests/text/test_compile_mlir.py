@@ -4,6 +4,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from support import strict
 
 import stridewise as sw
 from stridewise import hlo
@@ -51,7 +52,7 @@ def test_any_strides_and_any_kind_of_scalar_are_accepted(affine):
 
 
 def test_it_can_be_part_of_a_jitted_function(affine):
-    np.testing.assert_array_equal(sw.jit(lambda x: affine(x + 1, 3.0)[0])(X), 9 * (X + 1).T[0])
+    np.testing.assert_array_equal(strict.jit(lambda x: affine(x + 1, 3.0)[0])(X), 9 * (X + 1).T[0])
 
 
 @pytest.mark.parametrize(
@@ -121,13 +122,13 @@ def test_only_a_string_is_text():
 
 def test_without_jax_our_own_text_compiles_and_the_rest_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
-    lowered = sw.jit(lambda x: x[:, 1:].T.sum(axis=0) > 4).lower(X)
+    lowered = strict.jit(lambda x: x[:, 1:].T.sum(axis=0) > 4).lower(X)
     for stage in ("mhlo", "stablehlo"):
         assert sw.compile_mlir(lowered.text(stage))(X).tolist() == [False, True]
     needing_jax = [
         lambda: sw.compile_mlir(AFFINE),
         lambda: sw.from_jax(abs),
-        lambda: sw.jit(abs, backend="xla")(X),
+        lambda: strict.jit(abs, backend="xla")(X),
     ]
     for attempt in needing_jax:
         with pytest.raises(ImportError, match=r"pip install 'stridewise\[jax\]'"):
@@ -274,13 +275,13 @@ def test_a_claim_to_write_in_place_does_not_change_an_argument():
         x[0] = 0
 
     x = np.ones(3)
-    text = sw.jit(clear).lower(x).text("mhlo")
+    text = strict.jit(clear).lower(x).text("mhlo")
     assert "sw.in_place" in text
     assert sw.compile_mlir(text)(x).tolist() == [0, 1, 1] and x.all()
 
 
 def test_checks_in_our_own_text_still_raise():
-    compiled = sw.compile_mlir(sw.jit(lambda x, i: x[i]).lower(X, np.int64(0)).text("mhlo"))
+    compiled = sw.compile_mlir(strict.jit(lambda x, i: x[i]).lower(X, np.int64(0)).text("mhlo"))
     np.testing.assert_array_equal(compiled(X, -1), X[-1])
     with pytest.raises(IndexError, match="index 2 is out of bounds"):
         compiled(X, 2)

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from support import strict
 from text.outside import verify_with_mlir_opt
 
 import stridewise as sw
@@ -49,7 +50,7 @@ def run_natively(function, *arrays):
     ],
 )
 def test_compare_becomes_arith_in_all_six_directions(values, dtype, op, predicates):
-    compiled = sw.jit(lambda x, y: tuple(hlo.compare(x, y, name.upper()) for name in RELATIONS))
+    compiled = strict.jit(lambda x, y: tuple(hlo.compare(x, y, name.upper()) for name in RELATIONS))
     x, y = (each.ravel() for each in np.meshgrid(*[np.array(values, dtype)] * 2))
     lowered = compiled.lower(x, y)
 
@@ -137,7 +138,7 @@ def test_slices_become_subviews_and_a_write_in_place():
     def shift(a, b):
         a[1:, ::2] = b[:-1, 1::2] * 2
 
-    compiled, (a, b) = sw.jit(shift), np.arange(48.0).reshape(2, 4, 6)
+    compiled, (a, b) = strict.jit(shift), np.arange(48.0).reshape(2, 4, 6)
     before, after = (compiled.lower(a, b).text(stage) for stage in ("mhlo", "lhlo"))
     assert "tensor.extract_slice" in before and "tensor.insert_slice" in before
     assert "memref.subview %arg0[1, 0][3, 3][1, 2]" in after
@@ -155,7 +156,7 @@ def test_transposes_reversals_and_broadcasts_are_casts(dynamic, cast):
     def function(x):
         return x[::-1].T + x[:, 0]
 
-    compiled, x = sw.jit(function, dynamic=dynamic), np.arange(35.0).reshape(5, 7)
+    compiled, x = strict.jit(function, dynamic=dynamic), np.arange(35.0).reshape(5, 7)
     text = compiled.lower(x).text("lhlo")
     assert f"lmhlo.{cast}_memref_cast" in text and text.count("memref.alloc") == 1
     np.testing.assert_array_equal(compiled(x), function(x), strict=True)
@@ -276,7 +277,7 @@ def test_a_numpy_reshape_takes_that_path(dynamic):
     def function(x):
         return x.reshape(-1, 2, x.shape[1]).sum(axis=1)
 
-    compiled, x = sw.jit(function, dynamic=dynamic), np.arange(48.0).reshape(8, 6)
+    compiled, x = strict.jit(function, dynamic=dynamic), np.arange(48.0).reshape(8, 6)
     loops, expanded = (compiled.lower(x).text(stage) for stage in ("loops", "memref"))
     assert "memref.reshape" in loops and "memref.reshape" not in expanded
     assert expanded.count("memref.reinterpret_cast") > loops.count("memref.reinterpret_cast")

@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 import pytest
+from support import strict
 from text.outside import verify_with_jaxlib, verify_with_mlir_opt
 
 import stridewise as sw
@@ -142,7 +143,7 @@ def lowered(program, dynamic):
         np.repeat(each, 2, axis=0)[::2] if dynamic and np.ndim(each) == 2 else each
         for each in copy.deepcopy(PROGRAMS[program])
     ]
-    return sw.jit(program, dynamic=dynamic).lower(*arguments)
+    return strict.jit(program, dynamic=dynamic).lower(*arguments)
 
 
 def assert_means_the_same(program, results):
@@ -207,7 +208,7 @@ def test_the_export_refuses_what_xla_cannot_run(program, cause):
 
 
 def test_an_index_argument_stays_an_argument_of_the_export():
-    text = sw.jit(lambda x, row: x[row] * 2).lower(X, 1).text("stablehlo")
+    text = strict.jit(lambda x, row: x[row] * 2).lower(X, 1).text("stablehlo")
     np.testing.assert_array_equal(xla.load(text)(X, np.array(4)), [X[4] * 2])
 
 
@@ -216,11 +217,11 @@ def test_arguments_that_overlap_are_exported_as_views_of_one_array():
         target += source
 
     x = np.arange(9.0)
-    lowered = sw.jit(shift, dynamic=True).lower(x[2::2], x[:4])
+    lowered = strict.jit(shift, dynamic=True).lower(x[2::2], x[:4])
     verify_with_jaxlib(text := lowered.text("mhlo"))
     assert to_text(parse(text)) == text
     verify_with_jaxlib(lowered.text("stablehlo"))
-    sw.jit(shift, backend="xla")(x[2::2], x[:4])
+    strict.jit(shift, backend="xla")(x[2::2], x[:4])
     assert x.tolist() == [0, 1, 2, 3, 5, 5, 8, 7, 11]
 
 
@@ -228,7 +229,7 @@ def test_a_result_that_only_python_can_choose_is_its_options_and_a_tag():
     def function(x):
         return x[0] if x[0, 0] > 0 else x[1, 1]
 
-    compiled = sw.compile_mlir(sw.jit(function).lower(X).text("mhlo"))
+    compiled = sw.compile_mlir(strict.jit(function).lower(X).text("mhlo"))
     outcomes = [compiled(x) for x in (X, -X)]
     assert [len(each) for each in outcomes] == [3, 3]
     assert outcomes[0][-1] != outcomes[1][-1]
@@ -251,6 +252,6 @@ def test_a_function_name_stays_text():
         return -x
 
     function.__name__ = 'a" { \\ \n é'
-    text = sw.jit(function).lower(X).text("mhlo")
+    text = strict.jit(function).lower(X).text("mhlo")
     verify_with_jaxlib(text)
     assert parse(text).name == function.__name__

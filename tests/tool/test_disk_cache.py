@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import llvmlite
 import numpy as np
 import pytest
+from support import strict
 from support.compare import check
 from support.processes import run_script
 
-import stridewise as sw
 from stridewise import _cache, _disk
 from stridewise.backends.cpu import jit
 
@@ -20,7 +20,7 @@ AXIS = 0
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    sw.jit(lambda x: -x)(X)
+    strict.jit(lambda x: -x)(X)
     monkeypatch.setenv("STRIDEWISE_CACHE", "1")
     monkeypatch.setenv("STRIDEWISE_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"

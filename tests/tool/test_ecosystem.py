@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import xarray
 from scipy import integrate, optimize
+from support import strict
 from support.processes import run_script
 
-import stridewise as sw
 from stridewise.backends.cpu import cores
 
 
@@ -27,7 +27,7 @@ class OnlyDLPack:
         return self.values.__dlpack_device__()
 
 
-@sw.jit
+@strict.jit
 def doubled(x):
     x *= 2
     return x[1:]
@@ -48,7 +48,7 @@ def test_other_arrays_are_written_where_they_lie(tmp_path):
 
 
 def test_a_jax_array_is_read_where_it_lies():
-    tail, x = sw.jit(lambda x: (x[1:], x.sum())), jnp.arange(4.0)
+    tail, x = strict.jit(lambda x: (x[1:], x.sum())), jnp.arange(4.0)
     assert tail(x)[0].ctypes.data == x.unsafe_buffer_pointer() + x.dtype.itemsize
     assert (tail(x + 1)[1], tail.cache_info().compiles) == (10, 1)
     with pytest.raises(ValueError, match="read-only"):
@@ -56,23 +56,23 @@ def test_a_jax_array_is_read_where_it_lies():
 
 
 def test_a_buffer_can_still_be_given_to_numpy():
-    total = sw.jit(lambda raw: np.frombuffer(raw, np.uint8).sum())
+    total = strict.jit(lambda raw: np.frombuffer(raw, np.uint8).sum())
     assert [total(kind(b"\1\2\3")) for kind in (bytes, memoryview)] == [6, 6]
 
 
 def test_scipy_and_xarray_call_jitted_functions():
-    @sw.jit
+    @strict.jit
     def bowl(x, centre):
         return ((x - centre) ** 2).sum()
 
     np.testing.assert_allclose(optimize.minimize(bowl, np.zeros(3), (2.0,)).x, 2, atol=1e-5)
-    swing = sw.jit(lambda t, y: np.array([y[1], -y[0]]))
+    swing = strict.jit(lambda t, y: np.array([y[1], -y[0]]))
     path = integrate.solve_ivp(swing, (0, np.pi), [1.0, 0.0], rtol=1e-9, atol=1e-9)
     np.testing.assert_allclose(path.y[:, -1], [-1, 0], atol=1e-6)
     assert max(bowl.cache_info().compiles, swing.cache_info().compiles) <= 2
 
     field = xarray.DataArray(np.arange(6.0).reshape(2, 3), dims=("x", "y"))
-    norms = sw.jit(lambda v: np.sqrt((v * v).sum(axis=-1)))
+    norms = strict.jit(lambda v: np.sqrt((v * v).sum(axis=-1)))
     found = xarray.apply_ufunc(norms, field, input_core_dims=[["x"]])
     xarray.testing.assert_allclose(found, np.sqrt((field * field).sum("x")))
 
@@ -81,7 +81,7 @@ def test_a_function_pickles_by_name_or_else_by_value():
     assert pickle.loads(pickle.dumps(doubled)) is doubled
     scale = 3.0
 
-    @sw.jit(dynamic=True)
+    @strict.jit(dynamic=True)
     def power(x, count):
         return scale * x if count is None else power(x, None) * x
 
@@ -93,7 +93,7 @@ def test_a_function_pickles_by_name_or_else_by_value():
 
 
 def test_joblib_workers_get_a_lambda():
-    square = sw.jit(lambda x: (x * x).sum())
+    square = strict.jit(lambda x: (x * x).sum())
     assert joblib.Parallel(2)(joblib.delayed(square)(np.ones(n)) for n in (3, 4)) == [3, 4]
 
 

@@ -9,8 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-
-import stridewise as sw
+from support import strict
 
 MATRIX = np.random.default_rng(0).random((400, 400))
 MODE = "fast"
@@ -30,7 +29,7 @@ def entry(text, title):
 
 def test_it_names_kernels_temporaries_and_host_calls_by_their_lines():
     u = MATRIX.copy()
-    compiled = sw.jit(simulate)
+    compiled = strict.jit(simulate)
     text = str(compiled.explain(u, 3))
     assert re.search(r"float64\[399, 400\]; vectorized, .*; threaded", entry(text, "Kernel 1"))
     assert "weights = np.exp(-u)" in entry(text, "Kernel 1")
@@ -46,7 +45,7 @@ def test_it_names_kernels_temporaries_and_host_calls_by_their_lines():
 
 def test_a_copied_argument_and_a_method_are_explained():
     class Model:
-        @sw.jit
+        @strict.jit
         def step(self, x):
             return x + 1
 
@@ -54,7 +53,7 @@ def test_a_copied_argument_and_a_method_are_explained():
 
 
 def test_each_recompilation_has_its_guard(monkeypatch):
-    @sw.jit
+    @strict.jit
     def f(x, options):
         return x * 2 if MODE == "fast" and options["on"] and len(x) > 2 else x + 0
 
@@ -73,7 +72,7 @@ def test_each_recompilation_has_its_guard(monkeypatch):
 
 
 def test_a_function_that_keeps_recompiling_warns_once():
-    f = sw.jit(lambda x, name: x + len(name))
+    f = strict.jit(lambda x, name: x + len(name))
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert [f(1, "a" * k) for k in range(20)] == list(range(1, 21))
     (warning,) = caught
@@ -104,7 +103,7 @@ def test_choosing_a_line_in_a_browser_marks_its_ops(tmp_path):
     if not (browser := shutil.which("chromium")) and not os.environ.get("CI"):
         pytest.skip("needs chromium")
     (source := tmp_path / '<b>"work".py').write_text(HOSTILE)
-    explanation = sw.jit(runpy.run_path(str(source))["f"]).explain(MATRIX)
+    explanation = strict.jit(runpy.run_path(str(source))["f"]).explain(MATRIX)
     explanation.save(page := tmp_path / "page.html")
     saved = page.read_text()
     assert html.unescape(re.search(r'srcdoc="([^"]*)"', explanation._repr_html_())[1]) == saved
