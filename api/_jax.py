@@ -13,8 +13,8 @@ from ._mlir import always_compiled
 from .ir.dialects import mhlo
 from .ir.sizes import all_static
 from .ir.types import element_of
+from .tracer.arrays.values import Traced, TracedNumber, as_array, new_array
 from .tracer.context import current_trace
-from .tracer.values import Traced, TracedNumber, as_array, new_array
 
 _PASSED_AS_THEY_ARE = {np.ndarray, int, float, complex}
 

@@ -14,8 +14,8 @@ from .ir.text.module import Module
 from .ir.text.reader import SizeMismatch
 from .ir.text.tree import Node, TextType, leaves, nested
 from .ir.types import Tensor
+from .tracer.arrays.values import TracedArray, TracedNumber, as_array, new_array
 from .tracer.context import current_trace
-from .tracer.values import TracedArray, TracedNumber, as_array, new_array
 
 # The kinds of element that a Python scalar may be passed as.
 _KINDS = {bool: "biufc", int: "iufc", float: "fc", complex: "c"}

@@ -13,6 +13,7 @@ from ..ir.core import Block, Function, Value, VerifyError
 from ..ir.dialects import mhlo, tensor
 from ..ir.rewrite import Rules
 from . import capture, host_calls, library, linalg, numpy, python  # noqa: F401  (they register)
+from .arrays.values import python_int
 from .capture import Recipe, World
 from .capture.kinds import is_value
 from .capture.number_lists import expand
@@ -23,7 +24,6 @@ from .inputs import Group, Inputs
 from .outputs import Outputs
 from .places import Place
 from .restart import with_restarts
-from .values import python_int
 
 _finishing = Rules()
 

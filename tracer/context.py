@@ -16,7 +16,7 @@ from .errors import refusal, user_location
 from .facts import SizeFacts
 
 if TYPE_CHECKING:
-    from .values import TracedArray
+    from .arrays.values import TracedArray
 
 T = TypeVar("T")
 

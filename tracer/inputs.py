@@ -16,14 +16,14 @@ from ..ir.records import entity
 from ..ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, Sizes, Symbol
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
+from .arrays.values import Origin, Storage, Traced, TracedArray, TracedNumber, compilable, new_array
+from .arrays.views import Strided, View
 from .context import Trace
 from .errors import refusal
 from .history import History
 from .places import Path, Place
 from .restart import Restart, is_marked, restart
 from .strides import axis_order, has_distinct_elements, input_layout
-from .values import Origin, Storage, Traced, TracedArray, TracedNumber, compilable, new_array
-from .views import Strided, View
 
 # An int in this range can be a size, and a product of two cannot overflow.
 _SMALL_INTS = range(-(2**31), 2**31)

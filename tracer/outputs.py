@@ -16,12 +16,12 @@ from ..ir.dialects import tensor
 from ..ir.layouts import inverse
 from ..ir.sizes import minimum, product, symbols_in
 from ..ir.types import Array
+from .arrays.values import Storage, Traced, TracedArray
 from .capture import NumberList, Recipe, World
 from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_plain_class, is_value
 from .capture.namespaces import own_attributes
 from .errors import refusal
 from .memory import view_of_original
-from .values import Storage, Traced, TracedArray
 
 
 @functools.singledispatch

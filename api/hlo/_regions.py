@@ -10,8 +10,8 @@ from ..ir.dialects import arith, mhlo, tensor
 from ..ir.dialects.bases import Pointwise
 from ..ir.rewrite import remove_dead_code
 from ..ir.types import Tensor
+from ..tracer.arrays.values import TracedArray, new_array
 from ..tracer.context import current_trace
-from ..tracer.values import TracedArray, new_array
 from ._building import fitted, several, value
 
 Region = Callable[..., Any]

@@ -20,9 +20,9 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.types import Array
+from ..arrays.values import TracedArray, python_int
 from ..errors import refusal
 from ..places import Place
-from ..values import TracedArray, python_int
 from .containers import GrowingList, capture_dict, capture_list, capture_set, capture_tuple
 from .foreign import ndarray_view
 from .functions import capture_function

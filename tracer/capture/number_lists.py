@@ -11,10 +11,10 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.sizes import Size
 from ...ir.types import Array, Element
+from ..arrays.values import Traced, TracedArray, TracedNumber
 from ..context import current_trace
 from ..places import Place
 from ..restart import is_marked, restart
-from ..values import Traced, TracedArray, TracedNumber
 from .world import Recipe, World, current_world
 
 LONGEST_SHORT_LIST = 24

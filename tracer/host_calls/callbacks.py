@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from ...ir.core import Location
+from ..arrays.values import Storage, TracedArray
 from ..capture import World
 from ..capture.reach import Key, Reach, assigned_among, key_of, keys_of
 from ..capture.world import current_world
 from ..errors import TraceError, refusal, user_location
-from ..values import Storage, TracedArray
 from .catalog import is_generator
 from .expressions import Expression
 from .state import changes_by_callbacks, host_state

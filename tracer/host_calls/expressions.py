@@ -21,12 +21,12 @@ from ...ir.core import Value
 from ...ir.records import entity
 from ...ir.types import Array
 from .. import capture
+from ..arrays.values import Storage, Traced, TracedArray, Undecided
 from ..capture import Mirrored, NumberList, Opaque, Recipe
 from ..capture.functions import nested_codes
 from ..capture.kinds import is_library
 from ..errors import TraceError, refusal
 from ..outputs import recipe_for
-from ..values import Storage, Traced, TracedArray, Undecided
 from .catalog import Method, is_numpys_or_scipys
 from .state import host_state
 

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from ..arrays.values import Storage
 from ..capture import Recipe
 from ..capture.functions import nested_codes
 from ..python.frames import Closure
 from ..python.lists import TracedList, presented
 from ..python.sequences import Range
 from ..python.state import staging
-from ..values import Storage
 
 
 def counterpart(thing: Any, check: Callable[[str, list[CodeType]], None]) -> Recipe | None:

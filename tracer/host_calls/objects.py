@@ -9,10 +9,10 @@ from typing import Any
 
 from ...ir.core import Value
 from .. import capture
+from ..arrays.values import TracedArray, TracedNumber
 from ..capture import Opaque, Recipe
 from ..numpy.registry import method
 from ..outputs import recipe_for
-from ..values import TracedArray, TracedNumber
 from .catalog import Method
 from .expressions import HostObject
 from .staging import host_call, host_effect

@@ -16,8 +16,8 @@ from ...ir.layouts import inverse
 from ...ir.sizes import Size, Sizes, Symbol, all_static, substitute_all, symbols_in
 from ...ir.types import Array
 from .. import capture
+from ..arrays.values import TracedArray, as_size
 from ..context import current_trace
-from ..values import TracedArray, as_size
 from .callbacks import Callbacks
 from .expressions import Expression, Operand
 from .state import host_state

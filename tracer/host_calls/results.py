@@ -12,8 +12,8 @@ from ...ir.core import Value
 from ...ir.layouts import memory_order
 from ...ir.records import entity
 from ...ir.types import Element, element_of
+from ..arrays.values import TracedNumber, new_array
 from ..capture.kinds import is_named_tuple
-from ..values import TracedNumber, new_array
 
 
 class Mismatch(Exception):

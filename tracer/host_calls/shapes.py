@@ -11,8 +11,8 @@ import numpy as np
 
 from ...ir.sizes import Size, Symbol, substitute, symbols_in
 from .. import capture
+from ..arrays.values import as_size
 from ..context import current_trace
-from ..values import as_size
 from .catalog import COPYING_SIZES, STEADY_SIZES
 from .expressions import Expression, HostObject
 from .probing import Probe, Prober

@@ -15,11 +15,11 @@ from ...ir.dialects import mhlo
 from ...ir.sizes import Size, Symbol
 from ...ir.targets import PythonTarget, on_copies
 from ...ir.types import Tensor
+from ..arrays.values import TracedArray
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..linalg.special import call_special, is_special
 from ..numpy.registry import fallback
-from ..values import TracedArray
 from .callbacks import Callbacks
 from .catalog import DRAWS, EFFECTS, FICKLE, HARMLESS, Method, is_generator, name_of
 from .expressions import Expression, HostObject

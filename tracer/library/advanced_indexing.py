@@ -13,10 +13,10 @@ from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.searches import Compress
 from ...ir.records import entity
 from ...ir.sizes import Sizes, maximum, minimum, product
+from ..arrays.values import new_array, python_int, python_type_of
 from ..context import current_trace
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
-from ..values import new_array, python_int, python_type_of
 from .basics import NDArray, operand, unboxed
 from .creation import filled
 from .scatter_gather import (

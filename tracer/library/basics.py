@@ -11,10 +11,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, interval, maximum
 from ...ir.types import I64, Array
+from ..arrays.values import Traced, TracedArray, as_array, as_size, new_array, python_int
+from ..arrays.views import Axis, Window
 from ..context import current_trace
 from ..numpy.promotion import cast_operand
-from ..values import Traced, TracedArray, as_array, as_size, new_array, python_int
-from ..views import Axis, Window
 
 # A traced array, as NumPy code uses it. Its operators and methods are attached at import.
 NDArray: TypeAlias = Any

@@ -8,11 +8,11 @@ import numpy as np
 
 from ...ir.dialects.searches import SearchSorted
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, is_nonnegative, maximum
+from ..arrays.values import new_result, python_int
 from ..context import current_trace
 from ..numpy.promotion import result_dtype
 from ..numpy.reductions import check_all
 from ..numpy.registry import implements
-from ..values import new_result, python_int
 from .basics import NDArray, count, counted, operand, require_at_least, require_shape
 from .creation import asarray, filled
 from .ranges import linspace

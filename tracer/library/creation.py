@@ -11,12 +11,20 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import Sizes
 from ...ir.types import NUMPY_ELEMENTS
+from ..arrays.values import (
+    Traced,
+    TracedArray,
+    as_array,
+    compilable,
+    copy_of,
+    new_array,
+    python_type_of,
+)
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
 from ..numpy.shapes import contiguous, is_contiguous, laid_out
-from ..values import Traced, TracedArray, as_array, compilable, copy_of, new_array, python_type_of
 from .basics import NDArray, count, entries, holds_traced, operand, require_shape, unboxed
 
 

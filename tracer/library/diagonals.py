@@ -9,10 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.layouts import permute
 from ...ir.sizes import Size, ceildiv, dot, maximum, minimum, product, total
+from ..arrays.values import as_size, python_int
+from ..arrays.views import Strided
 from ..numpy.broadcasting import assign
 from ..numpy.registry import implements
-from ..values import as_size, python_int
-from ..views import Strided
 from .basics import NDArray, count, iota, operand, require_shape
 from .creation import filled, zeros
 from .selection import cycled, nonzero, put

@@ -11,12 +11,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...ir.dialects.bases import other_axes
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import maximum, minimum, product
+from ..arrays.values import as_size, python_int
 from ..numpy.broadcasting import assign
 from ..numpy.conversions import to_bool
 from ..numpy.promotion import result_dtype
 from ..numpy.reductions import check_all
 from ..numpy.registry import implements
-from ..values import as_size, python_int
 from .basics import NDArray, iota, operand, part, require_shape, unboxed
 from .creation import filled
 

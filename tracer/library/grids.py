@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...ir.sizes import maximum
+from ..arrays.values import as_size, python_int
 from ..errors import refusal
 from ..numpy.broadcasting import broadcast_shape
 from ..numpy.conversions import to_int
 from ..numpy.promotion import result_dtype
 from ..numpy.registry import implements
-from ..values import as_size, python_int
 from .basics import NDArray, converted, count, entries, iota, operand
 from .creation import array, filled
 from .joining import concatenate, stack

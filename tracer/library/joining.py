@@ -11,13 +11,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.dialects import mhlo
 from ...ir.sizes import floordiv, minimum, mod
+from ..arrays.values import compilable, copy_of, new_array
 from ..context import current_trace
 from ..numpy.broadcasting import read_as
 from ..numpy.orders import joined_order
 from ..numpy.promotion import check_cast
 from ..numpy.reductions import delivered
 from ..numpy.registry import implements
-from ..values import compilable, copy_of, new_array
 from .basics import (
     NDArray,
     entries,

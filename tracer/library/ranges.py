@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, ceildiv, floordiv, maximum
+from ..arrays.values import Traced, as_size, python_int
 from ..numpy.promotion import result_dtype
 from ..numpy.reductions import check_all
 from ..numpy.registry import implements
-from ..values import Traced, as_size, python_int
 from .basics import NDArray, converted, count, counted, holds_traced, iota, operand
 
 

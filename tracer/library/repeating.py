@@ -19,12 +19,12 @@ from ...ir.sizes import (
     mod,
     product,
 )
+from ..arrays.values import as_size, copy_of, new_array, python_int
 from ..context import current_trace
 from ..numpy.broadcasting import assign
 from ..numpy.reductions import check_all
 from ..numpy.registry import implements
 from ..numpy.shapes import laid_out
-from ..values import as_size, copy_of, new_array, python_int
 from .basics import (
     NDArray,
     count,

@@ -14,11 +14,11 @@ from ...ir.dialects.searches import Compress
 from ...ir.layouts import inverse, reshaped_strides
 from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, product
 from ...ir.types import I64, Element, Tensor
+from ..arrays.values import TracedArray, new_array, python_int
+from ..arrays.views import Strided, Window
 from ..context import current_trace
 from ..numpy.broadcasting import broadcast_shape, read_as
 from ..numpy.orders import result_order
-from ..values import TracedArray, new_array, python_int
-from ..views import Strided, Window
 from .basics import NDArray, counted, iota, known, operand, replaced
 
 Combine = Callable[[NDArray, NDArray], NDArray]

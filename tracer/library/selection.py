@@ -9,12 +9,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...ir.dialects.bases import other_axes
 from ...ir.sizes import Size, minimum, product
+from ..arrays.values import python_int, python_type_of
 from ..context import current_trace
 from ..numpy.broadcasting import assign, writable
 from ..numpy.promotion import result_dtype
 from ..numpy.reductions import check_all, delivered
 from ..numpy.registry import implements
-from ..values import python_int, python_type_of
 from .basics import (
     NDArray,
     converted,

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir.sizes import Size, floordiv, maximum, minimum
+from ..arrays.views import Strided
 from ..context import current_trace
 from ..numpy.registry import implements
-from ..views import Strided
 from .basics import NDArray, operand, part, python_ints, replaced, require_at_least, require_shape
 from .counting import searchsorted
 from .creation import filled, uninitialized

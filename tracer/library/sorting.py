@@ -10,10 +10,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import Tensor
+from ..arrays.values import copy_of, new_array
 from ..context import current_trace
 from ..numpy.elements import Elements
 from ..numpy.registry import implements
-from ..values import copy_of, new_array
 from .basics import NDArray, operand, operand_along
 
 # Rows this short are sorted before a call to NumPy would have begun.

@@ -16,12 +16,12 @@ from ...ir.layouts import permute
 from ...ir.records import record
 from ...ir.sizes import Sizes, floordiv, maximum, minimum, mod, product, total
 from ...ir.types import dense_strides
+from ..arrays.values import TracedArray, as_size, python_int
+from ..arrays.views import Reshaped, Strided, View, Window
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.registry import implements
 from ..numpy.strides import has_dense_storage
-from ..values import TracedArray, as_size, python_int
-from ..views import Reshaped, Strided, View, Window
 from .basics import NDArray, count, entries, operand, require_at_least
 
 # From the layout of an array to that of a view of it.

@@ -10,11 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.dialects import mhlo
 from ...ir.dialects.searches import ReduceSegments
+from ..arrays.values import new_array, python_int
 from ..context import current_trace
 from ..numpy.orders import result_order
 from ..numpy.reductions import check_all, delivered
 from ..numpy.registry import implements, ufunc_method
-from ..values import new_array, python_int
 from .advanced_indexing import select
 from .basics import NDArray, known, operand, operand_along, replaced
 from .creation import filled

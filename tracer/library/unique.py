@@ -10,9 +10,9 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, Symbol, estimate
 from ...ir.types import I64, U64, Tensor
+from ..arrays.values import TracedArray, new_array, python_int
 from ..context import current_trace
 from ..numpy.registry import fall_back, implements
-from ..values import TracedArray, new_array, python_int
 from .basics import NDArray, counted, iota, operand
 from .creation import filled
 from .scatter_gather import compressed, gather, scatter, true_positions

@@ -13,10 +13,10 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import Sizes
 from ...ir.types import C64, C128, F16, F32, F64, Element
+from ..arrays.values import Traced, TracedArray, as_array, new_result
 from ..context import current_trace
 from ..numpy.broadcasting import broadcast_shape, read_as
 from ..numpy.registry import implements
-from ..values import Traced, TracedArray, as_array, new_result
 
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
 

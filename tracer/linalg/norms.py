@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ..arrays.values import Traced, as_array
 from ..numpy.registry import implements
-from ..values import Traced, as_array
 
 
 @implements(np.linalg.norm)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..arrays.values import as_array, compilable, new_array, new_result
 from ..context import current_trace
 from ..numpy.registry import implements
-from ..values import as_array, compilable, new_array, new_result
 from .einsum import sum_of_products
 
 

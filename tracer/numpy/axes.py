@@ -12,9 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir.layouts import permute
 from ...ir.sizes import Sizes
-from ..context import current_trace
-from ..errors import refusal
-from ..values import (
+from ..arrays.values import (
     TracedArray,
     as_array,
     as_size,
@@ -22,7 +20,9 @@ from ..values import (
     new_result,
     python_type_of,
 )
-from ..views import Axis, Window
+from ..arrays.views import Axis, Window
+from ..context import current_trace
+from ..errors import refusal
 from .broadcasting import broadcast_shape, read_as, require_broadcast, settled_size
 from .registry import attribute, implements, method
 

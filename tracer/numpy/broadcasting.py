@@ -12,10 +12,10 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, Symbol, estimate
 from ...ir.types import Element
+from ..arrays.values import Traced, TracedArray, as_array, new_array, python_type_of
+from ..arrays.views import Axis, Window
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
-from ..values import Traced, TracedArray, as_array, new_array, python_type_of
-from ..views import Axis, Window
 from .elements import Elements
 from .orders import result_order
 from .promotion import checked_conversion, is_weak

@@ -11,9 +11,9 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import product
 from ...ir.types import BOOL, C128, F64, I64
+from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, python_int
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Traced, TracedArray, TracedNumber, as_size, python_int
 from .axes import without_axes
 from .elements import Elements
 from .promotion import checked_conversion

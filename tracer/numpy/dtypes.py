@@ -9,10 +9,8 @@ import numpy as np
 
 from ...ir.sizes import Size, floordiv, mod
 from ...ir.types import Element
-from ..context import current_trace
-from ..errors import refusal
-from ..lenses import Part, Reinterpreted
-from ..values import (
+from ..arrays.lenses import Part, Reinterpreted
+from ..arrays.values import (
     Traced,
     TracedArray,
     TracedNumber,
@@ -23,7 +21,9 @@ from ..values import (
     new_array,
     new_result,
 )
-from ..views import Strided
+from ..arrays.views import Strided
+from ..context import current_trace
+from ..errors import refusal
 from .broadcasting import assign
 from .elements import Elements
 from .promotion import check_cast, example_of

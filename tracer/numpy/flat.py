@@ -9,9 +9,9 @@ import numpy as np
 
 from ...ir.sizes import Size, floordiv, mod, product
 from ...ir.types import dense_strides
+from ..arrays.values import ArrayLike, TracedArray, as_array, as_size, python_int, python_type_of
+from ..arrays.views import Window
 from ..context import current_trace
-from ..values import ArrayLike, TracedArray, as_array, as_size, python_int, python_type_of
-from ..views import Window
 from .broadcasting import assign
 from .indexing import checked_index
 from .registry import attribute, call

@@ -19,10 +19,10 @@ from ...ir.sizes import (
     minimum,
 )
 from ...ir.types import U64
+from ..arrays.values import Traced, TracedArray, as_size, new_result, python_type_of
+from ..arrays.views import Axis, Window
 from ..context import current_trace
 from ..errors import TraceError, refusal
-from ..values import Traced, TracedArray, as_size, new_result, python_type_of
-from ..views import Axis, Window
 from .broadcasting import assign
 from .elements import Elements
 from .registry import call, method

@@ -13,9 +13,9 @@ from ...ir import sizes
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, fits_i64
 from ...ir.types import F64, element_of
+from ..arrays.values import Traced, TracedNumber, as_size, python_int
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Traced, TracedNumber, as_size, python_int
 from .elements import Elements
 from .formulas import floor_divmod, multiplied_out
 

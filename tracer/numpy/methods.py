@@ -10,9 +10,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...ir.layouts import permute
 from ...ir.sizes import Sizes, product
+from ..arrays.values import Traced, TracedArray, as_array, new_result, python_int
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Traced, TracedArray, as_array, new_result, python_int
 from .conversions import only_element, to_python
 from .registry import attribute, call, fall_back, implements, method
 from .shapes import is_contiguous, set_shape

@@ -11,7 +11,7 @@ from ...ir import sizes
 from ...ir.dialects import mhlo
 from ...ir.sizes import fits_i64, interval, is_nonnegative
 from ...ir.types import I64
-from ..values import Traced, TracedNumber, as_size, python_type_of
+from ..arrays.values import Traced, TracedNumber, as_size, python_type_of
 from .conversions import to_int
 from .elements import Elements
 from .formulas import FORMULAS, floor_divmod, is_finite

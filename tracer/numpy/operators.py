@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..values import Traced, TracedArray, TracedNumber, python_type_of
+from ..arrays.values import Traced, TracedArray, TracedNumber, python_type_of
 from .formulas import COMPARISONS
 from .numbers import NUMBER_TYPES, arithmetic, comparison
 from .registry import fall_back, method

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from ...ir.sizes import Size, product, substitute
+from ..arrays.values import TracedArray
+from ..arrays.views import Axis, Window
 from ..context import current_trace
-from ..values import TracedArray
-from ..views import Axis, Window
 
 # An operand's stride along each axis of the result in which it has a say.
 _Strides = dict[int, int]

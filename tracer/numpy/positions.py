@@ -14,8 +14,8 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import ceildiv, estimate, minimum
 from ...ir.types import I64, dense_strides
+from ..arrays.values import TracedArray, as_array, copy_of, new_array, new_result
 from ..context import current_trace
-from ..values import TracedArray, as_array, copy_of, new_array, new_result
 from .broadcasting import read_as
 from .elements import Elements
 from .orders import result_order

@@ -10,8 +10,8 @@ import numpy as np
 from ...ir.dialects import mhlo
 from ...ir.layouts import inverse
 from ...ir.sizes import Size
+from ..arrays.values import TracedArray, as_array, compilable, copy_of, new_array, new_result
 from ..context import current_trace, shape_pattern
-from ..values import TracedArray, as_array, compilable, copy_of, new_array, new_result
 from .axes import moveaxis, with_unit_axes, without_axes
 from .broadcasting import broadcast_shape, read_as, settled_size, writable
 from .elements import Elements

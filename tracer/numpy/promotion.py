@@ -9,8 +9,7 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import F64, I64, Element
-from ..context import current_trace
-from ..values import (
+from ..arrays.values import (
     Traced,
     TracedArray,
     TracedNumber,
@@ -20,6 +19,7 @@ from ..values import (
     new_array,
     python_type_of,
 )
+from ..context import current_trace
 from .elements import Elements
 
 

@@ -15,8 +15,8 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import Sizes
 from ...ir.types import Element, Tensor
+from ..arrays.values import TracedArray, as_array, compilable, new_array, new_result
 from ..context import current_trace, shape_pattern
-from ..values import TracedArray, as_array, compilable, new_array, new_result
 from .broadcasting import as_mask, assign, read_as, require_broadcast, writable
 from .elements import Elements
 from .formulas import FORMULAS

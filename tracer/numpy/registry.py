@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
+from ..arrays.values import TracedArray
 from ..errors import refusal
-from ..values import TracedArray
 
 Function: TypeAlias = Callable[..., Any]
 Implementation = TypeVar("Implementation", bound=Function)

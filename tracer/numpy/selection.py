@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ir.sizes import maximum, minimum
 from ...ir.types import BOOL
-from ..values import TracedArray, as_array, as_size, compilable, python_int, python_type_of
+from ..arrays.values import TracedArray, as_array, as_size, compilable, python_int, python_type_of
 from .broadcasting import assign, elementwise, writable
 from .elements import Elements
 from .promotion import as_operand, cast_operand, check_cast, is_weak, result_dtype

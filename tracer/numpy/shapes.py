@@ -12,15 +12,15 @@ from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute, reshaped_strides
 from ...ir.sizes import Size, Sizes, floordiv, product
 from ...ir.types import BOOL, dense_strides
-from ..context import current_trace, shape_pattern
-from ..errors import refusal
-from ..values import (
+from ..arrays.values import (
     TracedArray,
     as_array,
     copy_of,
     new_array,
     python_int,
 )
+from ..context import current_trace, shape_pattern
+from ..errors import refusal
 from .axes import as_shape, backwards, of_same_kind, transpose, with_unit_axes, without_axes
 from .registry import implements, method
 from .strides import Needs, numpy_layout, reshaped_if, strides_by_pieces, with_ones

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...ir.layouts import permute
 from ...ir.sizes import product
-from ..values import as_array, python_int
+from ..arrays.values import as_array, python_int
 from .axes import broadcast_to
 from .positions import argmax, argmin
 from .reductions import UNSET, check_all, delivered, max_, min_, prod, sum_

@@ -12,9 +12,9 @@ from typing import TypeAlias
 from ...ir.layouts import reshaped_strides
 from ...ir.sizes import Size, Sizes, product
 from ...ir.types import dense_strides
+from ..arrays.values import TracedArray
+from ..arrays.views import Reshaped, Strided, View, Window
 from ..context import current_trace
-from ..values import TracedArray
-from ..views import Reshaped, Strided, View, Window
 
 Equal: TypeAlias = Callable[[Size, Size], bool]
 # Pairs of sizes that must be equal for something to be a view.

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.sizes import Sizes
-from ..context import current_trace
-from ..values import (
+from ..arrays.values import (
     Traced,
     TracedArray,
     as_array,
@@ -19,6 +18,7 @@ from ..values import (
     new_result,
     python_type_of,
 )
+from ..context import current_trace
 from .broadcasting import as_mask, assign, broadcast_shape, read_as, require_broadcast, writable
 from .elements import Elements
 from .formulas import COMPARISONS, FORMULAS

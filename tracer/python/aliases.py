@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 
 from ...ir.core import Value
+from ..arrays.values import Storage, TracedArray, copy_of
+from ..arrays.views import View
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Storage, TracedArray, copy_of
-from ..views import View
 from .items import Items
 from .links import go_through_arguments, is_whole, relays_writes, through
 from .listed import lines_of

@@ -13,11 +13,11 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import maximum, minimum
+from ..arrays.values import Traced, TracedArray, TracedNumber, Undecided, as_size, python_int
 from ..capture.kinds import is_plain_class
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy import conversions
-from ..values import Traced, TracedArray, TracedNumber, Undecided, as_size, python_int
 from . import operations, prelude, searching
 from .calls import call, interpreted, is_constant, substitutes
 from .frames import Generator

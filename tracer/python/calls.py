@@ -14,13 +14,13 @@ import numpy as np
 
 from ...ir.types import element_of
 from .. import capture
+from ..arrays.values import ArrayLike, Traced, as_array
 from ..capture.functions import nested_codes
 from ..capture.kinds import Inlined, is_library, is_plain_class
 from ..capture.namespaces import in_class
 from ..errors import refusal
 from ..host_calls import HostText, belongs_to_host, host_call, needs_host
 from ..numpy import registry
-from ..values import ArrayLike, Traced, as_array
 from .either import Either, without
 from .frames import Closure, Frame, enter
 from .items import BUFFERABLE, Items, items_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ...ir.records import record
+from ..arrays.values import TracedNumber, Undecided
 from ..capture import Recipe
 from ..errors import refusal
 from ..outputs import recipe_for
-from ..values import TracedNumber, Undecided
 from .state import Holder
 
 

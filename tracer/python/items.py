@@ -14,10 +14,10 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol
 from ...ir.types import Element, Tensor
+from ..arrays.values import Traced, as_array, compilable, new_array
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..restart import is_marked, restart
-from ..values import Traced, as_array, compilable, new_array
 from .listed import Lines, note_listed, note_taken
 from .scalars import common_type, converted, is_number, number_of, type_of
 from .state import Holder, Link, contents, staging

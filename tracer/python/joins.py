@@ -13,8 +13,8 @@ from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, estimate
 from ...ir.types import I64, Element, Tensor
+from ..arrays.values import Storage, TracedArray
 from ..context import current_trace
-from ..values import Storage, TracedArray
 from .items import plain
 from .state import Dead, Edge, Snapshot, completed, contents, fixed_parts, items_in, staging
 

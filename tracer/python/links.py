@@ -10,11 +10,11 @@ from __future__ import annotations
 import dataclasses
 
 from ...ir.layouts import inverse
+from ..arrays.values import Storage, TracedArray
+from ..arrays.views import View, Window
 from ..context import current_trace
 from ..numpy.strides import followed, has_dense_storage
 from ..restart import is_marked, restart
-from ..values import Storage, TracedArray
-from ..views import View, Window
 from .state import Link
 
 THROUGH_ARGUMENTS = "writes to joined arrays go by way of the arguments"

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from ...ir.core import Location
-from ..values import Storage
+from ..arrays.values import Storage
 from .state import Link, Snapshot, staging
 
 Lines: TypeAlias = frozenset[Location | None]

@@ -11,10 +11,10 @@ from typing import Any
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, floordiv, maximum
+from ..arrays.values import TracedArray, TracedNumber
 from ..context import current_trace
 from ..errors import TraceError, refusal
 from ..restart import is_marked, restart
-from ..values import TracedArray, TracedNumber
 from . import prelude
 from .calls import call
 from .definitions import own_nodes

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...ir.dialects import mhlo
+from ..arrays.values import Traced, TracedNumber, as_size, new_result, python_int
 from ..context import current_trace
 from ..numpy import conversions
-from ..values import Traced, TracedNumber, as_size, new_result, python_int
 from .calls import interpreted, substitutes
 from .scalars import converted, type_of
 

@@ -12,10 +12,10 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import I64, Tensor
+from ..arrays.values import Storage, Traced, TracedArray, TracedNumber, compilable
 from ..capture.kinds import Missing, is_constant, is_plain_class, is_value
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Storage, Traced, TracedArray, TracedNumber, compilable
 from .either import Either, Lost, options_of, usable
 from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...ir.core import Value
 from .. import capture
+from ..arrays.values import Traced, TracedArray, TracedNumber, as_size
 from ..capture import Recipe
 from ..capture.kinds import Missing, is_plain_class
 from ..capture.namespaces import in_class
@@ -21,7 +22,6 @@ from ..numpy import conversions
 from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
-from ..values import Traced, TracedArray, TracedNumber, as_size
 from . import prelude, searching
 from .calls import as_operand, call, is_constant, with_traced_arrays
 from .either import Either

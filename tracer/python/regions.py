@@ -10,10 +10,10 @@ from ...ir.core import Block, Value, Values, VerifyError, types_of
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import Size, Symbol, estimate, maximum
 from ...ir.types import I64, Tensor
+from ..arrays.values import Storage, Traced
 from ..context import current_trace
 from ..errors import TraceError, refusal
 from ..host_calls import host_effect
-from ..values import Storage, Traced
 from .either import Either, usable
 from .listed import listed_before
 from .lists import presented

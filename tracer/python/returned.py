@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..arrays.values import TracedArray, TracedNumber
+from ..arrays.views import View
 from ..capture import is_captured
 from ..capture.kinds import is_named_tuple
 from ..capture.world import current_world
-from ..values import TracedArray, TracedNumber
-from ..views import View
 from .either import Either
 from .links import go_through_arguments, seen_through
 from .state import Link, contents, fill, is_unchanged, items_in, reachable, staging

@@ -10,10 +10,10 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import BOOL, I64, element_of
+from ..arrays.values import Traced, TracedNumber, compilable, new_result
 from ..capture import Mirrored
 from ..context import current_trace
 from ..errors import refusal
-from ..values import Traced, TracedNumber, compilable, new_result
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 

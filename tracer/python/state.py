@@ -20,6 +20,8 @@ import numpy as np
 from ...ir.core import Location, Value
 from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
+from ..arrays.values import ArrayLike, Storage, Traced, TracedArray
+from ..arrays.views import View
 from ..capture import Mirrored, MirroredModule
 from ..capture.functions import contents_of
 from ..capture.kinds import Missing, is_plain_class
@@ -28,8 +30,6 @@ from ..capture.reach import walk
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import refusal
-from ..values import ArrayLike, Storage, Traced, TracedArray
-from ..views import View
 
 _WRAPPERS = (MethodType, BuiltinMethodType, functools.partial, Iterator, MappingView)
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...ir.core import Value
+from ..arrays.values import TracedArray
 from ..capture.kinds import Missing
 from ..capture.world import current_world
 from ..context import current_trace
 from ..places import Place
-from ..values import TracedArray
 from .calls import call
 from .definitions import Names
 from .either import Either, without

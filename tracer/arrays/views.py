@@ -10,13 +10,13 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ..ir.builder import Builder
-from ..ir.core import Value
-from ..ir.dialects import mhlo, tensor
-from ..ir.layouts import inverse, permute, reshaped_strides
-from ..ir.records import record
-from ..ir.sizes import Size, Sizes, dot, product
-from ..ir.types import Element, dense_strides
+from ...ir.builder import Builder
+from ...ir.core import Value
+from ...ir.dialects import mhlo, tensor
+from ...ir.layouts import inverse, permute, reshaped_strides
+from ...ir.records import record
+from ...ir.sizes import Size, Sizes, dot, product
+from ...ir.types import Element, dense_strides
 from .lenses import Part, Reinterpreted
 
 

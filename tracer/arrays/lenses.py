@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..ir.builder import Builder
-from ..ir.core import Value
-from ..ir.dialects import mhlo, tensor
-from ..ir.records import record
-from ..ir.sizes import Sizes
-from ..ir.types import BOOL, I32, U8, Element
+from ...ir.builder import Builder
+from ...ir.core import Value
+from ...ir.dialects import mhlo, tensor
+from ...ir.records import record
+from ...ir.sizes import Sizes
+from ...ir.types import BOOL, I32, U8, Element
 
 
 @record

@@ -9,15 +9,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..ir.core import Block, Value
-from ..ir.dialects import mhlo, tensor
-from ..ir.layouts import memory_order
-from ..ir.records import entity
-from ..ir.signature import ArrayInput, Term
-from ..ir.sizes import Size, Sizes, Symbol, magnitude
-from ..ir.types import I64, Element, element_of
-from .context import Trace, current_trace, escaped
-from .errors import refusal
+from ...ir.core import Block, Value
+from ...ir.dialects import mhlo, tensor
+from ...ir.layouts import memory_order
+from ...ir.records import entity
+from ...ir.signature import ArrayInput, Term
+from ...ir.sizes import Size, Sizes, Symbol, magnitude
+from ...ir.types import I64, Element, element_of
+from ..context import Trace, current_trace, escaped
+from ..errors import refusal
 from .views import Change, View, Window
 
 

@@ -1,0 +1,1 @@
+"""Traced arrays and numbers: their storage, and the views of it."""
