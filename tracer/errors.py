@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import sys
 from contextvars import ContextVar
 from types import FrameType
@@ -24,12 +25,37 @@ def user_location() -> Location | None:
 
 
 class TraceError(Exception):
-    """The function cannot be compiled. No argument has been changed."""
+    """With `fallback=False`: a statement cannot be compiled."""
 
     __module__ = "stridewise"
 
 
-def refusal(cause: str, advice: str, location: Location | None = None) -> TraceError:
-    """A TraceError that gives the user's line, the cause, and what to write instead."""
-    location = location or user_location()
-    return TraceError(f"{f'{location}: ' if location else ''}{cause}. {advice}")
+class Kind(enum.Enum):
+    # It may compile in another context: with a loop unrolled, or a value known at entry.
+    UNSTAGED = enum.auto()
+    # It is outside the closed world, whatever is around it.
+    UNMODELLED = enum.auto()
+    # As that, but it is a call of NumPy or SciPy, which `fallback=False` allows.
+    LIBRARY = enum.auto()
+
+
+class Break(TraceError):
+    """The tracer has come to something that it cannot compile."""
+
+    def __init__(self, cause: str, advice: str, location: Location | None, kind: Kind) -> None:
+        super().__init__(f"{f'{location}: ' if location else ''}{cause}. {advice}")
+        self.cause, self.advice, self.location, self.kind = cause, advice, location, kind
+
+
+def refusal(cause: str, advice: str, location: Location | None = None) -> Break:
+    """A break that gives the user's line, the cause, and what to write instead."""
+    return Break(cause, advice, location or user_location(), Kind.UNSTAGED)
+
+
+def unmodelled(cause: str, advice: str) -> Break:
+    return Break(cause, advice, user_location(), Kind.UNMODELLED)
+
+
+def library_call(name: str) -> Break:
+    cause = f"`{name}` has no native form for these arguments"
+    return Break(cause, "Call it outside the inner loops.", user_location(), Kind.LIBRARY)
