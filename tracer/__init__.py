@@ -12,7 +12,7 @@ from ..ir.builder import Builder
 from ..ir.core import Block, Function, Value, VerifyError
 from ..ir.dialects import mhlo, tensor
 from ..ir.rewrite import Rules
-from . import capture, host_calls, library, linalg, numpy, python  # noqa: F401  (they register)
+from . import capture, host_calls, numpy, python  # noqa: F401  (they register)
 from .arrays.values import python_int
 from .capture import Recipe, World
 from .capture.kinds import is_value

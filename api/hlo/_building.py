@@ -16,10 +16,10 @@ from ..ir.dialects import mhlo
 from ..ir.signature import Signature
 from ..ir.sizes import LARGEST_EXTENT, Size, Sizes, floordiv, maximum, symbols_in
 from ..ir.types import Element
+from ..tracer.arrays.promotion import cast_operand
 from ..tracer.arrays.values import TracedNumber, as_array, as_size, compilable, new_array
 from ..tracer.context import Trace, current_trace, is_tracing
 from ..tracer.errors import refusal, user_location
-from ..tracer.numpy.promotion import cast_operand
 
 P = ParamSpec("P")
 Axes = Sequence[int]

@@ -59,7 +59,7 @@ BUGS = {
         "0",
     ),
     "a dropped bounds check": (
-        "tracer/numpy/indexing.py",
+        "tracer/arrays/indexing.py",
         "position.to(U64) < extent.to(U64)",
         "position.to(U64) <= extent.to(U64)",
     ),

@@ -1,1 +1,1 @@
-"""Traced arrays and numbers: their storage, and the views of it."""
+"""Traced arrays and numbers: storage, views, layouts, broadcasting and indexing."""

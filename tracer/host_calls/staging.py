@@ -18,8 +18,8 @@ from ...ir.types import Tensor
 from ..arrays.values import TracedArray
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
-from ..linalg.special import call_special, is_special
 from ..numpy.registry import fallback
+from ..numpy.special import call_special, is_special
 from .callbacks import Callbacks
 from .catalog import DRAWS, EFFECTS, FICKLE, HARMLESS, Method, is_generator, name_of
 from .expressions import Expression, HostObject

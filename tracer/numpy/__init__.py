@@ -1,20 +1,20 @@
-"""NumPy's functions and methods, and Python's arithmetic, on traced values."""
+"""NumPy on traced values, with a file for each chapter of its reference."""
 
 from . import (  # noqa: F401  (they register themselves)
-    axes,
     conversions,
+    creation,
     dtypes,
-    flat,
-    float_formulas,
+    fft,
+    grids,
     indexing,
-    methods,
+    linalg,
+    logic,
+    manipulation,
+    mathematical,
+    ndarray,
     numbers,
     operators,
-    positions,
-    products,
-    reductions,
-    selection,
-    shapes,
+    sorting,
     statistics,
     ufuncs,
 )

@@ -11,12 +11,12 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import product
 from ...ir.types import BOOL, C128, F64, I64
+from ..arrays.elements import Elements
+from ..arrays.layouts import without_axes
+from ..arrays.promotion import checked_conversion
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, python_int
 from ..context import current_trace
 from ..errors import refusal
-from .axes import without_axes
-from .elements import Elements
-from .promotion import checked_conversion
 from .registry import method
 
 

@@ -9,7 +9,11 @@ import numpy as np
 
 from ...ir.sizes import Size, floordiv, mod
 from ...ir.types import Element
+from ..arrays.broadcasting import assign
+from ..arrays.elements import Elements
+from ..arrays.layouts import contiguous, laid_out
 from ..arrays.lenses import Part, Reinterpreted
+from ..arrays.promotion import check_cast, example_of
 from ..arrays.values import (
     Traced,
     TracedArray,
@@ -24,11 +28,7 @@ from ..arrays.values import (
 from ..arrays.views import Strided
 from ..context import current_trace
 from ..errors import refusal
-from .broadcasting import assign
-from .elements import Elements
-from .promotion import check_cast, example_of
 from .registry import attribute, implements, method
-from .shapes import contiguous, laid_out
 
 
 def _native(dtype: Any) -> Element:

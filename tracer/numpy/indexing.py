@@ -1,4 +1,4 @@
-"""Basic indexing. A key with arrays in it goes to whatever implements `operator.getitem`."""
+"""Indexing: subscripts, taking and putting elements, diagonals, and stride tricks."""
 
 from __future__ import annotations
 
@@ -6,171 +6,50 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
+from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
-from ...ir.sizes import (
-    LARGEST_EXTENT,
-    Size,
-    Symbol,
-    ceildiv,
-    interval,
-    is_nonnegative,
-    maximum,
-    minimum,
+from ...ir.dialects.bases import Pointwise, other_axes
+from ...ir.dialects.searches import Compress
+from ...ir.layouts import permute
+from ...ir.sizes import Size, ceildiv, dot, floordiv, maximum, minimum, mod, product, total
+from ...ir.types import dense_strides
+from ..arrays.arguments import (
+    NDArray,
+    converted,
+    count,
+    entries,
+    integers,
+    iota,
+    operand,
+    operand_along,
+    require_at_least,
+    require_shape,
+    unboxed,
 )
-from ...ir.types import U64
-from ..arrays.values import Traced, TracedArray, as_size, new_result, python_type_of
-from ..arrays.views import Axis, Window
+from ..arrays.broadcasting import assign, delivered, filled, writable
+from ..arrays.indexing import basic_window, is_basic, selection_of, whole_mask
+from ..arrays.layouts import has_dense_storage, restrided
+from ..arrays.promotion import result_dtype
+from ..arrays.scatter_gather import (
+    checked,
+    compressed,
+    cycled,
+    same_contents,
+    scatter,
+    take_along,
+    true_positions,
+    unravel,
+)
+from ..arrays.values import TracedArray, as_size, new_array, new_result, python_int, python_type_of
+from ..arrays.views import Strided
 from ..context import current_trace
-from ..errors import TraceError, refusal
-from .broadcasting import assign
-from .elements import Elements
-from .registry import call, method
-
-_VALID_INDICES = (
-    "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
-    "and integer or boolean arrays are valid indices"
-)
-
-
-def checked_index(index: Size, size: Size, axis: int) -> Size:
-    """An index in `range(size)`, from one that may be out of bounds or count from the end."""
-    trace, facts = current_trace(), current_trace().facts
-    message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
-    if facts.assume_at_least(index, 0):
-        trace.require(size - 1, "GE", index, IndexError, message, index, size)
-        return index
-    if facts.assume_at_least(-1, index):
-        trace.require(index, "GE", -size, IndexError, message, index, size)
-        return index + size
-
-    def wrapped() -> Size:
-        given, extent = (Elements(tensor.size_value(trace.build, each)) for each in (index, size))
-        position = (given < 0).select(given + extent, given)
-        trace.check((position.to(U64) < extent.to(U64)).value, IndexError, message, index, size)
-        return tensor.as_size(trace.build, position.value, Symbol("i", 0, maximum(size - 1, 0)))
-
-    return trace.once((checked_index, index, size), wrapped)
-
-
-def slice_axis(entry: slice, size: Size, axis: int) -> tuple[Size, Axis]:
-    """The first index and the axis of a slice. An empty one may start anywhere.
-
-    Bounds are clamped only where that changes the length, so `[2:]`, `[1:-1]` and `[:-2]` all
-    have the very same one.
-    """
-    start, stop = map(_bound, (entry.start, entry.stop))
-    key = start, stop, *_step(entry.step), size, axis
-    return current_trace().once((slice_axis, key), lambda: _sliced(*key))
-
-
-def _sliced(
-    start: Size | None, stop: Size | None, step: Size, is_reversed: bool, size: Size, axis: int
-) -> tuple[Size, Axis]:
-    if is_reversed:
-        start, stop = (None if bound is None else -1 - bound for bound in (start, stop))
-    first = 0 if start is None else _from_front(start, size)
-    last = size if stop is None else _from_front(stop, size)
-    first = first if _holds(first) else maximum(first, 0)
-    last = last if _holds(size - last) else minimum(last, size)
-    span = last - first if _holds(last - first) else maximum(last - first, 0)
-    length = span if step == 1 else ceildiv(span, step)
-    return (size - 1 - first if is_reversed else first), Axis(length, axis, step, is_reversed)
-
-
-def _holds(margin: Size) -> bool:
-    """Whether a margin is never negative. Only one that depends on a loop is worth a guard."""
-    facts = current_trace().facts
-    if facts.example(margin) is None:
-        return facts.assume_at_least(margin, 0)
-    return is_nonnegative(margin)
-
-
-def _from_front(bound: Size, size: Size) -> Size:
-    if _holds(bound):
-        return bound
-    return bound + size * (1 if _holds(-1 - bound) else minimum(maximum(-bound, 0), 1))
-
-
-def _bound(given: Any) -> Size | None:
-    if given is None:
-        return None
-    try:
-        bound = as_size(given)
-    except TypeError:
-        raise TypeError(
-            "slice indices must be integers or None or have an __index__ method"
-        ) from None
-    # No array is this long, and sums of such bounds cannot overflow.
-    farthest, (low, high) = 2 * LARGEST_EXTENT, interval(bound)
-    bound = bound if low >= -farthest else maximum(bound, -farthest)
-    return bound if high <= farthest else minimum(bound, farthest)
-
-
-def _step(given: Any) -> tuple[Size, bool]:
-    """The magnitude of a step, and whether it is negative."""
-    step, trace = _bound(given), current_trace()
-    if step is None or trace.facts.assume_at_least(step, 1):
-        return 1 if step is None else maximum(step, 1), False
-    if trace.facts.assume_at_least(-1, step):
-        return maximum(-step, 1), True
-    trace.require(step, "NE", 0, ValueError, "slice step cannot be zero")
-    refused = refusal(
-        "a slice's step is negative, and its sign is known only at run time",
-        "Reverse the array with [::-1], and slice that with a positive step.",
-    )
-    trace.require(step, "GE", 1, TraceError, trace.wording(refused)[0])
-    return maximum(step, 1), False
-
-
-def _is_basic(entry: Any) -> bool:
-    if entry is None or entry is ... or isinstance(entry, slice):
-        return True
-    kind = python_type_of(entry)
-    if kind is np.ndarray:
-        return entry.ndim == 0 and entry.dtype.kind in "iu"
-    if issubclass(kind, bool | np.bool_ | list | tuple | range):
-        return False
-    if not hasattr(kind, "__index__"):
-        raise IndexError(_VALID_INDICES)
-    return True
-
-
-def _window(array: TracedArray, entries: tuple[Any, ...]) -> Window:
-    shape = array.sizes
-    if sum(entry is ... for entry in entries) > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
-    count = sum(entry is not None and entry is not ... for entry in entries)
-    if count > len(shape):
-        raise IndexError(
-            f"too many indices for array: array is {len(shape)}-dimensional, "
-            f"but {count} were indexed"
-        )
-    starts: list[Size] = []
-    axes: list[Axis] = []
-    for entry in entries if any(entry is ... for entry in entries) else (*entries, ...):
-        axis = len(starts)
-        if entry is None:
-            axes.append(Axis(1, None))
-        elif entry is ...:
-            axes += [Axis(shape[k], k) for k in range(axis, axis + len(shape) - count)]
-            starts += [0] * (len(shape) - count)
-        elif isinstance(entry, slice):
-            start, along = slice_axis(entry, shape[axis], axis)
-            starts.append(start)
-            axes.append(along)
-        else:
-            starts.append(checked_index(_index(entry), shape[axis], axis))
-    return Window(tuple(starts), tuple(axes))
-
-
-def _index(entry: Any) -> Size:
-    if isinstance(entry, Traced) and entry.element is U64:
-        return as_size(new_result(Elements(entry.read()).minimum(2**63 - 1).value))
-    index = as_size(entry)
-    if isinstance(index, int) and not -(2**63) <= index < 2**63:
-        raise IndexError(_VALID_INDICES)
-    return index
+from ..errors import refusal
+from .creation import tri
+from .registry import call, implements, method
+from .ufuncs import check_all
 
 
 def _names_an_element(entries: tuple[Any, ...], part: TracedArray) -> bool:
@@ -180,9 +59,9 @@ def _names_an_element(entries: tuple[Any, ...], part: TracedArray) -> bool:
 @method("__getitem__")
 def getitem(array: TracedArray, key: Any) -> TracedArray:
     entries = key if isinstance(key, tuple) else (key,)
-    if not all(map(_is_basic, entries)):
+    if not all(map(is_basic, entries)):
         return call(operator.getitem, array, entries)  # type: ignore[no-any-return]
-    part = array.windowed(_window(array, entries))
+    part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part):
         value = part.read()
         return new_result(value if entries else current_trace().build(mhlo.COPY(value)))
@@ -198,10 +77,361 @@ def setitem(array: TracedArray, key: Any, value: Any) -> None:
         raise TypeError(f"'numpy.{name}' object does not support item assignment")
     array.check_writable()
     entries = key if isinstance(key, tuple) else (key,)
-    if not all(map(_is_basic, entries)):
+    if not all(map(is_basic, entries)):
         call(operator.setitem, array, entries, value)
         return
-    part = array.windowed(_window(array, entries))
+    part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part) and call(np.ndim, value):
         raise ValueError("setting an array element with a sequence.")
     assign(part, value)
+
+
+@implements(operator.getitem)
+def _advanced_getitem(array: NDArray, key: Any) -> NDArray:
+    if (mask := whole_mask(array, key)) is not None:
+        return compressed(array, mask)
+    return unboxed(selection_of(array, key).read())
+
+
+@implements(operator.setitem)
+def _advanced_setitem(array: NDArray, key: Any, value: Any) -> None:
+    if (mask := whole_mask(array, key)) is not None:
+        if operand(value).ndim > 1:
+            # NumPy minds only where the mask has the array's very shape.
+            uncovered = sum(map(operator.sub, array.sizes, operand(key[0]).sizes))
+            message = "NumPy boolean array indexing assignment requires a 0 or 1-d input"
+            current_trace().require(uncovered, "NE", 0, TypeError, message)
+        elif (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
+            assign(array, np.where(mask, everywhere, array))
+            return
+    selection = selection_of(array, key if mask is None else mask)
+    # NumPy finds fault with the value before it looks at the indices.
+    updates = selection.spread(value, array.dtype)
+    scatter(selection.view, selection.checked_indices(), updates)
+
+
+def _for_every_element(value: Any, mask: NDArray, dtype: Any) -> NDArray | None:
+    """What `a[mask] = value` would write if all were selected, where that can be said.
+
+    It can for a scalar, and for `f(b[mask], c[mask])`. The write is then a vectorized select.
+    """
+    sizes = operand(value).sizes
+    if sizes in ((), (1,)):
+        return filled(sizes, value, dtype)
+    build, flags = current_trace().build, mask.ravel().read()
+    found: dict[Value, Value | None] = {}
+
+    def unmasked(selected: Value) -> Value | None:
+        if selected not in found:
+            found[selected] = rebuild(selected) if selected.shape else selected
+        return found[selected]
+
+    def rebuild(selected: Value) -> Value | None:
+        match op := selected.producer:
+            case Compress() if same_contents(op.mask, flags):
+                return op.operand
+            case mhlo.BroadcastInDim(operand=scalar) if not scalar.shape:
+                return build(mhlo.BroadcastInDim(scalar, flags.shape, ()))
+            case tensor.InsertSlice() if op.covers(op.dest.shape):
+                return unmasked(op.source)
+            case Pointwise() if all(len(x.shape) < 2 and unmasked(x) for x in op.operands):
+                return build(op.rebuilt(lambda x: found[x] or x, {}, lambda block: block))
+        return None
+
+    positions = true_positions(mask)
+    whole = unmasked(operand(value).read()) if sizes == positions.sizes else None
+    return whole and operand(new_array(whole)).astype(dtype).reshape(mask.shape)
+
+
+def _within(indices: NDArray, size: Size, axis: int, mode: str) -> NDArray:
+    if mode == "raise":
+        return checked(indices, size, axis)
+    if mode not in ("wrap", "clip"):
+        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    message = "cannot do a non-empty take from an empty axes."
+    current_trace().require(size, "GE", minimum(product(indices.sizes), 1), IndexError, message)
+    wide = indices.astype(np.intp)
+    return wide % python_int(size) if mode == "wrap" else wide.clip(0, python_int(size - 1))
+
+
+@implements(np.take)
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> NDArray:
+    array, axis = operand_along(a, axis)
+    picked = take_along(array, _within(integers(indices), array.sizes[axis], axis, mode), axis)
+    return delivered(unboxed(picked), out)
+
+
+@implements(np.compress)
+def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> NDArray:
+    if operand(condition).ndim != 1:
+        raise ValueError("condition must be a 1-d array")
+    return take(a, true_positions(operand(condition)), axis, out)
+
+
+def _key_along(array: NDArray, indices: Any, axis: int) -> tuple[NDArray, ...]:
+    indices = operand(indices)
+    if indices.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
+    if indices.ndim != array.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    return tuple(
+        indices if k == axis else iota(size, k, array.ndim) for k, size in enumerate(array.sizes)
+    )
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> NDArray:
+    array, axis = operand_along(arr, axis)
+    return array[_key_along(array, indices, axis)]
+
+
+def _put_flat(array: NDArray, indices: NDArray, values: Any) -> None:
+    array[tuple(unravel(indices, array.sizes))] = values
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+    array, along = operand_along(_destination(arr), axis)
+    key = _key_along(array, indices, along)
+    if axis is None:
+        updates = filled(key[0].sizes, values, array.dtype)
+        _put_flat(arr, checked(key[0], array.sizes[0], 0), updates)
+    else:
+        array[key] = values
+
+
+def _destination(given: Any) -> NDArray:
+    return writable(given, "assignment destination is read-only")
+
+
+@implements(np.put)
+def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
+    array = _destination(a)
+    indices = _within(integers(ind).ravel(), product(array.sizes), 0, mode)
+    if (values := cycled(v, iota(indices.sizes[0]), array.dtype)) is not None:
+        _put_flat(array if array.ndim else array[None], indices, values)
+
+
+def _flags_for(array: NDArray, mask: Any) -> NDArray:
+    flags, message = operand(mask).astype(bool), "mask and data must be the same size"
+    current_trace().require(product(flags.sizes), "EQ", product(array.sizes), ValueError, message)
+    return flags.reshape(array.shape)
+
+
+def _put_where(array: NDArray, flags: NDArray, positions: NDArray, values: Any) -> None:
+    if (chosen := cycled(values, positions.reshape(array.shape), array.dtype)) is not None:
+        assign(array, np.where(flags, chosen, array))
+
+
+@implements(np.putmask)
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    array = _destination(a)
+    _put_where(array, _flags_for(array, mask), iota(product(array.sizes)), values)
+
+
+@implements(np.place)
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    array = _destination(arr)
+    flags = _flags_for(array, mask)
+    _put_where(array, flags, np.cumsum(flags) - 1, vals)
+
+
+@implements(np.choose)
+def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> NDArray:
+    options = list(choices)
+    index, dtype = operand(a).astype(np.intp, casting="safe"), result_dtype(*options)
+    if mode == "raise":
+        check_all(
+            (index >= 0) & (index < len(options)), ValueError, "invalid entry in choice array"
+        )
+    else:
+        index = _within(index, len(options), 0, mode)
+    result = converted(options[0], dtype)
+    for k, option in enumerate(options):
+        result = np.where(index == k, converted(option, dtype), result)
+    return delivered(unboxed(result), out)
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> NDArray:
+    conditions, choices = list(map(operand, condlist)), list(choicelist)
+    if len(conditions) != len(choices) or not conditions:
+        raise ValueError("list of cases must be same length as list of conditions, and not empty")
+    if any(condition.dtype != bool for condition in conditions):
+        raise TypeError("invalid entry in condlist: should be boolean ndarray")
+    dtype = result_dtype(*choices, default)
+    result = converted(default, dtype)
+    for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
+        result = np.where(condition, converted(choice, dtype), result)
+    return result
+
+
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[NDArray, ...]:
+    array = operand(a)
+    if not array.ndim:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed. Use np.atleast_1d.")
+    return tuple(unravel(true_positions(array), array.sizes))
+
+
+@implements(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> NDArray:
+    array, ends = operand(filt), trim.lower()
+    if ends not in ("fb", "bf", "f", "b"):
+        raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
+    if python_type_of(filt) is not np.ndarray:
+        return NotImplemented
+    key = [slice(None)] * array.ndim
+    for along in normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim):
+        size, is_used = array.shape[along], (array != 0).any(other_axes(array.ndim, [along]))
+        index = iota(array.sizes[along])
+        first, last = index.min(where=is_used, initial=size), index.max(where=is_used, initial=-1)
+        key[along] = slice(first if "f" in ends else None, last + 1 if "b" in ends else None)
+    return array[tuple(key)]
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
+    sizes = tuple(map(count, entries(shape)))
+    if order != "C" or not sizes or operand(indices).dtype.kind not in "iu":
+        return NotImplemented
+    flat = operand(indices).astype(np.intp)
+    in_bounds = (flat >= 0) & (flat < python_int(product(sizes)))
+    check_all(in_bounds, ValueError, "index is out of bounds for an array of this shape")
+    return tuple(map(unboxed, unravel(flat, sizes)))
+
+
+def _diagonal(array: NDArray, offset: Size, axes: tuple[int, ...], is_read_only: bool) -> NDArray:
+    """The elements whose indices along the axes are equal, once the second is `offset` less."""
+    kept = [axis for axis in range(array.ndim) if axis not in axes]
+    skipped = [maximum(-offset, 0), maximum(offset, 0), *[0] * (len(axes) - 2)]
+
+    def restride(layout: Strided) -> Strided:
+        sizes, strides = permute(layout.shape, axes), permute(layout.strides, axes)
+        length = maximum(minimum(sizes[0] - skipped[0], sizes[1] - skipped[1]), 0)
+        return Strided(
+            layout.offset + minimum(length, 1) * dot(skipped, strides),
+            (*permute(layout.shape, kept), length),
+            (*permute(layout.strides, kept), total(strides)),
+        )
+
+    return restrided(array, restride, is_read_only)
+
+
+@implements(np.diagonal)
+def diagonal(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> NDArray:
+    array = operand(a)
+    if array.ndim < 2:
+        raise ValueError("diag requires an array of at least two dimensions")
+    axes = tuple(normalize_axis_index(axis, array.ndim) for axis in (axis1, axis2))
+    if axes[0] == axes[1]:
+        raise ValueError("axis1 and axis2 cannot be the same")
+    return _diagonal(array, as_size(offset), axes, is_read_only=True)
+
+
+@implements(np.linalg.diagonal)
+def _matrix_diagonal(x: Any, /, *, offset: Any = 0) -> NDArray:
+    return diagonal(x, offset, -2, -1)
+
+
+@implements(np.diag)
+def diag(v: Any, k: Any = 0) -> NDArray:
+    array, offset = operand(v), as_size(k)
+    if array.ndim == 2:
+        return diagonal(array, k)
+    if array.ndim != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    size = array.sizes[0] + count(python_int(maximum(offset, -offset)))
+    result = filled((size, size), 0, array.dtype)
+    assign(_diagonal(result, offset, (0, 1), is_read_only=False), array)
+    return result
+
+
+@implements(np.diagflat)
+def diagflat(v: Any, k: Any = 0) -> NDArray:
+    return diag(operand(v).ravel(), k)
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: NDArray, val: Any, wrap: bool = False) -> None:
+    if a.ndim < 2:
+        raise ValueError("array must be at least 2-d")
+    if a.ndim > 2:
+        message = "All dimensions of input must be of equal length"
+        require_shape(a, a.sizes[:1] * a.ndim, message)
+    elif wrap:
+        put(a, iota(ceildiv(product(a.sizes), a.sizes[1] + 1)) * (a.shape[1] + 1), val)
+        return
+    target = _diagonal(a, 0, tuple(range(a.ndim)), is_read_only=False)
+    if (values := cycled(val, iota(target.sizes[0]), a.dtype)) is not None:
+        assign(target, values)
+
+
+@implements(np.tril_indices)
+def tril_indices(n: Any, k: Any = 0, m: Any = None) -> tuple[NDArray, ...]:
+    return nonzero(tri(n, m, k, bool))
+
+
+@implements(np.triu_indices)
+def triu_indices(n: Any, k: Any = 0, m: Any = None) -> tuple[NDArray, ...]:
+    return nonzero(~tri(n, m, k - 1, bool))
+
+
+@implements(np.diag_indices)
+def diag_indices(n: Any, ndim: int = 2) -> tuple[NDArray, ...]:
+    return (iota(maximum(as_size(n), 0)),) * ndim
+
+
+@implements(sliding_window_view)
+def sliding_windows(
+    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
+) -> NDArray:
+    array, message = operand(x), "`window_shape` cannot contain negative values"
+    widths = [count(width, message) for width in entries(window_shape)]
+    axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim, None, True)
+    if len(widths) != len(axes):
+        raise ValueError(f"got {len(widths)} window_shape elements for {len(axes)} axes")
+    shape = list(array.sizes)
+    for along, width in zip(axes, widths, strict=True):
+        require_at_least(
+            shape[along], width, "window shape cannot be larger than input array shape"
+        )
+        shape[along] = count(python_int(shape[along] - width + 1))
+
+    def restride(layout: Strided) -> Strided:
+        strides = layout.strides + permute(layout.strides, axes)
+        return Strided(layout.offset, (*shape, *widths), strides)
+
+    return restrided(array, restride, not writeable)
+
+
+@implements(as_strided)
+def any_strides(
+    x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True
+) -> NDArray:
+    """Unlike NumPy's, it raises ValueError rather than reach outside the array's memory."""
+    array, trace = operand(x), current_trace()
+    if not has_dense_storage(array):
+        raise refusal(
+            "as_strided cannot be compiled for an array with gaps between its elements",
+            "Use sliding_window_view, or pass a contiguous array.",
+        )
+    sizes = array.sizes if shape is None else tuple(map(count, entries(shape)))
+    steps, offset = dense_strides(sizes), array.view_of_storage.layout.offset
+    if strides is not None or not array.flags.c_contiguous:
+        in_bytes = [as_size(each) for each in (array.strides if strides is None else strides)]
+        for stride in in_bytes:
+            message = "strides must be multiples of the item size"
+            trace.require(mod(stride, array.itemsize), "EQ", 0, ValueError, message)
+        steps = tuple(floordiv(stride, array.itemsize) for stride in in_bytes)
+    is_used, message = minimum(product(sizes), 1), "the strides reach outside the array's memory"
+    available = product(array.storage.value.shape)
+    for size, step in zip(sizes, steps, strict=True):
+        # By division, as the product of a huge size and stride would wrap round.
+        reach = is_used * minimum(size - 1, 1) * maximum(step, -step)
+        require_at_least(floordiv(available, maximum(size - 1, 1)), reach, message)
+    spans = [(size - 1) * step for size, step in zip(sizes, steps, strict=True)]
+    first, last = (offset + total(pick(x, 0) for x in spans) for pick in (minimum, maximum))
+    require_at_least(is_used * first, 0, message)
+    require_at_least(available, is_used * (last + 1), message)
+    return restrided(array, lambda _: Strided(offset, sizes, steps), not writeable)

@@ -1,4 +1,4 @@
-"""Means, variances, and the reductions that skip NaNs, composed from plain NumPy."""
+"""Statistics: averages, variances and histograms."""
 
 from __future__ import annotations
 
@@ -8,13 +8,29 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...ir.layouts import permute
-from ...ir.sizes import product
+from ...ir.dialects.bases import other_axes
+from ...ir.layouts import inverse, permute
+from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, is_nonnegative, maximum, product
+from ..arrays.arguments import (
+    NDArray,
+    count,
+    counted,
+    integers,
+    operand,
+    require_at_least,
+    require_shape,
+    unboxed,
+)
+from ..arrays.broadcasting import delivered, filled
+from ..arrays.promotion import result_dtype
+from ..arrays.scatter_gather import extremes, gather, scatter
 from ..arrays.values import as_array, python_int
-from .axes import broadcast_to
-from .positions import argmax, argmin
-from .reductions import UNSET, check_all, delivered, max_, min_, prod, sum_
+from .creation import asarray, linspace
+from .manipulation.shapes import broadcast_to
+from .mathematical import max_, min_, sum_
 from .registry import implements, method
+from .sorting import searchsorted
+from .ufuncs import UNSET, check_all
 
 
 def _count(a: Any, axis: Any, keepdims: Any, where: Any) -> Any:
@@ -101,15 +117,6 @@ def _ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> An
     return np.subtract(max_(a, axis, None, keepdims), min_(a, axis, None, keepdims), out=out)
 
 
-def _nan_replaced(a: Any, replacement: float) -> Any:
-    a = as_array(a)
-    return np.where(np.isnan(a), replacement, a) if a.dtype.kind in "fc" else a
-
-
-implements(np.nansum)(lambda a, *args, **options: sum_(_nan_replaced(a, 0), *args, **options))
-implements(np.nanprod)(lambda a, *args, **options: prod(_nan_replaced(a, 1), *args, **options))
-
-
 def _counted_terms(a: Any, where: Any) -> Any:
     """The `where` argument that also leaves out NaNs."""
     if a.dtype.kind not in "fc":
@@ -147,15 +154,124 @@ def _nanvar(
 implements(np.nanstd)(_root_of(_nanvar))
 
 
-def _skipping_nans(position: Callable[..., Any], worst: float) -> Callable[..., Any]:
-    def search(a: Any, axis: Any = None, out: Any = None, **options: Any) -> Any:
-        a = as_array(a)
-        if a.dtype.kind in "fc":
-            check_all((~np.isnan(a)).any(axis), ValueError, "All-NaN slice encountered")
-        return position(_nan_replaced(a, worst), axis, out, **options)
+@implements(np.average)
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    array = operand(a)
+    axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
+    if weights is None:
+        mean = array.mean(axis, keepdims=keepdims)
+        total = python_int(product(permute(array.sizes, axes)))
+    else:
+        weights, message = operand(weights), "the shape of weights does not fit that of a"
+        if weights.ndim != array.ndim and axis is None:
+            raise TypeError("Axis must be specified when shapes of a and weights differ.")
+        if weights.ndim != array.ndim:
+            weights = require_shape(weights, permute(array.sizes, axes), message)
+            weights = np.expand_dims(
+                weights.transposed(inverse(axes)), other_axes(array.ndim, axes)
+            )
+        else:
+            weights = require_shape(weights, array.sizes, message)
+        dtype = np.result_type(array.dtype, weights.dtype, *[float] * (array.dtype.kind in "biu"))
+        total = weights.sum(axis, dtype, keepdims=keepdims)
+        check_all(total != 0, ZeroDivisionError, "Weights sum to zero, can't be normalized")
+        mean = np.multiply(array, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
+    return (mean, unboxed(filled(mean.sizes, total, mean.dtype))) if returned else mean
 
-    return search
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> NDArray:
+    values, edges = operand(x), operand(bins)
+    if "c" in (values.dtype.kind, edges.dtype.kind):
+        raise TypeError("x may not be complex")
+    rises, falls = np.any(edges[1:] > edges[:-1]), np.any(edges[1:] < edges[:-1])
+    check_all(~(rises & falls), ValueError, "bins must be monotonically increasing or decreasing")
+    below = searchsorted(np.where(falls, edges[::-1], edges), values, "left" if right else "right")
+    return np.where(falls, edges.shape[0] - below, below)[()]
 
 
-implements(np.nanargmax)(_skipping_nans(argmax, -np.inf))
-implements(np.nanargmin)(_skipping_nans(argmin, np.inf))
+def _tally(bins: NDArray, length: Size, weights: NDArray | None) -> NDArray:
+    """The count or the total weight in each bin. What is in none of them is left out."""
+    terms = operand(1) if weights is None else weights.astype(np.result_type(weights.dtype, float))
+    totals = filled((length,), 0, terms.dtype)
+    scatter(totals, [bins], terms, np.add)
+    return totals
+
+
+@implements(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> NDArray:
+    bins, length = integers(x, "safe"), count(minlength, "'minlength' must not be negative")
+    if bins.ndim != 1:
+        raise ValueError("bincount takes a one-dimensional array")
+    if weights is not None:
+        message = "The weights and list don't have the same length."
+        weights = require_shape(operand(weights).astype(float, casting="safe"), bins.sizes, message)
+    limits = np.iinfo(bins.dtype)
+    if limits.min or not is_nonnegative(length - limits.max - 1):
+        least, most = extremes(bins)
+        check_all(least >= 0, ValueError, "'list' argument must have no negative elements")
+        check_all(most < LARGEST_EXTENT, ValueError, "array is too big")
+        length = maximum(counted(most + 1, LARGEST_EXTENT, TYPICAL_EXTENT), length)
+    return _tally(bins, length, weights)
+
+
+def _outer_edges(values: NDArray, given: Any) -> tuple[NDArray, NDArray]:
+    if given is None:
+        is_empty = operand(values.size == 0)
+        first = np.where(is_empty, 0, values.min(initial=np.inf))
+        last = np.where(is_empty, 1, values.max(initial=-np.inf))
+    else:
+        dtype = result_dtype(*given, 1.0)
+        first, last = (operand(edge).astype(dtype) for edge in given)
+        check_all(~(first > last), ValueError, "max must be larger than min in range parameter.")
+    check_all(np.isfinite(first) & np.isfinite(last), ValueError, "the range is not finite")
+    margin = (first == last).astype(first.dtype) / 2
+    return first - margin, last + margin
+
+
+def _even_bins(values: NDArray, bins: Any, given_range: Any) -> tuple[NDArray, NDArray]:
+    """The edges, and each value's bin: estimated by arithmetic, then corrected by the edges."""
+    number = count(bins, "`bins` must be positive, when an integer")
+    require_at_least(number, 1, "`bins` must be positive, when an integer")
+    dtype = result_dtype(values, *(() if given_range is None else given_range), 1.0)
+    values, top = values.astype(dtype), operand(python_int(number - 1))
+    first, last = _outer_edges(values, given_range)
+    edges = linspace(first, last, python_int(number + 1), dtype=dtype)
+    check_all(edges[:-1] < edges[1:], ValueError, "Too many bins for data range.")
+    scale = (top + 1) / (last.astype(float) - first)
+    guess = np.clip((values.astype(float) - first) * scale, 0, top).astype(np.intp)
+    guess = guess - (values < gather(edges, [guess]))
+    found = guess + ((values >= gather(edges, [guess + 1])) & (guess != top))
+    return edges, np.where((values >= edges[0]) & (values <= edges[-1]), found, -1)
+
+
+def _given_bins(values: NDArray, edges: NDArray) -> NDArray:
+    if edges.ndim != 1:
+        raise ValueError("`bins` must be 1d, when an array")
+    message = "`bins` must increase monotonically, when an array"
+    check_all(~(edges[:-1] > edges[1:]), ValueError, message)
+    return searchsorted(edges, values, "right") - 1 - (values == edges[-1])
+
+
+@implements(np.histogram)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    values = operand(a)
+    if isinstance(bins, str) or values.dtype.kind in "bc":
+        return NotImplemented
+    if weights is not None:
+        message = "weights should have the same shape as a."
+        weights = require_shape(operand(weights), values.sizes, message)
+    if operand(bins).ndim:
+        edges = asarray(bins)
+        found = _given_bins(values, edges)
+    else:
+        edges, found = _even_bins(values, bins, range)
+    totals = _tally(found, maximum(edges.sizes[0] - 1, 0), weights)
+    totals = totals if weights is None else totals.astype(weights.dtype)
+    if density:
+        totals = totals / (edges[1:] - edges[:-1]).astype(float) / totals.sum()
+    return totals, edges

@@ -10,10 +10,10 @@ from __future__ import annotations
 import dataclasses
 
 from ...ir.layouts import inverse
+from ..arrays.layouts import followed, has_dense_storage
 from ..arrays.values import Storage, TracedArray
 from ..arrays.views import View, Window
 from ..context import current_trace
-from ..numpy.strides import followed, has_dense_storage
 from ..restart import is_marked, restart
 from .state import Link
 

@@ -14,11 +14,11 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.sizes import Size, maximum
 from ...ir.types import element_of
+from ..arrays.indexing import checked_index
 from ..arrays.values import TracedArray, as_size, new_array, python_int
 from ..capture import Recipe
 from ..context import current_trace
 from ..errors import refusal
-from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from .items import BUFFERABLE, Buffered, Column, Form, Items, items_of

@@ -15,10 +15,10 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes
 from ...ir.types import BOOL, Tensor, dense_strides
+from ..arrays.layouts import numpy_layout
 from ..arrays.values import Storage, TracedArray, new_array
 from ..arrays.views import Strided, View, Window
 from ..context import current_trace
-from ..numpy.strides import numpy_layout
 from .joins import Join, Maker, OnEdges
 from .links import is_ruled_out, is_whole, relays_writes, seen_through
 from .listed import Lines, lines_of, note_listed

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...ir.core import Value
 from .. import capture
+from ..arrays.indexing import checked_index
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size
 from ..capture import Recipe
 from ..capture.kinds import Missing, is_plain_class
@@ -19,7 +20,6 @@ from ..context import current_trace
 from ..errors import refusal
 from ..host_calls import HostText
 from ..numpy import conversions
-from ..numpy.indexing import checked_index
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from . import prelude, searching

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...ir.sizes import Size, floordiv, maximum, minimum, product
+from ..arrays.indexing import checked_index, slice_axis
 from ..arrays.values import TracedArray, Undecided, as_size, python_int
 from ..capture import NumberList
 from ..context import current_trace
 from ..errors import refusal
-from ..numpy.flat import TracedFlat
-from ..numpy.indexing import checked_index, slice_axis
+from ..numpy.ndarray import TracedFlat
 from .items import Items, is_numeric, items_of, plain
 from .scalars import type_of
 from .state import Holder

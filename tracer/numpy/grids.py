@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from ...ir.sizes import maximum
+from ..arrays.arguments import NDArray, converted, count, entries, iota, operand
+from ..arrays.broadcasting import broadcast_shape, filled
+from ..arrays.promotion import result_dtype
+from ..arrays.scatter_gather import true_positions
 from ..arrays.values import as_size, python_int
 from ..errors import refusal
-from ..numpy.broadcasting import broadcast_shape
-from ..numpy.conversions import to_int
-from ..numpy.promotion import result_dtype
-from ..numpy.registry import implements
-from .basics import NDArray, converted, count, entries, iota, operand
-from .creation import array, filled
-from .joining import concatenate, stack
-from .ranges import arange, float_range_length, integer_range_length, linspace
-from .scatter_gather import true_positions
+from .conversions import to_int
+from .creation import arange, array, float_range_length, integer_range_length, linspace
+from .manipulation.joining import concatenate, stack
+from .registry import implements
 
 
 def _along(vector: NDArray, axis: int, rank: int) -> NDArray:

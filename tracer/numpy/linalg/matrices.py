@@ -1,4 +1,4 @@
-"""`np.linalg` on square matrices, through NumPy's own loops and so with its own bits."""
+"""Inverses, determinants and solutions, by NumPy's own loops and so with its bits; and norms."""
 
 from __future__ import annotations
 
@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
-from ...ir.core import Value
-from ...ir.dialects import mhlo
-from ...ir.sizes import Sizes
-from ...ir.types import C64, C128, F16, F32, F64, Element
-from ..arrays.values import Traced, TracedArray, as_array, new_result
-from ..context import current_trace
-from ..numpy.broadcasting import broadcast_shape, read_as
-from ..numpy.registry import implements
+from ....ir.core import Value
+from ....ir.dialects import mhlo
+from ....ir.sizes import Sizes
+from ....ir.types import C64, C128, F16, F32, F64, Element
+from ...arrays.broadcasting import broadcast_shape, read_as
+from ...arrays.values import Traced, TracedArray, as_array, new_result
+from ...context import current_trace
+from ..registry import implements
 
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
 
@@ -31,7 +32,7 @@ def _square(a: Any) -> TracedArray:
     return array
 
 
-def _elements(*arrays: TracedArray) -> tuple[Element, Element]:
+def _working_elements(*arrays: TracedArray) -> tuple[Element, Element]:
     """The type that NumPy computes in, which is always double, and that of its result."""
     given = {array.element for array in arrays}
     if any(each.kind == "f" and each.bits == F16.bits for each in given):
@@ -66,7 +67,7 @@ def _run(
 
 def _matrices(a: Any) -> tuple[Value, Element]:
     array = _square(a)
-    wide, result = _elements(array)
+    wide, result = _working_elements(array)
     return _read(array, array.sizes[:-2], array.sizes[-1:] * 2, wide), result
 
 
@@ -106,7 +107,7 @@ def solve(a: Any, b: Any) -> Any:
     order, rows = a.sizes[-1], b.sizes[-2]
     message = "solve: Input operand 1 has a mismatch in its core dimension 0 (size {} is not {})"
     current_trace().require(rows, "EQ", order, ValueError, message, rows, order)
-    batch, (wide, result) = broadcast_shape([a.sizes[:-2], b.sizes[:-2]]), _elements(a, b)
+    batch, (wide, result) = broadcast_shape([a.sizes[:-2], b.sizes[:-2]]), _working_elements(a, b)
     core = (order, b.sizes[-1])
     inputs = [_read(a, batch, (order, order), wide), _read(b, batch, core, wide)]
     return _run("solve", inputs, [(core, wide)], result, "Singular matrix")[0]
@@ -133,3 +134,65 @@ def matrix_power(a: Any, n: Any) -> Any:
         if n >> bit & 1:
             result = a if result is None else result @ a
     return result
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = as_array(x)
+    x = x if x.dtype.kind in "fc" else x.astype(float)
+    if isinstance(ord, Traced):
+        return NotImplemented
+    if axis is None and ord is None:
+        return _euclidean(x, None, keepdims)
+    given = range(x.ndim) if axis is None else axis if isinstance(axis, tuple) else [axis]
+    axes = normalize_axis_tuple(tuple(map(operator.index, given)), x.ndim)
+    if len(axes) == 1:
+        return _vector_norm(x, ord, axes, keepdims)
+    if len(axes) != 2:
+        raise ValueError("Improper number of dimensions to norm.")
+    if ord in (None, "fro", "f"):
+        return _euclidean(x, axes, keepdims)
+    if ord in (2, -2, "nuc"):
+        return NotImplemented
+    if ord not in (1, -1, np.inf, -np.inf):
+        raise ValueError("Invalid norm order for matrices.")
+    sums = abs(x).sum(axes[0 if abs(ord) == 1 else 1], keepdims=True)
+    return _extreme(sums, ord, axes, keepdims)
+
+
+def _euclidean(x: Any, axes: tuple[int, ...] | None, keepdims: bool) -> Any:
+    squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
+    return np.sqrt(squares.sum(axes, keepdims=keepdims))
+
+
+def _extreme(sizes: Any, ord: float, axes: tuple[int, ...], keepdims: bool) -> Any:
+    if ord > 0:
+        return sizes.max(axes, keepdims=keepdims, initial=0)
+    return sizes.min(axes, keepdims=keepdims)
+
+
+def _vector_norm(x: Any, ord: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    if isinstance(ord, str):
+        raise ValueError(f"Invalid norm order '{ord}' for vectors")
+    if ord in (None, 2):
+        return _euclidean(x, axes, keepdims)
+    if ord in (np.inf, -np.inf):
+        return _extreme(abs(x), ord, axes, keepdims)
+    if ord in (0, 1):
+        terms = abs(x) if ord else (x != 0).astype(x.real.dtype)
+        return terms.sum(axes, keepdims=keepdims)
+    return (abs(x) ** float(ord)).sum(axes, keepdims=keepdims) ** (1 / float(ord))
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    x = as_array(x)
+    if isinstance(ord, Traced):
+        return NotImplemented
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    return _vector_norm(x if x.dtype.kind in "fc" else x.astype(float), ord, axes, keepdims)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+    return norm(x, ord, (-2, -1), keepdims)

@@ -9,7 +9,9 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import F64, I64, Element
-from ..arrays.values import (
+from ..context import current_trace
+from .elements import Elements
+from .values import (
     Traced,
     TracedArray,
     TracedNumber,
@@ -19,8 +21,6 @@ from ..arrays.values import (
     new_array,
     python_type_of,
 )
-from ..context import current_trace
-from .elements import Elements
 
 
 def is_weak(operand: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What library functions are written with: arguments, sizes, slices and checks."""
+"""Reading the arguments of NumPy's functions, and checking their sizes."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, interval, maximum
 from ...ir.types import I64, Array
-from ..arrays.values import Traced, TracedArray, as_array, as_size, new_array, python_int
-from ..arrays.views import Axis, Window
 from ..context import current_trace
-from ..numpy.promotion import cast_operand
+from .promotion import cast_operand
+from .values import Traced, TracedArray, as_array, as_size, new_array, python_int, python_type_of
+from .views import Axis, Window
 
 # A traced array, as NumPy code uses it. Its operators and methods are attached at import.
 NDArray: TypeAlias = Any
@@ -119,3 +119,17 @@ def iota(length: Size, axis: int = 0, rank: int = 1) -> NDArray:
     """`range(length)` along one axis of an array whose other axes have size 1."""
     shape = replaced((1,) * rank, axis, length)
     return new_array(current_trace().build(mhlo.Iota(shape, I64, axis)))
+
+
+def integers(given: Any, casting: Any = "same_kind") -> NDArray:
+    """An argument that holds indices or counts. Only a list may be of another kind."""
+    array = operand(given)
+    if array.dtype.kind in "iu":
+        return array
+    return array.astype(np.intp, casting="unsafe" if isinstance(given, list | tuple) else casting)
+
+
+def as_shape(shape: Any) -> Sizes:
+    """An integer or a sequence of integers, as sizes."""
+    is_sequence = issubclass(python_type_of(shape), Sequence) or getattr(shape, "ndim", 0) > 0
+    return tuple(map(as_size, shape)) if is_sequence else (as_size(shape),)

@@ -12,14 +12,14 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise, View, other_axes
 from ...ir.dialects.searches import Compress
 from ...ir.layouts import inverse, reshaped_strides
-from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, product
+from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, minimum, product
 from ...ir.types import I64, Element, Tensor
-from ..arrays.values import TracedArray, new_array, python_int
-from ..arrays.views import Strided, Window
 from ..context import current_trace
-from ..numpy.broadcasting import broadcast_shape, read_as
-from ..numpy.orders import result_order
-from .basics import NDArray, counted, iota, known, operand, replaced
+from .arguments import NDArray, counted, iota, known, operand, replaced, require_at_least
+from .broadcasting import broadcast_shape, filled, read_as
+from .layouts import result_order
+from .values import TracedArray, new_array, python_int
+from .views import Strided, Window
 
 Combine = Callable[[NDArray, NDArray], NDArray]
 
@@ -276,3 +276,14 @@ def take_along(array: NDArray, indices: Any, axis: int) -> NDArray:
         slice_sizes=replaced(source.shape, axis, 1),
     )
     return new_array(current_trace().build(op))
+
+
+def cycled(values: Any, positions: NDArray, dtype: Any) -> NDArray | None:
+    """The flattened values, repeated without end, at some positions. None if there are none."""
+    flat = filled(operand(values).sizes, values, dtype).ravel()
+    (length,) = flat.sizes
+    if length == 1:
+        return flat[0]
+    if (is_empty := current_trace().facts.equal(length, 0)) is None:
+        require_at_least(length, minimum(product(positions.sizes), 1), "no values were given")
+    return None if is_empty else gather(flat, [positions % python_int(length)])

@@ -1,4 +1,4 @@
-"""New arrays and scalars: filled, or converted from other objects."""
+"""Array creation: from a shape, from other data, ranges, and triangular matrices."""
 
 from __future__ import annotations
 
@@ -7,37 +7,39 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.dialects import mhlo, tensor
-from ...ir.layouts import permute
-from ...ir.sizes import Sizes
+from ...ir.dialects import mhlo
+from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, ceildiv, floordiv, maximum
 from ...ir.types import NUMPY_ELEMENTS
+from ..arrays.arguments import (
+    NDArray,
+    converted,
+    count,
+    counted,
+    entries,
+    holds_traced,
+    iota,
+    operand,
+    require_shape,
+    unboxed,
+)
+from ..arrays.broadcasting import assign, filled, uninitialized
+from ..arrays.layouts import contiguous, is_contiguous, laid_out
+from ..arrays.promotion import result_dtype
 from ..arrays.values import (
     Traced,
     TracedArray,
     as_array,
+    as_size,
     compilable,
     copy_of,
     new_array,
+    python_int,
     python_type_of,
 )
 from ..context import current_trace
 from ..errors import refusal
-from ..numpy.broadcasting import assign
-from ..numpy.registry import implements
-from ..numpy.shapes import contiguous, is_contiguous, laid_out
-from .basics import NDArray, count, entries, holds_traced, operand, require_shape, unboxed
-
-
-def uninitialized(shape: Sizes, dtype: Any, order: Sequence[int] | None = None) -> NDArray:
-    stored = shape if order is None else permute(shape, order)
-    value = current_trace().build(tensor.Empty(stored, compilable(np.dtype(dtype))))
-    return new_array(value, order)
-
-
-def filled(shape: Sizes, value: Any, dtype: Any, order: Sequence[int] | None = None) -> NDArray:
-    result = uninitialized(shape, dtype, order)
-    assign(result, value)
-    return result
+from .registry import implements
+from .ufuncs import check_all
 
 
 def _order(name: str | None, rank: int, model: NDArray = None) -> Sequence[int]:
@@ -238,3 +240,154 @@ def _scalar_constructor(kind: Any) -> Callable[..., Any]:
 
 for _kind in {element.dtype.type for element in NUMPY_ELEMENTS} | {np.longlong, np.ulonglong}:
     implements(_kind)(_scalar_constructor(_kind))
+
+
+@implements(np.frombuffer)
+def frombuffer(buffer: Any, dtype: Any = float, count: Any = -1, offset: Any = 0) -> Any:
+    if not isinstance(buffer, TracedArray) or type(count) is not int or (count, offset) != (-1, 0):
+        return NotImplemented
+    array: Any = buffer
+    if not array.flags.c_contiguous:
+        raise ValueError("ndarray is not C-contiguous")
+    return array.reshape(-1).view(dtype)
+
+
+def integer_range_length(start: Size, stop: Size, step: Size) -> Size:
+    if isinstance(step, int):
+        return maximum(ceildiv(stop - start if step > 0 else start - stop, abs(step)), 0)
+    return maximum(-floordiv(start - stop, step), 0)
+
+
+def float_range_length(start: Any, stop: Any, step: Any) -> Size:
+    steps = (stop - start) / step
+    if not isinstance(steps, Traced):
+        return len(np.arange(start, stop, step))
+    length = np.ceil(operand(steps).astype(np.float64))
+    check_all(abs(length) < LARGEST_EXTENT, ValueError, "arange: cannot compute length")
+    return counted(np.maximum(length, 0), LARGEST_EXTENT, TYPICAL_EXTENT)
+
+
+@implements(np.arange)
+def arange(
+    start: Any = None,
+    stop: Any = None,
+    step: Any = None,
+    dtype: Any = None,
+    *,
+    device: Any = None,
+    like: Any = None,
+) -> NDArray:
+    if stop is None:
+        start, stop = None, start
+    if stop is None:
+        raise TypeError("arange() requires stop to be specified.")
+    start, step = 0 if start is None else start, 1 if step is None else step
+    bounds = (start, stop, step)
+    dtypes = [x.element.dtype if isinstance(x, Traced) else np.asarray(x).dtype for x in bounds]
+    dtype = np.result_type(np.intp, *dtypes) if dtype is None else np.dtype(dtype)
+    if any(each.kind not in "iuf" for each in (*dtypes, dtype)):
+        return NotImplemented
+    if isinstance(step, Traced):
+        check_all(operand(step) != 0, ZeroDivisionError, "division by zero")
+    elif step == 0:
+        raise ZeroDivisionError("division by zero")
+    if all(each.kind in "iu" for each in dtypes):
+        start, stop, step = map(python_int, sizes := [as_size(bound) for bound in bounds])
+        length = integer_range_length(*sizes)
+    else:
+        length = float_range_length(*bounds)
+    index = iota(length)
+    if dtype == np.int64 and not holds_traced((start, step)) and (start, step) == (0, 1):
+        return index
+    # NumPy steps by the difference of the first two elements, and halves do so in single precision.
+    working = np.dtype(np.float32) if dtype == np.float16 else dtype
+    first, second = (operand(x).astype(dtype).astype(working) for x in (start, start + step))
+    values = first + index.astype(working) * (second - first)
+    return (np.where(index == 1, second, values) if dtype.kind == "f" else values).astype(dtype)
+
+
+@implements(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+    *,
+    device: Any = None,
+) -> Any:
+    length = count(num, "Number of samples must be non-negative.")
+    working = result_dtype(start, stop, 1.0)
+    first, last = converted(start, working), converted(stop, working)
+    delta, intervals = last - first, operand(python_int(length - 1 if endpoint else length))
+    divisor = np.maximum(intervals, 1).astype(working)
+    step, index = delta / divisor, iota(length, 0, delta.ndim + 1)
+    position = index.astype(working)
+    underflows = np.any(step == 0)
+    values = np.where(underflows, position / divisor, position) * np.where(underflows, delta, step)
+    values = values + first
+    if endpoint:
+        values = np.where(index == np.maximum(intervals, 1), last, values)
+    values = np.moveaxis(values, 0, axis) if axis else values
+    if dtype is not None:
+        values = (np.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
+    return (values, np.where(intervals > 0, step, np.nan)[()]) if retstep else values
+
+
+@implements(np.logspace)
+def logspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+    axis: int = 0,
+) -> NDArray:
+    if operand(base).ndim:
+        return NotImplemented
+    values = np.power(base, linspace(start, stop, num, endpoint, axis=axis))
+    return values if dtype is None else values.astype(dtype)
+
+
+def _above_diagonal(rows: Any, columns: Any) -> NDArray:
+    """How far each element of a matrix is above its diagonal."""
+    return iota(count(rows if columns is None else columns), 1, 2) - iota(count(rows), 0, 2)
+
+
+@implements(np.eye)
+def eye(
+    N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: str = "C", **options: Any
+) -> NDArray:
+    result = zeros((N, N if M is None else M), dtype, order, **options)
+    assign(result, _above_diagonal(N, M) == python_int(as_size(k)))
+    return result
+
+
+@implements(np.identity)
+def identity(n: Any, dtype: Any = None, *, like: Any = None) -> NDArray:
+    return eye(n, dtype=dtype)
+
+
+@implements(np.tri)
+def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, *, like: Any = None) -> NDArray:
+    return (_above_diagonal(N, M) <= k).astype(dtype)
+
+
+def _lower_part(array: NDArray, k: Any) -> NDArray:
+    rows, columns = array.shape[-2:] if array.ndim > 1 else array.shape * 2
+    return tri(rows, columns, k, bool)
+
+
+@implements(np.tril)
+def tril(m: Any, k: Any = 0) -> NDArray:
+    array = operand(m)
+    return np.where(_lower_part(array, k), array, array.dtype.type(0))
+
+
+@implements(np.triu)
+def triu(m: Any, k: Any = 0) -> NDArray:
+    array = operand(m)
+    return np.where(_lower_part(array, k - 1), array.dtype.type(0), array)

@@ -12,10 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo, tensor
 from ...ir.transforms import fourier_transform
 from ...ir.types import complex_of
+from ..arrays.broadcasting import assign
 from ..arrays.values import as_array, as_size, compilable, new_array
 from ..context import current_trace
-from ..numpy.broadcasting import assign
-from ..numpy.registry import implements
+from .registry import implements
 
 _SWAPPED = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 

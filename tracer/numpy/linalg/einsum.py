@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...ir.core import Value
-from ...ir.dialects import mhlo
-from ...ir.sizes import Size, estimate, product
-from ...ir.types import Element
-from ..arrays.values import TracedArray, as_array, compilable, new_array, new_result
-from ..arrays.views import Axis, Window
-from ..context import current_trace
-from ..numpy.broadcasting import assign, broadcast_shape, read_as
-from ..numpy.orders import reduced_order
-from ..numpy.registry import implements
+from ....ir.core import Value
+from ....ir.dialects import mhlo
+from ....ir.sizes import Size, estimate, product
+from ....ir.types import Element
+from ...arrays.broadcasting import assign, broadcast_shape, read_as
+from ...arrays.layouts import reduced_order
+from ...arrays.values import TracedArray, as_array, compilable, new_array, new_result
+from ...arrays.views import Axis, Window
+from ...context import current_trace
+from ..registry import implements
 
 # A letter's code, or a negative number for an axis of the ellipsis, counted from its end.
 Labels = tuple[int, ...]

@@ -12,10 +12,10 @@ from ...ir.dialects import mhlo
 from ...ir.layouts import permute
 from ...ir.sizes import product
 from ...ir.targets import find_ufunc
+from ..arrays.broadcasting import assign, broadcast_shape, read_as
+from ..arrays.layouts import result_order
 from ..arrays.values import Traced, as_array, compilable, new_result
 from ..context import current_trace
-from ..numpy.broadcasting import assign, broadcast_shape, read_as
-from ..numpy.orders import result_order
 
 
 def is_special(function: object) -> bool:

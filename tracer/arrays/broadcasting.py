@@ -1,4 +1,4 @@
-"""Broadcasting and assignment."""
+"""Broadcasting, and assignment to whole arrays."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, Symbol, estimate
 from ...ir.types import Element
-from ..arrays.values import Traced, TracedArray, as_array, new_array, python_type_of
-from ..arrays.views import Axis, Window
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
+from .arguments import NDArray
 from .elements import Elements
-from .orders import result_order
+from .layouts import result_order
 from .promotion import checked_conversion, is_weak
+from .values import Traced, TracedArray, as_array, compilable, new_array, python_type_of
+from .views import Axis, Window
 
 
 def broadcast_shape(shapes: Sequence[Sizes]) -> Sizes:
@@ -189,3 +190,32 @@ def as_mask(where: Any) -> TracedArray:
             "according to the rule 'safe'"
         )
     return mask if mask.element.kind == "b" else np.not_equal(mask, 0)  # type: ignore
+
+
+def delivered(result: TracedArray, out: Any) -> TracedArray:
+    """A result, or the `out` array of just its shape that it has been written to."""
+    out = out[0] if isinstance(out, tuple) else out
+    if out is None or out is ...:
+        return result if out is None else as_array(result)
+    target, trace = writable(out), current_trace()
+    patterns = f"{shape_pattern(target.sizes)}, but the result has {shape_pattern(result.sizes)}"
+    failure: tuple[Any, ...] = (ValueError, f"output has shape {patterns}")
+    failure += target.sizes + result.sizes
+    if len(target.sizes) != len(result.sizes):
+        raise trace.failure(*failure)
+    for size, wanted in zip(target.sizes, result.sizes, strict=True):
+        trace.require(size, "EQ", wanted, *failure)
+    assign(target, as_array(result))
+    return target
+
+
+def uninitialized(shape: Sizes, dtype: Any, order: Sequence[int] | None = None) -> NDArray:
+    stored = shape if order is None else permute(shape, order)
+    value = current_trace().build(tensor.Empty(stored, compilable(np.dtype(dtype))))
+    return new_array(value, order)
+
+
+def filled(shape: Sizes, value: Any, dtype: Any, order: Sequence[int] | None = None) -> NDArray:
+    result = uninitialized(shape, dtype, order)
+    assign(result, value)
+    return result

@@ -1,4 +1,4 @@
-"""The attributes, remaining methods and NumPy protocols of a traced array."""
+"""The attributes and protocols of an ndarray, and its methods that no chapter's function covers."""
 
 from __future__ import annotations
 
@@ -9,14 +9,27 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...ir.layouts import permute
-from ...ir.sizes import Sizes, product
-from ..arrays.values import Traced, TracedArray, as_array, new_result, python_int
+from ...ir.sizes import Size, Sizes, floordiv, mod, product
+from ...ir.types import dense_strides
+from ..arrays.broadcasting import assign
+from ..arrays.indexing import checked_index
+from ..arrays.layouts import is_contiguous, numpy_layout
+from ..arrays.values import (
+    ArrayLike,
+    Traced,
+    TracedArray,
+    as_array,
+    as_size,
+    new_result,
+    python_int,
+    python_type_of,
+)
+from ..arrays.views import Window
 from ..context import current_trace
 from ..errors import refusal
 from .conversions import only_element, to_python
+from .manipulation.shapes import flatten, ravel, reshape, set_shape
 from .registry import attribute, call, fall_back, implements, method
-from .shapes import is_contiguous, set_shape
-from .strides import numpy_layout
 
 _LIKE_FUNCTIONS = (
     *("argpartition", "argsort", "choose", "cumprod", "cumsum", "diagonal", "nonzero", "put"),
@@ -176,3 +189,76 @@ def _delegate(name: str) -> None:
 
 for _name in (*_LIKE_FUNCTIONS, *_ON_HOST, *_OF_REAL_MEMORY):
     _delegate(_name)
+
+
+@method("fill")
+def _fill(a: TracedArray, value: Any) -> None:
+    if call(np.ndim, value):
+        raise ValueError("setting an array element with a sequence.")
+    assign(as_array(a), value)
+
+
+class TracedFlat(ArrayLike):
+    """Indexes an array of any layout by position in C order."""
+
+    def __init__(self, base: TracedArray) -> None:
+        self.base = base
+
+    def __len__(self) -> int:
+        return int(python_int(product(self.base.sizes)))  # type: ignore[arg-type]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __eq__(self, other: object) -> Any:
+        return self.copy() == _as_copy(other)
+
+    def __ne__(self, other: object) -> Any:
+        return self.copy() != _as_copy(other)
+
+    def copy(self) -> TracedArray:
+        return flatten(self.base)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return call(function, *map(_as_copy, args), **kwargs)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, how)(*map(_as_copy, inputs), **options)
+
+    def _element(self, key: Any) -> Any:
+        shape = self.base.sizes
+        position: Size = checked_index(as_size(key), product(shape), 0)
+        steps = zip(shape, dense_strides(shape), strict=True)
+        index = tuple(mod(floordiv(position, stride), size) for size, stride in steps)
+        return self.base.windowed(Window(index, ()))
+
+    def __getitem__(self, key: Any) -> Any:
+        if issubclass(python_type_of(key), int | np.integer):
+            return self._element(key)[()]
+        everything: Any = self.copy()
+        return everything[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if issubclass(python_type_of(key), int | np.integer):
+            self._element(key)[()] = value
+            return
+        is_view = is_contiguous(self.base)
+        everything: Any = ravel(self.base) if is_view else self.copy()
+        if call(np.ndim, value):
+            shape, value = everything[key].shape, flatten(as_array(value))
+            count = product(map(as_size, shape))
+            # NumPy repeats the values, or drops some, to fill the selection.
+            fits = current_trace().facts.assume_equal(value.sizes[0], count)
+            value = reshape(value, shape) if fits else call(np.resize, value, shape)
+        everything[key] = value
+        if not is_view:
+            assign(self.base, reshape(everything, tuple(map(python_int, self.base.sizes))))
+
+
+def _as_copy(operand: Any) -> Any:
+    return operand.copy() if isinstance(operand, TracedFlat) else operand
+
+
+@attribute("flat", setter=lambda array, value: TracedFlat(array).__setitem__(slice(None), value))
+def _flat(array: TracedArray) -> TracedFlat:
+    return TracedFlat(as_array(array))

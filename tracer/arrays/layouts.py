@@ -1,0 +1,304 @@
+"""Memory layout as NumPy has it: strides, contiguity, and the order of a result's axes.
+
+The strides decide whether a reshape is a view or a copy. They are those of a view's layout,
+unless its storage joins arrays that were not dense on every path.
+
+In order "K", a result's axes go by stride where all operands agree, and else as in C. An axis of
+size 1 has no say, so a symbolic size is guarded where that can move the longer axes.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from ...ir.builder import Builder
+from ...ir.core import Value
+from ...ir.dialects import mhlo
+from ...ir.layouts import inverse, permute, reshaped_strides
+from ...ir.records import record
+from ...ir.sizes import Size, Sizes, product, substitute
+from ...ir.types import BOOL, dense_strides
+from ..context import current_trace
+from .arguments import NDArray
+from .values import TracedArray, copy_of
+from .views import Axis, Reshaped, Strided, View, Window
+
+Equal: TypeAlias = Callable[[Size, Size], bool]
+# Pairs of sizes that must be equal for something to be a view.
+Needs: TypeAlias = list[tuple[Size, Size]]
+
+
+def strides_by_pieces(
+    old: Sizes, strides: Sizes, new: Sizes, same_count: Equal, same_stride: Equal
+) -> Sizes | None:
+    """As `reshaped_strides`, but it also finds the runs of axes that only a guard shows equal."""
+    for i, j in itertools.product(range(1, len(old)), range(1, len(new))):
+        if same_count(product(old[:i]), product(new[:j])):
+            head = strides_by_pieces(old[:i], strides[:i], new[:j], same_count, same_stride)
+            tail = strides_by_pieces(old[i:], strides[i:], new[j:], same_count, same_stride)
+            return None if head is None or tail is None else head + tail
+    return reshaped_strides(old, strides, new, same_stride)
+
+
+def with_ones(shape: Sizes) -> Sizes:
+    facts = current_trace().facts
+    return tuple(1 if facts.equal(size, 1) else size for size in shape)
+
+
+def reshaped_if(layout: Strided, shape: Sizes) -> tuple[Strided, Needs]:
+    facts, needs = current_trace().facts, []
+
+    def same_count(left: Size, right: Size) -> bool:
+        return bool(facts.equal(left, right))
+
+    def suppose(left: Size, right: Size) -> bool:
+        needs.append((left, right))
+        return True
+
+    old, new = with_ones(layout.shape), with_ones(shape)
+    strides = strides_by_pieces(old, layout.strides, new, same_count, suppose)
+    assert strides is not None
+    return Strided(layout.offset, shape, strides), needs
+
+
+def followed(view: View, layout: Strided) -> tuple[Strided, Needs] | None:
+    """The layout that a view of slices and reshapes has, if its storage has the one given."""
+    needs: Needs = []
+    for step in (*view.steps, view.last, *view.lenses):
+        if isinstance(step, Window):
+            layout = layout.then(step)
+        elif isinstance(step, Reshaped):
+            layout, more = reshaped_if(layout, step.shape)
+            needs += [pair for pair in more if pair[0] != pair[1]]
+        else:
+            return None
+    return layout, needs
+
+
+def numpy_layout(array: TracedArray) -> Strided:
+    storage, view = array.storage, array.view_of_storage
+    if storage.strides_on_path is None:
+        return view.layout
+    found = followed(view, Strided(0, storage.value.shape, storage.strides_on_path))
+    return found[0] if found else view.layout
+
+
+def has_dense_storage(array: TracedArray) -> bool:
+    """Whether the array's layout gives positions in its storage, flattened."""
+    stored, origin = array.storage.value, array.storage.origin
+    if array.element is not stored.element:
+        return False
+    if origin is None or array.view_of_storage.last == array.view_of_storage.layout:
+        return True
+    guard = origin.guard
+    if guard is None:
+        return False
+    dense = zip(stored.shape, dense_strides(stored.shape), strict=True)
+    found = zip(guard.shape, guard.strides, strict=True)
+    return {pair for pair in dense if pair[0] != 1} == {pair for pair in found if pair[0] != 1}
+
+
+def backwards(array: TracedArray) -> tuple[int, ...]:
+    return tuple(reversed(range(len(array.sizes))))
+
+
+def with_unit_axes(array: TracedArray, places: Sequence[int]) -> TracedArray:
+    """A view with new axes of size 1, which have these places in it."""
+    kept = iter(Window.whole(array.sizes).axes)
+    rank = len(array.sizes) + len(places)
+    axes = tuple(Axis(1, None) if axis in places else next(kept) for axis in range(rank))
+    return array.windowed(Window((0,) * len(array.sizes), axes))
+
+
+def without_axes(array: TracedArray, dropped: Sequence[int]) -> TracedArray:
+    """A view without some axes of size 1."""
+    axes = tuple(Axis(size, axis) for axis, size in enumerate(array.sizes) if axis not in dropped)
+    return array.windowed(Window((0,) * len(array.sizes), axes))
+
+
+def is_contiguous(array: TracedArray, order: Sequence[int] | None = None) -> bool | None:
+    """Whether the elements follow one another, by default in C order. None if only a run tells."""
+    facts, order = current_trace().facts, range(len(array.sizes)) if order is None else order
+    shape, strides = permute(array.sizes, order), permute(numpy_layout(array).strides, order)
+    for size, stride, dense in zip(shape, strides, dense_strides(shape), strict=True):
+        if size != 1 and not facts.assume_equal(stride, dense) and not facts.equal(size, 1):
+            if facts.equal(product(shape), 0):
+                return True
+            return facts.equal(stride, dense)
+    return True
+
+
+def copied_unless(needs: Needs, array: TracedArray) -> TracedArray:
+    """For a joined array, whose path decides between a view and a copy. It is dense in C order."""
+    trace = current_trace()
+    test = functools.reduce(
+        lambda so_far, pair: trace.build(mhlo.AND(so_far, trace.compare(pair[0], "EQ", pair[1]))),
+        needs,
+        trace.build(mhlo.constant(True, BOOL)),
+    )
+    return trace.copy_unless(test, array)
+
+
+def has_strides_on_path(array: TracedArray) -> bool:
+    return array.storage.strides_on_path is not None
+
+
+def contiguous(array: TracedArray, order: Sequence[int]) -> TracedArray:
+    """The array if its elements follow one another in this order, and otherwise a copy."""
+    answer = is_contiguous(array, order)
+    if answer is False or not has_strides_on_path(array):
+        return array if answer else copy_of(array, order)
+    turned = array.transposed(order)
+    flat, needs = reshaped_if(numpy_layout(turned), (product(array.sizes),))
+    result = copied_unless([*needs, (flat.strides[0], 1)], turned)
+    result.storage.strides_on_path = None
+    return result.transposed(inverse(order))
+
+
+def _order_letter(order: str | None, default: str) -> str:
+    letter = (order or default).upper()
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    return letter
+
+
+def laid_out(
+    order: str | None, arrays: Sequence[TracedArray], rank: int, default: str = "K"
+) -> tuple[int, ...] | None:
+    """The memory order that an `order` argument asks for, or None for "K"."""
+    letter, axes = _order_letter(order, default), tuple(range(rank))
+    if letter == "A":
+        in_columns = all(is_contiguous(array, backwards(array)) for array in arrays)
+        letter = "F" if in_columns and not all(map(is_contiguous, arrays)) else "C"
+    return {"C": axes, "F": axes[::-1], "K": None}[letter]
+
+
+# An operand's stride along each axis of the result in which it has a say.
+_Strides = dict[int, int]
+
+
+def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
+    """As a ufunc lays out its result. A stride of zero has no say either."""
+    operands = _strides(arrays, rank, is_joined=False)
+    inwards = [{axis: -step for axis, step in each.items() if step} for each in operands]
+    return tuple(reversed(_sorted(reversed(range(rank)), inwards)))
+
+
+def reduced_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
+    """As a reduction visits its operands. These may be empty even if its result is not."""
+    return _minding_empties(arrays, lambda given: result_order(given, rank))
+
+
+def joined_order(pieces: Sequence[TracedArray]) -> tuple[int, ...]:
+    """As `concatenate` does. It sorts from the other end, and so settles doubts differently."""
+    rank = len(pieces[0].sizes)
+    return _minding_empties(
+        pieces, lambda given: tuple(_sorted(range(rank), _strides(given, rank, is_joined=True)))
+    )
+
+
+def _minding_empties(
+    arrays: Sequence[TracedArray], order_of: Callable[[Sequence[TracedArray]], tuple[int, ...]]
+) -> tuple[int, ...]:
+    """NumPy gives a new array strides of zero if it is empty. Only other orders than C's ask."""
+
+    def as_allocated(array: TracedArray) -> TracedArray:
+        storage = array.storage
+        if storage.origin or not current_trace().facts.equal(product(storage.value.shape), 0):
+            return array
+        axes = tuple(Axis(size, None) for size in array.sizes)
+        return array.windowed(Window((0,) * len(axes), axes))
+
+    order = order_of(arrays)
+    return order if list(order) == sorted(order) else order_of(list(map(as_allocated, arrays)))
+
+
+def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[_Strides]:
+    facts = current_trace().facts
+
+    def is_one(size: Size) -> bool:
+        return substitute(size, facts.equalities) == 1
+
+    def is_stretched(size: Size, axis: int) -> bool:
+        along = (array.sizes[axis] for array in arrays if len(array.sizes) >= -axis)
+        return any(other not in (size, 1) for other in along) and facts.assume_equal(size, 1)
+
+    def without(is_unit: Callable[[Size, int], bool | None]) -> list[_Strides]:
+        return [
+            {
+                axis: step
+                for axis, step in enumerate(array.typical_strides, rank - len(array.sizes))
+                if not is_unit(array.sizes[axis - rank], axis - rank)
+            }
+            for array in arrays
+            if len(array.sizes) > 1
+        ]
+
+    typical = without(lambda size, _: is_one(size))
+    voting = [{k: step for k, step in each.items() if step or is_joined} for each in typical]
+    orders = {tuple(sorted(each, key=lambda axis: -each[axis])) for each in voting}
+    if all(list(order) == sorted(order) for order in orders):
+        return typical
+    if is_joined or (rank > 2 and (len(orders) > 1 or voting != typical)):
+        return without(lambda size, _: facts.equal(size, 1))
+    # Only a size that is stretched matters here, and broadcasting guards that it stays so.
+    return without(lambda size, axis: is_one(size) or is_stretched(size, axis))
+
+
+def _sorted(axes: Iterable[int], operands: list[_Strides]) -> list[int]:
+    """An insertion sort, widest first, that passes over axes which no operand can compare."""
+    order: list[int] = []
+    for axis in axes:
+        place = len(order)
+        for position, other in reversed(list(enumerate(order))):
+            is_wider = [x[axis] > x[other] for x in operands if axis in x and other in x]
+            if not all(is_wider):
+                break
+            place = position if is_wider else place
+        order.insert(place, axis)
+    return order
+
+
+# From the layout of an array to that of a view of it.
+Restride = Callable[[Strided], Strided]
+
+
+@record
+class _Restrided:
+    """A step of a view, for a source with gaps in memory. It goes through a dense copy."""
+
+    layout: Strided
+
+    @property
+    def shape(self) -> Sizes:
+        return self.layout.shape
+
+    def is_whole(self, source: Value) -> bool:
+        return False
+
+    def read(self, build: Builder, source: Value) -> Value:
+        return self.layout.read(build, Reshaped((product(source.shape),)).read(build, source))
+
+    def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
+        flat = Reshaped((product(source.shape),))
+        updated = self.layout.write(build, flat.read(build, source), value, False)
+        whole = Window.whole(source.shape)
+        return whole.write(build, source, flat.restore(build, source, updated), in_place)
+
+
+def restrided(array: TracedArray, restride: Restride, is_read_only: bool = True) -> NDArray:
+    view = array.view_of_storage
+    layout = restride(view.layout)
+    if has_dense_storage(array):
+        result = View.general(array.storage.value.shape, layout)
+    else:
+        step: Any = _Restrided(restride(Strided(0, view.shape, dense_strides(view.shape))))
+        result = View(
+            layout, (*view.steps, view.last, *view.lenses, step), Window.whole(layout.shape)
+        )
+    is_read_only = is_read_only or view.is_read_only
+    return array.viewed(dataclasses.replace(result, is_read_only=is_read_only))

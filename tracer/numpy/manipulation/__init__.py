@@ -1,0 +1,3 @@
+"""Array manipulation."""
+
+from . import joining, shapes  # noqa: F401  (they register themselves)
