@@ -21,6 +21,8 @@ class Ref(NamedTuple):
 NULL = Ref("ptr", "null")
 LIKELY = ', !prof !{!"branch_weights", i32 100000, i32 1}'
 UNLIKELY = ', !prof !{!"branch_weights", i32 1, i32 1000}'
+# LLVM is slow on a wide vector, and aborts on one of more than 65,535 lanes.
+_MOST_WORDS_IN_A_STORE = 64
 
 
 def i32(value: int) -> Ref:
@@ -156,6 +158,19 @@ class Code:
         self._allocas.append(f"  {slot.name} = alloca {type}, align {align}")
         if initial:
             self._allocas.append(f"  store {type} {initial}, {slot}")
+        return slot
+
+    def zeroed(self, words: int, name: str = "") -> Ref:
+        """Stack space for this many items of 8 bytes, which is cleared on entry."""
+        if words <= _MOST_WORDS_IN_A_STORE:
+            # A vector, unlike an array, is not cleared by one store for each element.
+            return self.alloca(f"<{words} x i64>", "zeroinitializer", 64, name)
+        slot = self.alloca(f"[{words} x i64]", name=name)
+        lines, self._lines = self._lines, self._allocas
+        self.call(
+            "void", "llvm.memset.p0.i64", slot, Ref("i8", "0"), i64(8 * words), Ref("i1", "false")
+        )
+        self._lines = lines
         return slot
 
     def offset(self, pointer: Ref, type: str, index: Ref | int) -> Ref:

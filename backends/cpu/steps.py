@@ -111,9 +111,7 @@ class Steps:
             self.code.call("void", "sw_drop_references", self._rows[_HELD], i64(self._held_count))
 
     def finish(self) -> None:
-        # A vector, unlike an array, is not cleared by one store for each element.
-        vector = f"<{self._held_count} x i64>"
-        self.code.alloca(vector, "zeroinitializer", 64, self._rows[_HELD].name)
+        self.code.zeroed(self._held_count, self._rows[_HELD].name)
 
     def _address(self, slot: Slot) -> Ref:
         return self.code.offset(self._rows[slot.row], "ptr", slot.position)
