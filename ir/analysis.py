@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+import operator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from .core import Block, Op, Value
 from .dialects.bases import View
+from .sizes import Symbol
+
+T = TypeVar("T")
 
 
 def inputs_of(op: Op) -> Iterator[Value]:
@@ -28,6 +34,24 @@ def last_uses(block: Block) -> dict[Value, int]:
     """The position of the last op to use each value; the terminator follows the last op."""
     last = {value: position for position, op in enumerate(block.ops) for value in inputs_of(op)}
     return last | dict.fromkeys(block.results, len(block.ops))
+
+
+def arguments_needed(block: Block, names: Sequence[T]) -> list[list[T]]:
+    """For each result of a block, the names of the arguments that it is computed from."""
+    bits: dict[Value | Symbol, int] = {value: 1 << k for k, value in enumerate(block.arguments)}
+    for op in block.ops:
+        inner = (each for region in op.regions for each in region.walk())
+        sources: set[Value | Symbol] = {*inputs_of(op), *op.used_symbols}
+        sources.update(*(each.used_symbols for each in inner))
+        needed = functools.reduce(operator.or_, (bits.get(source, 0) for source in sources), 0)
+        bits.update(dict.fromkeys((*op.results, *op.defined_symbols), needed))
+    return [[names[k] for k in _set_bits(bits.get(result, 0))] for result in block.results]
+
+
+def _set_bits(number: int) -> Iterator[int]:
+    while number:
+        yield (position := number.bit_length() - 1)
+        number ^= 1 << position
 
 
 def viewed_base(value: Value) -> Value:

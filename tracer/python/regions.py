@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from ...ir.core import Block, Value, Values, VerifyError, types_of
@@ -20,8 +20,11 @@ from .lists import presented
 from .merge import Merge
 from .scalars import as_value, constant, equals, negated, python_bool
 from .state import Edge, Snapshot, Variables, staging
+from .widening import foreseen_edge
 
 _MOST_PASSES = 12
+# Few loops take this many passes, unless types spread along a chain of numbers.
+_PASSES_BETWEEN_GUESSES = 3
 
 
 class Unreachable(BaseException):
@@ -176,6 +179,15 @@ def loop(
         position = 0 if index is None else tensor.as_size(trace.build, counter, index)
         flags["goes_on"] = python_bool(body(position))
 
+    def trial(block: Block, start: Callable[[], object], finish: Callable[[], object]) -> None:
+        def run() -> None:
+            merge.install([Value(slot.type) for slot in merge.slots])
+            start()
+            iterate(Value(counter))
+            finish()
+
+        _trace_path(snapshot, block, run)
+
     with state.holding(flags), state.setting("is_in_loop", True):
         snapshot, counter = Snapshot(), Tensor((), I64)
         with state.setting("is_probing", True):
@@ -185,7 +197,11 @@ def loop(
         if state.is_probing:
             merge.install([Value(slot.type) for slot in merge.slots])
             return
-        for _ in range(_MOST_PASSES):
+        for number in range(_MOST_PASSES):
+            if number and not number % _PASSES_BETWEEN_GUESSES:
+                with suppress(TraceError):
+                    edges.append(foreseen_edge(snapshot, edges[-1], trial))
+                    merge = Merge(snapshot, list(edges), site)
             block = Block([counter, *(slot.type for slot in merge.slots)])
             going_on: list[Any] = []
 

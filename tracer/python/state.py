@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import copyreg
 import enum
 import functools
@@ -146,7 +147,8 @@ def contents(thing: Any) -> Any:
     if kind is Storage:
         return thing.value
     if issubclass(kind, dict):
-        return dict(thing)
+        # Every module leads to the builtins, which would be most of each snapshot.
+        return None if thing is vars(builtins) else dict(thing)
     if kind in (list, set, deque):
         return tuple(thing)
     if kind is CellType:
