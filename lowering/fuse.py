@@ -30,6 +30,10 @@ LOAD_COST = 1
 CACHED_ROW_LENGTHS = range(16, 2**15 + 1)
 # Kernels are emitted by recursion, and LLVM is slower than linear in the length of a loop body.
 DEEPEST_KERNEL = 96
+# What these add to the depth: a gather loads each lane, and a rotation nests the index in itself.
+_DEPTHS: dict[type[Op], int] = {mhlo.Gather: 8, lmhlo.Rotate: 16}
+# How often one op's code may be emitted. Each `x[:h] + x[h:]` doubles that, yet recomputes nothing.
+MOST_COPIES = 32
 # Elements from which it matters how many arrays are held at once.
 LARGE_TEMPORARY = 2**14
 
@@ -109,7 +113,7 @@ class _Plan:
         if is_free(op.results[0]) or (not must_store and self._inlines(op, uses)):
             self.inlined.add(op)
             for (kernel, index), depth in uses.items():
-                self._record(reads(op, index), kernel, depth + 1)
+                self._record(reads(op, index), kernel, depth + _DEPTHS.get(type(op), 1))
         elif not must_store and (row := self._cached_row(op, uses)):
             self.inlined.add(op)
             self.cached_axes[op] = len(row)
@@ -146,6 +150,8 @@ class _Plan:
         writes = (self._next_write.get(viewed_base(operand), latest) for operand in op.operands)
         if min(writes, default=latest) < latest:
             return "what it is computed from is overwritten before it is used"
+        if len(uses) > MOST_COPIES:
+            return "its code would be repeated in too many places"
         return "the kernel that reads it is too long" * (
             max(uses.values(), default=0) >= DEEPEST_KERNEL
         )

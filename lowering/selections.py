@@ -22,6 +22,8 @@ rules = Rules()
 # Compacting an element takes about this many vector instructions.
 COMPACTION_COST = 24
 _MOST_OPS = 48
+# In a chain of selections, each one's count would otherwise repeat all the masks before it.
+_MOST_MASKS = 2
 
 
 class _Formula:
@@ -95,6 +97,7 @@ def reduce_under_a_mask(op: mhlo.Reduce, build: Builder) -> Values | None:
         len(masks) != 1
         or not (mask := masks.pop())
         or sum(map(cost, formula.ops)) > COMPACTION_COST
+        or _is_selected(mask, times=_MOST_MASKS)
     ):
         return None
     if (identity := identity_of(op.body, 0)) is not None:
@@ -107,6 +110,12 @@ def reduce_under_a_mask(op: mhlo.Reduce, build: Builder) -> Values | None:
     (terms,) = formula.rebuilt(build, mask.shape, sources.__getitem__)
     chosen = build(mhlo.Select(mask, terms, splat(build, neutral, terms)))
     return build.emit(dataclasses.replace(op, inputs=(chosen,)))
+
+
+def _is_selected(value: Value, times: int) -> bool:
+    """Whether the value comes by way of this many selections, one after another."""
+    masks = {each.mask for leaf in _Formula((value,)).leaves if (each := _selection(leaf))}
+    return any(times == 1 or _is_selected(mask, times - 1) for mask in masks)
 
 
 def _selection(value: Value) -> Compress | None:
