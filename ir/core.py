@@ -155,8 +155,13 @@ class Op:
         return tuple([getattr(self, field) for field in self.attribute_fields])
 
     @property
+    def sizes_used(self) -> Sizes:
+        """The sizes among its attributes that are not plain integers."""
+        return tuple(_sizes_in(self.attributes)) if self.attribute_fields else ()
+
+    @property
     def used_symbols(self) -> frozenset[Symbol]:
-        sizes = tuple(_sizes_in(self.attributes)) if self.attribute_fields else ()
+        sizes = self.sizes_used
         return symbols_in(*sizes).difference(self.defined_symbols) if sizes else frozenset()
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 
 from .core import Block, Function, Returned, Value, Viewed, Written
 from .dialects import mhlo
-from .sizes import Application, Expr, Symbol, maximum, minimum
+from .sizes import Application, Expr, Symbol, inner_first, maximum, minimum
 from .targets import PythonTarget
 from .types import Element, Index, Tensor
 
@@ -20,6 +20,7 @@ class Fingerprint:
 
     def __init__(self, function: Function) -> None:
         self.objects: list[Any] = []
+        self._positions: dict[int, int] = {}
         self._numbers: dict[Value, int] = {}
         self._sizes: dict[Expr, str] = {}
         self._hash, self._serials = hashlib.sha256(), itertools.count()
@@ -54,6 +55,8 @@ class Fingerprint:
             case Tensor():
                 return f"{thing.element}{self._spelled(thing.shape)}"
             case Expr():
+                for part in inner_first(thing, self._sizes.__contains__):
+                    self._size(part)
                 return self._size(thing)
             case Index():
                 return self._size(thing.symbol)
@@ -69,7 +72,7 @@ class Fingerprint:
         return f"{self._place(thing)}{type(thing).__name__}"
 
     def _place(self, thing: object) -> str:
-        position = next((k for k, x in enumerate(self.objects) if x is thing), len(self.objects))
+        position = self._positions.setdefault(id(thing), len(self.objects))
         self.objects[position : position + 1] = [thing]
         return f"@{position}"
 

@@ -2,6 +2,10 @@
 
 Sizes describe shapes, strides, offsets and loop indices alike. Two sizes that are equal as
 polynomials compare equal with `==`; `is_nonnegative` proves inequalities from the symbols' ranges.
+
+A size that is made from the one before, again and again, is exponentially large as a tree. So equal
+applications are one object, and whatever looks inside them must visit each once, without recursion
+to any great depth: see `inner_first`.
 """
 
 from __future__ import annotations
@@ -10,12 +14,17 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeAlias, TypeVar, cast
+from weakref import WeakValueDictionary
 
 TYPICAL_EXTENT = 1024
 LARGEST_EXTENT = 2**60
-_PROOF_DEPTH = 6
+# Applications that nest no deeper than this are cheap to walk as trees.
+SHALLOW = 4
+# A proof that fails takes a number of steps that is exponential in these.
+_PROOF_DEPTH, _PROOF_DEPTH_IF_DEEP = 6, 3
+_REMEMBERED_SUBSTITUTIONS = 4
 _serials = itertools.count()
 Question = TypeVar("Question", bound=Callable[..., object])
 
@@ -28,9 +37,11 @@ def _remembered(question: Question) -> Question:
 class Expr:
     """A size that is not a plain integer."""
 
-    __slots__ = ("_hash", "_interval", "symbols", "terms")
+    __slots__ = ("_hash", "_interval", "nesting", "symbols", "terms")
     _hash: int
     _interval: tuple[float, float]
+    # How many applications lie one within another.
+    nesting: int
     symbols: frozenset[Symbol]
     terms: Terms
 
@@ -78,8 +89,11 @@ class Polynomial(Expr):
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self.symbols = frozenset().union(*[atom.symbols for term in terms for atom in term])
-        self._hash = hash(frozenset(terms.items()))
+        atoms = [atom for term in terms for atom in term]
+        self.symbols = frozenset().union(*[atom.symbols for atom in atoms])
+        self.nesting = max([atom.nesting for atom in atoms])
+        # Doubled, since -1 and -2 have the same hash.
+        self._hash = hash(frozenset([(term, 2 * factor) for term, factor in terms.items()]))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Polynomial) and self.terms == other.terms
@@ -95,7 +109,9 @@ class Polynomial(Expr):
 class Atom(Expr):
     """A factor that polynomial arithmetic does not look inside."""
 
-    __slots__ = ()
+    __slots__ = ("form",)
+    # As the hash, but blind to which symbols these are, so that a copy is proved about alike.
+    form: int
 
 
 class Symbol(Atom):
@@ -115,8 +131,9 @@ class Symbol(Atom):
     ) -> None:
         self._hash = next(_serials)
         self.name, self.lower, self.upper, self.hint = name, lower, upper, hint
-        self.symbols = frozenset([self])
+        self.symbols, self.nesting, self.form = frozenset([self]), 0, 1
         self.terms = {(self,): 1}
+        self._interval = _interval(self)
 
     def renewed(self, replacements: Mapping[Symbol, Size]) -> Symbol:
         """A distinct symbol with the same range."""
@@ -135,30 +152,77 @@ class Symbol(Atom):
 class Application(Atom):
     """`floordiv`, `mod`, `minimum` or `maximum` of two sizes, where it does not simplify."""
 
-    __slots__ = ("function", "left", "right")
+    __slots__ = ("__weakref__", "function", "left", "right", "substituted")
     __hash__ = Expr.__hash__
 
     def __init__(self, function: Callable[[Size, Size], Size], left: Size, right: Size) -> None:
         self.function, self.left, self.right = function, left, right
-        self._hash = hash((function, left, right))
+        self._hash = hash((function, left, right, left == -1, right == -1))
         self.symbols = symbols_in(left, right)
+        self.nesting = 1 + max(nesting(left), nesting(right))
         self.terms = {(self,): 1}
+        self._interval = _application_interval(self)
+        self.form = hash((sum(function.__name__.encode()), _form(left) + _form(right)))
+        # What a deep one has lately become, by the values given to its symbols.
+        self.substituted: dict[Sizes, Size] = {}
 
     def __eq__(self, other: object) -> bool:
-        return (
+        return self is other or (
             isinstance(other, Application)
+            and self._hash == other._hash
             and self.function is other.function
             and (self.left, self.right) == (other.left, other.right)
         )
 
     def __repr__(self) -> str:
-        return f"{self.function.__name__}({self.left}, {self.right})"
+        inside = f"{self.left}, {self.right}" if self.nesting <= 2 * SHALLOW else "..."
+        return f"{self.function.__name__}({inside})"
 
 
 Size: TypeAlias = int | Expr
 Sizes: TypeAlias = tuple[Size, ...]
 Monomial: TypeAlias = tuple[Atom, ...]
 Terms: TypeAlias = dict[Monomial, int]
+
+_applications: WeakValueDictionary[tuple[object, Size, Size], Application] = WeakValueDictionary()
+
+
+def _apply(function: Callable[[Size, Size], Size], left: Size, right: Size) -> Application:
+    if (known := _applications.get(key := (function, left, right))) is None:
+        known = _applications[key] = Application(*key)
+    return known
+
+
+def _form(size: Size) -> int:
+    terms = terms_of(size).items()
+    return sum(hash((2 * factor, sum([atom.form for atom in term]))) for term, factor in terms)
+
+
+def nesting(size: Size) -> int:
+    return 0 if isinstance(size, int) else size.nesting
+
+
+def applications_in(*sizes: Size) -> list[Application]:
+    """The outermost ones."""
+    atoms = (atom for size in sizes for monomial in terms_of(size) for atom in monomial)
+    return [atom for atom in atoms if isinstance(atom, Application)]
+
+
+def inner_first(
+    size: Size,
+    is_skipped: Callable[[Application], bool] = lambda _: False,
+    parts: Callable[..., list[Application]] = applications_in,
+) -> Iterator[Application]:
+    """Each application in a size once, after those within it. A skipped one is not entered."""
+    seen: set[Application] = set()
+    pending = [(each, False) for each in parts(size)]
+    while pending:
+        each, is_entered = pending.pop()
+        if is_entered:
+            yield each
+        elif each not in seen and not is_skipped(each):
+            seen.add(each)
+            pending += [(each, True), *((part, False) for part in parts(each.left, each.right))]
 
 
 def terms_of(size: Size) -> Terms:
@@ -221,7 +285,7 @@ def floordiv(dividend: Size, divisor: Size) -> Size:
     whole, rest = _split_multiples(dividend, divisor)
     if isinstance(rest, int) and isinstance(divisor, int):
         return whole + rest // divisor
-    return whole if _is_remainder(rest, divisor) else whole + Application(floordiv, rest, divisor)
+    return whole if _is_remainder(rest, divisor) else whole + _apply(floordiv, rest, divisor)
 
 
 def ceildiv(dividend: Size, divisor: Size) -> Size:
@@ -236,7 +300,7 @@ def mod(dividend: Size, divisor: Size) -> Size:
     _, rest = _split_multiples(dividend, divisor)
     if isinstance(rest, int) and isinstance(divisor, int):
         return rest % divisor
-    return rest if _is_remainder(rest, divisor) else Application(mod, rest, divisor)
+    return rest if _is_remainder(rest, divisor) else _apply(mod, rest, divisor)
 
 
 @_remembered
@@ -260,16 +324,16 @@ def _extremum(
             return one
     for one, other in ((left, right), (right, left)):
         # Slices of slices nest: max(max(n - 2, 0) - 2, 0) is max(n - 4, 0).
-        for atom in _atoms(one):
-            if isinstance(atom, Application) and atom.function is function:
+        for atom in applications_in(one):
+            if atom.function is function:
                 shift = one - atom
                 for kept, dropped in ((atom.left, atom.right), (atom.right, atom.left)):
                     if isinstance(shift, int) and beats(other, dropped + shift):
                         return function(kept + shift, other)
-    return Application(function, *sorted((left, right), key=hash))
+    return _apply(function, *sorted((left, right), key=hash))
 
 
-def _atoms(size: Size) -> set[Atom]:
+def atoms_in(size: Size) -> set[Atom]:
     return {atom for monomial in terms_of(size) for atom in monomial}
 
 
@@ -285,10 +349,36 @@ def substitute(size: Size, replacements: Mapping[Symbol, Size]) -> Size:
         return size
     if isinstance(size, Symbol):
         return replacements[size]
-    if isinstance(size, Application):
-        left, right = substitute(size.left, replacements), substitute(size.right, replacements)
-        return size.function(left, right)
-    return _map_atoms(size, lambda atom: substitute(atom, replacements))
+    if not isinstance(size, Application):
+        return _map_atoms(size, lambda atom: substitute(atom, replacements))
+    if size.nesting > SHALLOW:
+        return _substitute_deep(size, replacements)
+    return size.function(substitute(size.left, replacements), substitute(size.right, replacements))
+
+
+def _substitute_deep(size: Application, replacements: Mapping[Symbol, Size]) -> Size:
+    """Each size of a chain is asked about in turn, so the answers outlast this call."""
+    done: dict[Atom, Size] = {}
+
+    def values(each: Application) -> Sizes:
+        return tuple([replacements.get(symbol, symbol) for symbol in each.symbols])
+
+    def is_done(each: Application) -> bool:
+        if each.nesting <= SHALLOW or not any(symbol in replacements for symbol in each.symbols):
+            done[each] = substitute(each, replacements)
+        elif (known := each.substituted.get(values(each))) is not None:
+            done[each] = known
+        return each in done
+
+    def replaced(atom: Atom) -> Size:
+        return replacements.get(atom, atom) if isinstance(atom, Symbol) else done[atom]
+
+    for each in inner_first(size, is_done):
+        done[each] = each.function(*(_map_atoms(x, replaced) for x in (each.left, each.right)))
+        if len(each.substituted) >= _REMEMBERED_SUBSTITUTIONS:
+            each.substituted.clear()
+        each.substituted[values(each)] = done[each]
+    return done[size]
 
 
 def substitute_all(sizes: Iterable[Size], replacements: Mapping[Symbol, Size]) -> Sizes:
@@ -335,7 +425,7 @@ def slope(size: Size, atom: Atom) -> Size | None:
     factor, rest = _split_multiples(size, atom)
     if isinstance(atom, Symbol):
         return None if atom in symbols_in(factor, rest) else factor
-    return None if atom in _atoms(factor) else factor
+    return None if atom in atoms_in(factor) else factor
 
 
 def interval(size: Size) -> tuple[float, float]:
@@ -353,8 +443,6 @@ def _interval(size: Expr) -> tuple[float, float]:
             -math.inf if size.lower is None else interval(size.lower)[0],
             math.inf if size.upper is None else interval(size.upper)[1],
         )
-    if isinstance(size, Application):
-        return _application_interval(size)
     lowest: float = 0
     highest: float = 0
     for monomial, coefficient in size.terms.items():
@@ -396,11 +484,12 @@ def is_nonnegative(size: Size, depth: int = _PROOF_DEPTH) -> bool:
     if low >= 0 or high < 0 or not depth:
         return low >= 0
     # Eliminate the newest atom first: its bounds speak only of older ones.
-    atom = max(_atoms(size), key=lambda a: (max(map(hash, a.symbols)), _nesting(a), hash(a)))
+    atom = max(atoms_in(size), key=_newness)
     factor = slope(size, atom)
     if factor is None:
         return False
-    rest, depth = size - factor * atom, depth - 1
+    depth = (depth if atom.nesting <= SHALLOW else min(depth, _PROOF_DEPTH_IF_DEEP)) - 1
+    rest = size - factor * atom
     rising = is_nonnegative(factor, depth)
     if not rising and not is_nonnegative(-factor, depth):
         return False
@@ -423,6 +512,5 @@ def is_nonnegative(size: Size, depth: int = _PROOF_DEPTH) -> bool:
     return is_nonnegative((rest + 1) * atom.right + factor * scaled - 1, depth)
 
 
-def _nesting(size: Size) -> int:
-    inner = (atom for atom in _atoms(size) if isinstance(atom, Application))
-    return max((1 + max(_nesting(atom.left), _nesting(atom.right)) for atom in inner), default=0)
+def _newness(atom: Atom) -> tuple[int, int, int, int]:
+    return max(map(hash, atom.symbols)), atom.nesting, atom.form, hash(atom)

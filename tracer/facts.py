@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from ..ir.signature import Condition
 from ..ir.sizes import (
-    Application,
     Size,
     Symbol,
     fits_i64,
     floordiv,
+    inner_first,
     is_nonnegative,
     mod,
     slope,
     static,
     substitute,
     symbols_in,
-    terms_of,
 )
 from .errors import user_location
 
@@ -119,9 +118,4 @@ class SizeFacts:
 
 
 def _has_division(size: Size) -> bool:
-    return any(
-        atom.function in (floordiv, mod) or _has_division(atom.left) or _has_division(atom.right)
-        for monomial in terms_of(size)
-        for atom in monomial
-        if isinstance(atom, Application)
-    )
+    return any(part.function in (floordiv, mod) for part in inner_first(size))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...ir.sizes import Expr, Size, interval, is_nonnegative, symbols_in
+from ...ir.sizes import Expr, Size, interval, is_nonnegative
 from ...ir.spelling import Speller
 from ...ir.types import BF16, F16, F32, F64, Element, Index, MemRef, Type, Vector
 from .llvm import Code, Ref, i64, struct
@@ -96,7 +96,7 @@ class SizeCode(Speller[Ref]):
         """A size goes before the outermost loop that does not change it. None can trap."""
         inner = self.known, self._loops
         for known, mark in self._loops if isinstance(size, Expr) else ():
-            if all(symbol in known for symbol in symbols_in(size)):
+            if self.can_spell(size, known):
                 self.known, self._loops = known, []
                 with self.code.at(mark):
                     spelled = self(size)
@@ -116,7 +116,8 @@ class SizeCode(Speller[Ref]):
         if isinstance(right, int) and right > 0 and right.bit_count() == 1:
             quotient = code.binary("ashr", a, i64(right.bit_length() - 1))
         elif interval(right)[0] > 0 and is_nonnegative(left):
-            quotient = code.binary("udiv", a, b if isinstance(right, int) else self._nonzero(b))
+            divisor = b if isinstance(right, int) else self._nonzero(b)
+            return code.binary("udiv" if function == "floordiv" else "urem", a, divisor)
         else:
             quotient = code.call("i64", "sw_floor_divide", a, b)
         if function == "floordiv":

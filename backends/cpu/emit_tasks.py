@@ -3,7 +3,7 @@
 from ...ir.analysis import captured_by
 from ...ir.core import Block, Value, Values
 from ...ir.dialects import lmhlo, memref, scf
-from ...ir.sizes import Symbol, estimate, symbols_in
+from ...ir.sizes import Size, Symbol, estimate
 from ...ir.types import Index, MemRef, sizes_of
 from .emit_memory import describe
 from .emitter import Emitter, emit
@@ -36,9 +36,8 @@ def _outlined(body: Block, emitter: Emitter) -> tuple[Ref, Ref]:
     """A function for a block that takes an index, and a struct of what it captures."""
     code, unit = emitter.code, emitter.unit
     values = tuple(captured_by(body))
-    used = _symbols_used(body, values)
-    symbols = [symbol for symbol in emitter.size.bound_symbols() if symbol in used]
-    refs = [*map(emitter.size, symbols), *(ref for x in values for ref in _essentials(emitter, x))]
+    sizes = emitter.size.parts_in_scope(_sizes_used(body, values))
+    refs = [*map(emitter.size, sizes), *(ref for x in values for ref in _essentials(emitter, x))]
     passed = [ref for ref in dict.fromkeys(refs) if ref.name.startswith("%")]
     layout = struct([ref.type for ref in passed])
 
@@ -52,8 +51,7 @@ def _outlined(body: Block, emitter: Emitter) -> tuple[Ref, Ref]:
         code.store(ref, slot(code, closure, k), align=1)
         inside[ref] = task.code.load(ref.type, slot(task.code, received, k), align=1)
     remaining = (inside.get(ref, ref) for ref in refs)
-    for symbol in symbols:
-        task.size.bind(symbol, next(remaining))
+    task.size.inherit(emitter.size, {size: next(remaining) for size in sizes})
     for value in values:
         task.values[value] = next(remaining)
         if isinstance(value.type, MemRef):
@@ -76,6 +74,8 @@ def _essentials(emitter: Emitter, value: Value) -> list[Ref]:
     ]
 
 
-def _symbols_used(block: Block, captured: Values) -> frozenset[Symbol]:
-    in_types = symbols_in(*(size for value in captured for size in sizes_of(value.type)))
-    return in_types.union(*(op.used_symbols for op in block.walk()))
+def _sizes_used(block: Block, captured: Values) -> set[Size]:
+    ops = list(block.walk())
+    values = [*captured, *(result for op in ops for result in op.results)]
+    in_types = (size for value in values for size in sizes_of(value.type))
+    return {*in_types, *(size for op in ops for size in op.sizes_used)}

@@ -93,7 +93,7 @@ def _encode_data(value: Any, writer: Writer) -> Attribute:
         case tuple():
             return [_encode_data(item, writer) for item in value]
         case Expr():
-            return writer.expressions(value)
+            return writer.expressions.text(value)
         case bool() | np.bool_():
             return bool(value)
         case int() | float():

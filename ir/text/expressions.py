@@ -1,4 +1,7 @@
-"""Sizes as strings, such as "max(0, n0 - 2)", and symbols' ranges, such as "0 <= i1 <= n0 - 1"."""
+"""Sizes as strings, such as "max(0, n0 - 2)", and symbols' ranges, such as "0 <= i1 <= n0 - 1".
+
+Deeply nested parts are named first, so that none is repeated: "_0 = mod(n0, 3); min(_0, 2*_0 - 1)".
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from typing import Any
 from ..core import VerifyError, require
 from ..sizes import (
     LARGEST_EXTENT,
+    SHALLOW,
     Size,
     Symbol,
     floordiv,
@@ -20,11 +24,13 @@ from ..sizes import (
     maximum,
     minimum,
     mod,
+    nesting,
     symbols_in,
 )
 from ..spelling import Speller, T
 from ..types import Index, sizes_of
 
+_ABBREVIATION = re.compile(r"_\d+")
 _FUNCTIONS = {"floordiv": floordiv, "mod": mod, "min": minimum, "max": maximum}
 _OPERATORS: dict[type, Callable[[Size, Size], Size]] = {
     ast.Add: operator.add,
@@ -41,11 +47,32 @@ class TextSpeller(Speller[T]):
         self._definitions = itertools.count()
 
     def introduce(self, symbol: Symbol) -> int:
+        if symbol in self._binding_order:
+            self._orders.clear()
         self._binding_order[symbol] = number = next(self._definitions)
         return number
 
 
 class Expressions(TextSpeller[str]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._abbreviated: dict[str, str] = {}
+
+    def text(self, size: Size) -> str:
+        return self._self_contained(self(size))
+
+    def _self_contained(self, text: str) -> str:
+        """The text, after the definitions of all the abbreviations that it needs."""
+        needed, pending = set[str](), _ABBREVIATION.findall(text)
+        while pending:
+            if (name := pending.pop()) not in needed:
+                needed.add(name)
+                pending += _ABBREVIATION.findall(self._abbreviated[name])
+        names = sorted(needed, key=lambda name: int(name[1:]))
+        whole = "".join(f"{name} = {self._abbreviated[name]}; " for name in names) + text
+        short = {name: f"_{k}" for k, name in enumerate(names)}
+        return _ABBREVIATION.sub(lambda found: short[found[0]], whole)
+
     def constant(self, value: int) -> str:
         return str(value)
 
@@ -55,7 +82,11 @@ class Expressions(TextSpeller[str]):
             return " + ".join(map(self, terms)).replace("+ -", "- ")
         if function == "multiply":
             return f"-{self(right)}" if left == -1 else f"{self(left)}*{self(right)}"
-        return f"{function.removesuffix('imum')}({self(left)}, {self(right)})"
+        text = f"{function.removesuffix('imum')}({self(left)}, {self(right)})"
+        if max(nesting(left), nesting(right)) < SHALLOW:
+            return text
+        self._abbreviated[name := f"_{len(self._abbreviated)}"] = text
+        return name
 
     def declare(self, symbol: Symbol) -> str:
         """Name a symbol, and give that name, within its range unless that is an extent's."""
@@ -68,14 +99,13 @@ class Expressions(TextSpeller[str]):
         )
         self.known[symbol] = name = name if name[0].isalpha() else f"n{name}"
         is_extent = (lower, upper) == ("0", str(LARGEST_EXTENT))
-        return name if is_extent else f"{lower} <= {name} <= {upper}"
+        return name if is_extent else self._self_contained(f"{lower} <= {name} <= {upper}")
 
     def hidden_in(self, types: Iterable[Any]) -> list[str]:
         """What each `?` in the types stands for."""
         shaped = (type for type in types if not isinstance(type, Index))
-        return [
-            self(size) for type in shaped for size in sizes_of(type) if not isinstance(size, int)
-        ]
+        sizes = (size for type in shaped for size in sizes_of(type))
+        return [self.text(size) for size in sizes if not isinstance(size, int)]
 
 
 def _syntax_of(text: object) -> ast.expr:
@@ -103,15 +133,30 @@ def _evaluate(node: ast.expr, symbols: Mapping[str, Size]) -> Size:
     raise VerifyError(f"'{ast.unparse(node)}' is not a size expression")
 
 
+def _read(text: object, symbols: Mapping[str, Size]) -> tuple[ast.expr, Mapping[str, Size]]:
+    """The syntax of what follows the abbreviations, and the names that it may use."""
+    *definitions, last = text.split(";") if isinstance(text, str) else [text]
+    if not definitions:
+        return _syntax_of(last), symbols
+    names = dict(symbols)
+    for definition in definitions:
+        name, _, meaning = map(str.strip, str(definition).partition("="))
+        require(_ABBREVIATION.fullmatch(name), f"{definition!r} does not name a size")
+        names[name] = _evaluate(_syntax_of(meaning), names)
+    return _syntax_of(last), names
+
+
 def read_size(text: object, symbols: Mapping[str, Size]) -> Size:
-    return _evaluate(_syntax_of(text), symbols)
+    return _evaluate(*_read(text, symbols))
 
 
 def read_declaration(text: object, symbols: Mapping[str, Size]) -> tuple[str, Symbol]:
-    def bound(node: ast.expr) -> Size | None:
-        return None if ast.unparse(node).lstrip("-") == str(math.inf) else _evaluate(node, symbols)
+    syntax, names = _read(text, symbols)
 
-    match _syntax_of(text):
+    def bound(node: ast.expr) -> Size | None:
+        return None if ast.unparse(node).lstrip("-") == str(math.inf) else _evaluate(node, names)
+
+    match syntax:
         case ast.Name(name):
             return name, Symbol(name.rstrip("0123456789"))
         case ast.Compare(lower, [ast.LtE(), ast.LtE()], [ast.Name(name), upper]):

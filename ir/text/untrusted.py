@@ -16,11 +16,11 @@ from ..dialects import arith, mhlo, tensor
 from ..dialects.flow import Branch
 from ..sizes import (
     LARGEST_EXTENT,
-    Application,
     Atom,
     Size,
     Sizes,
     fits_i64,
+    inner_first,
     is_nonnegative,
     maximum,
     minimum,
@@ -155,13 +155,16 @@ class _Checker:
 
     def rule_out_overflow(self, size: Size) -> None:
         """Proofs are about integers, and generated code wraps around. Floats do neither."""
-        build, terms = self.build, terms_of(size)
-        require(all(abs(factor) <= 2**63 for factor in terms.values()), "a size is too large")
-        for atom in (atom for term in terms for atom in term if isinstance(atom, Application)):
-            self.rule_out_overflow(atom.left)
-            self.rule_out_overflow(atom.right)
+        for atom in inner_first(size):
+            self._rule_out_overflow_of_sum(atom.left)
+            self._rule_out_overflow_of_sum(atom.right)
             if atom.function not in (minimum, maximum):
                 self.stage(Demand((atom.right - 1, -atom.right - 1), "a size is divided by zero"))
+        self._rule_out_overflow_of_sum(size)
+
+    def _rule_out_overflow_of_sum(self, size: Size) -> None:
+        build, terms = self.build, terms_of(size)
+        require(all(abs(factor) <= 2**63 for factor in terms.values()), "a size is too large")
         if fits_i64(size) or isinstance(size, Atom):
             return
         bound = build(mhlo.constant(0, F64))

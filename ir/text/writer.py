@@ -111,7 +111,7 @@ class Writer:
             if hidden := self.expressions.hidden_in([argument.type]):
                 attributes["sw.sizes"] = hidden
             if layout is not None:
-                attributes["sw.strides"] = list(map(self.expressions, layout))
+                attributes["sw.strides"] = list(map(self.expressions.text, layout))
         members = Region(nodes=[main, *self._globals])
         self._drop_unused_helpers(members, set())
         return Node("builtin.module", attributes={"sym_name": function.name}, regions=[members])

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from stridewise.ir.sizes import (
     Symbol,
     floordiv,
+    inner_first,
     interval,
     is_nonnegative,
     maximum,
@@ -89,3 +90,23 @@ def test_slope_is_none_where_a_size_is_not_linear():
     assert slope(N, SHIFT) == 0
     assert slope(ROW * ROW, ROW) is None
     assert slope(floordiv(ROW, 2), ROW) is None
+
+
+def trimmed(n, times, floordiv=floordiv, maximum=maximum):
+    for _ in range(times):
+        n = maximum(n - floordiv(n, 1000) - 1, floordiv(n, 2))
+    return n
+
+
+def test_a_size_made_from_the_last_one_shares_its_parts():
+    n = Symbol()
+    size = trimmed(n, 400)
+    assert size is trimmed(n, 400)
+    assert len(list(inner_first(size))) <= 3 * 400
+    assert len(str(size)) < 1000
+    assert substitute(size, {n: 10**9}) == trimmed(10**9, 400, operator.floordiv, max)
+
+
+def test_deep_sizes_that_differ_only_at_the_bottom_are_told_apart():
+    n = Symbol()
+    assert trimmed(maximum(n - 1, 0), 400) != trimmed(maximum(n - 2, 0), 400)

@@ -47,9 +47,10 @@ def check(condition: Elements, error: type[Exception], message: str) -> None:
 
 
 def _term_count(size: Size) -> int:
+    """A deep application is computed once, so it counts as a symbol does."""
     return sum(
         _term_count(atom.left) + _term_count(atom.right)
-        if isinstance(atom, sizes.Application)
+        if isinstance(atom, sizes.Application) and atom.nesting <= sizes.SHALLOW
         else 1
         for monomial in sizes.terms_of(size)
         for atom in monomial
