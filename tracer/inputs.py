@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -67,10 +67,10 @@ class Inputs:
     def guard(self, guard: sig.Guard) -> None:
         self.trace.signature.guards.append(guard)
 
-    def scalar(self, given: Any, term: sig.Term) -> Traced:
+    def scalar(self, given: complex | np.generic, term: sig.Term) -> Traced:
         """A Python int, float or complex, or a NumPy scalar."""
         kind, dtype = type(given), np.asarray(given).dtype
-        if kind is int and given in _SMALL_INTS:
+        if type(given) is int and given in _SMALL_INTS:
             symbol = Symbol("k", _SMALL_INTS[0], _SMALL_INTS[-1], given)
             return TracedNumber(int, self._integer(given, term, symbol))
         value = self._argument(Tensor((), compilable(dtype)))

@@ -6,8 +6,8 @@ Planning gives *makers*, which build the joined objects once the slots have valu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
@@ -16,11 +16,22 @@ from ...ir.types import I64, Element, Tensor
 from ..arrays.values import Storage, TracedArray
 from ..context import current_trace
 from .items import plain
-from .state import Dead, Edge, Snapshot, completed, contents, fixed_parts, items_in, staging
+from .state import (
+    Contents,
+    Dead,
+    Edge,
+    Snapshot,
+    completed,
+    contents,
+    fixed_parts,
+    items_in,
+    staging,
+)
 
-Maker: TypeAlias = Callable[[], Any]
+T = TypeVar("T")
+Maker: TypeAlias = Callable[[], T]
 # Something as it is on each edge that has it, by the edge's position.
-OnEdges: TypeAlias = dict[int, Any]
+OnEdges: TypeAlias = dict[int, T]
 
 
 class Slot(NamedTuple):
@@ -37,24 +48,24 @@ class Join:
         self.slots: list[Slot] = []
         self.outline: list[Hashable] = []
         self.values: Values = ()
-        self.survivors: dict[int, Any] = {}
-        self._shared: dict[Hashable, tuple[int, Maker]] = {}
+        self.survivors: dict[int, object] = {}
+        self._shared: dict[Hashable, tuple[int, Maker[object]]] = {}
         self._extents: dict[Hashable, Symbol] = {}
-        self._made: dict[Maker, Any] = {}
+        self._made: dict[Maker[object], object] = {}
         for root in staging().all_roots():
             self._keep(root)
 
-    def held_by(self, thing: Any, edge: int) -> Any:
+    def held_by(self, thing: object, edge: int) -> Contents:
         """A mutable object's contents on an edge."""
         held = self.edges[edge].changed.get(id(thing))
-        return completed(thing, contents(thing) if held is None else held)
+        return completed(thing, cast(Contents, contents(thing)) if held is None else held)
 
-    def on_live_edges(self, thing: Any) -> OnEdges:
+    def on_live_edges(self, thing: object) -> OnEdges[Contents]:
         is_callers = type(thing) is Storage and thing.origin is not None
         edges = (k for k, edge in enumerate(self.edges) if is_callers or not edge.has_raised)
         return {k: self.held_by(thing, k) for k in edges}
 
-    def _keep(self, thing: Any) -> None:
+    def _keep(self, thing: object) -> None:
         """Note an object from before the region that is still in the same place on every edge."""
         key = id(thing)
         if key in self.survivors or key not in self.snapshot.objects:
@@ -71,21 +82,25 @@ class Join:
             for item in items_in(completed(thing, self.snapshot.saved[key])):
                 self._keep(item)
 
-    def _keep_common(self, values: list[Any]) -> None:
+    def _keep_common(self, values: list[object]) -> None:
         first, kinds = plain(values[0]), set(map(type, values))
         if all(plain(value) is first for value in values):
             self._keep(first)
         elif all(issubclass(kind, TracedArray) for kind in kinds):
-            if all(value.storage is first.storage for value in values):
-                self._keep(first.storage)
-        elif all(issubclass(kind, tuple) for kind in kinds) and len(set(map(len, values))) == 1:
-            for column in zip(*values, strict=True):
+            storage, *others = {cast(TracedArray, value).storage for value in values}
+            if not others:
+                self._keep(storage)
+        elif all(issubclass(kind, tuple) for kind in kinds):
+            rows = cast("list[tuple[object, ...]]", values)
+            for column in zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else ():
                 self._keep_common(list(column))
 
     def survives(self, thing: object) -> bool:
         return id(thing) in self.survivors
 
-    def slot(self, type: Tensor, on_edge: Callable[[int], Value], is_size: bool = False) -> Maker:
+    def slot(
+        self, type: Tensor, on_edge: Callable[[int], Value], is_size: bool = False
+    ) -> Maker[Value]:
         position = len(self.slots)
         self.slots.append(Slot(type, on_edge, is_size))
         fresh = list(self._extents.values())
@@ -93,12 +108,12 @@ class Join:
         self.outline.append((shape, type.element))
         return lambda: self.values[position]
 
-    def shared(self, key: Hashable, plan: Callable[[], Maker]) -> Maker:
+    def shared(self, key: Hashable, plan: Callable[[], Maker[T]]) -> Maker[T]:
         """What is one thing on every edge is one thing afterwards."""
         if key not in self._shared:
             make = plan()
 
-            def once() -> Any:
+            def once() -> object:
                 if make not in self._made:
                     self._made[make] = make()
                 return self._made[make]
@@ -106,15 +121,15 @@ class Join:
             self._shared[key] = len(self._shared), once
         number, maker = self._shared[key]
         self.outline.append(("shared", number))
-        return maker
+        return cast(Maker[T], maker)
 
-    def common_size(self, sizes: OnEdges) -> Size | None:
+    def common_size(self, sizes: OnEdges[Size]) -> Size | None:
         first, *others = dict.fromkeys(sizes.values())
         facts = current_trace().facts
         is_common = self.snapshot.can_see(first) and all(facts.equal(first, s) for s in others)
         return first if is_common else None
 
-    def size(self, sizes: OnEdges, lower: int = 0) -> Maker:
+    def size(self, sizes: OnEdges[Size], lower: int = 0) -> Maker[Size]:
         """A size that is not that of a tensor, so that it needs a slot if it varies."""
         if (common := self.common_size(sizes)) is not None:
             self.outline.append(common)
@@ -124,16 +139,20 @@ class Join:
             tuple(sizes.items()), lambda k: tensor.size_value(build, sizes.get(k, 0)), lower
         )
 
-    def computed_size(self, key: Hashable, on_edge: Callable[[int], Value], lower: int) -> Maker:
+    def computed_size(
+        self, key: Hashable, on_edge: Callable[[int], Value], lower: int
+    ) -> Maker[Size]:
         build = current_trace().build
 
-        def plan() -> Maker:
+        def plan() -> Maker[Size]:
             value = self.slot(Tensor((), I64), on_edge, is_size=True)
             return lambda: tensor.as_size(build, value(), Symbol("k", lower, LARGEST_EXTENT))
 
         return self.shared((lower, key), plan)
 
-    def tensor(self, shapes: OnEdges, element: Element, read: Callable[[int], Value]) -> Maker:
+    def tensor(
+        self, shapes: OnEdges[Sizes], element: Element, read: Callable[[int], Value]
+    ) -> Maker[Value]:
         """Sizes that differ between the edges become new symbols. An edge without one gets junk."""
         trace, joined = current_trace(), []
         for column in zip(*shapes.values(), strict=True):
@@ -167,11 +186,11 @@ class Join:
         self._made.clear()
 
 
-def by_key(held: OnEdges) -> dict[Any, OnEdges]:
+def by_key(held: Mapping[int, Contents]) -> dict[Hashable, OnEdges[object]]:
     """The values of each entry of a container, from the container's contents on each edge."""
-    entries: dict[Any, OnEdges] = {}
+    entries: dict[Hashable, OnEdges[object]] = {}
     for edge, items in held.items():
-        for key, item in items.items() if type(items) is dict else enumerate(items):
+        for key, item in items.items() if type(items) is dict else enumerate(items_in(items)):
             if item is not Dead.VALUE:
                 entries.setdefault(key, {})[edge] = item
     return entries

@@ -32,7 +32,17 @@ from .scalars import (
     number_of,
     type_of,
 )
-from .state import Edge, Holder, Snapshot, Variables, changed_item, contents, fill, staging
+from .state import (
+    Edge,
+    Holder,
+    Snapshot,
+    Variables,
+    changed_item,
+    contents,
+    fill,
+    items_in,
+    staging,
+)
 
 
 class _Named(NamedTuple):
@@ -45,7 +55,7 @@ class Merge(Join):
         self._arrays = ArrayJoin(self)
         # Each mutable object that is copied on an edge, and all the objects that it is joined with.
         self._copied: dict[tuple[int, int], Hashable] = {}
-        self._changes: list[tuple[Any, Maker]] = []
+        self._changes: list[tuple[Any, Maker[Any]]] = []
         for key, thing in snapshot.objects.items():
             is_changed = key in self.survivors and any(key in edge.changed for edge in edges)
             if is_changed and (held := self.on_live_edges(thing)):
@@ -63,7 +73,7 @@ class Merge(Join):
         )
         staging().links = (*kept, *self._arrays.links())
 
-    def _contents(self, thing: Any, held: OnEdges) -> Maker:
+    def _contents(self, thing: Any, held: OnEdges[Any]) -> Maker[Any]:
         kind, first = type(thing), next(iter(held.values()))
         if kind is Storage:
             return self.tensor(dict.fromkeys(held, first.shape), first.element, held.__getitem__)
@@ -84,15 +94,15 @@ class Merge(Join):
             return lambda: {key: usable(make()) for key, make in makers.items()}
         return lambda: tuple(usable(make()) for make in makers.values())
 
-    def _entry(self, key: Hashable, values: OnEdges) -> Maker:
+    def _entry(self, key: Hashable, values: OnEdges[Any]) -> Maker[Any]:
         self.outline.append(key)
         return self.merge({edge: plain(value) for edge, value in values.items()})
 
-    def merge(self, values: OnEdges) -> Maker:
+    def merge(self, values: OnEdges[Any]) -> Maker[Any]:
         first = next(iter(values.values()))
         if all(value is first for value in values.values()) and self.survives(first):
             return self._same(first)
-        groups: dict[Hashable, OnEdges] = {}
+        groups: dict[Hashable, OnEdges[Any]] = {}
         keys: dict[int, dict[int, Hashable]] = {}
         for edge, options in self._classified(values).items():
             counts = Counter[Hashable]()
@@ -117,14 +127,14 @@ class Merge(Join):
         chosen = self.slot(Tensor((), I64), tag_on)
         return lambda: Either(TracedNumber(int, chosen()), {k: m() for k, m in enumerate(makers)})
 
-    def _classified(self, values: OnEdges) -> dict[int, dict[int, tuple[Any, Any]]]:
+    def _classified(self, values: OnEdges[Any]) -> dict[int, dict[int, tuple[Any, Any]]]:
         """Each option on each edge, with its kind. Lists that share no buffers are of several."""
         found = {
             edge: {tag: (self._kind(option), option) for tag, option in options_of(value).items()}
             for edge, value in values.items()
         }
         lists = {
-            (edge, tag): self.held_by(option, edge)
+            (edge, tag): tuple(items_in(self.held_by(option, edge)))
             for edge, options in found.items()
             for tag, (kind, option) in options.items()
             if kind is list
@@ -157,7 +167,7 @@ class Merge(Join):
             return kind
         return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(kind.__name__))
 
-    def _alike(self, values: OnEdges) -> Maker:
+    def _alike(self, values: OnEdges[Any]) -> Maker[Any]:
         first = next(iter(values.values()))
         kind, identity = type(first), tuple((edge, id(value)) for edge, value in values.items())
         if self.survives(first) and all(value is first for value in values.values()):
@@ -179,11 +189,11 @@ class Merge(Join):
             return self._same(first)
         return self.shared(identity, lambda: self._mutable(values, identity))
 
-    def _same(self, thing: Any) -> Maker:
+    def _same(self, thing: Any) -> Maker[Any]:
         self.outline.append(id(thing))
         return lambda: thing
 
-    def _number(self, values: OnEdges) -> Maker:
+    def _number(self, values: OnEdges[Any]) -> Maker[Any]:
         numbers = list(values.values())
         if len({_spelling(number) for number in numbers}) == 1 and self._is_visible(numbers[0]):
             return self._same(numbers[0])
@@ -200,7 +210,7 @@ class Merge(Join):
             return self.snapshot.can_see(number.held)
         return not isinstance(number, Traced)
 
-    def _mutable(self, things: OnEdges, identity: Hashable) -> Maker:
+    def _mutable(self, things: OnEdges[Any], identity: Hashable) -> Maker[Any]:
         """One new object for several that nothing else refers to."""
         first = next(iter(things.values()))
         kind = type(first)
@@ -230,12 +240,12 @@ def _parts(bounds: slice) -> tuple[Any, ...]:
     return bounds.start, bounds.stop, bounds.step
 
 
-def _refuse_listed(things: OnEdges) -> None:
+def _refuse_listed(things: OnEdges[Any]) -> None:
     if any(id(thing) in staging().listed_containers for thing in things.values()):
         raise changed_item()
 
 
-def _differ(held: OnEdges, measure: Any) -> bool:
+def _differ(held: OnEdges[Any], measure: Any) -> bool:
     return len(set(map(measure, held.values()))) > 1
 
 

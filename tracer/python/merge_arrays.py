@@ -29,7 +29,7 @@ from .state import Link
 class _Merged(NamedTuple):
     sources: dict[int, TracedArray]
     order: tuple[int, ...]
-    make: Maker
+    make: Maker[TracedArray]
 
 
 class _Alias(NamedTuple):
@@ -39,6 +39,8 @@ class _Alias(NamedTuple):
 
 # The views that an array may be on each edge, of one storage.
 _OnPaths: TypeAlias = dict[int, list[_Alias]]
+# The storage that a link leads to, and the view of it.
+_Source: TypeAlias = tuple[Storage, View | None]
 
 
 class _Target(NamedTuple):
@@ -52,7 +54,7 @@ class ArrayJoin:
     def __init__(self, join: Join) -> None:
         self.join = join
         self._merged: list[_Merged] = []
-        self._links: list[Maker] = []
+        self._links: list[Maker[Link]] = []
 
     def links(self) -> tuple[Link, ...]:
         return tuple(make() for make in self._links)
@@ -60,7 +62,7 @@ class ArrayJoin:
     def listings(self) -> tuple[Lines, ...]:
         return tuple(_lines(each.sources) for each in self._merged)
 
-    def merge(self, arrays: OnEdges) -> Maker:
+    def merge(self, arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
         first, *others = arrays.values()
         is_one_storage = all(each.storage is first.storage for each in others)
         if is_one_storage and self.join.survives(first.storage):
@@ -75,7 +77,7 @@ class ArrayJoin:
                 return lambda: first.viewed(view())
         return self._copy(arrays)
 
-    def _moving_view(self, aliases: _OnPaths) -> Maker:
+    def _moving_view(self, aliases: _OnPaths) -> Maker[View]:
         """Windows on one storage differ only in their starts, sizes and strides."""
         first = next(iter(aliases.values()))[0].view
         assert first is not None
@@ -85,7 +87,7 @@ class ArrayJoin:
         ]
         return lambda: _moved(first, [make() for make in makers])
 
-    def _coordinate(self, aliases: _OnPaths, number: int, lower: int) -> Maker:
+    def _coordinate(self, aliases: _OnPaths, number: int, lower: int) -> Maker[Size]:
         """One size of a view's position. An edge with several views has that of the active one."""
         build = current_trace().build
         options = {
@@ -104,7 +106,7 @@ class ArrayJoin:
 
         return self.join.computed_size(tuple(options.items()), on_edge, lower)
 
-    def _copy(self, arrays: OnEdges) -> Maker:
+    def _copy(self, arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
         join, first = self.join, next(iter(arrays.values()))
         orders = {each.memory_order for each in arrays.values()}
         order = orders.pop() if len(orders) == 1 else tuple(range(len(first.sizes)))
@@ -127,7 +129,9 @@ class ArrayJoin:
         self._merged.append(merged)
         return merged.make
 
-    def _strides(self, shapes: OnEdges, strides: OnEdges, order: tuple[int, ...]) -> Maker:
+    def _strides(
+        self, shapes: OnEdges[Sizes], strides: OnEdges[Sizes], order: tuple[int, ...]
+    ) -> Maker[Sizes | None]:
         stored = {k: permute(each, order) for k, each in strides.items()}
         if all(_is_dense(shapes[k], each) for k, each in stored.items()):
             return lambda: None
@@ -159,7 +163,7 @@ class ArrayJoin:
                 join.outline.append((number, is_same))
                 self._add(merged, on_edges, functools.partial(_whole, earlier, merged, is_same))
 
-    def _source(self, target: _Target, aliases: _OnPaths, order: tuple[int, ...]) -> Maker:
+    def _source(self, target: _Target, aliases: _OnPaths, order: tuple[int, ...]) -> Maker[_Source]:
         stored = {
             k: [_Alias(view and view.transposed(order), is_active) for view, is_active in each]
             for k, each in aliases.items()
@@ -173,7 +177,7 @@ class ArrayJoin:
         self.join.outline.append((id(target.storage), view))
         return lambda: (target.storage, view)
 
-    def _add(self, merged: _Merged, aliases: _OnPaths, source: Maker) -> None:
+    def _add(self, merged: _Merged, aliases: _OnPaths, source: Maker[_Source]) -> None:
         build = current_trace().build
 
         def on_edge(edge: int) -> Value:
@@ -206,11 +210,11 @@ class ArrayJoin:
         return self.join.snapshot.can_see(*_sizes_in(views))
 
 
-def _lines(arrays: OnEdges) -> Lines:
+def _lines(arrays: OnEdges[TracedArray]) -> Lines:
     return lines_of(each.storage for each in arrays.values())
 
 
-def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> tuple[Storage, View | None]:
+def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> _Source:
     array = earlier.make()
     return array.storage, array.view_of_storage.transposed(later.order) if is_same else None
 

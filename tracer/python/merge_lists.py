@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import TypeAlias
 
 from ..errors import TraceError
 from .items import (
@@ -21,12 +21,15 @@ from .items import (
 from .joins import Join, Maker, OnEdges
 from .state import staging
 
+# What a list holds: its items, or one `Items` for them all.
+_List: TypeAlias = tuple[object, ...]
 
-def need_buffers(lists: Collection[Any]) -> bool:
+
+def need_buffers(lists: Collection[_List]) -> bool:
     return any(map(items_of, lists)) or len(set(map(len, lists))) > 1
 
 
-def suit_buffers(join: Join, lists: Collection[Any]) -> bool:
+def suit_buffers(join: Join, lists: Collection[_List]) -> bool:
     """A loop may lengthen a list without end. Elsewhere no item need be copied or promoted."""
     try:
         form = _form(join, lists)
@@ -36,7 +39,7 @@ def suit_buffers(join: Join, lists: Collection[Any]) -> bool:
     return staging().is_in_loop or all(is_numeric(each) and form_of(each) == form for each in items)
 
 
-def _form(join: Join, lists: Iterable[Any]) -> Form:
+def _form(join: Join, lists: Iterable[_List]) -> Form:
     forms: list[Form] = []
     for held in lists:
         forms += [items.form] if (items := items_of(held)) else map(form_of, held)
@@ -46,7 +49,7 @@ def _form(join: Join, lists: Iterable[Any]) -> Form:
     return form
 
 
-def buffered(join: Join, held: OnEdges) -> Maker:
+def buffered(join: Join, held: OnEdges[_List]) -> Maker[tuple[Items]]:
     known = {edge: items for edge, each in held.items() if (items := items_of(each))}
     form = _form(join, held.values())
     join.outline.append(form)

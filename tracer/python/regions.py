@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NoReturn
+from typing import NoReturn, TypeVar, cast
 
 from ...ir.core import Block, Value, Values, VerifyError, types_of
 from ...ir.dialects import mhlo, tensor
@@ -21,6 +22,8 @@ from .merge import Merge
 from .scalars import as_value, constant, equals, negated, python_bool
 from .state import Edge, Snapshot, Variables, staging
 from .widening import foreseen_edge
+
+T = TypeVar("T")
 
 _MOST_PASSES = 12
 # Few loops take this many passes, unless types spread along a chain of numbers.
@@ -47,7 +50,7 @@ def _is_worded(error: Exception) -> bool:
     return is_plain and tuple(map(type, error.args)) == (str,) and type(error) is not KeyError
 
 
-def _raise(kind: type[Exception], args: tuple[Any, ...], state: dict[str, Any]) -> NoReturn:
+def _raise(kind: type[Exception], args: tuple[object, ...], state: dict[str, object]) -> NoReturn:
     error = kind.__new__(kind, *args)
     vars(error).update(state)
     raise error
@@ -95,7 +98,7 @@ def attempt(block: Block) -> Iterator[None]:
             build.block.ops.append(op)
 
 
-def branch(test: bool | Value, on_true: Callable[[], Any], on_false: Callable[[], Any]) -> Any:
+def branch(test: bool | Value, on_true: Callable[[], T], on_false: Callable[[], T]) -> T:
     """`on_true() if test else on_false()`, with whatever else the two may change."""
     if isinstance(test, bool):
         return on_true() if test else on_false()
@@ -110,7 +113,7 @@ def branch(test: bool | Value, on_true: Callable[[], Any], on_false: Callable[[]
         if len(raising) == 1 and not _writes_arguments(snapshot, edges[raising[0]]):
             _go_on_past_error(test, blocks, raising[0])
             snapshot.advance(edges[1 - raising[0]])
-            return outcome["result"]
+            return cast(T, outcome["result"])
         merge, build = Merge(snapshot, edges), current_trace().build
         for k, block in enumerate(blocks):
             with build.inside(block):
@@ -118,7 +121,7 @@ def branch(test: bool | Value, on_true: Callable[[], Any], on_false: Callable[[]
         merge.install(build.emit(mhlo.If(test, blocks, tuple(s.type for s in merge.slots))))
     if len(raising) == 2:
         raise Unreachable
-    return usable(outcome["result"])
+    return cast(T, usable(outcome["result"]))
 
 
 def _writes_arguments(snapshot: Snapshot, edge: Edge) -> bool:
@@ -144,14 +147,14 @@ def _go_on_past_error(test: Value, blocks: tuple[Block, Block], raising: int) ->
     build.block.ops += blocks[1 - raising].ops
 
 
-def distribute(function: Callable[..., Any], *operands: Any) -> Any:
+def distribute(function: Callable[..., T], *operands: object) -> T:
     """Call a function on whichever option each `Either` among the operands turns out to be."""
     position = next((k for k, each in enumerate(operands) if type(each) is Either), None)
     if position is None:
         return function(*operands)
-    either = operands[position]
+    either = cast(Either, operands[position])
 
-    def given(option: Any) -> Callable[[], Any]:
+    def given(option: object) -> Callable[[], T]:
         rest = operands[position + 1 :]
         return lambda: distribute(function, *operands[:position], presented(option), *rest)
 
@@ -171,13 +174,18 @@ def loop(
     """
     trace, state = current_trace(), staging()
     zero = constant(0)
-    flags = Variables(goes_on=python_bool(enters))
+    flags, going_on = Variables(goes_on=python_bool(enters)), list[object]()
 
     def iterate(counter: Value) -> None:
         last = maximum(count, 1) - 1 if count is not None else None
         index = Symbol("i", 0, count - 1, estimate(last or 0) // 2) if count is not None else None
         position = 0 if index is None else tensor.as_size(trace.build, counter, index)
         flags["goes_on"] = python_bool(body(position))
+
+    def one_pass(block: Block) -> None:
+        merge.install(block.arguments[1:])
+        going_on.append(flags["goes_on"])
+        iterate(block.arguments[0])
 
     def trial(block: Block, start: Callable[[], object], finish: Callable[[], object]) -> None:
         def run() -> None:
@@ -203,18 +211,11 @@ def loop(
                     edges.append(foreseen_edge(snapshot, edges[-1], trial))
                     merge = Merge(snapshot, list(edges), site)
             block = Block([counter, *(slot.type for slot in merge.slots)])
-            going_on: list[Any] = []
-
-            def one_pass(merge: Merge = merge, block: Block = block, seen: Any = going_on) -> None:
-                merge.install(block.arguments[1:])
-                seen.append(flags["goes_on"])
-                iterate(block.arguments[0])
-
             listed = listed_before(snapshot)
-            edges.append(_trace_path(snapshot, block, one_pass))
+            edges.append(_trace_path(snapshot, block, functools.partial(one_pass, block)))
             head, merge = merge, Merge(snapshot, list(edges), site)
             if merge.outline == head.outline and listed == listed_before(snapshot):
-                results = _emit_loop(merge, block, zero, count, going_on[0])
+                results = _emit_loop(merge, block, zero, count, going_on[-1])
                 head.install(results)
                 return
     raise refusal(
@@ -223,7 +224,9 @@ def loop(
     )
 
 
-def _emit_loop(merge: Merge, body: Block, zero: Value, count: Size | None, goes_on: Any) -> Values:
+def _emit_loop(
+    merge: Merge, body: Block, zero: Value, count: Size | None, goes_on: object
+) -> Values:
     build = current_trace().build
     inits = (zero, *merge.results_on(0))
     with build.inside(body):

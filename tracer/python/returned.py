@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
 from ..arrays.values import TracedArray, TracedNumber
 from ..arrays.views import View
@@ -14,27 +14,27 @@ from .links import go_through_arguments, seen_through
 from .state import Link, contents, fill, is_unchanged, items_in, reachable, staging
 
 
-def as_returned(result: Any) -> Any:
+def as_returned(result: object) -> object:
     """Also for what the function has stored in the objects that outlive it."""
     if not staging().links:
         return result
     with staging().holding(outermost := [result]):
         alive = reachable()
 
-    def replaced(thing: Any) -> Any:
+    def replaced(thing: object) -> object:
         if id(thing) not in done:
             done[id(thing)] = thing if is_captured(thing) else rebuilt(thing)
         return done[id(thing)]
 
-    def rebuilt(thing: Any) -> Any:
+    def rebuilt(thing: object) -> object:
         if type(thing) is Either:
             return Either(thing.tag, {tag: replaced(each) for tag, each in thing.options.items()})
         if type(thing) is tuple or is_named_tuple(thing):
-            items = tuple(map(replaced, thing))
-            return thing if is_unchanged(tuple(thing), items) else tuple.__new__(type(thing), items)
+            items = tuple(map(replaced, old := cast("tuple[object, ...]", thing)))
+            return thing if is_unchanged(tuple(old), items) else tuple.__new__(type(old), items)
         return _on_each_path(thing, alive) if type(thing) is TracedArray else thing
 
-    done: dict[int, Any] = {}
+    done: dict[int, object] = {}
     for thing in alive.values():
         if isinstance(held := contents(thing), dict | tuple):
             items = tuple(map(replaced, items_in(held)))
@@ -44,8 +44,8 @@ def as_returned(result: Any) -> Any:
     return outermost[0]
 
 
-def _on_each_path(array: TracedArray, alive: dict[int, Any]) -> Any:
-    result: Any = array
+def _on_each_path(array: TracedArray, alive: dict[int, object]) -> TracedArray | Either:
+    result: TracedArray | Either = array
     links = staging().links
     # The last link that is active wins, and that must be to the array which came first.
     lateness = {link.merged: position for position, link in enumerate(links, 1)}

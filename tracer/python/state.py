@@ -9,12 +9,12 @@ import functools
 import gc
 import operator
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, MappingView
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, MappingView
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import field
 from types import BuiltinMethodType, CellType, MethodType
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -28,11 +28,17 @@ from ..capture.functions import contents_of
 from ..capture.kinds import Missing, is_plain_class
 from ..capture.namespaces import Namespace
 from ..capture.reach import walk
-from ..capture.world import current_world
+from ..capture.world import Captured, current_world
 from ..context import current_trace
 from ..errors import refusal
 
-_WRAPPERS = (MethodType, BuiltinMethodType, functools.partial, Iterator, MappingView)
+_WRAPPERS = (functools.partial, Iterator, MappingView)
+_WITHOUT_PARTS = {Storage, dict, list}
+_Entries: TypeAlias = dict[Hashable, object]
+# What a container or an object holds, and that or the tensor in an array's storage.
+Held: TypeAlias = _Entries | tuple[object, ...]
+Contents: TypeAlias = Held | Value
+_Contents = TypeVar("_Contents", bound=Contents | None)
 
 
 class Dead(enum.Enum):
@@ -41,14 +47,14 @@ class Dead(enum.Enum):
     VALUE = enum.auto()
 
 
-class Variables(dict[str, Any]):
+class Variables(dict[str, object]):
     """A call's variables. One that is unbound is `Missing.NAME`, and one that is dead is absent."""
 
 
 class Holder:
     """An immutable object of the interpreter's, through which other objects can be reached."""
 
-    def parts(self) -> Iterable[Any]:
+    def parts(self) -> Iterable[object]:
         return vars(self).values()
 
     def name_in(self, snapshot: Snapshot) -> Hashable:
@@ -72,13 +78,13 @@ class Link(NamedTuple):
 class Staging:
     """What the interpreter keeps for one trace."""
 
-    roots: list[Any] = field(default_factory=list)
+    roots: list[object] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
     links: tuple[Link, ...] = ()
     # Arrays of which a buffered list holds a copy, with the lines that put them there.
     listed: dict[Storage, frozenset[Location | None]] = field(default_factory=dict)
     # Likewise lists and dicts, by their ids, with what they held when they were copied.
-    listed_containers: dict[int, tuple[Any, Any]] = field(default_factory=dict)
+    listed_containers: dict[int, tuple[object, Contents | None]] = field(default_factory=dict)
     # The lines that fill the lists out of which arrays have been taken.
     taken_lines: frozenset[Location | None] = frozenset()
     is_in_loop: bool = False
@@ -91,7 +97,7 @@ class Staging:
     captured_count: int = 0
 
     @contextmanager
-    def holding(self, *objects: Any) -> Iterator[None]:
+    def holding(self, *objects: object) -> Iterator[None]:
         """Keep these alive to the end of the block, and what is evaluated in it no longer."""
         count = len(self.roots)
         self.roots += objects
@@ -101,7 +107,7 @@ class Staging:
             del self.roots[count:]
 
     @contextmanager
-    def setting(self, name: str, value: Any) -> Iterator[None]:
+    def setting(self, name: str, value: object) -> Iterator[None]:
         before = getattr(self, name)
         setattr(self, name, value)
         try:
@@ -114,12 +120,12 @@ class Staging:
             if not is_unchanged(held, contents(thing)):
                 raise changed_item()
 
-    def all_roots(self) -> list[Any]:
+    def all_roots(self) -> list[object]:
         return [*self.roots, *(each.stand_in for each in current_world().captured)]
 
     def notice_captures(self) -> None:
         """An object that is first read within a region was there before it."""
-        captured: Any = current_world().captured
+        captured = cast("Collection[Captured]", current_world().captured)
         if self.snapshots and len(captured) > self.captured_count:
             new = [each.stand_in for each in list(captured)[self.captured_count :]]
             for snapshot in self.snapshots:
@@ -141,40 +147,45 @@ def staging() -> Staging:
     return current_staging.get()
 
 
-def contents(thing: Any) -> Any:
-    """A copy of what a mutable object holds: a tensor, a tuple or a dict. Otherwise None."""
-    kind: Any = type(thing)
-    if kind is Storage:
+def contents(thing: object) -> Contents | None:
+    """A copy of what a mutable object holds. Goes by `type`, since stand-ins fool `isinstance`."""
+    kind = type(thing)
+    if type(thing) is Storage:
         return thing.value
     if issubclass(kind, dict):
         # Every module leads to the builtins, which would be most of each snapshot.
-        return None if thing is vars(builtins) else dict(thing)
+        return None if thing is vars(builtins) else dict(cast(_Entries, thing))
     if kind in (list, set, deque):
-        return tuple(thing)
-    if kind is CellType:
+        return tuple(cast("Iterable[object]", thing))
+    if type(thing) is CellType:
         return {"cell_contents": contents_of(thing)}
-    slots = _slots(kind)
+    slots = _slots(kind)  # type: ignore[arg-type]
     return {name: getattr(thing, name, Missing.NAME) for name in slots} if slots else None
 
 
-def fill(thing: Any, held: Any) -> None:
+def fill(thing: object, held: Contents) -> None:
     """The inverse of `contents`."""
-    kind: Any = type(thing)
-    if kind is Storage:
-        thing.value = held
-    elif issubclass(kind, dict | list | set | deque):
-        thing.clear()
-        (thing.extend if kind in (list, deque) else thing.update)(completed(thing, held))
+    if isinstance(held, Value):
+        cast(Storage, thing).value = held
+    elif isinstance(held, tuple):
+        items = cast("list[object] | deque[object] | set[object]", thing)
+        items.clear()
+        (items.update if isinstance(items, set) else items.extend)(held)
+    elif issubclass(type(thing), dict):
+        (entries := cast(_Entries, thing)).clear()
+        entries.update(completed(thing, held))
     else:
         for name, value in held.items():
-            object.__setattr__(thing, name, value)
+            object.__setattr__(thing, str(name), value)
             if value is Missing.NAME:
-                object.__delattr__(thing, name)
+                object.__delattr__(thing, str(name))
 
 
-def completed(thing: Any, held: Any) -> Any:
+def completed(thing: object, held: _Contents) -> _Contents:
     """Earlier contents, with the names that have been captured since."""
-    return thing.loaded | held if issubclass(type(thing), Namespace) else held
+    if isinstance(held, dict) and issubclass(type(thing), Namespace):
+        return cast(_Contents, cast(Namespace, thing).loaded | held)
+    return held
 
 
 @functools.lru_cache(maxsize=256)
@@ -182,31 +193,35 @@ def _slots(kind: type) -> list[str]:
     return copyreg._slotnames(kind) if is_plain_class(kind) else []  # type: ignore[attr-defined]
 
 
-def items_in(held: Any) -> Iterable[Any]:
+def items_in(held: Contents | None) -> Iterable[object]:
     return held.values() if type(held) is dict else held if type(held) is tuple else ()
 
 
-def fixed_parts(thing: Any) -> Iterable[Any]:
+def fixed_parts(thing: object) -> Iterable[object]:
     """What an object refers to for as long as it lasts."""
-    kind: Any = type(thing)
+    kind = type(thing)
     if issubclass(kind, Traced):
-        is_array = issubclass(kind, TracedArray) and thing.python_type is np.ndarray
-        return (thing.storage,) if is_array else ()
+        array = cast(TracedArray, thing)
+        is_array = issubclass(kind, TracedArray) and array.python_type is np.ndarray
+        return (array.storage,) if is_array else ()
+    if kind in _WITHOUT_PARTS:
+        return ()
     if issubclass(kind, tuple):
-        return tuple(thing)
+        return tuple(cast("Iterable[object]", thing))
     if issubclass(kind, Holder):
-        return thing.parts()  # type: ignore[no-any-return]
+        return cast(Holder, thing).parts()
     if issubclass(kind, ArrayLike):
         return tuple(vars(thing).values())
-    if issubclass(kind, Mirrored | MirroredModule):
+    if issubclass(kind, (Mirrored, MirroredModule)):
         return (object.__getattribute__(thing, "__dict__"),)
+    if issubclass(kind, (MethodType, BuiltinMethodType)):
+        return (cast(MethodType, thing).__self__,)
     if issubclass(kind, _WRAPPERS):
-        is_method = issubclass(kind, MethodType | BuiltinMethodType)
-        return (thing.__self__,) if is_method else _referents(thing)
-    return (vars(thing),) if _has_attributes(kind) else ()
+        return _referents(thing)
+    return (vars(thing),) if _has_attributes(kind) else ()  # type: ignore[arg-type]
 
 
-def _referents(thing: object) -> list[Any]:
+def _referents(thing: object) -> list[object]:
     """Leaves out a generator's real globals."""
     parts = gc.get_referents(thing)
     return [each for each in parts if type(each) is not dict or "__builtins__" not in each]
@@ -218,20 +233,20 @@ def _has_attributes(kind: type) -> bool:
 
 
 def reach(
-    roots: Iterable[Any], seen: dict[int, Any], inside: Callable[[Any], Iterable[Any]]
+    roots: Iterable[object], seen: dict[int, object], inside: Callable[[object], Iterable[object]]
 ) -> None:
     """Add to `seen` all that the roots lead to. `inside` gives what a mutable object holds."""
     walk(roots, seen, lambda thing: (*fixed_parts(thing), *inside(thing)))
 
 
-def reachable() -> dict[int, Any]:
-    seen: dict[int, Any] = {}
+def reachable() -> dict[int, object]:
+    seen: dict[int, object] = {}
     reach(staging().all_roots(), seen, lambda thing: items_in(contents(thing)))
     return seen
 
 
-def is_unchanged(before: Any, now: Any) -> bool:
-    if isinstance(before, Value):
+def is_unchanged(before: Contents | None, now: Contents | None) -> bool:
+    if not isinstance(before, (dict, tuple)) or not isinstance(now, (dict, tuple)):
         return before is now
     same_keys = list(before) == list(now) if type(before) is dict else len(before) == len(now)
     return same_keys and all(map(operator.is_, items_in(before), items_in(now)))
@@ -241,7 +256,7 @@ def is_unchanged(before: Any, now: Any) -> bool:
 class Edge:
     """The state at the end of one path through a region: the objects that differ from its start."""
 
-    changed: dict[int, Any]
+    changed: dict[int, Contents]
     links: tuple[Link, ...]
     # A path that ends in an error leaves nothing behind but its writes to the caller's arrays.
     has_raised: bool = False
@@ -251,15 +266,15 @@ class Snapshot:
     """The state at the start of a region. Any object that is not in it was made in the region."""
 
     def __init__(self) -> None:
-        self.objects: dict[int, Any] = {}
-        self.saved: dict[int, Any] = {}
+        self.objects: dict[int, object] = {}
+        self.saved: dict[int, Contents] = {}
         self.links = staging().links
         self._first_new_symbol = hash(Symbol())
         staging().notice_captures()
         self.add(staging().all_roots())
 
-    def add(self, roots: Iterable[Any]) -> None:
-        def save(thing: Any) -> Iterable[Any]:
+    def add(self, roots: Iterable[object]) -> None:
+        def save(thing: object) -> Iterable[object]:
             if (held := contents(thing)) is not None:
                 self.saved[id(thing)] = held
             return items_in(held)
@@ -283,6 +298,7 @@ class Snapshot:
         for key, before in self.saved.items():
             thing = self.objects[key]
             now = contents(thing)
+            assert now is not None
             if not is_unchanged(before, now) and not _has_only_loaded(thing, before, now):
                 edge.changed[key] = now
                 fill(thing, before)
@@ -296,14 +312,14 @@ class Snapshot:
         staging().links = edge.links
 
 
-def _has_only_loaded(thing: Any, before: Any, now: Any) -> bool:
-    if not issubclass(type(thing), Namespace):
+def _has_only_loaded(thing: object, before: Contents, now: Contents) -> bool:
+    if not (issubclass(type(thing), Namespace) and type(before) is dict and type(now) is dict):
         return False
     expected = completed(thing, before)
     return all(now.get(name, Missing.NAME) is expected.get(name) for name in expected | now)
 
 
-def prepare_store(names: Any, name: str) -> None:
+def prepare_store(names: Mapping[str, object], name: str) -> None:
     """Capture what a store in a region replaces, since the region may not run."""
     if staging().snapshots and issubclass(type(names), Namespace) and name not in names:
         try:

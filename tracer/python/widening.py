@@ -15,7 +15,7 @@ from ...ir.types import Tensor, element_of
 from ..arrays.values import Traced
 from .joins import by_key
 from .scalars import common_type, is_boolean, is_number, number_of, type_of
-from .state import Edge, Snapshot, contents, fill
+from .state import Contents, Edge, Snapshot, contents, fill
 
 # The id of a container, and the key of a number in it.
 _Entry: TypeAlias = tuple[int, Hashable]
@@ -38,8 +38,8 @@ def foreseen_edge(snapshot: Snapshot, last: Edge, trial: Trial) -> Edge:
         block, after = Block(map(_scalar, assumed.values())), dict[_Entry, Traced]()
         given = dict(zip(assumed, map(number_of, block.arguments, assumed.values()), strict=True))
 
-        def now() -> dict[int, object]:
-            return {key: contents(snapshot.objects[key]) for key in last.changed}
+        def now() -> dict[int, Contents]:
+            return {key: contents(snapshot.objects[key]) or () for key in last.changed}
 
         def start() -> None:
             for key, held in _replaced(now(), given).items():
@@ -87,16 +87,18 @@ def _scalar(kind: type) -> Tensor:
     return Tensor((), element_of(kind))
 
 
-def _numbers(holders: Mapping[int, object]) -> dict[_Entry, object]:
-    entries = by_key({key: held for key, held in holders.items() if type(held) in (dict, tuple)})
+def _numbers(holders: Mapping[int, Contents]) -> dict[_Entry, object]:
+    entries = by_key(holders)
     # The interpreter's own variables begin with a dot.
     found = ((name, each) for name, each in entries.items() if not str(name).startswith("."))
     numbers = (((key, name), x) for name, each in found for key, x in each.items() if is_number(x))
     return {entry: number for entry, number in numbers if not is_boolean(type_of(number))}
 
 
-def _replaced(holders: Mapping[int, object], numbers: Mapping[_Entry, object]) -> dict[int, object]:
-    def replaced(key: int, held: object) -> object:
+def _replaced(
+    holders: Mapping[int, Contents], numbers: Mapping[_Entry, object]
+) -> dict[int, Contents]:
+    def replaced(key: int, held: Contents) -> Contents:
         if isinstance(held, tuple):
             return tuple(numbers.get((key, k), item) for k, item in enumerate(held))
         if isinstance(held, dict):
