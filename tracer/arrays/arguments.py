@@ -2,49 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, interval, maximum
 from ...ir.types import I64, Array
 from ..context import current_trace
-from .promotion import cast_operand
-from .values import Traced, TracedArray, as_array, as_size, new_array, python_int, python_type_of
+from .types import Axes, Casting, Operand, ShapeLike
+from .values import (
+    TracedArray,
+    TracedNumber,
+    as_array,
+    as_size,
+    first_traced,
+    new_array,
+    new_result,
+    python_int,
+    python_type_of,
+)
 from .views import Axis, Window
 
-# A traced array, as NumPy code uses it. Its operators and methods are attached at import.
-NDArray: TypeAlias = Any
 
-
-def operand(given: Any) -> NDArray:
-    """An argument as an ndarray."""
-    return as_array(given)
-
-
-def converted(given: Any, dtype: Any) -> NDArray:
-    """An argument as an ndarray of a dtype, which a Python number must fit."""
-    return operand(cast_operand(given, np.dtype(dtype))).astype(dtype, copy=False)
-
-
-def operand_along(given: Any, axis: Any) -> tuple[NDArray, int]:
+def operand_along(given: Operand, axis: int | None) -> tuple[TracedArray, int]:
     """An argument and one of its axes. None means the only axis of the flattened array."""
-    array = operand(given)
+    array = as_array(given)
     if axis is None or not array.ndim:
         array, axis = array.ravel(), 0 if axis is None else axis
     return array, normalize_axis_index(axis, array.ndim)
 
 
-def holds_traced(given: Any) -> bool:
-    if isinstance(given, list | tuple):
-        return any(map(holds_traced, given))
-    return isinstance(given, Traced)
+def axes_of(array: TracedArray, axis: Axes) -> tuple[int, ...]:
+    """The axes that an `axis` argument names. None means all of them."""
+    return normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
 
 
-def known(given: Any) -> Array | None:
+def holds_traced(given: object) -> bool:
+    return first_traced(given) is not None
+
+
+def known(given: Operand) -> Array | None:
     """The contents of an argument, if they are the same on every call."""
     if not holds_traced(given):
         return np.asarray(given)
@@ -52,29 +51,39 @@ def known(given: Any) -> Array | None:
     return producer.value if isinstance(producer, mhlo.Constant) else None
 
 
-def unboxed(array: NDArray) -> NDArray:
+def of_same_kind(given: Operand, result: TracedArray) -> TracedArray:
+    """A method's result, as a NumPy scalar if it has rank 0 and `given` is one."""
+    is_scalar = issubclass(python_type_of(given), np.generic)
+    return new_result(result.read()) if is_scalar and not result.sizes else result
+
+
+def unboxed(array: TracedArray) -> TracedArray:
     """A rank-0 array as a NumPy scalar, and any other as it is."""
     return array if array.ndim else array[()]
 
 
-def require_at_least(size: Size, least: Size, message: str) -> None:
-    current_trace().require(size, "GE", least, ValueError, message)
+def require_equal(size: Size, wanted: Size, message: str, *shown: Size) -> None:
+    current_trace().require(size, "EQ", wanted, ValueError, message, *shown)
 
 
-def require_shape(array: TracedArray, shape: Sizes, message: str) -> NDArray:
+def require_at_least(size: Size, least: Size, message: str, *shown: Size) -> None:
+    current_trace().require(size, "GE", least, ValueError, message, *shown)
+
+
+def require_shape(array: TracedArray, shape: Sizes, message: str) -> TracedArray:
     """The array's contents under a shape that they must have, or else a ValueError."""
-    if len(array.sizes) != len(shape):
+    if array.ndim != len(shape):
         raise ValueError(message)
     trace, order = current_trace(), array.memory_order
     for found, wanted in zip(array.sizes, shape, strict=True):
-        trace.require(found, "EQ", wanted, ValueError, message)
+        require_equal(found, wanted, message)
     if array.sizes == shape:
         return array
     stored = tuple(shape[axis] for axis in order)
     return new_array(trace.reshaped_as(array.transposed(order).read(), stored), order)
 
 
-def count(given: Any, message: str = "negative dimensions are not allowed") -> Size:
+def count(given: Operand, message: str = "negative dimensions are not allowed") -> Size:
     """An integer argument that must not be negative."""
     size = as_size(given)
     require_at_least(size, 0, message)
@@ -84,23 +93,28 @@ def count(given: Any, message: str = "negative dimensions are not allowed") -> S
     return size if current_trace().facts.assume_at_least(size, 0) else maximum(size, 0)
 
 
-def counted(total: NDArray, most: Size, typical: int) -> Size:
+def counted(total: TracedArray, most: Size, typical: int) -> Size:
     """A computed integer, which is known to lie from 0 to `most`, as a size."""
     from_value = total.astype(np.int64).read()
     return tensor.as_size(current_trace().build, from_value, Symbol("n", 0, most, typical))
 
 
-def entries(given: Any) -> list[Any]:
-    """An argument that is one integer or several, as a list."""
+def entries(given: Operand) -> list[Operand]:
+    """An argument that is one number or several, as a list."""
     if isinstance(given, list | tuple | range):
         return list(given)
     if not isinstance(given, np.ndarray | TracedArray):
         return [given]
     contents = known(given)
-    return list(operand(given).ravel()) if contents is None else contents.ravel().tolist()
+    return list(as_array(given).ravel() if contents is None else contents.ravel().tolist())
 
 
-def python_ints(shape: Sequence[Size]) -> tuple[Any, ...]:
+def counts(given: ShapeLike) -> Sizes:
+    """The shape of a new array."""
+    return tuple(map(count, entries(given)))
+
+
+def python_ints(shape: Sequence[Size]) -> tuple[int | TracedNumber, ...]:
     return tuple(map(python_int, shape))
 
 
@@ -108,28 +122,28 @@ def replaced(shape: Sizes, axis: int, *sizes: Size) -> Sizes:
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
-def part(array: TracedArray, axis: int, start: Size, length: Size) -> NDArray:
+def part(array: TracedArray, axis: int, start: Size, length: Size) -> TracedArray:
     """A view of `length` elements along an axis, which must all exist."""
     whole = Window.whole(array.sizes)
     axes = (*whole.axes[:axis], Axis(length, axis), *whole.axes[axis + 1 :])
     return array.windowed(Window(replaced(whole.starts, axis, start), axes))
 
 
-def iota(length: Size, axis: int = 0, rank: int = 1) -> NDArray:
+def iota(length: Size, axis: int = 0, rank: int = 1) -> TracedArray:
     """`range(length)` along one axis of an array whose other axes have size 1."""
     shape = replaced((1,) * rank, axis, length)
     return new_array(current_trace().build(mhlo.Iota(shape, I64, axis)))
 
 
-def integers(given: Any, casting: Any = "same_kind") -> NDArray:
+def integers(given: Operand, casting: Casting = "same_kind") -> TracedArray:
     """An argument that holds indices or counts. Only a list may be of another kind."""
-    array = operand(given)
+    array = as_array(given)
     if array.dtype.kind in "iu":
         return array
     return array.astype(np.intp, casting="unsafe" if isinstance(given, list | tuple) else casting)
 
 
-def as_shape(shape: Any) -> Sizes:
-    """An integer or a sequence of integers, as sizes."""
+def as_shape(shape: ShapeLike) -> Sizes:
+    """An integer or a sequence of integers, as sizes that may be negative."""
     is_sequence = issubclass(python_type_of(shape), Sequence) or getattr(shape, "ndim", 0) > 0
-    return tuple(map(as_size, shape)) if is_sequence else (as_size(shape),)
+    return tuple(map(as_size, shape if is_sequence and isinstance(shape, Iterable) else [shape]))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,13 +11,21 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, Symbol, estimate
-from ...ir.types import Element
+from ...ir.types import BOOL, Element
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
-from .arguments import NDArray
+from .arguments import require_equal
 from .elements import Elements
-from .layouts import result_order
-from .promotion import checked_conversion, is_weak
+from .layouts import result_order, without_axes
+from .promotion import (
+    as_operand,
+    cast_operand,
+    check_cast,
+    checked_conversion,
+    is_weak,
+    result_dtype,
+)
+from .types import DTypeLike, Operand, Out
 from .values import Traced, TracedArray, as_array, compilable, new_array, python_type_of
 from .views import Axis, Window
 
@@ -80,8 +88,7 @@ def _require_stretch(size: Size, wanted: Size, message: str, shown: Sizes) -> No
 
 def require_broadcast(shape: Sizes, target: Sizes) -> None:
     """Raise unless an array of one shape can be broadcast to another."""
-    patterns = f"{shape_pattern(shape)} into shape {shape_pattern(target)}"
-    message = f"could not broadcast input array from shape {patterns}"
+    message = _cannot_broadcast(shape, target)
     if len(shape) > len(target):
         raise current_trace().failure(ValueError, message, *shape, *target)
     for size, wanted in zip(reversed(shape), reversed(target), strict=False):
@@ -90,7 +97,7 @@ def require_broadcast(shape: Sizes, target: Sizes) -> None:
 
 def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Element) -> Value:
     """An array's contents, converted, broadcast to a shape, and with their axes in `order`."""
-    trace, missing = current_trace(), len(shape) - len(array.sizes)
+    trace, missing = current_trace(), len(shape) - array.ndim
     present = [position for position, axis in enumerate(order) if axis >= missing]
     axes = [order[position] - missing for position in present]
     value = (array if axes == sorted(axes) else array.transposed(axes)).read()
@@ -103,7 +110,7 @@ def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Ele
 
 
 def settled_size(size: Size, wanted: Size) -> Size:
-    """A size that broadcasts to `wanted`: that, or 1, or itself if only a run can tell which."""
+    """Which of `wanted` and 1 a broadcast size is, or the size itself if only a run can tell."""
     facts = current_trace().facts
     if size == 1 or facts.assume_equal(size, wanted):
         return 1 if size == 1 else wanted
@@ -120,7 +127,7 @@ def elementwise(
     return new_array(function(*map(Elements, values)).value, order)
 
 
-def writable(target: Any, message: str = "output array is read-only") -> TracedArray:
+def writable(target: object, message: str = "output array is read-only") -> TracedArray:
     """An array that a call has been asked to write to."""
     if not issubclass(python_type_of(target), np.ndarray):
         raise TypeError("return arrays must be of ArrayType")
@@ -133,25 +140,38 @@ def writable(target: Any, message: str = "output array is read-only") -> TracedA
     return target
 
 
-def assign(target: TracedArray, source: Any, where: Any = True) -> None:
-    """`target[...] = source`, for the elements that `where` picks."""
+def destination(target: object) -> TracedArray:
+    """As `writable`, for a function that updates its first argument."""
+    return writable(target, "assignment destination is read-only")
+
+
+def output(out: Out) -> TracedArray | None:
+    """The array, if any, that the `out` argument of a function with one result gives."""
+    given = out[0] if isinstance(out, tuple) else out
+    return None if given is None or given is ... else writable(given)
+
+
+def assign(target: TracedArray, value: Operand, where: Operand = True) -> None:
+    """`target[...] = value`, for the elements that `where` picks."""
     target.check_writable()
-    source = _assignable(source, target.element)
+    source = _assignable(value, target.element)
     if source.storage is target.storage and source.view_of_storage == target.view_of_storage:
         return
-    source = _without_leading_units(source, target.sizes)
+    if (extra := source.ndim - target.ndim) > 0:
+        message = _cannot_broadcast(source.sizes, target.sizes)
+        for size in source.sizes[:extra]:
+            require_equal(size, 1, message, *source.sizes, *target.sizes)
+        source = without_axes(source, range(extra))
     require_broadcast(source.sizes, target.sizes)
     order = target.memory_order
-    value, ordered = read_as(source, target.sizes, order, target.element), target.transposed(order)
+    new, ordered = read_as(source, target.sizes, order, target.element), target.transposed(order)
     if where is not True:
-        mask = as_mask(where)
-        require_broadcast(mask.sizes, target.sizes)
-        picked = Elements(read_as(mask, target.sizes, order, mask.element))
-        value = picked.select(Elements(value), Elements(ordered.read())).value
-    ordered.write(value)
+        picked = read_mask(where, target.sizes, order)
+        new = picked.select(Elements(new), Elements(ordered.read())).value
+    ordered.write(new)
 
 
-def _assignable(source: Any, element: Element) -> TracedArray:
+def _assignable(source: Operand, element: Element) -> TracedArray:
     if isinstance(source, Traced):
         # NumPy stores its own scalars in signed integers by way of Python's int.
         is_numpy_scalar = isinstance(source, TracedArray) and source.is_scalar
@@ -168,54 +188,93 @@ def _assignable(source: Any, element: Element) -> TracedArray:
     return as_array(source)
 
 
-def _without_leading_units(source: TracedArray, target: Sizes) -> TracedArray:
-    shape, extra = source.sizes, len(source.sizes) - len(target)
-    if extra <= 0:
-        return source
-    patterns = f"{shape_pattern(shape)} into shape {shape_pattern(target)}"
-    message = f"could not broadcast input array from shape {patterns}"
-    for size in shape[:extra]:
-        current_trace().require(size, "EQ", 1, ValueError, message, *shape, *target)
-    return source.windowed(
-        Window((0,) * len(shape), tuple(Axis(shape[k], k) for k in range(extra, len(shape))))
-    )
-
-
-def as_mask(where: Any) -> TracedArray:
+def as_mask(where: Operand) -> TracedArray:
     """The `where` argument of a ufunc."""
     mask = as_array(where)
-    if mask.element.kind != "b" and python_type_of(where) is np.ndarray:
-        raise TypeError(
-            f"Cannot cast array data from {mask.element.dtype!r} to dtype('bool') "
-            "according to the rule 'safe'"
-        )
-    return mask if mask.element.kind == "b" else np.not_equal(mask, 0)  # type: ignore
+    if python_type_of(where) is np.ndarray:
+        check_cast(mask.dtype, np.dtype(bool), "safe")
+    return mask if mask.element.kind == "b" else mask != 0
 
 
-def delivered(result: TracedArray, out: Any) -> TracedArray:
+def read_mask(where: Operand, shape: Sizes, order: Sequence[int]) -> Elements:
+    mask = as_mask(where)
+    require_broadcast(mask.sizes, shape)
+    return Elements(read_as(mask, shape, order, BOOL))
+
+
+def delivered(result: TracedArray, out: Out) -> TracedArray:
     """A result, or the `out` array of just its shape that it has been written to."""
-    out = out[0] if isinstance(out, tuple) else out
-    if out is None or out is ...:
-        return result if out is None else as_array(result)
-    target, trace = writable(out), current_trace()
+    if (target := output(out)) is None:
+        return as_array(result) if out is ... else result
     patterns = f"{shape_pattern(target.sizes)}, but the result has {shape_pattern(result.sizes)}"
-    failure: tuple[Any, ...] = (ValueError, f"output has shape {patterns}")
-    failure += target.sizes + result.sizes
-    if len(target.sizes) != len(result.sizes):
-        raise trace.failure(*failure)
+    message, shown = f"output has shape {patterns}", target.sizes + result.sizes
+    if target.ndim != result.ndim:
+        raise current_trace().failure(ValueError, message, *shown)
     for size, wanted in zip(target.sizes, result.sizes, strict=True):
-        trace.require(size, "EQ", wanted, *failure)
+        require_equal(size, wanted, message, *shown)
     assign(target, as_array(result))
     return target
 
 
-def uninitialized(shape: Sizes, dtype: Any, order: Sequence[int] | None = None) -> NDArray:
+def stored(result: TracedArray, out: Out) -> TracedArray:
+    """As `delivered`, but the result is broadcast to the shape of `out`."""
+    if (target := output(out)) is None:
+        return result
+    assign(target, result)
+    return target
+
+
+def uninitialized(
+    shape: Sizes, dtype: DTypeLike, order: Sequence[int] | None = None
+) -> TracedArray:
     stored = shape if order is None else permute(shape, order)
-    value = current_trace().build(tensor.Empty(stored, compilable(np.dtype(dtype))))
+    value = current_trace().build(tensor.Empty(stored, compilable(dtype)))
     return new_array(value, order)
 
 
-def filled(shape: Sizes, value: Any, dtype: Any, order: Sequence[int] | None = None) -> NDArray:
+def filled(
+    shape: Sizes, value: Operand, dtype: DTypeLike, order: Sequence[int] | None = None
+) -> TracedArray:
     result = uninitialized(shape, dtype, order)
     assign(result, value)
     return result
+
+
+def _cannot_broadcast(shape: Sizes, target: Sizes) -> str:
+    patterns = f"{shape_pattern(shape)} into shape {shape_pattern(target)}"
+    return f"could not broadcast input array from shape {patterns}"
+
+
+def stretched(array: TracedArray, shape: Sizes) -> TracedArray:
+    """A read-only view with a shape that the array is known to broadcast to."""
+    missing = len(shape) - array.ndim
+    axes = [Axis(size, None) for size in shape]
+    for axis, size in enumerate(map(settled_size, array.sizes, shape[missing:])):
+        if size == shape[missing + axis]:
+            axes[missing + axis] = Axis(size, axis)
+        elif size != 1:
+            spread = read_as(array, shape, range(len(shape)), array.element)
+            return stretched(new_array(spread), shape)
+    view = dataclasses.replace(array.view_of_storage, is_read_only=True)
+    return array.viewed(view.then(Window((0,) * array.ndim, tuple(axes))))
+
+
+def broadcast_arrays(*args: Operand, subok: bool = False) -> tuple[TracedArray, ...]:
+    arrays = list(map(as_array, args))
+    shape = broadcast_shape([array.sizes for array in arrays])
+
+    def has_shape(array: TracedArray) -> bool:
+        same = map(current_trace().facts.assume_equal, array.sizes, shape)
+        return array.ndim == len(shape) and all(same)
+
+    return tuple(array if has_shape(array) else stretched(array, shape) for array in arrays)
+
+
+def select(condition: Operand, x: Operand, y: Operand) -> TracedArray:
+    """`np.where`, with its two choices."""
+    choices = as_operand(x), as_operand(y)
+    dtype = result_dtype(*choices)
+    # Here NumPy wraps a Python int that does not fit.
+    arrays = [as_array(x) if dtype.kind in "iu" else cast_operand(x, dtype) for x in choices]
+    element = compilable(dtype)
+    return elementwise(Elements.select, [as_array(condition), *arrays], [BOOL, element, element])

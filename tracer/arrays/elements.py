@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from ...ir.core import Op, Value
 from ...ir.dialects import mhlo
-from ...ir.types import F32, Element, integer
+from ...ir.types import F32, Element, Tensor, integer
 from ..context import current_trace
 
-Operand: TypeAlias = "Elements | complex | np.generic"
+_Term: TypeAlias = "Elements | complex"
 
 
-def _binary(primitive: mhlo.Primitive) -> Callable[[Elements, Operand], Elements]:
+def _binary(primitive: mhlo.Primitive) -> Callable[[Elements, _Term], Elements]:
     return lambda self, other: self.apply(primitive, other)
 
 
@@ -23,7 +21,7 @@ def _reflected(primitive: mhlo.Primitive) -> Callable[[Elements, complex], Eleme
     return lambda self, other: self.like(other).apply(primitive, self)
 
 
-def _comparison(direction: str) -> Callable[[Elements, Operand], Elements]:
+def _comparison(direction: str) -> Callable[[Elements, _Term], Elements]:
     return lambda self, other: self.compare(direction, other)
 
 
@@ -51,25 +49,25 @@ class Elements:
         return self.value.element.kind
 
     @property
-    def known(self) -> Any:
+    def known(self) -> complex | None:
         """The Python number that every element is known to equal, or else None."""
         constant = mhlo.constant_value(self.value)
         return None if constant is None else constant.item()
 
-    def like(self, other: Operand) -> Elements:
+    def like(self, other: _Term) -> Elements:
         if isinstance(other, Elements):
             return other
         scalar = _built(mhlo.constant(other, self.element))
         shape = self.value.shape
         return _built(mhlo.BroadcastInDim(scalar.value, shape, ())) if shape else scalar
 
-    def apply(self, primitive: mhlo.Primitive, *others: Operand) -> Elements:
+    def apply(self, primitive: mhlo.Primitive, *others: _Term) -> Elements:
         return _built(primitive(self.value, *(self.like(other).value for other in others)))
 
-    def compare(self, direction: str, other: Operand) -> Elements:
+    def compare(self, direction: str, other: _Term) -> Elements:
         return _built(mhlo.Compare(self.value, self.like(other).value, direction))
 
-    def select(self, on_true: Operand, on_false: Operand) -> Elements:
+    def select(self, on_true: _Term, on_false: _Term) -> Elements:
         """Choose by this condition. At least one of the choices must be `Elements`."""
         model = on_true if isinstance(on_true, Elements) else on_false
         assert isinstance(model, Elements)
@@ -111,7 +109,7 @@ class Elements:
     def __abs__(self) -> Elements:
         return self if self.kind in "bu" else self.apply(mhlo.ABS)
 
-    def __rshift__(self, count: Operand) -> Elements:
+    def __rshift__(self, count: _Term) -> Elements:
         is_signed = self.kind == "i"
         return self.apply(
             mhlo.SHIFT_RIGHT_ARITHMETIC if is_signed else mhlo.SHIFT_RIGHT_LOGICAL, count
@@ -135,3 +133,19 @@ class Elements:
     __ge__ = _comparison("GE")
     eq = _comparison("EQ")
     ne = _comparison("NE")
+
+
+def reduce_values(
+    terms: Sequence[Value],
+    identities: Sequence[object],
+    dimensions: Sequence[int],
+    combine: Callable[..., Sequence[Elements]],
+) -> Sequence[Value]:
+    """An `mhlo.reduce`. `combine` takes one set of totals and then another."""
+    build, elements = current_trace().build, [each.element for each in terms]
+    inits = tuple(map(build, map(mhlo.constant, identities, elements)))
+    body = build.region(
+        [Tensor((), element) for element in elements] * 2,
+        lambda *values: [each.value for each in combine(*map(Elements, values))],
+    )
+    return build.emit(mhlo.Reduce(tuple(terms), inits, tuple(sorted(dimensions)), body))

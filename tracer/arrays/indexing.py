@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ...ir.dialects import tensor
+from ...ir.layouts import inverse
 from ...ir.records import entity
 from ...ir.sizes import (
     LARGEST_EXTENT,
@@ -23,11 +22,12 @@ from ...ir.sizes import (
 from ...ir.types import U64
 from ..context import current_trace
 from ..errors import TraceError, refusal
-from .arguments import NDArray, operand
-from .broadcasting import filled
+from .broadcasting import broadcast_arrays, filled
 from .elements import Elements
+from .layouts import moveaxis
 from .scatter_gather import checked, gather, index_shape, merged, true_positions, unravel
-from .values import Traced, TracedArray, as_size, new_result, python_int, python_type_of
+from .types import DTypeLike, Index, Key, Operand
+from .values import Traced, TracedArray, as_array, as_size, new_result, python_int, python_type_of
 from .views import Axis, Window
 
 _VALID_INDICES = (
@@ -95,7 +95,7 @@ def _from_front(bound: Size, size: Size) -> Size:
     return bound + size * (1 if _holds(-1 - bound) else minimum(maximum(-bound, 0), 1))
 
 
-def _bound(given: Any) -> Size | None:
+def _bound(given: object) -> Size | None:
     if given is None:
         return None
     try:
@@ -110,7 +110,7 @@ def _bound(given: Any) -> Size | None:
     return bound if high <= farthest else minimum(bound, farthest)
 
 
-def _step(given: Any) -> tuple[Size, bool]:
+def _step(given: object) -> tuple[Size, bool]:
     """The magnitude of a step, and whether it is negative."""
     step, trace = _bound(given), current_trace()
     if step is None or trace.facts.assume_at_least(step, 1):
@@ -126,11 +126,11 @@ def _step(given: Any) -> tuple[Size, bool]:
     return maximum(step, 1), False
 
 
-def is_basic(entry: Any) -> bool:
+def is_basic(entry: Index) -> bool:
     if entry is None or entry is ... or isinstance(entry, slice):
         return True
     kind = python_type_of(entry)
-    if kind is np.ndarray:
+    if kind is np.ndarray and isinstance(entry, TracedArray | np.ndarray):
         return entry.ndim == 0 and entry.dtype.kind in "iu"
     if issubclass(kind, bool | np.bool_ | list | tuple | range):
         return False
@@ -139,16 +139,21 @@ def is_basic(entry: Any) -> bool:
     return True
 
 
-def basic_window(array: TracedArray, entries: tuple[Any, ...]) -> Window:
+def _unindexed_axes(array: TracedArray, indexed: int) -> int:
+    if indexed > array.ndim:
+        raise IndexError(
+            f"too many indices for array: array is {array.ndim}-dimensional, "
+            f"but {indexed} were indexed"
+        )
+    return array.ndim - indexed
+
+
+def basic_window(array: TracedArray, entries: tuple[Index, ...]) -> Window:
     shape = array.sizes
     if sum(entry is ... for entry in entries) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
     count = sum(entry is not None and entry is not ... for entry in entries)
-    if count > len(shape):
-        raise IndexError(
-            f"too many indices for array: array is {len(shape)}-dimensional, "
-            f"but {count} were indexed"
-        )
+    unnamed = _unindexed_axes(array, count)
     starts: list[Size] = []
     axes: list[Axis] = []
     for entry in entries if any(entry is ... for entry in entries) else (*entries, ...):
@@ -156,8 +161,8 @@ def basic_window(array: TracedArray, entries: tuple[Any, ...]) -> Window:
         if entry is None:
             axes.append(Axis(1, None))
         elif entry is ...:
-            axes += [Axis(shape[k], k) for k in range(axis, axis + len(shape) - count)]
-            starts += [0] * (len(shape) - count)
+            axes += [Axis(shape[k], k) for k in range(axis, axis + unnamed)]
+            starts += [0] * unnamed
         elif isinstance(entry, slice):
             start, along = slice_axis(entry, shape[axis], axis)
             starts.append(start)
@@ -167,7 +172,7 @@ def basic_window(array: TracedArray, entries: tuple[Any, ...]) -> Window:
     return Window(tuple(starts), tuple(axes))
 
 
-def _index(entry: Any) -> Size:
+def _index(entry: Index) -> Size:
     if isinstance(entry, Traced) and entry.element is U64:
         return as_size(new_result(Elements(entry.read()).minimum(2**63 - 1).value))
     index = as_size(entry)
@@ -180,8 +185,8 @@ def _index(entry: Any) -> Size:
 class Selection:
     """`indices` address the leading axes of `view`. Their own axes go at `position`."""
 
-    view: NDArray
-    indices: list[NDArray]
+    view: TracedArray
+    indices: list[TracedArray]
     position: int
     # For the indices that the key holds as integers, the axis of the array that each is for.
     unchecked: dict[int, int]
@@ -193,33 +198,33 @@ class Selection:
         rest = range(rank, rank + self.view.ndim - len(self.indices))
         return [*rest[: self.position], *range(rank), *rest[self.position :]]
 
-    def checked_indices(self) -> list[NDArray]:
-        """NumPy does not check an index that is broadcast against an empty one."""
+    def checked_indices(self) -> list[TracedArray]:
+        """The indices, in bounds. NumPy does not check one broadcast against an empty one."""
         indices, shape = list(self.indices), index_shape(self.indices)
         are_stretched = any(index.sizes != shape for index in indices)
         if are_stretched and not current_trace().facts.assume_at_least(product(shape), 1):
-            indices = list(np.broadcast_arrays(*indices))
+            indices = list(broadcast_arrays(*indices))
         for k, axis in self.unchecked.items():
             indices[k] = checked(indices[k], self.view.sizes[k], axis)
         return indices
 
-    def read(self) -> NDArray:
+    def read(self) -> TracedArray:
         written = [self.indices[k] for k in self.unchecked]
         return gather(self.view, self.checked_indices(), written).transposed(self._order)
 
-    def spread(self, value: Any, dtype: Any) -> NDArray:
+    def spread(self, value: Operand, dtype: DTypeLike) -> TracedArray:
         """A value broadcast over the selection, with its axes as `scatter` takes them."""
         shape, order = index_shape(self.indices) + self.view.sizes[len(self.indices) :], self._order
         updates = filled(tuple(shape[axis] for axis in order), value, dtype)
-        return updates.transposed(np.argsort(order).tolist())
+        return updates.transposed(inverse(order))
 
 
-def _index_array(entry: Any) -> NDArray | None:
+def _index_array(entry: Index) -> TracedArray | None:
     """An entry of a key as an array, unless it is one that basic indexing takes."""
     kind = python_type_of(entry)
     if entry is None or entry is Ellipsis or kind in (slice, int):
         return None
-    array = operand(entry)
+    array = as_array(entry)
     if 0 in array.sizes and kind is not np.ndarray:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
@@ -227,13 +232,13 @@ def _index_array(entry: Any) -> NDArray | None:
     return array if array.ndim or array.dtype == bool else None
 
 
-def _axes_taken(entry: Any, array: NDArray | None) -> int:
+def _axes_taken(entry: Index, array: TracedArray | None) -> int:
     if array is not None and array.dtype == bool:
-        return int(array.ndim)
+        return array.ndim
     return 0 if entry is None or entry is Ellipsis else 1
 
 
-def _fitted(mask: NDArray, sizes: Sizes, first_axis: int) -> NDArray:
+def _fitted(mask: TracedArray, sizes: Sizes, first_axis: int) -> TracedArray:
     """The mask, with the sizes of the axes that it indexes. NumPy lets an empty axis fit any."""
     trace, sizes = current_trace(), sizes[: mask.ndim]
     if all(map(trace.facts.assume_equal, mask.sizes, sizes)):
@@ -250,18 +255,14 @@ def _fitted(mask: NDArray, sizes: Sizes, first_axis: int) -> NDArray:
     return fitted
 
 
-def selection_of(array: NDArray, key: Any) -> Selection:
+def selection_of(array: TracedArray, key: Key) -> Selection:
     """Apply the basic entries of a key, and turn its masks into indices."""
     given = key if isinstance(key, tuple) else (key,)
     arrays = list(map(_index_array, given))
     taken = list(map(_axes_taken, given, arrays))
-    if (unnamed := array.ndim - sum(taken)) < 0:
-        raise IndexError(
-            f"too many indices for array: array is {array.ndim}-dimensional, "
-            f"but {sum(taken)} were indexed"
-        )
-    basic: list[Any] = []
-    advanced: list[tuple[NDArray, int]] = []
+    unnamed = _unindexed_axes(array, sum(taken))
+    basic: list[Index] = []
+    advanced: list[tuple[TracedArray, int]] = []
     indexed_axes: list[int] = []
     # Where each entry that counts as advanced is: in the key, and among the view's axes.
     places: dict[int, int] = {}
@@ -269,7 +270,7 @@ def selection_of(array: NDArray, key: Any) -> Selection:
     for k, (entry, index, number) in enumerate(zip(given, arrays, taken, strict=True)):
         kept = unnamed if entry is Ellipsis else 1
         if index is not None:
-            basic += [slice(None)] * number or [None]
+            basic += [slice(None) if number else None] * max(number, 1)
             places[k], kept = view_axis, max(number, 1)
             indexed_axes += range(view_axis, view_axis + kept)
             advanced.append((index, axis))
@@ -280,8 +281,8 @@ def selection_of(array: NDArray, key: Any) -> Selection:
         axis, view_axis = axis + (unnamed if entry is Ellipsis else number), view_axis + kept
     has_ellipsis = any(entry is Ellipsis for entry in given)
     view = array[tuple(basic) if has_ellipsis else (*basic, ...)]
-    view = np.moveaxis(view, indexed_axes, range(len(indexed_axes)))
-    indices: list[NDArray] = []
+    view = moveaxis(view, indexed_axes, range(len(indexed_axes)))
+    indices: list[TracedArray] = []
     unchecked: dict[int, int] = {}
     for index, axis in advanced:
         if index.dtype != bool:
@@ -297,7 +298,7 @@ def selection_of(array: NDArray, key: Any) -> Selection:
     return Selection(view, indices, min(places.values()) if are_together else 0, unchecked)
 
 
-def whole_mask(array: NDArray, key: tuple[Any, ...]) -> NDArray | None:
+def whole_mask(array: TracedArray, key: tuple[Index, ...]) -> TracedArray | None:
     """The key, if it is one mask with a flag for each element."""
     mask = _index_array(key[0]) if len(key) == 1 else None
     if mask is None or mask.dtype != bool or not 0 < mask.ndim == array.ndim:

@@ -13,70 +13,71 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from ...ir.builder import Builder
-from ...ir.core import Value
+from numpy.lib.array_utils import normalize_axis_tuple
+
 from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute, reshaped_strides
-from ...ir.records import record
 from ...ir.sizes import Size, Sizes, product, substitute
 from ...ir.types import BOOL, dense_strides
 from ..context import current_trace
-from .arguments import NDArray
-from .values import TracedArray, copy_of
-from .views import Axis, Reshaped, Strided, View, Window
+from ..errors import refusal
+from .types import Operand
+from .values import TracedArray, as_array, copy_of
+from .views import Axis, Reshaped, Restrided, Strided, View, Window
 
 Equal: TypeAlias = Callable[[Size, Size], bool]
 # Pairs of sizes that must be equal for something to be a view.
-Needs: TypeAlias = list[tuple[Size, Size]]
+Conditions: TypeAlias = list[tuple[Size, Size]]
 
 
-def strides_by_pieces(
+def _strides_by_pieces(
     old: Sizes, strides: Sizes, new: Sizes, same_count: Equal, same_stride: Equal
 ) -> Sizes | None:
     """As `reshaped_strides`, but it also finds the runs of axes that only a guard shows equal."""
     for i, j in itertools.product(range(1, len(old)), range(1, len(new))):
         if same_count(product(old[:i]), product(new[:j])):
-            head = strides_by_pieces(old[:i], strides[:i], new[:j], same_count, same_stride)
-            tail = strides_by_pieces(old[i:], strides[i:], new[j:], same_count, same_stride)
+            head = _strides_by_pieces(old[:i], strides[:i], new[:j], same_count, same_stride)
+            tail = _strides_by_pieces(old[i:], strides[i:], new[j:], same_count, same_stride)
             return None if head is None or tail is None else head + tail
     return reshaped_strides(old, strides, new, same_stride)
 
 
-def with_ones(shape: Sizes) -> Sizes:
+def _with_ones(shape: Sizes) -> Sizes:
     facts = current_trace().facts
     return tuple(1 if facts.equal(size, 1) else size for size in shape)
 
 
-def reshaped_if(layout: Strided, shape: Sizes) -> tuple[Strided, Needs]:
-    facts, needs = current_trace().facts, []
+def _reshaped_if(layout: Strided, shape: Sizes) -> tuple[Strided, Conditions]:
+    """The layout of a reshaped view, and the conditions under which there is one."""
+    facts, conditions = current_trace().facts, []
 
     def same_count(left: Size, right: Size) -> bool:
         return bool(facts.equal(left, right))
 
     def suppose(left: Size, right: Size) -> bool:
-        needs.append((left, right))
+        conditions.append((left, right))
         return True
 
-    old, new = with_ones(layout.shape), with_ones(shape)
-    strides = strides_by_pieces(old, layout.strides, new, same_count, suppose)
+    old, new = _with_ones(layout.shape), _with_ones(shape)
+    strides = _strides_by_pieces(old, layout.strides, new, same_count, suppose)
     assert strides is not None
-    return Strided(layout.offset, shape, strides), needs
+    return Strided(layout.offset, shape, strides), conditions
 
 
-def followed(view: View, layout: Strided) -> tuple[Strided, Needs] | None:
+def followed(view: View, layout: Strided) -> tuple[Strided, Conditions] | None:
     """The layout that a view of slices and reshapes has, if its storage has the one given."""
-    needs: Needs = []
+    conditions: Conditions = []
     for step in (*view.steps, view.last, *view.lenses):
         if isinstance(step, Window):
             layout = layout.then(step)
         elif isinstance(step, Reshaped):
-            layout, more = reshaped_if(layout, step.shape)
-            needs += [pair for pair in more if pair[0] != pair[1]]
+            layout, more = _reshaped_if(layout, step.shape)
+            conditions += [pair for pair in more if pair[0] != pair[1]]
         else:
             return None
-    return layout, needs
+    return layout, conditions
 
 
 def numpy_layout(array: TracedArray) -> Strided:
@@ -103,26 +104,42 @@ def has_dense_storage(array: TracedArray) -> bool:
 
 
 def backwards(array: TracedArray) -> tuple[int, ...]:
-    return tuple(reversed(range(len(array.sizes))))
+    return tuple(reversed(range(array.ndim)))
+
+
+def moveaxis(
+    a: Operand, source: int | Sequence[int], destination: int | Sequence[int]
+) -> TracedArray:
+    array = as_array(a)
+    rank = array.ndim
+    sources = normalize_axis_tuple(source, rank, "source")
+    places = normalize_axis_tuple(destination, rank, "destination")
+    if len(sources) != len(places):
+        raise ValueError(
+            "`source` and `destination` arguments must have the same number of elements"
+        )
+    moved = dict(zip(places, sources, strict=True))
+    others = (axis for axis in range(rank) if axis not in sources)
+    return array.transposed([moved[k] if k in moved else next(others) for k in range(rank)])
 
 
 def with_unit_axes(array: TracedArray, places: Sequence[int]) -> TracedArray:
     """A view with new axes of size 1, which have these places in it."""
     kept = iter(Window.whole(array.sizes).axes)
-    rank = len(array.sizes) + len(places)
+    rank = array.ndim + len(places)
     axes = tuple(Axis(1, None) if axis in places else next(kept) for axis in range(rank))
-    return array.windowed(Window((0,) * len(array.sizes), axes))
+    return array.windowed(Window((0,) * array.ndim, axes))
 
 
 def without_axes(array: TracedArray, dropped: Sequence[int]) -> TracedArray:
     """A view without some axes of size 1."""
     axes = tuple(Axis(size, axis) for axis, size in enumerate(array.sizes) if axis not in dropped)
-    return array.windowed(Window((0,) * len(array.sizes), axes))
+    return array.windowed(Window((0,) * array.ndim, axes))
 
 
 def is_contiguous(array: TracedArray, order: Sequence[int] | None = None) -> bool | None:
     """Whether the elements follow one another, by default in C order. None if only a run tells."""
-    facts, order = current_trace().facts, range(len(array.sizes)) if order is None else order
+    facts, order = current_trace().facts, range(array.ndim) if order is None else order
     shape, strides = permute(array.sizes, order), permute(numpy_layout(array).strides, order)
     for size, stride, dense in zip(shape, strides, dense_strides(shape), strict=True):
         if size != 1 and not facts.assume_equal(stride, dense) and not facts.equal(size, 1):
@@ -132,12 +149,21 @@ def is_contiguous(array: TracedArray, order: Sequence[int] | None = None) -> boo
     return True
 
 
-def copied_unless(needs: Needs, array: TracedArray) -> TracedArray:
-    """For a joined array, whose path decides between a view and a copy. It is dense in C order."""
+def is_c_contiguous(array: TracedArray) -> bool:
+    """`flags.c_contiguous`, which must be known when a call begins."""
+    if (answer := is_contiguous(array)) is None:
+        raise refusal(
+            "whether this array is contiguous is known only at run time", "Copy it first."
+        )
+    return answer
+
+
+def copied_unless(conditions: Conditions, array: TracedArray) -> TracedArray:
+    """The array where the sizes are equal, and otherwise a copy. It is dense in C order."""
     trace = current_trace()
     test = functools.reduce(
         lambda so_far, pair: trace.build(mhlo.AND(so_far, trace.compare(pair[0], "EQ", pair[1]))),
-        needs,
+        conditions,
         trace.build(mhlo.constant(True, BOOL)),
     )
     return trace.copy_unless(test, array)
@@ -153,24 +179,46 @@ def contiguous(array: TracedArray, order: Sequence[int]) -> TracedArray:
     if answer is False or not has_strides_on_path(array):
         return array if answer else copy_of(array, order)
     turned = array.transposed(order)
-    flat, needs = reshaped_if(numpy_layout(turned), (product(array.sizes),))
-    result = copied_unless([*needs, (flat.strides[0], 1)], turned)
+    flat, conditions = _reshaped_if(numpy_layout(turned), (product(array.sizes),))
+    result = copied_unless([*conditions, (flat.strides[0], 1)], turned)
     result.storage.strides_on_path = None
     return result.transposed(inverse(order))
 
 
-def _order_letter(order: str | None, default: str) -> str:
-    letter = (order or default).upper()
-    if letter not in ("C", "F", "A", "K"):
-        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
-    return letter
+def reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
+    """A view in C order. Where there is none, whether NumPy might yet find one at run time."""
+    facts, old = current_trace().facts, array.sizes
+    if [size for size in old if size != 1] == [size for size in shape if size != 1]:
+        bare = without_axes(array, [k for k, size in enumerate(old) if size == 1])
+        return with_unit_axes(bare, [k for k, size in enumerate(shape) if size == 1])
+    given, answers = array.strides_in_elements, []
+
+    def equal(left: Size, right: Size) -> bool:
+        answers.append(facts.equal(left, right))
+        return bool(answers[-1])
+
+    strides = reshaped_strides(old, given, shape, facts.assume_equal)
+    if strides is None and facts.equal(product(old), 0):
+        strides = dense_strides(shape)
+    elif strides is None:
+        strides = _strides_by_pieces(_with_ones(old), given, _with_ones(shape), equal, equal)
+    if strides is None:
+        return None in answers
+    return array.viewed(array.view_of_storage.reshaped(shape, strides))
+
+
+def view_conditions(array: TracedArray, shape: Sizes) -> Conditions:
+    """What must hold at run time for a joined array to take a shape without a copy."""
+    return _reshaped_if(numpy_layout(array), shape)[1] if has_strides_on_path(array) else []
 
 
 def laid_out(
     order: str | None, arrays: Sequence[TracedArray], rank: int, default: str = "K"
 ) -> tuple[int, ...] | None:
     """The memory order that an `order` argument asks for, or None for "K"."""
-    letter, axes = _order_letter(order, default), tuple(range(rank))
+    letter, axes = (order or default).upper(), tuple(range(rank))
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
     if letter == "A":
         in_columns = all(is_contiguous(array, backwards(array)) for array in arrays)
         letter = "F" if in_columns and not all(map(is_contiguous, arrays)) else "C"
@@ -182,29 +230,29 @@ _Strides = dict[int, int]
 
 
 def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
-    """As a ufunc lays out its result. A stride of zero has no say either."""
+    """The memory order of a ufunc's result. A stride of zero has no say either."""
     operands = _strides(arrays, rank, is_joined=False)
     inwards = [{axis: -step for axis, step in each.items() if step} for each in operands]
     return tuple(reversed(_sorted(reversed(range(rank)), inwards)))
 
 
 def reduced_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
-    """As a reduction visits its operands. These may be empty even if its result is not."""
-    return _minding_empties(arrays, lambda given: result_order(given, rank))
+    """The order in which a reduction visits operands, which may be empty if its result is not."""
+    return _allowing_for_empty(arrays, lambda given: result_order(given, rank))
 
 
 def joined_order(pieces: Sequence[TracedArray]) -> tuple[int, ...]:
-    """As `concatenate` does. It sorts from the other end, and so settles doubts differently."""
+    """The memory order of a concatenation, which sorts from the other end than a ufunc."""
     rank = len(pieces[0].sizes)
-    return _minding_empties(
+    return _allowing_for_empty(
         pieces, lambda given: tuple(_sorted(range(rank), _strides(given, rank, is_joined=True)))
     )
 
 
-def _minding_empties(
+def _allowing_for_empty(
     arrays: Sequence[TracedArray], order_of: Callable[[Sequence[TracedArray]], tuple[int, ...]]
 ) -> tuple[int, ...]:
-    """NumPy gives a new array strides of zero if it is empty. Only other orders than C's ask."""
+    """An order, allowing for the strides of zero that NumPy gives a new array if it is empty."""
 
     def as_allocated(array: TracedArray) -> TracedArray:
         storage = array.storage
@@ -224,18 +272,18 @@ def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[
         return substitute(size, facts.equalities) == 1
 
     def is_stretched(size: Size, axis: int) -> bool:
-        along = (array.sizes[axis] for array in arrays if len(array.sizes) >= -axis)
+        along = (array.sizes[axis] for array in arrays if array.ndim >= -axis)
         return any(other not in (size, 1) for other in along) and facts.assume_equal(size, 1)
 
     def without(is_unit: Callable[[Size, int], bool | None]) -> list[_Strides]:
         return [
             {
                 axis: step
-                for axis, step in enumerate(array.typical_strides, rank - len(array.sizes))
+                for axis, step in enumerate(array.typical_strides, rank - array.ndim)
                 if not is_unit(array.sizes[axis - rank], axis - rank)
             }
             for array in arrays
-            if len(array.sizes) > 1
+            if array.ndim > 1
         ]
 
     typical = without(lambda size, _: is_one(size))
@@ -263,40 +311,16 @@ def _sorted(axes: Iterable[int], operands: list[_Strides]) -> list[int]:
     return order
 
 
-# From the layout of an array to that of a view of it.
-Restride = Callable[[Strided], Strided]
-
-
-@record
-class _Restrided:
-    """A step of a view, for a source with gaps in memory. It goes through a dense copy."""
-
-    layout: Strided
-
-    @property
-    def shape(self) -> Sizes:
-        return self.layout.shape
-
-    def is_whole(self, source: Value) -> bool:
-        return False
-
-    def read(self, build: Builder, source: Value) -> Value:
-        return self.layout.read(build, Reshaped((product(source.shape),)).read(build, source))
-
-    def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
-        flat = Reshaped((product(source.shape),))
-        updated = self.layout.write(build, flat.read(build, source), value, False)
-        whole = Window.whole(source.shape)
-        return whole.write(build, source, flat.restore(build, source, updated), in_place)
-
-
-def restrided(array: TracedArray, restride: Restride, is_read_only: bool = True) -> NDArray:
+def restrided(
+    array: TracedArray, restride: Callable[[Strided], Strided], is_read_only: bool = True
+) -> TracedArray:
+    """A view whose layout is any function of the array's."""
     view = array.view_of_storage
     layout = restride(view.layout)
     if has_dense_storage(array):
         result = View.general(array.storage.value.shape, layout)
     else:
-        step: Any = _Restrided(restride(Strided(0, view.shape, dense_strides(view.shape))))
+        step = Restrided(restride(Strided(0, view.shape, dense_strides(view.shape))))
         result = View(
             layout, (*view.steps, view.last, *view.lenses, step), Window.whole(layout.shape)
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ...ir.dialects import mhlo
 from ...ir.types import F64, I64, Element
 from ..context import current_trace
 from .elements import Elements
+from .types import Casting, DType, Number, Operand, Scalar
 from .values import (
     Traced,
     TracedArray,
@@ -23,28 +24,30 @@ from .values import (
 )
 
 
-def is_weak(operand: Any) -> bool:
+def is_weak(operand: object) -> TypeGuard[Number]:
+    """Whether this is a Python int, float or complex, which adapts to the other operand."""
     return python_type_of(operand) in (int, float, complex)
 
 
-def as_operand(operand: Any) -> Any:
+def as_operand(operand: Operand) -> Scalar:
     """A Python number as it is, and anything else as a traced array."""
     return operand if is_weak(operand) or isinstance(operand, TracedArray) else as_array(operand)
 
 
-def result_dtype(*operands: Any) -> np.dtype[Any]:
+def result_dtype(*operands: Operand) -> DType:
     """`np.result_type`, on operands that may be traced."""
     return np.result_type(*map(example_of, map(as_operand, operands)))
 
 
-def example_of(operand: Any) -> Any:
+def example_of(operand: Scalar | DType) -> complex | DType:
     """Something that NumPy promotes as it would a traced value."""
     if isinstance(operand, TracedNumber):
-        return operand.python_type()
+        zero: complex = operand.python_type()
+        return zero
     return operand.element.dtype if isinstance(operand, Traced) else operand
 
 
-def cast_operand(operand: Any, dtype: np.dtype[Any]) -> TracedArray:
+def cast_operand(operand: Operand, dtype: DType) -> TracedArray:
     """An operand to read as `dtype`. A Python number is converted now, and must fit."""
     if not is_weak(operand):
         return operand if isinstance(operand, TracedArray) else as_array(operand)
@@ -52,6 +55,11 @@ def cast_operand(operand: Any, dtype: np.dtype[Any]) -> TracedArray:
         with np.errstate(over="ignore"):
             return as_array(np.array(operand, dtype))
     return new_array(checked_conversion(operand, compilable(dtype)))
+
+
+def converted(given: Operand, dtype: DType) -> TracedArray:
+    """An argument as an ndarray of a dtype, which a Python number must fit."""
+    return as_array(cast_operand(given, dtype)).astype(dtype, copy=False)
 
 
 def checked_conversion(scalar: Traced, element: Element) -> Value:
@@ -81,7 +89,7 @@ def checked_conversion(scalar: Traced, element: Element) -> Value:
     return trace.build(mhlo.Convert(number.value, element))
 
 
-def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
+def check_cast(source: DType, target: DType, casting: Casting) -> None:
     if not np.can_cast(source, target, casting):
         raise TypeError(
             f"Cannot cast array data from {source!r} to {target!r} "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,15 +13,17 @@ from ...ir.dialects.bases import Pointwise, View, other_axes
 from ...ir.dialects.searches import Compress
 from ...ir.layouts import inverse, reshaped_strides
 from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, minimum, product
-from ...ir.types import I64, Element, Tensor
+from ...ir.types import I64, U64, Element, Tensor
 from ..context import current_trace
-from .arguments import NDArray, counted, iota, known, operand, replaced, require_at_least
-from .broadcasting import broadcast_shape, filled, read_as
+from .arguments import counted, iota, known, replaced, require_at_least
+from .broadcasting import broadcast_shape, filled, read_as, select
+from .elements import Elements, reduce_values
 from .layouts import result_order
-from .values import TracedArray, new_array, python_int
+from .types import DTypeLike, Integer, Operand
+from .values import TracedArray, as_array, new_array, python_int
 from .views import Strided, Window
 
-Combine = Callable[[NDArray, NDArray], NDArray]
+Combine: TypeAlias = Callable[[TracedArray, TracedArray], TracedArray] | np.ufunc
 
 
 def combiner(combine: Combine, old: Element, new: Element | None = None) -> Block:
@@ -32,28 +34,22 @@ def combiner(combine: Combine, old: Element, new: Element | None = None) -> Bloc
     )
 
 
-def extremes(integers: NDArray) -> tuple[NDArray, NDArray]:
+def extremes(integers: TracedArray) -> tuple[TracedArray, TracedArray]:
     """The least of the integers and 0, and the greatest of them and -1, in one pass."""
-    build = current_trace().build
     is_narrow = integers.dtype.kind == "i" or integers.dtype.itemsize < 4
     wide = integers.astype(np.promote_types(integers.dtype, np.int8) if is_narrow else np.int64)
     if not wide.ndim:
-        return np.minimum(wide.astype(np.int64), 0), np.maximum(wide.astype(np.int64), -1)
+        return wide.astype(np.int64).clip(max=0), wide.astype(np.int64).clip(min=-1)
+
+    def choose(low: Elements, high: Elements, low2: Elements, high2: Elements) -> list[Elements]:
+        return [(low < low2).select(low, low2), (high > high2).select(high, high2)]
+
     value = wide.transposed(wide.memory_order).read()
-    inits = tuple(build(mhlo.constant(init, value.element)) for init in (0, -1))
-
-    def choose(low: Value, high: Value, other_low: Value, other_high: Value) -> list[Value]:
-        return [
-            build(mhlo.Select(build(mhlo.Compare(one, other, direction)), one, other))
-            for one, other, direction in ((low, other_low, "LT"), (high, other_high, "GT"))
-        ]
-
-    body = build.region([inits[0].type] * 4, choose)
-    least, most = build.emit(mhlo.Reduce((value, value), inits, tuple(range(wide.ndim)), body))
-    return operand(new_array(least)).astype(np.int64), operand(new_array(most)).astype(np.int64)
+    least, most = reduce_values([value, value], [0, -1], range(wide.ndim), choose)
+    return new_array(least).astype(np.int64), new_array(most).astype(np.int64)
 
 
-def _evident_range(indices: NDArray) -> tuple[Size, Size]:
+def _evident_range(indices: TracedArray) -> tuple[Size, Size]:
     """Bounds on integers that take no pass over them."""
     if (contents := known(indices)) is not None:
         signed = contents.astype(np.int64)
@@ -63,11 +59,11 @@ def _evident_range(indices: NDArray) -> tuple[Size, Size]:
         return 0, source.shape[source.iota_dimension] - 1
     if indices.element is I64 and isinstance(source, Compress) and source.gives_positions:
         return 0, source.mask.shape[0] - 1
-    limits = np.iinfo(np.int64 if indices.dtype == np.uint64 else indices.dtype)
+    limits = np.iinfo((I64 if indices.element is U64 else indices.element).dtype)
     return limits.min, limits.max
 
 
-def checked(indices: NDArray, size: Size, axis: int) -> NDArray:
+def checked(indices: TracedArray, size: Size, axis: int) -> TracedArray:
     """Indices from 0 up. One that is out of bounds raises IndexError."""
     trace, (least, most) = current_trace(), _evident_range(indices)
     if trace.facts.assume_equal(size, 0) and trace.facts.assume_at_least(product(indices.sizes), 1):
@@ -78,7 +74,7 @@ def checked(indices: NDArray, size: Size, axis: int) -> NDArray:
         for index, holds in ((high, high < python_int(size)), (low, low >= python_int(-size))):
             trace.build.emit(mhlo.Check(holds.read(), (index.read(), extent), IndexError, message))
     wide = indices.astype(np.int64, copy=False)
-    return wide if is_nonnegative(least) else np.where(wide < 0, wide + python_int(size), wide)
+    return wide if is_nonnegative(least) else select(wide < 0, wide + python_int(size), wide)
 
 
 def same_contents(one: Value, other: Value, depth: int = 8) -> bool:
@@ -101,8 +97,8 @@ def same_contents(one: Value, other: Value, depth: int = 8) -> bool:
     )
 
 
-def _true_count(mask: NDArray) -> Size:
-    """Masks that are evidently equal give one size, so what they select needs no check to meet."""
+def _true_count(mask: TracedArray) -> Size:
+    """The number of true flags. Equal masks give one size, so their selections need no check."""
     if (contents := known(mask)) is not None:
         return int(np.count_nonzero(contents))
     flags, (length,) = mask.read(), mask.sizes
@@ -113,24 +109,21 @@ def _true_count(mask: NDArray) -> Size:
     return counted(mask.sum(dtype=narrow), length, estimate(length) // 2)
 
 
-def compressed(array: NDArray, mask: NDArray) -> NDArray:
+def compressed(array: TracedArray, mask: TracedArray) -> TracedArray:
     """`array[mask]`, for a mask that is known to have as many elements."""
     trace, flags = current_trace(), mask.astype(bool, copy=False).ravel()
     source = trace.reshaped_as(array.ravel().read(), flags.sizes)
     return new_array(trace.build(Compress(flags.read(), source, _true_count(flags))))
 
 
-def true_positions(mask: NDArray) -> NDArray:
+def true_positions(mask: TracedArray) -> TracedArray:
     """`np.flatnonzero`."""
-    contents = known(mask)
-    return (
-        compressed(iota(product(mask.sizes)), mask)
-        if contents is None
-        else operand(np.flatnonzero(contents))
-    )
+    if (contents := known(mask)) is not None:
+        return as_array(np.flatnonzero(contents))
+    return compressed(iota(product(mask.sizes)), mask)
 
 
-def merged(array: TracedArray, first: int, number: int) -> NDArray | None:
+def merged(array: TracedArray, first: int, number: int) -> TracedArray | None:
     """A view with `number` neighbouring axes as one, if their strides allow it."""
     sizes, view = array.sizes, array.view_of_storage
     shape = (*sizes[:first], product(sizes[first : first + number]), *sizes[first + number :])
@@ -138,7 +131,7 @@ def merged(array: TracedArray, first: int, number: int) -> NDArray | None:
     return None if strides is None else array.viewed(view.reshaped(shape, strides))
 
 
-def unravel(flat: NDArray, shape: Sizes) -> list[NDArray]:
+def unravel(flat: TracedArray, shape: Sizes) -> list[TracedArray]:
     """The index along each axis, for positions in row-major order."""
     indices = []
     for size in map(python_int, shape[:0:-1]):
@@ -148,20 +141,22 @@ def unravel(flat: NDArray, shape: Sizes) -> list[NDArray]:
     return [flat, *reversed(indices)]
 
 
-def ravel_indices(indices: Sequence[NDArray], shape: Sizes) -> NDArray:
+def ravel_indices(indices: Sequence[TracedArray], shape: Sizes) -> TracedArray:
     flat = indices[0]
     for index, size in zip(indices[1:], shape[1:], strict=False):
         flat = flat * python_int(size) + index
     return flat
 
 
-def _fewest(array: NDArray, indices: Sequence[NDArray]) -> tuple[NDArray, Sequence[NDArray]]:
-    """One index fuses with what computes it, where several must be stored side by side."""
+def _flattened(
+    array: TracedArray, indices: Sequence[TracedArray]
+) -> tuple[TracedArray, Sequence[TracedArray]]:
+    """One flat index for several, if possible: it can fuse, where several must be stored."""
     flat = merged(array, 0, len(indices)) if len(indices) > 1 else None
     return (array, indices) if flat is None else (flat, [ravel_indices(indices, array.sizes)])
 
 
-def _index_vectors(indices: Sequence[NDArray], batch: Sizes, order: Sequence[int]) -> Value:
+def _index_vectors(indices: Sequence[TracedArray], batch: Sizes, order: Sequence[int]) -> Value:
     build = current_trace().build
     values = [read_as(index, batch, order, I64) for index in indices]
     if len(values) == 1:
@@ -170,7 +165,7 @@ def _index_vectors(indices: Sequence[NDArray], batch: Sizes, order: Sequence[int
     return build(mhlo.Concatenate(columns, len(batch)))
 
 
-def index_shape(indices: Sequence[NDArray]) -> Sizes:
+def index_shape(indices: Sequence[TracedArray]) -> Sizes:
     try:
         return broadcast_shape([index.sizes for index in indices])
     except ValueError:
@@ -179,20 +174,22 @@ def index_shape(indices: Sequence[NDArray]) -> Sizes:
         ) from None
 
 
-def _index_order(indices: Sequence[NDArray], rank: int, slice_size: Size) -> Sequence[int]:
-    """NumPy follows the indices' memory order only where each index picks one element."""
+def _index_order(indices: Sequence[TracedArray], rank: int, slice_size: Size) -> Sequence[int]:
+    """The order of a gather's index axes: the indices' own only if each picks one element."""
     order, in_c = result_order(indices, rank), tuple(range(rank))
     return order if order != in_c and current_trace().facts.equal(slice_size, 1) else in_c
 
 
-def gather(array: NDArray, indices: Sequence[NDArray], written: Sequence[NDArray] = ()) -> NDArray:
+def gather(
+    array: TracedArray, indices: Sequence[TracedArray], written: Sequence[TracedArray] = ()
+) -> TracedArray:
     """`array[*indices]`, laid out as NumPy does. An index that is out of bounds is clamped.
 
     If the indices were computed from those `written` in a key, the layout follows these.
     """
     batch = index_shape(indices)
     outer = _index_order(written or indices, len(batch), product(array.sizes[len(indices) :]))
-    array, indices = _fewest(array, indices)
+    array, indices = _flattened(array, indices)
     number, rank = len(indices), len(batch)
     inner = [axis for axis in array.memory_order if axis >= number]
     source, addressed = array.transposed([*range(number), *inner]).read(), tuple(range(number))
@@ -209,7 +206,10 @@ def gather(array: NDArray, indices: Sequence[NDArray], written: Sequence[NDArray
 
 
 def scatter(
-    array: NDArray, indices: Sequence[NDArray], updates: NDArray, combine: Combine | None = None
+    array: TracedArray,
+    indices: Sequence[TracedArray],
+    updates: TracedArray,
+    combine: Combine | None = None,
 ) -> None:
     """`array[*indices] = updates` in order, or `combine` of the old elements and the updates.
 
@@ -218,28 +218,28 @@ def scatter(
     """
     batch, build = index_shape(indices), current_trace().build
     if product(array.sizes) == product(array.storage.value.shape):
-        array, indices = _fewest(array, indices)
+        array, indices = _flattened(array, indices)
     number, rank = len(indices), len(batch)
     shape = batch + array.sizes[number:]
     body = combiner(combine or (lambda _, new: new), array.element)
 
     def scattered(target: Value, window: Window, in_place: bool) -> Value:
         """Scatter straight into what a window views, so that nothing else is touched."""
-        sources = [axis.source for axis in window.axes]
-        starts = {k: python_int(start) for k, start in enumerate(window.starts) if start != 0}
-        for index, axis in zip(indices, window.axes, strict=False):
-            assert axis.source is not None
-            step = axis.signed_step
-            index = index if step == 1 else index * python_int(step)
-            starts[axis.source] = index + starts[axis.source] if axis.source in starts else index
-        inner = inverse(sources[number:])  # type: ignore[arg-type]
+        sources = [axis.source for axis in window.axes if axis.source is not None]
+        starts: dict[int, Integer] = {
+            k: python_int(n) for k, n in enumerate(window.starts) if n != 0
+        }
+        for index, axis, source in zip(indices, window.axes, sources, strict=False):
+            index = index if axis.signed_step == 1 else index * python_int(axis.signed_step)
+            starts[source] = index + starts[source] if source in starts else index
+        inner = inverse(sources[number:])
         order = [*range(rank), *(rank + k for k in inner)]
         op = mhlo.Scatter(
             (target,),
-            _index_vectors(list(map(operand, starts.values())), batch, range(rank)),
+            _index_vectors(list(map(as_array, starts.values())), batch, range(rank)),
             (read_as(updates, shape, order, array.element),),
             update_window_dims=tuple(range(rank, len(shape))),
-            inserted_window_dims=other_axes(len(target.shape), sources[number:]),  # type: ignore[arg-type]
+            inserted_window_dims=other_axes(len(target.shape), sources[number:]),
             scatter_dims_to_operand_dims=tuple(starts),
             index_vector_dim=rank,
             update_computation=body,
@@ -263,7 +263,15 @@ def _is_addressable(window: Window, indexed: int) -> bool:
     )
 
 
-def take_along(array: NDArray, indices: Any, axis: int) -> NDArray:
+def bin_totals(bins: TracedArray, length: Size, weights: TracedArray | None = None) -> TracedArray:
+    """The count or the total weight in each bin. What is in none of them is left out."""
+    terms = as_array(1) if weights is None else weights.astype(np.result_type(weights.dtype, float))
+    totals = filled((length,), 0, terms.dtype)
+    scatter(totals, [bins], terms, np.add)
+    return totals
+
+
+def take_along(array: TracedArray, indices: TracedArray, axis: int) -> TracedArray:
     """`np.take`, for indices that are in bounds."""
     rank, source = indices.ndim, array.read()
     op = mhlo.Gather(
@@ -278,9 +286,9 @@ def take_along(array: NDArray, indices: Any, axis: int) -> NDArray:
     return new_array(current_trace().build(op))
 
 
-def cycled(values: Any, positions: NDArray, dtype: Any) -> NDArray | None:
+def cycled(values: Operand, positions: TracedArray, dtype: DTypeLike) -> TracedArray | None:
     """The flattened values, repeated without end, at some positions. None if there are none."""
-    flat = filled(operand(values).sizes, values, dtype).ravel()
+    flat = filled(as_array(values).sizes, values, dtype).ravel()
     (length,) = flat.sizes
     if length == 1:
         return flat[0]

@@ -1,13 +1,17 @@
-"""What stands for an array or a number while a function is traced. `numpy/` gives them methods."""
+"""What stands for an array or a number while a function is traced.
+
+`numpy/` attaches their operators, methods and NumPy attributes, which are only declared here.
+"""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import field
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn, SupportsIndex
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...ir.core import Block, Value
 from ...ir.dialects import mhlo, tensor
@@ -67,9 +71,25 @@ class Traced:
         """The present contents."""
         raise NotImplementedError
 
+    if TYPE_CHECKING:
+
+        def __index__(self) -> int: ...
+        def __int__(self) -> int: ...
+        def __float__(self) -> float: ...
+        def __array_function__(self, *call: object) -> TracedArray: ...
+
 
 class TracedArray(Traced):
     """An ndarray or a NumPy scalar."""
+
+    dtype: np.dtype[np.generic]
+    ndim: int
+    itemsize: int
+    size: int | TracedNumber
+    shape: tuple[int | TracedNumber, ...]
+    strides: tuple[int | TracedNumber, ...]
+    real: TracedArray
+    imag: TracedArray
 
     def __init__(self, storage: Storage, view: View, python_type: type = np.ndarray) -> None:
         super().__init__()
@@ -154,9 +174,37 @@ class TracedArray(Traced):
         if trace.after_write:
             trace.after_write(self, contents or self.read())
 
+    if TYPE_CHECKING:
+
+        def __getitem__(self, key: object) -> TracedArray: ...
+        def __setitem__(self, key: object, value: object) -> None: ...
+        def __iter__(self) -> Iterator[TracedArray]: ...
+        def __neg__(self) -> TracedArray: ...
+        def __add__(self, other: object) -> TracedArray: ...
+        def __eq__(self, other: object) -> TracedArray: ...  # type: ignore[override]
+        def __ne__(self, other: object) -> TracedArray: ...  # type: ignore[override]
+        def __hash__(self) -> int: ...
+        def astype(self, dtype: DTypeLike | None, **options: object) -> TracedArray: ...
+        def copy(self, order: str | None = ...) -> TracedArray: ...
+        def reshape(self, shape: object) -> TracedArray: ...
+        def view(self, dtype: DTypeLike | None) -> TracedArray: ...
+        def clip(self, min: object = ..., max: object = ...) -> TracedArray: ...
+        def sort(self, axis: int, *args: object, **options: object) -> None: ...
+        def sum(self, axis: object = ..., *args: object, **options: object) -> TracedArray: ...
+
+        __invert__ = __abs__ = conj = __neg__
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __matmul__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __and__ = __or__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __add__
+        ravel = flatten = copy
+        max = min = any = all = mean = cumsum = sum
+
 
 class TracedNumber(Traced):
     """A Python bool, int, float or complex. An int may be held as a symbolic size."""
+
+    real: TracedNumber
+    imag: TracedNumber
 
     def __init__(self, python_type: type, held: Value | Size) -> None:
         super().__init__()
@@ -169,6 +217,15 @@ class TracedNumber(Traced):
     def read(self) -> Value:
         build = self.owner.build
         return self.held if isinstance(self.held, Value) else tensor.size_value(build, self.held)
+
+    if TYPE_CHECKING:
+        # Where a result is known, it is a plain number in fact.
+        def __neg__(self) -> TracedNumber: ...
+        def __add__(self, other: complex | TracedNumber) -> TracedNumber: ...
+
+        __pos__ = __abs__ = __neg__
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __lt__ = __gt__ = __add__
 
 
 class Undecided:
@@ -217,11 +274,12 @@ def copy_of(
     return new_array(current_trace().build(copy), order)
 
 
-def python_type_of(operand: Any) -> type:
+def python_type_of(operand: object) -> type:
     return operand.python_type if isinstance(operand, Traced) else type(operand)
 
 
-def compilable(dtype: np.dtype[Any]) -> Element:
+def compilable(given: DTypeLike | None) -> Element:
+    dtype = np.dtype(given)
     try:
         return element_of(dtype.newbyteorder("=") if not dtype.isnative else dtype)
     except KeyError:
@@ -231,7 +289,7 @@ def compilable(dtype: np.dtype[Any]) -> Element:
         ) from None
 
 
-def as_array(operand: Any) -> TracedArray:
+def as_array(operand: object) -> TracedArray:
     """What `np.asarray` gives. An array that is not traced becomes a constant."""
     if isinstance(operand, TracedArray) and not operand.is_scalar:
         return operand
@@ -239,8 +297,8 @@ def as_array(operand: Any) -> TracedArray:
         return new_array(operand.read())
     if isinstance(operand, ArrayLike):
         return operand.copy()
-    if (traced := _first_traced(operand)) is not None:
-        return np.array(operand, like=traced)  # type: ignore[call-overload, no-any-return]
+    if (traced := first_traced(operand)) is not None:
+        return traced.__array_function__(np.array, (), (operand,), {})
     if isinstance(operand, np.ndarray) and type(operand) is not np.ndarray:
         raise refusal(
             f"{type(operand).__name__} is a subclass of ndarray, and cannot be compiled",
@@ -252,12 +310,12 @@ def as_array(operand: Any) -> TracedArray:
     return new_array(current_trace().build(mhlo.Constant(contents)), order)
 
 
-def _first_traced(nested: Any) -> Traced | None:
+def first_traced(nested: object) -> Traced | None:
     if isinstance(nested, Traced):
         return nested
     if not isinstance(nested, list | tuple):
         return None
-    return next((found for found in map(_first_traced, nested) if found is not None), None)
+    return next((found for found in map(first_traced, nested) if found is not None), None)
 
 
 def python_int(size: Size) -> int | TracedNumber:
@@ -265,10 +323,19 @@ def python_int(size: Size) -> int | TracedNumber:
     return size if isinstance(size, int) else TracedNumber(int, size)
 
 
-def as_size(integer: Any) -> Size:
+def as_int(integer: object) -> int:
+    """What `operator.index` gives. The value of a traced integer becomes a guard."""
+    if isinstance(integer, SupportsIndex):
+        return operator.index(integer)
+    kind = type(integer)
+    name = f"numpy.{kind.__name__}" if kind.__module__ == "numpy" else kind.__name__
+    raise TypeError(f"'{name}' object cannot be interpreted as an integer")
+
+
+def as_size(integer: object) -> Size:
     """What `operator.index` gives, but symbolic for a traced integer."""
     if not isinstance(integer, Traced):
-        return operator.index(integer)
+        return as_int(integer)
     if isinstance(integer, TracedNumber) and not isinstance(integer.held, Value):
         return integer.held
     trace, value = integer.owner, integer.read()

@@ -16,8 +16,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import inverse, permute, reshaped_strides
 from ...ir.records import record
 from ...ir.sizes import Size, Sizes, dot, product
-from ...ir.types import Element, dense_strides
-from .lenses import Part, Reinterpreted
+from ...ir.types import BOOL, I32, U8, Element, dense_strides
 
 
 class Axis(NamedTuple):
@@ -163,8 +162,85 @@ class Strided:
         return build(tensor.StridedUpdate(value, source, self.offset, self.strides, in_place))
 
 
+@record
+class Restrided:
+    """Any strides into a source that has gaps in memory. It goes through a dense copy."""
+
+    layout: Strided
+
+    def read(self, build: Builder, source: Value) -> Value:
+        return self.layout.read(build, Reshaped((product(source.shape),)).read(build, source))
+
+    def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
+        flat = Reshaped((product(source.shape),))
+        updated = self.layout.write(build, flat.read(build, source), value, False)
+        whole = Window.whole(source.shape)
+        return whole.write(build, source, flat.restore(build, source, updated), in_place)
+
+
+@record
+class Part:
+    """The real or the imaginary parts of complex numbers."""
+
+    element: Element
+    is_imaginary: bool
+
+    def read(self, build: Builder, source: Value) -> Value:
+        return build((mhlo.IMAG if self.is_imaginary else mhlo.REAL)(source))
+
+    def restore(self, build: Builder, source: Value, value: Value) -> Value:
+        if self.is_imaginary:
+            return build(mhlo.COMPLEX(build(mhlo.REAL(source)), value))
+        return build(mhlo.COMPLEX(value, build(mhlo.IMAG(source))))
+
+
+@record
+class Reinterpreted:
+    """The same bits. `shape` is given only where the elements change their size."""
+
+    element: Element
+    shape: Sizes | None = None
+
+    def read(self, build: Builder, source: Value) -> Value:
+        shape = source.shape if self.shape is None else self.shape
+        return _reinterpreted(build, source, self.element, shape)
+
+    def restore(self, build: Builder, source: Value, value: Value) -> Value:
+        return _reinterpreted(build, value, source.element, source.shape)
+
+
+def _reinterpreted(build: Builder, value: Value, element: Element, shape: Sizes) -> Value:
+    """`bitcast_convert` takes neither bools nor complex numbers, so go through their parts."""
+    if element is BOOL:
+        return build(mhlo.Convert(_reinterpreted(build, value, U8, shape), BOOL))
+    if element.kind == "c":
+        pairs, rank = _reinterpreted(build, value, element.real, (*shape, 2)), len(shape)
+        box = (*shape, 1), (1,) * (rank + 1), (rank,)
+        parts = (build(tensor.ExtractSlice(pairs, (0,) * rank + (k,), *box)) for k in (0, 1))
+        return build(mhlo.COMPLEX(*parts))
+    if value.element is BOOL:
+        value = build(mhlo.Convert(value, U8))
+    if value.element.kind == "c":
+        value = _interleaved_parts(build, value)
+    if element.bits > value.element.bits:
+        value = build(mhlo.Reshape(value, (*shape, element.bits // value.element.bits)))
+    value = build(mhlo.BitcastConvert(value, element))
+    return value if value.shape == shape else build(mhlo.Reshape(value, shape))
+
+
+def _interleaved_parts(build: Builder, value: Value) -> Value:
+    shape, axes = (*value.shape, 2), tuple(range(len(value.shape)))
+    imag, real = (
+        build(mhlo.BroadcastInDim(build(part(value)), shape, axes))
+        for part in (mhlo.IMAG, mhlo.REAL)
+    )
+    is_second = build(mhlo.Convert(build(mhlo.Iota(shape, I32, len(axes))), BOOL))
+    return build(mhlo.Select(is_second, imag, real))
+
+
+# A step that shows the same memory as elements of another type.
 Lens: TypeAlias = Part | Reinterpreted
-Step: TypeAlias = Window | Reshaped | Strided | Lens
+Step: TypeAlias = Window | Reshaped | Strided | Restrided | Lens
 # Gives the next value of a tensor, from the way into it and whether it is the caller's array.
 Change: TypeAlias = Callable[[Window | Strided, Value, bool], Value]
 

@@ -74,7 +74,7 @@ def _frozen(thing: Any) -> Any:
     if type(thing) is dict:
         return {key: _frozen(item) for key, item in thing.items()}
     if isinstance(thing, TracedArray) and thing.python_type is np.ndarray:
-        return thing.copy()  # type: ignore[attr-defined]
+        return thing.copy()
     return thing
 
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn, SupportsFloat, SupportsInt
 
 import numpy as np
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import product
-from ...ir.types import BOOL, C128, F64, I64
+from ...ir.types import BOOL, C128, F64, I64, Array
+from ..arrays.arguments import require_equal
 from ..arrays.elements import Elements
 from ..arrays.layouts import without_axes
 from ..arrays.promotion import checked_conversion
+from ..arrays.types import DTypeLike, Number
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, python_int
 from ..context import current_trace
 from ..errors import refusal
@@ -21,11 +23,11 @@ from .registry import method
 
 
 def only_element(array: TracedArray, message: str) -> Value:
-    current_trace().require(product(array.sizes), "EQ", 1, ValueError, message)
-    return without_axes(array, range(len(array.sizes))).read()
+    require_equal(product(array.sizes), 1, message)
+    return without_axes(array, range(array.ndim)).read()
 
 
-def truth(x: Any) -> bool | Value:
+def truth(x: object) -> bool | Value:
     """`bool(x)` if that is known when a call begins, and otherwise a `tensor<i1>`."""
     if not isinstance(x, TracedArray | TracedNumber):
         return bool(x)
@@ -53,7 +55,7 @@ def _decided(condition: Value) -> bool | None:
     return None
 
 
-def to_bool(x: Any) -> bool | TracedNumber:
+def to_bool(x: object) -> bool | TracedNumber:
     condition = truth(x)
     return condition if isinstance(condition, bool) else TracedNumber(bool, condition)
 
@@ -67,7 +69,7 @@ def _scalar(x: Traced, name: str) -> Elements:
     return number
 
 
-def to_int(x: Any) -> int | TracedNumber:
+def to_int(x: SupportsInt | Traced) -> int | TracedNumber:
     if not isinstance(x, Traced):
         return int(x)
     number = _scalar(x, "int")
@@ -77,36 +79,34 @@ def to_int(x: Any) -> int | TracedNumber:
     return TracedNumber(int, checked_conversion(real, I64))
 
 
-def to_float(x: Any) -> float | TracedNumber:
-    is_traced = isinstance(x, Traced)
-    return TracedNumber(float, _scalar(x, "float").to(F64).value) if is_traced else float(x)
+def to_float(x: SupportsFloat) -> float | TracedNumber:
+    if not isinstance(x, Traced):
+        return float(x)
+    return TracedNumber(float, _scalar(x, "float").to(F64).value)
 
 
-def to_complex(x: Any) -> complex | TracedNumber:
-    is_traced = isinstance(x, Traced)
-    return TracedNumber(complex, _scalar(x, "complex").to(C128).value) if is_traced else complex(x)
+def to_complex(x: complex | Traced) -> Number:
+    if not isinstance(x, Traced):
+        return complex(x)
+    return TracedNumber(complex, _scalar(x, "complex").to(C128).value)
 
 
-def to_python(x: Traced) -> Any:
+def to_python(x: Traced) -> Number:
     """What `item` gives for a scalar."""
-    conversions = {"b": to_bool, "i": to_int, "u": to_int, "f": to_float, "c": to_complex}
-    return conversions[x.element.kind](x)
+    conversions = {"b": to_bool, "f": to_float, "c": to_complex}
+    return conversions[x.element.kind](x) if x.element.kind in conversions else to_int(x)
 
 
 def _refuse(use: str, advice: str) -> NoReturn:
     raise refusal(f"{use} needs a value that is known only at run time", advice)
 
 
-def concrete(x: Traced, use: str) -> Any:
+def concrete(x: Traced, use: str) -> complex:
     """The Python number that a traced scalar is in every call that this version serves."""
     number = _scalar(x, "complex")
-    known: Any
-    if number.kind == "b":
-        known = _decided(number.value)
-    elif number.kind in "iu" and number.known is None:
+    known = _decided(number.value) if number.kind == "b" else number.known
+    if known is None and number.kind in "iu":
         known = current_trace().facts.concrete(as_size(x))
-    else:
-        known = number.known
     if known is None:
         _refuse(use, "Compute with NumPy's functions instead, or do this outside the function.")
     return known
@@ -126,11 +126,11 @@ def _bool(x: Traced) -> bool:
 @method("__index__", of=Traced)
 def _index(x: Traced) -> int:
     as_size(x)
-    return int(concrete(x, "using this integer here"))
+    return int(concrete(x, "using this integer here").real)
 
 
-def _converter(kind: type) -> Callable[[Traced], Any]:
-    def convert(x: Traced) -> Any:
+def _converter(kind: type) -> Callable[[Traced], object]:
+    def convert(x: Traced) -> object:
         _scalar(x, kind.__name__)
         return kind(concrete(x, f"{kind.__name__}()"))
 
@@ -141,7 +141,7 @@ for _kind in (int, float, complex):
     method(f"__{_kind.__name__}__", of=Traced)(_converter(_kind))
 
 
-def _plain(x: Traced, use: str) -> Any:
+def _plain(x: Traced, use: str) -> object:
     if x.python_type in (np.ndarray, list, tuple):
         x.owner  # noqa: B018  (refuses a value that has outlived its trace)
         _refuse(use, "Keep to NumPy's functions, or do this outside the function.")
@@ -162,5 +162,5 @@ for _class in (TracedArray, TracedNumber):
 
 
 @method("__array__", of=Traced)
-def _array(x: Traced, dtype: Any = None, copy: bool | None = None) -> Any:
+def _array(x: Traced, dtype: DTypeLike = None, copy: bool | None = None) -> Array:
     return np.array(_plain(x, "converting to an ndarray that is not traced"), dtype)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from ...ir.sizes import Size, floordiv, mod
 from ...ir.types import Element
+from ..arrays.arguments import of_same_kind, require_equal
 from ..arrays.broadcasting import assign
 from ..arrays.elements import Elements
 from ..arrays.layouts import contiguous, laid_out
-from ..arrays.lenses import Part, Reinterpreted
 from ..arrays.promotion import check_cast, example_of
+from ..arrays.types import Casting, DType, DTypeLike, Operand, Order, Scalar
 from ..arrays.values import (
     Traced,
     TracedArray,
@@ -24,51 +24,51 @@ from ..arrays.values import (
     copy_of,
     new_array,
     new_result,
+    python_type_of,
 )
-from ..arrays.views import Strided
+from ..arrays.views import Part, Reinterpreted, Strided
 from ..context import current_trace
 from ..errors import refusal
-from .registry import attribute, implements, method
+from .registry import Unsupported, attribute, implements, method
+from .ufuncs import apply
 
 
-def _native(dtype: Any) -> Element:
+def _native(dtype: DTypeLike) -> Element:
     if not np.dtype(dtype).isnative:
         raise refusal(
             f"an array cannot be given the foreign byte order of {np.dtype(dtype)}",
             "Convert it outside the function.",
         )
-    return compilable(np.dtype(dtype))
+    return compilable(dtype)
 
 
 @method("astype")
 def astype(
     a: TracedArray,
-    dtype: Any,
-    order: str | None = "K",
-    casting: Any = "unsafe",
+    dtype: DTypeLike,
+    order: Order = "K",
+    casting: Casting = "unsafe",
     subok: bool = True,
     copy: bool = True,
 ) -> TracedArray:
-    element, axes = _native(dtype), laid_out(order, [a], len(a.sizes))
+    element, axes = _native(dtype), laid_out(order, [a], a.ndim)
     check_cast(a.element.dtype, element.dtype, casting)
     if not copy and element is a.element:
         return a if axes is None else contiguous(a, axes)
-    result = copy_of(a, axes, element)
-    return new_result(result.read()) if a.is_scalar else result
+    return of_same_kind(a, copy_of(a, axes, element))
 
 
-@implements(np.astype)
-def _astype_function(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Any:
-    if isinstance(x, TracedNumber):
-        raise TypeError(
-            f"Input should be a NumPy array or scalar. It is a {x.python_type} instead."
-        )
+@implements(np.astype, ignoring="device")
+def _astype_function(x: Operand, dtype: DTypeLike, /, *, copy: bool = True) -> TracedArray:
+    if not isinstance(x, TracedArray):
+        kind = python_type_of(x)
+        raise TypeError(f"Input should be a NumPy array or scalar. It is a {kind} instead.")
     return astype(x, dtype, copy=copy)
 
 
 @method("view")
-def _view(a: TracedArray, dtype: Any = np.ndarray, type: Any = np.ndarray) -> TracedArray:
-    if type is not np.ndarray or (_is_subclass(dtype)):
+def _view(a: TracedArray, dtype: DTypeLike = np.ndarray, type: object = np.ndarray) -> TracedArray:
+    if type is not np.ndarray or _is_subclass(dtype):
         raise refusal("subclasses of ndarray cannot be compiled", "Use a plain ndarray.")
     element, view = a.element if dtype is np.ndarray else _native(dtype), a.view_of_storage
     if element.dtype.itemsize != a.element.dtype.itemsize:
@@ -76,10 +76,10 @@ def _view(a: TracedArray, dtype: Any = np.ndarray, type: Any = np.ndarray) -> Tr
         view = view.through(Reinterpreted(element, layout.shape), layout)
     elif element is not a.element:
         view = view.through(Reinterpreted(element), view.layout)
-    return new_result(a.viewed(view).read()) if a.is_scalar else a.viewed(view)
+    return of_same_kind(a, a.viewed(view))
 
 
-def _is_subclass(kind: Any) -> bool:
+def _is_subclass(kind: object) -> bool:
     return isinstance(kind, type) and issubclass(kind, np.ndarray) and kind is not np.ndarray
 
 
@@ -93,12 +93,12 @@ def _resized_layout(a: TracedArray, width: int) -> Strided:
     *outer, last = layout.shape
     if layout.strides[-1] != 1 and not trace.facts.at_least(1, last):
         message = "To change to a dtype of a different size, the last axis must be contiguous"
-        trace.require(layout.strides[-1], "EQ", 1, ValueError, message)
+        require_equal(layout.strides[-1], 1, message)
     message = (
         "When changing to a larger dtype, its size must be a divisor of the total size in bytes "
         "of the last axis of the array."
     )
-    trace.require(mod(last * old, width), "EQ", 0, ValueError, message)
+    require_equal(mod(last * old, width), 0, message)
 
     def rescaled(size: Size) -> Size:
         if not trace.facts.equal(mod(size * old, width), 0):
@@ -116,21 +116,16 @@ def _part(a: TracedArray, is_imaginary: bool) -> TracedArray:
     view = a.view_of_storage
     offset, shape, strides = view.layout.offset, view.shape, view.layout.strides
     layout = Strided(2 * offset + int(is_imaginary), shape, tuple(2 * each for each in strides))
-    part = a.viewed(view.through(Part(a.element.real, is_imaginary), layout))
-    return new_result(part.read()) if a.is_scalar else part
+    return of_same_kind(a, a.viewed(view.through(Part(a.element.real, is_imaginary), layout)))
 
 
-def _set_imag(a: TracedArray, value: Any) -> None:
+def _set_imag(a: TracedArray, value: Operand) -> None:
     if a.element.kind != "c":
         raise TypeError("array does not have imaginary part to set")
     assign(_imag(a), value)
 
 
-def _set_real(a: TracedArray, value: Any) -> None:
-    assign(_real(a), value)
-
-
-@attribute("real", setter=_set_real)
+@attribute("real", setter=lambda a, value: assign(a.real, value))
 def _real(a: TracedArray) -> TracedArray:
     return _part(a, False) if a.element.kind == "c" else a
 
@@ -139,7 +134,7 @@ def _real(a: TracedArray) -> TracedArray:
 def _imag(a: TracedArray) -> TracedArray:
     if a.element.kind == "c":
         return _part(a, True)
-    order = laid_out("A", [a], len(a.sizes)) or ()
+    order = laid_out("A", [a], a.ndim) or ()
     zeros = Elements(a.transposed(order).read()).like(0).value
     if a.is_scalar:
         return new_result(zeros)
@@ -148,27 +143,36 @@ def _imag(a: TracedArray) -> TracedArray:
 
 
 @method("conj", "conjugate")
-def _conjugate(a: Any) -> Any:
-    return np.conjugate(a) if a.element.kind == "c" else a
+def _conjugate(a: TracedArray) -> TracedArray:
+    return apply(np.conjugate, a) if a.element.kind == "c" else a
 
 
-def _with_parts(val: Any) -> Any:
+def _with_parts(val: Operand) -> TracedNumber | TracedArray:
     return val if isinstance(val, TracedNumber | TracedArray) else as_array(val)
 
 
 implements(np.real)(lambda val: _with_parts(val).real)
 implements(np.imag)(lambda val: _with_parts(val).imag)
 implements(np.result_type)(lambda *given: np.result_type(*map(example_of, given)))
-implements(np.can_cast)(lambda from_, *args, **kw: np.can_cast(example_of(from_), *args, **kw))
 implements(np.iscomplexobj)(lambda x: as_array(x).element.kind == "c")
 implements(np.isrealobj)(lambda x: as_array(x).element.kind != "c")
-implements(np.common_type)(
-    lambda *arrays: np.common_type(*(np.empty(0, array.dtype) for array in arrays))
-)
+
+
+@implements(np.can_cast)
+def _can_cast(from_: Scalar | DType, to: DType, casting: Casting = "safe") -> bool:
+    return np.can_cast(example_of(from_), to, casting)
+
+
+@implements(np.common_type)
+def _common_type(*arrays: object) -> type:
+    examples = [np.empty(0, each.element.dtype) for each in arrays if isinstance(each, TracedArray)]
+    if len(examples) != len(arrays):
+        raise Unsupported
+    return np.common_type(*examples)
 
 
 @implements(np.isscalar)
-def _isscalar(element: Any) -> bool:
+def _isscalar(element: object) -> bool:
     if isinstance(element, Traced | Undecided):
         return issubclass(element.python_type, int | float | complex | str | np.generic)
     return np.isscalar(element)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -12,10 +11,14 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...ir.dialects import mhlo, tensor
 from ...ir.transforms import fourier_transform
 from ...ir.types import complex_of
-from ..arrays.broadcasting import assign
-from ..arrays.values import as_array, as_size, compilable, new_array
+from ..arrays.arguments import iota, require_at_least
+from ..arrays.broadcasting import output, select, stored
+from ..arrays.types import Axes, Integer, Operand, Out, Scalar
+from ..arrays.values import TracedArray, as_array, as_size, compilable, new_array, python_type_of
 from ..context import current_trace
-from .registry import implements
+from .manipulation.joining import roll
+from .registry import call, implements
+from .ufuncs import apply
 
 _SWAPPED = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 
@@ -27,16 +30,23 @@ def _swapped(norm: str | None) -> str:
 
 
 def _transform(
-    name: str, a: Any, n: Any = None, axis: int = -1, norm: str | None = None, out: Any = None
-) -> Any:
+    name: str,
+    a: Operand,
+    n: Integer | None = None,
+    axis: int = -1,
+    norm: str | None = None,
+    out: Out = None,
+) -> TracedArray:
     trace, array = current_trace(), as_array(a)
     build, order = trace.build, array.memory_order
     if n is not None:
         length = as_size(n)
+    elif not -array.ndim <= axis < array.ndim:
+        raise IndexError("tuple index out of range")
     else:
         length = 2 * (array.sizes[axis] - 1) if name == "irfft" else array.sizes[axis]
     message = "Invalid number of FFT data points ({}) specified."
-    trace.require(length, "GE", 1, ValueError, message, length)
+    require_at_least(length, 1, message, length)
     if name == "rfft" and array.element.kind == "c":
         raise TypeError("rfft is not supported for complex input")
     element = compilable(np.result_type(array.element.dtype, 1j)).real
@@ -51,25 +61,24 @@ def _transform(
     if name == "irfft" and array.element.kind == "f":
         value = build(mhlo.Convert(value, array.element))
     result = new_array(value, order)
-    if out is None:
+    if (out := output(out)) is None:
         return result
     if out.ndim != len(order) or trace.facts.equal(out.sizes[axis], result.sizes[axis]) is False:
         raise ValueError("output array has wrong shape.")
     if not np.can_cast(value.element.dtype, out.dtype, "same_kind"):
         raise TypeError(f"Cannot cast the output from {value.element.dtype} to {out.dtype}")
-    assign(out, result)
-    return out
+    return stored(result, out)
 
 
 def _transform_axes(
     name: str,
-    a: Any,
-    s: Sequence[Any] | None = None,
+    a: Operand,
+    s: Sequence[Integer | None] | None = None,
     axes: Sequence[int] | None = None,
     norm: str | None = None,
-    out: Any = None,
-) -> Any:
-    """A real transform's own pass is of the last axis, next to the real data."""
+    out: Out = None,
+) -> TracedArray:
+    """Transform along several axes. The real pass is of the last, next to the real data."""
     a = as_array(a)
     axes = list(range(-(a.ndim if s is None else len(s)), 0) if axes is None else axes)
     if s is not None and len(s) != len(axes):
@@ -86,14 +95,14 @@ def _transform_axes(
     return a
 
 
-def _is_minus_one(n: Any) -> bool:
+def _is_minus_one(n: Integer | None) -> bool:
     return n is not None and bool(current_trace().facts.equal(as_size(n), -1))
 
 
 def _transform_planes(
-    name: str, a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None
-) -> Any:
-    return _transform_axes(name, a, s, axes, norm, out)
+    name: str, a: Operand, s: object = None, axes: Axes = (-2, -1), *args: object, **options: object
+) -> object:
+    return call(getattr(np.fft, f"{name}n"), a, s, axes, *args, **options)
 
 
 for _name in ("fft", "ifft", "rfft", "irfft"):
@@ -102,42 +111,44 @@ for _name in ("fft", "ifft", "rfft", "irfft"):
 
 
 @implements(np.fft.hfft)
-def hfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> Any:
-    array: Any = as_array(a)
-    return _transform("irfft", np.conjugate(array), n, axis, _swapped(norm), out)
+def hfft(
+    a: Operand, n: Integer | None = None, axis: int = -1, norm: str | None = None, out: Out = None
+) -> TracedArray:
+    return _transform("irfft", apply(np.conjugate, as_array(a)), n, axis, _swapped(norm), out)
 
 
 @implements(np.fft.ihfft)
-def ihfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> Any:
+def ihfft(
+    a: Operand, n: Integer | None = None, axis: int = -1, norm: str | None = None, out: Out = None
+) -> TracedArray:
     result = _transform("rfft", a, n, axis, _swapped(norm), out)
-    return np.conjugate(result, out=result)
+    return apply(np.conjugate, result, out=result)
 
 
-def _steps(n: Any, is_real: bool) -> Any:
+def _steps(n: Integer, is_real: bool) -> TracedArray:
     """0, 1, 2, ... for each frequency of a transform of `n` points."""
-    kind = getattr(n, "python_type", type(n))
-    if not issubclass(kind, int | np.integer):
+    if not issubclass(python_type_of(n), int | np.integer):
         raise ValueError("n should be an integer")
-    trace, count = current_trace(), as_size(n // 2 + 1 if is_real else n)
-    trace.require(count, "GE", 0, ValueError, "negative dimensions are not allowed")
-    return new_array(trace.build(mhlo.Iota((count,), compilable(np.dtype(int)), 0)))
+    count = as_size(n // 2 + 1 if is_real else n)
+    require_at_least(count, 0, "negative dimensions are not allowed")
+    return iota(count)
 
 
 @implements(np.fft.fftfreq)
-def fftfreq(n: Any, d: Any = 1.0, device: Any = None) -> Any:
+def fftfreq(n: Integer, d: Scalar = 1.0, device: str | None = None) -> TracedArray:
     steps = _steps(n, is_real=False)
-    return np.where(steps < (n + 1) // 2, steps, steps - n) * (1.0 / (n * d))
+    return select(steps < (n + 1) // 2, steps, steps - n) * (1.0 / (n * d))
 
 
 @implements(np.fft.rfftfreq)
-def rfftfreq(n: Any, d: Any = 1.0, device: Any = None) -> Any:
+def rfftfreq(n: Integer, d: Scalar = 1.0, device: str | None = None) -> TracedArray:
     return _steps(n, is_real=True) * (1.0 / (n * d))
 
 
-def _shift(sign: int, x: Any, axes: Any = None) -> Any:
+def _shift(sign: int, x: Operand, axes: Axes = None) -> TracedArray:
     x = as_array(x)
     axes = range(x.ndim) if axes is None else [axes] if isinstance(axes, int | np.integer) else axes
-    return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], tuple(axes))
+    return roll(x, [sign * (x.shape[axis] // 2) for axis in axes], tuple(axes))
 
 
 implements(np.fft.fftshift)(functools.partial(_shift, 1))

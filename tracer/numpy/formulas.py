@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,9 +18,12 @@ from ...ir.dialects import mhlo
 from ...ir.types import BOOL, F64, I64, U64, Element, Tensor, integer
 from ..arrays.elements import Elements
 from ..context import current_trace
-from .registry import Implementation
 
-FORMULAS: dict[np.ufunc, Callable[..., Any]] = {}
+Formula: TypeAlias = Callable[..., Elements | tuple[Elements, Elements]]
+_Rule = TypeVar("_Rule", bound=Formula)
+_Factor = TypeVar("_Factor")
+
+FORMULAS: dict[np.ufunc, Formula] = {}
 COMPARISONS = {ufunc: direction for direction, ufunc in mhlo.DIRECTIONS.items()}
 
 # Multiplied out, powers up to this one stay within 2 ULP.
@@ -29,15 +32,22 @@ _LARGEST_EXPANDED_POWER = 4
 _LARGEST_EXPANDED_COMPLEX_POWER = 99
 
 
-def formula(*ufuncs: np.ufunc) -> Callable[[Implementation], Implementation]:
+def formula(*ufuncs: np.ufunc) -> Callable[[_Rule], _Rule]:
     """Register a formula. It gets 16-bit floats as 32-bit ones."""
 
-    def register(function: Implementation) -> Implementation:
+    def register(function: _Rule) -> _Rule:
         for ufunc in ufuncs:
             FORMULAS[ufunc] = lambda *operands: function(*(x.widened() for x in operands))
         return function
 
     return register
+
+
+def evaluate(ufunc: np.ufunc, *operands: Elements) -> Elements:
+    """The formula of a ufunc that has one result."""
+    result = FORMULAS[ufunc](*operands)
+    assert isinstance(result, Elements)
+    return result
 
 
 def _primitive(primitive: mhlo.Primitive) -> Callable[..., Elements]:
@@ -181,15 +191,15 @@ def floor_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
     return _float_divmod(x, y) if x.kind == "f" else _integer_divmod(x, y)
 
 
-FORMULAS[np.floor_divide] = lambda x, y: FORMULAS[np.divmod](x, y)[0]
-FORMULAS[np.remainder] = lambda x, y: FORMULAS[np.divmod](x, y)[1]
+FORMULAS[np.floor_divide] = lambda x, y: floor_divmod(x.widened(), y.widened())[0]
+FORMULAS[np.remainder] = lambda x, y: floor_divmod(x.widened(), y.widened())[1]
 
 
 def _integer_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    divisor = y.known
-    if divisor and divisor > 0 and divisor.bit_count() == 1:
+    divisor = known if isinstance(known := y.known, int) else 0
+    if divisor > 0 and divisor.bit_count() == 1:
         return x >> divisor.bit_length() - 1, x & divisor - 1
-    if divisor and divisor > 0 and x.kind == "i":
+    if divisor > 0 and x.kind == "i":
         # Complementing a negative number before and after makes the quotient round down.
         sign = x >> x.element.bits - 1
         quotient = ((x ^ sign) / y) ^ sign
@@ -203,7 +213,7 @@ def _integer_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
 
 
 def _float_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    """The quotient follows from the exact remainder, so that the two always agree."""
+    """The exact remainder, and the quotient that follows from it, so that the two agree."""
     rest = x % y
     quotient = (x - rest) / y
     overshot = rest.ne(0) & (rest < 0).ne(y < 0)
@@ -228,7 +238,7 @@ def power(x: Elements, y: Elements) -> Elements:
     return multiplied_out(x, int(exponent.real), operator.mul) if exponent else x.like(1)
 
 
-def multiplied_out(x: Any, exponent: int, multiply: Callable[[Any, Any], Any]) -> Any:
+def multiplied_out(x: _Factor, exponent: int, multiply: Callable[..., _Factor]) -> _Factor:
     """A positive power, by repeated squaring."""
     if exponent == 1:
         return x
@@ -293,7 +303,7 @@ def _lcm(x: Elements, y: Elements) -> Elements:
 
 
 def _spacing(x: Elements) -> Elements:
-    """NumPy steps away from zero, but always upwards for 16-bit floats."""
+    """The step to the next float away from zero, or upwards for 16-bit floats, as in NumPy."""
     towards = x.like(np.inf) if x.element.bits == 16 else (x < 0).select(-np.inf, x.like(np.inf))
     return is_infinite(x).select(np.nan, x.apply(mhlo.NEXT_AFTER, towards) - x)
 

@@ -2,41 +2,45 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib._index_tricks_impl import AxisConcatenator, nd_grid
 
 from ...ir.sizes import maximum
-from ..arrays.arguments import NDArray, converted, count, entries, iota, operand
-from ..arrays.broadcasting import broadcast_shape, filled
-from ..arrays.promotion import result_dtype
+from ..arrays.arguments import count, entries, iota
+from ..arrays.broadcasting import broadcast_arrays, broadcast_shape, filled
+from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import true_positions
-from ..arrays.values import as_size, python_int
+from ..arrays.types import DType, DTypeLike, Operand, Scalar, ShapeLike
+from ..arrays.values import TracedArray, TracedNumber, as_array, as_size, python_int
 from ..errors import refusal
 from .conversions import to_int
-from .creation import arange, array, float_range_length, integer_range_length, linspace
+from .creation import arange, float_range_length, integer_range_length, linspace
 from .manipulation.joining import concatenate, stack
-from .registry import implements
+from .registry import Function, Unsupported, implements
 
 
-def _along(vector: NDArray, axis: int, rank: int) -> NDArray:
+def _along(vector: TracedArray, axis: int, rank: int) -> TracedArray:
     return vector[(None,) * axis + (slice(None),) + (None,) * (rank - axis - 1)]
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+def meshgrid(
+    *xi: Operand, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> tuple[TracedArray, ...]:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[1::-1]
-    grids = [_along(operand(x).reshape(-1), k, len(xi)) for x, k in zip(xi, axes, strict=True)]
+    grids = [_along(as_array(x).reshape(-1), k, len(xi)) for x, k in zip(xi, axes, strict=True)]
     if grids and not sparse:
-        grids = list(np.broadcast_arrays(*grids))
+        grids = list(broadcast_arrays(*grids))
     return tuple(grid.copy() if copy else grid for grid in grids)
 
 
-def _grid(vectors: list[NDArray], sparse: bool) -> Any:
+def _grid(vectors: list[TracedArray], sparse: bool) -> TracedArray | tuple[TracedArray, ...]:
     grids = [_along(vector, axis, len(vectors)) for axis, vector in enumerate(vectors)]
     if sparse:
         return tuple(grids)
@@ -45,31 +49,37 @@ def _grid(vectors: list[NDArray], sparse: bool) -> Any:
 
 
 @implements(np.indices)
-def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+def indices(
+    dimensions: ShapeLike, dtype: DTypeLike = int, sparse: bool = False
+) -> TracedArray | tuple[TracedArray, ...]:
     vectors = [iota(count(size)).astype(dtype) for size in entries(dimensions)]
-    return _grid(vectors, sparse) if vectors else NotImplemented
+    if not vectors:
+        raise Unsupported
+    return _grid(vectors, sparse)
 
 
-@implements(np.fromfunction)
-def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **options: Any) -> Any:
+@implements(np.fromfunction, ignoring="like")
+def fromfunction(
+    function: Function, shape: ShapeLike, *, dtype: DTypeLike = float, **options: object
+) -> object:
     return function(*indices(shape, dtype), **options)
 
 
 @implements(np.ix_)
-def ix_(*args: Any) -> Any:
-    vectors = list(map(operand, args))
+def ix_(*args: Operand) -> TracedArray | tuple[TracedArray, ...]:
+    vectors = list(map(as_array, args))
     if any(vector.ndim != 1 for vector in vectors):
         raise ValueError("Cross index must be 1 dimensional")
     vectors = [x.astype(np.intp) if x.sizes == (0,) else x for x in vectors]
     return _grid([true_positions(x) if x.dtype == bool else x for x in vectors], sparse=True)
 
 
-def _is_point_count(step: Any) -> bool:
+def _is_point_count(step: Scalar | None) -> bool:
     """Whether a slice's step is imaginary, as in `0:1:50j`."""
-    return step is not None and operand(step).dtype.kind == "c"
+    return step is not None and as_array(step).dtype.kind == "c"
 
 
-def _slice_points(key: slice, dtype: Any) -> NDArray:
+def _slice_points(key: slice, dtype: DType) -> TracedArray:
     start, step = 0 if key.start is None else key.start, 1 if key.step is None else key.step
     if _is_point_count(step):
         length = as_size(_points(key))
@@ -81,12 +91,14 @@ def _slice_points(key: slice, dtype: Any) -> NDArray:
     return (iota(length).astype(dtype) * step + start).astype(dtype)
 
 
-def _points(key: slice) -> Any:
+def _points(key: slice) -> int | TracedNumber:
     return python_int(count(to_int(abs(key.step))))
 
 
 @implements(type(np.mgrid).__getitem__)
-def _subscript_grid(grid: Any, key: Any) -> Any:
+def _subscript_grid(
+    grid: nd_grid, key: slice | Sequence[slice]
+) -> TracedArray | tuple[TracedArray, ...]:
     if isinstance(key, slice) and not _is_point_count(key.step):
         return arange(key.start, key.stop, key.step)
     keys = [key] if isinstance(key, slice) else key
@@ -97,7 +109,7 @@ def _subscript_grid(grid: Any, key: Any) -> Any:
 
 
 @implements(type(np.r_).__getitem__)
-def _subscript_joined(joiner: Any, key: Any) -> NDArray:
+def _subscript_joined(joiner: AxisConcatenator, key: Operand | slice) -> TracedArray:
     """`np.r_[...]` and `np.c_[...]`."""
     items = key if isinstance(key, tuple) else (key,)
     if any(isinstance(item, str) for item in items):
@@ -105,7 +117,7 @@ def _subscript_joined(joiner: Any, key: Any) -> NDArray:
             "np.r_ and np.c_ cannot take a string here", "Use np.concatenate or np.stack."
         )
 
-    def expanded(item: Any) -> Any:
+    def expanded(item: Operand | slice) -> Operand:
         if not isinstance(item, slice):
             return item
         if _is_point_count(item.step):
@@ -114,7 +126,7 @@ def _subscript_joined(joiner: Any, key: Any) -> NDArray:
 
     pieces = list(map(expanded, items))
     dtype = result_dtype(*pieces)
-    pieces = [array(converted(piece, dtype), ndmin=1, copy=None) for piece in pieces]
-    if joiner.ndmin == 2:
-        pieces = [piece[:, None] if piece.ndim == 1 else piece for piece in pieces]
-    return concatenate(pieces, joiner.axis)
+    arrays = [x if x.ndim else x[None] for x in (converted(piece, dtype) for piece in pieces)]
+    if joiner.ndmin > 1:
+        arrays = [x[:, None] if x.ndim == 1 else x for x in arrays]
+    return concatenate(arrays, joiner.axis)

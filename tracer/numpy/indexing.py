@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -17,22 +17,22 @@ from ...ir.layouts import permute
 from ...ir.sizes import Size, ceildiv, dot, floordiv, maximum, minimum, mod, product, total
 from ...ir.types import dense_strides
 from ..arrays.arguments import (
-    NDArray,
-    converted,
+    axes_of,
     count,
+    counts,
     entries,
     integers,
     iota,
-    operand,
     operand_along,
     require_at_least,
+    require_equal,
     require_shape,
     unboxed,
 )
-from ..arrays.broadcasting import assign, delivered, filled, writable
+from ..arrays.broadcasting import assign, delivered, destination, filled, select
 from ..arrays.indexing import basic_window, is_basic, selection_of, whole_mask
-from ..arrays.layouts import has_dense_storage, restrided
-from ..arrays.promotion import result_dtype
+from ..arrays.layouts import has_dense_storage, is_c_contiguous, restrided
+from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import (
     checked,
     compressed,
@@ -43,42 +43,52 @@ from ..arrays.scatter_gather import (
     true_positions,
     unravel,
 )
-from ..arrays.values import TracedArray, as_size, new_array, new_result, python_int, python_type_of
+from ..arrays.types import Axes, DTypeLike, Index, Integer, Key, Operand, Out, ShapeLike
+from ..arrays.values import (
+    TracedArray,
+    as_array,
+    as_size,
+    copy_of,
+    new_array,
+    new_result,
+    python_int,
+    python_type_of,
+)
 from ..arrays.views import Strided
 from ..context import current_trace
 from ..errors import refusal
 from .creation import tri
-from .registry import call, implements, method
+from .registry import Unsupported, call, implements, method
 from .ufuncs import check_all
 
 
-def _names_an_element(entries: tuple[Any, ...], part: TracedArray) -> bool:
+def _names_an_element(entries: tuple[Index, ...], part: TracedArray) -> bool:
     return not part.sizes and not any(entry is ... for entry in entries)
 
 
 @method("__getitem__")
-def getitem(array: TracedArray, key: Any) -> TracedArray:
+def getitem(array: TracedArray, key: Key) -> TracedArray:
     entries = key if isinstance(key, tuple) else (key,)
     if not all(map(is_basic, entries)):
-        return call(operator.getitem, array, entries)  # type: ignore[no-any-return]
+        return _advanced_getitem(array, entries)
     part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part):
         value = part.read()
         return new_result(value if entries else current_trace().build(mhlo.COPY(value)))
     # NumPy takes a rank-0 array as an advanced index, which copies.
     has_array = any(python_type_of(entry) is np.ndarray for entry in entries)
-    return call(np.copy, part) if has_array else part
+    return copy_of(part) if has_array else part
 
 
 @method("__setitem__")
-def setitem(array: TracedArray, key: Any, value: Any) -> None:
+def setitem(array: TracedArray, key: Key, value: Operand) -> None:
     if array.is_scalar:
         name = array.python_type.__name__
         raise TypeError(f"'numpy.{name}' object does not support item assignment")
     array.check_writable()
     entries = key if isinstance(key, tuple) else (key,)
     if not all(map(is_basic, entries)):
-        call(operator.setitem, array, entries, value)
+        _advanced_setitem(array, entries, value)
         return
     part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part) and call(np.ndim, value):
@@ -86,23 +96,21 @@ def setitem(array: TracedArray, key: Any, value: Any) -> None:
     assign(part, value)
 
 
-@implements(operator.getitem)
-def _advanced_getitem(array: NDArray, key: Any) -> NDArray:
+def _advanced_getitem(array: TracedArray, key: tuple[Index, ...]) -> TracedArray:
     if (mask := whole_mask(array, key)) is not None:
         return compressed(array, mask)
     return unboxed(selection_of(array, key).read())
 
 
-@implements(operator.setitem)
-def _advanced_setitem(array: NDArray, key: Any, value: Any) -> None:
+def _advanced_setitem(array: TracedArray, key: tuple[Index, ...], value: Operand) -> None:
     if (mask := whole_mask(array, key)) is not None:
-        if operand(value).ndim > 1:
+        if as_array(value).ndim > 1:
             # NumPy minds only where the mask has the array's very shape.
-            uncovered = sum(map(operator.sub, array.sizes, operand(key[0]).sizes))
+            uncovered = sum(map(operator.sub, array.sizes, as_array(key[0]).sizes))
             message = "NumPy boolean array indexing assignment requires a 0 or 1-d input"
             current_trace().require(uncovered, "NE", 0, TypeError, message)
         elif (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
-            assign(array, np.where(mask, everywhere, array))
+            assign(array, select(mask, everywhere, array))
             return
     selection = selection_of(array, key if mask is None else mask)
     # NumPy finds fault with the value before it looks at the indices.
@@ -110,12 +118,12 @@ def _advanced_setitem(array: NDArray, key: Any, value: Any) -> None:
     scatter(selection.view, selection.checked_indices(), updates)
 
 
-def _for_every_element(value: Any, mask: NDArray, dtype: Any) -> NDArray | None:
+def _for_every_element(value: Operand, mask: TracedArray, dtype: DTypeLike) -> TracedArray | None:
     """What `a[mask] = value` would write if all were selected, where that can be said.
 
     It can for a scalar, and for `f(b[mask], c[mask])`. The write is then a vectorized select.
     """
-    sizes = operand(value).sizes
+    sizes = as_array(value).sizes
     if sizes in ((), (1,)):
         return filled(sizes, value, dtype)
     build, flags = current_trace().build, mask.ravel().read()
@@ -139,11 +147,11 @@ def _for_every_element(value: Any, mask: NDArray, dtype: Any) -> NDArray | None:
         return None
 
     positions = true_positions(mask)
-    whole = unmasked(operand(value).read()) if sizes == positions.sizes else None
-    return whole and operand(new_array(whole)).astype(dtype).reshape(mask.shape)
+    whole = unmasked(as_array(value).read()) if sizes == positions.sizes else None
+    return None if whole is None else new_array(whole).astype(dtype).reshape(mask.shape)
 
 
-def _within(indices: NDArray, size: Size, axis: int, mode: str) -> NDArray:
+def _within(indices: TracedArray, size: Size, axis: int, mode: str) -> TracedArray:
     if mode == "raise":
         return checked(indices, size, axis)
     if mode not in ("wrap", "clip"):
@@ -155,21 +163,25 @@ def _within(indices: NDArray, size: Size, axis: int, mode: str) -> NDArray:
 
 
 @implements(np.take)
-def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> NDArray:
+def take(
+    a: Operand, indices: Operand, axis: int | None = None, out: Out = None, mode: str = "raise"
+) -> TracedArray:
     array, axis = operand_along(a, axis)
     picked = take_along(array, _within(integers(indices), array.sizes[axis], axis, mode), axis)
     return delivered(unboxed(picked), out)
 
 
 @implements(np.compress)
-def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> NDArray:
-    if operand(condition).ndim != 1:
+def compress(
+    condition: Operand, a: Operand, axis: int | None = None, out: Out = None
+) -> TracedArray:
+    if as_array(condition).ndim != 1:
         raise ValueError("condition must be a 1-d array")
-    return take(a, true_positions(operand(condition)), axis, out)
+    return take(a, true_positions(as_array(condition)), axis, out)
 
 
-def _key_along(array: NDArray, indices: Any, axis: int) -> tuple[NDArray, ...]:
-    indices = operand(indices)
+def _key_along(array: TracedArray, indices: Operand, axis: int) -> tuple[TracedArray, ...]:
+    indices = as_array(indices)
     if indices.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
     if indices.ndim != array.ndim:
@@ -180,66 +192,66 @@ def _key_along(array: NDArray, indices: Any, axis: int) -> tuple[NDArray, ...]:
 
 
 @implements(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> NDArray:
+def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> TracedArray:
     array, axis = operand_along(arr, axis)
     return array[_key_along(array, indices, axis)]
 
 
-def _put_flat(array: NDArray, indices: NDArray, values: Any) -> None:
+def _put_flat(array: TracedArray, indices: TracedArray, values: Operand) -> None:
     array[tuple(unravel(indices, array.sizes))] = values
 
 
 @implements(np.put_along_axis)
-def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
-    array, along = operand_along(_destination(arr), axis)
+def put_along_axis(arr: Operand, indices: Operand, values: Operand, axis: int | None) -> None:
+    array, along = operand_along(destination(arr), axis)
     key = _key_along(array, indices, along)
     if axis is None:
         updates = filled(key[0].sizes, values, array.dtype)
-        _put_flat(arr, checked(key[0], array.sizes[0], 0), updates)
+        _put_flat(destination(arr), checked(key[0], array.sizes[0], 0), updates)
     else:
         array[key] = values
 
 
-def _destination(given: Any) -> NDArray:
-    return writable(given, "assignment destination is read-only")
-
-
 @implements(np.put)
-def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
-    array = _destination(a)
+def put(a: Operand, ind: Operand, v: Operand, mode: str = "raise") -> None:
+    array = destination(a)
     indices = _within(integers(ind).ravel(), product(array.sizes), 0, mode)
     if (values := cycled(v, iota(indices.sizes[0]), array.dtype)) is not None:
         _put_flat(array if array.ndim else array[None], indices, values)
 
 
-def _flags_for(array: NDArray, mask: Any) -> NDArray:
-    flags, message = operand(mask).astype(bool), "mask and data must be the same size"
-    current_trace().require(product(flags.sizes), "EQ", product(array.sizes), ValueError, message)
+def _flags_for(array: TracedArray, mask: Operand) -> TracedArray:
+    flags, message = as_array(mask).astype(bool), "mask and data must be the same size"
+    require_equal(product(flags.sizes), product(array.sizes), message)
     return flags.reshape(array.shape)
 
 
-def _put_where(array: NDArray, flags: NDArray, positions: NDArray, values: Any) -> None:
+def _put_where(
+    array: TracedArray, flags: TracedArray, positions: TracedArray, values: Operand
+) -> None:
     if (chosen := cycled(values, positions.reshape(array.shape), array.dtype)) is not None:
-        assign(array, np.where(flags, chosen, array))
+        assign(array, select(flags, chosen, array))
 
 
 @implements(np.putmask)
-def putmask(a: Any, /, mask: Any, values: Any) -> None:
-    array = _destination(a)
+def putmask(a: Operand, /, mask: Operand, values: Operand) -> None:
+    array = destination(a)
     _put_where(array, _flags_for(array, mask), iota(product(array.sizes)), values)
 
 
 @implements(np.place)
-def place(arr: Any, mask: Any, vals: Any) -> None:
-    array = _destination(arr)
+def place(arr: Operand, mask: Operand, vals: Operand) -> None:
+    array = destination(arr)
     flags = _flags_for(array, mask)
-    _put_where(array, flags, np.cumsum(flags) - 1, vals)
+    _put_where(array, flags, flags.cumsum() - 1, vals)
 
 
 @implements(np.choose)
-def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> NDArray:
+def choose(
+    a: Operand, choices: Iterable[Operand], out: Out = None, mode: str = "raise"
+) -> TracedArray:
     options = list(choices)
-    index, dtype = operand(a).astype(np.intp, casting="safe"), result_dtype(*options)
+    index, dtype = as_array(a).astype(np.intp, casting="safe"), result_dtype(*options)
     if mode == "raise":
         check_all(
             (index >= 0) & (index < len(options)), ValueError, "invalid entry in choice array"
@@ -248,13 +260,15 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> NDArra
         index = _within(index, len(options), 0, mode)
     result = converted(options[0], dtype)
     for k, option in enumerate(options):
-        result = np.where(index == k, converted(option, dtype), result)
+        result = select(index == k, converted(option, dtype), result)
     return delivered(unboxed(result), out)
 
 
 @implements(np.select)
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> NDArray:
-    conditions, choices = list(map(operand, condlist)), list(choicelist)
+def _select_cases(
+    condlist: Iterable[Operand], choicelist: Iterable[Operand], default: Operand = 0
+) -> TracedArray:
+    conditions, choices = list(map(as_array, condlist)), list(choicelist)
     if len(conditions) != len(choices) or not conditions:
         raise ValueError("list of cases must be same length as list of conditions, and not empty")
     if any(condition.dtype != bool for condition in conditions):
@@ -262,27 +276,27 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> NDArray:
     dtype = result_dtype(*choices, default)
     result = converted(default, dtype)
     for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
-        result = np.where(condition, converted(choice, dtype), result)
+        result = select(condition, converted(choice, dtype), result)
     return result
 
 
 @implements(np.nonzero)
-def nonzero(a: Any) -> tuple[NDArray, ...]:
-    array = operand(a)
+def nonzero(a: Operand) -> tuple[TracedArray, ...]:
+    array = as_array(a)
     if not array.ndim:
         raise ValueError("Calling nonzero on 0d arrays is not allowed. Use np.atleast_1d.")
     return tuple(unravel(true_positions(array), array.sizes))
 
 
 @implements(np.trim_zeros)
-def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> NDArray:
-    array, ends = operand(filt), trim.lower()
+def trim_zeros(filt: Operand, trim: str = "fb", axis: Axes = None) -> TracedArray:
+    array, ends = as_array(filt), trim.lower()
     if ends not in ("fb", "bf", "f", "b"):
         raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
     if python_type_of(filt) is not np.ndarray:
-        return NotImplemented
+        raise Unsupported
     key = [slice(None)] * array.ndim
-    for along in normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim):
+    for along in axes_of(array, axis):
         size, is_used = array.shape[along], (array != 0).any(other_axes(array.ndim, [along]))
         index = iota(array.sizes[along])
         first, last = index.min(where=is_used, initial=size), index.max(where=is_used, initial=-1)
@@ -291,17 +305,19 @@ def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> NDArray:
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
-    sizes = tuple(map(count, entries(shape)))
-    if order != "C" or not sizes or operand(indices).dtype.kind not in "iu":
-        return NotImplemented
-    flat = operand(indices).astype(np.intp)
+def unravel_index(indices: Operand, shape: ShapeLike, order: str = "C") -> tuple[TracedArray, ...]:
+    sizes = counts(shape)
+    if order != "C" or not sizes or as_array(indices).dtype.kind not in "iu":
+        raise Unsupported
+    flat = as_array(indices).astype(np.intp)
     in_bounds = (flat >= 0) & (flat < python_int(product(sizes)))
     check_all(in_bounds, ValueError, "index is out of bounds for an array of this shape")
     return tuple(map(unboxed, unravel(flat, sizes)))
 
 
-def _diagonal(array: NDArray, offset: Size, axes: tuple[int, ...], is_read_only: bool) -> NDArray:
+def _diagonal(
+    array: TracedArray, offset: Size, axes: tuple[int, ...], is_read_only: bool
+) -> TracedArray:
     """The elements whose indices along the axes are equal, once the second is `offset` less."""
     kept = [axis for axis in range(array.ndim) if axis not in axes]
     skipped = [maximum(-offset, 0), maximum(offset, 0), *[0] * (len(axes) - 2)]
@@ -319,8 +335,8 @@ def _diagonal(array: NDArray, offset: Size, axes: tuple[int, ...], is_read_only:
 
 
 @implements(np.diagonal)
-def diagonal(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> NDArray:
-    array = operand(a)
+def diagonal(a: Operand, offset: Integer = 0, axis1: int = 0, axis2: int = 1) -> TracedArray:
+    array = as_array(a)
     if array.ndim < 2:
         raise ValueError("diag requires an array of at least two dimensions")
     axes = tuple(normalize_axis_index(axis, array.ndim) for axis in (axis1, axis2))
@@ -330,13 +346,13 @@ def diagonal(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> NDArray
 
 
 @implements(np.linalg.diagonal)
-def _matrix_diagonal(x: Any, /, *, offset: Any = 0) -> NDArray:
+def _matrix_diagonal(x: Operand, /, *, offset: Integer = 0) -> TracedArray:
     return diagonal(x, offset, -2, -1)
 
 
 @implements(np.diag)
-def diag(v: Any, k: Any = 0) -> NDArray:
-    array, offset = operand(v), as_size(k)
+def diag(v: Operand, k: Integer = 0) -> TracedArray:
+    array, offset = as_array(v), as_size(k)
     if array.ndim == 2:
         return diagonal(array, k)
     if array.ndim != 1:
@@ -348,12 +364,14 @@ def diag(v: Any, k: Any = 0) -> NDArray:
 
 
 @implements(np.diagflat)
-def diagflat(v: Any, k: Any = 0) -> NDArray:
-    return diag(operand(v).ravel(), k)
+def diagflat(v: Operand, k: Integer = 0) -> TracedArray:
+    return diag(as_array(v).ravel(), k)
 
 
 @implements(np.fill_diagonal)
-def fill_diagonal(a: NDArray, val: Any, wrap: bool = False) -> None:
+def fill_diagonal(a: object, val: Operand, wrap: bool = False) -> None:
+    if not isinstance(a, TracedArray):
+        raise Unsupported
     if a.ndim < 2:
         raise ValueError("array must be at least 2-d")
     if a.ndim > 2:
@@ -368,25 +386,30 @@ def fill_diagonal(a: NDArray, val: Any, wrap: bool = False) -> None:
 
 
 @implements(np.tril_indices)
-def tril_indices(n: Any, k: Any = 0, m: Any = None) -> tuple[NDArray, ...]:
+def tril_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> tuple[TracedArray, ...]:
     return nonzero(tri(n, m, k, bool))
 
 
 @implements(np.triu_indices)
-def triu_indices(n: Any, k: Any = 0, m: Any = None) -> tuple[NDArray, ...]:
+def triu_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> tuple[TracedArray, ...]:
     return nonzero(~tri(n, m, k - 1, bool))
 
 
 @implements(np.diag_indices)
-def diag_indices(n: Any, ndim: int = 2) -> tuple[NDArray, ...]:
+def diag_indices(n: Integer, ndim: int = 2) -> tuple[TracedArray, ...]:
     return (iota(maximum(as_size(n), 0)),) * ndim
 
 
 @implements(sliding_window_view)
 def sliding_windows(
-    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
-) -> NDArray:
-    array, message = operand(x), "`window_shape` cannot contain negative values"
+    x: Operand,
+    window_shape: ShapeLike,
+    axis: Axes = None,
+    *,
+    subok: bool = False,
+    writeable: bool = False,
+) -> TracedArray:
+    array, message = as_array(x), "`window_shape` cannot contain negative values"
     widths = [count(width, message) for width in entries(window_shape)]
     axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim, None, True)
     if len(widths) != len(axes):
@@ -407,22 +430,26 @@ def sliding_windows(
 
 @implements(as_strided)
 def any_strides(
-    x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True
-) -> NDArray:
+    x: Operand,
+    shape: ShapeLike | None = None,
+    strides: Sequence[Integer] | None = None,
+    subok: bool = False,
+    writeable: bool = True,
+) -> TracedArray:
     """Unlike NumPy's, it raises ValueError rather than reach outside the array's memory."""
-    array, trace = operand(x), current_trace()
+    array = as_array(x)
     if not has_dense_storage(array):
         raise refusal(
             "as_strided cannot be compiled for an array with gaps between its elements",
             "Use sliding_window_view, or pass a contiguous array.",
         )
-    sizes = array.sizes if shape is None else tuple(map(count, entries(shape)))
+    sizes = array.sizes if shape is None else counts(shape)
     steps, offset = dense_strides(sizes), array.view_of_storage.layout.offset
-    if strides is not None or not array.flags.c_contiguous:
+    if strides is not None or not is_c_contiguous(array):
         in_bytes = [as_size(each) for each in (array.strides if strides is None else strides)]
         for stride in in_bytes:
             message = "strides must be multiples of the item size"
-            trace.require(mod(stride, array.itemsize), "EQ", 0, ValueError, message)
+            require_equal(mod(stride, array.itemsize), 0, message)
         steps = tuple(floordiv(stride, array.itemsize) for stride in in_bytes)
     is_used, message = minimum(product(sizes), 1), "the strides reach outside the array's memory"
     available = product(array.storage.value.shape)

@@ -2,41 +2,44 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
 
 import numpy as np
 
 from ...ir.sizes import minimum
-from ..arrays.arguments import NDArray, operand, part
+from ..arrays.arguments import part
 from ..arrays.promotion import result_dtype
-from ..arrays.values import python_int
+from ..arrays.types import Operand, Out, Scalar
+from ..arrays.values import TracedArray, TracedNumber, as_array, python_int
 from .conversions import to_bool
-from .registry import implements, method
-from .ufuncs import untyped_reduction
+from .registry import implements
+from .ufuncs import apply, is_nan, untyped_reduction
 
-implements(np.any)(method("any")(untyped_reduction(np.logical_or, bool)))
-implements(np.all)(method("all")(untyped_reduction(np.logical_and, bool)))
+implements(np.any, method="any")(untyped_reduction(np.logical_or, bool))
+implements(np.all, method="all")(untyped_reduction(np.logical_and, bool))
 
 
 @implements(np.isclose)
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> NDArray:
+def isclose(
+    a: Operand, b: Operand, rtol: Scalar = 1e-5, atol: Scalar = 1e-8, equal_nan: bool = False
+) -> TracedArray:
     dtype = result_dtype(a, b, 1.0)
-    x, y = (operand(each).astype(dtype) for each in (a, b))
-    result = (abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (x == y)
-    return result | np.isnan(x) & np.isnan(y) if equal_nan else result
+    x, y = (as_array(each).astype(dtype) for each in (a, b))
+    result = (abs(x - y) <= atol + rtol * abs(y)) & apply(np.isfinite, y) | (x == y)
+    return result | is_nan(x) & is_nan(y) if equal_nan else result
 
 
-@implements(np.allclose)
-def allclose(*args: Any, **options: Any) -> Any:
-    return to_bool(isclose(*args, **options).all())
+implements(np.allclose)(lambda *args, **options: to_bool(isclose(*args, **options).all()))
+implements(np.isreal)(lambda x: as_array(x).imag == 0)
+implements(np.iscomplex)(lambda x: as_array(x).imag != 0)
 
 
 @implements(np.array_equal)
-def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
-    x, y = operand(a1), operand(a2)
+def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool | TracedNumber:
+    x, y = as_array(a1), as_array(a2)
     if x.ndim != y.ndim:
         return False
-    same_shape = operand(True)
+    same_shape = as_array(True)
     for axis, sizes in enumerate(zip(x.sizes, y.sizes, strict=True)):
         same_shape = same_shape & (python_int(sizes[0] - sizes[1]) == 0)
         x, y = (part(each, axis, 0, minimum(*sizes)) for each in (x, y))
@@ -44,21 +47,10 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
     return to_bool(same_shape & equal.all())
 
 
-@implements(np.isposinf)
-def isposinf(x: Any, out: Any = None) -> NDArray:
-    return np.logical_and(np.isinf(operand(x)), ~np.signbit(operand(x)), out=out)
+def _is_infinite(is_negative: bool, x: Operand, out: Out = None) -> TracedArray:
+    is_infinite, has_sign = apply(np.isinf, as_array(x)), apply(np.signbit, as_array(x))
+    return apply(np.logical_and, is_infinite, has_sign if is_negative else ~has_sign, out=out)
 
 
-@implements(np.isneginf)
-def isneginf(x: Any, out: Any = None) -> NDArray:
-    return np.logical_and(np.isinf(operand(x)), np.signbit(operand(x)), out=out)
-
-
-@implements(np.isreal)
-def isreal(x: Any) -> NDArray:
-    return operand(x).imag == 0
-
-
-@implements(np.iscomplex)
-def iscomplex(x: Any) -> NDArray:
-    return operand(x).imag != 0
+implements(np.isposinf)(functools.partial(_is_infinite, False))
+implements(np.isneginf)(functools.partial(_is_infinite, True))

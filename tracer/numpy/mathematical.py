@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.sizes import Size, floordiv, maximum, minimum
 from ..arrays.arguments import (
-    NDArray,
+    axes_of,
     iota,
-    operand,
     operand_along,
     part,
     python_ints,
@@ -22,65 +20,77 @@ from ..arrays.arguments import (
     require_shape,
     unboxed,
 )
-from ..arrays.broadcasting import assign, delivered, elementwise, filled, uninitialized, writable
+from ..arrays.broadcasting import (
+    assign,
+    delivered,
+    destination,
+    elementwise,
+    filled,
+    output,
+    select,
+    uninitialized,
+)
 from ..arrays.elements import Elements
-from ..arrays.layouts import restrided
-from ..arrays.promotion import as_operand, cast_operand, check_cast, is_weak, result_dtype
+from ..arrays.layouts import moveaxis, restrided
+from ..arrays.promotion import as_operand, cast_operand, check_cast, result_dtype
 from ..arrays.scatter_gather import gather
-from ..arrays.values import as_array, as_size, compilable, python_int, python_type_of
+from ..arrays.types import UNSET, Axes, Casting, DTypeLike, Integer, Operand, Out, Scalar, Unset
+from ..arrays.values import (
+    TracedArray,
+    as_array,
+    as_int,
+    as_size,
+    compilable,
+    python_int,
+    python_type_of,
+)
 from ..arrays.views import Strided
 from ..context import current_trace
 from .manipulation.joining import concatenate, pad
-from .registry import implements, method
-from .sorting import nan_replaced, searchsorted
-from .ufuncs import UNSET, accumulate, call_ufunc, reduce, untyped_reduction
+from .registry import Function, Lowering, Unsupported, call, implements
+from .sorting import searchsorted
+from .ufuncs import accumulate, apply, is_nan, nan_replaced, reduce, untyped_reduction
 
-_ABSENT: Any = object()
-
-
-@implements(np.sum)
-@method("sum")
-def sum_(a: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
-    return reduce(np.add, a, axis, *args, **options)
+# Whether rounding integers copies them, as it does from NumPy 2.4 on.
+_ROUND_COPIES = (_sample := np.zeros(1, int)).round() is not _sample
 
 
-@implements(np.prod)
-@method("prod")
-def prod(a: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
-    return reduce(np.multiply, a, axis, *args, **options)
+def _total(ufunc: np.ufunc) -> Lowering:
+    return lambda a, axis=None, *args, **options: reduce(ufunc, a, axis, *args, **options)
 
 
-max_ = implements(np.max, np.amax)(method("max")(untyped_reduction(np.maximum)))
-min_ = implements(np.min, np.amin)(method("min")(untyped_reduction(np.minimum)))
+sum_ = implements(np.sum, method="sum")(_total(np.add))
+prod = implements(np.prod, method="prod")(_total(np.multiply))
+max_ = implements(np.max, np.amax, method="max")(untyped_reduction(np.maximum))
+min_ = implements(np.min, np.amin, method="min")(untyped_reduction(np.minimum))
 implements(np.nanmax)(untyped_reduction(np.fmax))
 implements(np.nanmin)(untyped_reduction(np.fmin))
-
-
 implements(np.nansum)(lambda a, *args, **options: sum_(nan_replaced(a, 0), *args, **options))
 implements(np.nanprod)(lambda a, *args, **options: prod(nan_replaced(a, 1), *args, **options))
 
 
-def _running(ufunc: np.ufunc, skips_nan: bool) -> Callable[..., NDArray]:
-    def totals(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> NDArray:
+def _running(ufunc: np.ufunc, skips_nan: bool) -> Lowering:
+    def totals(
+        a: Operand, axis: int | None = None, dtype: DTypeLike = None, out: Out = None
+    ) -> TracedArray:
         terms, axis = operand_along(a, axis)
-        if skips_nan and terms.dtype.kind in "fc":
-            terms = np.where(np.isnan(terms), ufunc.identity, terms)
+        terms = nan_replaced(terms, ufunc.identity) if skips_nan else terms
         return accumulate(ufunc, terms, axis, dtype, out)
 
     return totals
 
 
-def _cumulative(ufunc: np.ufunc) -> Callable[..., NDArray]:
+def _cumulative(ufunc: np.ufunc) -> Lowering:
     def totals(
-        x: Any,
+        x: Operand,
         /,
         *,
-        axis: Any = None,
-        dtype: Any = None,
-        out: Any = None,
+        axis: int | None = None,
+        dtype: DTypeLike = None,
+        out: Out = None,
         include_initial: bool = False,
-    ) -> NDArray:
-        if axis is None and operand(x).ndim > 1:
+    ) -> TracedArray:
+        if axis is None and as_array(x).ndim > 1:
             raise ValueError("For arrays which have more than one dimension, axis is required.")
         terms, axis = operand_along(x, axis)
         result = accumulate(ufunc, terms, axis, dtype)
@@ -100,6 +110,12 @@ implements(np.cumulative_sum)(_cumulative(np.add))
 implements(np.cumulative_prod)(_cumulative(np.multiply))
 
 
+class _ClipOptions(TypedDict, total=False):
+    dtype: DTypeLike
+    casting: Casting
+    where: Operand
+
+
 def _clamped(x: Elements, low: Elements, high: Elements) -> Elements:
     if x.kind != "f":
         return x.maximum(low).minimum(high)
@@ -107,34 +123,38 @@ def _clamped(x: Elements, low: Elements, high: Elements) -> Elements:
     return ((raised > high) | high.is_nan()).select(high, raised)
 
 
-@method("clip")
-def clip(a: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+@implements(np.ndarray.clip, method="clip")
+def clip(
+    a: Operand,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    out: Out = None,
+    **options: Unpack[_ClipOptions],
+) -> TracedArray:
     a = as_array(a)
     if a.dtype.kind in "iu":
-        limits = np.iinfo(a.dtype)
+        limits = np.iinfo(a.element.dtype)
         if python_type_of(min) is int:
             min = python_int(maximum(as_size(min), limits.min))
         if python_type_of(max) is int:
             max = python_int(minimum(as_size(max), limits.max))
-    if min is None and max is None:
-        return call_ufunc(np.positive, a, out=out, **options)
     if min is None or max is None:
-        ufunc, bound = (np.minimum, max) if min is None else (np.maximum, min)
-        return call_ufunc(ufunc, a, bound, out=out, **options)
+        ufunc = np.maximum if min is not None else np.positive if max is None else np.minimum
+        return apply(ufunc, a, *(x for x in (min, max) if x is not None), out=out, **options)
     operands = [a, as_operand(min), as_operand(max)]
     dtype = np.dtype(options.pop("dtype", None) or result_dtype(*operands))
     arrays = [cast_operand(operand, dtype) for operand in operands]
-    result: Any = elementwise(_clamped, arrays, [compilable(dtype)] * 3)
-    if out is None:
-        return result if result.ndim else result[()]
-    _copyto(out, result, options.get("casting", "same_kind"), options.get("where", True))
-    return out
+    result = elementwise(_clamped, arrays, [compilable(dtype)] * 3)
+    if (target := output(out)) is None:
+        return unboxed(result)
+    _copyto(target, result, options.get("casting", "same_kind"), options.get("where", True))
+    return target
 
 
 @implements(np.clip)
 def _clip_function(
-    a: Any, a_min: Any = UNSET, a_max: Any = UNSET, out: Any = None, **options: Any
-) -> Any:
+    a: Operand, a_min: object = UNSET, a_max: object = UNSET, out: Out = None, **options: object
+) -> object:
     bounds = [bound for bound in (a_min, a_max) if bound is not UNSET]
     if len(bounds) == 1:
         raise TypeError("clip() needs both of 'a_min' and 'a_max', or neither")
@@ -143,103 +163,111 @@ def _clip_function(
             "Passing `min` or `max` keyword argument when `a_min` and `a_max` are provided "
             "is forbidden."
         )
-    return clip(a, **dict(zip(("min", "max"), bounds, strict=False)), out=out, **options)
+    return call(np.ndarray.clip, a, *bounds, out=out, **options)
 
 
-def _rounding_copies_integers() -> bool:
-    """It does from NumPy 2.4 on."""
-    return (sample := np.zeros(1, int)).round() is not sample
-
-
-@implements(np.round, np.around)
-@method("round")
-def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
-    a, decimals = as_array(a), operator.index(decimals)
+@implements(np.round, np.around, method="round")
+def round_(a: Operand, decimals: Integer = 0, out: Out = None) -> TracedArray:
+    a, decimals = as_array(a), as_int(decimals)
     is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:
-        return delivered(np.positive(a) if _rounding_copies_integers() or not a.ndim else a, out)
+        return delivered(apply(np.positive, a) if _ROUND_COPIES or not a.ndim else a, out)
     if not decimals:
-        return np.rint(a, out=out)
+        return apply(np.rint, a, out=out)
     if a.dtype.kind == "c":
         result = a.copy("K")
         result.real, result.imag = round_(a.real, decimals), round_(a.imag, decimals)
-        return delivered(result if a.ndim else result[()], out)
+        return delivered(unboxed(result), out)
     scale = float(f"1e{abs(decimals)}")
-    result = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
+    result = (
+        apply(np.rint, a * scale) / scale if decimals > 0 else apply(np.rint, a / scale) * scale
+    )
     check_cast(result.dtype, a.dtype, "unsafe" if is_integer else "same_kind")
     return delivered(result.astype(a.dtype, copy=False), out)
 
 
 @implements(np.copyto)
-def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    target, source = writable(dst, "assignment destination is read-only"), as_operand(src)
-    dtype = result_dtype(target, source) if is_weak(source) else source.dtype
+def _copyto(
+    dst: object, src: Operand, casting: Casting = "same_kind", where: Operand = True
+) -> None:
+    target, source = destination(dst), as_operand(src)
+    dtype = source.dtype if isinstance(source, TracedArray) else result_dtype(target, source)
     check_cast(dtype, target.element.dtype, casting)
     assign(target, as_array(cast_operand(source, dtype)), where)
 
 
 @implements(np.nan_to_num)
 def nan_to_num(
-    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
-) -> NDArray:
-    result = operand(x).copy("K") if copy else operand(x)
+    x: Operand,
+    copy: bool = True,
+    nan: Scalar = 0.0,
+    posinf: Scalar | None = None,
+    neginf: Scalar | None = None,
+) -> TracedArray:
+    result = as_array(x).copy("K") if copy else as_array(x)
     if result.dtype.kind in "fc":
         for each in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
-            limits = np.finfo(each.dtype)
-            finite = np.where(each == np.inf, limits.max if posinf is None else posinf, each)
-            finite = np.where(each == -np.inf, limits.min if neginf is None else neginf, finite)
-            assign(each, np.where(np.isnan(each), nan, finite))
+            limits = np.finfo(each.element.dtype)
+            finite = select(each == np.inf, limits.max if posinf is None else posinf, each)
+            finite = select(each == -np.inf, limits.min if neginf is None else neginf, finite)
+            assign(each, select(is_nan(each), nan, finite))
     return unboxed(result)
 
 
 @implements(np.polyval)
-def polyval(p: Any, x: Any) -> NDArray:
-    coefficients, points = operand(p), operand(x)
+def polyval(p: Operand, x: Operand) -> TracedArray:
+    coefficients, points = as_array(p), as_array(x)
     if coefficients.ndim != 1 or not isinstance(coefficients.sizes[0], int):
-        return NotImplemented
+        raise Unsupported
     result = filled(points.sizes, 0, points.dtype, points.memory_order)
     for coefficient in coefficients:
         result = result * points + coefficient
     return result
 
 
+def squared_magnitudes(x: TracedArray) -> TracedArray:
+    return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
+
+
 @implements(np.angle)
-def angle(z: Any, deg: bool = False) -> NDArray:
-    array = operand(z)
-    radians = np.arctan2(array.imag, array.real)
+def angle(z: Operand, deg: bool = False) -> TracedArray:
+    array = as_array(z)
+    radians = apply(np.arctan2, array.imag, array.real)
     return radians * (180 / np.pi) if deg else radians
 
 
 @implements(np.sinc)
-def sinc(x: Any) -> NDArray:
-    turns = np.pi * operand(x)
-    safe = np.where(turns != 0, turns, np.finfo(turns.dtype).eps)
-    return np.sin(safe) / safe
+def sinc(x: Operand) -> TracedArray:
+    turns = np.pi * as_array(x)
+    safe = select(turns != 0, turns, np.finfo(turns.element.dtype).eps)
+    return apply(np.sin, safe) / safe
 
 
 @implements(np.fix)
-def fix(x: Any, out: Any = None) -> NDArray:
-    return np.trunc(operand(x), out=out)
+def fix(x: Operand, out: Out = None) -> TracedArray:
+    return apply(np.trunc, as_array(x), out=out)
 
 
-def _window(shape: Callable[[NDArray], NDArray]) -> Callable[[Any], NDArray]:
+def _window(shape: Callable[[TracedArray], TracedArray]) -> Function:
     """A window function, from its value at angles from -pi to pi."""
 
-    def window(M: Any) -> NDArray:
+    def window(M: Integer) -> TracedArray:
         length = maximum(as_size(M), 0)
         span = python_int(length - 1)
         values = shape(np.pi * (2 * iota(length) - span) / span)
-        return np.where(span == 0, 1.0, values)
+        return select(span == 0, 1.0, values)
 
     return window
 
 
-implements(np.hanning)(_window(lambda t: 0.5 + 0.5 * np.cos(t)))
-implements(np.hamming)(_window(lambda t: 0.54 + 0.46 * np.cos(t)))
-implements(np.blackman)(_window(lambda t: 0.42 + 0.5 * np.cos(t) + 0.08 * np.cos(2 * t)))
+implements(np.hanning)(_window(lambda t: 0.5 + 0.5 * apply(np.cos, t)))
+implements(np.hamming)(_window(lambda t: 0.54 + 0.46 * apply(np.cos, t)))
+implements(np.blackman)(
+    _window(lambda t: 0.42 + 0.5 * apply(np.cos, t) + 0.08 * apply(np.cos, 2 * t))
+)
 
 
-def _neighbours(array: NDArray, axis: int) -> tuple[NDArray, NDArray]:
+def _neighbours(array: TracedArray, axis: int) -> tuple[TracedArray, TracedArray]:
     """All but the last element along an axis, and all but the first."""
     before = (slice(None),) * normalize_axis_index(axis, array.ndim)
     return array[(*before, slice(-1))], array[(*before, slice(1, None))]
@@ -247,17 +275,23 @@ def _neighbours(array: NDArray, axis: int) -> tuple[NDArray, NDArray]:
 
 @implements(np.diff)
 def diff(
-    a: Any, n: int = 1, axis: int = -1, prepend: Any = _ABSENT, append: Any = _ABSENT
-) -> NDArray:
+    a: Operand,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Operand | Unset = UNSET,
+    append: Operand | Unset = UNSET,
+) -> TracedArray:
     if n == 0:
+        if not isinstance(a, TracedArray):
+            raise Unsupported
         return a
     if n < 0:
         raise ValueError("order must be non-negative")
-    array = operand(a)
+    array = as_array(a)
     if not array.ndim:
         raise ValueError("diff requires input that is at least one dimensional")
     axis = normalize_axis_index(axis, array.ndim)
-    pieces = [operand(piece) for piece in (prepend, array, append) if piece is not _ABSENT]
+    pieces = [as_array(piece) for piece in (prepend, array, append) if piece is not UNSET]
     if len(pieces) > 1:
         border = replaced(array.sizes, axis, 1)
         array = concatenate([x if x.ndim else filled(border, x, x.dtype) for x in pieces], axis)
@@ -268,10 +302,12 @@ def diff(
 
 
 @implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> NDArray:
-    heights = operand(y)
+def trapezoid(
+    y: Operand, x: Operand | None = None, dx: Scalar = 1.0, axis: int = -1
+) -> TracedArray:
+    heights = as_array(y)
     axis = normalize_axis_index(axis, heights.ndim)
-    if x is not None and operand(x).ndim == 1:
+    if x is not None and as_array(x).ndim == 1:
         dx = diff(x)[(...,) + (None,) * (heights.ndim - axis - 1)]
     elif x is not None:
         dx = diff(x, axis=axis - heights.ndim)
@@ -279,7 +315,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> NDArray:
     return (dx * (later + earlier) / 2.0).sum(axis - heights.ndim)
 
 
-def _even_slopes(f: NDArray, dx: Any, edge_order: int) -> tuple[NDArray, ...]:
+def _even_slopes(f: TracedArray, dx: Scalar, edge_order: int) -> tuple[TracedArray, ...]:
     """Along the first axis: the slope at the first point, the inner ones, and the last."""
     inner = (f[2:] - f[:-2]) / (2.0 * dx)
     if edge_order == 1:
@@ -288,7 +324,7 @@ def _even_slopes(f: NDArray, dx: Any, edge_order: int) -> tuple[NDArray, ...]:
     return first, inner, 0.5 / dx * f[-3] + -2.0 / dx * f[-2] + 1.5 / dx * f[-1]
 
 
-def _uneven_slopes(f: NDArray, x: NDArray, edge_order: int) -> tuple[NDArray, ...]:
+def _uneven_slopes(f: TracedArray, x: TracedArray, edge_order: int) -> tuple[TracedArray, ...]:
     """The slopes of the parabolas through each three points."""
     message = "when 1d, distances must match the length of the corresponding dimension"
     x = require_shape(x.astype(float) if x.dtype.kind in "iu" else x, f.sizes[:1], message)
@@ -302,11 +338,13 @@ def _uneven_slopes(f: NDArray, x: NDArray, edge_order: int) -> tuple[NDArray, ..
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
-    array = operand(f)
-    axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
+def gradient(
+    f: Operand, *varargs: Scalar, axis: Axes = None, edge_order: int = 1
+) -> TracedArray | tuple[TracedArray, ...]:
+    array = as_array(f)
+    axes = axes_of(array, axis)
     spacings = varargs or (1.0,)
-    if len(spacings) == 1 and not operand(spacings[0]).ndim:
+    if len(spacings) == 1 and not as_array(spacings[0]).ndim:
         spacings *= len(axes)
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
@@ -318,17 +356,17 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
         message = "Shape of array too small to calculate a numerical gradient"
         require_at_least(array.sizes[along], edge_order + 1, message)
         results.append(uninitialized(array.sizes, array.dtype, array.memory_order))
-        values, slopes = np.moveaxis(array, along, 0), np.moveaxis(results[-1], along, 0)
+        values, slopes = moveaxis(array, along, 0), moveaxis(results[-1], along, 0)
         slopes[0], slopes[1:-1], slopes[-1] = (
-            _uneven_slopes(values, operand(spacing), edge_order)
-            if operand(spacing).ndim
+            _uneven_slopes(values, as_array(spacing), edge_order)
+            if as_array(spacing).ndim
             else _even_slopes(values, spacing, edge_order)
         )
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _signals(*given: Any) -> list[NDArray]:
-    arrays: list[NDArray] = [np.atleast_1d(operand(each)) for each in given]
+def _signals(*given: Operand) -> list[TracedArray]:
+    arrays = [x if x.ndim else x[None] for x in map(as_array, given)]
     for array in arrays:
         if array.ndim != 1:
             raise ValueError("object too deep for desired array")
@@ -337,7 +375,7 @@ def _signals(*given: Any) -> list[NDArray]:
     return [array.astype(dtype, copy=False) for array in arrays]
 
 
-def _convolved(signal: NDArray, taps: NDArray, mode: str, rounds_up: Size) -> NDArray:
+def _convolved(signal: TracedArray, taps: TracedArray, mode: str, rounds_up: Size) -> TracedArray:
     """A part of the full convolution. The middle part may start half an element either way."""
     if current_trace().facts.at_least(signal.sizes[0], taps.sizes[0]) is False:
         signal, taps = taps, signal
@@ -354,53 +392,57 @@ def _convolved(signal: NDArray, taps: NDArray, mode: str, rounds_up: Size) -> ND
     start, length = parts[mode]
     before, after = m - 1 - start, start + length - n
     if not is_ordered:
-        return _slid(signal, taps, before, after)
+        return _sliding_dot(signal, taps, before, after)
     # Only the two ends need padding.
-    pieces = [_slid(signal, taps, 0, 0)]
+    pieces = [_sliding_dot(signal, taps, 0, 0)]
     if before != 0:
-        pieces.insert(0, _slid(part(signal, 0, 0, m - 1), taps, before, 0))
+        pieces.insert(0, _sliding_dot(part(signal, 0, 0, m - 1), taps, before, 0))
     if after != 0:
-        pieces.append(_slid(part(signal, 0, n - m + 1, m - 1), taps, 0, after))
+        pieces.append(_sliding_dot(part(signal, 0, n - m + 1, m - 1), taps, 0, after))
     return concatenate(pieces)
 
 
-def _slid(signal: NDArray, taps: NDArray, before: Size, after: Size) -> NDArray:
+def _sliding_dot(signal: TracedArray, taps: TracedArray, before: Size, after: Size) -> TracedArray:
     """The convolution wherever the taps lie within the signal, once that is padded with zeros."""
     (n,), (m,), is_padded = signal.sizes, taps.sizes, (before, after) != (0, 0)
     length = maximum(before + n + after - m + 1, 0)
 
-    def windows(array: NDArray) -> NDArray:
+    def windows(array: TracedArray) -> TracedArray:
         padded = pad(array, python_ints((before, after))) if is_padded else array
         return restrided(padded, lambda row: Strided(row.offset, (length, m), row.strides * 2))
 
     products = windows(signal) * taps[::-1]
     if is_padded and taps.dtype.kind in "fc":
         # NumPy multiplies no padding, so an infinite tap must not make it NaN.
-        products = np.where(windows(filled((n,), True, bool)), products, 0)
+        products = select(windows(filled((n,), True, bool)), products, 0)
     return products.sum(axis=1, dtype=taps.dtype)
 
 
 @implements(np.convolve)
-def convolve(a: Any, v: Any, mode: str = "full") -> NDArray:
+def convolve(a: Operand, v: Operand, mode: str = "full") -> TracedArray:
     signal, taps = _signals(a, v)
     return _convolved(signal, taps, mode, 0)
 
 
 @implements(np.correlate)
-def correlate(a: Any, v: Any, mode: str = "valid") -> NDArray:
+def correlate(a: Operand, v: Operand, mode: str = "valid") -> TracedArray:
     signal, taps = _signals(a, v)
     is_shorter = minimum(maximum(taps.sizes[0] - signal.sizes[0], 0), 1)
-    mirrored = taps[::-1].conj() if taps.dtype.kind == "c" else taps[::-1]
-    return _convolved(signal, mirrored, mode, is_shorter)
+    return _convolved(signal, taps[::-1].conj(), mode, is_shorter)
 
 
 @implements(np.interp)
 def interp(
-    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
-) -> NDArray:
-    if period is not None or operand(fp).dtype.kind == "c":
-        return NotImplemented
-    points, knots, heights = (operand(each).astype(float, casting="safe") for each in (x, xp, fp))
+    x: Operand,
+    xp: Operand,
+    fp: Operand,
+    left: Operand | None = None,
+    right: Operand | None = None,
+    period: object = None,
+) -> TracedArray:
+    if period is not None or as_array(fp).dtype.kind == "c":
+        raise Unsupported
+    points, knots, heights = (as_array(each).astype(float, casting="safe") for each in (x, xp, fp))
     if knots.ndim != 1:
         raise ValueError("the sample points must be one-dimensional")
     require_at_least(knots.sizes[0], 1, "array of sample points is empty")
@@ -411,10 +453,10 @@ def interp(
     slope = (y1 - y0) / (x1 - x0)
     result = slope * (points - x0) + y0
     # An infinite height gives NaN from one end only.
-    result = np.where(np.isnan(result), slope * (points - x1) + y1, result)
-    result = np.where((points == x0) | (np.isnan(result) & (y0 == y1)), y0, result)
+    result = select(is_nan(result), slope * (points - x1) + y1, result)
+    result = select((points == x0) | (is_nan(result) & (y0 == y1)), y0, result)
     if left is not None:
-        result = np.where(points < knots[0], left, result)
+        result = select(points < knots[0], left, result)
     if right is not None:
-        result = np.where(points > knots[-1], right, result)
-    return np.where(np.isnan(points) & (knots.shape[0] > 1), points, result)[()]
+        result = select(points > knots[-1], right, result)
+    return select(is_nan(points) & (knots.shape[0] > 1), points, result)[()]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Literal, NoReturn
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -11,14 +12,18 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, floordiv, mod, product
 from ...ir.types import dense_strides
+from ..arrays.arguments import python_ints
 from ..arrays.broadcasting import assign
 from ..arrays.indexing import checked_index
 from ..arrays.layouts import is_contiguous, numpy_layout
+from ..arrays.types import Axes, Integer, Key, Number, Operand
 from ..arrays.values import (
     ArrayLike,
     Traced,
     TracedArray,
+    TracedNumber,
     as_array,
+    as_int,
     as_size,
     new_result,
     python_int,
@@ -28,8 +33,9 @@ from ..arrays.views import Window
 from ..context import current_trace
 from ..errors import refusal
 from .conversions import only_element, to_python
+from .manipulation.joining import resize
 from .manipulation.shapes import flatten, ravel, reshape, set_shape
-from .registry import attribute, call, fall_back, implements, method
+from .registry import Function, attribute, call, fall_back, implements, method
 
 _LIKE_FUNCTIONS = (
     *("argpartition", "argsort", "choose", "cumprod", "cumsum", "diagonal", "nonzero", "put"),
@@ -41,18 +47,18 @@ _OF_REAL_MEMORY = ("base", "ctypes", "data", "resize", "setfield", "setflags")
 
 @method("__array_function__", of=Traced)
 def _array_function(
-    self: Traced, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
-) -> Any:
-    self.owner  # noqa: B018  (refuses a value that has outlived its trace)
+    x: Traced, function: Function, types: object, args: Sequence[object], kwargs: dict[str, object]
+) -> object:
+    x.owner  # noqa: B018  (refuses a value that has outlived its trace)
     return call(function, *args, **kwargs)
 
 
 @method("__array_namespace__")
-def _array_namespace(self: TracedArray, *, api_version: str | None = None) -> Any:
-    return np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
+def _array_namespace(self: TracedArray, **options: object) -> object:
+    return operator.methodcaller("__array_namespace__", **options)(np.empty(0))
 
 
-def _sizes(a: Any) -> Sizes:
+def _sizes(a: Operand) -> Sizes:
     if isinstance(a, TracedArray):
         return a.sizes
     return () if np.isscalar(a) else as_array(a).sizes
@@ -60,19 +66,19 @@ def _sizes(a: Any) -> Sizes:
 
 @implements(np.shape)
 @attribute("shape", setter=set_shape)
-def _shape(a: Any) -> tuple[Any, ...]:
-    return tuple(map(python_int, _sizes(a)))
+def _shape(a: Operand) -> tuple[int | TracedNumber, ...]:
+    return python_ints(_sizes(a))
 
 
 @implements(np.ndim)
 @attribute("ndim")
-def _ndim(a: Any) -> int:
+def _ndim(a: Operand) -> int:
     return len(_sizes(a))
 
 
 @implements(np.size)
 @attribute("size")
-def _size(a: Any, axis: Any = None) -> Any:
+def _size(a: Operand, axis: Axes = None) -> int | TracedNumber:
     shape = _sizes(a)
     counted = shape if axis is None else permute(shape, normalize_axis_tuple(axis, len(shape)))
     return python_int(product(counted))
@@ -86,7 +92,9 @@ attribute("device")(lambda a: "cpu")
 
 
 @method("to_device")
-def _to_device(a: TracedArray, device: Any, /, *, stream: Any = None) -> TracedArray:
+def _to_device(
+    a: TracedArray, device: Literal["cpu"], /, *, stream: int | None = None
+) -> TracedArray:
     np.empty(0).to_device(device, stream=stream)
     return a
 
@@ -110,7 +118,7 @@ class _Flags:
             _refuse_memory(f"flags.{name}")
         return answer
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name != "_array":
             _refuse_memory(f"flags.{name}")
         super().__setattr__(name, value)
@@ -137,48 +145,48 @@ def _length(a: TracedArray) -> int:
 
 
 @method("__iter__")
-def _iterate(a: Any) -> Iterator[TracedArray]:
+def _iterate(a: TracedArray) -> Iterator[TracedArray]:
     if not a.sizes:
         raise TypeError("iteration over a 0-d array")
     return (a[index] for index in range(_length(a)))
 
 
 @method("__contains__")
-def _contains(a: Any, value: Any) -> bool:
+def _contains(a: TracedArray, value: Operand) -> bool:
     return bool((a == value).any())
 
 
 @method("__delitem__")
-def _delete(a: TracedArray, key: Any) -> None:
+def _delete(a: TracedArray, key: Key) -> None:
     raise ValueError("cannot delete array elements")
 
 
 @method("item")
-def _item(a: Any, *index: Any) -> Any:
-    index = index[0] if len(index) == 1 and isinstance(index[0], tuple) else index
+def _item(a: TracedArray, *given: Integer | tuple[Integer, ...]) -> Number:
+    index = given[0] if len(given) == 1 and isinstance(given[0], tuple) else given
     if index:
         if len(index) not in (1, a.ndim):
             raise ValueError("incorrect number of indices for array")
-        return to_python(a.flat[index[0]] if len(index) == 1 else a[index])
+        return to_python(_flat(a)[index[0]] if len(index) == 1 else a[index])
     message = "can only convert an array of size 1 to a Python scalar"
     return to_python(new_result(only_element(a, message)))
 
 
 @method("tolist")
-def _tolist(a: Any) -> Any:
+def _tolist(a: TracedArray) -> object:
     return [_tolist(row) for row in a] if a.sizes else _item(a)
 
 
 @method("compress")
-def _compress(a: TracedArray, condition: Any, *args: Any, **kwargs: Any) -> Any:
+def _compress(a: TracedArray, condition: Operand, *args: object, **kwargs: object) -> object:
     return call(np.compress, condition, a, *args, **kwargs)
 
 
 def _delegate(name: str) -> None:
-    def like_function(*args: Any, **kwargs: Any) -> Any:
+    def like_function(*args: object, **kwargs: object) -> object:
         return call(getattr(np, name), *args, **kwargs)
 
-    def on_host(*args: Any, **kwargs: Any) -> Any:
+    def on_host(*args: object, **kwargs: object) -> object:
         return fall_back(getattr(np.ndarray, name), args, kwargs)
 
     if name in _OF_REAL_MEMORY:
@@ -192,8 +200,8 @@ for _name in (*_LIKE_FUNCTIONS, *_ON_HOST, *_OF_REAL_MEMORY):
 
 
 @method("fill")
-def _fill(a: TracedArray, value: Any) -> None:
-    if call(np.ndim, value):
+def _fill(a: TracedArray, value: Operand) -> None:
+    if _ndim(value):
         raise ValueError("setting an array element with a sequence.")
     assign(as_array(a), value)
 
@@ -205,57 +213,60 @@ class TracedFlat(ArrayLike):
         self.base = base
 
     def __len__(self) -> int:
-        return int(python_int(product(self.base.sizes)))  # type: ignore[arg-type]
+        return as_int(self.base.size)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[TracedArray]:
         return map(self.__getitem__, range(len(self)))
 
-    def __eq__(self, other: object) -> Any:
+    def __eq__(self, other: object) -> TracedArray:  # type: ignore[override]
         return self.copy() == _as_copy(other)
 
-    def __ne__(self, other: object) -> Any:
+    def __ne__(self, other: object) -> TracedArray:  # type: ignore[override]
         return self.copy() != _as_copy(other)
 
     def copy(self) -> TracedArray:
         return flatten(self.base)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self, function: Function, types: object, args: Sequence[object], kwargs: dict[str, object]
+    ) -> object:
         return call(function, *map(_as_copy, args), **kwargs)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, how: str, *inputs: object, **options: object
+    ) -> object:
         return getattr(ufunc, how)(*map(_as_copy, inputs), **options)
 
-    def _element(self, key: Any) -> Any:
+    def _element(self, key: Key) -> TracedArray:
         shape = self.base.sizes
         position: Size = checked_index(as_size(key), product(shape), 0)
         steps = zip(shape, dense_strides(shape), strict=True)
         index = tuple(mod(floordiv(position, stride), size) for size, stride in steps)
         return self.base.windowed(Window(index, ()))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Key) -> TracedArray:
         if issubclass(python_type_of(key), int | np.integer):
             return self._element(key)[()]
-        everything: Any = self.copy()
-        return everything[key]
+        return self.copy()[key]
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Key, value: Operand) -> None:
         if issubclass(python_type_of(key), int | np.integer):
             self._element(key)[()] = value
             return
         is_view = is_contiguous(self.base)
-        everything: Any = ravel(self.base) if is_view else self.copy()
-        if call(np.ndim, value):
+        everything = ravel(self.base) if is_view else self.copy()
+        if _ndim(value):
             shape, value = everything[key].shape, flatten(as_array(value))
             count = product(map(as_size, shape))
             # NumPy repeats the values, or drops some, to fill the selection.
             fits = current_trace().facts.assume_equal(value.sizes[0], count)
-            value = reshape(value, shape) if fits else call(np.resize, value, shape)
+            value = reshape(value, shape) if fits else resize(value, shape)
         everything[key] = value
         if not is_view:
-            assign(self.base, reshape(everything, tuple(map(python_int, self.base.sizes))))
+            assign(self.base, reshape(everything, self.base.shape))
 
 
-def _as_copy(operand: Any) -> Any:
+def _as_copy(operand: object) -> object:
     return operand.copy() if isinstance(operand, TracedFlat) else operand
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -16,16 +15,18 @@ from ...ir import sizes
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, fits_i64, interval, is_nonnegative
 from ...ir.types import F64, I64, element_of
+from ..arrays.arguments import require_at_least
 from ..arrays.elements import Elements
+from ..arrays.types import Integer, Number
 from ..arrays.values import Traced, TracedNumber, as_size, python_int, python_type_of
 from ..context import current_trace
 from ..errors import refusal
 from .conversions import to_int
-from .formulas import FORMULAS, floor_divmod, is_finite, multiplied_out
-from .registry import attribute, fall_back, method
+from .formulas import evaluate, floor_divmod, is_finite, is_infinite, multiplied_out
+from .registry import attribute, call, fall_back, method
 
 # From the narrowest to the widest.
-NUMBER_TYPES = (bool, int, float, complex)
+NUMBER_TYPES: tuple[type, ...] = (bool, int, float, complex)
 _LARGEST_EXACT_POWER_OF_TEN = 22
 
 _OVERFLOW = "a compiled Python int must fit in 64 bits"
@@ -33,11 +34,11 @@ _OVERFLOW = "a compiled Python int must fit in 64 bits"
 _MOST_SYMBOLIC_TERMS = 24
 
 
-def as_elements(number: Any, kind: type) -> Elements:
+def as_elements(number: complex | Traced, kind: type) -> Elements:
     element = element_of(kind)
     if isinstance(number, Traced):
         return Elements(number.read()).to(element)
-    if kind is int and not fits_i64(number):
+    if kind is int and not fits_i64(as_size(number)):
         raise refusal(_OVERFLOW, "Compute with np.uint64, whose arithmetic wraps.")
     return Elements(current_trace().build(mhlo.constant(number, element)))
 
@@ -57,8 +58,8 @@ def _term_count(size: Size) -> int:
     )
 
 
-def int_result(exact: Size, compute: Callable[[], tuple[Elements, Elements]]) -> Any:
-    """`compute` gives the result as it wraps, and whether that is the exact one."""
+def int_result(exact: Size, compute: Callable[[], tuple[Elements, Elements]]) -> Number:
+    """An int, checked for overflow. `compute` gives it as it wraps, and whether that is exact."""
     is_safe, coefficients = fits_i64(exact), sizes.terms_of(exact).values()
     is_short = _term_count(exact) <= _MOST_SYMBOLIC_TERMS and all(map(fits_i64, coefficients))
     if is_short and is_safe:
@@ -83,7 +84,7 @@ def _difference(x: Elements, y: Elements) -> tuple[Elements, Elements]:
 
 
 def _is_near(wrapped: Elements, approximate: Elements) -> Elements:
-    """A result that has wrapped is at least 2**64 from the true one, far beyond any rounding."""
+    """Whether a result has not wrapped, which moves it by 2**64: far beyond any rounding."""
     return abs(approximate - wrapped.to(F64)) < 2.0**63
 
 
@@ -109,7 +110,7 @@ _ON_SIZES: dict[str, tuple[Callable[..., Size], Callable[..., tuple[Elements, El
 }
 
 
-def on_ints(name: str, x: Any, y: Any) -> Any:
+def on_ints(name: str, x: Number, y: Number) -> Number:
     trace, left, right = current_trace(), as_size(x), as_size(y)
     if name in ("floordiv", "mod", "truediv"):
         message = {"mod": "integer modulo by zero", "truediv": "division by zero"}
@@ -138,9 +139,9 @@ def on_ints(name: str, x: Any, y: Any) -> Any:
     )
 
 
-def _shifted(name: str, x: Any, y: Any) -> Any:
+def _shifted(name: str, x: Number, y: Number) -> Number:
     count = as_size(y)
-    current_trace().require(count, "GE", 0, ValueError, "negative shift count")
+    require_at_least(count, 0, "negative shift count")
     if isinstance(count, int) and count < 63:
         return on_ints("mul" if name == "lshift" else "floordiv", x, 1 << count)
     number, places = as_elements(x, int), as_elements(y, int)
@@ -151,21 +152,21 @@ def _shifted(name: str, x: Any, y: Any) -> Any:
     return TracedNumber(int, shifted.value)
 
 
-def _int_power(x: Any, y: Any) -> Any:
+def _int_power(x: Number, y: Number) -> Number:
     trace, exponent = current_trace(), as_size(y)
     if trace.facts.at_least(exponent, 0) is False:
-        return operator.pow(TracedNumber(float, as_elements(x, float).value), y)
+        return TracedNumber(float, as_elements(x, float).value) ** y
     if isinstance(exponent, int):
         return multiplied_out(+x, exponent, operator.mul) if exponent else 1
     message = "a compiled int cannot be raised to a negative int found at run time: use a float"
-    trace.require(exponent, "GE", 0, ValueError, message)
+    require_at_least(exponent, 0, message)
     power = as_elements(x, int).apply(mhlo.POWER, as_elements(y, int))
     approximate = as_elements(x, float).apply(mhlo.POWER, as_elements(y, float))
     check(_is_near(power, approximate), OverflowError, _OVERFLOW)
     return TracedNumber(int, power.value)
 
 
-def _on_floats(name: str, left: Any, right: Any, kind: type) -> Any:
+def _on_floats(name: str, left: Number, right: Number, kind: type) -> object:
     is_division = name in ("truediv", "floordiv", "mod")
     if name not in ("add", "sub", "mul", "truediv", "pow") and not (is_division and kind is float):
         return NotImplemented
@@ -186,22 +187,22 @@ def _float_power(x: Elements, y: Elements) -> Elements:
         is_bad = (y.real < 0) | y.imag.ne(0) if x.kind == "c" else (y < 0) & is_finite(y)
         message = "0.0 cannot be raised to a negative power"
         check(~(x.eq(0) & is_bad), ZeroDivisionError, message)
-    if x.kind == "f" and (exponent is None or exponent % 1):
+    if x.kind == "f" and (exponent is None or exponent.real % 1):
         is_complex = (x < 0) & is_finite(x) & (y.apply(mhlo.FLOOR) < y)
         message = "a compiled negative float has no fractional power: make it complex first"
         check(~is_complex, ValueError, message)
     # Unlike a square root, a power of -0.0 or of -inf is positive.
-    power: Elements = FORMULAS[np.power](abs(x) if x.kind == "f" and exponent == 0.5 else x, y)
-    has_overflowed = FORMULAS[np.isinf](power) & is_finite(x) & is_finite(y)
+    power = evaluate(np.power, abs(x) if x.kind == "f" and exponent == 0.5 else x, y)
+    has_overflowed = is_infinite(power) & is_finite(x) & is_finite(y)
     check(~has_overflowed, OverflowError, "Numerical result out of range")
     return power
 
 
-def _widest(x: Any, y: Any) -> type:
+def _widest(x: Number, y: Number) -> type:
     return max(python_type_of(x), python_type_of(y), key=NUMBER_TYPES.index)
 
 
-def arithmetic(name: str, x: Any, y: Any) -> Any:
+def arithmetic(name: str, x: Number, y: Number) -> object:
     """What the function of this name in `operator` gives for two Python numbers."""
     kind = _widest(x, y)
     if name == "divmod" and kind is not complex:
@@ -214,7 +215,7 @@ def arithmetic(name: str, x: Any, y: Any) -> Any:
     return on_ints(name, x, y) if kind in (bool, int) else _on_floats(name, x, y, kind)
 
 
-def comparison(direction: str, x: Any, y: Any) -> Any:
+def comparison(direction: str, x: Number, y: Number) -> object:
     """Compare a traced Python number with any other."""
     kind, relation = _widest(x, y), mhlo.DIRECTIONS[direction]
     if kind is complex and direction not in ("EQ", "NE"):
@@ -243,7 +244,7 @@ def comparison(direction: str, x: Any, y: Any) -> Any:
     return TracedNumber(bool, result.value)
 
 
-def _may_round(number: Any) -> bool:
+def _may_round(number: Number) -> bool:
     if python_type_of(number) is not int:
         return False
     size = as_size(number)
@@ -251,26 +252,26 @@ def _may_round(number: Any) -> bool:
 
 
 @method("__neg__", of=TracedNumber)
-def _negative(x: TracedNumber) -> Any:
+def _negative(x: TracedNumber) -> Number:
     if x.python_type in (bool, int):
         return on_ints("sub", 0, x)
     return TracedNumber(x.python_type, (-Elements(x.read())).value)
 
 
 @method("__pos__", of=TracedNumber)
-def _positive(x: TracedNumber) -> Any:
+def _positive(x: TracedNumber) -> Number:
     return to_int(x) if x.python_type is bool else x
 
 
 @method("__invert__", of=TracedNumber)
-def _invert(x: TracedNumber) -> Any:
+def _invert(x: TracedNumber) -> Number:
     if x.python_type not in (bool, int):
         raise TypeError(f"bad operand type for unary ~: '{x.python_type.__name__}'")
     return on_ints("sub", -1, x)
 
 
 @method("__abs__", of=TracedNumber)
-def _absolute(x: TracedNumber) -> Any:
+def _absolute(x: TracedNumber) -> Number:
     if x.python_type in (float, complex):
         return TracedNumber(float, abs(Elements(x.read())).value)
     size, number = as_size(x), as_elements(x, int)
@@ -278,8 +279,8 @@ def _absolute(x: TracedNumber) -> Any:
     return int_result(exact, lambda: (abs(number), number.ne(-(2**63))))
 
 
-def _round_to_digits(x: Any, digits: Any) -> Any:
-    """Unlike `np.round`, Python rounds the exact value: `round(2.675, 2)` is 2.67."""
+def _round_to_digits(x: TracedNumber, digits: Integer) -> object:
+    """`round`, which unlike `np.round` goes by the exact value: `round(2.675, 2)` is 2.67."""
     digits = operator.index(digits)
     if not 0 <= digits <= _LARGEST_EXACT_POWER_OF_TEN:
         return fall_back(round, (x, digits), {})
@@ -305,43 +306,40 @@ def _halves(x: Elements) -> tuple[Elements, Elements]:
 
 def _rounding(name: str, ufunc: np.ufunc) -> None:
     @method(f"__{name}__", of=Traced)
-    def rounded(x: Any, digits: Any = None) -> Any:
+    def rounded(x: Traced, digits: Integer | None = None) -> object:
         if x.python_type in (np.ndarray, list, tuple) or x.element.kind == "c":
             raise TypeError(f"type {x.python_type.__name__} doesn't define __{name}__ method")
+        if digits is not None and isinstance(x, TracedNumber):
+            return _round_to_digits(x, digits)
         if digits is not None:
-            is_python = isinstance(x, TracedNumber)
-            return _round_to_digits(x, digits) if is_python else x.round(digits)
+            return call(np.round, x, digits)
         if x.element.kind != "f":
             return to_int(x)
-        return to_int(TracedNumber(float, FORMULAS[ufunc](as_elements(x, float)).value))
+        return to_int(TracedNumber(float, evaluate(ufunc, as_elements(x, float)).value))
 
 
-for _name, _ufunc in {
-    "round": np.rint,
-    "floor": np.floor,
-    "ceil": np.ceil,
-    "trunc": np.trunc,
-}.items():
-    _rounding(_name, _ufunc)
+_rounding("round", np.rint)
+for _ufunc in (np.floor, np.ceil, np.trunc):
+    _rounding(_ufunc.__name__, _ufunc)
 
 
 @attribute("real", of=TracedNumber)
-def _real(x: TracedNumber) -> Any:
+def _real(x: TracedNumber) -> Number:
     is_complex = x.python_type is complex
     return TracedNumber(float, Elements(x.read()).real.value) if is_complex else _positive(x)
 
 
 @attribute("imag", of=TracedNumber)
-def _imag(x: TracedNumber) -> Any:
+def _imag(x: TracedNumber) -> Number:
     if x.python_type is complex:
         return TracedNumber(float, Elements(x.read()).imag.value)
-    return x.python_type().imag
+    return 0.0 if x.python_type is float else 0
 
 
 @method("conjugate", of=TracedNumber)
-def _conjugate(x: TracedNumber) -> Any:
+def _conjugate(x: TracedNumber) -> Number:
     if x.python_type is complex:
-        return TracedNumber(complex, FORMULAS[np.conjugate](Elements(x.read())).value)
+        return TracedNumber(complex, evaluate(np.conjugate, Elements(x.read())).value)
     return _positive(x)
 
 
@@ -353,14 +351,10 @@ def _is_integer(x: Traced) -> TracedNumber:
     return TracedNumber(bool, (is_finite(number) & number.apply(mhlo.FLOOR).eq(number)).value)
 
 
-def _magnitude(x: Traced) -> Elements:
-    as_size(x)
-    return abs(as_elements(x, int))
-
-
 @method("bit_length", of=TracedNumber)
 def _bit_length(x: TracedNumber) -> TracedNumber:
-    zeros = _magnitude(x).apply(mhlo.COUNT_LEADING_ZEROS)
+    as_size(x)
+    zeros = abs(as_elements(x, int)).apply(mhlo.COUNT_LEADING_ZEROS)
     return TracedNumber(int, (zeros.like(64) - zeros).value)
 
 
@@ -371,5 +365,5 @@ def _bit_count(x: Traced) -> TracedNumber:
 
 
 @method("__copy__", "__deepcopy__", of=TracedNumber)
-def _copy(x: TracedNumber, memo: Any = None) -> TracedNumber:
+def _copy(x: TracedNumber, memo: object = None) -> TracedNumber:
     return x

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ..arrays.values import Traced, TracedArray, TracedNumber, python_type_of
+from ..arrays.types import Number
+from ..arrays.values import Traced, TracedArray, TracedNumber, as_array, python_type_of
 from .formulas import COMPARISONS
 from .numbers import NUMBER_TYPES, arithmetic, comparison
 from .registry import fall_back, method
@@ -30,12 +29,16 @@ _BINARY: dict[str, np.ufunc] = {
 }
 _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 # `array ** exponent` is one of these ufuncs, for an exponent of exactly this type and value.
-_FAST_POWERS = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
+_FAST_POWERS: dict[object, np.ufunc] = {
+    (int, 2): np.square,
+    (int, -1): np.reciprocal,
+    (float, 0.5): np.sqrt,
+}
 # The kinds that `** 2` squares, which depend on NumPy's version.
 _SQUARED = "biufc" if (np.ones(1, bool) ** 2).dtype == np.int8 else "iufc"
 
 
-def _is_for_numpy(x: Traced, other: Any) -> bool:
+def _is_for_numpy(x: Traced, other: object) -> bool:
     """Whether NumPy would carry out an operator between these, and not leave it to `other`."""
     kind = python_type_of(other)
     if issubclass(kind, np.ndarray | np.generic):
@@ -45,37 +48,37 @@ def _is_for_numpy(x: Traced, other: Any) -> bool:
     )
 
 
-def _plain_number(other: Any) -> Any:
+def _plain_number(other: object) -> Number | None:
     """A Python number, without any subclass such as an IntEnum. None for anything else."""
     if isinstance(other, TracedNumber):
         return other
     return next((kind(other) for kind in NUMBER_TYPES if issubclass(type(other), kind)), None)
 
 
-def _apply(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
+def _apply(ufunc: np.ufunc, left: object, right: object, **options: object) -> object:
     if ufunc is np.power and python_type_of(left) is np.ndarray and type(right) in (int, float):
         fast = _FAST_POWERS.get((type(right), right))
-        if fast and left.dtype.kind in (_SQUARED if fast is np.square else "fc"):
+        if fast and as_array(left).dtype.kind in (_SQUARED if fast is np.square else "fc"):
             return call_ufunc(fast, left, **options)
     return call_ufunc(ufunc, left, right, **options)
 
 
 def _define_binary(name: str, ufunc: np.ufunc) -> None:
-    def binary(self: Traced, other: Any, order: int) -> Any:
+    def binary(self: Traced, other: object, order: int) -> object:
         if name == "mul" and self.python_type is not np.ndarray and type(other) in (list, tuple):
             return NotImplemented  # Python then repeats the sequence.
         if _is_for_numpy(self, other):
             return _apply(ufunc, *(self, other)[::order])
-        if (number := _plain_number(other)) is None:
+        if (number := _plain_number(other)) is None or not isinstance(self, TracedNumber):
             return NotImplemented
         return arithmetic(name, *(self, number)[::order])
 
-    def forward(self: Traced, other: Any, modulus: Any = None) -> Any:
+    def forward(self: Traced, other: object, modulus: object = None) -> object:
         if modulus is not None:
             return fall_back(pow, (self, other, modulus), {})
         return binary(self, other, 1)
 
-    def in_place(self: TracedArray, other: Any) -> Any:
+    def in_place(self: TracedArray, other: object) -> object:
         if self.is_scalar or not _is_for_numpy(self, other):
             return NotImplemented
         return _apply(ufunc, self, other, out=(self,))
@@ -88,14 +91,15 @@ def _define_binary(name: str, ufunc: np.ufunc) -> None:
 
 
 def _define_comparison(ufunc: np.ufunc, direction: str) -> None:
-    def compare(self: Any, other: Any) -> Any:
+    def compare(self: Traced, other: object) -> object:
         if _is_for_numpy(self, other):
             return call_ufunc(ufunc, self, other)
         is_unlike = other is None or type(other) is str
         if isinstance(self, TracedArray) and direction in ("EQ", "NE") and is_unlike:
             return call_ufunc(ufunc, self, np.nan)
-        number = _plain_number(other)
-        return NotImplemented if number is None else comparison(direction, self, number)
+        if (number := _plain_number(other)) is None or not isinstance(self, TracedNumber):
+            return NotImplemented
+        return comparison(direction, self, number)
 
     for kind in (TracedArray, TracedNumber):
         method(f"__{direction.lower()}__", of=kind)(compare)

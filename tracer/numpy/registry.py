@@ -2,28 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from ..arrays.values import TracedArray
 from ..errors import refusal
 
-Function: TypeAlias = Callable[..., Any]
+Function: TypeAlias = Callable[..., object]
+Lowering: TypeAlias = Callable[..., TracedArray]
 Implementation = TypeVar("Implementation", bound=Function)
 
-FUNCTIONS: dict[Function, Function] = {}
+# What an implementation returns depends on its key, which no type can say.
+FUNCTIONS: dict[Function, Callable[..., Any]] = {}
 UFUNC_METHODS: dict[str, Function] = {}
 _FALLBACKS: list[Function] = []
 
 
-def implements(*functions: Function) -> Callable[[Implementation], Implementation]:
-    """Register the traced form of NumPy functions. It takes the arguments that they do.
+class Unsupported(Exception):
+    """An implementation has no native form for its arguments. Its table gives `NotImplemented`."""
 
-    It may give `NotImplemented` for arguments that it has no lowering for.
+
+def _entry(implementation: Function, ignored: Sequence[str] = ()) -> Function:
+    def entry(*args: object, **kwargs: object) -> object:
+        if "device" in ignored and (device := kwargs.get("device")) not in (None, "cpu"):
+            message = f'Device not understood. Only "cpu" is allowed, but received: {device}'
+            raise ValueError(message)
+        try:
+            return implementation(*args, **{k: x for k, x in kwargs.items() if k not in ignored})
+        except Unsupported:
+            return NotImplemented
+
+    return entry
+
+
+def implements(
+    *functions: Function, method: str = "", ignoring: str = ""
+) -> Callable[[Implementation], Implementation]:
+    """Register the traced form of NumPy functions, and of the ndarray method that is the same.
+
+    It takes the arguments that they do, but for `like` and `device` if `ignoring` names them.
     """
 
     def register(implementation: Implementation) -> Implementation:
-        FUNCTIONS.update(dict.fromkeys(functions, implementation))
+        FUNCTIONS.update(dict.fromkeys(functions, _entry(implementation, ignoring.split())))
+        if method:
+            setattr(TracedArray, method, _entry(implementation))
         return implementation
 
     return register
@@ -33,7 +56,7 @@ def ufunc_method(name: str) -> Callable[[Implementation], Implementation]:
     """As `implements`, for a method of every ufunc. The ufunc is the first argument."""
 
     def register(implementation: Implementation) -> Implementation:
-        UFUNC_METHODS[name] = implementation
+        UFUNC_METHODS[name] = _entry(implementation)
         return implementation
 
     return register
@@ -55,7 +78,7 @@ def method(*names: str, of: type = TracedArray) -> Callable[[Implementation], Im
 
 
 def attribute(
-    name: str, of: type = TracedArray, setter: Function | None = None
+    name: str, of: type = TracedArray, setter: Callable[..., None] | None = None
 ) -> Callable[[Implementation], Implementation]:
     def register(getter: Implementation) -> Implementation:
         setattr(of, name, property(getter, setter))
@@ -64,13 +87,13 @@ def attribute(
     return register
 
 
-def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+def call(function: Function, /, *args: object, **kwargs: object) -> object:
     """Trace a call of a NumPy function."""
     result = FUNCTIONS[function](*args, **kwargs) if function in FUNCTIONS else NotImplemented
     return fall_back(function, args, kwargs) if result is NotImplemented else result
 
 
-def fall_back(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def fall_back(function: Function, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     if not _FALLBACKS:
         raise refusal(f"{function.__name__} cannot be compiled", "Call it outside the function.")
     return _FALLBACKS[-1](function, args, kwargs)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -15,17 +14,17 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.searches import SearchSorted
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Symbol, ceildiv, estimate, minimum
-from ...ir.types import BOOL, I64, U64, Tensor, dense_strides
-from ..arrays.arguments import NDArray, counted, iota, operand, operand_along
-from ..arrays.broadcasting import delivered, elementwise, filled, read_as
-from ..arrays.elements import Elements
+from ...ir.types import I64, U64, Tensor, dense_strides
+from ..arrays.arguments import counted, iota, operand_along, require_at_least
+from ..arrays.broadcasting import delivered, filled, read_as, select
+from ..arrays.elements import Elements, reduce_values
 from ..arrays.layouts import result_order
-from ..arrays.promotion import as_operand, cast_operand, result_dtype
-from ..arrays.scatter_gather import compressed, gather, scatter, true_positions
+from ..arrays.scatter_gather import bin_totals, compressed, gather, scatter, true_positions
+from ..arrays.types import Axes, Operand, Out
 from ..arrays.values import (
     TracedArray,
     as_array,
-    compilable,
+    as_int,
     copy_of,
     new_array,
     new_result,
@@ -33,8 +32,9 @@ from ..arrays.values import (
 )
 from ..context import current_trace
 from .indexing import nonzero, take
-from .registry import call, fall_back, implements, method
-from .ufuncs import UNSET, arranged, better, check_all, extreme, reduce_values, reduced_axes
+from .manipulation.joining import stack
+from .registry import Unsupported, fall_back, implements
+from .ufuncs import arranged, better, check_all, extreme, is_nan, nan_replaced, reduced_axes
 
 # Rows this short are sorted before a call to NumPy would have begun.
 LONGEST_NATIVE_SORT = 16
@@ -54,14 +54,14 @@ def _comes_before(left: Value, right: Value) -> list[Value]:
 
 
 @implements(np.sort)
-def sort(a: Any, axis: Any = -1, *options: Any, **keywords: Any) -> NDArray:
+def sort(a: Operand, axis: int | None = -1, *options: object, **keywords: object) -> TracedArray:
     if axis is not None:
-        normalize_axis_index(axis, operand(a).ndim)
+        normalize_axis_index(axis, as_array(a).ndim)
     array, axis = operand_along(a, axis)
     length, order = array.sizes[axis], array.memory_order
     is_short = isinstance(length, int) and length <= LONGEST_NATIVE_SORT
     if options or keywords or not is_short or array.element.kind == "c":
-        result: NDArray = copy_of(array, order)
+        result = copy_of(array, order)
         result.sort(axis, *options, **keywords)
         return result
     build, values = current_trace().build, array.transposed(order).read()
@@ -72,7 +72,7 @@ def sort(a: Any, axis: Any = -1, *options: Any, **keywords: Any) -> NDArray:
 def _keep_better(
     direction: str, x: Elements, i: Elements, y: Elements, j: Elements
 ) -> list[Elements]:
-    """NaN is best, and the earlier index breaks a tie, so the arguments' order does not matter."""
+    """The better value and its index. NaN wins, and then the earlier, in either order."""
     is_better, is_tied = x.compare(direction, y), x.eq(y)
     if x.kind in "fc":
         is_better = is_better | (x.is_nan() & ~y.is_nan())
@@ -82,13 +82,13 @@ def _keep_better(
 
 
 def _search(name: str, values: Value, positions: Value, axes: Sequence[int]) -> Value:
-    neutrals = [extreme(values.element, name == "argmax"), 2**63 - 1]
+    identities = [extreme(values.element, name == "argmax"), 2**63 - 1]
     keep = functools.partial(_keep_better, _DIRECTIONS[name])
-    return reduce_values([values, positions], neutrals, axes, keep)[1]
+    return reduce_values([values, positions], identities, axes, keep)[1]
 
 
 def _search_in_blocks(name: str, values: Value) -> Value:
-    """Finding a block's best is quicker than finding where it is, so only one is searched."""
+    """Find each block's best value, which is quicker than its index, and search only one."""
     build, (length,) = current_trace().build, values.shape
     size, count = minimum(length, SEARCH_BLOCK), ceildiv(length, SEARCH_BLOCK)
 
@@ -106,25 +106,27 @@ def _search_in_blocks(name: str, values: Value) -> Value:
         index_vector_dim=1,
         slice_sizes=(size,),
     )
-    neutral, direction = extreme(values.element, name == "argmax"), _DIRECTIONS[name]
-    (bests,) = reduce_values([build(blocks)], [neutral], [1], lambda *xs: [better(direction, *xs)])
+    identity, direction = extreme(values.element, name == "argmax"), _DIRECTIONS[name]
+    (bests,) = reduce_values([build(blocks)], [identity], [1], lambda *xs: [better(direction, *xs)])
     last = Elements(tensor.size_value(build, length - size))
     start = (search(bests) * SEARCH_BLOCK).apply(mhlo.MINIMUM, last)
     return (start + search(build(mhlo.DynamicSlice(values, (start.value,), (size,))))).value
 
 
-def _position_of_best(name: str, a: Any, axis: Any, out: Any, keepdims: Any) -> TracedArray:
+def _position_of_best(
+    name: str, a: Operand, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+) -> TracedArray:
     array, trace = as_array(a), current_trace()
-    shape, rank = array.sizes, len(array.sizes)
-    axes = reduced_axes(array, None if axis is None else operator.index(axis))
+    shape, rank = array.sizes, array.ndim
+    axes = reduced_axes(array, None if axis is None else as_int(axis))
     for size in permute(shape, axes):
-        trace.require(size, "GE", 1, ValueError, f"attempt to get {name} of an empty sequence")
+        require_at_least(size, 1, f"attempt to get {name} of an empty sequence")
     if not rank:
         return delivered(new_result(trace.build(mhlo.constant(0, I64))), out)
     order = result_order([array], rank)
     values = read_as(array, shape, order, array.element)
 
-    def offsets(axis: int, stride: Any) -> Elements:
+    def offsets(axis: int, stride: Size) -> Elements:
         counts = Elements(trace.build(mhlo.Iota(values.shape, I64, order.index(axis))))
         step = new_array(tensor.size_value(trace.build, stride))
         return counts if stride == 1 else counts * Elements(read_as(step, shape, order, I64))
@@ -137,123 +139,98 @@ def _position_of_best(name: str, a: Any, axis: Any, out: Any, keepdims: Any) -> 
         best = _search_in_blocks(name, values)
     else:
         best = _search(name, values, positions.value, [order.index(axis) for axis in axes])
-    result = arranged(best, order, axes, keepdims is not UNSET and keepdims)
-    in_rows = tuple(range(len(result.sizes)))
+    result = arranged(best, order, axes, keepdims)
+    in_rows = tuple(range(result.ndim))
     return delivered(result if result.memory_order == in_rows else copy_of(result, in_rows), out)
 
 
-@implements(np.argmax)
-@method("argmax")
-def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> TracedArray:
-    return _position_of_best("argmax", a, axis, out, keepdims)
+def _skipping_nans(
+    name: str, a: Operand, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+) -> TracedArray:
+    a, worst = as_array(a), -np.inf if name == "argmax" else np.inf
+    if a.dtype.kind in "fc":
+        check_all((~is_nan(a)).any(axis), ValueError, "All-NaN slice encountered")
+    return _position_of_best(name, nan_replaced(a, worst), axis, out, keepdims=keepdims)
 
 
-@implements(np.argmin)
-@method("argmin")
-def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> TracedArray:
-    return _position_of_best("argmin", a, axis, out, keepdims)
-
-
-def nan_replaced(a: Any, replacement: float) -> Any:
-    a = as_array(a)
-    return np.where(np.isnan(a), replacement, a) if a.dtype.kind in "fc" else a
-
-
-def _skipping_nans(position: Callable[..., Any], worst: float) -> Callable[..., Any]:
-    def search(a: Any, axis: Any = None, out: Any = None, **options: Any) -> Any:
-        a = as_array(a)
-        if a.dtype.kind in "fc":
-            check_all((~np.isnan(a)).any(axis), ValueError, "All-NaN slice encountered")
-        return position(nan_replaced(a, worst), axis, out, **options)
-
-    return search
-
-
-implements(np.nanargmax)(_skipping_nans(argmax, -np.inf))
-implements(np.nanargmin)(_skipping_nans(argmin, np.inf))
+for _name in _DIRECTIONS:
+    implements(getattr(np, _name), method=_name)(functools.partial(_position_of_best, _name))
+    implements(getattr(np, f"nan{_name}"))(functools.partial(_skipping_nans, _name))
 
 
 @implements(np.where)
-def where(condition: Any, /, *choices: Any) -> Any:
-    if not choices:
-        return call(np.nonzero, as_array(condition))
-    if len(choices) != 2:
+def where(condition: Operand, /, *choices: Operand) -> TracedArray | tuple[TracedArray, ...]:
+    if len(choices) not in (0, 2):
         raise ValueError("either both or neither of x and y should be given")
-    choices = tuple(map(as_operand, choices))
-    dtype = result_dtype(*choices)
-    # Here NumPy wraps a Python int that does not fit.
-    arrays = [as_array(x) if dtype.kind in "iu" else cast_operand(x, dtype) for x in choices]
-    element = compilable(dtype)
-    return elementwise(Elements.select, [as_array(condition), *arrays], [BOOL, element, element])
+    return select(condition, *choices) if choices else nonzero(condition)
 
 
 @implements(np.extract)
-def extract(condition: Any, arr: Any) -> NDArray:
-    return take(arr, true_positions(operand(condition)))
+def extract(condition: Operand, arr: Operand) -> TracedArray:
+    return take(arr, true_positions(as_array(condition)))
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Any) -> NDArray:
-    return true_positions(operand(a))
+def flatnonzero(a: Operand) -> TracedArray:
+    return true_positions(as_array(a))
 
 
 @implements(np.argwhere)
-def argwhere(a: Any) -> NDArray:
-    array = operand(a)
-    return np.stack(nonzero(array)).T if array.ndim else argwhere(array[None])[:, :0]
+def argwhere(a: Operand) -> TracedArray:
+    array = as_array(a)
+    return stack(nonzero(array)).transposed((1, 0)) if array.ndim else argwhere(array[None])[:, :0]
 
 
 @implements(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> NDArray:
-    return operand(a).astype(bool).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
+def count_nonzero(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> TracedArray:
+    return as_array(a).astype(bool).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
 
 
 @implements(np.searchsorted)
-def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> NDArray:
-    table, keys = operand(a), operand(v)
+def searchsorted(a: Operand, v: Operand, side: str = "left", sorter: object = None) -> TracedArray:
+    table, keys = as_array(a), as_array(v)
     if table.ndim != 1:
         raise ValueError("the array to search must be one-dimensional")
     if side not in ("left", "right"):
         raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
     dtype = np.result_type(table.dtype, keys.dtype)
     if sorter is not None or dtype.kind == "c":
-        return NotImplemented
+        raise Unsupported
     if table.sizes == (0,):
         return filled(keys.sizes, 0, np.intp)[()]
     op = SearchSorted(table.astype(dtype).read(), keys.astype(dtype).read(), side == "right")
     return new_result(current_trace().build(op))
 
 
-def _by_counting(flat: NDArray, least: NDArray, length: Size) -> list[NDArray]:
+def _by_counting(flat: TracedArray, least: TracedArray, length: Size) -> list[TracedArray]:
     """The values, first indices, inverse and counts. Those that go unused are not computed."""
     entry = flat.astype(np.int64) - least
-    counts, firsts = filled((length,), 0, np.intp), filled((length,), 0, np.intp)
-    scatter(counts, [entry], operand(1), np.add)
+    counts, firsts = bin_totals(entry, length), filled((length,), 0, np.intp)
     scatter(firsts, [entry[::-1]], iota(flat.sizes[0])[::-1])
     is_present = counts > 0
     return [
         (true_positions(is_present) + least).astype(flat.dtype),
         compressed(firsts, is_present),
-        gather(np.cumsum(is_present) - 1, [entry]),
+        gather(is_present.cumsum() - 1, [entry]),
         compressed(counts, is_present),
     ]
 
 
 @implements(np.unique)
 def unique(
-    ar: Any,
+    ar: Operand,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
-    axis: Any = None,
-    **options: Any,
-) -> Any:
+    axis: Axes = None,
+    **options: object,
+) -> TracedArray | tuple[TracedArray, ...]:
     if not isinstance(ar, TracedArray) or ar.element.kind not in "iu" or ar.element is U64:
-        return NotImplemented
+        raise Unsupported
     if axis is not None or options or not ar.sizes:
-        return NotImplemented
-    trace, flat = current_trace(), operand(ar).ravel()
-    (size,), limits = flat.sizes, np.iinfo(flat.dtype)
+        raise Unsupported
+    trace, flat = current_trace(), as_array(ar).ravel()
+    (size,), limits = flat.sizes, np.iinfo(flat.element.dtype)
     flags = (return_index, return_inverse, return_counts)
     wanted = [0, *(k for k, flag in enumerate(flags, 1) if flag)]
     least = flat.min(initial=limits.max).astype(np.int64)
@@ -263,7 +240,7 @@ def unique(
     def shapes(distinct: Size) -> list[tuple[Size]]:
         return [(size if k == 2 else distinct,) for k in wanted]
 
-    def yielded(results: Any) -> list[Value]:
+    def yielded(results: Sequence[TracedArray]) -> list[Value]:
         pairs = zip(results, shapes(results[0].sizes[0]), strict=True)
         return [trace.reshaped_as(result.read(), shape) for result, shape in pairs]
 
@@ -273,16 +250,16 @@ def unique(
 
     def sort() -> list[Value]:
         results = fall_back(np.unique, (flat, *flags), {})
-        return yielded(results if any(flags) else [results])
+        return yielded(list(map(as_array, results if isinstance(results, tuple) else [results])))
 
-    is_dense = span < operand(python_int(longest)).astype(np.uint64)
+    is_dense = span < as_array(python_int(longest)).astype(np.uint64)
     branches = trace.build.region((), count), trace.build.region((), sort)
     distinct = Symbol("n", 0, size, min(estimate(size), _TINY_TABLE))
     pairs = zip(shapes(distinct), wanted, strict=True)
     types = tuple(Tensor(shape, I64 if k else flat.element) for shape, k in pairs)
     values = trace.build.emit(mhlo.If(is_dense.read(), branches, types))
     results = [
-        operand(new_array(value)).reshape(operand(ar).shape) if k == 2 else new_array(value)
+        new_array(value).reshape(ar.shape) if k == 2 else new_array(value)
         for k, value in zip(wanted, values, strict=True)
     ]
     return tuple(results) if any(flags) else results[0]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,12 @@ from ...ir.dialects import mhlo
 from ...ir.layouts import permute
 from ...ir.sizes import product
 from ...ir.targets import find_ufunc
-from ..arrays.broadcasting import assign, broadcast_shape, read_as
+from ..arrays.broadcasting import broadcast_shape, read_as, stored, writable
 from ..arrays.layouts import result_order
-from ..arrays.values import Traced, as_array, compilable, new_result
+from ..arrays.promotion import is_weak
+from ..arrays.values import TracedArray, as_array, compilable, new_result, python_type_of
 from ..context import current_trace
+from .ufuncs import dtype_of
 
 
 def is_special(function: object) -> bool:
@@ -27,21 +28,20 @@ def is_special(function: object) -> bool:
     )
 
 
-def call_special(ufunc: np.ufunc, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """None for a call with options other than `out`."""
-    inputs, outs = args[: ufunc.nin], kwargs.get("out") if "out" in kwargs else args[ufunc.nin :]
-    outs = tuple(outs) if isinstance(outs, tuple | list) else (outs,)
-    outs += (None,) * (ufunc.nout - len(outs))
+def call_special(
+    ufunc: np.ufunc, args: Sequence[object], kwargs: Mapping[str, object]
+) -> TracedArray | tuple[TracedArray, ...] | None:
+    """Trace a call of one. This gives None if it has options other than `out`."""
+    inputs, out = args[: ufunc.nin], kwargs.get("out", args[ufunc.nin :])
     if set(kwargs) - {"out"} or len(inputs) < ufunc.nin:
         return None
+    listed = out if isinstance(out, tuple | list) else [out]
+    outs = [None if each is None else writable(each) for each in listed]
+    outs += [None] * (ufunc.nout - len(outs))
     build, arrays = current_trace().build, list(map(as_array, inputs))
-    kinds = (each.python_type if isinstance(each, Traced) else type(each) for each in inputs)
-    given = [
-        kind if kind in (int, float, complex) else array.element.dtype
-        for kind, array in zip(kinds, arrays, strict=True)
-    ]
-    wanted = [None if out is None else out.dtype for out in outs]
-    elements = list(map(compilable, ufunc.resolve_dtypes((*given, *wanted))))
+    pairs = zip(inputs, arrays, strict=True)
+    given = [python_type_of(x) if is_weak(x) else array.dtype for x, array in pairs]
+    elements = list(map(compilable, ufunc.resolve_dtypes((*given, *map(dtype_of, outs)))))
     shape = broadcast_shape([array.sizes for array in arrays])
     order = result_order(arrays, len(shape))
     flat = (product(shape),)
@@ -54,8 +54,5 @@ def call_special(ufunc: np.ufunc, args: Sequence[Any], kwargs: Mapping[str, Any]
         new_result(build(mhlo.Reshape(value, permute(shape, order))), order)
         for value in mhlo.apply_ufunc(build, f"special.{ufunc.__name__}", values, flat, outputs)
     ]
-    for position, out in enumerate(outs):
-        if out is not None:
-            assign(out, results[position])
-            results[position] = out
+    results = list(map(stored, results, outs))
     return tuple(results) if ufunc.nout > 1 else results[0]

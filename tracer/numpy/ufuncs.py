@@ -3,39 +3,41 @@
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.core import Value
-from ...ir.dialects import mhlo, tensor
+from ...ir.dialects import mhlo
 from ...ir.dialects.searches import ReduceSegments
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import Sizes
-from ...ir.types import Element, Tensor
-from ..arrays.arguments import NDArray, integers, known, operand
+from ...ir.types import Element
+from ..arrays.arguments import axes_of, integers, known, require_at_least
 from ..arrays.broadcasting import (
     as_mask,
     assign,
     broadcast_shape,
     delivered,
     filled,
+    output,
     read_as,
+    read_mask,
     require_broadcast,
-    writable,
+    select,
 )
-from ..arrays.elements import Elements
+from ..arrays.elements import Elements, reduce_values
 from ..arrays.indexing import selection_of
-from ..arrays.layouts import laid_out, reduced_order, result_order
+from ..arrays.layouts import laid_out, moveaxis, reduced_order, result_order
 from ..arrays.promotion import as_operand, cast_operand, is_weak
 from ..arrays.scatter_gather import combiner, scatter
+from ..arrays.types import UNSET, Axes, Casting, DType, DTypeLike, Key, Operand, Out, Scalar, Unset
 from ..arrays.values import (
     Traced,
     TracedArray,
     as_array,
+    as_int,
     as_size,
     compilable,
     new_array,
@@ -44,17 +46,8 @@ from ..arrays.values import (
     python_type_of,
 )
 from ..context import current_trace
-from .formulas import COMPARISONS, FORMULAS
-from .registry import UFUNC_METHODS, call, fall_back, method, ufunc_method
-
-UNSET: Any = np._NoValue
-
-# The ufuncs whose terms may be regrouped, and whose formulas need no loop.
-_REORDERABLE = {
-    *(np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.hypot),
-    *(np.logaddexp, np.logaddexp2, np.bitwise_and, np.bitwise_or, np.bitwise_xor),
-    *(np.logical_and, np.logical_or, np.logical_xor),
-}
+from .formulas import COMPARISONS, FORMULAS, evaluate
+from .registry import UFUNC_METHODS, Lowering, Unsupported, call, fall_back, method, ufunc_method
 
 # These give the same result, but for rounding, however their terms are grouped.
 _ASSOCIATIVE = (
@@ -62,12 +55,16 @@ _ASSOCIATIVE = (
     *(np.logical_and, np.logical_or, np.logical_xor),
     *(np.bitwise_and, np.bitwise_or, np.bitwise_xor),
 )
+# `reduce` may reorder the terms of these.
+_REORDERABLE = (*_ASSOCIATIVE, np.logaddexp, np.logaddexp2, np.hypot)
 # These need no check and no loop for an element, so they can be the region of an op.
-_COMBINERS = (*_ASSOCIATIVE, np.subtract, np.divide, np.logaddexp, np.logaddexp2, np.hypot)
+_COMBINERS = (*_REORDERABLE, np.subtract, np.divide)
 
 
 @method("__array_ufunc__", of=Traced)
-def _array_ufunc(self: Traced, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+def _array_ufunc(
+    self: Traced, ufunc: np.ufunc, how: str, *inputs: object, **options: object
+) -> object:
     if how == "__call__":
         return call_ufunc(ufunc, *inputs, **options)
     if how in UFUNC_METHODS:
@@ -77,30 +74,41 @@ def _array_ufunc(self: Traced, ufunc: np.ufunc, how: str, *inputs: Any, **option
     return fall_back(getattr(ufunc, how), inputs, options)
 
 
-def call_ufunc(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
+def call_ufunc(ufunc: np.ufunc, *inputs: object, **options: object) -> object:
     if ufunc in FORMULAS:
-        return _call_elementwise(ufunc, [as_operand(each) for each in inputs], **options)
+        return UFUNC_METHODS["__call__"](ufunc, *inputs, **options)
     return call(ufunc, *inputs, **options)
 
 
+def apply(ufunc: np.ufunc, *inputs: Operand, **options: object) -> TracedArray:
+    """Call an elementwise ufunc that has one result."""
+    result = call_ufunc(ufunc, *inputs, **options)
+    assert isinstance(result, TracedArray)
+    return result
+
+
+@ufunc_method("__call__")
 def _call_elementwise(
     ufunc: np.ufunc,
-    operands: list[Any],
-    out: Any = None,
-    where: Any = True,
-    dtype: Any = None,
-    signature: Any = None,
-    casting: Any = "same_kind",
+    *inputs: Operand,
+    out: Out = None,
+    where: Operand = True,
+    dtype: DTypeLike = None,
+    signature: tuple[DType | None, ...] | None = None,
+    casting: Casting = "same_kind",
     order: str | None = "K",
     subok: bool = True,
-) -> Any:
-    given = out if isinstance(out, tuple) else (None if out is ... else out,) * ufunc.nout
-    outs = [None if each is None else writable(each) for each in given]
+) -> TracedArray | tuple[TracedArray, ...]:
+    operands = list(map(as_operand, inputs))
+    outs = list(map(output, out if isinstance(out, tuple) else [out] * ufunc.nout))
     if ufunc in COMPARISONS:
-        operands = _comparable(*operands)
+        operands = list(map(_comparable, operands, operands[::-1]))
     if dtype is not None:
         signature = (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout
-    dtypes = _loop_dtypes(ufunc, operands, outs, signature, casting)
+    kinds = [x.dtype if isinstance(x, TracedArray) else python_type_of(x) for x in operands]
+    if signature is None and all(map(is_weak, operands)):
+        kinds = list(map(np.dtype, kinds))
+    dtypes = loop_dtypes(ufunc, (*kinds, *map(dtype_of, outs)), signature, casting)
     arrays = list(map(cast_operand, operands, dtypes))
     masks = [] if where is True else [as_mask(where)]
     targets = [each for each in outs if each is not None]
@@ -115,11 +123,11 @@ def _call_elementwise(
     axes = laid_out(order, arrays, len(shape)) or result_order(targets or arrays, len(shape))
     values = [read_as(x, shape, axes, compilable(t)) for x, t in zip(arrays, dtypes, strict=False)]
     computed = FORMULAS[ufunc](*map(Elements, values))
-    parts = computed if ufunc.nout > 1 else [computed]
+    parts = computed if isinstance(computed, tuple) else [computed]
     results = []
     for part, result_dtype, target in zip(parts, dtypes[ufunc.nin :], outs, strict=True):
         part = part.to(compilable(result_dtype))
-        value = FORMULAS[np.positive](part).value if part.value in values else part.value
+        value = part.apply(mhlo.COPY).value if part.value in values else part.value
         if target is None:
             results.append((new_array if out is ... else new_result)(value, axes))
         else:
@@ -128,28 +136,26 @@ def _call_elementwise(
     return tuple(results) if ufunc.nout > 1 else results[0]
 
 
-def _loop_dtypes(
+def dtype_of(out: TracedArray | None) -> DType | None:
+    return None if out is None else out.dtype
+
+
+def loop_dtypes(
     ufunc: np.ufunc,
-    operands: Sequence[Any],
-    outs: Sequence[TracedArray | None],
-    signature: Any,
-    casting: Any,
-) -> tuple[np.dtype[Any], ...]:
-    kinds = [python_type_of(x) if is_weak(x) else x.element.dtype for x in operands]
-    if signature is None and all(map(is_weak, operands)):
-        kinds = list(map(np.dtype, kinds))
-    wanted = [None if each is None else each.element.dtype for each in outs]
-    fixed = {} if signature is None else {"signature": signature}
-    return ufunc.resolve_dtypes((*kinds, *wanted), casting=casting, **fixed)
+    given: tuple[DType | type | None, ...],
+    signature: tuple[DType | None, ...] | None,
+    casting: Casting,
+    reduction: bool = False,
+) -> tuple[DType, ...]:
+    """The dtypes of the inner loop that NumPy would run."""
+    resolve = functools.partial(ufunc.resolve_dtypes, casting=casting, reduction=reduction)
+    return resolve(given) if signature is None else resolve(given, signature=signature)
 
 
-def _comparable(left: Any, right: Any) -> list[Any]:
-    """Integers compare exactly with a Python int, even one that their type cannot hold."""
-    return [_comparable_int(left, right), _comparable_int(right, left)]
-
-
-def _comparable_int(number: Any, other: Any) -> Any:
-    if python_type_of(number) is not int or is_weak(other) or other.element.kind not in "iu":
+def _comparable(number: Scalar, other: Scalar) -> Scalar:
+    """A Python int in a form that compares exactly, even if the other's type cannot hold it."""
+    is_int = python_type_of(number) is int
+    if not (is_int and isinstance(other, TracedArray) and other.element.kind in "iu"):
         return number
     limits, size, facts = np.iinfo(other.element.dtype), as_size(number), current_trace().facts
     if isinstance(size, int):
@@ -159,11 +165,11 @@ def _comparable_int(number: Any, other: Any) -> Any:
     return number if fits else as_array(number)
 
 
-def _check_exponents(exponents: TracedArray, masks: list[Any], shape: Sizes) -> None:
+def _check_exponents(exponents: TracedArray, masks: list[TracedArray], shape: Sizes) -> None:
     trace, known = current_trace(), Elements(exponents.read()).known
-    if exponents.element.kind != "i" or (known is not None and known >= 0):
+    if exponents.element.kind != "i" or (known is not None and known.real >= 0):
         return
-    allowed = call_ufunc(np.greater_equal, exponents, 0)
+    allowed = exponents >= 0
     for mask in masks:
         allowed = allowed | ~mask
     for size in shape:
@@ -173,61 +179,46 @@ def _check_exponents(exponents: TracedArray, masks: list[Any], shape: Sizes) -> 
 
 
 @ufunc_method("outer")
-def _outer(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
-    first: Any = as_array(left)
-    second = as_array(right)
-    return call_ufunc(ufunc, first[(..., *[None] * len(second.sizes))], second, **options)
+def _outer(ufunc: np.ufunc, left: Operand, right: Operand, **options: object) -> object:
+    first, second = as_array(left), as_array(right)
+    return call_ufunc(ufunc, first[(..., *[None] * second.ndim)], second, **options)
 
 
-def reduced_axes(array: TracedArray, axis: Any) -> tuple[int, ...]:
-    rank = len(array.sizes)
-    if axis is None:
-        return tuple(range(rank))
-    if not rank and not isinstance(axis, tuple) and operator.index(axis) in (0, -1):
-        return ()
-    return normalize_axis_tuple(axis if isinstance(axis, tuple) else operator.index(axis), rank)
+def reduced_axes(array: TracedArray, axis: Axes) -> tuple[int, ...]:
+    if axis is None or isinstance(axis, tuple):
+        return axes_of(array, axis)
+    return () if not array.ndim and as_int(axis) in (0, -1) else axes_of(array, as_int(axis))
 
 
-def extreme(element: Element, is_least: bool) -> Any:
+def extreme(element: Element, is_least: bool) -> complex:
+    """The least or the greatest value of a type."""
     if element.kind in "iu":
-        return getattr(np.iinfo(element.dtype), "min" if is_least else "max")
+        return np.iinfo(element.dtype).min if is_least else np.iinfo(element.dtype).max
     infinity = -np.inf if is_least else np.inf
     return {"b": not is_least, "f": infinity, "c": complex(infinity, infinity)}[element.kind]
 
 
-def _neutral(ufunc: np.ufunc, element: Element) -> Any:
+def _identity(ufunc: np.ufunc, element: Element) -> complex:
     """A term that changes no result, which even `maximum` has."""
     if ufunc.identity is not None:
-        return np.array(ufunc.identity).astype(element.dtype)[()]
+        identity: complex = np.array(ufunc.identity).astype(element.dtype).item()
+        return identity
     if ufunc in (np.fmax, np.fmin) and element.kind in "fc":
         return np.nan
     return extreme(element, ufunc in (np.maximum, np.fmax))
 
 
-def reduce_values(
-    terms: Sequence[Value],
-    neutrals: Sequence[Any],
-    dimensions: Sequence[int],
-    combine: Callable[..., Sequence[Elements]],
-) -> Sequence[Value]:
-    build, elements = current_trace().build, [each.element for each in terms]
-    inits = tuple(map(build, map(mhlo.constant, neutrals, elements)))
-    body = build.region(
-        [Tensor((), element) for element in elements] * 2,
-        lambda *values: [each.value for each in combine(*map(Elements, values))],
-    )
-    return build.emit(mhlo.Reduce(tuple(terms), inits, tuple(sorted(dimensions)), body))
-
-
 def better(direction: str, best: Elements, x: Elements) -> Elements:
-    """NaN is best. NumPy does not say which of two zeros wins, which saves half the work."""
+    """The greater or the less of two, or a NaN. Either zero may win, which halves the work."""
     chosen = x.compare(direction, best).select(x, best)
     return x.is_nan().select(x, chosen) if x.kind == "f" else chosen
 
 
-def arranged(value: Value, order: Sequence[int], axes: Sequence[int], keepdims: Any) -> Any:
+def arranged(
+    value: Value, order: Sequence[int], axes: Sequence[int], keepdims: bool | Unset
+) -> TracedArray:
     """The result of reducing some axes of an array that was read in `order`."""
-    if keepdims and axes:
+    if keepdims is not UNSET and keepdims and axes:
         kept = iter(value.shape)
         shape = tuple(1 if axis in axes else next(kept) for axis in order)
         return new_array(current_trace().build(mhlo.Reshape(value, shape)), order)
@@ -237,98 +228,99 @@ def arranged(value: Value, order: Sequence[int], axes: Sequence[int], keepdims: 
 @ufunc_method("reduce")
 def reduce(
     ufunc: np.ufunc,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = UNSET,
-    where: Any = True,
-) -> Any:
+    array: Operand,
+    axis: Axes = 0,
+    dtype: DTypeLike = None,
+    out: Out = None,
+    keepdims: bool = False,
+    initial: Operand | Unset | None = UNSET,
+    where: Operand = True,
+) -> TracedArray:
     if ufunc not in _REORDERABLE:
-        return NotImplemented
-    a, out = as_array(array), out[0] if isinstance(out, tuple) else out
-    axes, order = reduced_axes(a, axis), reduced_order([a], len(a.sizes))
-    element = _accumulated(ufunc, a, dtype, out)
-    has_initial = initial is not UNSET and initial is not None
-    if not has_initial and (ufunc.identity is None or initial is None):
+        raise Unsupported
+    a = as_array(array)
+    axes, order = reduced_axes(a, axis), reduced_order([a], a.ndim)
+    given = dtype_of(output(out)), a.dtype, None
+    signature = None if dtype is None else (np.dtype(dtype), None, None)
+    element = compilable(loop_dtypes(ufunc, given, signature, "unsafe", reduction=True)[0])
+    if initial is None or (initial is UNSET and ufunc.identity is None):
         _require_terms(ufunc, permute(a.sizes, axes), where)
     terms = Elements(read_as(a, a.sizes, order, element)).widened()
-    neutral, combine = _neutral(ufunc, terms.element), FORMULAS[ufunc]
-    if where is not True and where is not UNSET:
-        mask = as_mask(where)
-        require_broadcast(mask.sizes, a.sizes)
-        terms = Elements(read_as(mask, a.sizes, order, mask.element)).select(terms, neutral)
+    identity, combine = _identity(ufunc, terms.element), functools.partial(evaluate, ufunc)
+    if is_masked(where):
+        terms = read_mask(where, a.sizes, order).select(terms, identity)
     if axes:
         dimensions = [order.index(axis) for axis in axes]
         if terms.kind == "f" and ufunc in (np.maximum, np.minimum):
             combine = functools.partial(better, "GT" if ufunc is np.maximum else "LT")
-        (value,) = reduce_values([terms.value], [neutral], dimensions, lambda *xs: [combine(*xs)])
+        (value,) = reduce_values([terms.value], [identity], dimensions, lambda *xs: [combine(*xs)])
         total = Elements(value)
     else:
-        total = combine(terms.like(neutral), terms)
-    if has_initial:
-        start = new_array(current_trace().build(tensor.Empty((), element)))
-        assign(start, initial)
-        shape = total.value.shape
+        total = combine(terms.like(identity), terms)
+    if initial is not None and not isinstance(initial, Unset):
+        start, shape = filled((), initial, element.dtype), total.value.shape
         total = combine(Elements(read_as(start, shape, range(len(shape)), total.element)), total)
-    keepdims = keepdims is not UNSET and keepdims
     return delivered(arranged(total.to(element).value, order, axes, keepdims), out)
 
 
-def _accumulated(ufunc: np.ufunc, a: TracedArray, dtype: Any, out: Any) -> Element:
-    wanted = None if out is None or out is ... else writable(out).element.dtype
-    fixed: Any = {} if dtype is None else {"signature": (np.dtype(dtype), None, None)}
-    given = (wanted, a.element.dtype, None)
-    return compilable(ufunc.resolve_dtypes(given, casting="unsafe", reduction=True, **fixed)[0])
+def is_masked(where: object) -> bool:
+    return where is not True and where is not UNSET
 
 
-def _require_terms(ufunc: np.ufunc, sizes: Sizes, where: Any) -> None:
+def _require_terms(ufunc: np.ufunc, sizes: Sizes, where: Operand) -> None:
     name = ufunc.__name__
-    if where is not True and where is not UNSET:
+    if is_masked(where):
         raise ValueError(
             f"reduction operation '{name}' does not have an identity, "
             "so to use a where mask one has to specify 'initial'"
         )
     message = f"zero-size array to reduction operation {name} which has no identity"
     for size in sizes:
-        current_trace().require(size, "GE", 1, ValueError, message)
+        require_at_least(size, 1, message)
 
 
-def check_all(condition: Any, error: type[Exception], message: str) -> None:
+def check_all(condition: TracedArray, error: type[Exception], message: str) -> None:
     """Stage an error for when any element of a bool array is false."""
     holds = reduce(np.logical_and, condition, None) if condition.sizes else condition
     current_trace().check(holds.read(), error, message)
 
 
-def untyped_reduction(ufunc: np.ufunc, dtype: Any = None) -> Callable[..., Any]:
-    def reduction(a: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
-        return reduce(ufunc, a, axis, options.pop("dtype", dtype), *args, **options)
+def is_nan(a: TracedArray) -> TracedArray:
+    return apply(np.isnan, a)
 
-    return reduction
+
+def nan_replaced(a: Operand, replacement: float) -> TracedArray:
+    a = as_array(a)
+    return select(is_nan(a), replacement, a) if a.dtype.kind in "fc" else a
+
+
+def untyped_reduction(ufunc: np.ufunc, dtype: DTypeLike = None) -> Lowering:
+    """A function such as `np.max`, which has no `dtype` among its positional parameters."""
+    return lambda a, axis=None, *args, **options: reduce(
+        ufunc, a, axis, options.pop("dtype", dtype), *args, **options
+    )
 
 
 def _accumulated_terms(
-    ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any
-) -> tuple[NDArray, int]:
+    ufunc: np.ufunc, array: Operand, axis: int | None, dtype: DTypeLike, out: Out
+) -> tuple[TracedArray, int]:
     """The operand in the type that NumPy accumulates it in, and the axis."""
-    terms = operand(array)
+    terms = as_array(array)
     if not terms.ndim:
         raise TypeError("cannot accumulate or reduce on a scalar")
-    out = out[0] if isinstance(out, tuple) else out
-    dtype = out.dtype if dtype is None and out is not None else dtype
+    dtype = dtype_of(output(out)) if dtype is None else dtype
     dtype = ufunc.accumulate(np.empty(0, terms.dtype), dtype=dtype).dtype
     return terms.astype(dtype), normalize_axis_index(0 if axis is None else axis, terms.ndim)
 
 
 @ufunc_method("accumulate")
 def accumulate(
-    ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
-) -> NDArray:
+    ufunc: np.ufunc, array: Operand, axis: int | None = 0, dtype: DTypeLike = None, out: Out = None
+) -> TracedArray:
     if ufunc not in _COMBINERS:
-        return NotImplemented
+        raise Unsupported
     terms, axis = _accumulated_terms(ufunc, array, axis, dtype, out)
-    order = result_order([operand(array)], terms.ndim)
+    order = result_order([as_array(array)], terms.ndim)
     op = mhlo.Cumulative(
         (terms.transposed(order).read(),), order.index(axis), combiner(ufunc, terms.element)
     )
@@ -337,10 +329,15 @@ def accumulate(
 
 @ufunc_method("reduceat")
 def reduceat(
-    ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
-) -> NDArray:
+    ufunc: np.ufunc,
+    array: Operand,
+    indices: Operand,
+    axis: int | None = 0,
+    dtype: DTypeLike = None,
+    out: Out = None,
+) -> TracedArray:
     if ufunc not in _ASSOCIATIVE:
-        return NotImplemented
+        raise Unsupported
     terms, axis = _accumulated_terms(ufunc, array, axis, dtype, out)
     starts, size = integers(indices).astype(np.intp), python_int(terms.sizes[axis])
     if starts.ndim != 1:
@@ -350,34 +347,38 @@ def reduceat(
     stops = filled(starts.sizes, size, np.intp)
     stops[:-1] = starts[1:]
     is_narrow_sum = ufunc is np.add and terms.dtype.kind == "f"
-    rows = np.moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
+    rows = moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
     op = ReduceSegments(rows.read(), starts.read(), stops.read(), combiner(ufunc, rows.element))
-    totals = np.moveaxis(operand(new_array(current_trace().build(op))), -1, axis)
+    totals = moveaxis(new_array(current_trace().build(op)), -1, axis)
     return delivered(totals.astype(terms.dtype, order="C"), out)
 
 
 @ufunc_method("at")
-def at(ufunc: np.ufunc, a: NDArray, indices: Any, b: Any = None, /) -> Any:
-    if ufunc not in _COMBINERS or b is None or not a.ndim:
-        return NotImplemented
+def at(ufunc: np.ufunc, a: object, indices: Key, b: Operand | None = None, /) -> None:
+    if ufunc not in _COMBINERS or b is None or not isinstance(a, TracedArray) or not a.ndim:
+        raise Unsupported
     a.check_writable()
-    values = operand(b)
+    values = as_array(b)
     working = ufunc.resolve_dtypes((a.dtype, values.dtype, None))[-1]
     if working != a.dtype and not _is_exact_in(a.dtype, b, ufunc):
-        return NotImplemented
+        raise Unsupported
     selection = selection_of(a, indices)
     if positions := selection.checked_indices():
         scatter(selection.view, positions, selection.spread(values, a.dtype), ufunc)
     else:
-        ufunc(selection.view, values, out=selection.view, casting="unsafe")
+        apply(ufunc, selection.view, values, out=selection.view, casting="unsafe")
     return None
 
 
-def _is_exact_in(dtype: np.dtype[Any], value: Any, ufunc: np.ufunc) -> bool:
+def _is_exact_in(dtype: DType, value: Operand, ufunc: np.ufunc) -> bool:
     """Whether converting the value first gives what converting each wider result does."""
-    given = operand(value).dtype
+    given = as_array(value).dtype
     wraps = ufunc in (np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or)
     if dtype.kind in "iu":
         return wraps and np.promote_types(dtype, given).kind in "iu"
     contents = known(value)
-    return dtype.kind == "f" and contents is not None and (contents.astype(dtype) == contents).all()
+    return (
+        dtype.kind == "f"
+        and contents is not None
+        and np.array_equal(contents.astype(dtype), contents)
+    )

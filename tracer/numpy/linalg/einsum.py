@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import operator
 import string
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ....ir.core import Value
 from ....ir.dialects import mhlo
 from ....ir.sizes import Size, estimate, product
-from ....ir.types import Element
-from ...arrays.broadcasting import assign, broadcast_shape, read_as
-from ...arrays.layouts import reduced_order
-from ...arrays.values import TracedArray, as_array, compilable, new_array, new_result
+from ....ir.types import Array, Element
+from ...arrays.arguments import require_equal
+from ...arrays.broadcasting import broadcast_shape, read_as, stored, writable
+from ...arrays.layouts import is_c_contiguous, reduced_order
+from ...arrays.types import Casting, DTypeLike, Operand, Order, Out
+from ...arrays.values import TracedArray, as_array, as_int, compilable, new_array, new_result
 from ...arrays.views import Axis, Window
 from ...context import current_trace
+from ..indexing import diagonal
+from ..manipulation.shapes import transpose
 from ..registry import implements
 
 # A letter's code, or a negative number for an axis of the ellipsis, counted from its end.
@@ -35,50 +38,51 @@ class Factor(NamedTuple):
 
 @implements(np.einsum)
 def einsum(
-    *operands: Any,
-    out: Any = None,
-    dtype: Any = None,
-    order: str = "K",
-    casting: Any = "safe",
-    optimize: Any = False,
-) -> Any:
+    *operands: str | Operand,
+    out: Out = None,
+    dtype: DTypeLike = None,
+    order: Order = "K",
+    casting: Casting = "safe",
+    optimize: object = False,
+) -> TracedArray:
     subscripts, given = _subscripts(operands)
     arrays = list(map(as_array, given))
     # NumPy itself judges the subscripts, the dtypes and the options.
-    samples = [np.zeros((1,) * len(array.sizes), array.element.dtype) for array in arrays]
-    room = None if out is None else np.zeros((1,) * out.ndim, out.dtype)
-    sample = np.einsum(subscripts, *samples, out=room, dtype=dtype, order=order, casting=casting)  # type: ignore[call-overload]
-    inputs, output = _labels(subscripts, [len(array.sizes) for array in arrays])
+    samples = [np.zeros((1,) * array.ndim, array.element.dtype) for array in arrays]
+    target = None if out is None else writable(out)
+    room = None if target is None else np.zeros((1,) * target.ndim, target.dtype)
+    judge: Callable[..., Array] = np.einsum
+    sample = judge(subscripts, *samples, out=room, dtype=dtype, order=order, casting=casting)
+    inputs, output = _labels(subscripts, [array.ndim for array in arrays])
     arrays, inputs = map(list, zip(*map(_diagonals, arrays, inputs), strict=True))
     if len(arrays) == 1 and len(output) == len(inputs[0]) > 0 and out is None:
         return arrays[0].transposed([inputs[0].index(label) for label in output])
     value = sum_of_products(arrays, inputs, output, compilable(sample.dtype))
-    layout = _layout(order.upper(), arrays, inputs, output)
+    layout = _layout(order, arrays, inputs, output)
     result = new_result(current_trace().build(mhlo.Transpose(value, layout)), layout)
-    if out is None:
-        return result
-    assign(out, result)
-    return out
+    return stored(result, target)
 
 
-def _subscripts(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+def _subscripts(operands: Sequence[str | Operand]) -> tuple[str, Sequence[str | Operand]]:
     """The string form of a call, which may instead follow each operand by a list of labels."""
     if not operands:
         raise ValueError("must specify the einstein sum subscripts string and at least one operand")
     if isinstance(operands[0], str):
         return operands[0].replace(" ", ""), operands[1:]
 
-    def letter(label: Any) -> str:
-        if operator.index(label) not in range(len(_LETTERS)):
+    def letter(label: object) -> str:
+        if as_int(label) not in range(len(_LETTERS)):
             raise ValueError(f"subscript is not within the valid range [0, {len(_LETTERS)})")
-        return _LETTERS[operator.index(label)]
+        return _LETTERS[as_int(label)]
 
-    def spelled(labels: Iterable[Any]) -> str:
+    def term(labels: object) -> str:
+        if not isinstance(labels, Iterable):
+            raise TypeError("the subscripts for each operand must be a list or a tuple")
         return "".join("..." if label is ... else letter(label) for label in labels)
 
     paired = len(operands) // 2 * 2
-    output = "".join(f"->{spelled(labels)}" for labels in operands[paired:])
-    return ",".join(map(spelled, operands[1::2])) + output, operands[:paired:2]
+    output = "".join(f"->{term(labels)}" for labels in operands[paired:])
+    return ",".join(map(term, operands[1::2])) + output, operands[:paired:2]
 
 
 def _labels(subscripts: str, ranks: Sequence[int]) -> tuple[list[Labels], Labels]:
@@ -101,21 +105,23 @@ def _diagonals(array: TracedArray, labels: Labels) -> tuple[TracedArray, Labels]
         if labels[first] == labels[second]:
             sizes = array.sizes[first], array.sizes[second]
             message = "dimensions in operand for a repeated index don't match ({} != {})"
-            current_trace().require(sizes[0], "EQ", sizes[1], ValueError, message, *sizes)
-            view = as_array(np.diagonal(array, 0, first, second)).view_of_storage  # type: ignore[call-overload]
+            require_equal(sizes[0], sizes[1], message, *sizes)
+            view = diagonal(array, 0, first, second).view_of_storage
             view = dataclasses.replace(view, is_read_only=array.view_of_storage.is_read_only)
             rest = (label for axis, label in enumerate(labels) if axis not in (first, second))
             return _diagonals(array.viewed(view), (*rest, labels[first]))
     return array, labels
 
 
-def _layout(order: str, arrays: list[TracedArray], inputs: list[Labels], output: Labels) -> Labels:
+def _layout(
+    order: Order, arrays: list[TracedArray], inputs: list[Labels], output: Labels
+) -> Labels:
     """The memory order of the result: for "K", that in which NumPy would visit its axes."""
     axes = tuple(range(len(output)))
-    if order == "A":
-        order = "F" if all(each.flags.f_contiguous for each in arrays) else "C"  # type: ignore[attr-defined]
-    if order != "K":
-        return axes if order == "C" else axes[::-1]
+    if (letter := (order or "K").upper()) == "A":
+        letter = "F" if all(is_c_contiguous(transpose(each)) for each in arrays) else "C"
+    if letter != "K":
+        return axes if letter == "C" else axes[::-1]
     every = (*output, *sorted(set().union(*inputs) - set(output)))
 
     def spread(array: TracedArray, labels: Labels) -> TracedArray:
@@ -131,7 +137,7 @@ def _layout(order: str, arrays: list[TracedArray], inputs: list[Labels], output:
 def sum_of_products(
     arrays: Sequence[TracedArray], inputs: Sequence[Labels], output: Labels, element: Element
 ) -> Value:
-    """Multiplies first whichever two operands give the smallest product."""
+    """Contract labelled operands, each time the two that give the smallest product."""
     sizes: dict[int, Size] = {}
     for array, labels in zip(arrays, inputs, strict=True):
         for label, size in zip(labels, array.sizes, strict=True):
@@ -162,8 +168,7 @@ def _summed(factor: Factor, needed: set[int]) -> Factor:
     axes = tuple(axis for axis, label in enumerate(factor.labels) if label not in needed)
     if not axes:
         return factor
-    array: Any = new_array(factor.value)
-    total = array.sum(axes, dtype=factor.value.element.dtype)
+    total = new_array(factor.value).sum(axes, dtype=factor.value.element.dtype)
     return Factor(total.read(), tuple(label for label in factor.labels if label in needed))
 
 

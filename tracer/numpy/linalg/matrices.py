@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
 from ....ir.core import Value
 from ....ir.dialects import mhlo
 from ....ir.sizes import Sizes
 from ....ir.types import C64, C128, F16, F32, F64, Element
+from ...arrays.arguments import axes_of, require_equal
 from ...arrays.broadcasting import broadcast_shape, read_as
-from ...arrays.values import Traced, TracedArray, as_array, new_result
+from ...arrays.types import Axes, Integer, Operand
+from ...arrays.values import Traced, TracedArray, as_array, as_int, new_result
 from ...context import current_trace
-from ..registry import implements
+from ..creation import eye
+from ..manipulation.shapes import broadcast_to
+from ..mathematical import squared_magnitudes
+from ..registry import Unsupported, implements
+from ..ufuncs import apply
 
+_Ord: TypeAlias = float | str | Traced | None
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
 
 
-def _square(a: Any) -> TracedArray:
+def _square(a: Operand) -> TracedArray:
     array = as_array(a)
-    if (rank := len(array.sizes)) < 2:
+    if (rank := array.ndim) < 2:
         raise LinAlgError(f"{rank}-dimensional array given. Array must be at least two-dimensional")
     rows, columns = array.sizes[-2:]
     message = "Last 2 dimensions of the array must be square"
@@ -65,39 +70,39 @@ def _run(
     ]
 
 
-def _matrices(a: Any) -> tuple[Value, Element]:
+def _matrices(a: Operand) -> tuple[Value, Element]:
     array = _square(a)
     wide, result = _working_elements(array)
     return _read(array, array.sizes[:-2], array.sizes[-1:] * 2, wide), result
 
 
 @implements(np.linalg.inv)
-def inv(a: Any) -> TracedArray:
+def inv(a: Operand) -> TracedArray:
     value, result = _matrices(a)
     return _run("inv", [value], [(value.shape[-2:], value.element)], result, "Singular matrix")[0]
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Any, /, *, upper: bool = False) -> TracedArray:
+def cholesky(a: Operand, /, *, upper: bool = False) -> TracedArray:
     value, result = _matrices(a)
     name, outputs = "cholesky_up" if upper else "cholesky_lo", [(value.shape[-2:], value.element)]
     return _run(name, [value], outputs, result, "Matrix is not positive definite")[0]
 
 
 @implements(np.linalg.det)
-def det(a: Any) -> TracedArray:
+def det(a: Operand) -> TracedArray:
     value, result = _matrices(a)
     return _run("det", [value], [((), value.element)], result)[0]
 
 
 @implements(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
+def slogdet(a: Operand) -> object:
     value, result = _matrices(a)
     return _SlogdetResult(*_run("slogdet", [value], [((), value.element), ((), F64)], result))
 
 
 @implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
+def solve(a: Operand, b: Operand) -> TracedArray:
     a, b = _square(a), as_array(b)
     if b.ndim == 1:
         column = solve(a, b[:, None])
@@ -106,7 +111,7 @@ def solve(a: Any, b: Any) -> Any:
         raise ValueError("solve: Input operand 1 does not have enough dimensions")
     order, rows = a.sizes[-1], b.sizes[-2]
     message = "solve: Input operand 1 has a mismatch in its core dimension 0 (size {} is not {})"
-    current_trace().require(rows, "EQ", order, ValueError, message, rows, order)
+    require_equal(rows, order, message, rows, order)
     batch, (wide, result) = broadcast_shape([a.sizes[:-2], b.sizes[:-2]]), _working_elements(a, b)
     core = (order, b.sizes[-1])
     inputs = [_read(a, batch, (order, order), wide), _read(b, batch, core, wide)]
@@ -114,67 +119,73 @@ def solve(a: Any, b: Any) -> Any:
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: Any) -> Any:
+def matrix_power(a: Operand, n: Integer) -> TracedArray:
     """By repeated squaring, with the products in NumPy's order."""
     a = _square(a)
     if isinstance(n, Traced):
-        return NotImplemented
+        raise Unsupported
     try:
-        n = operator.index(n)
+        n = as_int(n)
     except TypeError:
         raise TypeError("exponent must be an integer") from None
     if n == 0:
-        return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
+        return broadcast_to(eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
     a, n = (inv(a), -n) if n < 0 else (a, n)
     if n == 3:
         return a @ a @ a
-    result = None
-    for bit in range(n.bit_length()):
-        a = a @ a if bit else a
-        if n >> bit & 1:
-            result = a if result is None else result @ a
+    while not n & 1:
+        a, n = a @ a, n >> 1
+    result = a
+    for bit in range(1, n.bit_length()):
+        a = a @ a
+        result = result @ a if n >> bit & 1 else result
     return result
 
 
+def _inexact(x: Operand) -> TracedArray:
+    array = as_array(x)
+    return array if array.dtype.kind in "fc" else array.astype(float)
+
+
 @implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = as_array(x)
-    x = x if x.dtype.kind in "fc" else x.astype(float)
+def norm(x: Operand, ord: _Ord = None, axis: Axes = None, keepdims: bool = False) -> TracedArray:
+    x = _inexact(x)
     if isinstance(ord, Traced):
-        return NotImplemented
+        raise Unsupported
     if axis is None and ord is None:
         return _euclidean(x, None, keepdims)
     given = range(x.ndim) if axis is None else axis if isinstance(axis, tuple) else [axis]
-    axes = normalize_axis_tuple(tuple(map(operator.index, given)), x.ndim)
+    axes = axes_of(x, tuple(map(as_int, given)))
     if len(axes) == 1:
         return _vector_norm(x, ord, axes, keepdims)
     if len(axes) != 2:
         raise ValueError("Improper number of dimensions to norm.")
-    if ord in (None, "fro", "f"):
+    if ord is None or ord in ("fro", "f"):
         return _euclidean(x, axes, keepdims)
     if ord in (2, -2, "nuc"):
-        return NotImplemented
-    if ord not in (1, -1, np.inf, -np.inf):
+        raise Unsupported
+    if isinstance(ord, str) or ord not in (1, -1, np.inf, -np.inf):
         raise ValueError("Invalid norm order for matrices.")
     sums = abs(x).sum(axes[0 if abs(ord) == 1 else 1], keepdims=True)
     return _extreme(sums, ord, axes, keepdims)
 
 
-def _euclidean(x: Any, axes: tuple[int, ...] | None, keepdims: bool) -> Any:
-    squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
-    return np.sqrt(squares.sum(axes, keepdims=keepdims))
+def _euclidean(x: TracedArray, axes: tuple[int, ...] | None, keepdims: bool) -> TracedArray:
+    return apply(np.sqrt, squared_magnitudes(x).sum(axes, keepdims=keepdims))
 
 
-def _extreme(sizes: Any, ord: float, axes: tuple[int, ...], keepdims: bool) -> Any:
+def _extreme(sizes: TracedArray, ord: float, axes: tuple[int, ...], keepdims: bool) -> TracedArray:
     if ord > 0:
         return sizes.max(axes, keepdims=keepdims, initial=0)
     return sizes.min(axes, keepdims=keepdims)
 
 
-def _vector_norm(x: Any, ord: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+def _vector_norm(
+    x: TracedArray, ord: float | str | None, axes: tuple[int, ...], keepdims: bool
+) -> TracedArray:
     if isinstance(ord, str):
         raise ValueError(f"Invalid norm order '{ord}' for vectors")
-    if ord in (None, 2):
+    if ord is None or ord == 2:
         return _euclidean(x, axes, keepdims)
     if ord in (np.inf, -np.inf):
         return _extreme(abs(x), ord, axes, keepdims)
@@ -185,14 +196,15 @@ def _vector_norm(x: Any, ord: Any, axes: tuple[int, ...], keepdims: bool) -> Any
 
 
 @implements(np.linalg.vector_norm)
-def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    x = as_array(x)
+def vector_norm(
+    x: Operand, /, *, axis: Axes = None, keepdims: bool = False, ord: _Ord = 2
+) -> TracedArray:
     if isinstance(ord, Traced):
-        return NotImplemented
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
-    return _vector_norm(x if x.dtype.kind in "fc" else x.astype(float), ord, axes, keepdims)
+        raise Unsupported
+    x = _inexact(x)
+    return _vector_norm(x, ord, axes_of(x, axis), keepdims)
 
 
 @implements(np.linalg.matrix_norm)
-def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+def matrix_norm(x: Operand, /, *, keepdims: bool = False, ord: _Ord = "fro") -> TracedArray:
     return norm(x, ord, (-2, -1), keepdims)

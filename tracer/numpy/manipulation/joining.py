@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import SupportsInt
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -13,29 +13,40 @@ from ....ir.dialects import mhlo
 from ....ir.layouts import inverse
 from ....ir.sizes import LARGEST_EXTENT, Size, estimate, floordiv, maximum, minimum, mod, product
 from ...arrays.arguments import (
-    NDArray,
     count,
     counted,
+    counts,
     entries,
     integers,
     iota,
-    operand,
     operand_along,
     part,
     python_ints,
     replaced,
     require_at_least,
+    require_equal,
     require_shape,
 )
-from ...arrays.broadcasting import assign, delivered, filled, read_as, uninitialized
-from ...arrays.layouts import joined_order, laid_out
+from ...arrays.broadcasting import assign, delivered, filled, output, read_as, uninitialized
+from ...arrays.layouts import joined_order, laid_out, moveaxis, with_unit_axes
 from ...arrays.promotion import check_cast
-from ...arrays.scatter_gather import cycled, scatter, take_along
-from ...arrays.values import as_size, compilable, copy_of, new_array, python_int
+from ...arrays.scatter_gather import bin_totals, cycled, take_along
+from ...arrays.types import Axes, Casting, DTypeLike, Integer, Operand, Out, ShapeLike
+from ...arrays.values import (
+    TracedArray,
+    as_array,
+    as_int,
+    as_size,
+    compilable,
+    copy_of,
+    new_array,
+    python_int,
+)
 from ...context import current_trace
 from ..creation import asarray
-from ..registry import implements
-from ..ufuncs import check_all
+from ..registry import Function, Unsupported, implements
+from ..ufuncs import apply, check_all
+from .shapes import broadcast_to
 
 # For a piece of each rank, the axes that it lacks.
 _AddedAxes = Callable[[int], Sequence[int]]
@@ -55,8 +66,8 @@ def _as_depth(rank: int) -> Sequence[int]:
     return {0: (0, 1, 2), 1: (0, 2), 2: (2,)}.get(rank, ())
 
 
-def _lifted(array: NDArray, added: Sequence[int]) -> NDArray:
-    return np.expand_dims(array, tuple(added)) if added else array
+def _lifted(array: TracedArray, added: Sequence[int]) -> TracedArray:
+    return with_unit_axes(array, added) if added else array
 
 
 def _axis(axis: int, rank: int) -> int:
@@ -65,7 +76,7 @@ def _axis(axis: int, rank: int) -> int:
     return normalize_axis_index(axis, rank)
 
 
-def _join_pieces(pieces: list[NDArray], axis: int, dtype: Any) -> NDArray:
+def _join_pieces(pieces: list[TracedArray], axis: int, dtype: DTypeLike) -> TracedArray:
     first, axis = pieces[0], _axis(axis, pieces[0].ndim)
     if any(piece.ndim != first.ndim for piece in pieces):
         raise ValueError("all the input arrays must have same number of dimensions")
@@ -80,34 +91,34 @@ def _join_pieces(pieces: list[NDArray], axis: int, dtype: Any) -> NDArray:
     return new_array(joined, order)
 
 
-def _join_rows(rows: NDArray, axis: int, dtype: Any) -> NDArray:
+def _join_rows(rows: TracedArray, axis: int, dtype: DTypeLike) -> TracedArray:
     """Join the items of an array's first axis, of which there may be any number."""
     axis = _axis(axis, rows.ndim - 1)
     number, *shape = rows.sizes
     require_at_least(number, 1, _NOTHING_TO_JOIN)
-    joined: NDArray = copy_of(np.moveaxis(rows, 0, axis), range(rows.ndim), compilable(dtype))
+    joined = copy_of(moveaxis(rows, 0, axis), range(rows.ndim), compilable(dtype))
     return joined.reshape(python_ints(replaced(tuple(shape), axis, number * shape[axis])))
 
 
 def _join(
-    arrays: Any,
+    arrays: Operand,
     added: _AddedAxes,
     axis: int | Callable[[int], int],
-    dtype: Any = None,
-    casting: Any = "same_kind",
-    out: Any = None,
-) -> NDArray:
+    dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+    out: Out = None,
+) -> TracedArray:
     """Add axes to each piece, and join them. `axis` may depend on the rank that they then have."""
     is_listed = isinstance(arrays, list | tuple)
-    if is_listed:
-        pieces = [_lifted(piece, added(piece.ndim)) for piece in map(operand, arrays)]
+    if isinstance(arrays, list | tuple):
+        pieces = [_lifted(piece, added(piece.ndim)) for piece in map(as_array, arrays)]
     else:
-        rows = operand(arrays)
+        rows = as_array(arrays)
         pieces = [_lifted(rows, [k + 1 for k in added(rows.ndim - 1)])]
     if not pieces:
         raise ValueError(_NOTHING_TO_JOIN)
     dtypes = [piece.dtype for piece in pieces]
-    dtype = dtype if out is None else out.dtype
+    dtype = dtype if (target := output(out)) is None else target.dtype
     dtype = np.result_type(*dtypes) if dtype is None else np.dtype(dtype)
     for given in dtypes:
         check_cast(given, dtype, casting)
@@ -118,18 +129,29 @@ def _join(
 
 @implements(np.concatenate)
 def concatenate(
-    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> NDArray:
+    arrays: Operand,
+    /,
+    axis: int | None = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+) -> TracedArray:
     if axis is None:
         listed = arrays if isinstance(arrays, list | tuple) else [arrays]
-        arrays, axis = [operand(each).ravel() for each in listed], 0
+        arrays, axis = [as_array(each).ravel() for each in listed], 0
     return _join(arrays, _up_to(0), axis, dtype, casting, out)
 
 
 @implements(np.stack)
 def stack(
-    arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> NDArray:
+    arrays: Operand,
+    axis: int = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+) -> TracedArray:
     def added(rank: int) -> list[int]:
         return [normalize_axis_index(axis, rank + 1)]
 
@@ -137,33 +159,35 @@ def stack(
 
 
 @implements(np.vstack)
-def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> NDArray:
+def vstack(tup: Operand, *, dtype: DTypeLike = None, casting: Casting = "same_kind") -> TracedArray:
     return _join(tup, _up_to(2), 0, dtype, casting)
 
 
 @implements(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> NDArray:
+def hstack(tup: Operand, *, dtype: DTypeLike = None, casting: Casting = "same_kind") -> TracedArray:
     return _join(tup, _up_to(1), lambda rank: min(rank - 1, 1), dtype, casting)
 
 
 @implements(np.dstack)
-def dstack(tup: Any) -> NDArray:
+def dstack(tup: Operand) -> TracedArray:
     return _join(tup, _as_depth, 2)
 
 
 @implements(np.column_stack)
-def column_stack(tup: Any) -> NDArray:
+def column_stack(tup: Operand) -> TracedArray:
     return _join(tup, _as_column, 1)
 
 
 @implements(np.append)
-def append(arr: Any, values: Any, axis: Any = None) -> NDArray:
+def append(arr: Operand, values: Operand, axis: int | None = None) -> TracedArray:
     return concatenate((arr, values), axis)
 
 
-def _at_least(added: _AddedAxes) -> Callable[..., Any]:
-    def lift(*arys: Any) -> Any:
-        results = tuple(_lifted(each, added(each.ndim)) for each in map(asarray, arys))
+def _at_least(added: _AddedAxes) -> Function:
+    def lift(*arys: Operand) -> TracedArray | tuple[TracedArray, ...]:
+        results = tuple(
+            _lifted(each, added(each.ndim)) for each in map(as_array, map(asarray, arys))
+        )
         return results[0] if len(results) == 1 else results
 
     return lift
@@ -174,18 +198,20 @@ implements(np.atleast_2d)(_at_least(_up_to(2)))
 implements(np.atleast_3d)(_at_least(_as_depth))
 
 
-def _section_count(indices_or_sections: Any) -> int | None:
+def _section_count(indices_or_sections: Operand) -> int | None:
     """The number of sections, if that is what the argument gives. It is the length of a list."""
-    if isinstance(indices_or_sections, list | tuple) or operand(indices_or_sections).ndim:
+    if isinstance(indices_or_sections, list | tuple) or as_array(indices_or_sections).ndim:
         return None
+    if not isinstance(indices_or_sections, SupportsInt):
+        raise Unsupported
     if (sections := int(indices_or_sections)) <= 0:
         raise ValueError("number sections must be larger than 0.")
     return sections
 
 
 @implements(np.array_split)
-def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[NDArray]:
-    array = operand(ary)
+def array_split(ary: Operand, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
+    array = as_array(ary)
     axis = normalize_axis_index(axis, array.ndim)
     if (sections := _section_count(indices_or_sections)) is None:
         cuts = itertools.pairwise([None, *entries(indices_or_sections), None])
@@ -196,20 +222,20 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[NDArr
 
 
 @implements(np.split)
-def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[NDArray]:
+def split(ary: Operand, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
     if (sections := _section_count(indices_or_sections)) is None:
         return array_split(ary, indices_or_sections, axis)
-    array = operand(ary)
+    array = as_array(ary)
     axis = normalize_axis_index(axis, array.ndim)
     size, message = array.sizes[axis], "array split does not result in an equal division"
-    current_trace().require(mod(size, sections), "EQ", 0, ValueError, message)
+    require_equal(mod(size, sections), 0, message)
     each = floordiv(size, sections)
     return [part(array, axis, k * each, each) for k in range(sections)]
 
 
-def _splitting(name: str, axis: int, least_rank: int) -> Callable[..., list[NDArray]]:
-    def split_along(ary: Any, indices_or_sections: Any) -> list[NDArray]:
-        array = operand(ary)
+def _splitting(name: str, axis: int, least_rank: int) -> Callable[..., list[TracedArray]]:
+    def split_along(ary: Operand, indices_or_sections: Operand) -> list[TracedArray]:
+        array = as_array(ary)
         if array.ndim < least_rank:
             raise ValueError(f"{name} only works on arrays of {least_rank} or more dimensions")
         return split(array, indices_or_sections, min(axis, array.ndim - 1))
@@ -223,11 +249,11 @@ implements(np.dsplit)(_splitting("dsplit", 2, 3))
 
 
 @implements(np.unstack)
-def unstack(x: Any, /, *, axis: int = 0) -> tuple[NDArray, ...]:
-    return tuple(np.moveaxis(operand(x), axis, 0))
+def unstack(x: Operand, /, *, axis: int = 0) -> tuple[TracedArray, ...]:
+    return tuple(moveaxis(as_array(x), axis, 0))
 
 
-def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
+def _rolled(array: TracedArray, shift: Size, axis: int) -> TracedArray:
     size = array.sizes[axis]
     if isinstance(shift, int) and current_trace().facts.assume_at_least(size, abs(shift)):
         moved = shift if shift >= 0 else size + shift
@@ -238,16 +264,18 @@ def _rolled(array: NDArray, shift: Size, axis: int) -> NDArray:
 
 
 @implements(np.roll)
-def roll(a: Any, shift: Any, axis: Any = None) -> NDArray:
-    array = operand(a)
+def roll(a: Operand, shift: ShapeLike, axis: Axes = None) -> TracedArray:
+    array = as_array(a)
     if axis is None:
         return roll(array.ravel(), shift, 0).reshape(array.shape)
     shifts, axes = entries(shift), entries(axis)
     shifts = shifts * len(axes) if len(shifts) == 1 else shifts
     axes = axes * len(shifts) if len(axes) == 1 else axes
+    if len(shifts) != len(axes):
+        raise ValueError("shape mismatch: objects cannot be broadcast to a single shape")
     totals: dict[int, Size] = {}
-    for each, along in zip(shifts, axes, strict=True):
-        along = normalize_axis_index(along, array.ndim)
+    for each, given in zip(shifts, axes, strict=True):
+        along = normalize_axis_index(as_int(given), array.ndim)
         totals[along] = totals.get(along, 0) + as_size(each)
     order = array.memory_order
     result = array.transposed(order)
@@ -257,7 +285,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> NDArray:
     return copy_of(result.transposed(inverse(order)), order)
 
 
-def _repeated(array: NDArray, counts: dict[int, Size], is_inner: bool) -> NDArray:
+def _repeated(array: TracedArray, counts: dict[int, Size], is_inner: bool) -> TracedArray:
     """Repeat along axes: each element if `is_inner`, or else the whole run."""
     shape, key, spread = list(array.sizes), [], []
     for axis, size in enumerate(array.sizes):
@@ -270,71 +298,72 @@ def _repeated(array: NDArray, counts: dict[int, Size], is_inner: bool) -> NDArra
 
 
 @implements(np.tile)
-def tile(A: Any, reps: Any) -> NDArray:
-    array, counts = operand(A), list(map(count, entries(reps)))
-    array = array[(None,) * (len(counts) - array.ndim) + (...,)]
-    return _repeated(array, dict(enumerate(counts, array.ndim - len(counts))), is_inner=False)
+def tile(A: Operand, reps: ShapeLike) -> TracedArray:
+    array, times = as_array(A), counts(reps)
+    array = array[(None,) * (len(times) - array.ndim) + (...,)]
+    return _repeated(array, dict(enumerate(times, array.ndim - len(times))), is_inner=False)
 
 
 @implements(np.resize)
-def resize(a: Any, new_shape: Any) -> NDArray:
-    array, shape = operand(a), tuple(map(count, entries(new_shape)))
+def resize(a: Operand, new_shape: ShapeLike) -> TracedArray:
+    array, shape = as_array(a), counts(new_shape)
     values = cycled(array, iota(product(shape)), array.dtype)
     flat = filled((product(shape),), 0 if values is None else values, array.dtype)
     return flat.reshape(python_ints(shape))
 
 
 @implements(np.repeat)
-def repeat(a: Any, repeats: Any, axis: Any = None) -> NDArray:
+def repeat(a: Operand, repeats: Operand, axis: int | None = None) -> TracedArray:
     array, axis = operand_along(a, axis)
-    if not operand(repeats).ndim:
+    if not as_array(repeats).ndim:
         return _repeated(array, {axis: count(repeats)}, is_inner=True)
     size = array.sizes[axis]
-    counts = np.broadcast_to(integers(repeats), python_ints([size])).astype(np.intp)
-    ends = np.cumsum(counts)
+    counts = broadcast_to(integers(repeats), python_ints([size])).astype(np.intp)
+    ends = counts.cumsum()
     is_valid = (counts >= 0) & (ends >= 0) & (ends <= LARGEST_EXTENT)
     check_all(is_valid, ValueError, "repeats may not contain negative values, or be too large")
     # An element's source is the number of runs that end at or before it.
-    endings = filled((counted(counts.sum(), LARGEST_EXTENT, 4 * estimate(size)),), 0, np.intp)
-    scatter(endings, [ends], operand(1), np.add)
-    return take_along(array, np.cumsum(endings), axis)
+    endings = bin_totals(ends, counted(counts.sum(), LARGEST_EXTENT, 4 * estimate(size)))
+    return take_along(array, endings.cumsum(), axis)
 
 
-def _reflected(index: NDArray, period: Any, turn: Any) -> NDArray:
+def _mirrored(index: TracedArray, period: Integer, turn: Integer) -> TracedArray:
     phase = index % period
-    return np.minimum(phase, turn - phase)
+    return apply(np.minimum, phase, turn - phase)
 
 
 # For each mode: the element that stands at an index, which may be outside range(size).
-_BORDERS: dict[str, Callable[[NDArray, Any], NDArray]] = {
-    "edge": lambda index, size: np.clip(index, 0, size - 1),
+_BORDERS: dict[str, Callable[[TracedArray, Integer], TracedArray]] = {
+    "edge": lambda index, size: index.clip(0, size - 1),
     "wrap": lambda index, size: index % size,
-    "reflect": lambda index, size: _reflected(index, 2 * size - 2, 2 * size - 2),
-    "symmetric": lambda index, size: _reflected(index, 2 * size, 2 * size - 1),
+    "reflect": lambda index, size: _mirrored(index, 2 * size - 2, 2 * size - 2),
+    "symmetric": lambda index, size: _mirrored(index, 2 * size, 2 * size - 1),
 }
 
 
-def _pairs(given: Any, rank: int) -> list[tuple[Any, ...]]:
+def _pairs(given: Operand, rank: int) -> list[tuple[Operand, Operand]]:
     """An argument of `np.pad`, broadcast to a pair for each axis."""
-    shape = operand(given).shape
-    rows = list(given) if len(shape) == 2 else [given]
+    shape = tuple(map(as_int, as_array(given).shape))
+    rows = list(given) if len(shape) == 2 and isinstance(given, Iterable) else [given]
     flat = [entry for row in rows for entry in entries(row)]
     places = np.broadcast_to(np.arange(len(flat)).reshape(shape), (rank, 2))
     return [(flat[before], flat[after]) for before, after in places]
 
 
 @implements(np.pad)
-def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> NDArray:
-    source = operand(array)
+def pad(
+    array: Operand, pad_width: Operand, mode: str = "constant", **options: Operand
+) -> TracedArray:
+    source = as_array(array)
     values = options.pop("constant_values", 0) if mode == "constant" else 0
     if options or mode not in ("constant", *_BORDERS) or isinstance(pad_width, dict):
-        return NotImplemented
+        raise Unsupported
     widths = [
         tuple(count(width, "index can't contain negative values") for width in pair)
         for pair in _pairs(pad_width, source.ndim)
     ]
     order = laid_out("A", [source], source.ndim) or ()
-    if mode == "constant" and not operand(values).ndim:
+    if mode == "constant" and not as_array(values).ndim:
         lows, highs = (tuple(widths[axis][side] for axis in order) for side in (0, 1))
         border = filled((), values, source.dtype).read()
         op = mhlo.Pad(source.transposed(order).read(), border, lows, highs, (0,) * source.ndim)
