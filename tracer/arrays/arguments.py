@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir.dialects import mhlo, tensor
+from ...ir.layouts import permute
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, interval, maximum
 from ...ir.types import I64, Array
 from ..context import current_trace
@@ -23,7 +24,6 @@ from .values import (
     python_int,
     python_type_of,
 )
-from .views import Axis, Window
 
 
 def operand_along(given: Operand, axis: int | None) -> tuple[TracedArray, int]:
@@ -70,17 +70,20 @@ def require_at_least(size: Size, least: Size, message: str, *shown: Size) -> Non
     current_trace().require(size, "GE", least, ValueError, message, *shown)
 
 
-def require_shape(array: TracedArray, shape: Sizes, message: str) -> TracedArray:
+def require_sizes(sizes: Sizes, wanted: Sizes, message: str, *shown: Size) -> None:
+    if len(sizes) != len(wanted):
+        raise current_trace().failure(ValueError, message, *shown)
+    for size, other in zip(sizes, wanted, strict=True):
+        require_equal(size, other, message, *shown)
+
+
+def require_shape(array: TracedArray, shape: Sizes, message: str, *shown: Size) -> TracedArray:
     """The array's contents under a shape that they must have, or else a ValueError."""
-    if array.ndim != len(shape):
-        raise ValueError(message)
-    trace, order = current_trace(), array.memory_order
-    for found, wanted in zip(array.sizes, shape, strict=True):
-        require_equal(found, wanted, message)
+    require_sizes(array.sizes, shape, message, *shown)
     if array.sizes == shape:
         return array
-    stored = tuple(shape[axis] for axis in order)
-    return new_array(trace.reshaped_as(array.transposed(order).read(), stored), order)
+    order = array.memory_order
+    return new_array(tensor.Cast(array.transposed(order).read(), permute(shape, order)), order)
 
 
 def count(given: Operand, message: str = "negative dimensions are not allowed") -> Size:
@@ -122,17 +125,9 @@ def replaced(shape: Sizes, axis: int, *sizes: Size) -> Sizes:
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
-def part(array: TracedArray, axis: int, start: Size, length: Size) -> TracedArray:
-    """A view of `length` elements along an axis, which must all exist."""
-    whole = Window.whole(array.sizes)
-    axes = (*whole.axes[:axis], Axis(length, axis), *whole.axes[axis + 1 :])
-    return array.windowed(Window(replaced(whole.starts, axis, start), axes))
-
-
 def iota(length: Size, axis: int = 0, rank: int = 1) -> TracedArray:
     """`range(length)` along one axis of an array whose other axes have size 1."""
-    shape = replaced((1,) * rank, axis, length)
-    return new_array(current_trace().build(mhlo.Iota(shape, I64, axis)))
+    return new_array(mhlo.Iota(replaced((1,) * rank, axis, length), I64, axis))
 
 
 def integers(given: Operand, casting: Casting = "same_kind") -> TracedArray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from ...ir.sizes import Size, Sizes, Symbol, estimate
 from ...ir.types import BOOL, Element
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
-from .arguments import require_equal
+from .arguments import require_sizes
 from .elements import Elements
-from .layouts import result_order, without_axes
+from .layouts import result_order
 from .promotion import (
     as_operand,
     cast_operand,
@@ -25,7 +25,7 @@ from .promotion import (
     is_weak,
     result_dtype,
 )
-from .types import DTypeLike, Operand, Out
+from .types import Arrays, DTypeLike, Operand, Out
 from .values import Traced, TracedArray, as_array, compilable, new_array, python_type_of
 from .views import Axis, Window
 
@@ -117,16 +117,6 @@ def settled_size(size: Size, wanted: Size) -> Size:
     return 1 if facts.assume_equal(size, 1) else size
 
 
-def elementwise(
-    function: Callable[..., Elements], arrays: Sequence[TracedArray], elements: Sequence[Element]
-) -> TracedArray:
-    """A new ndarray: a function of broadcast arrays, each converted to its own element type."""
-    shape = broadcast_shape([array.sizes for array in arrays])
-    order = result_order(arrays, len(shape))
-    values = (read_as(x, shape, order, each) for x, each in zip(arrays, elements, strict=True))
-    return new_array(function(*map(Elements, values)).value, order)
-
-
 def writable(target: object, message: str = "output array is read-only") -> TracedArray:
     """An array that a call has been asked to write to."""
     if not issubclass(python_type_of(target), np.ndarray):
@@ -159,9 +149,8 @@ def assign(target: TracedArray, value: Operand, where: Operand = True) -> None:
         return
     if (extra := source.ndim - target.ndim) > 0:
         message = _cannot_broadcast(source.sizes, target.sizes)
-        for size in source.sizes[:extra]:
-            require_equal(size, 1, message, *source.sizes, *target.sizes)
-        source = without_axes(source, range(extra))
+        require_sizes(source.sizes[:extra], (1,) * extra, message, *source.sizes, *target.sizes)
+        source = source.without_axes(range(extra))
     require_broadcast(source.sizes, target.sizes)
     order = target.memory_order
     new, ordered = read_as(source, target.sizes, order, target.element), target.transposed(order)
@@ -207,11 +196,8 @@ def delivered(result: TracedArray, out: Out) -> TracedArray:
     if (target := output(out)) is None:
         return as_array(result) if out is ... else result
     patterns = f"{shape_pattern(target.sizes)}, but the result has {shape_pattern(result.sizes)}"
-    message, shown = f"output has shape {patterns}", target.sizes + result.sizes
-    if target.ndim != result.ndim:
-        raise current_trace().failure(ValueError, message, *shown)
-    for size, wanted in zip(target.sizes, result.sizes, strict=True):
-        require_equal(size, wanted, message, *shown)
+    shown = target.sizes + result.sizes
+    require_sizes(target.sizes, result.sizes, f"output has shape {patterns}", *shown)
     assign(target, as_array(result))
     return target
 
@@ -228,8 +214,7 @@ def uninitialized(
     shape: Sizes, dtype: DTypeLike, order: Sequence[int] | None = None
 ) -> TracedArray:
     stored = shape if order is None else permute(shape, order)
-    value = current_trace().build(tensor.Empty(stored, compilable(dtype)))
-    return new_array(value, order)
+    return new_array(tensor.Empty(stored, compilable(dtype)), order)
 
 
 def filled(
@@ -259,7 +244,7 @@ def stretched(array: TracedArray, shape: Sizes) -> TracedArray:
     return array.viewed(view.then(Window((0,) * array.ndim, tuple(axes))))
 
 
-def broadcast_arrays(*args: Operand, subok: bool = False) -> tuple[TracedArray, ...]:
+def broadcast_arrays(*args: Operand, subok: bool = False) -> Arrays:
     arrays = list(map(as_array, args))
     shape = broadcast_shape([array.sizes for array in arrays])
 
@@ -276,5 +261,8 @@ def select(condition: Operand, x: Operand, y: Operand) -> TracedArray:
     dtype = result_dtype(*choices)
     # Here NumPy wraps a Python int that does not fit.
     arrays = [as_array(x) if dtype.kind in "iu" else cast_operand(x, dtype) for x in choices]
-    element = compilable(dtype)
-    return elementwise(Elements.select, [as_array(condition), *arrays], [BOOL, element, element])
+    arrays, elements = [as_array(condition), *arrays], [BOOL, *[compilable(dtype)] * 2]
+    shape = broadcast_shape([array.sizes for array in arrays])
+    order = result_order(arrays, len(shape))
+    values = (read_as(x, shape, order, each) for x, each in zip(arrays, elements, strict=True))
+    return new_array(mhlo.Select(*values), order)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from types import EllipsisType
+from typing import TypeAlias
+
 import numpy as np
 
 from ...ir.dialects import tensor
-from ...ir.layouts import inverse
+from ...ir.layouts import inverse, permute
 from ...ir.records import entity
 from ...ir.sizes import (
     LARGEST_EXTENT,
@@ -26,9 +29,12 @@ from .broadcasting import broadcast_arrays, filled
 from .elements import Elements
 from .layouts import moveaxis
 from .scatter_gather import checked, gather, index_shape, merged, true_positions, unravel
-from .types import DTypeLike, Index, Key, Operand
+from .types import DTypeLike, Operand
 from .values import Traced, TracedArray, as_array, as_size, new_result, python_int, python_type_of
 from .views import Axis, Window
+
+Index: TypeAlias = Operand | slice | EllipsisType | None
+Key: TypeAlias = Index | tuple[Index, ...]
 
 _VALID_INDICES = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
@@ -215,7 +221,7 @@ class Selection:
     def spread(self, value: Operand, dtype: DTypeLike) -> TracedArray:
         """A value broadcast over the selection, with its axes as `scatter` takes them."""
         shape, order = index_shape(self.indices) + self.view.sizes[len(self.indices) :], self._order
-        updates = filled(tuple(shape[axis] for axis in order), value, dtype)
+        updates = filled(permute(shape, order), value, dtype)
         return updates.transposed(inverse(order))
 
 

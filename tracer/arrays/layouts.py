@@ -12,28 +12,33 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute, reshaped_strides
 from ...ir.sizes import Size, Sizes, product, substitute
-from ...ir.types import BOOL, dense_strides
+from ...ir.types import dense_strides
 from ..context import current_trace
 from ..errors import refusal
+from .elements import Elements
 from .types import Operand
 from .values import TracedArray, as_array, copy_of
-from .views import Axis, Reshaped, Restrided, Strided, View, Window
+from .views import Axis, Reshaped, Strided, View, Window
 
-Equal: TypeAlias = Callable[[Size, Size], bool]
+_Equal: TypeAlias = Callable[[Size, Size], bool]
 # Pairs of sizes that must be equal for something to be a view.
 Conditions: TypeAlias = list[tuple[Size, Size]]
 
 
 def _strides_by_pieces(
-    old: Sizes, strides: Sizes, new: Sizes, same_count: Equal, same_stride: Equal
+    old: Sizes,
+    strides: Sizes,
+    new: Sizes,
+    same_count: Callable[[Size, Size], bool | None],
+    same_stride: _Equal,
 ) -> Sizes | None:
     """As `reshaped_strides`, but it also finds the runs of axes that only a guard shows equal."""
     for i, j in itertools.product(range(1, len(old)), range(1, len(new))):
@@ -45,23 +50,19 @@ def _strides_by_pieces(
 
 
 def _with_ones(shape: Sizes) -> Sizes:
-    facts = current_trace().facts
-    return tuple(1 if facts.equal(size, 1) else size for size in shape)
+    return tuple(1 if current_trace().facts.equal(size, 1) else size for size in shape)
 
 
 def _reshaped_if(layout: Strided, shape: Sizes) -> tuple[Strided, Conditions]:
     """The layout of a reshaped view, and the conditions under which there is one."""
     facts, conditions = current_trace().facts, []
 
-    def same_count(left: Size, right: Size) -> bool:
-        return bool(facts.equal(left, right))
-
     def suppose(left: Size, right: Size) -> bool:
         conditions.append((left, right))
         return True
 
     old, new = _with_ones(layout.shape), _with_ones(shape)
-    strides = _strides_by_pieces(old, layout.strides, new, same_count, suppose)
+    strides = _strides_by_pieces(old, layout.strides, new, facts.equal, suppose)
     assert strides is not None
     return Strided(layout.offset, shape, strides), conditions
 
@@ -81,6 +82,7 @@ def followed(view: View, layout: Strided) -> tuple[Strided, Conditions] | None:
 
 
 def numpy_layout(array: TracedArray) -> Strided:
+    """The offset and strides that NumPy would have given the array."""
     storage, view = array.storage, array.view_of_storage
     if storage.strides_on_path is None:
         return view.layout
@@ -103,10 +105,6 @@ def has_dense_storage(array: TracedArray) -> bool:
     return {pair for pair in dense if pair[0] != 1} == {pair for pair in found if pair[0] != 1}
 
 
-def backwards(array: TracedArray) -> tuple[int, ...]:
-    return tuple(reversed(range(array.ndim)))
-
-
 def moveaxis(
     a: Operand, source: int | Sequence[int], destination: int | Sequence[int]
 ) -> TracedArray:
@@ -121,20 +119,6 @@ def moveaxis(
     moved = dict(zip(places, sources, strict=True))
     others = (axis for axis in range(rank) if axis not in sources)
     return array.transposed([moved[k] if k in moved else next(others) for k in range(rank)])
-
-
-def with_unit_axes(array: TracedArray, places: Sequence[int]) -> TracedArray:
-    """A view with new axes of size 1, which have these places in it."""
-    kept = iter(Window.whole(array.sizes).axes)
-    rank = array.ndim + len(places)
-    axes = tuple(Axis(1, None) if axis in places else next(kept) for axis in range(rank))
-    return array.windowed(Window((0,) * array.ndim, axes))
-
-
-def without_axes(array: TracedArray, dropped: Sequence[int]) -> TracedArray:
-    """A view without some axes of size 1."""
-    axes = tuple(Axis(size, axis) for axis, size in enumerate(array.sizes) if axis not in dropped)
-    return array.windowed(Window((0,) * array.ndim, axes))
 
 
 def is_contiguous(array: TracedArray, order: Sequence[int] | None = None) -> bool | None:
@@ -161,22 +145,14 @@ def is_c_contiguous(array: TracedArray) -> bool:
 def copied_unless(conditions: Conditions, array: TracedArray) -> TracedArray:
     """The array where the sizes are equal, and otherwise a copy. It is dense in C order."""
     trace = current_trace()
-    test = functools.reduce(
-        lambda so_far, pair: trace.build(mhlo.AND(so_far, trace.compare(pair[0], "EQ", pair[1]))),
-        conditions,
-        trace.build(mhlo.constant(True, BOOL)),
-    )
-    return trace.copy_unless(test, array)
-
-
-def has_strides_on_path(array: TracedArray) -> bool:
-    return array.storage.strides_on_path is not None
+    tests = (Elements(trace.compare(left, "EQ", right)) for left, right in conditions)
+    return trace.copy_unless(functools.reduce(operator.and_, tests).value, array)
 
 
 def contiguous(array: TracedArray, order: Sequence[int]) -> TracedArray:
     """The array if its elements follow one another in this order, and otherwise a copy."""
     answer = is_contiguous(array, order)
-    if answer is False or not has_strides_on_path(array):
+    if answer is False or array.storage.strides_on_path is None:
         return array if answer else copy_of(array, order)
     turned = array.transposed(order)
     flat, conditions = _reshaped_if(numpy_layout(turned), (product(array.sizes),))
@@ -189,9 +165,9 @@ def reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
     """A view in C order. Where there is none, whether NumPy might yet find one at run time."""
     facts, old = current_trace().facts, array.sizes
     if [size for size in old if size != 1] == [size for size in shape if size != 1]:
-        bare = without_axes(array, [k for k, size in enumerate(old) if size == 1])
-        return with_unit_axes(bare, [k for k, size in enumerate(shape) if size == 1])
-    given, answers = array.strides_in_elements, []
+        bare = array.without_axes([k for k, size in enumerate(old) if size == 1])
+        return bare.with_unit_axes([k for k, size in enumerate(shape) if size == 1])
+    given, answers = array.view_of_storage.layout.strides, []
 
     def equal(left: Size, right: Size) -> bool:
         answers.append(facts.equal(left, right))
@@ -209,7 +185,8 @@ def reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
 
 def view_conditions(array: TracedArray, shape: Sizes) -> Conditions:
     """What must hold at run time for a joined array to take a shape without a copy."""
-    return _reshaped_if(numpy_layout(array), shape)[1] if has_strides_on_path(array) else []
+    is_dense = array.storage.strides_on_path is None
+    return [] if is_dense else _reshaped_if(numpy_layout(array), shape)[1]
 
 
 def laid_out(
@@ -220,7 +197,7 @@ def laid_out(
     if letter not in ("C", "F", "A", "K"):
         raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
     if letter == "A":
-        in_columns = all(is_contiguous(array, backwards(array)) for array in arrays)
+        in_columns = all(is_contiguous(array, range(array.ndim)[::-1]) for array in arrays)
         letter = "F" if in_columns and not all(map(is_contiguous, arrays)) else "C"
     return {"C": axes, "F": axes[::-1], "K": None}[letter]
 
@@ -258,8 +235,7 @@ def _allowing_for_empty(
         storage = array.storage
         if storage.origin or not current_trace().facts.equal(product(storage.value.shape), 0):
             return array
-        axes = tuple(Axis(size, None) for size in array.sizes)
-        return array.windowed(Window((0,) * len(axes), axes))
+        return array.windowed(Window((0,) * array.ndim, tuple(Axis(n, None) for n in array.sizes)))
 
     order = order_of(arrays)
     return order if list(order) == sorted(order) else order_of(list(map(as_allocated, arrays)))
@@ -320,9 +296,10 @@ def restrided(
     if has_dense_storage(array):
         result = View.general(array.storage.value.shape, layout)
     else:
-        step = Restrided(restride(Strided(0, view.shape, dense_strides(view.shape))))
-        result = View(
-            layout, (*view.steps, view.last, *view.lenses, step), Window.whole(layout.shape)
-        )
+        # The array has gaps in memory, so this views a dense copy, which a write copies back.
+        flat = Reshaped((product(view.shape),), may_copy=True)
+        dense = restride(Strided(0, view.shape, dense_strides(view.shape)))
+        steps = (*view.steps, view.last, *view.lenses, flat, dense)
+        result = View(layout, steps, Window.whole(layout.shape))
     is_read_only = is_read_only or view.is_read_only
     return array.viewed(dataclasses.replace(result, is_read_only=is_read_only))

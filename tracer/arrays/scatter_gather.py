@@ -15,7 +15,7 @@ from ...ir.layouts import inverse, reshaped_strides
 from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, minimum, product
 from ...ir.types import I64, U64, Element, Tensor
 from ..context import current_trace
-from .arguments import counted, iota, known, replaced, require_at_least
+from .arguments import counted, iota, known, require_at_least
 from .broadcasting import broadcast_shape, filled, read_as, select
 from .elements import Elements, reduce_values
 from .layouts import result_order
@@ -113,7 +113,7 @@ def compressed(array: TracedArray, mask: TracedArray) -> TracedArray:
     """`array[mask]`, for a mask that is known to have as many elements."""
     trace, flags = current_trace(), mask.astype(bool, copy=False).ravel()
     source = trace.reshaped_as(array.ravel().read(), flags.sizes)
-    return new_array(trace.build(Compress(flags.read(), source, _true_count(flags))))
+    return new_array(Compress(flags.read(), source, _true_count(flags)))
 
 
 def true_positions(mask: TracedArray) -> TracedArray:
@@ -180,6 +180,26 @@ def _index_order(indices: Sequence[TracedArray], rank: int, slice_size: Size) ->
     return order if order != in_c and current_trace().facts.equal(slice_size, 1) else in_c
 
 
+def _gather(source: Value, vectors: Value, rank: int, axes: Sequence[int]) -> mhlo.Gather:
+    """Index some neighbouring axes, whose place the `rank` axes of the indices take."""
+    return mhlo.Gather(
+        source,
+        vectors,
+        offset_dims=other_axes(
+            len(source.shape) + rank - len(axes), range(axes[0], axes[0] + rank)
+        ),
+        collapsed_slice_dims=tuple(axes),
+        start_index_map=tuple(axes),
+        index_vector_dim=rank,
+        slice_sizes=tuple(1 if k in axes else size for k, size in enumerate(source.shape)),
+    )
+
+
+def take_along(array: TracedArray, indices: TracedArray, axis: int) -> TracedArray:
+    """`np.take`, for indices that are in bounds."""
+    return new_array(_gather(array.read(), indices.read(), indices.ndim, [axis]))
+
+
 def gather(
     array: TracedArray, indices: Sequence[TracedArray], written: Sequence[TracedArray] = ()
 ) -> TracedArray:
@@ -192,17 +212,9 @@ def gather(
     array, indices = _flattened(array, indices)
     number, rank = len(indices), len(batch)
     inner = [axis for axis in array.memory_order if axis >= number]
-    source, addressed = array.transposed([*range(number), *inner]).read(), tuple(range(number))
-    op = mhlo.Gather(
-        source,
-        _index_vectors(indices, batch, outer),
-        offset_dims=tuple(range(rank, rank + len(inner))),
-        collapsed_slice_dims=addressed,
-        start_index_map=addressed,
-        index_vector_dim=rank,
-        slice_sizes=(1,) * number + source.shape[number:],
-    )
-    return new_array(current_trace().build(op), [*outer, *(rank + k - number for k in inner)])
+    source = array.transposed([*range(number), *inner]).read()
+    op = _gather(source, _index_vectors(indices, batch, outer), rank, range(number))
+    return new_array(op, [*outer, *(rank + k - number for k in inner)])
 
 
 def scatter(
@@ -258,9 +270,8 @@ def scatter(
 
 def _is_addressable(window: Window, indexed: int) -> bool:
     """Whether a scatter can name the window's elements: its own windows have unit steps."""
-    return all(axis.source is not None for axis in window.axes) and all(
-        axis.signed_step == 1 for axis in window.axes[indexed:]
-    )
+    has_sources = all(axis.source is not None for axis in window.axes)
+    return has_sources and all(axis.signed_step == 1 for axis in window.axes[indexed:])
 
 
 def bin_totals(bins: TracedArray, length: Size, weights: TracedArray | None = None) -> TracedArray:
@@ -269,21 +280,6 @@ def bin_totals(bins: TracedArray, length: Size, weights: TracedArray | None = No
     totals = filled((length,), 0, terms.dtype)
     scatter(totals, [bins], terms, np.add)
     return totals
-
-
-def take_along(array: TracedArray, indices: TracedArray, axis: int) -> TracedArray:
-    """`np.take`, for indices that are in bounds."""
-    rank, source = indices.ndim, array.read()
-    op = mhlo.Gather(
-        source,
-        indices.read(),
-        offset_dims=other_axes(array.ndim + rank - 1, range(axis, axis + rank)),
-        collapsed_slice_dims=(axis,),
-        start_index_map=(axis,),
-        index_vector_dim=rank,
-        slice_sizes=replaced(source.shape, axis, 1),
-    )
-    return new_array(current_trace().build(op))
 
 
 def cycled(values: Operand, positions: TracedArray, dtype: DTypeLike) -> TracedArray | None:

@@ -18,16 +18,11 @@ Scalar: TypeAlias = Number | TracedArray
 Integer: TypeAlias = int | TracedNumber | TracedArray
 # Whatever NumPy converts to an array.
 Operand: TypeAlias = complex | np.generic | Array | Traced | ArrayLike | Sequence["Operand"]
+Arrays: TypeAlias = tuple[TracedArray, ...]
 ShapeLike: TypeAlias = Integer | Sequence[Integer]
 Axes: TypeAlias = int | Sequence[int] | None
-Index: TypeAlias = Operand | slice | EllipsisType | None
-Key: TypeAlias = Index | tuple[Index, ...]
 Out: TypeAlias = TracedArray | tuple[TracedArray | None, ...] | EllipsisType | None
 DType: TypeAlias = np.dtype[np.generic]
 DTypeLike: TypeAlias = npt.DTypeLike | None
 Order: TypeAlias = Literal["C", "F", "A", "K"] | None
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
-
-# NumPy's own default for an argument that may also be None.
-UNSET = np._NoValue
-Unset: TypeAlias = np._globals._NoValueType

@@ -8,13 +8,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import field
-from typing import TYPE_CHECKING, NoReturn, SupportsIndex
+from typing import TYPE_CHECKING, NoReturn, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...ir.core import Block, Value
+from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo, tensor
+from ...ir.dialects.bases import other_axes
 from ...ir.layouts import memory_order
 from ...ir.records import entity
 from ...ir.signature import ArrayInput, Term
@@ -22,7 +23,7 @@ from ...ir.sizes import Size, Sizes, Symbol, magnitude
 from ...ir.types import I64, Element, element_of
 from ..context import Trace, current_trace, escaped
 from ..errors import refusal
-from .views import Change, View, Window
+from .views import Axis, Change, View, Window
 
 
 @entity
@@ -50,7 +51,7 @@ class Storage:
 
 
 class Traced:
-    """`python_type` is what the undecorated function would have had here."""
+    """A value of the trace. `python_type` is the type that the undecorated function would see."""
 
     python_type: type
 
@@ -106,13 +107,9 @@ class TracedArray(Traced):
         return self.view_of_storage.shape
 
     @property
-    def strides_in_elements(self) -> Sizes:
-        return self.view_of_storage.layout.strides
-
-    @property
     def typical_strides(self) -> list[int]:
         """Magnitudes by which to order the axes."""
-        return list(map(magnitude, self.strides_in_elements))
+        return list(map(magnitude, self.view_of_storage.layout.strides))
 
     @property
     def memory_order(self) -> tuple[int, ...]:
@@ -135,8 +132,23 @@ class TracedArray(Traced):
     def windowed(self, window: Window) -> TracedArray:
         return self.viewed(self.view_of_storage.then(window))
 
-    def transposed(self, order: Sequence[int]) -> TracedArray:
+    def transposed(self, order: Sequence[int | None]) -> TracedArray:
+        """A view with these axes. None adds one of size 1, and one of size 1 may be left out."""
         return self.viewed(self.view_of_storage.transposed(order))
+
+    def with_unit_axes(self, places: Sequence[int]) -> TracedArray:
+        """A view with new axes of size 1, which have these places in it."""
+        kept, rank = iter(range(self.ndim)), self.ndim + len(places)
+        return self.transposed([None if axis in places else next(kept) for axis in range(rank)])
+
+    def without_axes(self, dropped: Sequence[int]) -> TracedArray:
+        return self.transposed(other_axes(self.ndim, dropped))
+
+    def sliced(self, axis: int, start: Size, length: Size) -> TracedArray:
+        """A view of `length` elements along an axis, which must all exist."""
+        starts = tuple(start if k == axis else 0 for k in range(self.ndim))
+        axes = (Axis(length if k == axis else size, k) for k, size in enumerate(self.sizes))
+        return self.windowed(Window(starts, tuple(axes)))
 
     def read(self) -> Value:
         return self.view_of_storage.read(self.owner.build, self.storage.value)
@@ -229,7 +241,7 @@ class TracedNumber(Traced):
 
 
 class Undecided:
-    """Stands for a value that Python's own code would otherwise judge by this object's identity."""
+    """A value that depends on the data, and so refuses to be compared, hashed or tested."""
 
     python_type: type
 
@@ -249,17 +261,21 @@ class ArrayLike:
         raise NotImplementedError
 
 
-def new_array(value: Value, order: Sequence[int] | None = None) -> TracedArray:
-    """A new ndarray. `value` has the array's axes in memory order `order`, by default C's."""
+def new_array(value: Value | Op, order: Sequence[int] | None = None) -> TracedArray:
+    """A new ndarray that holds a value, or the result of an op, which this builds.
+
+    The value has the array's axes in memory order `order`, by default C's.
+    """
+    value = current_trace().build(value) if isinstance(value, Op) else value
     order = range(len(value.shape)) if order is None else order
     return TracedArray(Storage(value), View.of(value.shape, order))
 
 
-def new_result(value: Value, order: Sequence[int] | None = None) -> TracedArray:
+def new_result(value: Value | Op, order: Sequence[int] | None = None) -> TracedArray:
     """As `new_array`, but a NumPy scalar at rank 0, as ufuncs and reductions give."""
     result = new_array(value, order)
-    if not value.shape:
-        result.python_type = value.element.dtype.type
+    if not result.sizes:
+        result.python_type = result.element.dtype.type
     return result
 
 
@@ -269,9 +285,8 @@ def copy_of(
     """A new ndarray, by default with the same memory order and element type."""
     order = array.memory_order if order is None else order
     value = array.transposed(order).read()
-    converts = element is not None and element is not value.element
-    copy = mhlo.Convert(value, element) if element and converts else mhlo.COPY(value)
-    return new_array(current_trace().build(copy), order)
+    to = element or value.element
+    return new_array(mhlo.COPY(value) if to is value.element else mhlo.Convert(value, to), order)
 
 
 def python_type_of(operand: object) -> type:
@@ -279,6 +294,7 @@ def python_type_of(operand: object) -> type:
 
 
 def compilable(given: DTypeLike | None) -> Element:
+    """The element type of a dtype. One that has none is refused."""
     dtype = np.dtype(given)
     try:
         return element_of(dtype.newbyteorder("=") if not dtype.isnative else dtype)
@@ -307,15 +323,14 @@ def as_array(operand: object) -> TracedArray:
     array = np.asarray(operand)
     element, order = compilable(array.dtype), memory_order(array.strides)
     contents = np.array(array.transpose(order), element.dtype, order="C")
-    return new_array(current_trace().build(mhlo.Constant(contents)), order)
+    return new_array(mhlo.Constant(contents), order)
 
 
 def first_traced(nested: object) -> Traced | None:
     if isinstance(nested, Traced):
         return nested
-    if not isinstance(nested, list | tuple):
-        return None
-    return next((found for found in map(first_traced, nested) if found is not None), None)
+    items = nested if isinstance(nested, list | tuple) else ()
+    return next((found for found in map(first_traced, items) if found is not None), None)
 
 
 def python_int(size: Size) -> int | TracedNumber:
@@ -325,11 +340,7 @@ def python_int(size: Size) -> int | TracedNumber:
 
 def as_int(integer: object) -> int:
     """What `operator.index` gives. The value of a traced integer becomes a guard."""
-    if isinstance(integer, SupportsIndex):
-        return operator.index(integer)
-    kind = type(integer)
-    name = f"numpy.{kind.__name__}" if kind.__module__ == "numpy" else kind.__name__
-    raise TypeError(f"'{name}' object cannot be interpreted as an integer")
+    return operator.index(cast(SupportsIndex, integer))
 
 
 def as_size(integer: object) -> Size:

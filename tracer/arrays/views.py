@@ -43,9 +43,11 @@ class Window:
     axes: tuple[Axis, ...]
 
     @staticmethod
-    def whole(shape: Sizes, order: Sequence[int] | None = None) -> Window:
-        axes = [Axis(size, axis) for axis, size in enumerate(shape)]
-        return Window((0,) * len(shape), tuple(axes) if order is None else permute(axes, order))
+    def whole(shape: Sizes, order: Sequence[int | None] | None = None) -> Window:
+        """All of the axes in `order`. None adds one of size 1, and one left out is at index 0."""
+        order = range(len(shape)) if order is None else order
+        axes = (Axis(1 if k is None else shape[k], k) for k in order)
+        return Window((0,) * len(shape), tuple(axes))
 
     @property
     def shape(self) -> Sizes:
@@ -61,12 +63,8 @@ class Window:
             if axis.source is None:
                 return axis
             outer = self.axes[axis.source]
-            return Axis(
-                axis.size,
-                outer.source,
-                axis.step * outer.step,
-                axis.is_reversed != outer.is_reversed,
-            )
+            is_reversed = axis.is_reversed != outer.is_reversed
+            return Axis(axis.size, outer.source, axis.step * outer.step, is_reversed)
 
         return Window(tuple(starts), tuple(map(composed, inner.axes)))
 
@@ -93,9 +91,8 @@ class Window:
             for start, axis in zip(self.starts, axes, strict=True)
         )
         dropped = tuple(k for k, axis in enumerate(axes) if axis.source is None)
-        return tensor.ExtractSlice(
-            source, offsets, tuple(a.size for a in axes), tuple(a.step for a in axes), dropped
-        )
+        sizes, steps = tuple(axis.size for axis in axes), tuple(axis.step for axis in axes)
+        return tensor.ExtractSlice(source, offsets, sizes, steps, dropped)
 
     def is_whole(self, source: Value) -> bool:
         return self._slice(source).covers(source.shape) and len(self._moving) == len(self.axes)
@@ -114,8 +111,7 @@ class Window:
         """Undo all of `read` but its slicing."""
         moving = self._moving
         if len(moving) < len(self.axes):
-            kept = [Axis(self.axes[k].size, k) for k in sorted(moving)]
-            value = Window((0,) * len(self.axes), tuple(kept)).read(build, value)
+            value = Window.whole(self.shape, sorted(moving)).read(build, value)
         value = _transposed(build, value, inverse(inverse(moving)))
         return build(mhlo.Reverse(value, self._reversed)) if self._reversed else value
 
@@ -131,8 +127,8 @@ def _transposed(build: Builder, value: Value, order: tuple[int, ...]) -> Value:
 @record
 class Reshaped:
     shape: Sizes
-    # Whether only a guard shows that no copy is needed, which the passes will not know.
-    is_guarded: bool = False
+    # Whether the passes may copy the source, as they cannot see that its strides allow a view.
+    may_copy: bool = False
 
     def read(self, build: Builder, source: Value) -> Value:
         return source if source.shape == self.shape else build(mhlo.Reshape(source, self.shape))
@@ -160,22 +156,6 @@ class Strided:
 
     def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
         return build(tensor.StridedUpdate(value, source, self.offset, self.strides, in_place))
-
-
-@record
-class Restrided:
-    """Any strides into a source that has gaps in memory. It goes through a dense copy."""
-
-    layout: Strided
-
-    def read(self, build: Builder, source: Value) -> Value:
-        return self.layout.read(build, Reshaped((product(source.shape),)).read(build, source))
-
-    def write(self, build: Builder, source: Value, value: Value, in_place: bool) -> Value:
-        flat = Reshaped((product(source.shape),))
-        updated = self.layout.write(build, flat.read(build, source), value, False)
-        whole = Window.whole(source.shape)
-        return whole.write(build, source, flat.restore(build, source, updated), in_place)
 
 
 @record
@@ -240,14 +220,14 @@ def _interleaved_parts(build: Builder, value: Value) -> Value:
 
 # A step that shows the same memory as elements of another type.
 Lens: TypeAlias = Part | Reinterpreted
-Step: TypeAlias = Window | Reshaped | Strided | Restrided | Lens
+Step: TypeAlias = Window | Reshaped | Strided | Lens
 # Gives the next value of a tensor, from the way into it and whether it is the caller's array.
 Change: TypeAlias = Callable[[Window | Strided, Value, bool], Value]
 
 
 def _may_copy(step: Step) -> bool:
     """Whether a write to what a step reads could miss the memory that it was read from."""
-    return isinstance(step, Lens) or (isinstance(step, Reshaped) and step.is_guarded)
+    return isinstance(step, Lens) or (isinstance(step, Reshaped) and step.may_copy)
 
 
 @record
@@ -300,7 +280,7 @@ class View:
             steps, last = (*steps, self.last), window
         return View(layout, steps, last, self.is_read_only, self.lenses)
 
-    def transposed(self, order: Sequence[int]) -> View:
+    def transposed(self, order: Sequence[int | None]) -> View:
         return self.then(Window.whole(self.shape, order))
 
     def reshaped(self, shape: Sizes, strides: Sizes) -> View:
@@ -308,8 +288,8 @@ class View:
         layout = Strided(self.layout.offset, shape, strides)
         if self.last == self.layout and not self.lenses:
             return dataclasses.replace(self, layout=layout, last=layout)
-        is_guarded = reshaped_strides(self.shape, self.layout.strides, shape) is None
-        steps = (*self.steps, self.last, Reshaped(shape, is_guarded))
+        may_copy = reshaped_strides(self.shape, self.layout.strides, shape) is None
+        steps = (*self.steps, self.last, Reshaped(shape, may_copy))
         return dataclasses.replace(self, layout=layout, steps=steps, last=Window.whole(shape))
 
     def through(self, lens: Lens, layout: Strided) -> View:
@@ -346,9 +326,3 @@ class View:
             return step.write(build, outer, changed(depth + 1, inner, False), in_place)
 
         return changed(0, stored, in_place)
-
-    def write(self, build: Builder, stored: Value, value: Value, in_place: bool) -> Value:
-        def overwrite(last: Window | Strided, outer: Value, in_place: bool) -> Value:
-            return last.write(build, outer, value, in_place)
-
-        return self.modify(build, stored, overwrite, in_place)

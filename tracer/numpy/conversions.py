@@ -13,7 +13,6 @@ from ...ir.sizes import product
 from ...ir.types import BOOL, C128, F64, I64, Array
 from ..arrays.arguments import require_equal
 from ..arrays.elements import Elements
-from ..arrays.layouts import without_axes
 from ..arrays.promotion import checked_conversion
 from ..arrays.types import DTypeLike, Number
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, python_int
@@ -24,7 +23,7 @@ from .registry import method
 
 def only_element(array: TracedArray, message: str) -> Value:
     require_equal(product(array.sizes), 1, message)
-    return without_axes(array, range(array.ndim)).read()
+    return array.without_axes(range(array.ndim)).read()
 
 
 def truth(x: object) -> bool | Value:

@@ -25,9 +25,8 @@ from ..arrays.values import (
     python_int,
     python_type_of,
 )
-from ..context import current_trace
 from ..errors import refusal
-from .registry import Function, Lowering, Unsupported, implements
+from .registry import AsArray, Function, Lowering, Unsupported, implements
 from .ufuncs import apply, check_all
 
 
@@ -64,17 +63,16 @@ def _construct(
 
 @implements(np.empty_like, ignoring="device")
 def empty_like(
-    prototype: Operand,
+    prototype: AsArray,
     /,
     dtype: DTypeLike = None,
     order: Order = "K",
     subok: bool = True,
     shape: ShapeLike | None = None,
 ) -> TracedArray:
-    model = as_array(prototype)
-    sizes = model.sizes if shape is None else counts(shape)
-    dtype = model.dtype if dtype is None else dtype
-    return uninitialized(sizes, dtype, _order(order, len(sizes), model))
+    sizes = prototype.sizes if shape is None else counts(shape)
+    dtype = prototype.dtype if dtype is None else dtype
+    return uninitialized(sizes, dtype, _order(order, len(sizes), prototype))
 
 
 @implements(np.full, ignoring="like device")
@@ -122,7 +120,7 @@ def _assembled(nested: Operand, dtype: DType) -> TracedArray:
     items = [_assembled(item, dtype) for item in nested]
     message = "setting an array element with a sequence: the shape is inhomogeneous"
     rows = tuple(require_shape(item, items[0].sizes, message)[None].read() for item in items)
-    return new_array(current_trace().build(mhlo.Concatenate(rows, 0)))
+    return new_array(mhlo.Concatenate(rows, 0))
 
 
 def _converted(given: Operand, dtype: DTypeLike) -> TracedArray | Array:
@@ -161,7 +159,7 @@ def array(
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     if not fits or (copy and source is object):
         source = copy_of(source, axes, element)
-    return source[(None,) * (ndmin - source.ndim)] if ndmin > source.ndim else source
+    return source.with_unit_axes(range(ndmin - source.ndim)) if ndmin > source.ndim else source
 
 
 @implements(np.asarray, np.asanyarray, ignoring="like device")
@@ -199,7 +197,6 @@ def _scalar_constructor(kind: type) -> Function:
     def construct(*given: Operand) -> object:
         if not holds_traced(given):
             return kind(*given)
-
         if len(given) != 1:
             raise Unsupported
         return unboxed(as_array(asarray(given[0], kind)))
@@ -355,12 +352,10 @@ def _lower_part(array: TracedArray, k: Integer) -> TracedArray:
 
 
 @implements(np.tril)
-def tril(m: Operand, k: Integer = 0) -> TracedArray:
-    array = as_array(m)
-    return select(_lower_part(array, k), array, array.dtype.type(0))
+def tril(m: AsArray, k: Integer = 0) -> TracedArray:
+    return select(_lower_part(m, k), m, m.dtype.type(0))
 
 
 @implements(np.triu)
-def triu(m: Operand, k: Integer = 0) -> TracedArray:
-    array = as_array(m)
-    return select(_lower_part(array, k - 1), array.dtype.type(0), array)
+def triu(m: AsArray, k: Integer = 0) -> TracedArray:
+    return select(_lower_part(m, k - 1), m.dtype.type(0), m)

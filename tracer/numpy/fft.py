@@ -14,10 +14,10 @@ from ...ir.types import complex_of
 from ..arrays.arguments import iota, require_at_least
 from ..arrays.broadcasting import output, select, stored
 from ..arrays.types import Axes, Integer, Operand, Out, Scalar
-from ..arrays.values import TracedArray, as_array, as_size, compilable, new_array, python_type_of
+from ..arrays.values import TracedArray, as_size, compilable, new_array, python_type_of
 from ..context import current_trace
 from .manipulation.joining import roll
-from .registry import call, implements
+from .registry import AsArray, call, implements
 from .ufuncs import apply
 
 _SWAPPED = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
@@ -31,35 +31,34 @@ def _swapped(norm: str | None) -> str:
 
 def _transform(
     name: str,
-    a: Operand,
+    a: AsArray,
     n: Integer | None = None,
     axis: int = -1,
     norm: str | None = None,
     out: Out = None,
 ) -> TracedArray:
-    trace, array = current_trace(), as_array(a)
-    build, order = trace.build, array.memory_order
+    trace = current_trace()
+    build, order = trace.build, a.memory_order
     if n is not None:
         length = as_size(n)
-    elif not -array.ndim <= axis < array.ndim:
+    elif not -a.ndim <= axis < a.ndim:
         raise IndexError("tuple index out of range")
     else:
-        length = 2 * (array.sizes[axis] - 1) if name == "irfft" else array.sizes[axis]
-    message = "Invalid number of FFT data points ({}) specified."
-    require_at_least(length, 1, message, length)
-    if name == "rfft" and array.element.kind == "c":
+        length = 2 * (a.sizes[axis] - 1) if name == "irfft" else a.sizes[axis]
+    require_at_least(length, 1, "Invalid number of FFT data points ({}) specified.", length)
+    if name == "rfft" and a.element.kind == "c":
         raise TypeError("rfft is not supported for complex input")
-    element = compilable(np.result_type(array.element.dtype, 1j)).real
+    element = compilable(np.result_type(a.element.dtype, 1j)).real
     scale = build(mhlo.constant(1, element))
     if (scaling := _swapped(norm if name.startswith("i") else _swapped(norm))) != "backward":
         count = build(mhlo.Convert(tensor.size_value(build, length), element))
         scale = build(mhlo.DIVIDE(scale, build(mhlo.SQRT(count)) if scaling == "ortho" else count))
-    source = array.transposed(order).read()
+    source = a.transposed(order).read()
     source = build(mhlo.Convert(source, element if name == "rfft" else complex_of(element)))
     position = order.index(normalize_axis_index(axis, len(order)))
     value = fourier_transform(build, name, source, position, length, scale)
-    if name == "irfft" and array.element.kind == "f":
-        value = build(mhlo.Convert(value, array.element))
+    if name == "irfft" and a.element.kind == "f":
+        value = build(mhlo.Convert(value, a.element))
     result = new_array(value, order)
     if (out := output(out)) is None:
         return result
@@ -72,14 +71,13 @@ def _transform(
 
 def _transform_axes(
     name: str,
-    a: Operand,
+    a: AsArray,
     s: Sequence[Integer | None] | None = None,
     axes: Sequence[int] | None = None,
     norm: str | None = None,
     out: Out = None,
 ) -> TracedArray:
     """Transform along several axes. The real pass is of the last, next to the real data."""
-    a = as_array(a)
     axes = list(range(-(a.ndim if s is None else len(s)), 0) if axes is None else axes)
     if s is not None and len(s) != len(axes):
         raise ValueError("Shape and axes have different lengths.")
@@ -112,14 +110,14 @@ for _name in ("fft", "ifft", "rfft", "irfft"):
 
 @implements(np.fft.hfft)
 def hfft(
-    a: Operand, n: Integer | None = None, axis: int = -1, norm: str | None = None, out: Out = None
+    a: AsArray, n: Integer | None = None, axis: int = -1, norm: str | None = None, out: Out = None
 ) -> TracedArray:
-    return _transform("irfft", apply(np.conjugate, as_array(a)), n, axis, _swapped(norm), out)
+    return _transform("irfft", apply(np.conjugate, a), n, axis, _swapped(norm), out)
 
 
 @implements(np.fft.ihfft)
 def ihfft(
-    a: Operand, n: Integer | None = None, axis: int = -1, norm: str | None = None, out: Out = None
+    a: AsArray, n: Integer | None = None, axis: int = -1, norm: str | None = None, out: Out = None
 ) -> TracedArray:
     result = _transform("rfft", a, n, axis, _swapped(norm), out)
     return apply(np.conjugate, result, out=result)
@@ -145,8 +143,7 @@ def rfftfreq(n: Integer, d: Scalar = 1.0, device: str | None = None) -> TracedAr
     return _steps(n, is_real=True) * (1.0 / (n * d))
 
 
-def _shift(sign: int, x: Operand, axes: Axes = None) -> TracedArray:
-    x = as_array(x)
+def _shift(sign: int, x: AsArray, axes: Axes = None) -> TracedArray:
     axes = range(x.ndim) if axes is None else [axes] if isinstance(axes, int | np.integer) else axes
     return roll(x, [sign * (x.shape[axis] // 2) for axis in axes], tuple(axes))
 

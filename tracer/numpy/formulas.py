@@ -8,22 +8,28 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
 import numpy as np
+from numpy._core import umath
 
 from ...ir.core import Value, types_of
 from ...ir.dialects import mhlo
-from ...ir.types import BOOL, F64, I64, U64, Element, Tensor, integer
-from ..arrays.elements import Elements
+from ...ir.sizes import product
+from ...ir.types import BOOL, F64, I64, U64, Element, integer
+from ..arrays.elements import Elements, reduce_values
+from ..arrays.types import DType
+from ..arrays.values import compilable
 from ..context import current_trace
 
-Formula: TypeAlias = Callable[..., Elements | tuple[Elements, Elements]]
+Formula: TypeAlias = Callable[..., Elements | tuple[Elements, ...]]
 _Rule = TypeVar("_Rule", bound=Formula)
 _Factor = TypeVar("_Factor")
 
 FORMULAS: dict[np.ufunc, Formula] = {}
+# The ufunc behind `np.clip`.
+CLIP: np.ufunc = vars(umath)["clip"]
 COMPARISONS = {ufunc: direction for direction, ufunc in mhlo.DIRECTIONS.items()}
 
 # Multiplied out, powers up to this one stay within 2 ULP.
@@ -48,6 +54,17 @@ def evaluate(ufunc: np.ufunc, *operands: Elements) -> Elements:
     result = FORMULAS[ufunc](*operands)
     assert isinstance(result, Elements)
     return result
+
+
+def inner_loop(
+    ufunc: np.ufunc, dtypes: Sequence[DType], *operands: Elements
+) -> tuple[Elements, ...]:
+    """The results of a ufunc of `scipy.special`, which has no formula, from its own inner loop."""
+    build, shape = current_trace().build, operands[0].value.shape
+    flat, outputs = (product(shape),), [((), compilable(dtype)) for dtype in dtypes]
+    inputs = [build(mhlo.Reshape(x.value, flat)) for x in operands]
+    results = mhlo.apply_ufunc(build, f"special.{ufunc.__name__}", inputs, flat, outputs)
+    return tuple(Elements(build(mhlo.Reshape(value, shape))) for value in results)
 
 
 def _primitive(primitive: mhlo.Primitive) -> Callable[..., Elements]:
@@ -91,7 +108,7 @@ _PRIMITIVES: dict[np.ufunc, mhlo.Primitive] = {
     np.arccosh: mhlo.ACOSH,
     np.arctanh: mhlo.ATANH,
 }
-FORMULAS.update({ufunc: _primitive(each) for ufunc, each in _PRIMITIVES.items()})
+FORMULAS |= {ufunc: _primitive(each) for ufunc, each in _PRIMITIVES.items()}
 
 
 def compare(direction: str, x: Elements, y: Elements) -> Elements:
@@ -103,27 +120,25 @@ def compare(direction: str, x: Elements, y: Elements) -> Elements:
     return (signed < 0).select(if_negative, x.to(U64).compare(direction, y.to(U64)))
 
 
-FORMULAS.update({ufunc: functools.partial(compare, way) for ufunc, way in COMPARISONS.items()})
-FORMULAS.update(
-    {
-        np.absolute: abs,
-        np.fabs: abs,
-        np.right_shift: operator.rshift,
-        np.square: lambda x: x * x,
-        np.logical_and: lambda x, y: x.to(BOOL) & y.to(BOOL),
-        np.logical_or: lambda x, y: x.to(BOOL) | y.to(BOOL),
-        np.logical_xor: lambda x, y: x.to(BOOL) ^ y.to(BOOL),
-        np.logical_not: lambda x: ~x.to(BOOL),
-        np.bitwise_count: lambda x: abs(x).apply(mhlo.POPCNT),
-        np.fmax: lambda x, y: ((x >= y) | y.is_nan()).select(x, y),
-        np.fmin: lambda x, y: ((x <= y) | y.is_nan()).select(x, y),
-        np.isnan: Elements.is_nan,
-        np.signbit: lambda x: x.bits < 0,
-        np.floor: lambda x: x.apply(mhlo.FLOOR) if x.kind == "f" else x,
-        np.ceil: lambda x: x.apply(mhlo.CEIL) if x.kind == "f" else x,
-        np.conjugate: lambda x: x.real.apply(mhlo.COMPLEX, -x.imag) if x.kind == "c" else x,
-    }
-)
+FORMULAS |= {ufunc: functools.partial(compare, way) for ufunc, way in COMPARISONS.items()}
+FORMULAS |= {
+    np.absolute: abs,
+    np.fabs: abs,
+    np.right_shift: operator.rshift,
+    np.square: lambda x: x * x,
+    np.logical_and: lambda x, y: x.to(BOOL) & y.to(BOOL),
+    np.logical_or: lambda x, y: x.to(BOOL) | y.to(BOOL),
+    np.logical_xor: lambda x, y: x.to(BOOL) ^ y.to(BOOL),
+    np.logical_not: lambda x: ~x.to(BOOL),
+    np.bitwise_count: lambda x: abs(x).apply(mhlo.POPCNT),
+    np.fmax: lambda x, y: ((x >= y) | y.is_nan()).select(x, y),
+    np.fmin: lambda x, y: ((x <= y) | y.is_nan()).select(x, y),
+    np.isnan: Elements.is_nan,
+    np.signbit: lambda x: x.bits < 0,
+    np.floor: lambda x: x.apply(mhlo.FLOOR) if x.kind == "f" else x,
+    np.ceil: lambda x: x.apply(mhlo.CEIL) if x.kind == "f" else x,
+    np.conjugate: lambda x: x.real.apply(mhlo.COMPLEX, -x.imag) if x.kind == "c" else x,
+}
 
 
 @formula(np.isinf)
@@ -151,6 +166,13 @@ def _sign(x: Elements) -> Elements:
 def _copysign(x: Elements, y: Elements) -> Elements:
     sign_bit = -(1 << x.element.bits - 1)
     return ((x.bits & ~sign_bit) | (y.bits & sign_bit)).bitcast(x.element)
+
+
+def _clip(x: Elements, low: Elements, high: Elements) -> Elements:
+    if x.kind != "f":
+        return x.maximum(low).minimum(high)
+    raised = ((x < low) | low.is_nan()).select(low, x)
+    return ((raised > high) | high.is_nan()).select(high, raised)
 
 
 @formula(np.heaviside)
@@ -282,11 +304,9 @@ def _gcd(x: Elements, y: Elements) -> Elements:
     build, unsigned = current_trace().build, integer(x.element.bits, signed=False)
     starts = abs(x).to(unsigned).value, abs(y).to(unsigned).value
 
-    def unfinished(_: Value, rest: Value) -> list[Value]:
-        either = build.region([Tensor((), BOOL)] * 2, lambda a, b: [build(mhlo.OR(a, b))])
-        flags, no = Elements(rest).ne(0).value, build(mhlo.constant(False, BOOL))
-        axes = tuple(range(len(rest.shape)))
-        return [build(mhlo.Reduce((flags,), (no,), axes, either)) if axes else flags]
+    def unfinished(_: Value, rest: Value) -> Sequence[Value]:
+        flags, axes = [Elements(rest).ne(0).value], range(len(rest.shape))
+        return reduce_values(flags, [False], axes, lambda a, b: [a | b]) if axes else flags
 
     def step(*pair: Value) -> list[Value]:
         a, b = map(Elements, pair)
@@ -315,7 +335,7 @@ def _nextafter(x: Elements, y: Elements) -> Elements:
     return x.eq(y).select(x, following) if gives_first else following
 
 
-FORMULAS.update({np.spacing: _spacing, np.nextafter: _nextafter})
+FORMULAS |= {np.spacing: _spacing, np.nextafter: _nextafter, CLIP: _clip}
 
 
 @formula(np.frexp)

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib._index_tricks_impl import AxisConcatenator, nd_grid
 
+from ...ir.dialects.bases import other_axes
 from ...ir.sizes import maximum
 from ..arrays.arguments import count, entries, iota
 from ..arrays.broadcasting import broadcast_arrays, broadcast_shape, filled
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import true_positions
-from ..arrays.types import DType, DTypeLike, Operand, Scalar, ShapeLike
+from ..arrays.types import Arrays, DType, DTypeLike, Operand, Scalar, ShapeLike
 from ..arrays.values import TracedArray, TracedNumber, as_array, as_size, python_int
 from ..errors import refusal
 from .conversions import to_int
@@ -22,13 +23,11 @@ from .registry import Function, Unsupported, implements
 
 
 def _along(vector: TracedArray, axis: int, rank: int) -> TracedArray:
-    return vector[(None,) * axis + (slice(None),) + (None,) * (rank - axis - 1)]
+    return vector.with_unit_axes(other_axes(rank, [axis]))
 
 
 @implements(np.meshgrid)
-def meshgrid(
-    *xi: Operand, copy: bool = True, sparse: bool = False, indexing: str = "xy"
-) -> tuple[TracedArray, ...]:
+def meshgrid(*xi: Operand, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Arrays:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(xi)))
@@ -40,7 +39,7 @@ def meshgrid(
     return tuple(grid.copy() if copy else grid for grid in grids)
 
 
-def _grid(vectors: list[TracedArray], sparse: bool) -> TracedArray | tuple[TracedArray, ...]:
+def _grid(vectors: list[TracedArray], sparse: bool) -> TracedArray | Arrays:
     grids = [_along(vector, axis, len(vectors)) for axis, vector in enumerate(vectors)]
     if sparse:
         return tuple(grids)
@@ -51,7 +50,7 @@ def _grid(vectors: list[TracedArray], sparse: bool) -> TracedArray | tuple[Trace
 @implements(np.indices)
 def indices(
     dimensions: ShapeLike, dtype: DTypeLike = int, sparse: bool = False
-) -> TracedArray | tuple[TracedArray, ...]:
+) -> TracedArray | Arrays:
     vectors = [iota(count(size)).astype(dtype) for size in entries(dimensions)]
     if not vectors:
         raise Unsupported
@@ -66,7 +65,7 @@ def fromfunction(
 
 
 @implements(np.ix_)
-def ix_(*args: Operand) -> TracedArray | tuple[TracedArray, ...]:
+def ix_(*args: Operand) -> TracedArray | Arrays:
     vectors = list(map(as_array, args))
     if any(vector.ndim != 1 for vector in vectors):
         raise ValueError("Cross index must be 1 dimensional")
@@ -96,9 +95,7 @@ def _points(key: slice) -> int | TracedNumber:
 
 
 @implements(type(np.mgrid).__getitem__)
-def _subscript_grid(
-    grid: nd_grid, key: slice | Sequence[slice]
-) -> TracedArray | tuple[TracedArray, ...]:
+def _subscript_grid(grid: nd_grid, key: slice | Sequence[slice]) -> TracedArray | Arrays:
     if isinstance(key, slice) and not _is_point_count(key.step):
         return arange(key.start, key.stop, key.step)
     keys = [key] if isinstance(key, slice) else key

@@ -26,11 +26,11 @@ from ..arrays.arguments import (
     operand_along,
     require_at_least,
     require_equal,
-    require_shape,
+    require_sizes,
     unboxed,
 )
 from ..arrays.broadcasting import assign, delivered, destination, filled, select
-from ..arrays.indexing import basic_window, is_basic, selection_of, whole_mask
+from ..arrays.indexing import Index, Key, basic_window, is_basic, selection_of, whole_mask
 from ..arrays.layouts import has_dense_storage, is_c_contiguous, restrided
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import (
@@ -43,7 +43,7 @@ from ..arrays.scatter_gather import (
     true_positions,
     unravel,
 )
-from ..arrays.types import Axes, DTypeLike, Index, Integer, Key, Operand, Out, ShapeLike
+from ..arrays.types import Arrays, Axes, DTypeLike, Integer, Operand, Out, ShapeLike
 from ..arrays.values import (
     TracedArray,
     as_array,
@@ -58,7 +58,7 @@ from ..arrays.views import Strided
 from ..context import current_trace
 from ..errors import refusal
 from .creation import tri
-from .registry import Unsupported, call, implements, method
+from .registry import AsArray, Unsupported, call, implements, method
 from .ufuncs import check_all
 
 
@@ -70,11 +70,11 @@ def _names_an_element(entries: tuple[Index, ...], part: TracedArray) -> bool:
 def getitem(array: TracedArray, key: Key) -> TracedArray:
     entries = key if isinstance(key, tuple) else (key,)
     if not all(map(is_basic, entries)):
-        return _advanced_getitem(array, entries)
+        mask = whole_mask(array, entries)
+        return unboxed(selection_of(array, key).read()) if mask is None else compressed(array, mask)
     part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part):
-        value = part.read()
-        return new_result(value if entries else current_trace().build(mhlo.COPY(value)))
+        return new_result(part.read() if entries else mhlo.COPY(part.read()))
     # NumPy takes a rank-0 array as an advanced index, which copies.
     has_array = any(python_type_of(entry) is np.ndarray for entry in entries)
     return copy_of(part) if has_array else part
@@ -88,18 +88,11 @@ def setitem(array: TracedArray, key: Key, value: Operand) -> None:
     array.check_writable()
     entries = key if isinstance(key, tuple) else (key,)
     if not all(map(is_basic, entries)):
-        _advanced_setitem(array, entries, value)
-        return
+        return _advanced_setitem(array, entries, value)
     part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part) and call(np.ndim, value):
         raise ValueError("setting an array element with a sequence.")
     assign(part, value)
-
-
-def _advanced_getitem(array: TracedArray, key: tuple[Index, ...]) -> TracedArray:
-    if (mask := whole_mask(array, key)) is not None:
-        return compressed(array, mask)
-    return unboxed(selection_of(array, key).read())
 
 
 def _advanced_setitem(array: TracedArray, key: tuple[Index, ...], value: Operand) -> None:
@@ -173,26 +166,23 @@ def take(
 
 @implements(np.compress)
 def compress(
-    condition: Operand, a: Operand, axis: int | None = None, out: Out = None
+    condition: AsArray, a: Operand, axis: int | None = None, out: Out = None
 ) -> TracedArray:
-    if as_array(condition).ndim != 1:
+    if condition.ndim != 1:
         raise ValueError("condition must be a 1-d array")
-    return take(a, true_positions(as_array(condition)), axis, out)
+    return take(a, true_positions(condition), axis, out)
 
 
-def _key_along(array: TracedArray, indices: Operand, axis: int) -> tuple[TracedArray, ...]:
-    indices = as_array(indices)
+def _key_along(array: TracedArray, indices: TracedArray, axis: int) -> Arrays:
     if indices.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
-    if indices.ndim != array.ndim:
+    if (rank := array.ndim) != indices.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    return tuple(
-        indices if k == axis else iota(size, k, array.ndim) for k, size in enumerate(array.sizes)
-    )
+    return tuple(indices if k == axis else iota(n, k, rank) for k, n in enumerate(array.sizes))
 
 
 @implements(np.take_along_axis)
-def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> TracedArray:
+def take_along_axis(arr: Operand, indices: AsArray, axis: int | None = -1) -> TracedArray:
     array, axis = operand_along(arr, axis)
     return array[_key_along(array, indices, axis)]
 
@@ -202,7 +192,7 @@ def _put_flat(array: TracedArray, indices: TracedArray, values: Operand) -> None
 
 
 @implements(np.put_along_axis)
-def put_along_axis(arr: Operand, indices: Operand, values: Operand, axis: int | None) -> None:
+def put_along_axis(arr: Operand, indices: AsArray, values: Operand, axis: int | None) -> None:
     array, along = operand_along(destination(arr), axis)
     key = _key_along(array, indices, along)
     if axis is None:
@@ -220,42 +210,35 @@ def put(a: Operand, ind: Operand, v: Operand, mode: str = "raise") -> None:
         _put_flat(array if array.ndim else array[None], indices, values)
 
 
-def _flags_for(array: TracedArray, mask: Operand) -> TracedArray:
-    flags, message = as_array(mask).astype(bool), "mask and data must be the same size"
-    require_equal(product(flags.sizes), product(array.sizes), message)
-    return flags.reshape(array.shape)
-
-
-def _put_where(
-    array: TracedArray, flags: TracedArray, positions: TracedArray, values: Operand
-) -> None:
+def _put_where(target: Operand, mask: TracedArray, values: Operand, by_count: bool) -> None:
+    """Each flagged element takes the value at its position, or at its count among the flagged."""
+    array, flags = destination(target), mask.astype(bool)
+    require_equal(product(flags.sizes), product(array.sizes), "mask and data must be the same size")
+    flags = flags.reshape(array.shape)
+    positions = flags.cumsum() - 1 if by_count else iota(product(array.sizes))
     if (chosen := cycled(values, positions.reshape(array.shape), array.dtype)) is not None:
         assign(array, select(flags, chosen, array))
 
 
 @implements(np.putmask)
-def putmask(a: Operand, /, mask: Operand, values: Operand) -> None:
-    array = destination(a)
-    _put_where(array, _flags_for(array, mask), iota(product(array.sizes)), values)
+def putmask(a: Operand, /, mask: AsArray, values: Operand) -> None:
+    _put_where(a, mask, values, by_count=False)
 
 
 @implements(np.place)
-def place(arr: Operand, mask: Operand, vals: Operand) -> None:
-    array = destination(arr)
-    flags = _flags_for(array, mask)
-    _put_where(array, flags, flags.cumsum() - 1, vals)
+def place(arr: Operand, mask: AsArray, vals: Operand) -> None:
+    _put_where(arr, mask, vals, by_count=True)
 
 
 @implements(np.choose)
 def choose(
-    a: Operand, choices: Iterable[Operand], out: Out = None, mode: str = "raise"
+    a: AsArray, choices: Iterable[Operand], out: Out = None, mode: str = "raise"
 ) -> TracedArray:
     options = list(choices)
-    index, dtype = as_array(a).astype(np.intp, casting="safe"), result_dtype(*options)
+    index, dtype = a.astype(np.intp, casting="safe"), result_dtype(*options)
     if mode == "raise":
-        check_all(
-            (index >= 0) & (index < len(options)), ValueError, "invalid entry in choice array"
-        )
+        is_valid = (index >= 0) & (index < len(options))
+        check_all(is_valid, ValueError, "invalid entry in choice array")
     else:
         index = _within(index, len(options), 0, mode)
     result = converted(options[0], dtype)
@@ -281,11 +264,10 @@ def _select_cases(
 
 
 @implements(np.nonzero)
-def nonzero(a: Operand) -> tuple[TracedArray, ...]:
-    array = as_array(a)
-    if not array.ndim:
+def nonzero(a: AsArray) -> Arrays:
+    if not a.ndim:
         raise ValueError("Calling nonzero on 0d arrays is not allowed. Use np.atleast_1d.")
-    return tuple(unravel(true_positions(array), array.sizes))
+    return tuple(unravel(true_positions(a), a.sizes))
 
 
 @implements(np.trim_zeros)
@@ -305,17 +287,17 @@ def trim_zeros(filt: Operand, trim: str = "fb", axis: Axes = None) -> TracedArra
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: Operand, shape: ShapeLike, order: str = "C") -> tuple[TracedArray, ...]:
+def unravel_index(indices: AsArray, shape: ShapeLike, order: str = "C") -> Arrays:
     sizes = counts(shape)
-    if order != "C" or not sizes or as_array(indices).dtype.kind not in "iu":
+    if order != "C" or not sizes or indices.dtype.kind not in "iu":
         raise Unsupported
-    flat = as_array(indices).astype(np.intp)
+    flat = indices.astype(np.intp)
     in_bounds = (flat >= 0) & (flat < python_int(product(sizes)))
     check_all(in_bounds, ValueError, "index is out of bounds for an array of this shape")
     return tuple(map(unboxed, unravel(flat, sizes)))
 
 
-def _diagonal(
+def diagonal_view(
     array: TracedArray, offset: Size, axes: tuple[int, ...], is_read_only: bool
 ) -> TracedArray:
     """The elements whose indices along the axes are equal, once the second is `offset` less."""
@@ -335,37 +317,36 @@ def _diagonal(
 
 
 @implements(np.diagonal)
-def diagonal(a: Operand, offset: Integer = 0, axis1: int = 0, axis2: int = 1) -> TracedArray:
-    array = as_array(a)
-    if array.ndim < 2:
+def diagonal(a: AsArray, offset: Integer = 0, axis1: int = 0, axis2: int = 1) -> TracedArray:
+    if a.ndim < 2:
         raise ValueError("diag requires an array of at least two dimensions")
-    axes = tuple(normalize_axis_index(axis, array.ndim) for axis in (axis1, axis2))
+    axes = tuple(normalize_axis_index(axis, a.ndim) for axis in (axis1, axis2))
     if axes[0] == axes[1]:
         raise ValueError("axis1 and axis2 cannot be the same")
-    return _diagonal(array, as_size(offset), axes, is_read_only=True)
+    return diagonal_view(a, as_size(offset), axes, is_read_only=True)
 
 
 @implements(np.linalg.diagonal)
-def _matrix_diagonal(x: Operand, /, *, offset: Integer = 0) -> TracedArray:
+def _matrix_diagonal(x: AsArray, /, *, offset: Integer = 0) -> TracedArray:
     return diagonal(x, offset, -2, -1)
 
 
 @implements(np.diag)
-def diag(v: Operand, k: Integer = 0) -> TracedArray:
-    array, offset = as_array(v), as_size(k)
-    if array.ndim == 2:
-        return diagonal(array, k)
-    if array.ndim != 1:
+def diag(v: AsArray, k: Integer = 0) -> TracedArray:
+    offset = as_size(k)
+    if v.ndim == 2:
+        return diagonal(v, k)
+    if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    size = array.sizes[0] + count(python_int(maximum(offset, -offset)))
-    result = filled((size, size), 0, array.dtype)
-    assign(_diagonal(result, offset, (0, 1), is_read_only=False), array)
+    size = v.sizes[0] + count(python_int(maximum(offset, -offset)))
+    result = filled((size, size), 0, v.dtype)
+    assign(diagonal_view(result, offset, (0, 1), is_read_only=False), v)
     return result
 
 
 @implements(np.diagflat)
-def diagflat(v: Operand, k: Integer = 0) -> TracedArray:
-    return diag(as_array(v).ravel(), k)
+def diagflat(v: AsArray, k: Integer = 0) -> TracedArray:
+    return diag(v.ravel(), k)
 
 
 @implements(np.fill_diagonal)
@@ -375,90 +356,89 @@ def fill_diagonal(a: object, val: Operand, wrap: bool = False) -> None:
     if a.ndim < 2:
         raise ValueError("array must be at least 2-d")
     if a.ndim > 2:
-        message = "All dimensions of input must be of equal length"
-        require_shape(a, a.sizes[:1] * a.ndim, message)
+        require_sizes(
+            a.sizes, a.sizes[:1] * a.ndim, "All dimensions of input must be of equal length"
+        )
     elif wrap:
         put(a, iota(ceildiv(product(a.sizes), a.sizes[1] + 1)) * (a.shape[1] + 1), val)
         return
-    target = _diagonal(a, 0, tuple(range(a.ndim)), is_read_only=False)
+    target = diagonal_view(a, 0, tuple(range(a.ndim)), is_read_only=False)
     if (values := cycled(val, iota(target.sizes[0]), a.dtype)) is not None:
         assign(target, values)
 
 
 @implements(np.tril_indices)
-def tril_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> tuple[TracedArray, ...]:
+def tril_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> Arrays:
     return nonzero(tri(n, m, k, bool))
 
 
 @implements(np.triu_indices)
-def triu_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> tuple[TracedArray, ...]:
+def triu_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> Arrays:
     return nonzero(~tri(n, m, k - 1, bool))
 
 
 @implements(np.diag_indices)
-def diag_indices(n: Integer, ndim: int = 2) -> tuple[TracedArray, ...]:
+def diag_indices(n: Integer, ndim: int = 2) -> Arrays:
     return (iota(maximum(as_size(n), 0)),) * ndim
 
 
 @implements(sliding_window_view)
 def sliding_windows(
-    x: Operand,
+    x: AsArray,
     window_shape: ShapeLike,
     axis: Axes = None,
     *,
     subok: bool = False,
     writeable: bool = False,
 ) -> TracedArray:
-    array, message = as_array(x), "`window_shape` cannot contain negative values"
+    message = "`window_shape` cannot contain negative values"
     widths = [count(width, message) for width in entries(window_shape)]
-    axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim, None, True)
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, None, True)
     if len(widths) != len(axes):
         raise ValueError(f"got {len(widths)} window_shape elements for {len(axes)} axes")
-    shape = list(array.sizes)
+    shape = list(x.sizes)
     for along, width in zip(axes, widths, strict=True):
-        require_at_least(
-            shape[along], width, "window shape cannot be larger than input array shape"
-        )
+        message = "window shape cannot be larger than input array shape"
+        require_at_least(shape[along], width, message)
         shape[along] = count(python_int(shape[along] - width + 1))
 
     def restride(layout: Strided) -> Strided:
         strides = layout.strides + permute(layout.strides, axes)
         return Strided(layout.offset, (*shape, *widths), strides)
 
-    return restrided(array, restride, not writeable)
+    return restrided(x, restride, not writeable)
 
 
 @implements(as_strided)
-def any_strides(
-    x: Operand,
+def _as_strided(
+    x: AsArray,
     shape: ShapeLike | None = None,
     strides: Sequence[Integer] | None = None,
     subok: bool = False,
     writeable: bool = True,
 ) -> TracedArray:
-    """Unlike NumPy's, it raises ValueError rather than reach outside the array's memory."""
-    array = as_array(x)
-    if not has_dense_storage(array):
+    """A view with any strides. Unlike NumPy's, it raises if they reach outside the memory."""
+    if not has_dense_storage(x):
         raise refusal(
             "as_strided cannot be compiled for an array with gaps between its elements",
             "Use sliding_window_view, or pass a contiguous array.",
         )
-    sizes = array.sizes if shape is None else counts(shape)
-    steps, offset = dense_strides(sizes), array.view_of_storage.layout.offset
-    if strides is not None or not is_c_contiguous(array):
-        in_bytes = [as_size(each) for each in (array.strides if strides is None else strides)]
+    sizes = x.sizes if shape is None else counts(shape)
+    steps, offset = dense_strides(sizes), x.view_of_storage.layout.offset
+    if strides is not None or not is_c_contiguous(x):
+        in_bytes = [as_size(each) for each in (x.strides if strides is None else strides)]
         for stride in in_bytes:
             message = "strides must be multiples of the item size"
-            require_equal(mod(stride, array.itemsize), 0, message)
-        steps = tuple(floordiv(stride, array.itemsize) for stride in in_bytes)
+            require_equal(mod(stride, x.itemsize), 0, message)
+        steps = tuple(floordiv(stride, x.itemsize) for stride in in_bytes)
     is_used, message = minimum(product(sizes), 1), "the strides reach outside the array's memory"
-    available = product(array.storage.value.shape)
+    available = product(x.storage.value.shape)
     for size, step in zip(sizes, steps, strict=True):
         # By division, as the product of a huge size and stride would wrap round.
         reach = is_used * minimum(size - 1, 1) * maximum(step, -step)
         require_at_least(floordiv(available, maximum(size - 1, 1)), reach, message)
     spans = [(size - 1) * step for size, step in zip(sizes, steps, strict=True)]
-    first, last = (offset + total(pick(x, 0) for x in spans) for pick in (minimum, maximum))
+    first, last = (offset + total(pick(n, 0) for n in spans) for pick in (minimum, maximum))
     require_at_least(is_used * first, 0, message)
     require_at_least(available, is_used * (last + 1), message)
-    return restrided(array, lambda _: Strided(offset, sizes, steps), not writeable)
+    return restrided(x, lambda _: Strided(offset, sizes, steps), not writeable)

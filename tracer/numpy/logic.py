@@ -7,12 +7,11 @@ import functools
 import numpy as np
 
 from ...ir.sizes import minimum
-from ..arrays.arguments import part
 from ..arrays.promotion import result_dtype
 from ..arrays.types import Operand, Out, Scalar
 from ..arrays.values import TracedArray, TracedNumber, as_array, python_int
 from .conversions import to_bool
-from .registry import implements
+from .registry import AsArray, implements
 from .ufuncs import apply, is_nan, untyped_reduction
 
 implements(np.any, method="any")(untyped_reduction(np.logical_or, bool))
@@ -35,20 +34,19 @@ implements(np.iscomplex)(lambda x: as_array(x).imag != 0)
 
 
 @implements(np.array_equal)
-def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool | TracedNumber:
-    x, y = as_array(a1), as_array(a2)
-    if x.ndim != y.ndim:
+def array_equal(a1: AsArray, a2: AsArray, equal_nan: bool = False) -> bool | TracedNumber:
+    if a1.ndim != a2.ndim:
         return False
     same_shape = as_array(True)
-    for axis, sizes in enumerate(zip(x.sizes, y.sizes, strict=True)):
+    for axis, sizes in enumerate(zip(a1.sizes, a2.sizes, strict=True)):
         same_shape = same_shape & (python_int(sizes[0] - sizes[1]) == 0)
-        x, y = (part(each, axis, 0, minimum(*sizes)) for each in (x, y))
-    equal = (x == y) | (x != x) & (y != y) if equal_nan else x == y
+        a1, a2 = (each.sliced(axis, 0, minimum(*sizes)) for each in (a1, a2))
+    equal = (a1 == a2) | (a1 != a1) & (a2 != a2) if equal_nan else a1 == a2
     return to_bool(same_shape & equal.all())
 
 
-def _is_infinite(is_negative: bool, x: Operand, out: Out = None) -> TracedArray:
-    is_infinite, has_sign = apply(np.isinf, as_array(x)), apply(np.signbit, as_array(x))
+def _is_infinite(is_negative: bool, x: AsArray, out: Out = None) -> TracedArray:
+    is_infinite, has_sign = apply(np.isinf, x), apply(np.signbit, x)
     return apply(np.logical_and, is_infinite, has_sign if is_negative else ~has_sign, out=out)
 
 

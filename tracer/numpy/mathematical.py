@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -13,41 +12,23 @@ from ..arrays.arguments import (
     axes_of,
     iota,
     operand_along,
-    part,
     python_ints,
     replaced,
     require_at_least,
     require_shape,
     unboxed,
 )
-from ..arrays.broadcasting import (
-    assign,
-    delivered,
-    destination,
-    elementwise,
-    filled,
-    output,
-    select,
-    uninitialized,
-)
-from ..arrays.elements import Elements
+from ..arrays.broadcasting import assign, delivered, destination, filled, select, uninitialized
 from ..arrays.layouts import moveaxis, restrided
 from ..arrays.promotion import as_operand, cast_operand, check_cast, result_dtype
 from ..arrays.scatter_gather import gather
-from ..arrays.types import UNSET, Axes, Casting, DTypeLike, Integer, Operand, Out, Scalar, Unset
-from ..arrays.values import (
-    TracedArray,
-    as_array,
-    as_int,
-    as_size,
-    compilable,
-    python_int,
-    python_type_of,
-)
+from ..arrays.types import Arrays, Axes, Casting, DTypeLike, Integer, Operand, Out, Scalar
+from ..arrays.values import TracedArray, as_array, as_int, as_size, python_int, python_type_of
 from ..arrays.views import Strided
 from ..context import current_trace
+from .formulas import CLIP
 from .manipulation.joining import concatenate, pad
-from .registry import Function, Lowering, Unsupported, call, implements
+from .registry import UNSET, AsArray, Function, Lowering, Unset, Unsupported, call, implements
 from .sorting import searchsorted
 from .ufuncs import accumulate, apply, is_nan, nan_replaced, reduce, untyped_reduction
 
@@ -55,18 +36,20 @@ from .ufuncs import accumulate, apply, is_nan, nan_replaced, reduce, untyped_red
 _ROUND_COPIES = (_sample := np.zeros(1, int)).round() is not _sample
 
 
-def _total(ufunc: np.ufunc) -> Lowering:
-    return lambda a, axis=None, *args, **options: reduce(ufunc, a, axis, *args, **options)
+def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Lowering:
+    return lambda a, axis=None, *args, **options: reduce(
+        ufunc, nan_replaced(as_array(a), ufunc.identity) if skips_nan else a, axis, *args, **options
+    )
 
 
-sum_ = implements(np.sum, method="sum")(_total(np.add))
-prod = implements(np.prod, method="prod")(_total(np.multiply))
-max_ = implements(np.max, np.amax, method="max")(untyped_reduction(np.maximum))
-min_ = implements(np.min, np.amin, method="min")(untyped_reduction(np.minimum))
+implements(np.sum, method="sum")(_total(np.add))
+implements(np.prod, method="prod")(_total(np.multiply))
+implements(np.max, np.amax, method="max")(untyped_reduction(np.maximum))
+implements(np.min, np.amin, method="min")(untyped_reduction(np.minimum))
 implements(np.nanmax)(untyped_reduction(np.fmax))
 implements(np.nanmin)(untyped_reduction(np.fmin))
-implements(np.nansum)(lambda a, *args, **options: sum_(nan_replaced(a, 0), *args, **options))
-implements(np.nanprod)(lambda a, *args, **options: prod(nan_replaced(a, 1), *args, **options))
+implements(np.nansum)(_total(np.add, skips_nan=True))
+implements(np.nanprod)(_total(np.multiply, skips_nan=True))
 
 
 def _running(ufunc: np.ufunc, skips_nan: bool) -> Lowering:
@@ -82,7 +65,7 @@ def _running(ufunc: np.ufunc, skips_nan: bool) -> Lowering:
 
 def _cumulative(ufunc: np.ufunc) -> Lowering:
     def totals(
-        x: Operand,
+        x: AsArray,
         /,
         *,
         axis: int | None = None,
@@ -90,7 +73,7 @@ def _cumulative(ufunc: np.ufunc) -> Lowering:
         out: Out = None,
         include_initial: bool = False,
     ) -> TracedArray:
-        if axis is None and as_array(x).ndim > 1:
+        if axis is None and x.ndim > 1:
             raise ValueError("For arrays which have more than one dimension, axis is required.")
         terms, axis = operand_along(x, axis)
         result = accumulate(ufunc, terms, axis, dtype)
@@ -110,45 +93,23 @@ implements(np.cumulative_sum)(_cumulative(np.add))
 implements(np.cumulative_prod)(_cumulative(np.multiply))
 
 
-class _ClipOptions(TypedDict, total=False):
-    dtype: DTypeLike
-    casting: Casting
-    where: Operand
-
-
-def _clamped(x: Elements, low: Elements, high: Elements) -> Elements:
-    if x.kind != "f":
-        return x.maximum(low).minimum(high)
-    raised = ((x < low) | low.is_nan()).select(low, x)
-    return ((raised > high) | high.is_nan()).select(high, raised)
-
-
 @implements(np.ndarray.clip, method="clip")
 def clip(
-    a: Operand,
+    a: AsArray,
     min: Operand | None = None,
     max: Operand | None = None,
     out: Out = None,
-    **options: Unpack[_ClipOptions],
+    **options: object,
 ) -> TracedArray:
-    a = as_array(a)
     if a.dtype.kind in "iu":
         limits = np.iinfo(a.element.dtype)
         if python_type_of(min) is int:
             min = python_int(maximum(as_size(min), limits.min))
         if python_type_of(max) is int:
             max = python_int(minimum(as_size(max), limits.max))
-    if min is None or max is None:
-        ufunc = np.maximum if min is not None else np.positive if max is None else np.minimum
-        return apply(ufunc, a, *(x for x in (min, max) if x is not None), out=out, **options)
-    operands = [a, as_operand(min), as_operand(max)]
-    dtype = np.dtype(options.pop("dtype", None) or result_dtype(*operands))
-    arrays = [cast_operand(operand, dtype) for operand in operands]
-    result = elementwise(_clamped, arrays, [compilable(dtype)] * 3)
-    if (target := output(out)) is None:
-        return unboxed(result)
-    _copyto(target, result, options.get("casting", "same_kind"), options.get("where", True))
-    return target
+    one_sided = np.maximum if min is not None else np.positive if max is None else np.minimum
+    ufunc = one_sided if min is None or max is None else CLIP
+    return apply(ufunc, a, *(x for x in (min, max) if x is not None), out=out, **options)
 
 
 @implements(np.clip)
@@ -167,8 +128,8 @@ def _clip_function(
 
 
 @implements(np.round, np.around, method="round")
-def round_(a: Operand, decimals: Integer = 0, out: Out = None) -> TracedArray:
-    a, decimals = as_array(a), as_int(decimals)
+def round_(a: AsArray, decimals: Integer = 0, out: Out = None) -> TracedArray:
+    decimals = as_int(decimals)
     is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:
         return delivered(apply(np.positive, a) if _ROUND_COPIES or not a.ndim else a, out)
@@ -179,9 +140,8 @@ def round_(a: Operand, decimals: Integer = 0, out: Out = None) -> TracedArray:
         result.real, result.imag = round_(a.real, decimals), round_(a.imag, decimals)
         return delivered(unboxed(result), out)
     scale = float(f"1e{abs(decimals)}")
-    result = (
-        apply(np.rint, a * scale) / scale if decimals > 0 else apply(np.rint, a / scale) * scale
-    )
+    whole = apply(np.rint, a * scale if decimals > 0 else a / scale)
+    result = whole / scale if decimals > 0 else whole * scale
     check_cast(result.dtype, a.dtype, "unsafe" if is_integer else "same_kind")
     return delivered(result.astype(a.dtype, copy=False), out)
 
@@ -198,13 +158,13 @@ def _copyto(
 
 @implements(np.nan_to_num)
 def nan_to_num(
-    x: Operand,
+    x: AsArray,
     copy: bool = True,
     nan: Scalar = 0.0,
     posinf: Scalar | None = None,
     neginf: Scalar | None = None,
 ) -> TracedArray:
-    result = as_array(x).copy("K") if copy else as_array(x)
+    result = x.copy("K") if copy else x
     if result.dtype.kind in "fc":
         for each in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
             limits = np.finfo(each.element.dtype)
@@ -215,13 +175,12 @@ def nan_to_num(
 
 
 @implements(np.polyval)
-def polyval(p: Operand, x: Operand) -> TracedArray:
-    coefficients, points = as_array(p), as_array(x)
-    if coefficients.ndim != 1 or not isinstance(coefficients.sizes[0], int):
+def polyval(p: AsArray, x: AsArray) -> TracedArray:
+    if p.ndim != 1 or not isinstance(p.sizes[0], int):
         raise Unsupported
-    result = filled(points.sizes, 0, points.dtype, points.memory_order)
-    for coefficient in coefficients:
-        result = result * points + coefficient
+    result = filled(x.sizes, 0, x.dtype, x.memory_order)
+    for coefficient in p:
+        result = result * x + coefficient
     return result
 
 
@@ -230,22 +189,21 @@ def squared_magnitudes(x: TracedArray) -> TracedArray:
 
 
 @implements(np.angle)
-def angle(z: Operand, deg: bool = False) -> TracedArray:
-    array = as_array(z)
-    radians = apply(np.arctan2, array.imag, array.real)
+def angle(z: AsArray, deg: bool = False) -> TracedArray:
+    radians = apply(np.arctan2, z.imag, z.real)
     return radians * (180 / np.pi) if deg else radians
 
 
 @implements(np.sinc)
-def sinc(x: Operand) -> TracedArray:
-    turns = np.pi * as_array(x)
+def sinc(x: AsArray) -> TracedArray:
+    turns = np.pi * x
     safe = select(turns != 0, turns, np.finfo(turns.element.dtype).eps)
     return apply(np.sin, safe) / safe
 
 
 @implements(np.fix)
-def fix(x: Operand, out: Out = None) -> TracedArray:
-    return apply(np.trunc, as_array(x), out=out)
+def fix(x: AsArray, out: Out = None) -> TracedArray:
+    return apply(np.trunc, x, out=out)
 
 
 def _window(shape: Callable[[TracedArray], TracedArray]) -> Function:
@@ -303,19 +261,18 @@ def diff(
 
 @implements(np.trapezoid)
 def trapezoid(
-    y: Operand, x: Operand | None = None, dx: Scalar = 1.0, axis: int = -1
+    y: AsArray, x: Operand | None = None, dx: Scalar = 1.0, axis: int = -1
 ) -> TracedArray:
-    heights = as_array(y)
-    axis = normalize_axis_index(axis, heights.ndim)
+    axis = normalize_axis_index(axis, y.ndim)
     if x is not None and as_array(x).ndim == 1:
-        dx = diff(x)[(...,) + (None,) * (heights.ndim - axis - 1)]
+        dx = diff(x).with_unit_axes(range(1, y.ndim - axis))
     elif x is not None:
-        dx = diff(x, axis=axis - heights.ndim)
-    earlier, later = _neighbours(heights, axis)
-    return (dx * (later + earlier) / 2.0).sum(axis - heights.ndim)
+        dx = diff(x, axis=axis - y.ndim)
+    earlier, later = _neighbours(y, axis)
+    return (dx * (later + earlier) / 2.0).sum(axis - y.ndim)
 
 
-def _even_slopes(f: TracedArray, dx: Scalar, edge_order: int) -> tuple[TracedArray, ...]:
+def _even_slopes(f: TracedArray, dx: Scalar, edge_order: int) -> Arrays:
     """Along the first axis: the slope at the first point, the inner ones, and the last."""
     inner = (f[2:] - f[:-2]) / (2.0 * dx)
     if edge_order == 1:
@@ -324,11 +281,11 @@ def _even_slopes(f: TracedArray, dx: Scalar, edge_order: int) -> tuple[TracedArr
     return first, inner, 0.5 / dx * f[-3] + -2.0 / dx * f[-2] + 1.5 / dx * f[-1]
 
 
-def _uneven_slopes(f: TracedArray, x: TracedArray, edge_order: int) -> tuple[TracedArray, ...]:
+def _uneven_slopes(f: TracedArray, x: TracedArray, edge_order: int) -> Arrays:
     """The slopes of the parabolas through each three points."""
     message = "when 1d, distances must match the length of the corresponding dimension"
     x = require_shape(x.astype(float) if x.dtype.kind in "iu" else x, f.sizes[:1], message)
-    dx = diff(x)[(...,) + (None,) * (f.ndim - 1)]
+    dx = diff(x).with_unit_axes(range(1, f.ndim))
     chords = diff(f, axis=0) / dx
     bends = (chords[1:] - chords[:-1]) / (dx[1:] + dx[:-1])
     inner = chords[:-1] + bends * dx[:-1]
@@ -339,10 +296,9 @@ def _uneven_slopes(f: TracedArray, x: TracedArray, edge_order: int) -> tuple[Tra
 
 @implements(np.gradient)
 def gradient(
-    f: Operand, *varargs: Scalar, axis: Axes = None, edge_order: int = 1
-) -> TracedArray | tuple[TracedArray, ...]:
-    array = as_array(f)
-    axes = axes_of(array, axis)
+    f: AsArray, *varargs: Scalar, axis: Axes = None, edge_order: int = 1
+) -> TracedArray | Arrays:
+    axes = axes_of(f, axis)
     spacings = varargs or (1.0,)
     if len(spacings) == 1 and not as_array(spacings[0]).ndim:
         spacings *= len(axes)
@@ -350,13 +306,13 @@ def gradient(
         raise TypeError("invalid number of arguments")
     if edge_order > 2:
         raise ValueError("'edge_order' greater than 2 not supported")
-    array = array.astype(float) if array.dtype.kind in "iu" else array
+    f = f.astype(float) if f.dtype.kind in "iu" else f
     results = []
     for along, spacing in zip(axes, spacings, strict=True):
         message = "Shape of array too small to calculate a numerical gradient"
-        require_at_least(array.sizes[along], edge_order + 1, message)
-        results.append(uninitialized(array.sizes, array.dtype, array.memory_order))
-        values, slopes = moveaxis(array, along, 0), moveaxis(results[-1], along, 0)
+        require_at_least(f.sizes[along], edge_order + 1, message)
+        results.append(uninitialized(f.sizes, f.dtype, f.memory_order))
+        values, slopes = moveaxis(f, along, 0), moveaxis(results[-1], along, 0)
         slopes[0], slopes[1:-1], slopes[-1] = (
             _uneven_slopes(values, as_array(spacing), edge_order)
             if as_array(spacing).ndim
@@ -365,8 +321,8 @@ def gradient(
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _signals(*given: Operand) -> list[TracedArray]:
-    arrays = [x if x.ndim else x[None] for x in map(as_array, given)]
+def _signals(*given: TracedArray) -> list[TracedArray]:
+    arrays = [x if x.ndim else x[None] for x in given]
     for array in arrays:
         if array.ndim != 1:
             raise ValueError("object too deep for desired array")
@@ -396,9 +352,9 @@ def _convolved(signal: TracedArray, taps: TracedArray, mode: str, rounds_up: Siz
     # Only the two ends need padding.
     pieces = [_sliding_dot(signal, taps, 0, 0)]
     if before != 0:
-        pieces.insert(0, _sliding_dot(part(signal, 0, 0, m - 1), taps, before, 0))
+        pieces.insert(0, _sliding_dot(signal.sliced(0, 0, m - 1), taps, before, 0))
     if after != 0:
-        pieces.append(_sliding_dot(part(signal, 0, n - m + 1, m - 1), taps, 0, after))
+        pieces.append(_sliding_dot(signal.sliced(0, n - m + 1, m - 1), taps, 0, after))
     return concatenate(pieces)
 
 
@@ -419,13 +375,13 @@ def _sliding_dot(signal: TracedArray, taps: TracedArray, before: Size, after: Si
 
 
 @implements(np.convolve)
-def convolve(a: Operand, v: Operand, mode: str = "full") -> TracedArray:
+def convolve(a: AsArray, v: AsArray, mode: str = "full") -> TracedArray:
     signal, taps = _signals(a, v)
     return _convolved(signal, taps, mode, 0)
 
 
 @implements(np.correlate)
-def correlate(a: Operand, v: Operand, mode: str = "valid") -> TracedArray:
+def correlate(a: AsArray, v: AsArray, mode: str = "valid") -> TracedArray:
     signal, taps = _signals(a, v)
     is_shorter = minimum(maximum(taps.sizes[0] - signal.sizes[0], 0), 1)
     return _convolved(signal, taps[::-1].conj(), mode, is_shorter)
@@ -433,16 +389,16 @@ def correlate(a: Operand, v: Operand, mode: str = "valid") -> TracedArray:
 
 @implements(np.interp)
 def interp(
-    x: Operand,
-    xp: Operand,
-    fp: Operand,
+    x: AsArray,
+    xp: AsArray,
+    fp: AsArray,
     left: Operand | None = None,
     right: Operand | None = None,
     period: object = None,
 ) -> TracedArray:
-    if period is not None or as_array(fp).dtype.kind == "c":
+    if period is not None or fp.dtype.kind == "c":
         raise Unsupported
-    points, knots, heights = (as_array(each).astype(float, casting="safe") for each in (x, xp, fp))
+    points, knots, heights = (each.astype(float, casting="safe") for each in (x, xp, fp))
     if knots.ndim != 1:
         raise ValueError("the sample points must be one-dimensional")
     require_at_least(knots.sizes[0], 1, "array of sample points is empty")

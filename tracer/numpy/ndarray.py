@@ -14,9 +14,9 @@ from ...ir.sizes import Size, Sizes, floordiv, mod, product
 from ...ir.types import dense_strides
 from ..arrays.arguments import python_ints
 from ..arrays.broadcasting import assign
-from ..arrays.indexing import checked_index
+from ..arrays.indexing import Key, checked_index
 from ..arrays.layouts import is_contiguous, numpy_layout
-from ..arrays.types import Axes, Integer, Key, Number, Operand
+from ..arrays.types import Axes, Integer, Number, Operand
 from ..arrays.values import (
     ArrayLike,
     Traced,

@@ -73,41 +73,21 @@ def int_result(exact: Size, compute: Callable[[], tuple[Elements, Elements]]) ->
     return python_int(exact) if stays_symbolic else TracedNumber(int, wrapped.value)
 
 
-def _sum(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    total = x + y
-    return total, ((x ^ total) & (y ^ total)) >= 0
-
-
-def _difference(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    difference = x - y
-    return difference, ((x ^ y) & (x ^ difference)) >= 0
-
-
 def _is_near(wrapped: Elements, approximate: Elements) -> Elements:
     """Whether a result has not wrapped, which moves it by 2**64: far beyond any rounding."""
     return abs(approximate - wrapped.to(F64)) < 2.0**63
 
 
-def _product(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    product = x * y
-    return product, _is_near(product, x.to(F64) * y.to(F64))
-
-
-def _quotient(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    return floor_divmod(x, y)[0], x.ne(-(2**63)) | y.ne(-1)
-
-
-def _remainder(x: Elements, y: Elements) -> tuple[Elements, Elements]:
-    return floor_divmod(x, y)[1], y.ne(0)
-
-
-_ON_SIZES: dict[str, tuple[Callable[..., Size], Callable[..., tuple[Elements, Elements]]]] = {
-    "add": (operator.add, _sum),
-    "sub": (operator.sub, _difference),
-    "mul": (operator.mul, _product),
-    "floordiv": (sizes.floordiv, _quotient),
-    "mod": (sizes.mod, _remainder),
-}
+def _wrapping(name: str, x: Elements, y: Elements) -> tuple[Elements, Elements]:
+    """The result of an operator in 64 bits, and whether that is exact."""
+    if name == "mod":
+        return floor_divmod(x, y)[1], y.ne(0)
+    if name == "floordiv":
+        return floor_divmod(x, y)[0], x.ne(-(2**63)) | y.ne(-1)
+    result = getattr(operator, name)(x, y)
+    if name == "mul":
+        return result, _is_near(result, x.to(F64) * y.to(F64))
+    return result, ((x ^ result) & (y ^ (result if name == "add" else x))) >= 0
 
 
 def on_ints(name: str, x: Number, y: Number) -> Number:
@@ -126,17 +106,14 @@ def on_ints(name: str, x: Number, y: Number) -> Number:
     for number in (x, y):
         if not isinstance(number, Traced):
             as_elements(number, int)
-    if name in _ON_SIZES:
-        symbolic, compute = _ON_SIZES[name]
-        return int_result(
-            symbolic(left, right), lambda: compute(as_elements(x, int), as_elements(y, int))
-        )
+    if name in ("add", "sub", "mul", "floordiv", "mod"):
+        exact = getattr(sizes if name in ("floordiv", "mod") else operator, name)(left, right)
+        return int_result(exact, lambda: _wrapping(name, as_elements(x, int), as_elements(y, int)))
     for number, mask in ((x, right), (y, left)):
         if name == "and_" and isinstance(mask, int) and 0 <= mask < 2**62 and not mask & mask + 1:
             return on_ints("mod", number, mask + 1)
-    return TracedNumber(
-        int, getattr(operator, name)(as_elements(x, int), as_elements(y, int)).value
-    )
+    combined = getattr(operator, name)(as_elements(x, int), as_elements(y, int))
+    return TracedNumber(int, combined.value)
 
 
 def _shifted(name: str, x: Number, y: Number) -> Number:
@@ -238,9 +215,8 @@ def comparison(direction: str, x: Number, y: Number) -> object:
         tied = as_elements(x, int) if python_type_of(x) is int else a.to(I64)
         other = as_elements(y, int) if python_type_of(y) is int else b.to(I64)
         beyond = bool(relation(0, 1) if python_type_of(x) is int else relation(1, 0))
-        result = a.eq(b).select(
-            (a < 2.0**63).select(tied.compare(direction, other), beyond), result
-        )
+        exact = (a < 2.0**63).select(tied.compare(direction, other), beyond)
+        result = a.eq(b).select(exact, result)
     return TracedNumber(bool, result.value)
 
 

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
-from ..arrays.values import TracedArray
+import numpy as np
+
+from ..arrays.values import TracedArray, as_array
 from ..errors import refusal
 
 Function: TypeAlias = Callable[..., object]
 Lowering: TypeAlias = Callable[..., TracedArray]
 Implementation = TypeVar("Implementation", bound=Function)
+# An operand that is converted with `as_array` before a lowering gets it.
+AsArray: TypeAlias = TracedArray
+# NumPy's own default for an argument that may also be None.
+UNSET = np._NoValue
+Unset: TypeAlias = np._globals._NoValueType
 
 # What an implementation returns depends on its key, which no type can say.
 FUNCTIONS: dict[Function, Callable[..., Any]] = {}
@@ -20,6 +29,23 @@ _FALLBACKS: list[Function] = []
 
 class Unsupported(Exception):
     """An implementation has no native form for its arguments. Its table gives `NotImplemented`."""
+
+
+@functools.cache
+def _array_parameters(implementation: Function) -> set[int | str]:
+    """The positions and the names of the parameters that are annotated `AsArray`."""
+    parameters = enumerate(inspect.signature(implementation).parameters.values())
+    return {key for k, each in parameters if each.annotation == "AsArray" for key in (k, each.name)}
+
+
+def _converting(implementation: Implementation) -> Implementation:
+    def lowering(*args: object, **kwargs: object) -> object:
+        arrays = _array_parameters(implementation)
+        given = [as_array(x) if k in arrays else x for k, x in enumerate(args)]
+        named = {name: as_array(x) if name in arrays else x for name, x in kwargs.items()}
+        return implementation(*given, **named)
+
+    return cast(Implementation, lowering)
 
 
 def _entry(implementation: Function, ignored: Sequence[str] = ()) -> Function:
@@ -44,6 +70,7 @@ def implements(
     """
 
     def register(implementation: Implementation) -> Implementation:
+        implementation = _converting(implementation)
         FUNCTIONS.update(dict.fromkeys(functions, _entry(implementation, ignoring.split())))
         if method:
             setattr(TracedArray, method, _entry(implementation))
@@ -56,6 +83,7 @@ def ufunc_method(name: str) -> Callable[[Implementation], Implementation]:
     """As `implements`, for a method of every ufunc. The ufunc is the first argument."""
 
     def register(implementation: Implementation) -> Implementation:
+        implementation = _converting(implementation)
         UFUNC_METHODS[name] = _entry(implementation)
         return implementation
 

@@ -20,7 +20,7 @@ from ..arrays.broadcasting import delivered, filled, read_as, select
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.layouts import result_order
 from ..arrays.scatter_gather import bin_totals, compressed, gather, scatter, true_positions
-from ..arrays.types import Axes, Operand, Out
+from ..arrays.types import Arrays, Axes, Operand, Out
 from ..arrays.values import (
     TracedArray,
     as_array,
@@ -33,7 +33,7 @@ from ..arrays.values import (
 from ..context import current_trace
 from .indexing import nonzero, take
 from .manipulation.joining import stack
-from .registry import Unsupported, fall_back, implements
+from .registry import AsArray, Unsupported, fall_back, implements
 from .ufuncs import arranged, better, check_all, extreme, is_nan, nan_replaced, reduced_axes
 
 # Rows this short are sorted before a call to NumPy would have begun.
@@ -54,9 +54,9 @@ def _comes_before(left: Value, right: Value) -> list[Value]:
 
 
 @implements(np.sort)
-def sort(a: Operand, axis: int | None = -1, *options: object, **keywords: object) -> TracedArray:
+def sort(a: AsArray, axis: int | None = -1, *options: object, **keywords: object) -> TracedArray:
     if axis is not None:
-        normalize_axis_index(axis, as_array(a).ndim)
+        normalize_axis_index(axis, a.ndim)
     array, axis = operand_along(a, axis)
     length, order = array.sizes[axis], array.memory_order
     is_short = isinstance(length, int) and length <= LONGEST_NATIVE_SORT
@@ -66,7 +66,7 @@ def sort(a: Operand, axis: int | None = -1, *options: object, **keywords: object
         return result
     build, values = current_trace().build, array.transposed(order).read()
     comparator = build.region([Tensor((), array.element)] * 2, _comes_before)
-    return new_array(build(mhlo.Sort((values,), order.index(axis), comparator, False)), order)
+    return new_array(mhlo.Sort((values,), order.index(axis), comparator, False), order)
 
 
 def _keep_better(
@@ -114,17 +114,17 @@ def _search_in_blocks(name: str, values: Value) -> Value:
 
 
 def _position_of_best(
-    name: str, a: Operand, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+    name: str, a: AsArray, axis: int | None = None, out: Out = None, *, keepdims: bool = False
 ) -> TracedArray:
-    array, trace = as_array(a), current_trace()
-    shape, rank = array.sizes, array.ndim
-    axes = reduced_axes(array, None if axis is None else as_int(axis))
+    trace = current_trace()
+    shape, rank = a.sizes, a.ndim
+    axes = reduced_axes(a, None if axis is None else as_int(axis))
     for size in permute(shape, axes):
         require_at_least(size, 1, f"attempt to get {name} of an empty sequence")
     if not rank:
-        return delivered(new_result(trace.build(mhlo.constant(0, I64))), out)
-    order = result_order([array], rank)
-    values = read_as(array, shape, order, array.element)
+        return delivered(new_result(mhlo.constant(0, I64)), out)
+    order = result_order([a], rank)
+    values = read_as(a, shape, order, a.element)
 
     def offsets(axis: int, stride: Size) -> Elements:
         counts = Elements(trace.build(mhlo.Iota(values.shape, I64, order.index(axis))))
@@ -135,7 +135,7 @@ def _position_of_best(
         operator.add, map(offsets, axes, dense_strides(permute(shape, axes)))
     )
     is_long = rank == 1 and estimate(shape[0]) >= FEWEST_BLOCKS * SEARCH_BLOCK
-    if is_long and array.element.kind != "c":
+    if is_long and a.element.kind != "c":
         best = _search_in_blocks(name, values)
     else:
         best = _search(name, values, positions.value, [order.index(axis) for axis in axes])
@@ -145,9 +145,9 @@ def _position_of_best(
 
 
 def _skipping_nans(
-    name: str, a: Operand, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+    name: str, a: AsArray, axis: int | None = None, out: Out = None, *, keepdims: bool = False
 ) -> TracedArray:
-    a, worst = as_array(a), -np.inf if name == "argmax" else np.inf
+    worst = -np.inf if name == "argmax" else np.inf
     if a.dtype.kind in "fc":
         check_all((~is_nan(a)).any(axis), ValueError, "All-NaN slice encountered")
     return _position_of_best(name, nan_replaced(a, worst), axis, out, keepdims=keepdims)
@@ -159,47 +159,45 @@ for _name in _DIRECTIONS:
 
 
 @implements(np.where)
-def where(condition: Operand, /, *choices: Operand) -> TracedArray | tuple[TracedArray, ...]:
+def where(condition: Operand, /, *choices: Operand) -> TracedArray | Arrays:
     if len(choices) not in (0, 2):
         raise ValueError("either both or neither of x and y should be given")
-    return select(condition, *choices) if choices else nonzero(condition)
+    return select(condition, *choices) if choices else nonzero(as_array(condition))
 
 
 @implements(np.extract)
-def extract(condition: Operand, arr: Operand) -> TracedArray:
-    return take(arr, true_positions(as_array(condition)))
+def extract(condition: AsArray, arr: Operand) -> TracedArray:
+    return take(arr, true_positions(condition))
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Operand) -> TracedArray:
-    return true_positions(as_array(a))
+def flatnonzero(a: AsArray) -> TracedArray:
+    return true_positions(a)
 
 
 @implements(np.argwhere)
-def argwhere(a: Operand) -> TracedArray:
-    array = as_array(a)
-    return stack(nonzero(array)).transposed((1, 0)) if array.ndim else argwhere(array[None])[:, :0]
+def argwhere(a: AsArray) -> TracedArray:
+    return stack(nonzero(a)).transposed((1, 0)) if a.ndim else argwhere(a[None])[:, :0]
 
 
 @implements(np.count_nonzero)
-def count_nonzero(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> TracedArray:
-    return as_array(a).astype(bool).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
+def count_nonzero(a: AsArray, axis: Axes = None, *, keepdims: bool = False) -> TracedArray:
+    return a.astype(bool).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
 
 
 @implements(np.searchsorted)
-def searchsorted(a: Operand, v: Operand, side: str = "left", sorter: object = None) -> TracedArray:
-    table, keys = as_array(a), as_array(v)
-    if table.ndim != 1:
+def searchsorted(a: AsArray, v: AsArray, side: str = "left", sorter: object = None) -> TracedArray:
+    if a.ndim != 1:
         raise ValueError("the array to search must be one-dimensional")
     if side not in ("left", "right"):
         raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
-    dtype = np.result_type(table.dtype, keys.dtype)
+    dtype = np.result_type(a.dtype, v.dtype)
     if sorter is not None or dtype.kind == "c":
         raise Unsupported
-    if table.sizes == (0,):
-        return filled(keys.sizes, 0, np.intp)[()]
-    op = SearchSorted(table.astype(dtype).read(), keys.astype(dtype).read(), side == "right")
-    return new_result(current_trace().build(op))
+    if a.sizes == (0,):
+        return filled(v.sizes, 0, np.intp)[()]
+    op = SearchSorted(a.astype(dtype).read(), v.astype(dtype).read(), side == "right")
+    return new_result(op)
 
 
 def _by_counting(flat: TracedArray, least: TracedArray, length: Size) -> list[TracedArray]:
@@ -224,7 +222,7 @@ def unique(
     return_counts: bool = False,
     axis: Axes = None,
     **options: object,
-) -> TracedArray | tuple[TracedArray, ...]:
+) -> TracedArray | Arrays:
     if not isinstance(ar, TracedArray) or ar.element.kind not in "iu" or ar.element is U64:
         raise Unsupported
     if axis is not None or options or not ar.sizes:

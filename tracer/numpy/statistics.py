@@ -20,15 +20,14 @@ from ..arrays.arguments import (
     unboxed,
 )
 from ..arrays.broadcasting import delivered, filled, select
-from ..arrays.layouts import with_unit_axes
 from ..arrays.promotion import result_dtype
 from ..arrays.scatter_gather import bin_totals, extremes, gather
-from ..arrays.types import UNSET, Axes, DTypeLike, Integer, Operand, Out, Scalar, Unset
+from ..arrays.types import Axes, DTypeLike, Integer, Operand, Out, Scalar
 from ..arrays.values import TracedArray, as_array, python_int
 from .creation import asarray, linspace
 from .manipulation.shapes import broadcast_to
 from .mathematical import squared_magnitudes
-from .registry import Lowering, Unsupported, call, implements
+from .registry import UNSET, AsArray, Lowering, Unset, Unsupported, call, implements
 from .sorting import searchsorted
 from .ufuncs import apply, check_all, is_masked, is_nan
 
@@ -36,7 +35,7 @@ from .ufuncs import apply, check_all, is_masked, is_nan
 def _count(a: TracedArray, axis: Axes, keepdims: bool, where: Operand) -> TracedArray:
     """How many terms each sum has."""
     if is_masked(where):
-        return broadcast_to(where, a.shape).sum(axis, np.intp, keepdims=keepdims)
+        return broadcast_to(as_array(where), a.shape).sum(axis, np.intp, keepdims=keepdims)
     return as_array(python_int(product(permute(a.sizes, axes_of(a, axis)))))
 
 
@@ -57,7 +56,7 @@ def _counted_terms(a: TracedArray, where: Operand) -> Operand:
 
 @implements(np.mean, method="mean")
 def mean(
-    a: Operand,
+    a: AsArray,
     axis: Axes = None,
     dtype: DTypeLike = None,
     out: Out = None,
@@ -65,7 +64,6 @@ def mean(
     *,
     where: Operand = True,
 ) -> TracedArray:
-    a = as_array(a)
     is_half = dtype is None and a.dtype == np.float16
     count = _count(a, axis, keepdims, where)
     summed = np.float32 if is_half else _summed_dtype(a, dtype)
@@ -80,7 +78,7 @@ def _nanmean(a: Operand, *args: object, where: Operand = True, **options: object
 
 def _variance(
     skips_nan: bool,
-    a: Operand,
+    a: AsArray,
     axis: Axes = None,
     dtype: DTypeLike = None,
     out: Out = None,
@@ -91,7 +89,6 @@ def _variance(
     mean: Operand | Unset | None = None,
     correction: Scalar | Unset = UNSET,
 ) -> TracedArray:
-    a = as_array(a)
     where = _counted_terms(a, where) if skips_nan else where
     if not isinstance(correction, Unset):
         if ddof != 0:
@@ -127,52 +124,47 @@ implements(np.nanstd)(_root_of(_nanvar))
 
 
 @implements(np.ptp)
-def _ptp(a: Operand, axis: Axes = None, out: Out = None, keepdims: bool = False) -> TracedArray:
-    a = as_array(a)
+def _ptp(a: AsArray, axis: Axes = None, out: Out = None, keepdims: bool = False) -> TracedArray:
     return apply(np.subtract, a.max(axis, None, keepdims), a.min(axis, None, keepdims), out=out)
 
 
 @implements(np.average)
 def average(
-    a: Operand,
+    a: AsArray,
     axis: Axes = None,
     weights: Operand | None = None,
     returned: bool = False,
     *,
     keepdims: bool = False,
 ) -> TracedArray | tuple[TracedArray, TracedArray]:
-    array = as_array(a)
-    axes = axes_of(array, axis)
+    axes = axes_of(a, axis)
     if weights is None:
-        mean = array.mean(axis, keepdims=keepdims)
-        total: Integer = python_int(product(permute(array.sizes, axes)))
+        mean = a.mean(axis, keepdims=keepdims)
+        total: Integer = python_int(product(permute(a.sizes, axes)))
     else:
         weights, message = as_array(weights), "the shape of weights does not fit that of a"
-        if weights.ndim == array.ndim:
-            weights = require_shape(weights, array.sizes, message)
+        if weights.ndim == a.ndim:
+            weights = require_shape(weights, a.sizes, message)
         elif axis is None:
             raise TypeError("Axis must be specified when shapes of a and weights differ.")
         else:
-            weights = require_shape(weights, permute(array.sizes, axes), message)
-            weights = with_unit_axes(
-                weights.transposed(inverse(axes)), other_axes(array.ndim, axes)
-            )
-        dtype = np.result_type(array.dtype, weights.dtype, *[float] * (array.dtype.kind in "biu"))
+            weights = require_shape(weights, permute(a.sizes, axes), message)
+            weights = weights.transposed(inverse(axes)).with_unit_axes(other_axes(a.ndim, axes))
+        dtype = np.result_type(a.dtype, weights.dtype, *[float] * (a.dtype.kind in "biu"))
         total = weights.sum(axis, dtype, keepdims=keepdims)
         check_all(total != 0, ZeroDivisionError, "Weights sum to zero, can't be normalized")
-        mean = apply(np.multiply, array, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
+        mean = apply(np.multiply, a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
     return (mean, unboxed(filled(mean.sizes, total, mean.dtype))) if returned else mean
 
 
 @implements(np.digitize)
-def digitize(x: Operand, bins: Operand, right: bool = False) -> TracedArray:
-    values, edges = as_array(x), as_array(bins)
-    if "c" in (values.dtype.kind, edges.dtype.kind):
+def digitize(x: AsArray, bins: AsArray, right: bool = False) -> TracedArray:
+    if "c" in (x.dtype.kind, bins.dtype.kind):
         raise TypeError("x may not be complex")
-    rises, falls = (edges[1:] > edges[:-1]).any(), (edges[1:] < edges[:-1]).any()
+    rises, falls = (bins[1:] > bins[:-1]).any(), (bins[1:] < bins[:-1]).any()
     check_all(~(rises & falls), ValueError, "bins must be monotonically increasing or decreasing")
-    below = searchsorted(select(falls, edges[::-1], edges), values, "left" if right else "right")
-    return select(falls, edges.shape[0] - below, below)[()]
+    below = searchsorted(select(falls, bins[::-1], bins), x, "left" if right else "right")
+    return select(falls, bins.shape[0] - below, below)[()]
 
 
 @implements(np.bincount)
@@ -238,23 +230,22 @@ def _given_bins(values: TracedArray, edges: TracedArray) -> TracedArray:
 
 @implements(np.histogram)
 def histogram(
-    a: Operand,
+    a: AsArray,
     bins: Operand = 10,
     range: Sequence[Scalar] | None = None,
     density: bool | None = None,
     weights: Operand | None = None,
 ) -> tuple[TracedArray, TracedArray]:
-    values = as_array(a)
-    if isinstance(bins, str) or values.dtype.kind in "bc":
+    if isinstance(bins, str) or a.dtype.kind in "bc":
         raise Unsupported
     if weights is not None:
         message = "weights should have the same shape as a."
-        weights = require_shape(as_array(weights), values.sizes, message)
+        weights = require_shape(as_array(weights), a.sizes, message)
     if as_array(bins).ndim:
         edges = as_array(asarray(bins))
-        found = _given_bins(values, edges)
+        found = _given_bins(a, edges)
     else:
-        edges, found = _even_bins(values, bins, range)
+        edges, found = _even_bins(a, bins, range)
     totals = bin_totals(found, maximum(edges.sizes[0] - 1, 0), weights)
     totals = totals if weights is None else totals.astype(weights.dtype)
     if density:

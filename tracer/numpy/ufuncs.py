@@ -28,11 +28,11 @@ from ..arrays.broadcasting import (
     select,
 )
 from ..arrays.elements import Elements, reduce_values
-from ..arrays.indexing import selection_of
+from ..arrays.indexing import Key, selection_of
 from ..arrays.layouts import laid_out, moveaxis, reduced_order, result_order
 from ..arrays.promotion import as_operand, cast_operand, is_weak
 from ..arrays.scatter_gather import combiner, scatter
-from ..arrays.types import UNSET, Axes, Casting, DType, DTypeLike, Key, Operand, Out, Scalar, Unset
+from ..arrays.types import Arrays, Axes, Casting, DType, DTypeLike, Operand, Out, Scalar
 from ..arrays.values import (
     Traced,
     TracedArray,
@@ -46,8 +46,19 @@ from ..arrays.values import (
     python_type_of,
 )
 from ..context import current_trace
-from .formulas import COMPARISONS, FORMULAS, evaluate
-from .registry import UFUNC_METHODS, Lowering, Unsupported, call, fall_back, method, ufunc_method
+from .formulas import COMPARISONS, FORMULAS, evaluate, inner_loop
+from .registry import (
+    UFUNC_METHODS,
+    UNSET,
+    AsArray,
+    Lowering,
+    Unset,
+    Unsupported,
+    call,
+    fall_back,
+    method,
+    ufunc_method,
+)
 
 # These give the same result, but for rounding, however their terms are grouped.
 _ASSOCIATIVE = (
@@ -67,11 +78,9 @@ def _array_ufunc(
 ) -> object:
     if how == "__call__":
         return call_ufunc(ufunc, *inputs, **options)
-    if how in UFUNC_METHODS:
-        result = UFUNC_METHODS[how](ufunc, *inputs, **options)
-        if result is not NotImplemented:
-            return result
-    return fall_back(getattr(ufunc, how), inputs, options)
+    lowering = UFUNC_METHODS.get(how)
+    result = lowering(ufunc, *inputs, **options) if lowering else NotImplemented
+    return fall_back(getattr(ufunc, how), inputs, options) if result is NotImplemented else result
 
 
 def call_ufunc(ufunc: np.ufunc, *inputs: object, **options: object) -> object:
@@ -98,7 +107,7 @@ def _call_elementwise(
     casting: Casting = "same_kind",
     order: str | None = "K",
     subok: bool = True,
-) -> TracedArray | tuple[TracedArray, ...]:
+) -> TracedArray | Arrays:
     operands = list(map(as_operand, inputs))
     outs = list(map(output, out if isinstance(out, tuple) else [out] * ufunc.nout))
     if ufunc in COMPARISONS:
@@ -122,7 +131,8 @@ def _call_elementwise(
         _check_exponents(arrays[1], masks, shape)
     axes = laid_out(order, arrays, len(shape)) or result_order(targets or arrays, len(shape))
     values = [read_as(x, shape, axes, compilable(t)) for x, t in zip(arrays, dtypes, strict=False)]
-    computed = FORMULAS[ufunc](*map(Elements, values))
+    formula = FORMULAS.get(ufunc) or functools.partial(inner_loop, ufunc, dtypes[ufunc.nin :])
+    computed = formula(*map(Elements, values))
     parts = computed if isinstance(computed, tuple) else [computed]
     results = []
     for part, result_dtype, target in zip(parts, dtypes[ufunc.nin :], outs, strict=True):
@@ -179,9 +189,8 @@ def _check_exponents(exponents: TracedArray, masks: list[TracedArray], shape: Si
 
 
 @ufunc_method("outer")
-def _outer(ufunc: np.ufunc, left: Operand, right: Operand, **options: object) -> object:
-    first, second = as_array(left), as_array(right)
-    return call_ufunc(ufunc, first[(..., *[None] * second.ndim)], second, **options)
+def _outer(ufunc: np.ufunc, left: AsArray, right: AsArray, **options: object) -> object:
+    return call_ufunc(ufunc, left[(..., *[None] * right.ndim)], right, **options)
 
 
 def reduced_axes(array: TracedArray, axis: Axes) -> tuple[int, ...]:
@@ -221,14 +230,14 @@ def arranged(
     if keepdims is not UNSET and keepdims and axes:
         kept = iter(value.shape)
         shape = tuple(1 if axis in axes else next(kept) for axis in order)
-        return new_array(current_trace().build(mhlo.Reshape(value, shape)), order)
+        return new_array(mhlo.Reshape(value, shape), order)
     return new_result(value, inverse(inverse([axis for axis in order if axis not in axes])))
 
 
 @ufunc_method("reduce")
 def reduce(
     ufunc: np.ufunc,
-    array: Operand,
+    array: AsArray,
     axis: Axes = 0,
     dtype: DTypeLike = None,
     out: Out = None,
@@ -238,17 +247,16 @@ def reduce(
 ) -> TracedArray:
     if ufunc not in _REORDERABLE:
         raise Unsupported
-    a = as_array(array)
-    axes, order = reduced_axes(a, axis), reduced_order([a], a.ndim)
-    given = dtype_of(output(out)), a.dtype, None
+    axes, order = reduced_axes(array, axis), reduced_order([array], array.ndim)
+    given = dtype_of(output(out)), array.dtype, None
     signature = None if dtype is None else (np.dtype(dtype), None, None)
     element = compilable(loop_dtypes(ufunc, given, signature, "unsafe", reduction=True)[0])
     if initial is None or (initial is UNSET and ufunc.identity is None):
-        _require_terms(ufunc, permute(a.sizes, axes), where)
-    terms = Elements(read_as(a, a.sizes, order, element)).widened()
+        _require_terms(ufunc, permute(array.sizes, axes), where)
+    terms = Elements(read_as(array, array.sizes, order, element)).widened()
     identity, combine = _identity(ufunc, terms.element), functools.partial(evaluate, ufunc)
     if is_masked(where):
-        terms = read_mask(where, a.sizes, order).select(terms, identity)
+        terms = read_mask(where, array.sizes, order).select(terms, identity)
     if axes:
         dimensions = [order.index(axis) for axis in axes]
         if terms.kind == "f" and ufunc in (np.maximum, np.minimum):
@@ -289,8 +297,7 @@ def is_nan(a: TracedArray) -> TracedArray:
     return apply(np.isnan, a)
 
 
-def nan_replaced(a: Operand, replacement: float) -> TracedArray:
-    a = as_array(a)
+def nan_replaced(a: TracedArray, replacement: float) -> TracedArray:
     return select(is_nan(a), replacement, a) if a.dtype.kind in "fc" else a
 
 
@@ -302,10 +309,9 @@ def untyped_reduction(ufunc: np.ufunc, dtype: DTypeLike = None) -> Lowering:
 
 
 def _accumulated_terms(
-    ufunc: np.ufunc, array: Operand, axis: int | None, dtype: DTypeLike, out: Out
+    ufunc: np.ufunc, terms: TracedArray, axis: int | None, dtype: DTypeLike, out: Out
 ) -> tuple[TracedArray, int]:
     """The operand in the type that NumPy accumulates it in, and the axis."""
-    terms = as_array(array)
     if not terms.ndim:
         raise TypeError("cannot accumulate or reduce on a scalar")
     dtype = dtype_of(output(out)) if dtype is None else dtype
@@ -315,22 +321,20 @@ def _accumulated_terms(
 
 @ufunc_method("accumulate")
 def accumulate(
-    ufunc: np.ufunc, array: Operand, axis: int | None = 0, dtype: DTypeLike = None, out: Out = None
+    ufunc: np.ufunc, array: AsArray, axis: int | None = 0, dtype: DTypeLike = None, out: Out = None
 ) -> TracedArray:
     if ufunc not in _COMBINERS:
         raise Unsupported
     terms, axis = _accumulated_terms(ufunc, array, axis, dtype, out)
-    order = result_order([as_array(array)], terms.ndim)
-    op = mhlo.Cumulative(
-        (terms.transposed(order).read(),), order.index(axis), combiner(ufunc, terms.element)
-    )
-    return delivered(new_array(current_trace().build(op), order), out)
+    order, body = result_order([array], terms.ndim), combiner(ufunc, terms.element)
+    op = mhlo.Cumulative((terms.transposed(order).read(),), order.index(axis), body)
+    return delivered(new_array(op, order), out)
 
 
 @ufunc_method("reduceat")
 def reduceat(
     ufunc: np.ufunc,
-    array: Operand,
+    array: AsArray,
     indices: Operand,
     axis: int | None = 0,
     dtype: DTypeLike = None,
@@ -349,7 +353,7 @@ def reduceat(
     is_narrow_sum = ufunc is np.add and terms.dtype.kind == "f"
     rows = moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
     op = ReduceSegments(rows.read(), starts.read(), stops.read(), combiner(ufunc, rows.element))
-    totals = moveaxis(new_array(current_trace().build(op)), -1, axis)
+    totals = moveaxis(new_array(op), -1, axis)
     return delivered(totals.astype(terms.dtype, order="C"), out)
 
 
@@ -367,7 +371,6 @@ def at(ufunc: np.ufunc, a: object, indices: Key, b: Operand | None = None, /) ->
         scatter(selection.view, positions, selection.spread(values, a.dtype), ufunc)
     else:
         apply(ufunc, selection.view, values, out=selection.view, casting="unsafe")
-    return None
 
 
 def _is_exact_in(dtype: DType, value: Operand, ufunc: np.ufunc) -> bool:
@@ -376,9 +379,5 @@ def _is_exact_in(dtype: DType, value: Operand, ufunc: np.ufunc) -> bool:
     wraps = ufunc in (np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or)
     if dtype.kind in "iu":
         return wraps and np.promote_types(dtype, given).kind in "iu"
-    contents = known(value)
-    return (
-        dtype.kind == "f"
-        and contents is not None
-        and np.array_equal(contents.astype(dtype), contents)
-    )
+    contents = known(value) if dtype.kind == "f" else None
+    return contents is not None and np.array_equal(contents.astype(dtype), contents)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import string
 from collections import Counter
@@ -20,9 +19,8 @@ from ...arrays.broadcasting import broadcast_shape, read_as, stored, writable
 from ...arrays.layouts import is_c_contiguous, reduced_order
 from ...arrays.types import Casting, DTypeLike, Operand, Order, Out
 from ...arrays.values import TracedArray, as_array, as_int, compilable, new_array, new_result
-from ...arrays.views import Axis, Window
 from ...context import current_trace
-from ..indexing import diagonal
+from ..indexing import diagonal_view
 from ..manipulation.shapes import transpose
 from ..registry import implements
 
@@ -59,8 +57,7 @@ def einsum(
         return arrays[0].transposed([inputs[0].index(label) for label in output])
     value = sum_of_products(arrays, inputs, output, compilable(sample.dtype))
     layout = _layout(order, arrays, inputs, output)
-    result = new_result(current_trace().build(mhlo.Transpose(value, layout)), layout)
-    return stored(result, target)
+    return stored(new_result(mhlo.Transpose(value, layout), layout), target)
 
 
 def _subscripts(operands: Sequence[str | Operand]) -> tuple[str, Sequence[str | Operand]]:
@@ -106,10 +103,9 @@ def _diagonals(array: TracedArray, labels: Labels) -> tuple[TracedArray, Labels]
             sizes = array.sizes[first], array.sizes[second]
             message = "dimensions in operand for a repeated index don't match ({} != {})"
             require_equal(sizes[0], sizes[1], message, *sizes)
-            view = diagonal(array, 0, first, second).view_of_storage
-            view = dataclasses.replace(view, is_read_only=array.view_of_storage.is_read_only)
+            view = diagonal_view(array, 0, (first, second), is_read_only=False)
             rest = (label for axis, label in enumerate(labels) if axis not in (first, second))
-            return _diagonals(array.viewed(view), (*rest, labels[first]))
+            return _diagonals(view, (*rest, labels[first]))
     return array, labels
 
 
@@ -123,14 +119,11 @@ def _layout(
     if letter != "K":
         return axes if letter == "C" else axes[::-1]
     every = (*output, *sorted(set().union(*inputs) - set(output)))
-
-    def spread(array: TracedArray, labels: Labels) -> TracedArray:
-        own = {label: Axis(array.sizes[axis], axis) for axis, label in enumerate(labels)}
-        return array.windowed(
-            Window((0,) * len(labels), tuple(own.get(label, Axis(1, None)) for label in every))
-        )
-
-    visited = reduced_order(list(map(spread, arrays, inputs)), len(every))
+    spread = [
+        array.transposed([labels.index(label) if label in labels else None for label in every])
+        for array, labels in zip(arrays, inputs, strict=True)
+    ]
+    visited = reduced_order(spread, len(every))
     return tuple(axis for axis in visited if axis in axes)
 
 
@@ -176,9 +169,7 @@ def _multiplied(left: Factor, right: Factor, needed: set[int]) -> Factor:
     shared = [label for label in left.labels if label in right.labels]
     batch = [label for label in shared if label in needed]
     contracted = [label for label in shared if label not in needed]
-    axes = (
-        tuple(map(x.labels.index, group)) for group in (contracted, batch) for x in (left, right)
-    )
+    axes = (tuple(map(x.labels.index, each)) for each in (contracted, batch) for x in (left, right))
     free = (label for label in (*left.labels, *right.labels) if label not in shared)
     value = current_trace().build(mhlo.DotGeneral(left.value, right.value, *axes))
     return Factor(value, (*batch, *free))

@@ -2,126 +2,97 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ....ir.core import Value
 from ....ir.dialects import mhlo
-from ....ir.sizes import Sizes
-from ....ir.types import C64, C128, F16, F32, F64, Element
+from ....ir.types import C64, C128, F16, F32, F64
 from ...arrays.arguments import axes_of, require_equal
 from ...arrays.broadcasting import broadcast_shape, read_as
-from ...arrays.types import Axes, Integer, Operand
-from ...arrays.values import Traced, TracedArray, as_array, as_int, new_result
+from ...arrays.types import Arrays, Axes, Integer
+from ...arrays.values import Traced, TracedArray, as_int, new_result
 from ...context import current_trace
 from ..creation import eye
 from ..manipulation.shapes import broadcast_to
 from ..mathematical import squared_magnitudes
-from ..registry import Unsupported, implements
+from ..registry import AsArray, Unsupported, implements
 from ..ufuncs import apply
 
 _Ord: TypeAlias = float | str | Traced | None
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
 
 
-def _square(a: Operand) -> TracedArray:
-    array = as_array(a)
+def _require_square(array: TracedArray) -> None:
     if (rank := array.ndim) < 2:
         raise LinAlgError(f"{rank}-dimensional array given. Array must be at least two-dimensional")
     rows, columns = array.sizes[-2:]
     message = "Last 2 dimensions of the array must be square"
     current_trace().require(rows, "EQ", columns, LinAlgError, message)
-    return array
 
 
-def _working_elements(*arrays: TracedArray) -> tuple[Element, Element]:
-    """The type that NumPy computes in, which is always double, and that of its result."""
-    given = {array.element for array in arrays}
+def _run(name: str, a: TracedArray, b: TracedArray | None = None, failure: str = "") -> Arrays:
+    """Call one of NumPy's loops, in doubles, on square matrices and any right-hand sides."""
+    _require_square(a)
+    trace, arrays = current_trace(), [a] if b is None else [a, b]
+    given, batch = {x.element for x in arrays}, broadcast_shape([x.sizes[:-2] for x in arrays])
     if any(each.kind == "f" and each.bits == F16.bits for each in given):
         raise TypeError("array type float16 is unsupported in linalg")
     wide, narrow = (C128, C64) if any(each.kind == "c" for each in given) else (F64, F32)
-    return wide, narrow if given <= {F32, C64} else wide
-
-
-def _read(array: TracedArray, batch: Sizes, core: Sizes, element: Element) -> Value:
-    shape = batch + array.sizes[-2:]
-    value = read_as(array, shape, range(len(shape)), element)
-    return current_trace().reshaped_as(value, batch + core)
-
-
-def _run(
-    name: str,
-    inputs: Sequence[Value],
-    outputs: Sequence[tuple[Sizes, Element]],
-    result: Element,
-    failure: str = "",
-) -> list[TracedArray]:
-    trace, batch = current_trace(), inputs[0].shape[:-2]
-    build = trace.build
-    values = mhlo.apply_ufunc(build, f"linalg.{name}", inputs, batch, outputs, bool(failure))
+    result, inputs = narrow if given <= {F32, C64} else wide, []
+    for array in arrays:
+        value = read_as(array, batch + array.sizes[-2:], range(len(batch) + 2), wide)
+        inputs.append(trace.reshaped_as(value, (*batch, a.sizes[-1], array.sizes[-1])))
+    core = () if name in ("det", "slogdet") else inputs[-1].shape[-2:]
+    outputs = [(core, wide), (core, F64)] if name == "slogdet" else [(core, wide)]
+    values = mhlo.apply_ufunc(trace.build, f"linalg.{name}", inputs, batch, outputs, bool(failure))
     if failure:
-        trace.check(build(mhlo.NOT(values[-1])), LinAlgError, failure)
-    return [
-        new_result(build(mhlo.Convert(value, result if element.kind == "c" else result.real)))
-        for value, (_, element) in zip(values, outputs, strict=False)
-    ]
-
-
-def _matrices(a: Operand) -> tuple[Value, Element]:
-    array = _square(a)
-    wide, result = _working_elements(array)
-    return _read(array, array.sizes[:-2], array.sizes[-1:] * 2, wide), result
+        trace.check(trace.build(mhlo.NOT(values[-1])), LinAlgError, failure)
+    return tuple(
+        new_result(mhlo.Convert(value, result if value.element.kind == "c" else result.real))
+        for value in values[: len(outputs)]
+    )
 
 
 @implements(np.linalg.inv)
-def inv(a: Operand) -> TracedArray:
-    value, result = _matrices(a)
-    return _run("inv", [value], [(value.shape[-2:], value.element)], result, "Singular matrix")[0]
+def inv(a: AsArray) -> TracedArray:
+    return _run("inv", a, failure="Singular matrix")[0]
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Operand, /, *, upper: bool = False) -> TracedArray:
-    value, result = _matrices(a)
-    name, outputs = "cholesky_up" if upper else "cholesky_lo", [(value.shape[-2:], value.element)]
-    return _run(name, [value], outputs, result, "Matrix is not positive definite")[0]
+def cholesky(a: AsArray, /, *, upper: bool = False) -> TracedArray:
+    name = "cholesky_up" if upper else "cholesky_lo"
+    return _run(name, a, failure="Matrix is not positive definite")[0]
 
 
 @implements(np.linalg.det)
-def det(a: Operand) -> TracedArray:
-    value, result = _matrices(a)
-    return _run("det", [value], [((), value.element)], result)[0]
+def det(a: AsArray) -> TracedArray:
+    return _run("det", a)[0]
 
 
 @implements(np.linalg.slogdet)
-def slogdet(a: Operand) -> object:
-    value, result = _matrices(a)
-    return _SlogdetResult(*_run("slogdet", [value], [((), value.element), ((), F64)], result))
+def slogdet(a: AsArray) -> object:
+    return _SlogdetResult(*_run("slogdet", a))
 
 
 @implements(np.linalg.solve)
-def solve(a: Operand, b: Operand) -> TracedArray:
-    a, b = _square(a), as_array(b)
+def solve(a: AsArray, b: AsArray) -> TracedArray:
+    _require_square(a)
     if b.ndim == 1:
-        column = solve(a, b[:, None])
-        return new_result(column[..., 0].read())
+        return new_result(solve(a, b[:, None])[..., 0].read())
     if not b.ndim:
         raise ValueError("solve: Input operand 1 does not have enough dimensions")
     order, rows = a.sizes[-1], b.sizes[-2]
     message = "solve: Input operand 1 has a mismatch in its core dimension 0 (size {} is not {})"
     require_equal(rows, order, message, rows, order)
-    batch, (wide, result) = broadcast_shape([a.sizes[:-2], b.sizes[:-2]]), _working_elements(a, b)
-    core = (order, b.sizes[-1])
-    inputs = [_read(a, batch, (order, order), wide), _read(b, batch, core, wide)]
-    return _run("solve", inputs, [(core, wide)], result, "Singular matrix")[0]
+    return _run("solve", a, b, "Singular matrix")[0]
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Operand, n: Integer) -> TracedArray:
+def matrix_power(a: AsArray, n: Integer) -> TracedArray:
     """By repeated squaring, with the products in NumPy's order."""
-    a = _square(a)
+    _require_square(a)
     if isinstance(n, Traced):
         raise Unsupported
     try:
@@ -142,14 +113,9 @@ def matrix_power(a: Operand, n: Integer) -> TracedArray:
     return result
 
 
-def _inexact(x: Operand) -> TracedArray:
-    array = as_array(x)
-    return array if array.dtype.kind in "fc" else array.astype(float)
-
-
 @implements(np.linalg.norm)
-def norm(x: Operand, ord: _Ord = None, axis: Axes = None, keepdims: bool = False) -> TracedArray:
-    x = _inexact(x)
+def norm(x: AsArray, ord: _Ord = None, axis: Axes = None, keepdims: bool = False) -> TracedArray:
+    x = x if x.dtype.kind in "fc" else x.astype(float)
     if isinstance(ord, Traced):
         raise Unsupported
     if axis is None and ord is None:
@@ -197,14 +163,14 @@ def _vector_norm(
 
 @implements(np.linalg.vector_norm)
 def vector_norm(
-    x: Operand, /, *, axis: Axes = None, keepdims: bool = False, ord: _Ord = 2
+    x: AsArray, /, *, axis: Axes = None, keepdims: bool = False, ord: _Ord = 2
 ) -> TracedArray:
     if isinstance(ord, Traced):
         raise Unsupported
-    x = _inexact(x)
+    x = x if x.dtype.kind in "fc" else x.astype(float)
     return _vector_norm(x, ord, axes_of(x, axis), keepdims)
 
 
 @implements(np.linalg.matrix_norm)
-def matrix_norm(x: Operand, /, *, keepdims: bool = False, ord: _Ord = "fro") -> TracedArray:
+def matrix_norm(x: AsArray, /, *, keepdims: bool = False, ord: _Ord = "fro") -> TracedArray:
     return norm(x, ord, (-2, -1), keepdims)

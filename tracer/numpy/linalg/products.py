@@ -7,15 +7,13 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
-from ....ir.dialects import mhlo
-from ....ir.layouts import inverse
+from ....ir.layouts import permute
 from ....ir.sizes import Size
-from ...arrays.arguments import require_equal
+from ...arrays.arguments import replaced, require_equal, require_shape, require_sizes
 from ...arrays.broadcasting import broadcast_shape, delivered, output, read_as, settled_size
-from ...arrays.elements import Elements
-from ...arrays.layouts import moveaxis, with_unit_axes, without_axes
+from ...arrays.layouts import moveaxis
 from ...arrays.types import Casting, DType, DTypeLike, Integer, Operand, Out
 from ...arrays.values import (
     TracedArray,
@@ -29,7 +27,7 @@ from ...arrays.values import (
 from ...context import current_trace, shape_pattern
 from ..indexing import diagonal
 from ..manipulation.joining import stack
-from ..registry import Unsupported, implements
+from ..registry import AsArray, Unsupported, implements
 from ..ufuncs import apply, dtype_of, loop_dtypes
 from .einsum import sum_of_products
 
@@ -40,32 +38,21 @@ _CORE_RANKS: dict[np.ufunc, tuple[int, int]] = {
 }
 
 
-def _contract(
-    a: TracedArray, b: TracedArray, dtype: DType, axes: tuple[int, int], *batches: tuple[int, int]
-) -> TracedArray:
-    """Sum products over a pair of axes. The result has the batch axes, then `a`'s, then `b`'s."""
-    trace, shape, element = current_trace(), list(b.sizes), compilable(dtype)
-    for left, right in (axes, *batches):
-        _require_aligned(a, left, b, right)
-        shape[right] = a.sizes[left]
-    lhs, rhs = (Elements(each.read()).to(element).value for each in (a, b))
-    groups = (tuple(pair[side] for pair in pairs) for pairs in ([axes], batches) for side in (0, 1))
-    rhs = trace.reshaped_as(rhs, tuple(shape))
-    return new_result(trace.build(mhlo.DotGeneral(lhs, rhs, *groups)))
-
-
-def _require_aligned(a: TracedArray, left: int, b: TracedArray, right: int) -> None:
+def _aligned(a: TracedArray, b: TracedArray, axis: int) -> TracedArray:
+    """The second operand, of which an axis must be as long as the last of the first."""
     shapes = f"shapes {shape_pattern(a.sizes)} and {shape_pattern(b.sizes)}"
-    message = f"{shapes} not aligned: {{}} (dim {left}) != {{}} (dim {right})"
-    sizes = a.sizes[left], b.sizes[right]
-    require_equal(sizes[0], sizes[1], message, *a.sizes, *b.sizes, *sizes)
+    message = f"{shapes} not aligned: {{}} (dim {a.ndim - 1}) != {{}} (dim {axis})"
+    shown = *a.sizes, *b.sizes, a.sizes[-1], b.sizes[axis]
+    return require_shape(b, replaced(b.sizes, axis, a.sizes[-1]), message, *shown)
 
 
 @implements(np.dot, method="dot")
-def dot(a: Operand, b: Operand, out: Out = None) -> TracedArray:
-    a, b = as_array(a), as_array(b)
-    axes, dtype = (a.ndim - 1, max(b.ndim - 2, 0)), np.result_type(a.dtype, b.dtype)
-    result = _contract(a, b, dtype, axes) if a.ndim and b.ndim else a * b
+def dot(a: AsArray, b: AsArray, out: Out = None) -> TracedArray:
+    if a.ndim and b.ndim:
+        axis = max(b.ndim - 2, 0)
+        result = new_result(tensordot(a, _aligned(a, b, axis), (-1, axis)).read())
+    else:
+        result = a * b
     if (target := output(out)) is not None and target.element is not result.element:
         raise ValueError("output array is not acceptable (must have the right datatype)")
     return delivered(result, out)
@@ -78,18 +65,14 @@ def _stacked_product(
 
     An axis along which only one stack varies is a free axis of it, so the product stays large.
     """
-    _require_aligned(a, a.ndim - 1, b, b.ndim - cores[1])
+    b = _aligned(a, b, b.ndim - cores[1])
     stack = broadcast_shape([a.sizes[: -cores[0]], b.sizes[: -cores[1]]])
     (a, in_a), (b, in_b) = _varying(a, cores[0], stack), _varying(b, cores[1], stack)
-    shared = [axis for axis in in_a if axis in in_b]
-    batches = [(in_a.index(axis), in_b.index(axis)) for axis in shared]
-    result = _contract(a, b, dtype, (a.ndim - 1, len(in_b)), *batches)
     rows, columns = [len(stack)] * (cores[0] - 1), [len(stack) + 1] * (cores[1] - 1)
-    labels = list(dict.fromkeys([*shared, *in_a, *rows, *in_b, *columns]))
-    if labels != sorted(labels):
-        result = copy_of(result.transposed(inverse(labels)), range(len(labels)))
+    inputs, kept = [(*in_a, *rows, -1), (*in_b, -1, *columns)], {*in_a, *in_b, *rows, *columns}
+    result = new_result(sum_of_products([a, b], inputs, tuple(sorted(kept)), compilable(dtype)))
     units = [axis for axis, size in enumerate(stack) if size == 1]
-    return copy_of(with_unit_axes(result, units)) if units else result
+    return copy_of(result.with_unit_axes(units)) if units else result
 
 
 def _varying(array: TracedArray, core: int, stack: Sequence[Size]) -> tuple[TracedArray, list[int]]:
@@ -97,15 +80,15 @@ def _varying(array: TracedArray, core: int, stack: Sequence[Size]) -> tuple[Trac
     missing = len(stack) + core - array.ndim
     sizes = list(map(settled_size, array.sizes, stack[missing:]))
     kept = [missing + axis for axis, size in enumerate(sizes) if size != 1]
-    bare = without_axes(array, [axis for axis, size in enumerate(sizes) if size == 1])
+    bare = array.without_axes([axis for axis, size in enumerate(sizes) if size == 1])
     shape = (*(stack[axis] for axis in kept), *array.sizes[-core:])
     return new_array(read_as(bare, shape, range(len(shape)), array.element)), kept
 
 
 def _gufunc(
     ufunc: np.ufunc,
-    x1: Operand,
-    x2: Operand,
+    a: AsArray,
+    b: AsArray,
     /,
     out: Out = None,
     dtype: DTypeLike = None,
@@ -113,8 +96,7 @@ def _gufunc(
     **others: int,
 ) -> TracedArray:
     """`matmul`, or one of its forms for stacks of vectors."""
-    a = as_array(x1).conj() if ufunc in (np.vecdot, np.vecmat) else as_array(x1)
-    b = as_array(x2)
+    a = a.conj() if ufunc in (np.vecdot, np.vecmat) else a
     cores = _CORE_RANKS.get(ufunc, (2 if a.ndim > 1 else 1, 2 if b.ndim > 1 else 1))
     if ufunc is np.vecdot:
         axis = others.pop("axis", -1)
@@ -139,64 +121,56 @@ implements(np.vecmat)(functools.partial(_gufunc, np.vecmat))
 
 
 @implements(np.tensordot, np.linalg.tensordot)
-def tensordot(a: Operand, b: Operand, axes: int | Iterable[int | Sequence[int]] = 2) -> TracedArray:
-    a, b = as_array(a), as_array(b)
+def tensordot(a: AsArray, b: AsArray, axes: int | Iterable[int | Sequence[int]] = 2) -> TracedArray:
     if not isinstance(axes, Iterable):
         axes = range(-as_int(axes), 0), range(as_int(axes))
     left_axes, right_axes = (
         normalize_axis_tuple(each, array.ndim) for each, array in zip(axes, (a, b), strict=True)
     )
-    if len(left_axes) != len(right_axes):
-        raise ValueError("shape-mismatch for sum")
-    left, right = tuple(range(a.ndim)), list(range(a.ndim, a.ndim + b.ndim))
-    for i, j in zip(left_axes, right_axes, strict=True):
-        require_equal(a.sizes[i], b.sizes[j], "shape-mismatch for sum")
-        right[j] = i
+    summed = permute(a.sizes, left_axes), permute(b.sizes, right_axes)
+    require_sizes(*summed, "shape-mismatch for sum")
+    left, paired = tuple(range(a.ndim)), dict(zip(right_axes, left_axes, strict=True))
+    right = tuple(paired.get(axis, a.ndim + axis) for axis in range(b.ndim))
     output = tuple(label for label in (*left, *right) if label not in left_axes)
     element = compilable(np.result_type(a.dtype, b.dtype))
-    return new_array(sum_of_products([a, b], [left, tuple(right)], output, element))
+    return new_array(sum_of_products([a, b], [left, right], output, element))
 
 
 @implements(np.inner)
-def inner(a: Operand, b: Operand, /) -> TracedArray:
-    a, b = as_array(a), as_array(b)
+def inner(a: AsArray, b: AsArray, /) -> TracedArray:
     return new_result(tensordot(a, b, (-1, -1)).read()) if a.ndim and b.ndim else a * b
 
 
 @implements(np.vdot)
-def vdot(a: Operand, b: Operand, /) -> TracedArray:
-    a, b = as_array(a), as_array(b)
+def vdot(a: AsArray, b: AsArray, /) -> TracedArray:
     return tensordot(a.conj().ravel(), b.ravel(), 1)[()]
 
 
 @implements(np.outer)
-def outer(a: Operand, b: Operand, out: Out = None) -> TracedArray:
-    a, b = as_array(a), as_array(b)
+def outer(a: AsArray, b: AsArray, out: Out = None) -> TracedArray:
     return apply(np.multiply, a.ravel()[:, None], b.ravel()[None, :], out=out)
 
 
 @implements(np.linalg.outer)
-def outer_of_vectors(x1: Operand, x2: Operand, /) -> TracedArray:
-    x1, x2 = as_array(x1), as_array(x2)
+def _vector_outer(x1: AsArray, x2: AsArray, /) -> TracedArray:
     if (x1.ndim, x2.ndim) != (1, 1):
         raise ValueError(f"Input arrays must be one-dimensional, not {x1.ndim} and {x2.ndim}")
     return outer(x1, x2)
 
 
 @implements(np.kron)
-def kron(a: Operand, b: Operand) -> TracedArray:
-    a, b = as_array(a), as_array(b)
-    rank = max(a.ndim, b.ndim)
+def kron(a: AsArray, b: AsArray) -> TracedArray:
     if not a.ndim or not b.ndim:
         return a * b
-    a, b = (each[(None,) * (rank - each.ndim)] for each in (a, b))
+    rank = max(a.ndim, b.ndim)
+    a, b = (each.with_unit_axes(range(rank - each.ndim)) for each in (a, b))
     blocks = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
 @implements(np.trace)
 def trace(
-    a: Operand,
+    a: AsArray,
     offset: Integer = 0,
     axis1: int = 0,
     axis2: int = 1,
@@ -207,16 +181,14 @@ def trace(
 
 
 @implements(np.linalg.trace)
-def trace_of_matrices(
-    x: Operand, /, *, offset: Integer = 0, dtype: DTypeLike = None
-) -> TracedArray:
+def _matrix_trace(x: AsArray, /, *, offset: Integer = 0, dtype: DTypeLike = None) -> TracedArray:
     return trace(x, offset, -2, -1, dtype)
 
 
 @implements(np.cross)
 def cross(
-    a: Operand,
-    b: Operand,
+    a: AsArray,
+    b: AsArray,
     axisa: int = -1,
     axisb: int = -1,
     axisc: int = -1,
@@ -224,24 +196,20 @@ def cross(
 ) -> TracedArray:
     if axis is not None:
         axisa = axisb = axisc = axis
-    a, b = as_array(a), as_array(b)
     if not a.ndim or not b.ndim:
         raise ValueError("At least one array has zero dimension")
     a, b = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
     if any(current_trace().facts.equal(each.sizes[-1], 2) for each in (a, b)):
         raise Unsupported  # Deprecated, with a warning that the host call gives.
-    for each in (a, b):
-        require_equal(each.sizes[-1], 3, "incompatible dimensions for cross product")
+    require_sizes((a.sizes[-1], b.sizes[-1]), (3, 3), "incompatible dimensions for cross product")
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    result = stack(parts, axis=-1)
-    return moveaxis(result, -1, normalize_axis_index(axisc, result.ndim))
+    return moveaxis(stack(parts, axis=-1), -1, axisc)
 
 
 @implements(np.linalg.cross)
-def cross_of_triples(x1: Operand, x2: Operand, /, *, axis: int = -1) -> TracedArray:
-    for each in map(as_array, (x1, x2)):
-        message = "Both input arrays must be (arrays of) 3-dimensional vectors"
-        require_equal(each.sizes[axis], 3, message)
+def _vector_cross(x1: AsArray, x2: AsArray, /, *, axis: int = -1) -> TracedArray:
+    message = "Both input arrays must be (arrays of) 3-dimensional vectors"
+    require_sizes((x1.sizes[axis], x2.sizes[axis]), (3, 3), message)
     return cross(x1, x2, axis=axis)
 
 

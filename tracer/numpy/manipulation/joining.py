@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import SupportsInt
+from typing import SupportsInt, TypedDict, Unpack
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ....ir.dialects import mhlo
 from ....ir.layouts import inverse
-from ....ir.sizes import LARGEST_EXTENT, Size, estimate, floordiv, maximum, minimum, mod, product
+from ....ir.sizes import (
+    LARGEST_EXTENT,
+    Size,
+    Sizes,
+    estimate,
+    floordiv,
+    maximum,
+    minimum,
+    mod,
+    product,
+)
 from ...arrays.arguments import (
     count,
     counted,
@@ -20,7 +31,6 @@ from ...arrays.arguments import (
     integers,
     iota,
     operand_along,
-    part,
     python_ints,
     replaced,
     require_at_least,
@@ -28,10 +38,10 @@ from ...arrays.arguments import (
     require_shape,
 )
 from ...arrays.broadcasting import assign, delivered, filled, output, read_as, uninitialized
-from ...arrays.layouts import joined_order, laid_out, moveaxis, with_unit_axes
+from ...arrays.layouts import joined_order, laid_out, moveaxis
 from ...arrays.promotion import check_cast
 from ...arrays.scatter_gather import bin_totals, cycled, take_along
-from ...arrays.types import Axes, Casting, DTypeLike, Integer, Operand, Out, ShapeLike
+from ...arrays.types import Arrays, Axes, Casting, DTypeLike, Integer, Operand, Out, ShapeLike
 from ...arrays.values import (
     TracedArray,
     as_array,
@@ -44,7 +54,7 @@ from ...arrays.values import (
 )
 from ...context import current_trace
 from ..creation import asarray
-from ..registry import Function, Unsupported, implements
+from ..registry import AsArray, Function, Unsupported, implements
 from ..ufuncs import apply, check_all
 from .shapes import broadcast_to
 
@@ -54,12 +64,13 @@ _AddedAxes = Callable[[int], Sequence[int]]
 _NOTHING_TO_JOIN = "need at least one array to concatenate"
 
 
+class _CastOptions(TypedDict, total=False):
+    dtype: DTypeLike
+    casting: Casting
+
+
 def _up_to(rank: int) -> _AddedAxes:
     return lambda given: range(rank - given)
-
-
-def _as_column(rank: int) -> Sequence[int]:
-    return range(rank, 2)
 
 
 def _as_depth(rank: int) -> Sequence[int]:
@@ -67,7 +78,7 @@ def _as_depth(rank: int) -> Sequence[int]:
 
 
 def _lifted(array: TracedArray, added: Sequence[int]) -> TracedArray:
-    return with_unit_axes(array, added) if added else array
+    return array.with_unit_axes(added) if added else array
 
 
 def _axis(axis: int, rank: int) -> int:
@@ -83,12 +94,9 @@ def _join_pieces(pieces: list[TracedArray], axis: int, dtype: DTypeLike) -> Trac
     message = "all the input array dimensions except for the concatenation axis must match exactly"
     order, values = joined_order(pieces), []
     for piece in pieces:
-        shape = replaced(first.sizes, axis, piece.sizes[axis])
-        values.append(
-            read_as(require_shape(piece, shape, message), shape, order, compilable(dtype))
-        )
-    joined = current_trace().build(mhlo.Concatenate(tuple(values), order.index(axis)))
-    return new_array(joined, order)
+        fitted = require_shape(piece, replaced(first.sizes, axis, piece.sizes[axis]), message)
+        values.append(read_as(fitted, fitted.sizes, order, compilable(dtype)))
+    return new_array(mhlo.Concatenate(tuple(values), order.index(axis)), order)
 
 
 def _join_rows(rows: TracedArray, axis: int, dtype: DTypeLike) -> TracedArray:
@@ -104,9 +112,9 @@ def _join(
     arrays: Operand,
     added: _AddedAxes,
     axis: int | Callable[[int], int],
+    out: Out = None,
     dtype: DTypeLike = None,
     casting: Casting = "same_kind",
-    out: Out = None,
 ) -> TracedArray:
     """Add axes to each piece, and join them. `axis` may depend on the rank that they then have."""
     is_listed = isinstance(arrays, list | tuple)
@@ -129,43 +137,29 @@ def _join(
 
 @implements(np.concatenate)
 def concatenate(
-    arrays: Operand,
-    /,
-    axis: int | None = 0,
-    out: Out = None,
-    *,
-    dtype: DTypeLike = None,
-    casting: Casting = "same_kind",
+    arrays: Operand, /, axis: int | None = 0, out: Out = None, **options: Unpack[_CastOptions]
 ) -> TracedArray:
     if axis is None:
         listed = arrays if isinstance(arrays, list | tuple) else [arrays]
         arrays, axis = [as_array(each).ravel() for each in listed], 0
-    return _join(arrays, _up_to(0), axis, dtype, casting, out)
+    return _join(arrays, _up_to(0), axis, out, **options)
 
 
 @implements(np.stack)
 def stack(
-    arrays: Operand,
-    axis: int = 0,
-    out: Out = None,
-    *,
-    dtype: DTypeLike = None,
-    casting: Casting = "same_kind",
+    arrays: Operand, axis: int = 0, out: Out = None, **options: Unpack[_CastOptions]
 ) -> TracedArray:
-    def added(rank: int) -> list[int]:
-        return [normalize_axis_index(axis, rank + 1)]
-
-    return _join(arrays, added, axis, dtype, casting, out)
+    return _join(arrays, lambda rank: [normalize_axis_index(axis, rank + 1)], axis, out, **options)
 
 
 @implements(np.vstack)
-def vstack(tup: Operand, *, dtype: DTypeLike = None, casting: Casting = "same_kind") -> TracedArray:
-    return _join(tup, _up_to(2), 0, dtype, casting)
+def vstack(tup: Operand, **options: Unpack[_CastOptions]) -> TracedArray:
+    return _join(tup, _up_to(2), 0, **options)
 
 
 @implements(np.hstack)
-def hstack(tup: Operand, *, dtype: DTypeLike = None, casting: Casting = "same_kind") -> TracedArray:
-    return _join(tup, _up_to(1), lambda rank: min(rank - 1, 1), dtype, casting)
+def hstack(tup: Operand, **options: Unpack[_CastOptions]) -> TracedArray:
+    return _join(tup, _up_to(1), lambda rank: min(rank - 1, 1), **options)
 
 
 @implements(np.dstack)
@@ -175,7 +169,7 @@ def dstack(tup: Operand) -> TracedArray:
 
 @implements(np.column_stack)
 def column_stack(tup: Operand) -> TracedArray:
-    return _join(tup, _as_column, 1)
+    return _join(tup, lambda rank: range(rank, 2), 1)
 
 
 @implements(np.append)
@@ -184,10 +178,8 @@ def append(arr: Operand, values: Operand, axis: int | None = None) -> TracedArra
 
 
 def _at_least(added: _AddedAxes) -> Function:
-    def lift(*arys: Operand) -> TracedArray | tuple[TracedArray, ...]:
-        results = tuple(
-            _lifted(each, added(each.ndim)) for each in map(as_array, map(asarray, arys))
-        )
+    def lift(*arys: Operand) -> TracedArray | Arrays:
+        results = tuple(_lifted(x, added(x.ndim)) for x in map(as_array, map(asarray, arys)))
         return results[0] if len(results) == 1 else results
 
     return lift
@@ -210,47 +202,43 @@ def _section_count(indices_or_sections: Operand) -> int | None:
 
 
 @implements(np.array_split)
-def array_split(ary: Operand, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
-    array = as_array(ary)
-    axis = normalize_axis_index(axis, array.ndim)
+def array_split(ary: AsArray, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
+    axis = normalize_axis_index(axis, ary.ndim)
     if (sections := _section_count(indices_or_sections)) is None:
         cuts = itertools.pairwise([None, *entries(indices_or_sections), None])
-        return [array[(slice(None),) * axis + (slice(*cut),)] for cut in cuts]
-    each, extra = floordiv(array.sizes[axis], sections), mod(array.sizes[axis], sections)
+        return [ary[(slice(None),) * axis + (slice(*cut),)] for cut in cuts]
+    each, extra = floordiv(ary.sizes[axis], sections), mod(ary.sizes[axis], sections)
     starts = [k * each + minimum(extra, k) for k in range(sections + 1)]
-    return [part(array, axis, start, stop - start) for start, stop in itertools.pairwise(starts)]
+    return [ary.sliced(axis, start, stop - start) for start, stop in itertools.pairwise(starts)]
 
 
 @implements(np.split)
-def split(ary: Operand, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
+def split(ary: AsArray, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
     if (sections := _section_count(indices_or_sections)) is None:
         return array_split(ary, indices_or_sections, axis)
-    array = as_array(ary)
-    axis = normalize_axis_index(axis, array.ndim)
-    size, message = array.sizes[axis], "array split does not result in an equal division"
+    axis = normalize_axis_index(axis, ary.ndim)
+    size, message = ary.sizes[axis], "array split does not result in an equal division"
     require_equal(mod(size, sections), 0, message)
     each = floordiv(size, sections)
-    return [part(array, axis, k * each, each) for k in range(sections)]
+    return [ary.sliced(axis, k * each, each) for k in range(sections)]
 
 
-def _splitting(name: str, axis: int, least_rank: int) -> Callable[..., list[TracedArray]]:
-    def split_along(ary: Operand, indices_or_sections: Operand) -> list[TracedArray]:
-        array = as_array(ary)
-        if array.ndim < least_rank:
-            raise ValueError(f"{name} only works on arrays of {least_rank} or more dimensions")
-        return split(array, indices_or_sections, min(axis, array.ndim - 1))
-
-    return split_along
+def _split_along(
+    name: str, axis: int, least_rank: int, ary: AsArray, indices_or_sections: Operand
+) -> list[TracedArray]:
+    if ary.ndim < least_rank:
+        raise ValueError(f"{name} only works on arrays of {least_rank} or more dimensions")
+    return split(ary, indices_or_sections, min(axis, ary.ndim - 1))
 
 
-implements(np.vsplit)(_splitting("vsplit", 0, 2))
-implements(np.hsplit)(_splitting("hsplit", 1, 1))
-implements(np.dsplit)(_splitting("dsplit", 2, 3))
+implements(np.vsplit)(functools.partial(_split_along, "vsplit", 0, 2))
+implements(np.hsplit)(functools.partial(_split_along, "hsplit", 1, 1))
+implements(np.dsplit)(functools.partial(_split_along, "dsplit", 2, 3))
 
 
 @implements(np.unstack)
-def unstack(x: Operand, /, *, axis: int = 0) -> tuple[TracedArray, ...]:
-    return tuple(moveaxis(as_array(x), axis, 0))
+def unstack(x: AsArray, /, *, axis: int = 0) -> Arrays:
+    return tuple(moveaxis(x, axis, 0))
 
 
 def _rolled(array: TracedArray, shift: Size, axis: int) -> TracedArray:
@@ -259,15 +247,14 @@ def _rolled(array: TracedArray, shift: Size, axis: int) -> TracedArray:
         moved = shift if shift >= 0 else size + shift
     else:
         moved = minimum(mod(shift, maximum(size, 1)), size)
-    pieces = [part(array, axis, size - moved, moved), part(array, axis, 0, size - moved)]
+    pieces = [array.sliced(axis, size - moved, moved), array.sliced(axis, 0, size - moved)]
     return concatenate(pieces, axis)
 
 
 @implements(np.roll)
-def roll(a: Operand, shift: ShapeLike, axis: Axes = None) -> TracedArray:
-    array = as_array(a)
+def roll(a: AsArray, shift: ShapeLike, axis: Axes = None) -> TracedArray:
     if axis is None:
-        return roll(array.ravel(), shift, 0).reshape(array.shape)
+        return roll(a.ravel(), shift, 0).reshape(a.shape)
     shifts, axes = entries(shift), entries(axis)
     shifts = shifts * len(axes) if len(shifts) == 1 else shifts
     axes = axes * len(shifts) if len(axes) == 1 else axes
@@ -275,40 +262,36 @@ def roll(a: Operand, shift: ShapeLike, axis: Axes = None) -> TracedArray:
         raise ValueError("shape mismatch: objects cannot be broadcast to a single shape")
     totals: dict[int, Size] = {}
     for each, given in zip(shifts, axes, strict=True):
-        along = normalize_axis_index(as_int(given), array.ndim)
+        along = normalize_axis_index(as_int(given), a.ndim)
         totals[along] = totals.get(along, 0) + as_size(each)
-    order = array.memory_order
-    result = array.transposed(order)
+    order = a.memory_order
+    result = a.transposed(order)
     for position, along in enumerate(order):
         if along in totals:
             result = _rolled(result, totals[along], position)
     return copy_of(result.transposed(inverse(order)), order)
 
 
-def _repeated(array: TracedArray, counts: dict[int, Size], is_inner: bool) -> TracedArray:
-    """Repeat along axes: each element if `is_inner`, or else the whole run."""
-    shape, key, spread = list(array.sizes), [], []
-    for axis, size in enumerate(array.sizes):
-        times = counts.get(axis, 1)
-        pair = [(slice(None), size), (None, times)][:: 1 if is_inner else -1]
-        key += [entry for entry, _ in pair]
-        spread += [extent for _, extent in pair]
-        shape[axis] = size * times
-    return filled(tuple(spread), array[(*key, ...)], array.dtype).reshape(python_ints(shape))
+def _repeated(array: TracedArray, times: Sizes, is_inner: bool) -> TracedArray:
+    """Repeat along every axis: each element if `is_inner`, or else the whole run."""
+    pairs = list(zip(array.sizes, times, strict=True))
+    spread = tuple(n for pair in pairs for n in (pair if is_inner else pair[::-1]))
+    copies = filled(spread, array.with_unit_axes(range(is_inner, len(spread), 2)), array.dtype)
+    return copies.reshape([python_int(size * count) for size, count in pairs])
 
 
 @implements(np.tile)
-def tile(A: Operand, reps: ShapeLike) -> TracedArray:
-    array, times = as_array(A), counts(reps)
-    array = array[(None,) * (len(times) - array.ndim) + (...,)]
-    return _repeated(array, dict(enumerate(times, array.ndim - len(times))), is_inner=False)
+def tile(A: AsArray, reps: ShapeLike) -> TracedArray:
+    times = counts(reps)
+    array = A.with_unit_axes(range(len(times) - A.ndim))
+    return _repeated(array, (1,) * (A.ndim - len(times)) + times, is_inner=False)
 
 
 @implements(np.resize)
-def resize(a: Operand, new_shape: ShapeLike) -> TracedArray:
-    array, shape = as_array(a), counts(new_shape)
-    values = cycled(array, iota(product(shape)), array.dtype)
-    flat = filled((product(shape),), 0 if values is None else values, array.dtype)
+def resize(a: AsArray, new_shape: ShapeLike) -> TracedArray:
+    shape = counts(new_shape)
+    values = cycled(a, iota(product(shape)), a.dtype)
+    flat = filled((product(shape),), 0 if values is None else values, a.dtype)
     return flat.reshape(python_ints(shape))
 
 
@@ -316,7 +299,7 @@ def resize(a: Operand, new_shape: ShapeLike) -> TracedArray:
 def repeat(a: Operand, repeats: Operand, axis: int | None = None) -> TracedArray:
     array, axis = operand_along(a, axis)
     if not as_array(repeats).ndim:
-        return _repeated(array, {axis: count(repeats)}, is_inner=True)
+        return _repeated(array, replaced((1,) * array.ndim, axis, count(repeats)), is_inner=True)
     size = array.sizes[axis]
     counts = broadcast_to(integers(repeats), python_ints([size])).astype(np.intp)
     ends = counts.cumsum()
@@ -352,30 +335,29 @@ def _pairs(given: Operand, rank: int) -> list[tuple[Operand, Operand]]:
 
 @implements(np.pad)
 def pad(
-    array: Operand, pad_width: Operand, mode: str = "constant", **options: Operand
+    array: AsArray, pad_width: Operand, mode: str = "constant", **options: Operand
 ) -> TracedArray:
-    source = as_array(array)
     values = options.pop("constant_values", 0) if mode == "constant" else 0
     if options or mode not in ("constant", *_BORDERS) or isinstance(pad_width, dict):
         raise Unsupported
     widths = [
         tuple(count(width, "index can't contain negative values") for width in pair)
-        for pair in _pairs(pad_width, source.ndim)
+        for pair in _pairs(pad_width, array.ndim)
     ]
-    order = laid_out("A", [source], source.ndim) or ()
+    order = laid_out("A", [array], array.ndim) or ()
     if mode == "constant" and not as_array(values).ndim:
         lows, highs = (tuple(widths[axis][side] for axis in order) for side in (0, 1))
-        border = filled((), values, source.dtype).read()
-        op = mhlo.Pad(source.transposed(order).read(), border, lows, highs, (0,) * source.ndim)
-        return new_array(current_trace().build(op), order)
-    shape = tuple(low + size + high for (low, high), size in zip(widths, source.sizes, strict=True))
+        border = filled((), values, array.dtype).read()
+        op = mhlo.Pad(array.transposed(order).read(), border, lows, highs, (0,) * array.ndim)
+        return new_array(op, order)
+    shape = tuple(low + size + high for (low, high), size in zip(widths, array.sizes, strict=True))
     # Region k is padded along its first k axes.
-    regions = [uninitialized(shape, source.dtype, order)]
-    for axis in reversed(range(source.ndim)):
-        regions.insert(0, part(regions[0], axis, widths[axis][0], source.sizes[axis]))
-    assign(regions[0], source)
-    for axis, constants in enumerate(_pairs(values, source.ndim)):
-        (low, high), size = widths[axis], source.sizes[axis]
+    regions = [uninitialized(shape, array.dtype, order)]
+    for axis in reversed(range(array.ndim)):
+        regions.insert(0, regions[0].sliced(axis, widths[axis][0], array.sizes[axis]))
+    assign(regions[0], array)
+    for axis, constants in enumerate(_pairs(values, array.ndim)):
+        (low, high), size = widths[axis], array.sizes[axis]
         if mode != "constant":
             message = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
             require_at_least(size, minimum(low + high, 1), message)
@@ -383,5 +365,5 @@ def pad(
             if mode != "constant":
                 sources = _BORDERS[mode](iota(width) + python_int(start - low), python_int(size))
                 value = take_along(regions[axis], sources, axis)
-            assign(part(regions[axis + 1], axis, start, width), value)
+            assign(regions[axis + 1].sliced(axis, start, width), value)
     return regions[-1]

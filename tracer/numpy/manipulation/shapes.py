@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,35 +18,31 @@ from ...arrays.arguments import (
     python_ints,
     require_at_least,
     require_equal,
+    require_sizes,
 )
 from ...arrays.broadcasting import broadcast_arrays, require_broadcast, stretched
 from ...arrays.layouts import (
     Conditions,
-    backwards,
     contiguous,
     copied_unless,
-    has_strides_on_path,
     is_contiguous,
     laid_out,
     moveaxis,
     reshaped_view,
     view_conditions,
-    with_unit_axes,
-    without_axes,
 )
 from ...arrays.types import Axes, Integer, Operand, Order, ShapeLike
 from ...arrays.values import TracedArray, as_array, as_int, copy_of, new_array
 from ...context import current_trace, shape_pattern
 from ...errors import refusal
-from ..registry import attribute, implements, method
+from ..registry import AsArray, attribute, implements, method
 
 
 @implements(np.transpose)
 def transpose(a: Operand, axes: Axes = None) -> TracedArray:
     array = as_array(a)
-    rank = array.ndim
-    order = backwards(array) if axes is None else normalize_axis_tuple(axes, rank)
-    if len(order) != rank:
+    order = range(array.ndim)[::-1] if axes is None else axes_of(array, axes)
+    if len(order) != array.ndim:
         raise ValueError("axes don't match array")
     return of_same_kind(a, array.transposed(order))
 
@@ -61,34 +58,33 @@ implements(np.broadcast_arrays)(broadcast_arrays)
 
 
 @implements(np.swapaxes, method="swapaxes")
-def swapaxes(a: Operand, axis1: int, axis2: int) -> TracedArray:
-    array = as_array(a)
-    order = list(range(array.ndim))
+def swapaxes(a: AsArray, axis1: int, axis2: int) -> TracedArray:
+    order = list(range(a.ndim))
     first, second = (normalize_axis_index(as_int(k), len(order)) for k in (axis1, axis2))
     order[first], order[second] = second, first
-    return array.transposed(order)
+    return a.transposed(order)
 
 
 @implements(np.matrix_transpose, np.linalg.matrix_transpose)
 @attribute("mT")
-def matrix_transpose(x: Operand) -> TracedArray:
-    if as_array(x).ndim < 2:
+def matrix_transpose(x: AsArray) -> TracedArray:
+    if x.ndim < 2:
         raise ValueError("matrix transpose with ndim < 2 is undefined")
     return swapaxes(x, -1, -2)
 
 
 @implements(np.rollaxis)
-def _rollaxis(a: Operand, axis: int, start: int = 0) -> TracedArray:
-    rank, start = as_array(a).ndim, as_int(start)
+def _rollaxis(a: AsArray, axis: int, start: int = 0) -> TracedArray:
+    rank, start = a.ndim, as_int(start)
     axis = normalize_axis_index(as_int(axis), rank)
     before = rank if start == rank else normalize_axis_index(start, rank)
     return moveaxis(a, axis, before - (axis < before))
 
 
 @implements(np.expand_dims)
-def expand_dims(a: Operand, axis: int | tuple[int, ...] | list[int]) -> TracedArray:
-    array, places = as_array(a), axis if isinstance(axis, tuple | list) else (axis,)
-    return with_unit_axes(array, normalize_axis_tuple(places, array.ndim + len(places)))
+def expand_dims(a: AsArray, axis: int | tuple[int, ...] | list[int]) -> TracedArray:
+    places = axis if isinstance(axis, tuple | list) else (axis,)
+    return a.with_unit_axes(normalize_axis_tuple(places, a.ndim + len(places)))
 
 
 @implements(np.squeeze, method="squeeze")
@@ -105,47 +101,43 @@ def squeeze(a: Operand, axis: Axes = None) -> TracedArray:
     else:
         dropped = normalize_axis_tuple(axis, array.ndim)
         message = "cannot select an axis to squeeze out which has size not equal to one"
-        for size in permute(array.sizes, dropped):
-            require_equal(size, 1, message)
-    return of_same_kind(a, without_axes(array, dropped) if dropped else array)
+        require_sizes(permute(array.sizes, dropped), (1,) * len(dropped), message)
+    return of_same_kind(a, array.without_axes(dropped) if dropped else array)
 
 
 @implements(np.flip)
-def flip(m: Operand, axis: Axes = None) -> TracedArray:
-    array = as_array(m)
-    flipped = axes_of(array, axis)
-    return array[tuple(slice(None, None, -1 if k in flipped else 1) for k in range(array.ndim))]
+def flip(m: AsArray, axis: Axes = None) -> TracedArray:
+    flipped = axes_of(m, axis)
+    return m[tuple(slice(None, None, -1 if k in flipped else 1) for k in range(m.ndim))]
 
 
-def _flip_axis(m: Operand, axis: int) -> TracedArray:
-    if as_array(m).ndim <= axis:
+def _flip_axis(axis: int, m: AsArray) -> TracedArray:
+    if m.ndim <= axis:
         raise ValueError(f"Input must be >= {axis + 1}-d.")
     return flip(m, axis)
 
 
-implements(np.flipud)(lambda m: _flip_axis(m, 0))
-implements(np.fliplr)(lambda m: _flip_axis(m, 1))
+implements(np.flipud)(functools.partial(_flip_axis, 0))
+implements(np.fliplr)(functools.partial(_flip_axis, 1))
 
 
 @implements(np.broadcast_to)
-def broadcast_to(array: Operand, shape: ShapeLike, subok: bool = False) -> TracedArray:
-    source, sizes = as_array(array), as_shape(shape)
+def broadcast_to(array: AsArray, shape: ShapeLike, subok: bool = False) -> TracedArray:
+    sizes = as_shape(shape)
     for size in sizes:
-        message = "all elements of broadcast shape must be non-negative"
-        require_at_least(size, 0, message)
-    require_broadcast(source.sizes, sizes)
-    return stretched(source, sizes)
+        require_at_least(size, 0, "all elements of broadcast shape must be non-negative")
+    require_broadcast(array.sizes, sizes)
+    return stretched(array, sizes)
 
 
 @implements(np.rot90)
-def rot90(m: Operand, k: int = 1, axes: Sequence[int] = (0, 1)) -> TracedArray:
-    array = as_array(m)
-    if len(axes) != 2 or not all(-array.ndim <= axis < array.ndim for axis in axes):
-        raise ValueError(f"axes {axes} must be two axes of an array of ndim={array.ndim}")
-    first, second = normalize_axis_tuple(axes, array.ndim)
+def rot90(m: AsArray, k: int = 1, axes: Sequence[int] = (0, 1)) -> TracedArray:
+    if len(axes) != 2 or not all(-m.ndim <= axis < m.ndim for axis in axes):
+        raise ValueError(f"axes {axes} must be two axes of an array of ndim={m.ndim}")
+    first, second = normalize_axis_tuple(axes, m.ndim)
     for _ in range(int(k % 4)):
-        array = swapaxes(flip(array, second), first, second)
-    return array[...]
+        m = swapaxes(flip(m, second), first, second)
+    return m[...]
 
 
 def _resolved(shape: Sizes, count: Size) -> Sizes:
@@ -170,8 +162,7 @@ def _require(conditions: Conditions, error: type[Exception], message: str) -> No
 
 
 def _reshaped_copy(array: TracedArray, shape: Sizes) -> TracedArray:
-    build = current_trace().build
-    return new_array(build(mhlo.COPY(build(mhlo.Reshape(array.read(), shape)))))
+    return new_array(mhlo.COPY(current_trace().build(mhlo.Reshape(array.read(), shape))))
 
 
 @implements(np.reshape)
@@ -226,15 +217,14 @@ def set_shape(array: TracedArray, shape: ShapeLike) -> None:
     array.view_of_storage = result.view_of_storage
 
 
-def _in_reading_order(a: Operand, order: Order) -> TracedArray:
-    array = as_array(a)
+def _in_reading_order(array: TracedArray, order: Order) -> TracedArray:
     return array.transposed(laid_out(order, [array], array.ndim, "C") or array.memory_order)
 
 
 @implements(np.ravel, method="ravel")
-def ravel(a: Operand, order: Order = "C") -> TracedArray:
+def ravel(a: AsArray, order: Order = "C") -> TracedArray:
     array = _in_reading_order(a, order)
-    if has_strides_on_path(array):
+    if array.storage.strides_on_path is not None:
         array = contiguous(array, range(array.ndim))
     shape, is_view = (product(array.sizes),), is_contiguous(array)
     if is_view:
@@ -245,16 +235,15 @@ def ravel(a: Operand, order: Order = "C") -> TracedArray:
     return result
 
 
-@method("flatten")
-def flatten(a: Operand, order: Order = "C") -> TracedArray:
+@implements(method="flatten")
+def flatten(a: AsArray, order: Order = "C") -> TracedArray:
     array = _in_reading_order(a, order)
     return _reshaped_copy(array, (product(array.sizes),))
 
 
 @implements(np.copy)
-def copy(a: Operand, order: Order = "K", subok: bool = False) -> TracedArray:
-    array = as_array(a)
-    return copy_of(array, laid_out(order, [array], array.ndim))
+def copy(a: AsArray, order: Order = "K", subok: bool = False) -> TracedArray:
+    return copy_of(a, laid_out(order, [a], a.ndim))
 
 
 @method("copy")
