@@ -43,7 +43,7 @@ def holds_traced(given: object) -> bool:
     return first_traced(given) is not None
 
 
-def known(given: Operand) -> Array | None:
+def constant_of(given: Operand) -> Array | None:
     """The contents of an argument, if they are the same on every call."""
     if not holds_traced(given):
         return np.asarray(given)
@@ -51,15 +51,10 @@ def known(given: Operand) -> Array | None:
     return producer.value if isinstance(producer, mhlo.Constant) else None
 
 
-def of_same_kind(given: Operand, result: TracedArray) -> TracedArray:
+def scalar_like(given: Operand, result: TracedArray) -> TracedArray:
     """A method's result, as a NumPy scalar if it has rank 0 and `given` is one."""
     is_scalar = issubclass(python_type_of(given), np.generic)
     return new_result(result.read()) if is_scalar and not result.sizes else result
-
-
-def unboxed(array: TracedArray) -> TracedArray:
-    """A rank-0 array as a NumPy scalar, and any other as it is."""
-    return array if array.ndim else array[()]
 
 
 def require_equal(size: Size, wanted: Size, message: str, *shown: Size) -> None:
@@ -96,7 +91,7 @@ def count(given: Operand, message: str = "negative dimensions are not allowed") 
     return size if current_trace().facts.assume_at_least(size, 0) else maximum(size, 0)
 
 
-def counted(total: TracedArray, most: Size, typical: int) -> Size:
+def as_extent(total: TracedArray, most: Size, typical: int) -> Size:
     """A computed integer, which is known to lie from 0 to `most`, as a size."""
     from_value = total.astype(np.int64).read()
     return tensor.as_size(current_trace().build, from_value, Symbol("n", 0, most, typical))
@@ -108,7 +103,7 @@ def entries(given: Operand) -> list[Operand]:
         return list(given)
     if not isinstance(given, np.ndarray | TracedArray):
         return [given]
-    contents = known(given)
+    contents = constant_of(given)
     return list(as_array(given).ravel() if contents is None else contents.ravel().tolist())
 
 

@@ -58,7 +58,7 @@ def _broadcast_size(left: Size, right: Size, shapes: Sequence[Sizes]) -> Size:
     shown = sum(shapes, ())
     for kept, other in ((left, right), (right, left)):
         if facts.equal(kept, 1) is False:
-            _require_stretch(other, kept, message, shown)
+            _require_broadcastable(other, kept, message, shown)
             return kept
     return trace.once(
         frozenset([left, right]), lambda: _undecided_size(left, right, message, shown)
@@ -75,7 +75,7 @@ def _undecided_size(left: Size, right: Size, message: str, shown: Sizes) -> Size
     return tensor.as_size(trace.build, a.eq(1).select(b, a).value, symbol)
 
 
-def _require_stretch(size: Size, wanted: Size, message: str, shown: Sizes) -> None:
+def _require_broadcastable(size: Size, wanted: Size, message: str, shown: Sizes) -> None:
     """Raise unless an axis has the wanted size, or size 1."""
     trace = current_trace()
     if trace.facts.assume_equal(size, wanted) or trace.facts.assume_equal(size, 1):
@@ -92,7 +92,7 @@ def require_broadcast(shape: Sizes, target: Sizes) -> None:
     if len(shape) > len(target):
         raise current_trace().failure(ValueError, message, *shape, *target)
     for size, wanted in zip(reversed(shape), reversed(target), strict=False):
-        _require_stretch(size, wanted, message, shape + target)
+        _require_broadcastable(size, wanted, message, shape + target)
 
 
 def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Element) -> Value:
@@ -102,14 +102,14 @@ def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Ele
     axes = [order[position] - missing for position in present]
     value = (array if axes == sorted(axes) else array.transposed(axes)).read()
     value, target = Elements(value).to(element).value, permute(shape, order)
-    sizes = map(settled_size, value.shape, permute(target, present))
+    sizes = map(resolved_size, value.shape, permute(target, present))
     value = trace.reshaped_as(value, tuple(sizes))
     if value.shape == target:
         return value
     return trace.build(mhlo.BroadcastInDim(value, target, tuple(present)))
 
 
-def settled_size(size: Size, wanted: Size) -> Size:
+def resolved_size(size: Size, wanted: Size) -> Size:
     """Which of `wanted` and 1 a broadcast size is, or the size itself if only a run can tell."""
     facts = current_trace().facts
     if size == 1 or facts.assume_equal(size, wanted):
@@ -191,7 +191,7 @@ def read_mask(where: Operand, shape: Sizes, order: Sequence[int]) -> Elements:
     return Elements(read_as(mask, shape, order, BOOL))
 
 
-def delivered(result: TracedArray, out: Out) -> TracedArray:
+def write_out(result: TracedArray, out: Out) -> TracedArray:
     """A result, or the `out` array of just its shape that it has been written to."""
     if (target := output(out)) is None:
         return as_array(result) if out is ... else result
@@ -202,8 +202,8 @@ def delivered(result: TracedArray, out: Out) -> TracedArray:
     return target
 
 
-def stored(result: TracedArray, out: Out) -> TracedArray:
-    """As `delivered`, but the result is broadcast to the shape of `out`."""
+def broadcast_out(result: TracedArray, out: Out) -> TracedArray:
+    """As `write_out`, but the result is broadcast to the shape of `out`."""
     if (target := output(out)) is None:
         return result
     assign(target, result)
@@ -230,16 +230,16 @@ def _cannot_broadcast(shape: Sizes, target: Sizes) -> str:
     return f"could not broadcast input array from shape {patterns}"
 
 
-def stretched(array: TracedArray, shape: Sizes) -> TracedArray:
+def broadcast_view(array: TracedArray, shape: Sizes) -> TracedArray:
     """A read-only view with a shape that the array is known to broadcast to."""
     missing = len(shape) - array.ndim
     axes = [Axis(size, None) for size in shape]
-    for axis, size in enumerate(map(settled_size, array.sizes, shape[missing:])):
+    for axis, size in enumerate(map(resolved_size, array.sizes, shape[missing:])):
         if size == shape[missing + axis]:
             axes[missing + axis] = Axis(size, axis)
         elif size != 1:
             spread = read_as(array, shape, range(len(shape)), array.element)
-            return stretched(new_array(spread), shape)
+            return broadcast_view(new_array(spread), shape)
     view = dataclasses.replace(array.view_of_storage, is_read_only=True)
     return array.viewed(view.then(Window((0,) * array.ndim, tuple(axes))))
 
@@ -252,7 +252,7 @@ def broadcast_arrays(*args: Operand, subok: bool = False) -> Arrays:
         same = map(current_trace().facts.assume_equal, array.sizes, shape)
         return array.ndim == len(shape) and all(same)
 
-    return tuple(array if has_shape(array) else stretched(array, shape) for array in arrays)
+    return tuple(array if has_shape(array) else broadcast_view(array, shape) for array in arrays)
 
 
 def select(condition: Operand, x: Operand, y: Operand) -> TracedArray:

@@ -17,10 +17,6 @@ def _binary(primitive: mhlo.Primitive) -> Callable[[Elements, _Term], Elements]:
     return lambda self, other: self.apply(primitive, other)
 
 
-def _reflected(primitive: mhlo.Primitive) -> Callable[[Elements, complex], Elements]:
-    return lambda self, other: self.like(other).apply(primitive, self)
-
-
 def _comparison(direction: str) -> Callable[[Elements, _Term], Elements]:
     return lambda self, other: self.compare(direction, other)
 
@@ -30,9 +26,9 @@ def _built(op: Op) -> Elements:
 
 
 class Elements:
-    """Nothing is promoted or broadcast, but a number takes the other operand's type and shape.
+    """A tensor whose operators are MHLO's: on integers, `/` and `%` round towards zero.
 
-    The operators have MHLO's meanings: on integers, `/` and `%` round towards zero.
+    Nothing is promoted or broadcast, but a number takes the other operand's type and shape.
     """
 
     __slots__ = ("value",)
@@ -78,7 +74,7 @@ class Elements:
         return self if element is self.element else _built(mhlo.Convert(self.value, element))
 
     def widened(self) -> Elements:
-        """NumPy computes on 16-bit floats in 32 bits, and rounds once at the end."""
+        """16-bit floats as 32-bit ones, in which NumPy computes before it rounds once."""
         return self.to(F32) if self.kind == "f" and self.element.bits < 32 else self
 
     def bitcast(self, element: Element) -> Elements:
@@ -126,7 +122,6 @@ class Elements:
     __lshift__ = _binary(mhlo.SHIFT_LEFT)
     maximum = _binary(mhlo.MAXIMUM)
     minimum = _binary(mhlo.MINIMUM)
-    __rtruediv__ = _reflected(mhlo.DIVIDE)
     __lt__ = _comparison("LT")
     __le__ = _comparison("LE")
     __gt__ = _comparison("GT")

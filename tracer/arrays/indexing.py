@@ -28,7 +28,7 @@ from ..errors import TraceError, refusal
 from .broadcasting import broadcast_arrays, filled
 from .elements import Elements
 from .layouts import moveaxis
-from .scatter_gather import checked, gather, index_shape, merged, true_positions, unravel
+from .scatter_gather import gather, in_bounds, index_shape, merged, true_positions, unravel
 from .types import DTypeLike, Operand
 from .values import Traced, TracedArray, as_array, as_size, new_result, python_int, python_type_of
 from .views import Axis, Window
@@ -189,7 +189,7 @@ def _index(entry: Index) -> Size:
 
 @entity
 class Selection:
-    """`indices` address the leading axes of `view`. Their own axes go at `position`."""
+    """What an advanced key selects: `view[*indices]`, with the indices' axes at `position`."""
 
     view: TracedArray
     indices: list[TracedArray]
@@ -207,18 +207,18 @@ class Selection:
     def checked_indices(self) -> list[TracedArray]:
         """The indices, in bounds. NumPy does not check one broadcast against an empty one."""
         indices, shape = list(self.indices), index_shape(self.indices)
-        are_stretched = any(index.sizes != shape for index in indices)
-        if are_stretched and not current_trace().facts.assume_at_least(product(shape), 1):
+        are_broadcast = any(index.sizes != shape for index in indices)
+        if are_broadcast and not current_trace().facts.assume_at_least(product(shape), 1):
             indices = list(broadcast_arrays(*indices))
         for k, axis in self.unchecked.items():
-            indices[k] = checked(indices[k], self.view.sizes[k], axis)
+            indices[k] = in_bounds(indices[k], self.view.sizes[k], axis)
         return indices
 
     def read(self) -> TracedArray:
         written = [self.indices[k] for k in self.unchecked]
         return gather(self.view, self.checked_indices(), written).transposed(self._order)
 
-    def spread(self, value: Operand, dtype: DTypeLike) -> TracedArray:
+    def broadcast(self, value: Operand, dtype: DTypeLike) -> TracedArray:
         """A value broadcast over the selection, with its axes as `scatter` takes them."""
         shape, order = index_shape(self.indices) + self.view.sizes[len(self.indices) :], self._order
         updates = filled(permute(shape, order), value, dtype)

@@ -4,7 +4,7 @@ The strides decide whether a reshape is a view or a copy. They are those of a vi
 unless its storage joins arrays that were not dense on every path.
 
 In order "K", a result's axes go by stride where all operands agree, and else as in C. An axis of
-size 1 has no say, so a symbolic size is guarded where that can move the longer axes.
+size 1 is ignored, so a symbolic size is guarded where that can move the longer axes.
 """
 
 from __future__ import annotations
@@ -28,17 +28,13 @@ from .types import Operand
 from .values import TracedArray, as_array, copy_of
 from .views import Axis, Reshaped, Strided, View, Window
 
-_Equal: TypeAlias = Callable[[Size, Size], bool]
+_Equal: TypeAlias = Callable[[Size, Size], bool | None]
 # Pairs of sizes that must be equal for something to be a view.
 Conditions: TypeAlias = list[tuple[Size, Size]]
 
 
 def _strides_by_pieces(
-    old: Sizes,
-    strides: Sizes,
-    new: Sizes,
-    same_count: Callable[[Size, Size], bool | None],
-    same_stride: _Equal,
+    old: Sizes, strides: Sizes, new: Sizes, same_count: _Equal, same_stride: _Equal
 ) -> Sizes | None:
     """As `reshaped_strides`, but it also finds the runs of axes that only a guard shows equal."""
     for i, j in itertools.product(range(1, len(old)), range(1, len(new))):
@@ -46,7 +42,7 @@ def _strides_by_pieces(
             head = _strides_by_pieces(old[:i], strides[:i], new[:j], same_count, same_stride)
             tail = _strides_by_pieces(old[i:], strides[i:], new[j:], same_count, same_stride)
             return None if head is None or tail is None else head + tail
-    return reshaped_strides(old, strides, new, same_stride)
+    return reshaped_strides(old, strides, new, lambda x, y: bool(same_stride(x, y)))
 
 
 def _with_ones(shape: Sizes) -> Sizes:
@@ -189,7 +185,7 @@ def view_conditions(array: TracedArray, shape: Sizes) -> Conditions:
     return [] if is_dense else _reshaped_if(numpy_layout(array), shape)[1]
 
 
-def laid_out(
+def parse_order(
     order: str | None, arrays: Sequence[TracedArray], rank: int, default: str = "K"
 ) -> tuple[int, ...] | None:
     """The memory order that an `order` argument asks for, or None for "K"."""
@@ -202,12 +198,12 @@ def laid_out(
     return {"C": axes, "F": axes[::-1], "K": None}[letter]
 
 
-# An operand's stride along each axis of the result in which it has a say.
+# An operand's stride along each axis of the result that it takes part in ordering.
 _Strides = dict[int, int]
 
 
 def result_order(arrays: Sequence[TracedArray], rank: int) -> tuple[int, ...]:
-    """The memory order of a ufunc's result. A stride of zero has no say either."""
+    """The memory order of a ufunc's result. A stride of zero is ignored."""
     operands = _strides(arrays, rank, is_joined=False)
     inwards = [{axis: -step for axis, step in each.items() if step} for each in operands]
     return tuple(reversed(_sorted(reversed(range(rank)), inwards)))
@@ -247,7 +243,7 @@ def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[
     def is_one(size: Size) -> bool:
         return substitute(size, facts.equalities) == 1
 
-    def is_stretched(size: Size, axis: int) -> bool:
+    def is_broadcast(size: Size, axis: int) -> bool:
         along = (array.sizes[axis] for array in arrays if array.ndim >= -axis)
         return any(other not in (size, 1) for other in along) and facts.assume_equal(size, 1)
 
@@ -263,14 +259,14 @@ def _strides(arrays: Sequence[TracedArray], rank: int, is_joined: bool) -> list[
         ]
 
     typical = without(lambda size, _: is_one(size))
-    voting = [{k: step for k, step in each.items() if step or is_joined} for each in typical]
-    orders = {tuple(sorted(each, key=lambda axis: -each[axis])) for each in voting}
+    compared = [{k: step for k, step in each.items() if step or is_joined} for each in typical]
+    orders = {tuple(sorted(each, key=lambda axis: -each[axis])) for each in compared}
     if all(list(order) == sorted(order) for order in orders):
         return typical
-    if is_joined or (rank > 2 and (len(orders) > 1 or voting != typical)):
+    if is_joined or (rank > 2 and (len(orders) > 1 or compared != typical)):
         return without(lambda size, _: facts.equal(size, 1))
-    # Only a size that is stretched matters here, and broadcasting guards that it stays so.
-    return without(lambda size, axis: is_one(size) or is_stretched(size, axis))
+    # Only a size that is broadcast matters here, and broadcasting guards that it stays so.
+    return without(lambda size, axis: is_one(size) or is_broadcast(size, axis))
 
 
 def _sorted(axes: Iterable[int], operands: list[_Strides]) -> list[int]:

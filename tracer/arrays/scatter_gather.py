@@ -15,7 +15,7 @@ from ...ir.layouts import inverse, reshaped_strides
 from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, minimum, product
 from ...ir.types import I64, U64, Element, Tensor
 from ..context import current_trace
-from .arguments import counted, iota, known, require_at_least
+from .arguments import as_extent, constant_of, iota, require_at_least
 from .broadcasting import broadcast_shape, filled, read_as, select
 from .elements import Elements, reduce_values
 from .layouts import result_order
@@ -49,9 +49,9 @@ def extremes(integers: TracedArray) -> tuple[TracedArray, TracedArray]:
     return new_array(least).astype(np.int64), new_array(most).astype(np.int64)
 
 
-def _evident_range(indices: TracedArray) -> tuple[Size, Size]:
+def _static_range(indices: TracedArray) -> tuple[Size, Size]:
     """Bounds on integers that take no pass over them."""
-    if (contents := known(indices)) is not None:
+    if (contents := constant_of(indices)) is not None:
         signed = contents.astype(np.int64)
         return int(signed.min(initial=0)), int(signed.max(initial=-1))
     source = indices.storage.value.producer
@@ -63,9 +63,9 @@ def _evident_range(indices: TracedArray) -> tuple[Size, Size]:
     return limits.min, limits.max
 
 
-def checked(indices: TracedArray, size: Size, axis: int) -> TracedArray:
+def in_bounds(indices: TracedArray, size: Size, axis: int) -> TracedArray:
     """Indices from 0 up. One that is out of bounds raises IndexError."""
-    trace, (least, most) = current_trace(), _evident_range(indices)
+    trace, (least, most) = current_trace(), _static_range(indices)
     if trace.facts.assume_equal(size, 0) and trace.facts.assume_at_least(product(indices.sizes), 1):
         raise IndexError(f"every index is out of bounds for axis {axis} with size 0")
     if not (is_nonnegative(size + least) and is_nonnegative(size - 1 - most)):
@@ -99,14 +99,14 @@ def same_contents(one: Value, other: Value, depth: int = 8) -> bool:
 
 def _true_count(mask: TracedArray) -> Size:
     """The number of true flags. Equal masks give one size, so their selections need no check."""
-    if (contents := known(mask)) is not None:
+    if (contents := constant_of(mask)) is not None:
         return int(np.count_nonzero(contents))
     flags, (length,) = mask.read(), mask.sizes
     for op in reversed(current_trace().build.block.ops):
         if isinstance(op, Compress) and same_contents(op.mask, flags):
             return op.count
     narrow = np.int32 if fits(length, 32) else np.int64
-    return counted(mask.sum(dtype=narrow), length, estimate(length) // 2)
+    return as_extent(mask.sum(dtype=narrow), length, estimate(length) // 2)
 
 
 def compressed(array: TracedArray, mask: TracedArray) -> TracedArray:
@@ -118,7 +118,7 @@ def compressed(array: TracedArray, mask: TracedArray) -> TracedArray:
 
 def true_positions(mask: TracedArray) -> TracedArray:
     """`np.flatnonzero`."""
-    if (contents := known(mask)) is not None:
+    if (contents := constant_of(mask)) is not None:
         return as_array(np.flatnonzero(contents))
     return compressed(iota(product(mask.sizes)), mask)
 

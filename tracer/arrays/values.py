@@ -150,10 +150,15 @@ class TracedArray(Traced):
         axes = (Axis(length if k == axis else size, k) for k, size in enumerate(self.sizes))
         return self.windowed(Window(starts, tuple(axes)))
 
+    def unboxed(self) -> TracedArray:
+        """A NumPy scalar if this has rank 0, and otherwise this array."""
+        return self if self.ndim else self[()]
+
     def read(self) -> Value:
         return self.view_of_storage.read(self.owner.build, self.storage.value)
 
     def is_writable(self) -> bool:
+        """`flags.writeable`, which becomes a guard if the array is the caller's."""
         origin = self.storage.origin
         if origin and origin.guard:
             origin.guard.writable = origin.is_writable
@@ -171,12 +176,10 @@ class TracedArray(Traced):
     def write(self, value: Value) -> None:
         """Overwrite the whole of this view with a value of its own shape and element type."""
         build = self.owner.build
-        self.modify(
-            lambda last, stored, in_place: last.write(build, stored, value, in_place), value
-        )
+        self.modify(lambda last, old, in_place: last.write(build, old, value, in_place), value)
 
     def modify(self, change: Change, contents: Value | None = None) -> None:
-        """Write in any way. `contents` are what this view then holds, if they are at hand."""
+        """Apply a change through this view. `contents` are what it then holds, if at hand."""
         self.check_writable()
         storage, origin = self.storage, self.storage.origin
         if origin and origin.guard:

@@ -126,6 +126,8 @@ def _transposed(build: Builder, value: Value, order: tuple[int, ...]) -> Value:
 
 @record
 class Reshaped:
+    """The same elements, in C order, under another shape."""
+
     shape: Sizes
     # Whether the passes may copy the source, as they cannot see that its strides allow a view.
     may_copy: bool = False
@@ -190,7 +192,7 @@ class Reinterpreted:
 
 
 def _reinterpreted(build: Builder, value: Value, element: Element, shape: Sizes) -> Value:
-    """`bitcast_convert` takes neither bools nor complex numbers, so go through their parts."""
+    """The same bits. Bools and complex numbers, which `bitcast_convert` lacks, go by parts."""
     if element is BOOL:
         return build(mhlo.Convert(_reinterpreted(build, value, U8, shape), BOOL))
     if element.kind == "c":
@@ -232,9 +234,10 @@ def _may_copy(step: Step) -> bool:
 
 @record
 class View:
-    """`last` follows `steps`, and absorbs any further slicing.
+    """The way from a storage's tensor to an array: `steps`, then `last`, then `lenses`.
 
-    `lenses` then change the type of each element. `layout` counts elements of the final type.
+    `last` absorbs any further slicing, and `lenses` change the type of each element.
+    `layout` counts elements of the final type.
     """
 
     layout: Strided
@@ -284,7 +287,7 @@ class View:
         return self.then(Window.whole(self.shape, order))
 
     def reshaped(self, shape: Sizes, strides: Sizes) -> View:
-        """`strides` are those with which the layout can take the shape without a copy."""
+        """This view in another shape, which `strides` let it take without a copy."""
         layout = Strided(self.layout.offset, shape, strides)
         if self.last == self.layout and not self.lenses:
             return dataclasses.replace(self, layout=layout, last=layout)

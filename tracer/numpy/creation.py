@@ -9,9 +9,9 @@ import numpy as np
 from ...ir.dialects import mhlo
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, ceildiv, floordiv, maximum
 from ...ir.types import NUMPY_ELEMENTS, Array
-from ..arrays.arguments import count, counted, counts, holds_traced, iota, require_shape, unboxed
+from ..arrays.arguments import as_extent, count, counts, holds_traced, iota, require_shape
 from ..arrays.broadcasting import assign, filled, select, uninitialized
-from ..arrays.layouts import contiguous, is_c_contiguous, is_contiguous, laid_out, moveaxis
+from ..arrays.layouts import contiguous, is_c_contiguous, is_contiguous, moveaxis, parse_order
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.types import DType, DTypeLike, Integer, Operand, Order, Scalar, ShapeLike
 from ..arrays.values import (
@@ -34,7 +34,7 @@ def _order(name: Order, rank: int, model: TracedArray | None = None) -> Sequence
     """The axes in the memory order that NumPy calls C, F, or (as in a model) A or K."""
     if model is None and (name or "C").upper() in ("A", "K"):
         raise ValueError("only 'C' or 'F' order is permitted")
-    axes = laid_out(name, [], rank, "C") if model is None else laid_out(name, [model], rank)
+    axes = parse_order(name, [], rank, "C") if model is None else parse_order(name, [model], rank)
     return axes or (model.memory_order if model is not None and model.ndim == rank else range(rank))
 
 
@@ -199,7 +199,7 @@ def _scalar_constructor(kind: type) -> Function:
             return kind(*given)
         if len(given) != 1:
             raise Unsupported
-        return unboxed(as_array(asarray(given[0], kind)))
+        return as_array(asarray(given[0], kind)).unboxed()
 
     return construct
 
@@ -231,7 +231,7 @@ def float_range_length(start: Scalar, stop: Scalar, step: Scalar) -> Size:
         return len(np.arange(*np.array([start, stop, step], object)))
     length = apply(np.ceil, as_array(steps).astype(np.float64))
     check_all(abs(length) < LARGEST_EXTENT, ValueError, "arange: cannot compute length")
-    return counted(apply(np.maximum, length, 0), LARGEST_EXTENT, TYPICAL_EXTENT)
+    return as_extent(apply(np.maximum, length, 0), LARGEST_EXTENT, TYPICAL_EXTENT)
 
 
 @implements(np.arange, ignoring="like device")

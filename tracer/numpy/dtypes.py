@@ -8,10 +8,10 @@ import numpy as np
 
 from ...ir.sizes import Size, floordiv, mod
 from ...ir.types import Element
-from ..arrays.arguments import of_same_kind, require_equal
+from ..arrays.arguments import require_equal, scalar_like
 from ..arrays.broadcasting import assign
 from ..arrays.elements import Elements
-from ..arrays.layouts import contiguous, laid_out
+from ..arrays.layouts import contiguous, parse_order
 from ..arrays.promotion import check_cast, example_of
 from ..arrays.types import Casting, DType, DTypeLike, Operand, Order, Scalar
 from ..arrays.values import (
@@ -51,11 +51,11 @@ def astype(
     subok: bool = True,
     copy: bool = True,
 ) -> TracedArray:
-    element, axes = _native(dtype), laid_out(order, [a], a.ndim)
+    element, axes = _native(dtype), parse_order(order, [a], a.ndim)
     check_cast(a.element.dtype, element.dtype, casting)
     if not copy and element is a.element:
         return a if axes is None else contiguous(a, axes)
-    return of_same_kind(a, copy_of(a, axes, element))
+    return scalar_like(a, copy_of(a, axes, element))
 
 
 @implements(np.astype, ignoring="device")
@@ -76,7 +76,7 @@ def _view(a: TracedArray, dtype: DTypeLike = np.ndarray, type: object = np.ndarr
         view = view.through(Reinterpreted(element, layout.shape), layout)
     elif element is not a.element:
         view = view.through(Reinterpreted(element), view.layout)
-    return of_same_kind(a, a.viewed(view))
+    return scalar_like(a, a.viewed(view))
 
 
 def _is_subclass(kind: object) -> bool:
@@ -116,7 +116,7 @@ def _part(a: TracedArray, is_imaginary: bool) -> TracedArray:
     view = a.view_of_storage
     offset, shape, strides = view.layout.offset, view.shape, view.layout.strides
     layout = Strided(2 * offset + int(is_imaginary), shape, tuple(2 * each for each in strides))
-    return of_same_kind(a, a.viewed(view.through(Part(a.element.real, is_imaginary), layout)))
+    return scalar_like(a, a.viewed(view.through(Part(a.element.real, is_imaginary), layout)))
 
 
 def _set_imag(a: TracedArray, value: Operand) -> None:
@@ -134,7 +134,7 @@ def _real(a: TracedArray) -> TracedArray:
 def _imag(a: TracedArray) -> TracedArray:
     if a.element.kind == "c":
         return _part(a, True)
-    order = laid_out("A", [a], a.ndim) or ()
+    order = parse_order("A", [a], a.ndim) or ()
     zeros = Elements(a.transposed(order).read()).like(0).value
     if a.is_scalar:
         return new_result(zeros)

@@ -12,7 +12,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.transforms import fourier_transform
 from ...ir.types import complex_of
 from ..arrays.arguments import iota, require_at_least
-from ..arrays.broadcasting import output, select, stored
+from ..arrays.broadcasting import broadcast_out, output, select
 from ..arrays.types import Axes, Integer, Operand, Out, Scalar
 from ..arrays.values import TracedArray, as_size, compilable, new_array, python_type_of
 from ..context import current_trace
@@ -66,7 +66,7 @@ def _transform(
         raise ValueError("output array has wrong shape.")
     if not np.can_cast(value.element.dtype, out.dtype, "same_kind"):
         raise TypeError(f"Cannot cast the output from {value.element.dtype} to {out.dtype}")
-    return stored(result, out)
+    return broadcast_out(result, out)
 
 
 def _transform_axes(

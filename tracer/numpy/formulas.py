@@ -71,48 +71,21 @@ def _primitive(primitive: mhlo.Primitive) -> Callable[..., Elements]:
     return lambda x, *others: x.apply(primitive, *others)
 
 
-_PRIMITIVES: dict[np.ufunc, mhlo.Primitive] = {
-    np.add: mhlo.ADD,
-    np.subtract: mhlo.SUBTRACT,
-    np.multiply: mhlo.MULTIPLY,
+# Most ufuncs are the very meaning of a primitive. The formulas further down replace some of these.
+_PRIMITIVES = {each.meaning: each for each in mhlo.PRIMITIVES.values()} | {
     np.divide: mhlo.DIVIDE,
-    np.negative: mhlo.NEGATE,
     np.positive: mhlo.COPY,
     np.maximum: mhlo.MAXIMUM,
     np.minimum: mhlo.MINIMUM,
-    np.bitwise_and: mhlo.AND,
-    np.bitwise_or: mhlo.OR,
-    np.bitwise_xor: mhlo.XOR,
-    np.invert: mhlo.NOT,
     np.left_shift: mhlo.SHIFT_LEFT,
-    np.sqrt: mhlo.SQRT,
     np.cbrt: mhlo.CBRT,
-    np.exp: mhlo.EXPONENTIAL,
-    np.expm1: mhlo.EXPONENTIAL_MINUS_ONE,
-    np.exp2: mhlo.EXP2,
-    np.log: mhlo.LOG,
-    np.log2: mhlo.LOG2,
-    np.log10: mhlo.LOG10,
-    np.log1p: mhlo.LOG_PLUS_ONE,
-    np.sin: mhlo.SINE,
-    np.cos: mhlo.COSINE,
-    np.tan: mhlo.TAN,
-    np.arcsin: mhlo.ASIN,
-    np.arccos: mhlo.ACOS,
-    np.arctan: mhlo.ATAN,
     np.arctan2: mhlo.ATAN2,
-    np.sinh: mhlo.SINH,
-    np.cosh: mhlo.COSH,
-    np.tanh: mhlo.TANH,
-    np.arcsinh: mhlo.ASINH,
-    np.arccosh: mhlo.ACOSH,
-    np.arctanh: mhlo.ATANH,
 }
-FORMULAS |= {ufunc: _primitive(each) for ufunc, each in _PRIMITIVES.items()}
+FORMULAS |= {f: _primitive(each) for f, each in _PRIMITIVES.items() if isinstance(f, np.ufunc)}
 
 
 def compare(direction: str, x: Elements, y: Elements) -> Elements:
-    """Exact also between int64 and uint64."""
+    """Compare two operands, exactly even if one is int64 and the other uint64."""
     if x.element is y.element:
         return x.compare(direction, y)
     signed, order = (x, (-1, 0)) if x.kind == "i" else (y, (0, -1))
@@ -200,7 +173,8 @@ def _modf(x: Elements) -> tuple[Elements, Elements]:
 
 @formula(np.reciprocal)
 def _reciprocal(x: Elements) -> Elements:
-    return 1 / (x.to(F64) if x.kind in "iu" else x)
+    divisor = x.to(F64) if x.kind in "iu" else x
+    return divisor.like(1) / divisor
 
 
 @formula(np.fmod)
@@ -253,7 +227,7 @@ def power(x: Elements, y: Elements) -> Elements:
     if exponent is None or exponent.imag:
         return x.apply(mhlo.POWER, y)
     if x.kind == "f" and exponent in (0.5, -1):
-        return x.apply(mhlo.SQRT) if exponent == 0.5 else 1 / x
+        return x.apply(mhlo.SQRT) if exponent == 0.5 else x.like(1) / x
     limits = {"f": _LARGEST_EXPANDED_POWER, "c": _LARGEST_EXPANDED_COMPLEX_POWER}
     if not (0 <= exponent.real <= limits.get(x.kind, math.inf) and exponent.real % 1 == 0):
         return x.apply(mhlo.POWER, y)
@@ -329,7 +303,7 @@ def _spacing(x: Elements) -> Elements:
 
 
 def _nextafter(x: Elements, y: Elements) -> Elements:
-    """Between two zeros, NumPy gives the second. Before 2.5 it gives the first for float16."""
+    """The next float towards `y`. Of two zeros, `y`; but `x` for float16 before NumPy 2.5."""
     following = x.apply(mhlo.NEXT_AFTER, y)
     gives_first = x.element.bits == 16 and not np.signbit(np.nextafter(np.float16(0), -0.0))
     return x.eq(y).select(x, following) if gives_first else following

@@ -27,16 +27,15 @@ from ..arrays.arguments import (
     require_at_least,
     require_equal,
     require_sizes,
-    unboxed,
 )
-from ..arrays.broadcasting import assign, delivered, destination, filled, select
+from ..arrays.broadcasting import assign, destination, filled, select, write_out
 from ..arrays.indexing import Index, Key, basic_window, is_basic, selection_of, whole_mask
 from ..arrays.layouts import has_dense_storage, is_c_contiguous, restrided
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import (
-    checked,
     compressed,
     cycled,
+    in_bounds,
     same_contents,
     scatter,
     take_along,
@@ -71,7 +70,9 @@ def getitem(array: TracedArray, key: Key) -> TracedArray:
     entries = key if isinstance(key, tuple) else (key,)
     if not all(map(is_basic, entries)):
         mask = whole_mask(array, entries)
-        return unboxed(selection_of(array, key).read()) if mask is None else compressed(array, mask)
+        return (
+            selection_of(array, key).read().unboxed() if mask is None else compressed(array, mask)
+        )
     part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part):
         return new_result(part.read() if entries else mhlo.COPY(part.read()))
@@ -102,16 +103,16 @@ def _advanced_setitem(array: TracedArray, key: tuple[Index, ...], value: Operand
             uncovered = sum(map(operator.sub, array.sizes, as_array(key[0]).sizes))
             message = "NumPy boolean array indexing assignment requires a 0 or 1-d input"
             current_trace().require(uncovered, "NE", 0, TypeError, message)
-        elif (everywhere := _for_every_element(value, mask, array.dtype)) is not None:
+        elif (everywhere := _unmasked(value, mask, array.dtype)) is not None:
             assign(array, select(mask, everywhere, array))
             return
     selection = selection_of(array, key if mask is None else mask)
     # NumPy finds fault with the value before it looks at the indices.
-    updates = selection.spread(value, array.dtype)
+    updates = selection.broadcast(value, array.dtype)
     scatter(selection.view, selection.checked_indices(), updates)
 
 
-def _for_every_element(value: Operand, mask: TracedArray, dtype: DTypeLike) -> TracedArray | None:
+def _unmasked(value: Operand, mask: TracedArray, dtype: DTypeLike) -> TracedArray | None:
     """What `a[mask] = value` would write if all were selected, where that can be said.
 
     It can for a scalar, and for `f(b[mask], c[mask])`. The write is then a vectorized select.
@@ -122,7 +123,7 @@ def _for_every_element(value: Operand, mask: TracedArray, dtype: DTypeLike) -> T
     build, flags = current_trace().build, mask.ravel().read()
     found: dict[Value, Value | None] = {}
 
-    def unmasked(selected: Value) -> Value | None:
+    def whole_of(selected: Value) -> Value | None:
         if selected not in found:
             found[selected] = rebuild(selected) if selected.shape else selected
         return found[selected]
@@ -134,19 +135,19 @@ def _for_every_element(value: Operand, mask: TracedArray, dtype: DTypeLike) -> T
             case mhlo.BroadcastInDim(operand=scalar) if not scalar.shape:
                 return build(mhlo.BroadcastInDim(scalar, flags.shape, ()))
             case tensor.InsertSlice() if op.covers(op.dest.shape):
-                return unmasked(op.source)
-            case Pointwise() if all(len(x.shape) < 2 and unmasked(x) for x in op.operands):
+                return whole_of(op.source)
+            case Pointwise() if all(len(x.shape) < 2 and whole_of(x) for x in op.operands):
                 return build(op.rebuilt(lambda x: found[x] or x, {}, lambda block: block))
         return None
 
     positions = true_positions(mask)
-    whole = unmasked(as_array(value).read()) if sizes == positions.sizes else None
+    whole = whole_of(as_array(value).read()) if sizes == positions.sizes else None
     return None if whole is None else new_array(whole).astype(dtype).reshape(mask.shape)
 
 
 def _within(indices: TracedArray, size: Size, axis: int, mode: str) -> TracedArray:
     if mode == "raise":
-        return checked(indices, size, axis)
+        return in_bounds(indices, size, axis)
     if mode not in ("wrap", "clip"):
         raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     message = "cannot do a non-empty take from an empty axes."
@@ -161,7 +162,7 @@ def take(
 ) -> TracedArray:
     array, axis = operand_along(a, axis)
     picked = take_along(array, _within(integers(indices), array.sizes[axis], axis, mode), axis)
-    return delivered(unboxed(picked), out)
+    return write_out(picked.unboxed(), out)
 
 
 @implements(np.compress)
@@ -197,7 +198,7 @@ def put_along_axis(arr: Operand, indices: AsArray, values: Operand, axis: int | 
     key = _key_along(array, indices, along)
     if axis is None:
         updates = filled(key[0].sizes, values, array.dtype)
-        _put_flat(destination(arr), checked(key[0], array.sizes[0], 0), updates)
+        _put_flat(destination(arr), in_bounds(key[0], array.sizes[0], 0), updates)
     else:
         array[key] = values
 
@@ -244,7 +245,7 @@ def choose(
     result = converted(options[0], dtype)
     for k, option in enumerate(options):
         result = select(index == k, converted(option, dtype), result)
-    return delivered(unboxed(result), out)
+    return write_out(result.unboxed(), out)
 
 
 @implements(np.select)
@@ -292,9 +293,9 @@ def unravel_index(indices: AsArray, shape: ShapeLike, order: str = "C") -> Array
     if order != "C" or not sizes or indices.dtype.kind not in "iu":
         raise Unsupported
     flat = indices.astype(np.intp)
-    in_bounds = (flat >= 0) & (flat < python_int(product(sizes)))
-    check_all(in_bounds, ValueError, "index is out of bounds for an array of this shape")
-    return tuple(map(unboxed, unravel(flat, sizes)))
+    is_valid = (flat >= 0) & (flat < python_int(product(sizes)))
+    check_all(is_valid, ValueError, "index is out of bounds for an array of this shape")
+    return tuple(map(TracedArray.unboxed, unravel(flat, sizes)))
 
 
 def diagonal_view(

@@ -16,9 +16,8 @@ from ..arrays.arguments import (
     replaced,
     require_at_least,
     require_shape,
-    unboxed,
 )
-from ..arrays.broadcasting import assign, delivered, destination, filled, select, uninitialized
+from ..arrays.broadcasting import assign, destination, filled, select, uninitialized, write_out
 from ..arrays.layouts import moveaxis, restrided
 from ..arrays.promotion import as_operand, cast_operand, check_cast, result_dtype
 from ..arrays.scatter_gather import gather
@@ -80,7 +79,7 @@ def _cumulative(ufunc: np.ufunc) -> Lowering:
         if include_initial:
             initial = filled(replaced(result.sizes, axis, 1), ufunc.identity, result.dtype)
             result = concatenate([initial, result], axis)
-        return delivered(result, out)
+        return write_out(result, out)
 
     return totals
 
@@ -132,18 +131,18 @@ def round_(a: AsArray, decimals: Integer = 0, out: Out = None) -> TracedArray:
     decimals = as_int(decimals)
     is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:
-        return delivered(apply(np.positive, a) if _ROUND_COPIES or not a.ndim else a, out)
+        return write_out(apply(np.positive, a) if _ROUND_COPIES or not a.ndim else a, out)
     if not decimals:
         return apply(np.rint, a, out=out)
     if a.dtype.kind == "c":
         result = a.copy("K")
         result.real, result.imag = round_(a.real, decimals), round_(a.imag, decimals)
-        return delivered(unboxed(result), out)
+        return write_out(result.unboxed(), out)
     scale = float(f"1e{abs(decimals)}")
     whole = apply(np.rint, a * scale if decimals > 0 else a / scale)
     result = whole / scale if decimals > 0 else whole * scale
     check_cast(result.dtype, a.dtype, "unsafe" if is_integer else "same_kind")
-    return delivered(result.astype(a.dtype, copy=False), out)
+    return write_out(result.astype(a.dtype, copy=False), out)
 
 
 @implements(np.copyto)
@@ -171,7 +170,7 @@ def nan_to_num(
             finite = select(each == np.inf, limits.max if posinf is None else posinf, each)
             finite = select(each == -np.inf, limits.min if neginf is None else neginf, finite)
             assign(each, select(is_nan(each), nan, finite))
-    return unboxed(result)
+    return result.unboxed()
 
 
 @implements(np.polyval)

@@ -48,7 +48,7 @@ def check(condition: Elements, error: type[Exception], message: str) -> None:
 
 
 def _term_count(size: Size) -> int:
-    """A deep application is computed once, so it counts as a symbol does."""
+    """How many symbols a size holds. A deep application is computed once, and counts as one."""
     return sum(
         _term_count(atom.left) + _term_count(atom.right)
         if isinstance(atom, sizes.Application) and atom.nesting <= sizes.SHALLOW

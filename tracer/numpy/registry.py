@@ -97,6 +97,8 @@ def fallback(handler: Implementation) -> Implementation:
 
 
 def method(*names: str, of: type = TracedArray) -> Callable[[Implementation], Implementation]:
+    """Attach a function to a class of traced values, as a method under each name."""
+
     def register(implementation: Implementation) -> Implementation:
         for name in names:
             setattr(of, name, implementation)

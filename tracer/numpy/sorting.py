@@ -15,8 +15,8 @@ from ...ir.dialects.searches import SearchSorted
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Symbol, ceildiv, estimate, minimum
 from ...ir.types import I64, U64, Tensor, dense_strides
-from ..arrays.arguments import counted, iota, operand_along, require_at_least
-from ..arrays.broadcasting import delivered, filled, read_as, select
+from ..arrays.arguments import as_extent, iota, operand_along, require_at_least
+from ..arrays.broadcasting import filled, read_as, select, write_out
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.layouts import result_order
 from ..arrays.scatter_gather import bin_totals, compressed, gather, scatter, true_positions
@@ -34,7 +34,15 @@ from ..context import current_trace
 from .indexing import nonzero, take
 from .manipulation.joining import stack
 from .registry import AsArray, Unsupported, fall_back, implements
-from .ufuncs import arranged, better, check_all, extreme, is_nan, nan_replaced, reduced_axes
+from .ufuncs import (
+    check_all,
+    extreme,
+    is_nan,
+    max_or_min,
+    nan_replaced,
+    reduced_axes,
+    reduction_result,
+)
 
 # Rows this short are sorted before a call to NumPy would have begun.
 LONGEST_NATIVE_SORT = 16
@@ -107,7 +115,9 @@ def _search_in_blocks(name: str, values: Value) -> Value:
         slice_sizes=(size,),
     )
     identity, direction = extreme(values.element, name == "argmax"), _DIRECTIONS[name]
-    (bests,) = reduce_values([build(blocks)], [identity], [1], lambda *xs: [better(direction, *xs)])
+    (bests,) = reduce_values(
+        [build(blocks)], [identity], [1], lambda *xs: [max_or_min(direction, *xs)]
+    )
     last = Elements(tensor.size_value(build, length - size))
     start = (search(bests) * SEARCH_BLOCK).apply(mhlo.MINIMUM, last)
     return (start + search(build(mhlo.DynamicSlice(values, (start.value,), (size,))))).value
@@ -122,7 +132,7 @@ def _position_of_best(
     for size in permute(shape, axes):
         require_at_least(size, 1, f"attempt to get {name} of an empty sequence")
     if not rank:
-        return delivered(new_result(mhlo.constant(0, I64)), out)
+        return write_out(new_result(mhlo.constant(0, I64)), out)
     order = result_order([a], rank)
     values = read_as(a, shape, order, a.element)
 
@@ -139,9 +149,9 @@ def _position_of_best(
         best = _search_in_blocks(name, values)
     else:
         best = _search(name, values, positions.value, [order.index(axis) for axis in axes])
-    result = arranged(best, order, axes, keepdims)
+    result = reduction_result(best, order, axes, keepdims)
     in_rows = tuple(range(result.ndim))
-    return delivered(result if result.memory_order == in_rows else copy_of(result, in_rows), out)
+    return write_out(result if result.memory_order == in_rows else copy_of(result, in_rows), out)
 
 
 def _skipping_nans(
@@ -243,7 +253,7 @@ def unique(
         return [trace.reshaped_as(result.read(), shape) for result, shape in pairs]
 
     def count() -> list[Value]:
-        results = _by_counting(flat, least, counted(span + 1, longest, _TINY_TABLE))
+        results = _by_counting(flat, least, as_extent(span + 1, longest, _TINY_TABLE))
         return yielded([results[k] for k in wanted])
 
     def sort() -> list[Value]:

@@ -10,16 +10,8 @@ import numpy as np
 from ...ir.dialects.bases import other_axes
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, is_nonnegative, maximum, product
-from ..arrays.arguments import (
-    axes_of,
-    count,
-    counted,
-    integers,
-    require_at_least,
-    require_shape,
-    unboxed,
-)
-from ..arrays.broadcasting import delivered, filled, select
+from ..arrays.arguments import as_extent, axes_of, count, integers, require_at_least, require_shape
+from ..arrays.broadcasting import filled, select, write_out
 from ..arrays.promotion import result_dtype
 from ..arrays.scatter_gather import bin_totals, extremes, gather
 from ..arrays.types import Axes, DTypeLike, Integer, Operand, Out, Scalar
@@ -68,7 +60,7 @@ def mean(
     count = _count(a, axis, keepdims, where)
     summed = np.float32 if is_half else _summed_dtype(a, dtype)
     result = _divided(a.sum(axis, summed, out, keepdims, where=where), count)
-    return delivered(result.astype(np.float16) if is_half and out is None else result, out)
+    return write_out(result.astype(np.float16) if is_half and out is None else result, out)
 
 
 @implements(np.nanmean)
@@ -100,11 +92,11 @@ def _variance(
         mean = _divided(total, _count(a, axis, True, where))
     squares = squared_magnitudes(a - mean)
     freedom = apply(np.maximum, _count(a, axis, keepdims, where) - ddof, 0)
-    result = delivered(_divided(squares.sum(axis, dtype, out, keepdims, where=where), freedom), out)
+    result = write_out(_divided(squares.sum(axis, dtype, out, keepdims, where=where), freedom), out)
     if not skips_nan or a.dtype.kind not in "fc":
         return result
     has_freedom = _count(a, axis, keepdims, where) > ddof
-    return delivered(unboxed(select(has_freedom, result, np.nan)), out)
+    return write_out(select(has_freedom, result, np.nan).unboxed(), out)
 
 
 def _root_of(variance: Lowering) -> Lowering:
@@ -154,7 +146,7 @@ def average(
         total = weights.sum(axis, dtype, keepdims=keepdims)
         check_all(total != 0, ZeroDivisionError, "Weights sum to zero, can't be normalized")
         mean = apply(np.multiply, a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
-    return (mean, unboxed(filled(mean.sizes, total, mean.dtype))) if returned else mean
+    return (mean, filled(mean.sizes, total, mean.dtype).unboxed()) if returned else mean
 
 
 @implements(np.digitize)
@@ -181,7 +173,7 @@ def bincount(x: Operand, /, weights: Operand | None = None, minlength: Integer =
         least, most = extremes(bins)
         check_all(least >= 0, ValueError, "'list' argument must have no negative elements")
         check_all(most < LARGEST_EXTENT, ValueError, "array is too big")
-        length = maximum(counted(most + 1, LARGEST_EXTENT, TYPICAL_EXTENT), length)
+        length = maximum(as_extent(most + 1, LARGEST_EXTENT, TYPICAL_EXTENT), length)
     return bin_totals(bins, length, weights)
 
 

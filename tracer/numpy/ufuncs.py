@@ -14,22 +14,22 @@ from ...ir.dialects.searches import ReduceSegments
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import Sizes
 from ...ir.types import Element
-from ..arrays.arguments import axes_of, integers, known, require_at_least
+from ..arrays.arguments import axes_of, constant_of, integers, require_at_least
 from ..arrays.broadcasting import (
     as_mask,
     assign,
     broadcast_shape,
-    delivered,
     filled,
     output,
     read_as,
     read_mask,
     require_broadcast,
     select,
+    write_out,
 )
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.indexing import Key, selection_of
-from ..arrays.layouts import laid_out, moveaxis, reduced_order, result_order
+from ..arrays.layouts import moveaxis, parse_order, reduced_order, result_order
 from ..arrays.promotion import as_operand, cast_operand, is_weak
 from ..arrays.scatter_gather import combiner, scatter
 from ..arrays.types import Arrays, Axes, Casting, DType, DTypeLike, Operand, Out, Scalar
@@ -129,7 +129,7 @@ def _call_elementwise(
         shape = broadcast_shape([array.sizes for array in (*arrays, *masks)])
     if ufunc is np.power and dtypes[1].kind == "i":
         _check_exponents(arrays[1], masks, shape)
-    axes = laid_out(order, arrays, len(shape)) or result_order(targets or arrays, len(shape))
+    axes = parse_order(order, arrays, len(shape)) or result_order(targets or arrays, len(shape))
     values = [read_as(x, shape, axes, compilable(t)) for x, t in zip(arrays, dtypes, strict=False)]
     formula = FORMULAS.get(ufunc) or functools.partial(inner_loop, ufunc, dtypes[ufunc.nin :])
     computed = formula(*map(Elements, values))
@@ -217,13 +217,13 @@ def _identity(ufunc: np.ufunc, element: Element) -> complex:
     return extreme(element, ufunc in (np.maximum, np.fmax))
 
 
-def better(direction: str, best: Elements, x: Elements) -> Elements:
+def max_or_min(direction: str, best: Elements, x: Elements) -> Elements:
     """The greater or the less of two, or a NaN. Either zero may win, which halves the work."""
     chosen = x.compare(direction, best).select(x, best)
     return x.is_nan().select(x, chosen) if x.kind == "f" else chosen
 
 
-def arranged(
+def reduction_result(
     value: Value, order: Sequence[int], axes: Sequence[int], keepdims: bool | Unset
 ) -> TracedArray:
     """The result of reducing some axes of an array that was read in `order`."""
@@ -260,7 +260,7 @@ def reduce(
     if axes:
         dimensions = [order.index(axis) for axis in axes]
         if terms.kind == "f" and ufunc in (np.maximum, np.minimum):
-            combine = functools.partial(better, "GT" if ufunc is np.maximum else "LT")
+            combine = functools.partial(max_or_min, "GT" if ufunc is np.maximum else "LT")
         (value,) = reduce_values([terms.value], [identity], dimensions, lambda *xs: [combine(*xs)])
         total = Elements(value)
     else:
@@ -268,7 +268,7 @@ def reduce(
     if initial is not None and not isinstance(initial, Unset):
         start, shape = filled((), initial, element.dtype), total.value.shape
         total = combine(Elements(read_as(start, shape, range(len(shape)), total.element)), total)
-    return delivered(arranged(total.to(element).value, order, axes, keepdims), out)
+    return write_out(reduction_result(total.to(element).value, order, axes, keepdims), out)
 
 
 def is_masked(where: object) -> bool:
@@ -328,7 +328,7 @@ def accumulate(
     terms, axis = _accumulated_terms(ufunc, array, axis, dtype, out)
     order, body = result_order([array], terms.ndim), combiner(ufunc, terms.element)
     op = mhlo.Cumulative((terms.transposed(order).read(),), order.index(axis), body)
-    return delivered(new_array(op, order), out)
+    return write_out(new_array(op, order), out)
 
 
 @ufunc_method("reduceat")
@@ -354,7 +354,7 @@ def reduceat(
     rows = moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
     op = ReduceSegments(rows.read(), starts.read(), stops.read(), combiner(ufunc, rows.element))
     totals = moveaxis(new_array(op), -1, axis)
-    return delivered(totals.astype(terms.dtype, order="C"), out)
+    return write_out(totals.astype(terms.dtype, order="C"), out)
 
 
 @ufunc_method("at")
@@ -368,7 +368,7 @@ def at(ufunc: np.ufunc, a: object, indices: Key, b: Operand | None = None, /) ->
         raise Unsupported
     selection = selection_of(a, indices)
     if positions := selection.checked_indices():
-        scatter(selection.view, positions, selection.spread(values, a.dtype), ufunc)
+        scatter(selection.view, positions, selection.broadcast(values, a.dtype), ufunc)
     else:
         apply(ufunc, selection.view, values, out=selection.view, casting="unsafe")
 
@@ -379,5 +379,5 @@ def _is_exact_in(dtype: DType, value: Operand, ufunc: np.ufunc) -> bool:
     wraps = ufunc in (np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or)
     if dtype.kind in "iu":
         return wraps and np.promote_types(dtype, given).kind in "iu"
-    contents = known(value) if dtype.kind == "f" else None
+    contents = constant_of(value) if dtype.kind == "f" else None
     return contents is not None and np.array_equal(contents.astype(dtype), contents)

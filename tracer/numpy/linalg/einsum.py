@@ -15,7 +15,7 @@ from ....ir.dialects import mhlo
 from ....ir.sizes import Size, estimate, product
 from ....ir.types import Array, Element
 from ...arrays.arguments import require_equal
-from ...arrays.broadcasting import broadcast_shape, read_as, stored, writable
+from ...arrays.broadcasting import broadcast_out, broadcast_shape, read_as, writable
 from ...arrays.layouts import is_c_contiguous, reduced_order
 from ...arrays.types import Casting, DTypeLike, Operand, Order, Out
 from ...arrays.values import TracedArray, as_array, as_int, compilable, new_array, new_result
@@ -45,19 +45,19 @@ def einsum(
 ) -> TracedArray:
     subscripts, given = _subscripts(operands)
     arrays = list(map(as_array, given))
-    # NumPy itself judges the subscripts, the dtypes and the options.
+    # NumPy itself checks the subscripts, the dtypes and the options.
     samples = [np.zeros((1,) * array.ndim, array.element.dtype) for array in arrays]
     target = None if out is None else writable(out)
-    room = None if target is None else np.zeros((1,) * target.ndim, target.dtype)
-    judge: Callable[..., Array] = np.einsum
-    sample = judge(subscripts, *samples, out=room, dtype=dtype, order=order, casting=casting)
+    sample_out = None if target is None else np.zeros((1,) * target.ndim, target.dtype)
+    check: Callable[..., Array] = np.einsum
+    sample = check(subscripts, *samples, out=sample_out, dtype=dtype, order=order, casting=casting)
     inputs, output = _labels(subscripts, [array.ndim for array in arrays])
     arrays, inputs = map(list, zip(*map(_diagonals, arrays, inputs), strict=True))
     if len(arrays) == 1 and len(output) == len(inputs[0]) > 0 and out is None:
         return arrays[0].transposed([inputs[0].index(label) for label in output])
     value = sum_of_products(arrays, inputs, output, compilable(sample.dtype))
     layout = _layout(order, arrays, inputs, output)
-    return stored(new_result(mhlo.Transpose(value, layout), layout), target)
+    return broadcast_out(new_result(mhlo.Transpose(value, layout), layout), target)
 
 
 def _subscripts(operands: Sequence[str | Operand]) -> tuple[str, Sequence[str | Operand]]:

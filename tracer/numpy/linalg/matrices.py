@@ -91,7 +91,7 @@ def solve(a: AsArray, b: AsArray) -> TracedArray:
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: AsArray, n: Integer) -> TracedArray:
-    """By repeated squaring, with the products in NumPy's order."""
+    """A power by repeated squaring, with the products in NumPy's order."""
     _require_square(a)
     if isinstance(n, Traced):
         raise Unsupported

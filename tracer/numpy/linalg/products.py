@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ....ir.layouts import permute
 from ....ir.sizes import Size
 from ...arrays.arguments import replaced, require_equal, require_shape, require_sizes
-from ...arrays.broadcasting import broadcast_shape, delivered, output, read_as, settled_size
+from ...arrays.broadcasting import broadcast_shape, output, read_as, resolved_size, write_out
 from ...arrays.layouts import moveaxis
 from ...arrays.types import Casting, DType, DTypeLike, Integer, Operand, Out
 from ...arrays.values import (
@@ -55,7 +55,7 @@ def dot(a: AsArray, b: AsArray, out: Out = None) -> TracedArray:
         result = a * b
     if (target := output(out)) is not None and target.element is not result.element:
         raise ValueError("output array is not acceptable (must have the right datatype)")
-    return delivered(result, out)
+    return write_out(result, out)
 
 
 def _stacked_product(
@@ -78,7 +78,7 @@ def _stacked_product(
 def _varying(array: TracedArray, core: int, stack: Sequence[Size]) -> tuple[TracedArray, list[int]]:
     """An operand without the axes that it is broadcast along, and the stack's axes that remain."""
     missing = len(stack) + core - array.ndim
-    sizes = list(map(settled_size, array.sizes, stack[missing:]))
+    sizes = list(map(resolved_size, array.sizes, stack[missing:]))
     kept = [missing + axis for axis, size in enumerate(sizes) if size != 1]
     bare = array.without_axes([axis for axis, size in enumerate(sizes) if size == 1])
     shape = (*(stack[axis] for axis in kept), *array.sizes[-core:])
@@ -111,7 +111,7 @@ def _gufunc(
             )
     signature = None if dtype is None else (None, None, np.dtype(dtype))
     *_, result = loop_dtypes(ufunc, (a.dtype, b.dtype, dtype_of(output(out))), signature, casting)
-    return delivered(_stacked_product(a, b, cores, result), out)
+    return write_out(_stacked_product(a, b, cores, result), out)
 
 
 implements(np.matmul, np.linalg.matmul)(functools.partial(_gufunc, np.matmul))

@@ -24,8 +24,8 @@ from ....ir.sizes import (
     product,
 )
 from ...arrays.arguments import (
+    as_extent,
     count,
-    counted,
     counts,
     entries,
     integers,
@@ -37,8 +37,8 @@ from ...arrays.arguments import (
     require_equal,
     require_shape,
 )
-from ...arrays.broadcasting import assign, delivered, filled, output, read_as, uninitialized
-from ...arrays.layouts import joined_order, laid_out, moveaxis
+from ...arrays.broadcasting import assign, filled, output, read_as, uninitialized, write_out
+from ...arrays.layouts import joined_order, moveaxis, parse_order
 from ...arrays.promotion import check_cast
 from ...arrays.scatter_gather import bin_totals, cycled, take_along
 from ...arrays.types import Arrays, Axes, Casting, DTypeLike, Integer, Operand, Out, ShapeLike
@@ -132,7 +132,7 @@ def _join(
         check_cast(given, dtype, casting)
     axis = axis(pieces[0].ndim - (not is_listed)) if callable(axis) else axis
     joined = _join_pieces(pieces, axis, dtype) if is_listed else _join_rows(pieces[0], axis, dtype)
-    return delivered(joined, out)
+    return write_out(joined, out)
 
 
 @implements(np.concatenate)
@@ -306,7 +306,7 @@ def repeat(a: Operand, repeats: Operand, axis: int | None = None) -> TracedArray
     is_valid = (counts >= 0) & (ends >= 0) & (ends <= LARGEST_EXTENT)
     check_all(is_valid, ValueError, "repeats may not contain negative values, or be too large")
     # An element's source is the number of runs that end at or before it.
-    endings = bin_totals(ends, counted(counts.sum(), LARGEST_EXTENT, 4 * estimate(size)))
+    endings = bin_totals(ends, as_extent(counts.sum(), LARGEST_EXTENT, 4 * estimate(size)))
     return take_along(array, endings.cumsum(), axis)
 
 
@@ -344,7 +344,7 @@ def pad(
         tuple(count(width, "index can't contain negative values") for width in pair)
         for pair in _pairs(pad_width, array.ndim)
     ]
-    order = laid_out("A", [array], array.ndim) or ()
+    order = parse_order("A", [array], array.ndim) or ()
     if mode == "constant" and not as_array(values).ndim:
         lows, highs = (tuple(widths[axis][side] for axis in order) for side in (0, 1))
         border = filled((), values, array.dtype).read()

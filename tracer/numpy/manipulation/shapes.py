@@ -14,20 +14,20 @@ from ....ir.sizes import Size, Sizes, floordiv, product
 from ...arrays.arguments import (
     as_shape,
     axes_of,
-    of_same_kind,
     python_ints,
     require_at_least,
     require_equal,
     require_sizes,
+    scalar_like,
 )
-from ...arrays.broadcasting import broadcast_arrays, require_broadcast, stretched
+from ...arrays.broadcasting import broadcast_arrays, broadcast_view, require_broadcast
 from ...arrays.layouts import (
     Conditions,
     contiguous,
     copied_unless,
     is_contiguous,
-    laid_out,
     moveaxis,
+    parse_order,
     reshaped_view,
     view_conditions,
 )
@@ -44,7 +44,7 @@ def transpose(a: Operand, axes: Axes = None) -> TracedArray:
     order = range(array.ndim)[::-1] if axes is None else axes_of(array, axes)
     if len(order) != array.ndim:
         raise ValueError("axes don't match array")
-    return of_same_kind(a, array.transposed(order))
+    return scalar_like(a, array.transposed(order))
 
 
 @method("transpose")
@@ -102,7 +102,7 @@ def squeeze(a: Operand, axis: Axes = None) -> TracedArray:
         dropped = normalize_axis_tuple(axis, array.ndim)
         message = "cannot select an axis to squeeze out which has size not equal to one"
         require_sizes(permute(array.sizes, dropped), (1,) * len(dropped), message)
-    return of_same_kind(a, array.without_axes(dropped) if dropped else array)
+    return scalar_like(a, array.without_axes(dropped) if dropped else array)
 
 
 @implements(np.flip)
@@ -127,7 +127,7 @@ def broadcast_to(array: AsArray, shape: ShapeLike, subok: bool = False) -> Trace
     for size in sizes:
         require_at_least(size, 0, "all elements of broadcast shape must be non-negative")
     require_broadcast(array.sizes, sizes)
-    return stretched(array, sizes)
+    return broadcast_view(array, sizes)
 
 
 @implements(np.rot90)
@@ -171,7 +171,7 @@ def reshape(
 ) -> TracedArray:
     array = as_array(a)
     sizes = _resolved(as_shape(shape), product(array.sizes))
-    axes = laid_out(order, [array], 2, "C")
+    axes = parse_order(order, [array], 2, "C")
     if axes is None:
         raise ValueError("order 'K' is not permitted for reshaping")
     if axes != (0, 1):
@@ -187,7 +187,7 @@ def reshape(
             raise ValueError(failure)
         may_be_view, result = result, _reshaped_copy(array, sizes)
         result.storage.may_be_view = may_be_view
-    return of_same_kind(a, result)
+    return scalar_like(a, result)
 
 
 @method("reshape")
@@ -218,7 +218,7 @@ def set_shape(array: TracedArray, shape: ShapeLike) -> None:
 
 
 def _in_reading_order(array: TracedArray, order: Order) -> TracedArray:
-    return array.transposed(laid_out(order, [array], array.ndim, "C") or array.memory_order)
+    return array.transposed(parse_order(order, [array], array.ndim, "C") or array.memory_order)
 
 
 @implements(np.ravel, method="ravel")
@@ -243,14 +243,14 @@ def flatten(a: AsArray, order: Order = "C") -> TracedArray:
 
 @implements(np.copy)
 def copy(a: AsArray, order: Order = "K", subok: bool = False) -> TracedArray:
-    return copy_of(a, laid_out(order, [a], a.ndim))
+    return copy_of(a, parse_order(order, [a], a.ndim))
 
 
 @method("copy")
 def _copy_method(a: TracedArray, order: Order = "C") -> TracedArray:
-    return of_same_kind(a, copy(a, order or "C"))
+    return scalar_like(a, copy(a, order or "C"))
 
 
 @method("__copy__", "__deepcopy__")
 def _python_copy(a: TracedArray, memo: object = None) -> TracedArray:
-    return of_same_kind(a, copy(a))
+    return scalar_like(a, copy(a))
