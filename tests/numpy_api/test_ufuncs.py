@@ -208,6 +208,13 @@ def test_clip_round_and_where(dtype, backend):
     check(program, x, sample(19, dtype, seed=1) * 9, backend=backend)
 
 
+def test_clip_takes_the_options_of_a_ufunc():
+    x = np.arange(6.0).reshape(2, 3)
+    assert strict.jit(lambda x: x.clip(1, 4, order="F"))(x).flags.f_contiguous
+    with pytest.raises(TypeError, match="Cannot cast ufunc 'clip' output"):
+        strict.jit(lambda x, out: x.clip(1, 4, out=out))(x, x.astype(int))
+
+
 def test_astype_between_all_dtypes(backend):
     arrays = [abs(sample(5, dtype)).astype(dtype) for dtype in DTYPES]
     check(lambda *xs: [x.astype(dtype) for x in xs for dtype in DTYPES], *arrays, backend=backend)

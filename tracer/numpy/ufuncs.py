@@ -120,7 +120,8 @@ def _call_elementwise(
     dtypes = loop_dtypes(ufunc, (*kinds, *map(dtype_of, outs)), signature, casting)
     arrays = list(map(cast_operand, operands, dtypes))
     masks = [] if where is True else [as_mask(where)]
-    targets = [each for each in outs if each is not None]
+    # An inner loop does not fuse with a broadcast, so it runs on its operands' own shape.
+    targets = [each for each in outs if each is not None and ufunc in FORMULAS]
     if targets:
         shape = targets[0].sizes
         for array in (*arrays, *masks):
