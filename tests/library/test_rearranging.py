@@ -109,6 +109,14 @@ def test_sliding_windows_are_views(agrees):
     agrees(lambda a: as_strided(a[1], (3, 2), (2 * a.strides[1], -8)) + 1, (MATRIX,))
 
 
+def test_a_write_to_some_windows_of_an_array_with_gaps(agrees):
+    def f(a, k):
+        sliding_window_view(a, 2, axis=1, writeable=True)[:, ::2] = k
+        sliding_window_view(a[0], 3, writeable=True)[1] *= 2
+
+    agrees(f, (MATRIX, 1), (GAPPED, 2))
+
+
 def test_trim_zeros_and_require_give_views(agrees):
     def f(a):
         trimmed = np.trim_zeros(a), np.trim_zeros(a, "f"), np.trim_zeros(a * 0, "b")

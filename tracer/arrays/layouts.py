@@ -88,10 +88,10 @@ def numpy_layout(array: TracedArray) -> Strided:
 
 def has_dense_storage(array: TracedArray) -> bool:
     """Whether the array's layout gives positions in its storage, flattened."""
-    stored, origin = array.storage.value, array.storage.origin
+    stored, origin, view = array.storage.value, array.storage.origin, array.view_of_storage
     if array.element is not stored.element:
         return False
-    if origin is None or array.view_of_storage.last == array.view_of_storage.layout:
+    if origin is None or (view.last == view.layout and len(view.steps) < 2):
         return True
     guard = origin.guard
     if guard is None:
@@ -295,7 +295,6 @@ def restrided(
         # The array has gaps in memory, so this views a dense copy, which a write copies back.
         flat = Reshaped((product(view.shape),), may_copy=True)
         dense = restride(Strided(0, view.shape, dense_strides(view.shape)))
-        steps = (*view.steps, view.last, *view.lenses, flat, dense)
-        result = View(layout, steps, Window.whole(layout.shape))
+        result = View(layout, (*view.steps, view.last, *view.lenses, flat), dense)
     is_read_only = is_read_only or view.is_read_only
     return array.viewed(dataclasses.replace(result, is_read_only=is_read_only))
