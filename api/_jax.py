@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._jit import Backend
 from ._mlir import always_compiled
+from ._versions import Backend
 from .ir.dialects import mhlo
 from .ir.sizes import all_static
 from .ir.types import element_of

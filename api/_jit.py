@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import operator
 import os
-import threading
-import warnings
-from collections import deque
 from collections.abc import Callable
 from types import MethodType
 from typing import (
@@ -16,33 +12,22 @@ from typing import (
     Any,
     Concatenate,
     Generic,
-    Literal,
     NamedTuple,
     ParamSpec,
     Self,
     TypeVar,
-    get_args,
     overload,
 )
 
-import numpy as np
-
-from . import tracer
-from ._cache import start_runtime
 from ._forking import between_forks
-from ._misses import why_missed
 from ._pipeline import Lowered
+from ._routing import Router
+from ._versions import Backend, Options
 from .backends.cpu.cores import MOST_THREADS
 from .backends.cpu.forwarding import Forwarder
 from .backends.cpu.jit import set_thread_count
-from .backends.version import Call, Version
-from .ir.collector import paused_collection
-from .ir.records import record
-from .tracer.capture import Inlined
-from .tracer.context import is_tracing
-from .tracer.errors import TraceError, refusal
-from .tracer.history import History
-from .tracer.host_calls import restartable
+from .tracer.capture.kinds import Inlined
+from .tracer.errors import unseen
 
 if TYPE_CHECKING:
     from ._explain import Explanation
@@ -50,12 +35,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
 R = TypeVar("R")
-Backend = Literal["cpu", "reference", "xla"]
-
-# A call that misses tries every version, so beyond this many the oldest is dropped.
-MOST_VERSIONS = 64
-# So many compilations of one function are seldom meant.
-COMPILES_BEFORE_A_WARNING = 16
 
 
 class CacheInfo(NamedTuple):
@@ -65,57 +44,42 @@ class CacheInfo(NamedTuple):
     versions: int
 
 
-@record
-class Options:
-    dynamic: bool | None
-    backend: Backend
-    fastmath: bool
-    fallback: bool
-
-    def __post_init__(self) -> None:
-        if self.backend not in get_args(Backend):
-            raise ValueError(f"backend must be one of {get_args(Backend)}, got {self.backend!r}")
-        if not isinstance(self.dynamic, bool | None):
-            raise TypeError(f"dynamic must be True, False or None, got {self.dynamic!r}")
-        for name in ("fastmath", "fallback"):
-            if not isinstance(flag := getattr(self, name), bool):
-                raise TypeError(f"{name} must be True or False, got {flag!r}")
+def _of_function(name: str) -> property:
+    """An attribute through which a function is edited, as IPython's autoreload does."""
+    return property(
+        lambda self: getattr(self.__wrapped__, name),
+        lambda self, value: setattr(self.__wrapped__, name, value),
+    )
 
 
 class Jitted(Forwarder, Inlined, Generic[P, R]):
-    """A call goes straight to the first version. Each passes what it cannot serve to the next."""
+    """A call goes straight to the first compiled version, and what none serves to the router."""
 
     __name__: str
     __qualname__: str
+    __code__, __defaults__ = _of_function("__code__"), _of_function("__defaults__")
+    __kwdefaults__ = _of_function("__kwdefaults__")
+    _router: Router
 
     def __new__(cls, function: Callable[P, R], options: Options) -> Self:
         self = super().__new__(cls, function)
         functools.update_wrapper(self, function)
-        self._options, self._history = options, History(options.dynamic)
-        self._versions, self._compiles = [], 0
-        self._refused, self._recompiles = set(), deque(maxlen=MOST_VERSIONS)
-        self._locks = {}
+        self._router = Router(function, options, self.forward_to)
         if os.environ.get("STRIDEWISE_DISABLE", "0") in ("", "0"):
-            self.forward_to(self._miss)
+            self.forward_to(self._router)
         return self
-
-    _options: Options
-    _history: History
-    _versions: list[Version]
-    _compiles: int
-    _refused: set[object]
-    _recompiles: deque[str]
-    _locks: dict[int, threading.RLock]
-    _has_warned = False
 
     if TYPE_CHECKING:
 
         def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
-    @property
-    def _lock(self) -> threading.RLock:
-        """A forked child needs its own, since one of its parent's threads may hold the other."""
-        return self._locks.setdefault(os.getpid(), threading.RLock())
+    else:
+
+        def __getattr__(self, name: str) -> object:
+            """What the callable offers besides calls, such as `cache_clear`."""
+            if name.startswith("__") and name not in ("__globals__", "__closure__"):
+                raise AttributeError(f"'function' object has no attribute {name!r}")
+            return getattr(self.__wrapped__, name)
 
     @property
     def func(self) -> Callable[P, R]:
@@ -123,13 +87,15 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         function: Callable[P, R] = self.__wrapped__
         return function
 
+    @unseen
     def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered:
-        """The stages of the version that this call would compile. Nothing is run or kept."""
-        with self._lock:
-            history = self._history.copy()
+        """The stages of the code that this call would compile. Nothing is run or kept."""
         with between_forks():
-            return self._lower(args, kwargs, history)._made_for(args, kwargs)
+            from ._survey import survey
 
+            return survey(self._router, args, kwargs).lowered
+
+    @unseen
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """Say what this call is compiled to, and why. Nothing is run or kept.
 
@@ -137,14 +103,13 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         """
         with between_forks():
             from ._explain import Explanation
+            from ._survey import survey
 
-            with self._lock:
-                pending = None if self._fitting(args, kwargs) else self._why_missed(args, kwargs)
-                recompiles = list(self._recompiles)
-            return Explanation(self.lower(*args, **kwargs), self._compiles, recompiles, pending)
+            return Explanation(survey(self._router, args, kwargs))
 
     def cache_info(self) -> CacheInfo:
-        return CacheInfo(self._compiles, len(self._versions))
+        router = self._router
+        return CacheInfo(router.compiles, sum(len(x.kept) for x in (router.whole, *router.regions)))
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -162,78 +127,6 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<jit of {self.__wrapped__!r}>"
-
-    def _lower(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Lowered:
-        function, signature = tracer.trace(self.__wrapped__, args, kwargs, history)
-        return Lowered(function, signature, fastmath=self._options.fastmath)
-
-    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if is_tracing():
-            return tracer.python.call(self.__wrapped__, *args, **kwargs)
-        with between_forks(), self._lock:
-            serve = self._serving(args, kwargs)
-        return serve(*args, **kwargs)
-
-    def _serving(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        kinds = tuple(
-            (type(x), x.dtype.str if type(x) is np.ndarray else None)
-            for x in (*args, *kwargs.values())
-        )
-        if kinds in self._refused:
-            return self.__wrapped__
-        try:
-            return self._version_for(args, kwargs).entry
-        except TraceError as error:
-            if not self._options.fallback:
-                raise
-            if not self._refused:
-                warnings.warn(f"running in plain NumPy: {error}", RuntimeWarning, stacklevel=3)
-            self._refused.add(kinds)
-            return self.__wrapped__
-
-    def _version_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Version:
-        """Another thread may have compiled it since the miss, or changed what the trace read."""
-        for compiled in itertools.count():
-            if version := self._fitting(args, kwargs):
-                return version
-            reason = self._why_missed(args, kwargs)
-            if compiled == 3:
-                break
-            if reason and self._compiles + 1 == COMPILES_BEFORE_A_WARNING and not self._has_warned:
-                self._has_warned = True
-                message = f"{self!r} has now been compiled {self._compiles + 1} times, as {reason}"
-                warnings.warn(f"{message}. See its explain().", RuntimeWarning, stacklevel=4)
-            history = self._history.copy()
-            if self._options.backend == "cpu":
-                start_runtime()
-            with paused_collection():
-                self._add(self._lower(args, kwargs, history)._compile(self._options.backend))
-            self._history = history
-            self._recompiles += [reason] if reason else []
-        raise refusal(
-            f"what the function reads changes while it is being compiled ({reason})",
-            "Pass what changes as an argument.",
-        )
-
-    def _fitting(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Version | None:
-        calls = ((each, Call(each.signature, args, kwargs)) for each in self._versions)
-        return next((version for version, call in calls if call.first_failure() is None), None)
-
-    def _why_missed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        """The guard of the newest version that a call fails."""
-        if not self._versions:
-            return None
-        return why_missed(self.__wrapped__, Call(self._versions[-1].signature, args, kwargs))
-
-    def _add(self, version: Version) -> None:
-        if version.signature.calls_host:
-            version.entry = restartable(version.entry, self.__wrapped__)
-        version.fall_back_to(self._miss)
-        if self._versions:
-            self._versions[-1].fall_back_to(version.entry)
-        self._versions = [*self._versions, version][-MOST_VERSIONS:]
-        self._compiles += 1
-        self.forward_to(self._versions[0].entry)
 
 
 class _Bound(functools.partial[Any]):
@@ -276,7 +169,7 @@ def jit(
     dynamic: bool | None = None,
     backend: Backend = "cpu",
     fastmath: bool = False,
-    fallback: bool = False,
+    fallback: bool = True,
 ) -> Jitted[P, R]: ...
 @overload
 def jit(
@@ -284,14 +177,14 @@ def jit(
     dynamic: bool | None = None,
     backend: Backend = "cpu",
     fastmath: bool = False,
-    fallback: bool = False,
+    fallback: bool = True,
 ) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
 def jit(
     *function: Any,
     dynamic: bool | None = None,
     backend: Backend = "cpu",
     fastmath: bool = False,
-    fallback: bool = False,
+    fallback: bool = True,
 ) -> Any:
     """Compile a NumPy function when it is called. Use it as `@jit` or as `@jit(option=...)`.
 
@@ -300,8 +193,8 @@ def jit(
             True starts with that general version, and False compiles for each size.
         backend: "cpu" generates native code, "reference" interprets, and "xla" goes through JAX.
         fastmath: Allow float arithmetic to be contracted and reordered.
-        fallback: Run a function that cannot be compiled in plain NumPy, with one warning, instead
-            of raising `TraceError`.
+        fallback: Run what cannot be compiled in Python, and compile the code around it. With False,
+            only calls of NumPy and SciPy may stay in Python, and the rest raises `TraceError`.
     """
     decorate = functools.partial(_decorate, Options(dynamic, backend, fastmath, fallback))
     if len(function) > 1:

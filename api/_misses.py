@@ -14,9 +14,10 @@ import numpy as np
 from .backends.version import Call
 from .ir import signature as sig
 from .ir.sizes import Sizes
+from .tracer.python import Stretch
 
 
-def why_missed(function: Callable[..., Any], call: Call) -> str | None:
+def why_missed(function: Callable[..., object] | Stretch, call: Call) -> str | None:
     failure = call.first_failure()
     if failure is None or isinstance(failure, str):
         return failure
@@ -63,10 +64,12 @@ def _array_change(guard: sig.ArrayInput, found: Any) -> str:
 
 
 class Namer:
-    def __init__(self, function: Callable[..., Any], signature: sig.Signature) -> None:
-        function = inspect.unwrap(function)
+    def __init__(self, function: Callable[..., object] | Stretch, signature: sig.Signature) -> None:
+        function = function if isinstance(function, Stretch) else inspect.unwrap(function)
         code, count = getattr(function, "__code__", None), signature.positional_count
         named = code.co_varnames[: min(code.co_argcount, count)] if code else ()
+        if isinstance(function, Stretch):
+            named = tuple("a value" if x.startswith(".") else x for x in function.inputs)
         others = (f"argument {position}" for position in range(len(named), count))
         self.arguments = (*named, *others, *signature.keywords)
         cells = getattr(function, "__closure__", None) or ()

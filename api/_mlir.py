@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ._forking import between_forks
-from ._jit import Backend, jit
+from ._jit import jit
+from ._versions import Backend
 
 
 @between_forks()
@@ -34,6 +35,6 @@ def always_compiled(
     function: Callable[..., Any], dynamic: bool | None, backend: Backend
 ) -> Callable[..., Any]:
     """As `jit`, but even under STRIDEWISE_DISABLE: such a function cannot run as plain Python."""
-    compiled = jit(function, dynamic=dynamic, backend=backend)
-    compiled.forward_to(compiled._miss)
+    compiled = jit(function, dynamic=dynamic, backend=backend, fallback=False)
+    compiled.forward_to(compiled._router)
     return compiled

@@ -32,7 +32,7 @@ def _is_importable(function: Jitted[..., Any]) -> bool:
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, Jitted) and not _is_importable(thing):
-            return Jitted, (thing.__wrapped__, thing._options)
+            return Jitted, (thing.__wrapped__, thing._router.options)
         return super().reducer_override(thing)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from ._cache import compile_or_load
 from ._forking import between_forks
@@ -36,7 +37,7 @@ class Lowered:
         self._fastmath = fastmath
         self._examples: list[Example] = []
 
-    def _made_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Self:
+    def _made_for(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Self:
         """Note the call whose sizes the StableHLO export is to have."""
         call = Call(self._signature, args, kwargs)
         call.first_failure()
@@ -104,11 +105,15 @@ class Lowered:
         with jit.lock:
             return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
 
+    @staticmethod
+    def check_stage(stage: str) -> None:
+        if stage not in STAGES:
+            raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
+
     @between_forks()
     def text(self, stage: str, *, generic: bool = False) -> str:
         """The program at one of the stages. `generic` is MLIR's generic form, for outside tools."""
-        if stage not in STAGES:
-            raise ValueError(f"unknown stage {stage!r}: choose from {', '.join(STAGES)}")
+        self.check_stage(stage)
         if stage == "llvm":
             return str(self._llvm)
         if stage == "asm":

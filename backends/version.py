@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ class Call:
     """A Python call, as a signature sees it."""
 
     def __init__(
-        self, signature: sig.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, signature: sig.Signature, args: Sequence[object], kwargs: Mapping[str, object]
     ) -> None:
         self.signature, self.form = signature, (len(args), tuple(kwargs))
         self.arguments = (*args, *kwargs.values())

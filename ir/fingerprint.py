@@ -36,7 +36,7 @@ class Fingerprint:
         for op in block.ops:
             callee = op.target() if isinstance(op, mhlo.CustomCall) else None
             self._add(op.name, type(op).__name__, op.operands, op.attributes, op.results, callee)
-            self._add(len(op.regions))
+            self._add(len(op.regions), op.location and self._place(op.location))
             for region in op.regions:
                 self._block(region)
         self._add(block.results)

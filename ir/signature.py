@@ -154,7 +154,6 @@ class Signature:
     late_sizes: dict[Symbol, int] = field(default_factory=dict)
     # Evaluated for the result, if there is one, when a run-time check has failed.
     on_failure: Term | None = None
-    calls_host: bool = False
     result: Term = field(default_factory=lambda: Known(None))
 
     @property

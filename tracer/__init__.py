@@ -2,28 +2,57 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NoReturn
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import field
+from types import CodeType
+from typing import NamedTuple
 
 from ..ir import signature as sig
 from ..ir.builder import Builder
-from ..ir.core import Block, Function, Value, VerifyError
+from ..ir.core import Function, Value
 from ..ir.dialects import mhlo, tensor
+from ..ir.records import entity
 from ..ir.rewrite import Rules
 from . import capture, host_calls, numpy, python  # noqa: F401  (they register)
-from .arrays.values import python_int
-from .capture import Recipe, World
-from .capture.kinds import is_value
+from .capture import World
 from .capture.number_lists import expand
 from .context import Trace
-from .errors import TraceError
+from .costs import Costs, costs_of
+from .errors import Break, Kind, break_for
 from .history import History
 from .inputs import Group, Inputs
 from .outputs import Outputs
-from .places import Place
-from .restart import with_restarts
+from .places import Path, Place
+from .python import Progress, Stretch
+from .restart import Restart
+
+# How many ops and statements a trace may have, by whether it is strict. Another can be split.
+_BUDGETS = {True: (50_000, 1_000_000), False: (12_000, 100_000)}
+
+
+@entity
+class Policy:
+    """What all traces for one decorated function share. Code of the package `home` is the user's."""
+
+    is_strict: bool = True
+    home: str = ""
+    # The functions of installed packages that have broken.
+    plain_calls: set[CodeType] = field(default_factory=set)
+
+
+class Recording(NamedTuple):
+    function: Function
+    signature: sig.Signature
+    costs: Costs
+    # The places of the objects that each guard is about: a container's, then its item's.
+    subjects: Mapping[sig.Term, tuple[Path, ...]]
+    # Whether it has checks or host calls, and whether a run that they end has done nothing.
+    may_fail: bool
+    is_pure: bool
+    has_stores: bool
+
 
 _finishing = Rules()
 
@@ -44,94 +73,74 @@ def _unreachable_slice(
 
 
 def trace(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], history: History
-) -> tuple[Function, sig.Signature]:
-    groups: list[Group] = []
-    return with_restarts(lambda: _attempt(function, args, kwargs, history, groups))
+    code: Callable[..., object] | Stretch,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    history: History,
+    policy: Policy,
+) -> Recording:
+    """Raises nothing but a `Break`."""
+    marks, groups = set[Hashable](), list[Group]()
+    most_ops, most_statements = _BUDGETS[policy.is_strict]
+    while True:
+        active = Trace(sig.Signature(len(args), tuple(kwargs)), marks)
+        active.build.budget, active.facts.unguarded = most_ops, history.unguarded
+        world = World(Inputs(active, history, groups), capture.stand_in_for, python.call)
+        progress = Progress(policy.home, most_statements, policy.plain_calls)
+        with contextlib.suppress(Restart), contextlib.closing(world), active.active():
+            try:
+                return _attempt(code, args, kwargs, active.attach(world), progress)
+            except Exception as error:
+                found = _located(error, progress, active)
+                if found.kind is Kind.UNSTAGED and world.indexed_lists:
+                    expand(world.indexed_lists[-1])  # It may need the value of one of the numbers.
+                raise found from None
+
+
+def _located(error: Exception, progress: Progress, active: Trace) -> Break:
+    stack = progress.stack_of(error)
+    found = break_for(error, stack[-1].location if stack else active.line)
+    found.stack = stack
+    if (entered := progress.package_entered_by(error)) and found.is_certain:
+        progress.plain_calls.add(entered)
+        found.cause = f"`{entered.co_qualname}` cannot be compiled"
+    return found
 
 
 def _attempt(
-    function: Callable[..., Any],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    history: History,
-    groups: list[Group],
-) -> tuple[Function, sig.Signature]:
-    signature = sig.Signature(len(args), tuple(kwargs))
-    active = Trace(signature)
-    inputs = Inputs(active, history, groups)
-    with active.active(), World(inputs, capture.stand_in_for, python.call).active() as world:
-        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+    code: Callable[..., object] | Stretch,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    world: World,
+    progress: Progress,
+) -> Recording:
+    def call() -> object:
+        if isinstance(code, Stretch):
+            return code.interpret(args)
+        given: list[tuple[int | str, object]] = [*enumerate(args), *kwargs.items()]
         traced = [world.capture(x, Place.argument(k, name)) for k, (name, x) in enumerate(given)]
         keywords = dict(zip(kwargs, traced[len(args) :], strict=True))
-        twin = world.capture(function, Place.of(function))
-        try:
-            outcome = python.call(twin, *traced[: len(args)], **keywords)
-        except TraceError:
-            # The function may need the value of a number that it took from a long list.
-            if world.indexed_lists:
-                expand(world.indexed_lists[-1])
-            raise
-        except (VerifyError, RecursionError):
-            raise
-        except Exception as error:
-            if not _has_effects(world) and is_value(_contents(error)):
-                raise
-            outcome = _raising(active, error)
-        host_calls.refuse_stale_reads(world)
-        capture.pin_unseen_reads(world)
-        inputs.settle_writes()
-        is_written = any(argument.is_written for argument in inputs.arrays)
-        outputs = Outputs(world)
-        result, *stores = outputs.deliver([outcome, *world.write_backs()])
+        return python.call(world.capture(code, Place.of(code)), *traced[: len(args)], **keywords)
+
+    inputs, active = world.inputs, world.inputs.trace
+    signature, body = active.signature, active.body
+    outcome = python.interpret(call, progress)
+    inputs.settle_writes()
+    outputs = Outputs(world)
+    result, *stores = outputs.deliver([outcome, *world.write_backs()])
+    world.guard_distinctness()
     signature.result = _last(*stores, result) if stores else result
-    if stores and _can_only_fail(active.body) and not is_written:
-        # A failed run has no results to store, and has done nothing. Python can redo it exactly.
-        arguments = tuple(map(sig.Argument, range(len(given))))
-        signature.on_failure = sig.Computed(partial(_call, function, tuple(kwargs)), arguments)
     signature.conditions = list(active.facts.conditions)
-    active.body.ops[:0] = inputs.prologue.block.ops
-    active.body.results = tuple(value for value, _ in outputs.results)
-    roles = tuple(role for _, role in outputs.results)
-    name = getattr(function, "__name__", "main")
-    traced_function = Function(name, active.body, tuple(inputs.strides), roles)
-    return _finishing(traced_function, active.facts.equalities), signature
-
-
-def _has_effects(world: World) -> bool:
-    """Whether anything must happen before an error that the trace has come to."""
-    inputs = world.inputs
-    return (
-        any(op.has_effects for op in inputs.trace.body.ops)
-        or any(argument.is_written for argument in inputs.arrays)
-        or bool(world.write_backs())
-    )
-
-
-def _can_only_fail(body: Block) -> bool:
-    """Whether there are run-time checks, and no other effects."""
     effects = {type(op) for op in body.walk() if op.has_effects and not op.regions}
-    return effects == {mhlo.Check}
-
-
-def _call(function: Callable[..., Any], keywords: tuple[str, ...], /, *arguments: Any) -> Any:
-    count = len(arguments) - len(keywords)
-    return function(*arguments[:count], **dict(zip(keywords, arguments[count:], strict=True)))
-
-
-def _contents(error: Exception) -> tuple[object, ...]:
-    return *error.args, *(each for name, each in vars(error).items() if name != "__notes__")
-
-
-def _raising(active: Trace, error: Exception) -> Recipe:
-    """Each call raises an error of its own, which shows its own sizes and values."""
-    message, shown = active.wording(error)
-    text = Recipe(message.format, tuple(map(python_int, shown)))
-    return Recipe(_raise, (Recipe(type(error), (text,)) if shown else error,))
-
-
-def _raise(error: Exception) -> NoReturn:
-    raise error
+    may_fail = not effects.isdisjoint((mhlo.Check, mhlo.CustomCall))
+    is_pure = effects <= {mhlo.Check} and not any(each.is_written for each in inputs.arrays)
+    body.ops[:0] = inputs.prologue.block.ops
+    body.results = tuple(value for value, _ in outputs.results)
+    roles = tuple(role for _, role in outputs.results)
+    function = Function(getattr(code, "__name__", "main"), body, tuple(inputs.strides), roles)
+    costs = costs_of(world, progress.statements)
+    function = _finishing(function, active.facts.equalities)
+    return Recording(function, signature, costs, world.subjects, may_fail, is_pure, bool(stores))
 
 
 def _last(*terms: sig.Term) -> sig.Term:

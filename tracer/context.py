@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..ir.builder import Builder
 from ..ir.core import Block, Op, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.signature import Signature
 from ..ir.sizes import Size, Sizes
-from .errors import refusal, user_location
+from .errors import Cursor, active, over_budget, refusal, user_location
 from .facts import SizeFacts
 
 if TYPE_CHECKING:
@@ -20,16 +20,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MOST_TRACED_OPS = 50_000
-
-_current: ContextVar[Trace | None] = ContextVar("trace", default=None)
-
 
 class _LocatingBuilder(Builder):
     def __init__(self, block: Block) -> None:
         super().__init__(block)
         self.enclosing: list[Block] = []
-        self.count = 0
+        self.count, self.budget = 0, math.inf
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -43,16 +39,19 @@ class _LocatingBuilder(Builder):
     def prepare(self, op: Op) -> None:
         self.location = user_location()
         self.count += 1
-        if self.count > MOST_TRACED_OPS:
-            raise refusal(
-                f"unrolling its loops and calls gives this function over {MOST_TRACED_OPS:,} ops",
+        if self.count > self.budget:
+            raise over_budget(
+                f"unrolling its loops and calls gives this function over {self.budget:,} ops",
                 "Let its loops go through ranges or arrays, and write recursion as a loop.",
             )
         super().prepare(op)
 
 
-class Trace:
-    def __init__(self, signature: Signature) -> None:
+class Trace(Cursor):
+    """One attempt to trace a call. `marks` are what earlier attempts have learnt."""
+
+    def __init__(self, signature: Signature, marks: set[Hashable] | None = None) -> None:
+        self.marks = set() if marks is None else marks
         self.body = Block()
         self.build = _LocatingBuilder(self.body)
         self.signature = signature
@@ -61,16 +60,28 @@ class Trace:
         self.after_write: Callable[[TracedArray, Value], None] | None = None
         # An array, or a copy of it where a test fails, as one array that is dense in C order.
         self.copy_unless: Callable[[Value, TracedArray], TracedArray]
+        self._parts: dict[type, object] = {}
         self._built: dict[tuple[Block, Hashable], Any] = {}
         self._wordings: dict[BaseException, tuple[str, Sizes]] = {}
 
     @contextmanager
     def active(self) -> Iterator[Trace]:
-        token = _current.set(self)
+        token = active.set(self)
         try:
             yield self
         finally:
-            _current.reset(token)
+            active.reset(token)
+            self._parts.clear()
+
+    def attach(self, part: T) -> T:
+        """Keep the state of a higher layer, such as the interpreter's, while this is active."""
+        self._parts[type(part)] = part
+        return part
+
+    def part(self, kind: type[T]) -> T:
+        if kind not in self._parts:
+            raise escaped()
+        return cast(T, self._parts[kind])
 
     def check(self, pred: Value, error: type[Exception], message: str, *shown: Size) -> None:
         """Stage an error. Each `{}` in the message shows one of the sizes."""
@@ -131,12 +142,12 @@ def shape_pattern(shape: Sizes) -> str:
 
 
 def is_tracing() -> bool:
-    return _current.get() is not None
+    return active.get() is not None
 
 
 def current_trace() -> Trace:
-    trace = _current.get()
-    if trace is None:
+    trace = active.get()
+    if not isinstance(trace, Trace):
         raise escaped()
     return trace
 

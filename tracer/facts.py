@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..ir.core import Location
 from ..ir.signature import Condition
 from ..ir.sizes import (
     Size,
@@ -28,6 +29,7 @@ class SizeFacts:
         self.array_sizes: set[Symbol] = set()
         # Array sizes that a guard has tied to an earlier one, or to a number.
         self.equalities: dict[Symbol, Size] = {}
+        self.unguarded: set[Location | None] = set()
 
     def example(self, size: Size) -> int | None:
         """The value in the call being traced. Acting on it needs a guard."""
@@ -101,8 +103,9 @@ class SizeFacts:
 
     def concrete(self, size: Size) -> int | None:
         """The size as a number, which makes this version one for that number alone."""
-        example = self.example(size)
-        if example is not None:
+        if not isinstance(size, int) and user_location() in self.unguarded:
+            return None
+        if (example := self.example(size)) is not None:
             self.equal(size, example)
         return example
 

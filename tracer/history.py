@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from ..ir.core import Location
 from ..ir.sizes import TYPICAL_EXTENT
 from ..ir.types import Array
-from .places import Place
+from .places import Path, Place
 
 # Sizes up to this, such as 3 coordinates, usually belong to the problem and not to the data.
 LARGEST_STRUCTURAL_SIZE = 8
@@ -25,10 +26,15 @@ class History:
         self.dynamic = dynamic
         self._first: dict[Hashable, object] = {}
         self._changed: set[Hashable] = set()
+        # The places whose objects are not to be modelled: why, and whether their type is guarded.
+        self.opaque: dict[Path, tuple[str, bool]] = {}
+        # The lines at which a size is no longer taken as a constant.
+        self.unguarded: set[Location | None] = set()
 
     def copy(self) -> History:
         copy = History(self.dynamic)
         copy._first, copy._changed = dict(self._first), set(self._changed)
+        copy.opaque, copy.unguarded = dict(self.opaque), set(self.unguarded)
         return copy
 
     def has_changed(self, place: Place, aspect: Hashable, value: object) -> bool:

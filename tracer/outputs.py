@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,9 @@ from ..ir.core import Returned, Role, Value, Viewed, Written
 from ..ir.dialects import tensor
 from ..ir.layouts import inverse
 from ..ir.sizes import minimum, product, symbols_in
-from ..ir.types import Array
 from .arrays.values import Storage, Traced, TracedArray
-from .capture import NumberList, Recipe, World
-from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_plain_class, is_value
-from .capture.namespaces import own_attributes
+from .capture import Instance, NumberList, Recipe, World
+from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_value
 from .errors import refusal
 from .memory import view_of_original
 
@@ -44,55 +42,41 @@ def recipe_for(made: Any) -> Recipe | None:
         return Recipe(slice, (made.start, made.stop, made.step))
     if kind is MethodType:
         return Recipe(MethodType, (made.__func__, made.__self__))
-    if isinstance(made, BaseException) or (is_plain_class(kind) and not is_constant(made)):
-        args = made.args if isinstance(made, BaseException) else ()
-        return Recipe(_instance, (kind, args, own_attributes(made)))
-    if (is_constant(made) or is_value(made)) and (kind is not FunctionType or is_library(made)):
+    if kind is BuiltinMethodType and not is_constant(made):
+        return Recipe(getattr, (made.__self__, made.__name__))
+    if kind is Instance:
+        return Recipe(_instance, (made.python_type, dict(made.names)))
+    if issubclass(kind, BaseException):
+        return Recipe(_exception, (kind, made.args, dict(vars(made))))
+    is_ours = kind is FunctionType and made.__module__.startswith("stridewise.tracer")
+    if (is_constant(made) or is_value(made)) and not is_ours:
         return None
     raise refusal(
-        f"a {kind.__name__} that the function makes cannot be returned or stored",
+        f"a {getattr(made, 'python_type', kind).__name__} that the function makes cannot be"
+        " returned or stored",
         "Return arrays and numbers, in tuples, lists, dicts or plain objects.",
     )
 
 
 @recipe_for.register(Recipe)
-def _(made: Recipe) -> Recipe:
+def _as_it_is(made: Recipe) -> Recipe:
     return made
 
 
-def _instance(cls: Any, args: tuple[Any, ...], state: dict[str, Any]) -> Any:
-    instance = cls.__new__(cls, *args) if args or is_library(cls) else _blank(cls)
+def _instance(cls: type, state: dict[str, object]) -> object:
+    """An instance for which none of the user's code has run."""
+    instance: object = next(base for base in cls.__mro__ if is_library(base)).__new__(cls)
     for name, value in state.items():
         object.__setattr__(instance, name, value)
     return instance
 
 
-def _blank(cls: Any) -> Any:
-    """An instance for which none of the user's code has run."""
-    return next(base for base in cls.__mro__ if is_library(base)).__new__(cls)
-
-
-@recipe_for.register(np.ndarray)
-def _(made: Array) -> Recipe:
-    if type(made) is not np.ndarray or made.dtype.hasobject:
-        raise refusal(
-            "an array of objects, or of a subclass of ndarray, cannot be returned or stored",
-            "Return plain arrays of numbers, in a list if they differ in shape.",
-        )
-    base = made.base
-    if type(base) is np.ndarray and base.flags.forc and not base.dtype.hasobject:
-        offset = made.ctypes.data - base.ctypes.data if made.size else 0
-        layout = (made.shape, made.dtype, offset, made.strides, made.flags.writeable)
-        return Recipe(functools.partial(_view, *layout), (base,))
-    return Recipe(functools.partial(np.copy, made.copy("K")), ())
-
-
-def _view(
-    shape: Any, dtype: Any, offset: int, strides: Any, is_writable: bool, base: Array
-) -> Array:
-    view: Array = np.ndarray(shape, dtype, base.ravel("K"), offset, strides)
-    view.setflags(write=is_writable)
-    return view
+def _exception(cls: type[Exception], args: tuple[object, ...], state: dict[str, object]) -> object:
+    base = next(x for x in cls.__mro__ if is_library(x) and issubclass(x, BaseException))
+    error = base.__new__(cls, *args)
+    base.__init__(error, *args)
+    vars(error).update(state)
+    return error
 
 
 recipe_for.register(NumberList, NumberList.recipe)
@@ -132,9 +116,7 @@ class Outputs:
         if id(thing) in self._recipes:
             return []
         is_leaf = isinstance(thing, Traced) and thing.python_type not in (list, tuple)
-        # By `type`, since a stand-in's `__class__` is that of what it stands for.
-        describe = recipe_for.dispatch(type(thing))
-        recipe = None if is_leaf or self.world.behind(thing) else describe(thing)
+        recipe = None if is_leaf or self.world.behind(thing) else recipe_for(thing)
         self._recipes[id(thing)] = thing, recipe
         if isinstance(thing, Traced) and is_leaf:
             return [thing]

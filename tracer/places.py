@@ -22,9 +22,13 @@ class Place:
         return Place(sig.Argument(position), ("argument", name))
 
     @staticmethod
-    def of(known: object) -> Place:
-        """The place that gives this very object in every call."""
-        return Place(sig.Known(known), ("known", id(known)))
+    def of(known: object, identity: object = None) -> Place:
+        """The place that gives this very object in every call.
+
+        A view of another object, which is new each time, is named by that one's `identity`.
+        """
+        path = ("known", id(known)) if identity is None else ("view", id(identity))
+        return Place(sig.Known(known), path)
 
     @property
     def is_fixed(self) -> bool:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from contextvars import ContextVar
-from typing import NoReturn, TypeVar
+from collections.abc import Hashable
+from typing import NoReturn
 
-T = TypeVar("T")
-
-_marks: ContextVar[set[Hashable]] = ContextVar("marks")
+from .context import current_trace
 
 
 class Restart(BaseException):
@@ -17,22 +14,10 @@ class Restart(BaseException):
 
 def is_marked(key: Hashable) -> bool:
     """Whether an earlier attempt of this compilation called `restart` with this key."""
-    return key in _marks.get()
+    return key in current_trace().marks
 
 
 def restart(key: Hashable) -> NoReturn:
     assert not is_marked(key), f"a second restart for {key} would never end"
-    _marks.get().add(key)
+    current_trace().marks.add(key)
     raise Restart
-
-
-def with_restarts(attempt: Callable[[], T]) -> T:
-    token = _marks.set(set())
-    try:
-        while True:
-            try:
-                return attempt()
-            except Restart:
-                continue
-    finally:
-        _marks.reset(token)

@@ -17,6 +17,8 @@ from .._mlir import compile_mlir
 from .._pipeline import Lowered
 from ..ir.sizes import TYPICAL_EXTENT
 from ..ir.types import Array
+from ..tracer import Policy, trace
+from ..tracer.errors import Break
 from ..tracer.history import History
 from ..tracer.places import Place
 
@@ -104,4 +106,8 @@ class Declared(History):
         return TYPICAL_EXTENT
 
     def lower(self, function: Jitted[..., Any]) -> Lowered:
-        return function._lower(self.arguments, {}, self)._made_for(self.arguments, {})
+        try:
+            recording = trace(function.__wrapped__, self.arguments, {}, self, Policy())
+        except Break as found:
+            raise found.as_error() from None
+        return function._router.whole.lowered(recording)._made_for(self.arguments, {})

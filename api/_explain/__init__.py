@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._pipeline import Lowered
+from .._survey import Survey
 from ..ir.core import Location
 from ..ir.text import lines_with_sources
 from ..tracer.memory import native_copy
@@ -27,22 +28,21 @@ _PLURALS = {
 class Explanation:
     """The kernels, temporaries, copies and host calls of one version, and why it was compiled."""
 
-    def __init__(
-        self, lowered: Lowered, compiles: int, recompiles: Sequence[str], pending: str | None
-    ) -> None:
-        self._lowered = lowered
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._history = survey, survey.history
         self._findings = [
-            *_copied_arguments(lowered),
-            *findings(lowered._lhlo, lowered._target.vector_bits),
+            finding
+            for lowered in (part.lowered for part in survey.parts)
+            for finding in (
+                *_copied_arguments(lowered),
+                *findings(lowered._lhlo, lowered._target.vector_bits),
+            )
         ]
-        numbered = enumerate(recompiles, compiles - len(recompiles) + 1)
-        self._history = [f"Compilation {number} was needed as {why}" for number, why in numbered]
-        self._history += [f"This call would compile again, as {pending}"] if pending else []
 
     def _summary(self) -> str:
         counts = Counter(each.kind for each in self._findings)
         parts = (f"{counts[k]} {k if counts[k] == 1 else many}" for k, many in _PLURALS.items())
-        return f"{self._lowered._mhlo.name}: {', '.join(parts)}"
+        return f"{self._survey.name}: {', '.join(parts)}"
 
     def _entries(self) -> Iterator[Entry]:
         counts: Counter[str] = Counter()
@@ -61,7 +61,14 @@ class Explanation:
 
     def _page(self) -> str:
         shown = ("mhlo", "lhlo", "loops")
-        stages = {name: lines_with_sources(getattr(self._lowered, f"_{name}")) for name in shown}
+        stages = {
+            name: [
+                row
+                for part in self._survey.parts
+                for row in lines_with_sources(getattr(part.lowered, f"_{name}"))
+            ]
+            for name in shown
+        }
         return page(self._summary(), list(self._entries()), self._history, stages)
 
     def _repr_html_(self) -> str:

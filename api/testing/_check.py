@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import hypothesis
 from hypothesis import strategies as st
 
-from .._jit import jit
+from .._jit import Jitted, jit
 from ..backends import reference
 from ._compare import Comparison, Mismatch, Outcome
 from ._jax import compare_with_jax
@@ -61,10 +61,10 @@ def check(
     """
     if against not in get_args(Oracle):
         raise ValueError(f"against must be one of {get_args(Oracle)}, got {against!r}")
-    compiled: Any = function if hasattr(function, "_options") else jit(function)
+    compiled: Any = function if isinstance(function, Jitted) else jit(function)
     checker = _Checker(compiled, against, Comparison(ulps, scale, False, False))
     if inputs is None and not any(isinstance(each, st.SearchStrategy) for each in arguments):
-        is_its_own = not compiled._options.fallback and compiled is function
+        is_its_own = not compiled._router.options.fallback and compiled is function
         failure = checker.first_mismatch(compiled if is_its_own else checker.fresh(), [arguments])
     else:
         each = (x if isinstance(x, st.SearchStrategy) else st.just(x) for x in arguments)
@@ -87,13 +87,15 @@ class _Failure:
 class _Checker:
     def __init__(self, compiled: Any, against: Oracle, comparison: Comparison) -> None:
         self.plain, self.against, self.comparison = compiled.__wrapped__, against, comparison
-        self.options: dict[str, Any] = dataclasses.asdict(compiled._options) | {"fallback": False}
+        self.options: dict[str, Any] = dataclasses.asdict(compiled._router.options) | {
+            "fallback": False
+        }
         self._errors: list[Exception | None] = []
 
     def fresh(self) -> Any:
         """With no versions yet, and compiling even under STRIDEWISE_DISABLE."""
         compiled = jit(self.plain, **self.options)
-        compiled.forward_to(compiled._miss)
+        compiled.forward_to(compiled._router)
         return compiled
 
     def search(
@@ -160,7 +162,9 @@ class _Checker:
         stage = next(self._wrong_stages(failure.compiled, failure.calls[-1]))
         tolerance = {"ulps": self.comparison.ulps, "scale": self.comparison.scale}
         settings = _changed({"against": self.against, **tolerance}, check)
-        text = script(self.plain, _changed(self.options, jit), failure.calls, settings)
+        text = script(
+            self.plain, _changed(self.options | {"fallback": True}, jit), failure.calls, settings
+        )
         name = getattr(self.plain, "__name__", "the function")
         mismatch = Mismatch(
             f"{name} {failure.difference}\n"

@@ -7,8 +7,8 @@ import dis
 from types import FunctionType
 from typing import Any, TypeGuard
 
-from ..tracer.capture.functions import nested_codes
 from ..tracer.capture.kinds import Inlined, is_library
+from ..tracer.syntax.source import nested_codes
 
 
 def undecorated(thing: Any) -> Any:

@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 
 from ..ir.types import Array
-from ..tracer.python.source import definition_of
+from ..tracer.syntax.source import definition_of
 from ._memory import Span, arrays_in, spans
 from ._namespaces import is_users_function, outer_names, undecorated
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any, NamedTuple
 
 from ...ir.signature import Signature
@@ -38,13 +37,6 @@ def load(program: Program, code: bytes) -> Version:
     library = jit.load(
         code, {name: find(*things) for name, (find, things) in imports.items()}, ["entry"]
     )
-    method = numpy_api.MethodDef(b"compiled", library["entry"], numpy_api.FASTCALL_WITH_KEYWORDS)
-    jit.immortal(method)  # The collector reads it after clearing whatever else could own it.
     objects = [*program.objects, library, imports]
-    pointer, anything = ctypes.c_void_p, ctypes.py_object
-    new_function = numpy_api.python_function(
-        "PyCFunction_NewEx", anything, pointer, anything, pointer
-    )
-    return Version(
-        program.signature, new_function(ctypes.addressof(method), objects, None), objects
-    )
+    entry = numpy_api.native_function(numpy_api.method_def(b"compiled", library["entry"]), objects)
+    return Version(program.signature, entry, objects)

@@ -11,8 +11,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import singledispatch
+from typing import NamedTuple
 
-from ...ir.core import Block, Op, Value, Values
+from ...ir.core import Block, Location, Op, Value, Values
 from ...ir.records import entity
 from ...ir.sizes import Symbol
 from ...ir.types import Index, MemRef
@@ -27,20 +28,28 @@ SHOWN_OFFSET = 32
 _HEAP = "[10 x ptr]"
 
 
+class Failure(NamedTuple):
+    error: type[BaseException]
+    message: str
+    # How many integers the message shows.
+    shown_count: int
+    location: Location | None
+
+
 @entity
 class Unit:
     """What the functions of one module share."""
 
     module: Module = field(default_factory=Module)
     fastmath: bool = False
-    # The error type, message and count of shown integers for each status from FIRST_FAILURE.
-    failures: list[tuple[type[BaseException], str, int]] = field(default_factory=list)
+    # One for each status from FIRST_FAILURE.
+    failures: list[Failure] = field(default_factory=list)
     result_types: list[str] = field(default_factory=list)
     serials: Iterator[int] = field(default_factory=itertools.count)
 
     @property
     def most_shown(self) -> int:
-        return max((count for _, _, count in self.failures), default=0)
+        return max((each.shown_count for each in self.failures), default=0)
 
     def without_code(self) -> Unit:
         """What it takes to make an entry for this unit's object code, and to link it."""

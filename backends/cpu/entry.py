@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from ...ir import signature as sig
+from ...ir.tracebacks import traceback_to
 from ...ir.types import BOOL, element_of
 from . import numpy_api as api
 from .descriptors import Descriptor, SizeCode
-from .emitter import FIRST_FAILURE, OUT_OF_MEMORY, PYTHON_EXCEPTION, SHOWN_OFFSET, Unit
+from .emitter import FIRST_FAILURE, OUT_OF_MEMORY, PYTHON_EXCEPTION, SHOWN_OFFSET, Failure, Unit
 from .guards import Guards
 from .llvm import NULL, Code, Module, Ref, i32, i64
 from .steps import Slot, Steps
@@ -34,13 +35,16 @@ def emit_entry(module: Module, unit: Unit, signature: sig.Signature) -> list[Any
     return _Entry(module, unit, signature).emit(unit.result_types)
 
 
-def _raise_failure(
-    failures: Sequence[tuple[type[BaseException], str, int]], status: int, shown: bytes
-) -> None:
-    if status == OUT_OF_MEMORY:
-        raise MemoryError("unable to allocate an array")
-    error, message, count = failures[status - FIRST_FAILURE]
-    raise error(message.format(*np.frombuffer(shown, np.int64, count).tolist()))
+def _raise_failure(failures: Sequence[Failure], status: int, shown: bytes) -> None:
+    location = None
+    try:
+        if status == OUT_OF_MEMORY:
+            raise MemoryError("unable to allocate an array")
+        kind, message, count, location = failures[status - FIRST_FAILURE]
+        raise kind(message.format(*np.frombuffer(shown, np.int64, count).tolist()))
+    except BaseException as error:
+        error.__traceback__ = traceback_to(location)  # A bare `raise` adds no frame to it.
+        raise
 
 
 class _Entry:

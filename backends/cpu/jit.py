@@ -128,6 +128,13 @@ def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any
         return _link(library, f"function{next(_library_numbers)}", code, imports, exports)
 
 
+def load_alone(text: str, name: str) -> Any:
+    """Compile and link, for good, a function that needs no runtime."""
+    with _parsed(text, machine := _machine(host(), level=0)) as module:
+        code = bytes(machine.emit_object(module))
+        return immortal(_link(llvm.JITLibraryBuilder(), name, code, {}, [name]))
+
+
 def _link(
     library: Any, name: str, code: bytes, imports: Mapping[str, int], exports: Iterable[str]
 ) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,20 @@ class Ufunc(ctypes.Structure):
 def python_function(name: str, returns: Any, *parameters: Any) -> Any:
     """A function of CPython's C API."""
     return ctypes.PYFUNCTYPE(returns, *parameters)((name, ctypes.pythonapi))
+
+
+def method_def(name: bytes, address: int) -> MethodDef:
+    """It is never freed: the collector reads it after clearing whatever else could own it."""
+    method = MethodDef(name, address, FASTCALL_WITH_KEYWORDS)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
+    return method
+
+
+def native_function(method: MethodDef, itself: object) -> Callable[..., object]:
+    pointer, anything = ctypes.c_void_p, ctypes.py_object
+    new_function = python_function("PyCFunction_NewEx", anything, pointer, anything, pointer)
+    function: Callable[..., object] = new_function(ctypes.addressof(method), itself, None)
+    return function
 
 
 @functools.cache

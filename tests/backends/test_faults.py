@@ -196,7 +196,7 @@ def test_dropped_functions_leave_under_20_kb_each(tmp_path):
     script = """
     def compile_and_drop(count):
         for k in range(count):
-            assert sw.jit(eval(f"lambda x: x + {k}"))(np.ones(2))[0] == k + 1
+            assert sw.jit(lambda x: x + k, fallback=False)(np.ones(2))[0] == k + 1
         return resident()
 
     before = compile_and_drop(50)

@@ -198,6 +198,7 @@ def test_an_error_comes_after_the_earlier_writes(backend):
         with pytest.raises(ValueError, match="broadcast"):
             f(x, np.zeros(4), counts)
     assert (x.tolist(), counts) == ([2.0] * 3, {"calls": 2.0})
+    assert f(x, np.zeros(3), counts).tolist() == [3.0] * 3
     assert f.cache_info().compiles == 1
 
 
@@ -215,7 +216,7 @@ def test_a_refusal_changes_nothing():
     def f(x, log):
         x += 1.0
         log.append(1)
-        return holder.labels
+        return holder.labels[0]
 
     x, log = np.zeros(3), []
     with pytest.raises(sw.TraceError):

@@ -7,7 +7,6 @@ import pickle
 import sys
 import threading
 import tracemalloc
-import warnings
 import weakref
 
 import numpy as np
@@ -16,7 +15,7 @@ from numpy.testing import assert_array_equal
 from support import strict
 
 import stridewise as sw
-from stridewise import _jit
+from stridewise import _versions
 
 X = np.arange(6.0)
 
@@ -146,7 +145,7 @@ def test_threads_share_one_compilation():
 
 
 def test_old_versions_are_dropped(monkeypatch):
-    monkeypatch.setattr(_jit, "MOST_VERSIONS", 2)
+    monkeypatch.setattr(_versions, "MOST_VERSIONS", 2)
     f = strict.jit(lambda x: x + 1, dynamic=False)
     for n in (1, 2, 3, 2, 3, 1):
         assert_array_equal(f(np.zeros(n)), np.ones(n))
@@ -200,18 +199,17 @@ def test_calls_leak_nothing():
     "bad", [np.array([None]), np.array(["a"]), np.ma.array([1.0]), np.datetime64("2020")]
 )
 def test_refusals_name_the_users_line(bad):
-    f = strict.jit(lambda x: x)
+    f = strict.jit(lambda x: x[0] + x[0])
     with pytest.raises(sw.TraceError, match=r"test_decorator\.py:\d+: "):
         f([bad])
 
 
-def test_fallback_warns_once_and_compiles_what_it_can():
-    f = strict.jit(lambda x: x + x, fallback=True)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(2):
-            assert f(np.array(["a"], object)).tolist() == ["aa"]
-            assert f(np.ma.array([1.0], mask=[True])).mask.all()
-            assert_array_equal(f(X), X * 2)
-    assert [("dtype object" in str(w.message), w.filename) for w in caught] == [(True, __file__)]
+def test_fallback_warns_once_and_compiles_what_it_can(caplog):
+    f = sw.jit(lambda x: x + x)
+    for _ in range(2):
+        assert f(np.array(["a"], object)).tolist() == ["aa"]
+        assert f(np.ma.array([1.0], mask=[True])).mask.all()
+        assert_array_equal(f(X), X * 2)
+    (message,) = caplog.messages
+    assert message.startswith(__file__) and "dtype object" in message
     assert f.cache_info().compiles == 1

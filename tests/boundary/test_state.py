@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import strict
-
-import stridewise as sw
+from support.sources import defined
 
 X = np.arange(4.0)
 SOURCE = """
@@ -39,23 +38,19 @@ def f(x):
 """
 
 
-def module_of(path):
-    module = types.ModuleType("user")
-    if path:
-        path.write_text(SOURCE)
-    exec(compile(SOURCE, str(path or "<none>"), "exec"), vars(module))
+def users_module():
+    defined(SOURCE, vars(module := types.ModuleType("user")))
     return module
 
 
-@pytest.mark.parametrize("has_source", [True, False])
-def test_globals_are_never_stale(has_source, tmp_path):
-    ours, theirs = (module_of(has_source and tmp_path / "user.py") for _ in range(2))
+def test_globals_are_never_stale():
+    ours, theirs = users_module(), users_module()
     f = strict.jit(ours.f)
 
     def compiles_after(change):
         before = f.cache_info().compiles
         for module in (ours, theirs):
-            exec(change, vars(module))
+            defined(change, vars(module))
         assert_array_equal(f(X), theirs.f(X))
         assert_array_equal(ours.TABLE, theirs.TABLE)
         assert ours.calls == theirs.calls
@@ -73,7 +68,7 @@ def test_globals_are_never_stale(has_source, tmp_path):
 
 
 def test_attributes_of_a_module():
-    module = module_of(None)
+    module = users_module()
 
     @strict.jit
     def f(x):
@@ -272,7 +267,7 @@ def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
 def test_what_a_librarys_decorator_wraps_is_not_stale(decorator):
     gain = 2.0
     helper = decorator(lambda: gain)
-    f = strict.jit(eval("lambda x: x * helper()", {"helper": helper}))
+    f = strict.jit(lambda x: x * helper())
     f(X)
     gain = 3.0
     assert_array_equal(f(X), X * 3)
@@ -291,10 +286,8 @@ def test_a_cached_function_does_not_miss_an_assignment_or_a_write():
         table[0] = x[3]
         return helper()
 
-    for function in (assigns, writes):
-        with pytest.raises(sw.TraceError, match="misses a change"):
-            strict.jit(function)(X)
-    assert (gain, table[0]) == (2, 1)
+    assert (strict.jit(assigns)(X), gain) == (3, 3)
+    assert (strict.jit(writes)(X), table[0]) == (9, 3)
 
 
 def test_the_environment_is_not_stale(monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import strict
 from support.compare import check
+from support.sources import evaluated
 
 import stridewise as sw
 from stridewise.ir.dialects import vector
@@ -209,7 +210,7 @@ def test_nothing_is_gathered_from_an_empty_axis(take, dynamic, count):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("key", ["i", ":, i", "i, i", "i, 0", "i, None"])
 def test_indices_lend_their_memory_order_only_to_single_elements(key, dynamic):
-    compiled = strict.jit(pick := eval(f"lambda a, i: a[{key}]"), dynamic=dynamic)
+    compiled = strict.jit(pick := evaluated(f"lambda a, i: a[{key}]", globals()), dynamic=dynamic)
     indices = np.zeros((3, 2), int).T
     for shape in ((4, 5), (4, 1), (1, 4), (5, 4)):
         check(pick, np.ones(shape), indices, compiled=compiled)
@@ -219,7 +220,7 @@ def test_indices_lend_their_memory_order_only_to_single_elements(key, dynamic):
 @pytest.mark.parametrize("form", ["a[i, 0]", "a[i, i]", "a[i, a]", "i.cumsum(0)"])
 def test_an_axis_that_is_repeated_has_no_say_in_the_memory_order(form, dynamic):
     arguments = np.zeros((3, 2), int).T, np.broadcast_to(np.int32([0, 1, 0]), (2, 3))
-    check(eval(f"lambda a, i: {form}"), *arguments, dynamic=dynamic)
+    check(evaluated(f"lambda a, i: {form}", globals()), *arguments, dynamic=dynamic)
 
 
 def test_the_imaginary_part_of_real_numbers_is_in_their_memory_order():
@@ -238,7 +239,7 @@ def test_a_symbolic_size_that_is_one_does_not_move_an_axis_that_is_repeated():
 @pytest.mark.parametrize("source", ["a[2:] + 1", "a[2:]", "a.copy('K')[2:]"])
 def test_a_new_array_that_is_empty_has_no_memory_order(source, form, dynamic):
     compiled = strict.jit(
-        function := eval(f"lambda a: (lambda x: {form})({source})"), dynamic=dynamic
+        function := evaluated(f"lambda a: (lambda x: {form})({source})", globals()), dynamic=dynamic
     )
     for length in (4, 2, 5):
         check(function, np.ones((length, 3, 4), order="F"), compiled=compiled)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import strict
 from support.compare import check
+from support.sources import evaluated
 
 import stridewise as sw
 
@@ -105,7 +106,7 @@ def test_arithmetic_on_sizes_needs_no_checks():
 
 
 def without_source(expression):
-    return eval(f"lambda x, k: {expression}")
+    return evaluated(f"lambda x, k: {expression}", globals())
 
 
 def test_a_condition_known_at_entry_becomes_a_guard():

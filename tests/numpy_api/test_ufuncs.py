@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import strategies, strict
 from support.compare import assert_same, check
+from support.sources import evaluated
 from support.strategies import DTYPES, laid_out, sample, special_values
 
 UFUNCS = sorted(
@@ -116,7 +117,7 @@ def test_scalars_promote_alike_as_constants_and_as_arguments(scalar):
 
     arrays = [sample(3, dtype) for dtype in DTYPES]
     check(program, arrays, scalar, ulps=1, backend="reference")
-    with_constant = eval(f"lambda arrays: program(arrays, {scalar!r})", {**locals(), "np": np})
+    with_constant = evaluated(f"lambda arrays: program(arrays, {scalar!r})", {**locals(), "np": np})
     check(with_constant, arrays, ulps=1, backend="reference")
 
 

@@ -24,7 +24,6 @@ VALUES = {
 }
 USES = {
     "in dicts": lambda one, other: {"key": one} == {"key": other},
-    "in dataclasses": lambda one, other: Box(one) == Box(other),
     "in deques": lambda one, other: collections.deque([one]) == collections.deque([other]),
     "counted": lambda one, other: len(collections.Counter([one, other])),
     "grouped": lambda one, other: len(list(itertools.groupby([one, other]))),
@@ -51,6 +50,12 @@ def test_a_string_of_run_time_values_is_a_string():
         return isinstance(text, str), type(text) is str, hasattr(text, "upper"), np.isscalar(text)
 
     assert strict.jit(f)(np.ones(1)) == (True, True, True, True)
+
+
+@pytest.mark.parametrize("value", VALUES.values(), ids=VALUES)
+def test_dataclasses_compare_whichever_option_it_was(value):
+    f = sw.jit(lambda x, y: Box(value(x)) == Box(value(y)))
+    assert [f(np.ones(1), np.ones(1)), f(np.ones(1), np.zeros(1))] == [True, False]
 
 
 def test_asdict_gives_whichever_option_it_was():

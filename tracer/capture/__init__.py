@@ -7,81 +7,92 @@ alone. What the function does to the stand-ins is done to the originals by each 
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import inspect
 import operator
-import os
 import types
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...ir.core import Value
 from ...ir.types import Array
-from ..arrays.values import TracedArray, python_int
-from ..errors import refusal
+from ..arrays.values import TracedArray, compilable, python_int
+from ..errors import Break, unmodelled
 from ..places import Place
 from .containers import GrowingList, capture_dict, capture_list, capture_set, capture_tuple
 from .foreign import ndarray_view
-from .functions import capture_function
 from .kinds import (
     Inlined,
-    Missing,
     is_constant,
     is_dict,
     is_library,
+    is_librarys_method,
     is_named_tuple,
     is_plain_class,
     is_value,
     only_sets_warnings,
 )
-from .namespaces import Globals, in_class, is_own
+from .namespaces import Attributes
 from .number_lists import NumberList
-from .objects import Mirrored, MirroredModule, Opaque, capture_module, capture_object
-from .pinning import pin_unseen_reads
+from .objects import (
+    Function,
+    Instance,
+    Opaque,
+    Wrapper,
+    capture_function,
+    capture_module,
+    capture_object,
+    watched,
+)
 from .world import Recipe, World, current_world
 
 __all__ = [
+    "Function",
     "GrowingList",
-    "Inlined",
-    "Mirrored",
-    "MirroredModule",
+    "Instance",
     "NumberList",
     "Opaque",
     "Recipe",
     "World",
-    "attribute",
+    "Wrapper",
     "attribute_of",
-    "from_handle",
     "handle",
     "identical",
     "is_captured",
     "is_library",
-    "mirror",
-    "original",
-    "outcome",
-    "pin_unseen_reads",
-    "set_attribute",
     "stand_in_for",
 ]
 
 _INT64 = range(-(2**63), 2**63)
+_TAKE_APART = "Take the arrays and numbers that are needed out of it before the inner loops."
 
 
-def stand_in_for(world: World, given: Any, place: Place) -> Any:
+def stand_in_for(world: World, given: object, place: Place) -> object:
+    is_input = type(given) is np.ndarray or _is_run_time_number(world, given, place)
+    if place.path in world.history.opaque and not is_input:
+        why, is_typed = world.history.opaque[place.path]
+        return _opaque(world, given, place, why, _TAKE_APART, is_typed)
+    try:
+        return _modelled(world, given, place)
+    except Break as error:
+        return _opaque(world, given, place, error.cause, error.advice, is_typed=True)
+
+
+def _opaque(
+    world: World, given: object, place: Place, why: str, advice: str, is_typed: bool
+) -> Opaque:
+    if is_typed:
+        world.expect_type(place, given)
+    if type(given) is np.ndarray:  # One of numbers must not be taken for this one.
+        world.expect(place.attribute("dtype").then(type), type(given.dtype))
+    is_mutable = is_typed and type(given) not in (str, bytes, int, tuple)
+    return world.remember(Opaque(given, place, why, advice, is_typed), given, place, is_mutable)
+
+
+def _modelled(world: World, given: Any, place: Place) -> object:
     kind = type(given)
     if kind is np.ndarray:
         return _capture_array(world, given, place)
-    if (view := ndarray_view(given)) is not None:
-        world.expect_type(place, given)
-        return _capture_array(world, view(given), place.then(view))
-    if issubclass(kind, np.ndarray):
-        raise refusal(
-            f"{kind.__name__} is a subclass of ndarray, whose own behaviour cannot be compiled",
-            "Pass `np.asarray(x)`, if that has the same meaning.",
-        )
     if _is_run_time_number(world, given, place):
         return world.inputs.scalar(given, place.term)
     if kind is tuple or is_named_tuple(given):
@@ -95,28 +106,32 @@ def stand_in_for(world: World, given: Any, place: Place) -> Any:
     if kind is slice:
         return slice(*_parts(world, given, place, "start", "stop", "step"))
     if callable(given) and (function := _capture_callable(world, given, place)) is not None:
-        return world.remember(function, given, place, shared=False)
-    if kind is types.ModuleType and not is_library(given):
-        return capture_module(world, given, place)
+        return function
     if is_constant(given):
         world.expect(place, given)
-        if isinstance(given, type):
-            world.classes += [] if is_library(given) else [given]
-        elif callable(given) and isinstance(inner := inspect.unwrap(given), types.FunctionType):
-            world.wrapped += [] if is_library(inner) else [inner]
         return given
     if is_value(given):
         world.expect_equal(place, given)
         if kind not in (int, str, bytes) and not isinstance(given, np.dtype):
             world.expect_equal(place.then(repr), repr(given))
         return given
+    if kind is types.ModuleType:
+        return capture_module(world, given, place)
+    if (view := ndarray_view(given)) is not None:
+        world.expect_type(place, given)
+        return _capture_array(world, view(given), place.then(view))
     if is_plain_class(kind):
         return capture_object(world, given, place)
-    world.expect_type(place, given)
-    return world.remember(Opaque(given, place), given, place)
+    if issubclass(kind, np.ndarray):
+        raise unmodelled(
+            f"{kind.__name__} is a subclass of ndarray, whose own behaviour cannot be compiled",
+            "Take `np.asarray(x)` first, if that has the same meaning.",
+        )
+    raise unmodelled(f"this use of a {kind.__name__} object cannot be compiled", _TAKE_APART)
 
 
 def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
+    compilable(given.dtype)
     array = world.inputs.array(given, place)
     world.remember(array, given, place, shared=world.inputs.is_merged(given))
     # The array was there from the start, even if a loop's body is the first to name it.
@@ -131,10 +146,10 @@ def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
 
 
 def _is_run_time_number(world: World, given: object, place: Place) -> bool:
-    if type(given) is int:
-        return given in _INT64 and world.history.is_varying_int(place, given)
-    is_numpy_scalar = isinstance(given, np.generic) and not isinstance(given, str | bytes)
-    return is_numpy_scalar or type(given) in (float, complex)
+    if (kind := type(given)) is int:
+        is_varying = world.history.is_varying_int(place, operator.index(given))
+        return given in _INT64 and (is_varying or place.path[:-1] in world.history.opaque)
+    return kind in (float, complex) or (issubclass(kind, np.generic) and is_library(kind))
 
 
 def _parts(world: World, given: object, place: Place, *names: str) -> list[Any]:
@@ -142,86 +157,43 @@ def _parts(world: World, given: object, place: Place, *names: str) -> list[Any]:
     return [world.capture(getattr(given, name), place.attribute(name)) for name in names]
 
 
-def _capture_callable(world: World, given: Any, place: Place) -> Any:
-    """None for a callable that holds nothing that could change."""
-    if isinstance(given, Inlined) or only_sets_warnings(given):
+def _capture_callable(world: World, given: Any, place: Place) -> object:
+    """None for a callable that holds nothing that the tracer models."""
+    kind = type(given)
+    if issubclass(kind, Inlined) or only_sets_warnings(given):
         world.expect(place, given)
-        return world.capture(given.__wrapped__, Place.of(given.__wrapped__))
-    if isinstance(given, types.FunctionType):
-        return None if is_library(given) else capture_function(world, given, place)
-    if isinstance(given, functools.partial) and is_library(type(given)):
+        wrapper = Wrapper(kind, Attributes(world, given, fixed := Place.of(given)))
+        wrapper.wrapped = world.capture(given.__wrapped__, Place.of(given.__wrapped__))
+        return watched(world, wrapper, given, fixed)
+    if kind is types.FunctionType and not is_library(given):
+        return capture_function(world, given, place)
+    made: object = None
+    if kind is functools.partial:
         function, args, keywords = _parts(world, given, place, "func", "args", "keywords")
-        return functools.partial(function, *args, **keywords)
-    if isinstance(given, types.MethodType | types.BuiltinMethodType):
-        owner = given.__self__
-        if isinstance(given, types.MethodType) and (
-            is_plain_class(type(owner)) or not is_library(given.__func__)
-        ):
-            return types.MethodType(*_parts(world, given, place, "__func__", "__self__"))
-        if owner is not None and not isinstance(owner, types.ModuleType):
-            name, owner = _parts(world, given, place, "__name__", "__self__")
-            return getattr(owner, name)
-    return None
-
-
-def mirror(function: Any) -> Any:
-    """The twin of a function that was reached without being captured, such as through `super()`."""
-    world = current_world()
-    if isinstance(function, types.MethodType):
-        return types.MethodType(mirror(function.__func__), function.__self__)
-    if isinstance(function, Inlined):
-        return mirror(function.__wrapped__)
-    if not isinstance(function, types.FunctionType) or isinstance(function.__globals__, Globals):
-        return function
-    return world.capture(function, Place.of(function))
-
-
-def outcome(ask: Callable[[], Any]) -> Any:
-    """The stand-in for what a callable gives. It is asked again at the start of every call."""
-    return current_world().capture(ask(), Place.of(ask).then(operator.call))
-
-
-def attribute(owner: Any, name: str) -> Any:
-    """`getattr`, but what comes from one of the user's classes is captured."""
-    if owner is os and name in ("environ", "getenv"):
-        variables = Place.of(vars(os.environ)["_data"]).then(dict)
-        current_world().expect_equal(variables, dict(vars(os.environ)["_data"]))
-    is_class = issubclass(type(owner), type)
-    cls = owner if is_class else type(owner)
-    if is_plain_class(cls) and _is_from_outside(cls) and (is_class or not is_own(owner, name)):
-        found = in_class(cls, name)
-        is_data = found is not Missing.NAME and not hasattr(type(found), "__get__")
-        if is_data and not name.startswith("__"):
-            return current_world().capture(found, Place.of(cls).attribute(name))
-        if isinstance(found, property) and found.fget and not is_class:
-            return current_world().call(mirror(found.fget), owner)
-    return getattr(owner, name)
-
-
-def _is_from_outside(cls: type) -> bool:
-    world = current_world()
-    reached = (*world.classes, *(type(each.original) for each in world.captured))
-    return any(cls in each.__mro__ for each in reached)
-
-
-def set_attribute(owner: Any, name: str, value: Any) -> None:
-    is_class = issubclass(type(owner), type) and _is_from_outside(owner)
-    if is_class or type(owner) is types.ModuleType:
-        raise refusal(
-            f"assigning to `{owner.__name__}.{name}` cannot be compiled",
-            "Keep what changes in an attribute of an instance, or in a global of your own.",
-        )
-    setattr(owner, name, value)
+        if type(args) is tuple and type(keywords) is dict:
+            made = functools.partial(function, *args, **keywords)
+    elif is_librarys_method(given):
+        name, owner = _parts(world, given, place, "__name__", "__self__")
+        made = world.call(getattr, owner, name)
+    elif kind is types.MethodType or (issubclass(kind, functools.partial) and is_library(kind)):
+        made = types.MethodType(*_parts(world, given, place, "__func__", "__self__"))
+    return made and world.remember(made, given, place, shared=False)
 
 
 def identical(one: object, other: object) -> bool:
-    """`one is other`, which for two captured objects may differ from call to call."""
+    """`one is other`, which for a captured object may differ from call to call."""
     world = current_world()
     left, right = world.behind(one), world.behind(other)
     if left and right and left is not right:
         is_same = left.original is right.original
         world.expect_identity(left.place, right.place, is_same)
         return is_same
+    for opaque, known in ((one, other), (other, one)):
+        if type(opaque) is Opaque and opaque is not known:
+            if not is_constant(known):
+                raise unmodelled(opaque.why, opaque.advice)
+            world.expect_identity(opaque.place, Place.of(known), opaque.example is known)
+            return opaque.example is known
     return one is other
 
 
@@ -230,23 +202,13 @@ def is_captured(thing: object) -> bool:
     return current_world().behind(thing) is not None
 
 
-def original(thing: object) -> Any:
-    """The object behind a stand-in, in the call that is being traced."""
-    captured = current_world().behind(thing)
-    return captured.original if captured else thing
-
-
 def attribute_of(opaque: Opaque, name: str) -> Any:
     return current_world().capture(getattr(opaque.example, name), opaque.place.attribute(name))
 
 
 def handle(stand_in: object) -> Value:
-    """A `tensor<i64>` from which `from_handle` gets the original, while a call lasts."""
+    """A `tensor<i64>` with the address of the original, which lasts as long as a call."""
     world = current_world()
     captured = world.behind(stand_in)
     assert captured, "only a stand-in has a handle"
     return world.inputs.address(captured.place.term)
-
-
-def from_handle(address: int) -> Any:
-    return ctypes.cast(int(address), ctypes.py_object).value

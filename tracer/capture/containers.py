@@ -4,15 +4,34 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sized
 from typing import Any, NoReturn
 
-from ..errors import refusal
+from ..errors import refusal, unmodelled
 from ..places import Place
 from ..restart import is_marked, restart
-from .kinds import is_library, is_named_tuple, is_value
+from .kinds import DICTS, is_named_tuple, is_stand_in, is_value
 from .number_lists import capture_numbers
 from .world import Recipe, World, current_world
+
+# A larger or more deeply nested container is opaque, since each item costs a guard in every call.
+MOST_ITEMS, _DEEPEST = 1024, 16
+_FACTORIES = (None, bool, int, float, complex, str, tuple, list, dict, set)
+
+
+def _check_size(world: World, given: Sized, place: Place) -> None:
+    if len(given) > MOST_ITEMS or world.depth > _DEEPEST:
+        raise unmodelled(
+            f"a {type(given).__name__} has over {MOST_ITEMS:,} items, or is nested very deeply",
+            "Keep the items in an array.",
+        )
+    world.item_counts[place.path] = len(given)
+
+
+def _no_attributes(given: object) -> int:
+    if vars(given):
+        raise unmodelled(f"a {type(given).__name__} has attributes as well as items")
+    return 0
 
 
 def capture_tuple(world: World, given: tuple[Any, ...], place: Place) -> Any:
@@ -20,9 +39,10 @@ def capture_tuple(world: World, given: tuple[Any, ...], place: Place) -> Any:
     if not is_named_tuple(given):
         if (numbers := capture_numbers(world, given, place)) is not None:
             return numbers
+        _check_size(world, given, place)
         world.expect_equal(place.then(len), len(given))
-    elif not is_library(type(given)):
-        world.classes.append(type(given))
+    elif type(given).__dictoffset__:
+        world.expect_equal(place.then(vars).then(len), _no_attributes(given))
     items = tuple.__new__(type(given), _items(world, given, place))
     return world.remember(items, given, place, shared=False)
 
@@ -38,6 +58,7 @@ def capture_list(world: World, given: list[Any], place: Place) -> Any:
     length_varies = world.history.has_changed(place, "length", len(given))
     if (numbers := capture_numbers(world, given, place)) is not None:
         return numbers
+    _check_size(world, given, place)
     world.expect_equal(place.then(len), len(given))
     copy: list[Any] = world.remember([], given, place)
     copy += _items(world, given, place)
@@ -64,12 +85,10 @@ def _items(world: World, given: Iterable[Any], place: Place) -> list[Any]:
 class GrowingList:
     """A list that has another length in each call, and to which the function only adds."""
 
+    python_type = list
+
     def __init__(self, added: list[Any]) -> None:
         self._added = added
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return list
 
     def append(self, item: object) -> None:
         self._forward("append", item)
@@ -92,22 +111,25 @@ class GrowingList:
         )
 
     __getattr__ = __getitem__ = __setitem__ = __delitem__ = __iter__ = __len__ = _refuse
-    __add__ = __radd__ = __mul__ = __rmul__ = __eq__ = __repr__ = _refuse
+    __add__ = __radd__ = __mul__ = __rmul__ = __eq__ = __repr__ = __contains__ = _refuse
 
 
 def capture_dict(world: World, given: dict[Any, Any], place: Place) -> Any:
     world.expect_type(place, given)
     _expect_keys(world, given, place)
     kind = type(given)
-    copy: dict[Any, Any] = world.remember(kind.__new__(kind), given, place)
-    if not is_library(kind):
-        world.classes.append(kind)
-        if getattr(given, "__dict__", None) is given:
-            copy.__dict__ = copy
+    copy: dict[Any, Any] = kind.__new__(kind)
+    if kind not in DICTS and kind.__dictoffset__:
+        if vars(given) is given:
+            world.expect_identity(place.then(vars), place, True)
+            object.__setattr__(copy, "__dict__", copy)
+        else:
+            world.expect_equal(place.then(vars).then(len), _no_attributes(given))
     if isinstance(given, defaultdict) and isinstance(copy, defaultdict):
-        factory = place.attribute("default_factory")
-        copy.default_factory = world.capture(given.default_factory, factory)
-    for key, item in given.items():
+        factory = world.capture(given.default_factory, place.attribute("default_factory"))
+        copy.default_factory = checked_factory(factory)
+    world.remember(copy, given, place)
+    for key, item in list(given.items()):
         copy[key] = world.capture(item, place.item(key))
     before = dict(copy)
 
@@ -120,6 +142,13 @@ def capture_dict(world: World, given: dict[Any, Any], place: Place) -> Any:
 
     world.watch(copy, changes)
     return copy
+
+
+def checked_factory(factory: Any) -> Any:
+    """Python itself calls a `defaultdict`'s factory, which must therefore be modelled."""
+    if not is_stand_in(type(factory)) and factory not in _FACTORIES:
+        raise unmodelled("a defaultdict's factory cannot be compiled", "Give it a lambda.")
+    return factory
 
 
 def capture_set(world: World, given: set[Any], place: Place) -> Any:
@@ -137,7 +166,8 @@ def capture_set(world: World, given: set[Any], place: Place) -> Any:
     return copy
 
 
-def _expect_keys(world: World, given: Iterable[Any], place: Place) -> None:
+def _expect_keys(world: World, given: Collection[object], place: Place) -> None:
+    _check_size(world, given, place)
     keys = tuple(given)
     if not is_value(keys):
         raise refusal(

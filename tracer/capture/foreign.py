@@ -26,7 +26,7 @@ def ndarray_view(given: Any) -> Callable[[Any], Array] | None:
     """The function that views such an object without a copy, if it is an array."""
     if type(given) is np.memmap:
         return np.asarray
-    if issubclass(type(given), _NOT_ARRAYS):
+    if issubclass(type(given), _NOT_ARRAYS) or callable(given):
         return None
     if hasattr(type(given), "__dlpack__"):
         try:
@@ -38,7 +38,7 @@ def ndarray_view(given: Any) -> Callable[[Any], Array] | None:
             ) from None
         return _of_dlpack
     try:
-        memoryview(given).release()
-    except TypeError:
+        _of_buffer(given)
+    except (BufferError, TypeError, ValueError):
         return None
     return _of_buffer

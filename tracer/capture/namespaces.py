@@ -1,23 +1,25 @@
-"""Globals and attributes, each captured when it is first read."""
+"""Globals, attributes and cells, each captured when it is first read."""
 
 from __future__ import annotations
 
-import copyreg
 import operator
-import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import CellType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from ..context import escaped
 from ..places import Place
-from .kinds import Missing
+from .kinds import Missing, in_class
 from .world import Recipe, World, current_world
 
-# The interpreter and its tools look for these without asking `__missing__`.
-_MODULE_NAMES = ("__builtins__", "__file__", "__loader__", "__name__", "__package__", "__spec__")
+
+class Fields(dict[str, Any]):
+    """An object's attributes. Unlike a dict's entries, they may be added in any order."""
+
+    python_type = dict
 
 
-class Namespace(dict[str, Any]):
+class Namespace(Fields):
     """Holds the names that have been read or assigned so far."""
 
     store: Callable[..., None]
@@ -26,20 +28,18 @@ class Namespace(dict[str, Any]):
     def __init__(self, world: World, original: Any, place: Place) -> None:
         super().__init__()
         self.world, self.original, self.place = world, original, place
-        self.loaded: dict[str, Any] = {}
+        self.loaded: dict[str, object] = {}
 
-    def look_up(self, name: str) -> tuple[Any, Place]:
-        """The original's value, or `Missing.NAME`, and where a call finds that."""
+    def look_up(self, name: str) -> tuple[object, Place] | None:
+        """The original's value, and where a call finds that. An absence is guarded."""
         raise NotImplementedError
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> object:
         if name not in self.loaded:
             if current_world() is not self.world:
                 raise escaped()
-            given, place = self.look_up(name)
-            stand_in = self.world.capture(given, place)
-            if given is not Missing.NAME:
-                self.loaded[name] = self[name] = stand_in
+            if found := self.look_up(name):
+                self.loaded[name] = self[name] = stand_in = self.world.capture(*found)
                 return stand_in
         raise KeyError(name)
 
@@ -55,12 +55,11 @@ class Namespace(dict[str, Any]):
 class Globals(Namespace):
     store, delete = operator.setitem, operator.delitem
 
-    def look_up(self, name: str) -> tuple[Any, Place]:
+    def look_up(self, name: str) -> tuple[object, Place] | None:
         if name in self.original:
             return self.original[name], self.place.item(name)
-        is_there = self.place.then(operator.contains, name)
-        self.world.capture(False, is_there)
-        return Missing.NAME, Place.of(Missing.NAME)
+        self.world.expect(self.place.then(operator.contains, name), False)
+        return None
 
 
 def globals_of(world: World, original: dict[str, Any]) -> Globals:
@@ -68,51 +67,98 @@ def globals_of(world: World, original: dict[str, Any]) -> Globals:
     found = world.recall(original, place)
     if found and isinstance(found.stand_in, Globals):
         return found.stand_in
-    names = Globals(world, original, place)
-    names.loaded = {name: original[name] for name in _MODULE_NAMES if name in original}
-    names.update(names.loaded)
-    world.remember(names, original, place)
+    if found:
+        raise escaped()
+    names = world.remember(Globals(world, original, place), original, place)
     world.watch(names, lambda: names.changes(names))
     return names
 
 
 class Attributes(Namespace):
-    """What an object holds, or inherits from its class without any code being run."""
+    """What an object holds itself, in its `__dict__` or in slots."""
 
     store, delete = object.__setattr__, object.__delattr__
 
-    def look_up(self, name: str) -> tuple[Any, Place]:
-        given = _stored(self.original, name)
-        getter = _stored if given is Missing.NAME else object.__getattribute__
-        return given, self.place.then(getter, name)
+    def look_up(self, name: str) -> tuple[object, Place] | None:
+        if _holds(self.original, name):
+            getter = object.__getattribute__
+            return getter(self.original, name), self.place.then(getter, name)
+        if is_slot(in_class(type(self.original), name)):
+            self.world.expect(self.place.then(_holds, name), False)
+        elif type(self.original).__dictoffset__:
+            names = self.place.then(object.__getattribute__, "__dict__")
+            self.world.expect(names.then(operator.contains, name), False)
+        return None
 
-    def __missing__(self, name: str) -> Any:
-        stand_in = super().__missing__(name)
-        if not is_own(self.original, name):
-            # What the class holds must not show in `vars`.
-            del self[name], self.loaded[name]
-        return stand_in
+    def holds(self, name: str) -> bool:
+        return _holds(self.original, name)
+
+    def load_all(self) -> None:
+        """Take every name, in the original's order rather than that in which they were read."""
+        slots = [name for name in dir(type(self.original)) if not name.startswith("__")]
+        keys = tuple(vars(self.original)) if type(self.original).__dictoffset__ else ()
+        if type(self.original).__dictoffset__:
+            self.world.expect_equal(self.place.then(vars).then(tuple), keys)
+        added = {name: self.pop(name) for name in list(self) if name not in keys}
+        for name in (*keys, *(x for x in slots if is_slot(in_class(type(self.original), x)))):
+            if name in self or (name not in (*self.loaded, *added) and self.look_up(name)):
+                self[name] = self.pop(name, self[name])
+        self.update(added)
 
 
-def _stored(thing: object, name: str) -> Any:
+def is_slot(member: object) -> bool:
+    return type(member) in (MemberDescriptorType, GetSetDescriptorType)
+
+
+def _holds(thing: object, name: str) -> bool:
+    if not is_slot(member := in_class(type(thing), name)):
+        return bool(type(thing).__dictoffset__) and name in vars(thing)
     try:
-        return object.__getattribute__(thing, name)
+        member.__get__(thing)
     except AttributeError:
+        return False
+    return True
+
+
+class Cells:
+    """The variables that a real function shares with others. Each stand-in is a cell too."""
+
+    def __init__(self, names: Sequence[str], cells: Sequence[CellType], place: Place) -> None:
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._cells, self._place = cells, place
+        self._stand_ins: dict[str, CellType] = {}
+
+    def get(self, name: str) -> CellType | None:
+        if name in self._positions and name not in self._stand_ins:
+            cell = self._cells[position := self._positions[name]]
+            place = Place.of(cell) if self._place.is_fixed else self._place.item(position)
+            world = current_world()
+            found = world.recall(cell, place)
+            self._stand_ins[name] = found.stand_in if found else _capture_cell(world, cell, place)
+        return self._stand_ins.get(name)
+
+
+def contents_of(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
         return Missing.NAME
 
 
-def is_own(thing: object, name: str) -> bool:
-    is_slot = isinstance(in_class(type(thing), name), types.MemberDescriptorType)
-    return is_slot or name in getattr(thing, "__dict__", ())
+def _capture_cell(world: World, cell: CellType, place: Place) -> CellType:
+    stand_in, given = world.remember(CellType(), cell, place), contents_of(cell)
+    at = place.then(contents_of) if given is Missing.NAME else place.attribute("cell_contents")
+    stand_in.cell_contents = before = world.capture(given, at)
+
+    def changes() -> list[Recipe]:
+        now = contents_of(stand_in)
+        return [] if now is before else [Recipe(fill_cell, (stand_in, now))]
+
+    world.watch(stand_in, changes)
+    return stand_in
 
 
-def own_attributes(thing: object) -> dict[str, Any]:
-    """A copy of an object's `__dict__`, with the slots that are filled."""
-    slots = copyreg._slotnames(type(thing))  # type: ignore[attr-defined]
-    filled = {name: getattr(thing, name) for name in slots if hasattr(thing, name)}
-    return {**getattr(thing, "__dict__", {}), **filled}
-
-
-def in_class(cls: type, name: str) -> Any:
-    """A class attribute as it is stored, before any `__get__`."""
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), Missing.NAME)
+def fill_cell(cell: CellType, value: object) -> None:
+    cell.cell_contents = value
+    if value is Missing.NAME:
+        del cell.cell_contents

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -34,20 +35,20 @@ class NumberList(Traced):
     def __init__(self, array: TracedArray, levels: Levels, place: Place) -> None:
         super().__init__()
         (self.python_type,) = levels[0]
-        self._array: Any = array
+        self._array = array
         self._levels, self._place = levels, place
 
     @property
     def element(self) -> Element:
-        return self.as_array().element
+        return self._array.element
 
     @property
     def length(self) -> Size:
-        return self.as_array().sizes[0]
+        return self._array.sizes[0]
 
     def as_array(self) -> TracedArray:
-        array: TracedArray = self._array
-        return array
+        current_world().item_counts.pop(self._place.path, None)  # NumPy would convert it too.
+        return self._array
 
     def read(self) -> Value:
         return self.as_array().read()
@@ -71,14 +72,14 @@ class NumberList(Traced):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
-            return NumberList(self._array[key], self._levels, self._place)
+            return NumberList(operator.getitem(self._array, key), self._levels, self._place)
         is_index = isinstance(key, int | np.integer | TracedNumber) or (
             isinstance(key, TracedArray) and not key.sizes and key.element.kind in "iu"
         )
         if not is_index or len(self._levels[1]) > 1:
             self.expand()
         current_world().indexed_lists.append(self._place)
-        item = self._array[key if isinstance(key, TracedArray) else key + 0]
+        item = operator.getitem(self._array, key if isinstance(key, TracedArray) else key + 0)
         (kind,) = self._levels[1]
         if kind in (list, tuple):
             return NumberList(item, self._levels[1:], self._place)
@@ -125,8 +126,9 @@ def capture_numbers(world: World, given: Sequence[Any], place: Place) -> NumberL
     )
     if array is None or not (array.size > LONGEST_SHORT_LIST or length_varies):
         return None
+    world.item_counts[place.path] = array.size
     traced = world.inputs.array(array, place.then(_converted, levels))
-    return world.remember(NumberList(traced, levels, place), given, place)  # type: ignore[no-any-return]
+    return world.remember(NumberList(traced, levels, place), given, place)
 
 
 def _levels(given: Sequence[Any]) -> Levels | None:

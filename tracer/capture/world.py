@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from types import FunctionType
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from ...ir import signature as sig
-from ..context import escaped
+from ..context import current_trace
 from ..inputs import Inputs
 from ..places import Path, Place
 
-_current: ContextVar[World] = ContextVar("world")
+T = TypeVar("T")
+
+# Up to this many pairs of objects are quicker to compare one by one than through a set.
+_MOST_PAIRS = 8
 
 
 class Recipe(NamedTuple):
     """A call to be made once the compiled function has run, on what `parts` then stand for."""
 
-    function: Callable[..., Any]
+    function: Callable[..., object]
     parts: tuple[Any, ...]
 
 
@@ -34,49 +34,52 @@ class Captured(NamedTuple):
 
 
 class World:
-    """`capture` gives the stand-in for an object at a place. `call` runs the user's code."""
+    """`capture` gives the stand-in for an object at a place. `call` interprets the user's code."""
 
     def __init__(
         self,
         inputs: Inputs,
-        stand_in_for: Callable[[World, Any, Place], Any],
-        call: Callable[..., Any],
+        stand_in_for: Callable[[World, object, Place], object],
+        call: Callable[..., object],
     ) -> None:
         self.inputs, self.history, self.call = inputs, inputs.history, call
         self._stand_in_for = stand_in_for
-        self._by_path: dict[Path, Any] = {}
+        self._by_path: dict[Path, object] = {}
         self._by_original: dict[int, Captured] = {}
         self._by_stand_in: dict[int, Captured] = {}
-        self.watched: list[tuple[Captured, Callable[[], list[Recipe]]]] = []
-        # The user's classes, functions with twins, and functions within a library's wrappers.
-        self.classes: list[type] = []
-        self.functions: list[FunctionType] = []
-        self.wrapped: list[FunctionType] = []
+        self._watched: list[tuple[Captured, Callable[[], list[Recipe]]]] = []
+        self._guarded: set[Path] = set()
+        self._under_way: list[Path] = []
+        # The types of which it matters whether two captured objects are one.
+        self._told_apart: set[type] = set()
+        # The places of the objects that each guard is about: a container's, then its item's.
+        self.subjects: dict[sig.Term, tuple[Path, ...]] = {}
         # The long lists from which single numbers have been taken.
         self.indexed_lists: list[Place] = []
+        # The items that each call must go through, by the places of their containers.
+        self.item_counts: dict[Path, int] = {}
 
-    @contextmanager
-    def active(self) -> Iterator[World]:
-        token = _current.set(self)
-        try:
-            yield self
-        finally:
-            _current.reset(token)
-            # The caller's objects must not wait in these cycles for the garbage collector.
-            for held in (self._by_path, self._by_original, self._by_stand_in, self.watched):
-                held.clear()
-            self.inputs.arrays.clear()
+    def close(self) -> None:
+        """The caller's objects must not wait in these cycles for the garbage collector."""
+        for held in (self._by_path, self._by_original, self._by_stand_in, self._watched):
+            held.clear()
+        self.inputs.arrays.clear()
 
-    def capture(self, given: Any, place: Place) -> Any:
+    def capture(self, given: object, place: Place) -> Any:
         if place.path not in self._by_path:
-            found = self.recall(given, place)
-            self._by_path[place.path] = (
-                found.stand_in if found else self._stand_in_for(self, given, place)
-            )
+            self._under_way.append(place.path)
+            try:
+                found = self.recall(given, place)
+                made = found.stand_in if found else self._stand_in_for(self, given, place)
+            finally:
+                self._under_way.pop()
+            self._by_path[place.path] = made
         return self._by_path[place.path]
 
-    def has_read(self, place: Place) -> bool:
-        return place.path in self._by_path
+    @property
+    def depth(self) -> int:
+        """How many containers are around the object that is being captured."""
+        return len(self._under_way) - 1
 
     def recall(self, given: object, place: Place) -> Captured | None:
         """What stands for an object that was met before, as it must be in every call."""
@@ -85,7 +88,7 @@ class World:
             self.expect_identity(found.place, place, True)
         return found
 
-    def remember(self, stand_in: Any, given: object, place: Place, shared: bool = True) -> Any:
+    def remember(self, stand_in: T, given: object, place: Place, shared: bool = True) -> T:
         """Note where the original is. If `shared`, other places that hold it get this stand-in."""
         captured = Captured(stand_in, given, place)
         self._by_stand_in.setdefault(id(stand_in), captured)
@@ -102,33 +105,42 @@ class World:
 
     def watch(self, stand_in: object, changes: Callable[[], list[Recipe]]) -> None:
         """`changes` says how to do to the original what the function has done to the stand-in."""
-        self.watched.append((self._by_stand_in[id(stand_in)], changes))
+        self._watched.append((self._by_stand_in[id(stand_in)], changes))
+
+    def tell_apart(self, stand_in: object) -> None:
+        """Guard that no other stand-in is ever for the same object as this one."""
+        if captured := self.behind(stand_in):
+            self._told_apart.add(type(captured.original))
 
     def write_backs(self) -> list[Recipe]:
-        """A changed object must not be, in a later call, one that has another stand-in."""
+        """What each call must do to the originals. A changed one must have no second stand-in."""
         recipes = []
-        for captured, changes in self.watched:
+        for captured, changes in self._watched:
             if changed := changes():
                 recipes += changed
-                alike = [
-                    other.place.term
-                    for other, _ in self.watched
-                    if other is not captured
-                    and type(other.original) is type(captured.original)
-                    and not (other.place.is_fixed and captured.place.is_fixed)
-                ]
-                if alike:
-                    term = sig.Computed(_is_among, (captured.place.term, *alike))
-                    self.inputs.guard(sig.Same(term, False))
+                self.tell_apart(captured.stand_in)
         return recipes
 
+    def guard_distinctness(self) -> None:
+        places = defaultdict[type, list[Place]](list)
+        for each in self._by_original.values():
+            places[type(each.original)].append(each.place)
+        for alike in (each for kind, each in places.items() if kind in self._told_apart):
+            moving = [place for place in alike if not place.is_fixed]
+            if len(moving) * (len(alike) - 1) > _MOST_PAIRS:
+                term = sig.Computed(_count_distinct, tuple(place.term for place in alike))
+                self.inputs.guard(sig.Equal(term, len(alike)))
+                continue
+            for one in moving:
+                alike.remove(one)
+                for other in alike:
+                    self.expect_identity(one, other, False)
+
     def expect(self, place: Place, expected: object) -> None:
-        if not place.is_fixed:
-            self.inputs.guard(sig.Same(place.term, expected))
+        self._guard(place, sig.Same(place.term, expected))
 
     def expect_equal(self, place: Place, expected: object) -> None:
-        if not place.is_fixed:
-            self.inputs.guard(sig.Equal(place.term, expected))
+        self._guard(place, sig.Equal(place.term, expected))
 
     def expect_type(self, place: Place, given: object) -> None:
         if not place.is_fixed:
@@ -137,13 +149,16 @@ class World:
     def expect_identity(self, one: Place, other: Place, is_same: bool) -> None:
         self.inputs.guard(sig.Same(sig.Computed(operator.is_, (one.term, other.term)), is_same))
 
+    def _guard(self, place: Place, guard: sig.Same | sig.Equal) -> None:
+        if not place.is_fixed and place.path not in self._guarded:
+            self._guarded.add(place.path)
+            self.inputs.guard(guard)
+            self.subjects[place.term] = tuple(self._under_way)
 
-def _is_among(thing: object, *others: object) -> bool:
-    return any(map(operator.is_, itertools.repeat(thing), others))
+
+def _count_distinct(*things: object) -> int:
+    return len(set(map(id, things)))
 
 
 def current_world() -> World:
-    world = _current.get(None)
-    if world is None:
-        raise escaped()
-    return world
+    return current_trace().part(World)

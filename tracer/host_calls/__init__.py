@@ -1,19 +1,8 @@
-"""Calls that have no lowering. Compiled code makes them, in program order, each time it runs."""
+"""Library calls that compiled code makes through Python, where a rule gives the result's type."""
 
-from . import objects  # noqa: F401  (it gives opaque objects their behaviour)
-from .callbacks import refuse_stale_reads
-from .catalog import belongs_to_host, needs_host
-from .expressions import HostObject, HostText
+from . import draws, linalg, signals, standard, statistics  # noqa: F401  (they register rules)
+from .expressions import HostText
+from .names import Method, is_library_call, name_of
 from .staging import host_call, host_effect
-from .surprises import restartable
 
-__all__ = [
-    "HostObject",
-    "HostText",
-    "belongs_to_host",
-    "host_call",
-    "host_effect",
-    "needs_host",
-    "refuse_stale_reads",
-    "restartable",
-]
+__all__ = ["HostText", "Method", "host_call", "host_effect", "is_library_call", "name_of"]

@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from ..context import current_trace
-from . import builtins, calls, exceptions, loops, maths  # noqa: F401  (they register what they can trace)
+from . import builtins, exceptions, loops, maths, records  # noqa: F401  (they register)
 from .aliases import after_write, copy_unless
+from .calls import call, captured
 from .control import cond, fori_loop, scan, while_loop
+from .frames import Progress
 from .regions import Unreachable
 from .returned import as_returned
-from .state import Staging, current_staging
+from .state import Staging
+from .stretches import Stretch
 
-__all__ = ["call", "cond", "fori_loop", "scan", "while_loop"]
+__all__ = [
+    "Progress",
+    "Stretch",
+    "call",
+    "captured",
+    "cond",
+    "fori_loop",
+    "interpret",
+    "scan",
+    "while_loop",
+]
 
 
-def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call anything as a part of the trace in progress."""
+def interpret(run: Callable[[], object], progress: Progress) -> object:
+    """Set up the interpreter in the trace in progress. Gives what the caller is to get of `run`."""
     trace = current_trace()
-    if trace.after_write is after_write:
-        return calls.call(function, *args, **kwargs)
     trace.after_write, trace.copy_unless = after_write, copy_unless
-    token = current_staging.set(Staging())
+    trace.attach(progress)
+    staging = trace.attach(Staging())
     try:
-        result = calls.call(function, *args, **kwargs)
-        current_staging.get().check_listed()
+        result = run()
+        staging.check_listed()
         return as_returned(result)
     except Unreachable:
         return None
     finally:
         trace.after_write = None
-        current_staging.reset(token)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
+import operator
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -13,19 +15,32 @@ import numpy as np
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import maximum, minimum
-from ..arrays.values import Traced, TracedArray, TracedNumber, Undecided, as_size, python_int
-from ..capture.kinds import is_plain_class
+from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, copy_of, python_int
+from ..capture import Instance, Opaque
+from ..capture.containers import checked_factory
 from ..context import current_trace
-from ..errors import refusal
+from ..errors import refusal, unmodelled
 from ..numpy import conversions
 from . import operations, prelude, searching
-from .calls import call, interpreted, is_constant, substitutes
+from .calls import call, interpreted, substitutes
+from .constants import is_constant
 from .frames import Generator
+from .library import callable_instances
 from .lists import TracedList
-from .loops import check_iterator
-from .operations import binary, own_method, text, truth
+from .objects import special_method
+from .opaque import length_of_opaque
+from .operations import binary, is_identical, text, truth
 from .regions import branch
-from .scalars import common_type, converted, is_boolean, is_number, number_of, python_bool, type_of
+from .scalars import (
+    common_type,
+    converted,
+    is_boolean,
+    is_number,
+    negated,
+    number_of,
+    python_bool,
+    type_of,
+)
 from .sequences import (
     Counted,
     Range,
@@ -40,8 +55,10 @@ from .sequences import (
 
 @substitutes(len)
 def _len(thing: Any, /) -> Any:
-    if method := own_method(thing, "__len__"):
-        return call(method, thing)
+    if method := special_method(thing, "__len__"):
+        return call(method)
+    if type(thing) is Opaque:
+        return length_of_opaque(thing)
     length = length_of(thing)
     return NotImplemented if length is None else python_int(length)
 
@@ -54,37 +71,47 @@ def _range(*bounds: Any) -> Range:
     )
 
 
-@substitutes(enumerate)
+@substitutes(enumerate, always=True)
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
     if (source := counted(iterable)) is not None:
         return enumerated(source, start)
-    is_plain = type(iterable) is not Generator and not isinstance(start, Traced)
+    is_plain = type(iterable) not in (Generator, Instance) and not isinstance(start, Traced)
     return NotImplemented if is_plain else call(prelude.numbered, iterable, start)
 
 
-@substitutes(zip)
+@substitutes(zip, always=True)
 def _zip(*iterables: Any, strict: bool = False) -> Any:
     sources = all_counted(iterables)
     return NotImplemented if sources is None else zipped(sources, strict)
 
 
-@substitutes(reversed)
+@substitutes(reversed, always=True)
 def _reversed(sequence: Any, /) -> Any:
     source = counted(sequence)
     return NotImplemented if source is None else backwards(source)
 
 
-@substitutes(itertools.product)
+@substitutes(itertools.product, always=True)
 def _product(*iterables: Any, repeat: int = 1) -> Any:
     if all_counted(iterables) is None:
         return NotImplemented
-    return call(prelude.product_of, *iterables * repeat)
+    return call(prelude.product_of, *list(map(_pool, iterables)) * repeat)
 
 
-@substitutes(itertools.combinations)
+@substitutes(itertools.combinations, always=True)
 def _combinations(iterable: Any, r: Any) -> Any:
     is_indexed = type_of(iterable) in (range, list, np.ndarray) and counted(iterable) is not None
-    return call(prelude.subsets_of, iterable, 0, int(r)) if is_indexed else NotImplemented
+    return call(prelude.subsets_of, _pool(iterable), 0, int(r)) if is_indexed else NotImplemented
+
+
+def _pool(iterable: Any) -> object:
+    """`itertools` takes all of the items before it gives any. The rows of an array are views."""
+    if isinstance(iterable, TracedArray):
+        return copy_of(iterable) if len(iterable.sizes) == 1 else iterable
+    if type(iterable) in (list, TracedList):
+        return iterable.copy()
+    source = counted(iterable)
+    return source.taken_whole() if source is not None and source.is_iterator else iterable
 
 
 @substitutes(itertools.pairwise)
@@ -97,7 +124,7 @@ def _pairwise(iterable: Any, /) -> Any:
     )
 
 
-@substitutes(np.ndindex)
+@substitutes(np.ndindex, always=True)
 def _ndindex(*shape: Any) -> Any:
     sizes = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
     return call(prelude.product_of, *map(_range, sizes))
@@ -115,7 +142,7 @@ def _ndenumerate(arr: Any) -> Any:
 def _list(iterable: Any, /) -> Any:
     if type(iterable) is TracedList:
         return TracedList([iterable.items])
-    is_staged = type(iterable) is Generator or counted(iterable) is not None
+    is_staged = type(iterable) in (Generator, Instance) or counted(iterable) is not None
     return call(prelude.list_of, iterable) if is_staged else NotImplemented
 
 
@@ -133,7 +160,7 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
 def _holds_an_object(key: Any) -> bool:
     if issubclass(type(key), tuple | list):
         return any(map(_holds_an_object, key))
-    return is_plain_class(key.__class__)
+    return isinstance(key, Instance)
 
 
 @substitutes(next)
@@ -142,7 +169,6 @@ def _next(iterator: Any, /, *default: Any) -> Any:
         return call(prelude.first_of, iterator, *default)
     if isinstance(iterator, Counted):
         raise refusal("`next` cannot be compiled for this iterator", "Use a `for`, or an index.")
-    check_iterator(iterator)
     return NotImplemented
 
 
@@ -175,9 +201,9 @@ substitutes(max)(functools.partial(_extreme, "max"))
 
 def _conversion(kind: type, convert: Callable[[Any], Any]) -> None:
     @substitutes(kind)
-    def _(thing: Any, /, *rest: Any) -> Any:
-        if method := own_method(thing, f"__{kind.__name__}__"):
-            return call(method, thing)
+    def conversion(thing: Any, /, *rest: Any) -> Any:
+        if method := special_method(thing, f"__{kind.__name__}__"):
+            return call(method)
         return convert(thing) if isinstance(thing, Traced) and not rest else NotImplemented
 
 
@@ -202,56 +228,55 @@ def _complex(real: Any, imag: Any = None) -> Any:
 
 @substitutes(abs)
 def _abs(thing: Any, /) -> Any:
-    method = own_method(thing, "__abs__")
-    return call(method, thing) if method else NotImplemented
+    method = special_method(thing, "__abs__")
+    return call(method) if method else NotImplemented
 
 
-@substitutes(type)
-def _type(thing: Any, /) -> type:
+@substitutes(type, always=True)
+def _type(thing: object, /, *rest: object) -> type:
+    if rest:
+        raise unmodelled("making a class cannot be compiled")
     return type_of(thing)
 
 
-@substitutes(isinstance)
-def _isinstance(thing: Any, kinds: Any, /) -> bool:
-    is_disguised = type_of(thing) is not type(thing)
-    return issubclass(type_of(thing), kinds) if is_disguised else isinstance(thing, kinds)
+@substitutes(isinstance, always=True)
+def _isinstance(thing: object, kinds: Any, /) -> bool:
+    if isinstance(kinds, tuple):
+        return any(_isinstance(thing, each) for each in kinds)
+    # A protocol asks the object itself, and a class with a metaclass of its own is opaque.
+    if not is_constant(kinds) or getattr(kinds, "_is_protocol", False):
+        raise unmodelled("this use of `isinstance` cannot be compiled")
+    return issubclass(type_of(thing), kinds)
 
 
-@substitutes(callable)
-def _callable(thing: Any, /) -> bool:
-    return any("__call__" in vars(base) for base in type_of(thing).__mro__)
+@substitutes(callable, always=True)
+def _callable(thing: object, /) -> bool:
+    return callable_instances(type_of(thing))
 
 
-@substitutes(hasattr)
-def _hasattr(thing: Any, name: Any, /) -> bool:
-    name = operations.spelled_out(name)
-    if isinstance(thing, Traced | TracedList | Counted | Undecided):
-        return hasattr(type_of(thing), name)
-    return hasattr(thing, name)
+@substitutes(defaultdict, always=True)
+def _defaultdict(factory: object = None, /, *args: Any, **named: object) -> object:
+    return defaultdict(checked_factory(factory), *args, **named)
 
 
-@substitutes(getattr)
-def _getattr(thing: Any, name: Any, /, *default: Any) -> Any:
-    if default and not _hasattr(thing, name):
-        return default[0]
-    return operations.get_attribute(thing, operations.spelled_out(name))
+substitutes(operator.is_, always=True)(is_identical)
 
 
-@substitutes(setattr)
-def _setattr(thing: Any, name: Any, value: Any, /) -> None:
-    operations.set_attribute(thing, operations.spelled_out(name), value)
-
-
-@substitutes(id)
-def _id(thing: Any, /) -> Any:
-    raise refusal("`id` cannot be compiled", "Compare objects with `is`.")
+@substitutes(operator.not_)
+def _not(thing: object, /) -> object:
+    return python_bool(negated(truth(thing)))
 
 
 @substitutes(dict)
 def _dict(items: Any = (), /, **named: Any) -> Any:
-    if hasattr(items, "keys"):
-        return NotImplemented
-    return {operations.spelled_out(key): value for key, value in items} | named
+    if hasattr(type_of(items), "keys"):
+        return (
+            NotImplemented
+            if isinstance(items, dict)
+            else dict(call(prelude.pairs_of, items), **named)
+        )
+    pairs = map(operations.unpacked, operations.unpacked(items))
+    return {operations.spelled_out(key): value for key, value in pairs} | named
 
 
 @substitutes(copy.copy, copy.deepcopy)
@@ -262,5 +287,5 @@ def _copy(thing: Any) -> Any:
     return thing.copy(order="K") if is_array else NotImplemented
 
 
-for _function in (str, repr, format):
+for _function in (str, repr, ascii, format):
     substitutes(_function)(functools.partial(text, _function))

@@ -56,5 +56,5 @@ def usable(value: Any, name: str = "a value here") -> Any:
 
 
 @recipe_for.register(Either)
-def _(made: Either) -> Recipe:
+def _chosen_option(made: Either) -> Recipe:
     return Recipe(dict.__getitem__, (made.options, made.tag))

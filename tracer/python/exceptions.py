@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.core import Block, Op, VerifyError
+from ...ir.core import Block, Op
 from ...ir.dialects import mhlo
 from ..capture.kinds import Missing
 from ..context import current_trace
-from ..errors import TraceError, refusal
-from .calls import is_constant
+from ..errors import TraceError, is_users_error, refusal, throw, unmodelled
+from .calls import call
+from .constants import HARMLESS_CONTEXTS, is_constant
 from .expressions import test
 from .frames import Exit, Frame, interprets, run_block, unsupported
 from .regions import Unreachable, branch, stage_error
+from .scalars import type_of
 from .statements import assign
-
-_HARMLESS_CONTEXTS = (contextlib.nullcontext, warnings.catch_warnings, np.errstate)
 
 
 @interprets(ast.Assert)
-def _(node: ast.Assert, frame: Frame) -> None:
+def _run_assert(node: ast.Assert, frame: Frame) -> None:
     def fail() -> None:
         _throw(AssertionError(frame.run(node.msg)) if node.msg else AssertionError())
 
@@ -34,45 +34,48 @@ def _(node: ast.Assert, frame: Frame) -> None:
 
 
 @interprets(ast.Raise)
-def _(node: ast.Raise, frame: Frame) -> None:
+def _run_raise(node: ast.Raise, frame: Frame) -> None:
     if node.exc is None and not frame.handling:
-        raise RuntimeError("No active exception to reraise")
+        raise unsupported(node)  # The caller may be handling one.
     error = frame.run(node.exc) if node.exc else frame.handling[-1]
-    error = error() if isinstance(error, type) else error
+    error = call(error) if isinstance(error, type) else error
     if node.cause:
-        error.__cause__ = frame.run(node.cause)
+        if (cause := frame.run(node.cause)) is not None:
+            raise unsupported(node)
+        error.__cause__ = cause
     _throw(error)
 
 
 def _throw(error: Any) -> None:
-    if isinstance(error, BaseException) and not isinstance(error, Exception):
-        raise refusal(f"raising {type(error).__name__} cannot be compiled", "Raise an Exception.")
-    if isinstance(error, Exception) and not is_constant((error.args, vars(error))):
+    if not isinstance(error, Exception):
+        raise unmodelled(f"raising {type_of(error).__name__} cannot be compiled")
+    if not is_constant((error.args, vars(error))):
         stage_error(error)
         raise Unreachable
-    raise error
+    throw(error)
 
 
 @interprets(ast.Try)
-def _(node: ast.Try, frame: Frame) -> None:
+def _run_try(node: ast.Try, frame: Frame) -> None:
     """Only errors that come up while tracing can be caught."""
     caught = [frame.run(each.type) if each.type else BaseException for each in node.handlers]
+    if not is_constant(caught):
+        raise unsupported(node)
+    named = tuple(kinds for kinds, each in zip(caught, node.handlers, strict=True) if each.type)
     try:
         with _without_run_time_errors((BaseException,) if node.finalbody else ()):
             try:
-                with _without_run_time_errors(tuple(caught)):
+                with _without_run_time_errors(tuple(caught), issubclass(KeyboardInterrupt, named)):
                     run_block(node.body, frame)
-            except (TraceError, VerifyError):
-                raise
             except Exception as error:
                 matching = [isinstance(error, kinds) for kinds in caught]
-                if not any(matching):
+                if not any(matching) or not is_users_error(error):
                     raise
                 _handle(node.handlers[matching.index(True)], error, frame)
             else:
                 run_block(node.orelse, frame)
     except Exception as error:
-        if isinstance(error, TraceError | VerifyError) or not _finally(node, frame):
+        if not is_users_error(error) or not _finally(node, frame):
             raise
     else:
         _finally(node, frame)
@@ -102,7 +105,8 @@ def _finally(node: ast.Try, frame: Frame) -> bool:
 
 
 @contextlib.contextmanager
-def _without_run_time_errors(caught: tuple[Any, ...]) -> Iterator[None]:
+def _without_run_time_errors(caught: tuple[Any, ...], in_loops: bool = False) -> Iterator[None]:
+    """`in_loops` says that Ctrl-C, which a compiled loop answers, would be caught."""
     block = current_trace().build.block
     start = len(block.ops)
     try:
@@ -113,7 +117,9 @@ def _without_run_time_errors(caught: tuple[Any, ...]) -> Iterator[None]:
     finally:
         added = Block()
         added.ops = block.ops[start:] if caught else []
-        if any(_may_raise(op, caught) for op in added.walk()):
+        if any(
+            _may_raise(op, caught) or (in_loops and type(op) is mhlo.While) for op in added.walk()
+        ):
             raise refusal(
                 "an error that is raised at run time cannot be caught, or cleaned up after",
                 "Test for the condition with `if`, or put the `try` or `with` around the call.",
@@ -127,7 +133,7 @@ def _may_raise(op: Op, caught: tuple[Any, ...]) -> bool:
 
 
 @interprets(ast.With)
-def _(node: ast.With, frame: Frame) -> None:
+def _run_with(node: ast.With, frame: Frame) -> None:
     _with(node, node.items, frame)
 
 
@@ -136,14 +142,17 @@ def _with(node: ast.With, items: list[ast.withitem], frame: Frame) -> None:
         run_block(node.body, frame)
         return
     manager, target = frame.run(items[0].context_expr), items[0].optional_vars
-    if not isinstance(manager, _HARMLESS_CONTEXTS):
-        raise refusal(
-            f"`with` cannot be compiled for a {manager.__class__.__name__}",
-            "Put the `with` around the call.",
-        )
+    is_for_warnings = isinstance(manager, warnings.catch_warnings)
+    if not isinstance(manager, HARMLESS_CONTEXTS) or (target and is_for_warnings):
+        raise unmodelled(f"`with` cannot be compiled for a {type_of(manager).__name__}")
+    if is_for_warnings:
+        # Only a call into Python could warn, and it would not be within the real block.
+        with _without_run_time_errors((Warning,)):
+            _with(node, items[1:], frame)
+        return
     with np.errstate(all="ignore"), manager as entered:
         if not set(np.geterr().values()) <= {"ignore", "warn"}:
-            raise refusal(
+            raise unmodelled(
                 "compiled code cannot report floating-point errors",
                 "Test the results with `np.isfinite`.",
             )

@@ -8,19 +8,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..host_calls import HostText
+from ..syntax.definitions import ITERABLE
+from ..syntax.scopes import Comprehension
 from . import prelude
+from .attributes import get_attribute
 from .calls import call
-from .definitions import ITERABLE, Comprehension
 from .either import Either
 from .frames import Closure, Frame, Generator, interprets
 from .lists import presented
+from .objects import special_method
 from .operations import (
     binary,
     contains,
-    get_attribute,
     get_item,
     is_identical,
-    own_method,
     spelled_out,
     text,
     truth,
@@ -51,57 +52,57 @@ def test(node: ast.expr, frame: Frame) -> Any:
 
 
 @interprets(ast.Constant)
-def _(node: ast.Constant, frame: Frame) -> Any:
+def _run_constant(node: ast.Constant, frame: Frame) -> Any:
     return node.value
 
 
 @interprets(ast.Name)
-def _(node: ast.Name, frame: Frame) -> Any:
+def _run_name(node: ast.Name, frame: Frame) -> Any:
     return presented(frame.load(node.id))
 
 
 @interprets(ast.NamedExpr)
-def _(node: ast.NamedExpr, frame: Frame) -> Any:
+def _run_walrus(node: ast.NamedExpr, frame: Frame) -> Any:
     frame.store(node.target.id, value := frame.run(node.value))
     return value
 
 
 @interprets(ast.Attribute)
-def _(node: ast.Attribute, frame: Frame) -> Any:
+def _run_attribute(node: ast.Attribute, frame: Frame) -> Any:
     return get_attribute(frame.run(node.value), node.attr)
 
 
 @interprets(ast.Subscript)
-def _(node: ast.Subscript, frame: Frame) -> Any:
+def _run_subscript(node: ast.Subscript, frame: Frame) -> Any:
     return get_item(frame.run(node.value), frame.run(node.slice))
 
 
 @interprets(ast.Slice)
-def _(node: ast.Slice, frame: Frame) -> Any:
+def _run_slice(node: ast.Slice, frame: Frame) -> Any:
     bounds = (part and frame.run(part) for part in (node.lower, node.upper, node.step))
     return distribute(slice, *bounds)
 
 
 @interprets(ast.BinOp)
-def _(node: ast.BinOp, frame: Frame) -> Any:
+def _run_binary_operation(node: ast.BinOp, frame: Frame) -> Any:
     return binary(OPERATORS[type(node.op)], frame.run(node.left), frame.run(node.right))
 
 
 @interprets(ast.UnaryOp)
-def _(node: ast.UnaryOp, frame: Frame) -> Any:
+def _run_unary_operation(node: ast.UnaryOp, frame: Frame) -> Any:
     if isinstance(node.op, ast.Not):
         return python_bool(test(node, frame))
     name = OPERATORS[type(node.op)]
 
     def apply(operand: Any) -> Any:
-        method = own_method(operand, f"__{name}__")
-        return call(method, operand) if method else getattr(operator, name)(operand)
+        method = special_method(operand, f"__{name}__")
+        return call(method) if method else getattr(operator, name)(operand)
 
     return distribute(apply, frame.run(node.operand))
 
 
 @interprets(ast.BoolOp)
-def _(node: ast.BoolOp, frame: Frame) -> Any:
+def _run_boolean_operation(node: ast.BoolOp, frame: Frame) -> Any:
     return _short_circuit(node, node.values, frame.run)
 
 
@@ -114,13 +115,13 @@ def _short_circuit(node: ast.BoolOp, operands: Sequence[ast.expr], run: Callable
 
 
 @interprets(ast.IfExp)
-def _(node: ast.IfExp, frame: Frame) -> Any:
+def _run_conditional(node: ast.IfExp, frame: Frame) -> Any:
     paths = (lambda: frame.run(node.body), lambda: frame.run(node.orelse))
     return presented(branch(test(node.test, frame), *paths))
 
 
 @interprets(ast.Compare)
-def _(node: ast.Compare, frame: Frame) -> Any:
+def _run_compare(node: ast.Compare, frame: Frame) -> Any:
     def chain(left: Any, position: int) -> Any:
         right = frame.run(node.comparators[position])
         result = _compare(node.ops[position], left, right)
@@ -149,30 +150,32 @@ def _elements(nodes: Sequence[ast.expr], frame: Frame) -> list[Any]:
 
 
 @interprets(ast.Tuple)
-def _(node: ast.Tuple, frame: Frame) -> Any:
+def _run_tuple(node: ast.Tuple, frame: Frame) -> Any:
     return tuple(_elements(node.elts, frame))
 
 
 @interprets(ast.List)
-def _(node: ast.List, frame: Frame) -> Any:
+def _run_list(node: ast.List, frame: Frame) -> Any:
     return _elements(node.elts, frame)
 
 
 @interprets(ast.Set)
-def _(node: ast.Set, frame: Frame) -> Any:
+def _run_set(node: ast.Set, frame: Frame) -> Any:
     return set(map(spelled_out, _elements(node.elts, frame)))
 
 
 @interprets(ast.Dict)
-def _(node: ast.Dict, frame: Frame) -> Any:
+def _run_dict(node: ast.Dict, frame: Frame) -> Any:
     entries: dict[Any, Any] = {}
     for key, value in zip(node.keys, node.values, strict=True):
-        entries |= {spelled_out(frame.run(key)): frame.run(value)} if key else frame.run(value)
+        entries |= (
+            {spelled_out(frame.run(key)): frame.run(value)} if key else call(dict, frame.run(value))
+        )
     return entries
 
 
 @interprets(ast.Call)
-def _(node: ast.Call, frame: Frame) -> Any:
+def _run_call(node: ast.Call, frame: Frame) -> Any:
     if isinstance(node.func, ast.Attribute):
         owner, name = frame.run(node.func.value), node.func.attr
         if type(owner) is Either:
@@ -183,12 +186,12 @@ def _(node: ast.Call, frame: Frame) -> Any:
 
 def _call(node: ast.Call, function: Any, frame: Frame) -> Any:
     if function is super and not node.args:
-        return super(frame.load("__class__"), frame.load(frame.definition.parameters[0]))
+        return call(super, frame.load("__class__"), frame.load(frame.definition.parameters[0]))
     args, kwargs = _elements(node.args, frame), {}
     with staging().holding(args):  # After that, they last for as long as the callee needs them.
         for keyword in node.keywords:
             value = frame.run(keyword.value)
-            for name, each in ({keyword.arg: value} if keyword.arg else dict(value)).items():
+            for name, each in ({keyword.arg: value} if keyword.arg else call(dict, value)).items():
                 if name in kwargs:
                     raise TypeError(f"got multiple values for keyword argument {name!r}")
                 kwargs[name] = each
@@ -206,7 +209,7 @@ def closure(node: ast.Lambda | ast.FunctionDef, frame: Frame) -> Closure:
 
 
 @interprets(ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
-def _(node: Comprehension, frame: Frame) -> Any:
+def _run_comprehension(node: Comprehension, frame: Frame) -> Any:
     arguments = {ITERABLE: frame.run(node.generators[0].iter)}
     items = Generator(Frame(frame.definition.nested(node), arguments, frame, frame.namespace))
     if isinstance(node, ast.ListComp):
@@ -217,12 +220,12 @@ def _(node: Comprehension, frame: Frame) -> Any:
 
 
 @interprets(ast.JoinedStr)
-def _(node: ast.JoinedStr, frame: Frame) -> Any:
+def _run_f_string(node: ast.JoinedStr, frame: Frame) -> Any:
     return text("".join, list(map(frame.run, node.values)))
 
 
 @interprets(ast.FormattedValue)
-def _(node: ast.FormattedValue, frame: Frame) -> str | HostText:
+def _run_formatted_value(node: ast.FormattedValue, frame: Frame) -> str | HostText:
     value = frame.run(node.value)
     if node.conversion in _CONVERSIONS:
         value = text(_CONVERSIONS[node.conversion], value)

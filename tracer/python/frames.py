@@ -5,17 +5,21 @@ from __future__ import annotations
 import ast
 import builtins
 import enum
+import itertools
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from types import CellType, FunctionType, GeneratorType, MethodType
+from types import CellType, CodeType, FunctionType, GeneratorType
 from typing import Any, TypeVar
 
 from ...ir.core import Location, Value
-from ..capture.functions import contents_of
-from ..capture.kinds import Missing
+from ...ir.tracebacks import Called
+from ..capture.kinds import Missing, is_constant, is_installed
+from ..capture.namespaces import Cells, Namespace, contents_of
 from ..context import current_trace
-from ..errors import TraceError, refusal, running_line
-from .definitions import Definition, Names
+from ..errors import Break, Site, over_budget, refusal, unmodelled
+from ..syntax import scopes
+from ..syntax.definitions import Definition
+from ..syntax.scopes import Names
 from .either import Either, Lost, options_of, usable
 from .items import items_of
 from .regions import branch
@@ -26,8 +30,10 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 # Two variables that every frame has. No program can name them.
 EXIT, RESULT = ".exit", ".result"
-HANDLERS: dict[type[ast.AST], Callable[[Any, Frame], Any]] = {}
-_PACKAGE = __name__.partition(".")[0] + "."
+HANDLERS: dict[type[ast.AST], Callable[..., object]] = {}
+_BUILTINS = {name: each for name, each in vars(builtins).items() if is_constant(each)}
+# An installed package gets this many statements in which to come to the next array operation.
+_MOST_IDLE_STATEMENTS = 200
 
 
 class Exit(enum.IntEnum):
@@ -44,9 +50,61 @@ def interprets(*kinds: type[ast.AST]) -> Callable[[Handler], Handler]:
     return register
 
 
-def unsupported(node: ast.AST) -> TraceError:
+def unsupported(node: ast.AST) -> Break:
     text = ast.unparse(node).partition("\n")[0]
-    return refusal(f"`{text}` cannot be compiled", "Move it out of the compiled function.")
+    return unmodelled(f"`{text}` cannot be compiled")
+
+
+class Progress:
+    """How far one trace has come, and may go. Code of the package `home` counts as the user's."""
+
+    def __init__(self, home: str, budget: int, plain_calls: set[CodeType]) -> None:
+        self.home, self.budget, self.plain_calls = home, budget, plain_calls
+        self.statements = self.failed_loops = 0
+        self._idle = self._ops = 0
+        self._unwound: dict[int, tuple[Exception, list[tuple[Frame, Site]]]] = {}
+
+    def check_entry(self, code: CodeType) -> None:
+        if code in self.plain_calls:
+            raise unmodelled(f"`{code.co_qualname}` cannot be compiled")
+
+    def count(self, frame: Frame) -> None:
+        self.statements += 1
+        if self.statements > self.budget:
+            raise over_budget(
+                f"unrolling its loops and calls gives this function over {self.budget:,} statements",
+                "Let its loops go through ranges or arrays, and write recursion as a loop.",
+            )
+        ops = current_trace().build.count
+        self._idle = self._idle + 1 if frame.is_installed and ops == self._ops else 0
+        self._ops = ops
+        if self._idle > _MOST_IDLE_STATEMENTS:
+            raise unmodelled("it does little with arrays")
+
+    def note(self, error: Exception, frame: Frame, node: ast.stmt | ast.expr) -> None:
+        """Note that an error is leaving a node."""
+        _, left = self._unwound.setdefault(id(error), (error, []))
+        if not left or left[-1][0] is not frame:
+            left.append((frame, Site(frame.definition.code, node)))
+
+    def blame_loop(self, error: Exception) -> None:
+        """Forget the way into a loop's body, where the fault is the whole loop's."""
+        self._unwound.pop(id(error), None)
+
+    def stack_of(self, error: Exception) -> list[Site]:
+        """The user's frames that an error has left, outermost first."""
+        _, left = self._unwound.get(id(error), (error, []))
+        return [site for frame, site in reversed(left) if frame.is_users]
+
+    def package_entered_by(self, error: Exception) -> CodeType | None:
+        """The installed function that the user's code had called, if the error came from it."""
+        _, left = self._unwound.get(id(error), (error, []))
+        inner = itertools.takewhile(lambda pair: not pair[0].is_users, left)
+        return next((x.code for frame, x in reversed(list(inner)) if frame.is_installed), None)
+
+
+def progress() -> Progress:
+    return current_trace().part(Progress)
 
 
 class Frame(Holder):
@@ -55,15 +113,22 @@ class Frame(Holder):
     def __init__(
         self,
         definition: Definition,
-        arguments: dict[str, Any],
-        outer: Frame | dict[str, CellType],
+        arguments: dict[str, object],
+        outer: Frame | Cells,
         namespace: dict[str, Any],
     ) -> None:
         self.definition, self.outer, self.namespace = definition, outer, namespace
         self.variables = Variables(dict.fromkeys(sorted(definition.locals), Missing.NAME))
         self.variables.update(arguments)
         self.exit = Exit.NONE
-        self.is_users = not str(namespace.get("__name__")).startswith(_PACKAGE)
+        self.real_globals = namespace.original if isinstance(namespace, Namespace) else namespace
+        module = str(self.real_globals.get("__name__"))
+        is_at_home = module.partition(".")[0] == progress().home
+        is_ours = not isinstance(namespace, Namespace)
+        self.is_installed = not (is_ours or is_at_home) and is_installed(definition.code)
+        self.is_users = not (is_ours or self.is_installed)
+        is_nested = isinstance(outer, Frame) and not isinstance(definition.node, scopes.Callable)
+        self._caller: Location | None = outer._caller if is_nested else current_trace().line  # type: ignore[union-attr]
         self.loop_depth = 0
         # A generator hands each item to this, which says whether it wants another.
         self.consumer: Callable[[Any], bool | Value] | None = None
@@ -80,19 +145,26 @@ class Frame(Holder):
     def exit(self, reason: Any) -> None:
         self.variables[EXIT] = int(reason) if isinstance(reason, Exit) else reason
 
-    def run(self, node: ast.AST) -> Any:
+    def run(self, node: ast.stmt | ast.expr, *given: object) -> Any:
         """A value stays alive until what it is a part of ends, as another part may write to it."""
-        if (handler := HANDLERS.get(type(node))) is None:
-            raise unsupported(node)
-        with (state := staging()).holding():
-            value = handler(node, self)
+        try:
+            if (handler := HANDLERS.get(type(node))) is None:
+                raise unsupported(node)
+            with (state := staging()).holding():
+                value = handler(node, self, *given)
+        except Exception as error:
+            progress().note(error, self, node)
+            raise
         if value is not None:
             state.roots.append(value)
         return value
 
     def at(self, node: ast.stmt | ast.expr) -> None:
         if self.is_users:
-            running_line.set(Location(self.definition.file, node.lineno))
+            code = self.definition.code
+            current_trace().line = Called(
+                (code.co_filename, node.lineno), code.co_name, self._caller
+            )
 
     def keep_only(self, live: Names) -> None:
         """Forget the variables that will not be read, so that no region has to pass them on."""
@@ -100,14 +172,17 @@ class Frame(Holder):
             del self.variables[name]
 
     def _home(self, name: str) -> dict[str, Any] | CellType:
-        scope: Frame | dict[str, CellType] = self
+        scope: Frame | Cells = self
         while isinstance(scope, Frame):
             if name in scope.definition.globals:
                 return self.namespace
             if name in scope.definition.locals:
                 return scope.variables
             scope = scope.outer
-        return scope.get(name, self.namespace)
+        if (cell := scope.get(name)) is None:
+            return self.namespace
+        staging().notice_captures()
+        return cell
 
     def load(self, name: str) -> Any:
         home = self._home(name)
@@ -120,8 +195,10 @@ class Frame(Holder):
             value = home[name]
             staging().notice_captures()
             return value
+        if name in _BUILTINS:
+            return _BUILTINS[name]
         if hasattr(builtins, name):
-            return getattr(builtins, name)
+            raise unmodelled(f"`{name}` cannot be compiled")
         raise NameError(f"name {name!r} is not defined")
 
     def store(self, name: str, value: Any) -> None:
@@ -150,14 +227,14 @@ def _bound(value: Any, name: str, error: type[NameError]) -> Any:
 class Closure(Holder):
     """A function that the traced function has defined."""
 
-    # `functools.wraps` copies all that is not in a slot.
+    # The function's own attributes are all that is not in a slot.
     __slots__ = ("__defaults__", "__kwdefaults__", "definition", "outer")
     python_type = FunctionType
 
     def __init__(self, definition: Definition, outer: Frame, defaults: Any, keywords: Any) -> None:
         self.definition, self.outer = definition, outer
         self.__defaults__, self.__kwdefaults__ = defaults, keywords
-        self.__name__ = self.__qualname__ = definition.name
+        self.__name__ = definition.name
 
     def parts(self) -> Iterable[Any]:
         return self.outer, self.__defaults__, self.__kwdefaults__, vars(self)
@@ -170,8 +247,8 @@ class Closure(Holder):
         bound = self.definition.binder(self.__defaults__, self.__kwdefaults__)(*args, **kwargs)
         return enter(Frame(self.definition, bound, self.outer, self.outer.namespace))
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+    def __deepcopy__(self, memo: object) -> Closure:
+        return self
 
 
 class Generator(Holder):
@@ -186,7 +263,7 @@ class Generator(Holder):
         if self.frame.consumer:
             raise refusal("a generator is used more than once", "Make a list of its items.")
         self.frame.consumer = consumer
-        _run_body(self.frame)
+        run_body(self.frame, self.frame.definition.body)
 
     def __iter__(self) -> Any:
         if isinstance(self.frame.definition.node, ast.FunctionDef) and self.frame.is_users:
@@ -194,7 +271,10 @@ class Generator(Holder):
                 "a generator can only be used by a `for`, `enumerate`, `sum`, `list` and the like",
                 "Make a list of its items.",
             )
-        items: list[Any] = []
+        return iter(self.items())
+
+    def items(self) -> list[object]:
+        items: list[object] = []
         with staging().setting("must_unroll", True), staging().holding(items):
             self.feed(lambda item: items.append(item) is None)  # type: ignore[func-returns-value]
         if items_of(items):
@@ -202,36 +282,31 @@ class Generator(Holder):
                 "how many items a generator gives is known only at run time",
                 "Go through them with a `for`.",
             )
-        return iter(items)
+        return items
 
 
 def enter(frame: Frame) -> Any:
-    return Generator(frame) if frame.definition.is_generator else _run_body(frame)
+    return (
+        Generator(frame)
+        if frame.definition.is_generator
+        else run_body(frame, frame.definition.body)
+    )
 
 
-def _run_body(frame: Frame) -> Any:
-    line = running_line.get()
+def run_body(frame: Frame, body: list[ast.stmt], live_after: Names | None = None) -> Any:
+    trace = current_trace()
+    line = trace.line
     with staging().holding(frame):
         try:
-            run_block(frame.definition.body, frame)
+            run_block(body, frame, live_after)
         except RecursionError:
-            raise refusal(
+            raise unmodelled(
                 "a function calls itself too deeply, or to a depth that is known only at run time",
                 "Write it as a loop, with a list for a stack.",
             ) from None
-        except Exception as error:
-            if not isinstance(error, TraceError):
-                _note_line(error)
-            raise
         finally:
-            running_line.set(line)
+            trace.line = line
     return usable(frame.variables.get(RESULT))
-
-
-def _note_line(error: Exception) -> None:
-    """The traceback shows the interpreter, so say where in the user's code it was."""
-    if not hasattr(error, "__notes__") and (line := running_line.get()):
-        error.add_note(f"at {line}")
 
 
 def run_block(block: list[ast.stmt], frame: Frame, live_after: Names | None = None) -> None:
@@ -243,10 +318,11 @@ def run_block(block: list[ast.stmt], frame: Frame, live_after: Names | None = No
             return
         if frame.exit:
             return
-        frame.keep_only(frame.definition.live_before[statement])
+        frame.keep_only(frame.definition.live.before[statement])
         frame.at(statement)
+        progress().count(frame)
         if isinstance(statement, ast.If) and (joined := _with_rest(statement, block, position)):
-            HANDLERS[ast.If](statement, frame, *joined, live_after)  # type: ignore[call-arg]
+            frame.run(statement, *joined, live_after)
             return
         frame.run(statement)
     if live_after is not None and type(frame.exit) is int and not frame.exit:

@@ -176,18 +176,18 @@ JOINERS: dict[Any, Callable[..., Any]] = {
 
 @recipe_for.register(list)
 @recipe_for.register(deque)
-def _(made: Any) -> Recipe:
+def _list_recipe(made: Any) -> Recipe:
     items = items_of(made)
     return Recipe(type(made), (items,)) if items else recipe_for.dispatch(object)(made)  # type: ignore[return-value]
 
 
 @recipe_for.register(TracedList)
-def _(made: TracedList) -> Recipe:
+def _held_list(made: TracedList) -> Recipe:
     return Recipe(lambda same: same, (made.held,))
 
 
 @recipe_for.register(Items)
-def _(made: Items) -> Recipe:
+def _items_recipe(made: Items) -> Recipe:
     columns: tuple[TracedArray, ...] = tuple(map(new_array, made.used))
     return Recipe(functools.partial(_python_items, made.form), columns)
 

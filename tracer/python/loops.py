@@ -12,17 +12,19 @@ from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, floordiv, maximum
 from ..arrays.values import TracedArray, TracedNumber
+from ..capture import Instance
 from ..context import current_trace
-from ..errors import TraceError, refusal
+from ..errors import Break, Kind, refusal, unmodelled, user_location
 from ..restart import is_marked, restart
+from ..syntax.scopes import own_nodes
 from . import prelude
 from .calls import call
-from .definitions import own_nodes
 from .expressions import test
-from .frames import RESULT, Exit, Frame, Generator, interprets, run_block, unless_exited
+from .frames import RESULT, Exit, Frame, Generator, interprets, progress, run_block, unless_exited
 from .items import UNROLL, items_of, plain
+from .library import check_iterator
 from .lists import presented
-from .operations import own_method, truth
+from .operations import truth
 from .regions import attempt, branch, distribute, loop
 from .scalars import constant, equals, python_bool
 from .sequences import LONGEST_UNROLLED, Counted, counted
@@ -35,13 +37,15 @@ _SHORT, _MOST_COPIES = 4, 16
 _MOST_INNER_LEVELS = 2
 # A loop that computes only with constants is run while tracing, for up to this many steps.
 _MOST_CONSTANT_STEPS = 64
+# Each way of tracing a loop tries each way for those within it. This keeps that from multiplying.
+_MOST_FAILED_LOOPS = 8
 _GROWS = "grows while it is gone through"
 
 
 class _Loop:
     def __init__(self, node: ast.For | ast.While, frame: Frame) -> None:
         self.node, self.frame = node, frame
-        self.live = frame.definition.live_at_head[node]
+        self.live = frame.definition.live.at_head[node]
 
     def run_body(self, *item: Any) -> bool | Value:
         """One iteration, which is known to be reached. Says whether no jump has ended the loop."""
@@ -88,7 +92,7 @@ class _Loop:
 
     def finish(self) -> None:
         node, frame = self.node, self.frame
-        live = frame.definition.live_after[node]
+        live = frame.definition.live.after[node]
         may_have_returned = self.has(ast.Return, ast.Yield, ast.YieldFrom)
         if node.orelse:
             frame.loop_depth += 1
@@ -121,6 +125,10 @@ class _Loop:
                     unless_exited(frame, step)
                 if type(frame.exit) is int and frame.exit:
                     return
+        except Break as error:
+            if error.kind is Kind.OVER_BUDGET:
+                progress().blame_loop(error)
+            raise
         finally:
             frame.loop_depth -= 1
 
@@ -131,34 +139,33 @@ class _Loop:
             raise _Builds  # Finding that out by tracing would double the time at each level.
         if state.must_unroll or is_marked((UNROLL, self.node)):
             ways = ways[-1:]
-        refusals: list[TraceError] = []
+        refusals: list[Break] = []
         for way in ways[:-1]:
             listed = dict(state.listed), dict(state.listed_containers), state.taken_lines
             try:
                 with attempt(Block()):
                     way()
                 return
-            except TraceError as error:
+            except Break as error:
+                if error.kind is not Kind.UNSTAGED or progress().failed_loops > _MOST_FAILED_LOOPS:
+                    raise
                 refusals.append(error)
                 state.listed, state.listed_containers, state.taken_lines = listed
         try:
             ways[-1]()
-        except _CannotUnroll as error:
-            raise (refusals or [error])[-1] from None
+        except Break as error:
+            progress().failed_loops += 1
+            is_too_long = isinstance(error, _CannotUnroll) or error.kind is Kind.OVER_BUDGET
+            raise (refusals[-1] if refusals and is_too_long else error) from None
 
 
-class _CannotUnroll(TraceError):
-    pass
-
-
-def _cannot_unroll() -> _CannotUnroll:
-    return _CannotUnroll(
-        *refusal(
+class _CannotUnroll(Break):
+    def __init__(self) -> None:
+        cause = (
             "what this loop makes is needed item by item, but its length is not known in advance"
-            f" to be at most {LONGEST_UNROLLED}",
-            "Collect its results in an array.",
-        ).args
-    )
+            f" to be at most {LONGEST_UNROLLED}"
+        )
+        super().__init__(cause, "Collect its results in an array.", user_location(), Kind.UNSTAGED)
 
 
 def _end_jump(frame: Frame, jump: Exit) -> None:
@@ -171,7 +178,7 @@ def _end_jump(frame: Frame, jump: Exit) -> None:
 
 
 @interprets(ast.For)
-def _(node: ast.For, frame: Frame) -> None:
+def _run_for(node: ast.For, frame: Frame) -> None:
     this, iterable = _Loop(node, frame), frame.run(node.iter)
     frame.keep_only(this.live)
     distribute(lambda chosen: _go_through(this, chosen), iterable)
@@ -179,8 +186,8 @@ def _(node: ast.For, frame: Frame) -> None:
 
 
 def _go_through(this: _Loop, iterable: Any) -> None:
-    if method := own_method(iterable, "__iter__"):
-        iterable = call(method, iterable)
+    if isinstance(iterable, Instance) and isinstance(iterable := call(iter, iterable), Instance):
+        iterable = call(prelude.until_stopped, iterable)
     if type(iterable) is itertools.count:
         check_iterator(iterable)
         start = next(iterable)
@@ -191,22 +198,16 @@ def _go_through(this: _Loop, iterable: Any) -> None:
         if type(iterable) is Generator:
             iterable.feed(this.run_body)
         elif (sequence := counted(iterable)) is not None:
-            before = items_of(iterable)
+            sequence.use_up()
             _count(this, sequence)
-            if before and before.length != items_of(iterable).length:  # type: ignore[union-attr]
+            if sequence.lengths() == sequence.first_lengths:
+                return
+            if not sequence.is_iterator:
                 restart((_GROWS, this.node))
+            raise refusal("a list changes while an iterator goes through it", "Use a `while`.")
         else:
             check_iterator(iterable)
             this.unroll(_steps(this, iterable))
-
-
-def check_iterator(iterable: Any) -> None:
-    snapshots = staging().snapshots
-    if isinstance(iterable, Iterator) and snapshots and id(iterable) in snapshots[-1].objects:
-        raise refusal(
-            "an iterator from before a compiled loop or branch is advanced within it",
-            "Keep the items in an array, and an index into it.",
-        )
 
 
 def _steps(this: _Loop, iterable: Any) -> Iterator[Callable[[], object]]:
@@ -222,7 +223,7 @@ def _count(this: _Loop, sequence: Counted) -> None:
     def unroll() -> None:
         steps = current_trace().facts.concrete(count)
         if steps is None or steps * state.copies > LONGEST_UNROLLED:
-            raise _cannot_unroll()
+            raise _CannotUnroll
         with state.setting("copies", state.copies * steps):
             this.unroll(_step(this, sequence, index) for index in range(steps))
 
@@ -272,7 +273,7 @@ def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Va
 
 
 @interprets(ast.While)
-def _(node: ast.While, frame: Frame) -> None:
+def _run_while(node: ast.While, frame: Frame) -> None:
     this = _Loop(node, frame)
 
     def step(_: Size = 0) -> bool | Value:
@@ -292,7 +293,7 @@ def _(node: ast.While, frame: Frame) -> None:
             if goes_on is not True:
                 break
         if goes_on is not False:
-            raise _cannot_unroll()
+            raise _CannotUnroll
 
     enters = test(node.test, frame)
     if enters is not False and not _builds_nothing(lambda: unroll(_MOST_CONSTANT_STEPS)):
@@ -328,7 +329,7 @@ def _builds_nothing(run: Callable[[], None]) -> bool:
 
 
 @interprets(ast.Expr)
-def _(node: ast.Expr, frame: Frame) -> None:
+def _run_expression_statement(node: ast.Expr, frame: Frame) -> None:
     match node.value:
         case ast.Yield(value=item):
             with staging().holding():
@@ -343,7 +344,8 @@ def _(node: ast.Expr, frame: Frame) -> None:
 
 def _hand_over(frame: Frame, item: Any) -> bool | Value:
     """A generator returns once no more is wanted of it."""
-    assert frame.consumer
+    if not frame.consumer:
+        raise unmodelled("`yield` hands control to the caller", "Do more work between yields.")
     with staging().setting("must_unroll", False):
         is_wanted = frame.consumer(item)
     frame.exit = branch(is_wanted, lambda: Exit.NONE.value, lambda: Exit.RETURN.value)

@@ -13,7 +13,9 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import I64, Tensor
 from ..arrays.values import Storage, Traced, TracedArray, TracedNumber, compilable
-from ..capture.kinds import Missing, is_constant, is_plain_class, is_value
+from ..capture import Instance
+from ..capture.kinds import Missing, is_constant, is_value
+from ..capture.namespaces import Fields
 from ..context import current_trace
 from ..errors import refusal
 from .either import Either, Lost, options_of, usable
@@ -38,7 +40,6 @@ from .state import (
     Snapshot,
     Variables,
     changed_item,
-    contents,
     fill,
     items_in,
     staging,
@@ -80,9 +81,10 @@ class Merge(Join):
         is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
         if is_unbounded and need_buffers(held.values()):
             return buffered(self, held)
-        if kind is not Variables and _differ(held, frozenset if type(first) is dict else len):
+        measure = frozenset if issubclass(kind, Fields) else tuple if type(first) is dict else len
+        if kind is not Variables and _differ(held, measure):
             raise refusal(
-                f"which entries a {_name(kind)} has depends on values known only at run time",
+                f"which entries a {_name(kind)} has, or in what order, is known only at run time",
                 "Give it all of its entries before the loop or branch, or use an array.",
             )
         if kind is set and any(set(each) != thing for each in held.values()):
@@ -159,13 +161,13 @@ class Merge(Join):
             return kind, step, *map(self._kind, _parts(thing))
         if kind is Lost or kind is Missing or (is_value(thing) and not is_constant(thing)):
             return kind, thing
-        if self.survives(thing) or (is_constant(thing) and not _is_ours(kind)):
+        if self.survives(thing) or is_constant(thing):
             return id(thing)
         if issubclass(kind, Holder) and (name := thing.name_in(self.snapshot)) is not None:
             return _Named(name)
-        if kind in BUFFERABLE or is_plain_class(kind):
-            return kind
-        return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(kind.__name__))
+        if kind in BUFFERABLE or kind is Instance:
+            return type_of(thing)
+        return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(type_of(thing).__name__))
 
     def _alike(self, values: OnEdges[Any]) -> Maker[Any]:
         first = next(iter(values.values()))
@@ -177,7 +179,8 @@ class Merge(Join):
         if issubclass(kind, TracedArray):
             return self.shared(identity, lambda: self._arrays.merge(values))
         if issubclass(kind, tuple):
-            makers = [self._entry(*entry) for entry in by_key(values).items()]
+            columns = by_key({edge: tuple(each) for edge, each in values.items()})
+            makers = [self._entry(*column) for column in columns.items()]
             return lambda: tuple.__new__(kind, [usable(make()) for make in makers])
         if kind is slice:
             parts = self.merge({edge: _parts(each) for edge, each in values.items()})
@@ -213,7 +216,7 @@ class Merge(Join):
     def _mutable(self, things: OnEdges[Any], identity: Hashable) -> Maker[Any]:
         """One new object for several that nothing else refers to."""
         first = next(iter(things.values()))
-        kind = type(first)
+        kind, is_instance = type_of(first), type(first) is Instance
         _refuse_listed(things)
         for edge, thing in things.items():
             is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
@@ -222,16 +225,14 @@ class Merge(Join):
                     f"whether two names are the same {_name(kind)} is known only at run time",
                     "Give one of them a copy, or use tuples.",
                 )
-        has_contents = contents(first) is not None
-        holders = things if has_contents else {k: vars(thing) for k, thing in things.items()}
+        holders = {k: thing.names for k, thing in things.items()} if is_instance else things
         held = {edge: self.held_by(holder, edge) for edge, holder in holders.items()}
         make_contents = self._contents(next(iter(holders.values())), held)
 
         def make() -> Any:
             _refuse_listed(things)  # This very join may have put one in buffers.
-            made = object.__new__(kind) if is_plain_class(kind) else first.copy()
-            fill(made if has_contents else vars(made), make_contents())
-            return made
+            fill(made := Fields() if is_instance else first.copy(), make_contents())
+            return Instance(kind, made) if is_instance else made
 
         return make
 
@@ -253,10 +254,6 @@ def _spelling(number: Any) -> Any:
     if isinstance(number, TracedNumber):
         return number.python_type, number.held
     return id(number) if isinstance(number, Traced) else (type(number), repr(number))
-
-
-def _is_ours(kind: type) -> bool:
-    return issubclass(kind, Holder) or kind.__module__.startswith("stridewise.tracer")
 
 
 def _name(kind: type) -> str:

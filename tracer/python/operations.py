@@ -1,10 +1,13 @@
-"""Operators, truth, subscripts and attributes, for what overloading alone does not cover."""
+"""Operators, truth, text and subscripts, for what overloading alone does not cover."""
 
 from __future__ import annotations
 
+import enum
 import functools
 import operator
+from collections import deque
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,24 +16,27 @@ from ...ir.core import Value
 from .. import capture
 from ..arrays.indexing import checked_index
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size
-from ..capture import Recipe
-from ..capture.kinds import Missing, is_plain_class
-from ..capture.namespaces import in_class
+from ..capture import Instance, Opaque, Recipe
+from ..capture.kinds import is_named_tuple
 from ..context import current_trace
-from ..errors import refusal
+from ..errors import refusal, unmodelled
 from ..host_calls import HostText
 from ..numpy import conversions
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from . import prelude, searching
-from .calls import as_operand, call, is_constant, with_traced_arrays
+from .calls import call
+from .constants import CONTAINERS, admitted, is_constant
 from .either import Either
-from .items import BUFFERABLE, Items, is_numeric, plain
-from .lists import TracedList, presented, repeated, to_list
+from .instances import operate
+from .items import Items, is_numeric, plain
+from .library import as_operand, break_at, expanded
+from .lists import TracedList, presented, repeated
+from .objects import special_method
 from .regions import distribute
 from .scalars import equals, is_number, python_bool, type_of
 from .sequences import Range, length_of
-from .state import prepare_store, staging
+from .state import staging
 
 _SEQUENCES = (list, tuple)
 # A list of this many arrays or objects can be indexed at run time, by a branch for each.
@@ -48,26 +54,9 @@ def truth(thing: Any) -> bool | Value:
     if (length := length_of(thing)) is not None:
         is_filled = current_trace().facts.at_least(length, 1)
         return current_trace().compare(length, "GT", 0) if is_filled is None else is_filled
-    if (method := own_method(thing, "__bool__")) is not None:
-        return truth(call(method, thing))
+    if method := special_method(thing, "__bool__") or special_method(thing, "__len__"):
+        return truth(call(method))
     return bool(thing)
-
-
-def _untraced_write() -> Exception:
-    return refusal(
-        "a compiled loop or branch writes to an array that is not traced",
-        "Make it with a numeric dtype, in a function whose source can be read.",
-    )
-
-
-def own_method(thing: Any, name: str) -> Any:
-    """A special method that one of the user's classes defines, or None."""
-    kind = type(thing)
-    if kind.__module__ == "builtins" or issubclass(kind, Traced):
-        return None
-    method = in_class(type_of(thing), name)
-    is_users = type(method) is type(own_method) and not capture.is_library(method)
-    return method if is_users else None
 
 
 def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
@@ -77,21 +66,17 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     function = getattr(operator, f"__{'i' * in_place}{name}__")
     if is_number(left) and is_number(right):
         return function(left, right)
-    if in_place and type(left) is np.ndarray and staging().snapshots:
-        raise _untraced_write()
-    for special in (f"__i{name}__",) * in_place + (f"__{name}__",):
-        method = own_method(left, special)
-        if method and (result := call(method, left, right)) is not NotImplemented:
-            return result
-    reflected = own_method(right, f"__r{name}__") if not isinstance(left, TracedArray) else None
-    if reflected and (result := call(reflected, right, left)) is not NotImplemented:
-        return result
+    if isinstance(left, Instance) or isinstance(right, Instance):
+        return operate(name, left, right, in_place)
+    if Opaque in (type(left), type(right)):
+        reflected = getattr(right, f"__r{name}__", None) if type(left) is not Opaque else None
+        return reflected(left) if reflected else function(left, right)
     if isinstance(left, TracedArray) or isinstance(right, TracedArray):
         if name == "mul" and _is_repetition(left, right):
             return _repeat(left, right)
         if type(left) is not str and not (in_place and type_of(left) is list):
             left, right = as_operand(left), as_operand(right)
-    if (left is None or right is None) and name not in ("eq", "ne"):
+    if {type(left), type(right)} & {NoneType, object} and name not in ("eq", "ne"):
         kinds = " and ".join(repr(type_of(each).__name__) for each in (left, right))
         raise TypeError(f"unsupported operand types: {kinds}")
     if type_of(left) is list and name == "add" and in_place:
@@ -108,7 +93,7 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     is_ordered = name in ("eq", "ne", "lt", "le", "gt", "ge")
     if is_ordered and type(left) is type(right) in _SEQUENCES and not is_constant((left, right)):
         return call(prelude.compare_sequences, name, left, right)
-    return with_traced_arrays(function(left, right))
+    return admitted(function(left, right), name)
 
 
 def _is_repetition(*operands: Any) -> bool:
@@ -128,11 +113,38 @@ def _is_one_number(items: list[Any]) -> bool:
 
 def text(function: Callable[..., str], *args: Any) -> Any:
     """A string, which is made at run time if it shows run-time values."""
-    return function(*args) if is_constant(args) else HostText(function, args)
+    if is_constant(args):
+        return function(*args)
+    if Either in map(type, args):
+        return distribute(functools.partial(text, function), *args)
+    return HostText(function, tuple(map(_shown, args)))
+
+
+def _shown(thing: Any) -> object:
+    """What is shown later must be as it is now, and be shown by no code of the user's."""
+    kind = type(thing := presented(thing))
+    if kind is TracedList:
+        return thing.copy()
+    if kind in (Instance, Opaque):
+        raise break_at(thing)
+    if kind in CONTAINERS and kind is not deque:
+        return kind(map(_shown, thing))
+    if kind is dict:
+        return {_shown(key): _shown(item) for key, item in thing.items()}
+    if is_named_tuple(thing):
+        return tuple.__new__(kind, map(_shown, thing))
+    if is_constant(thing) or issubclass(kind, Traced | HostText | Range | Either):
+        return thing
+    raise unmodelled(f"making text of a {type_of(thing).__name__} cannot be compiled")
+
+
+@recipe_for.register(Range)
+def _range_recipe(made: Range) -> Recipe:
+    return Recipe(range, (made.start, made.stop, made.step))
 
 
 @recipe_for.register(HostText)
-def _(made: HostText) -> Recipe:
+def _text_recipe(made: HostText) -> Recipe:
     return Recipe(made.function, made.args)
 
 
@@ -170,15 +182,18 @@ def is_identical(left: Any, right: Any) -> Any:
 def contains(container: Any, item: Any) -> Any:
     if Either in (type(container), type(item)):
         return distribute(contains, container, item)
-    if method := own_method(container, "__contains__"):
-        return python_bool(truth(call(method, container, item)))
+    if method := special_method(container, "__contains__"):
+        return python_bool(truth(call(method, item)))
+    if type(container) is Opaque:
+        return item in container
     if isinstance(container, TracedArray):
-        return python_bool(truth(np.any(container == item)))
+        return python_bool(truth(np.any(container == as_operand(item))))
     if type_of(container) is range and type_of(item) is int:
         return call(prelude.is_in_range, container, item)
     if type(item) is HostText:
         item = spelled_out(item)
-    if is_constant(item) and (is_constant(container) or issubclass(type(container), dict)):
+    is_hashed = issubclass(type(container), dict | set) and not isinstance(item, Traced | tuple)
+    if is_hashed or (is_constant(item) and (is_constant(container) or type(container) is dict)):
         return item in container
     return call(prelude.contains, container, item)
 
@@ -191,8 +206,10 @@ def get_item(owner: Any, key: Any) -> Any:
         return distribute(lambda array, *parts: get_item(array, parts), owner, *key)
     if issubclass(kind, TracedArray):
         return owner[as_operand(key)]
-    if method := own_method(owner, "__getitem__"):
-        return call(method, owner, key)
+    if method := special_method(owner, "__getitem__"):
+        return call(method, key)
+    if isinstance(owner, type) and not capture.is_library(owner) and kind is not enum.EnumType:
+        raise unmodelled(f"`{owner.__name__}[...]` cannot be compiled")
     if kind is range and not is_constant(key):
         return Range(owner.start, owner.stop, owner.step)[key]
     if kind in _SEQUENCES and _is_unknown_index(key):
@@ -230,12 +247,10 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
     is_array = issubclass(kind, TracedArray)
     if Either in (kind, type(key)) or (type(value) is Either and (is_array or kind is TracedList)):
         distribute(set_item, owner, key, value)
-    elif kind is np.ndarray and staging().snapshots:
-        raise _untraced_write()
     elif is_array:
         owner[as_operand(key)] = as_operand(value)
-    elif method := own_method(owner, "__setitem__"):
-        call(method, owner, key, value)
+    elif method := special_method(owner, "__setitem__"):
+        call(method, key, value)
     elif kind is list and owner and _is_unknown_index(key) and all(map(is_numeric, owner)):
         owner[:] = [Items.of(owner)]
         TracedList(owner)[key] = value
@@ -247,32 +262,12 @@ def delete_item(owner: Any, key: Any) -> None:
     if type(owner) is Either:
         distribute(delete_item, owner, key)
     elif type(owner) in (list, TracedList) and not isinstance(key, slice):
-        _list_method(owner, "pop", key)
+        list_method(owner, "pop", key)
     else:
         del owner[spelled_out(key) if issubclass(type(owner), dict) else key]
 
 
-def get_attribute(owner: Any, name: str) -> Any:
-    if type(owner) is Either:
-        return distribute(get_attribute, owner, name)
-    if name == "extend" and type(owner) in (*BUFFERABLE, TracedList):
-        return lambda items: call(prelude.extend, owner, items)
-    if name == "sort" and type_of(owner) is list and type(owner) in (list, TracedList):
-        return lambda **options: _refill(owner, call(sorted, owner, **options))
-    if name in searching.LIST_METHODS and type(owner) in (list, TracedList):
-        return functools.partial(_list_method, owner, name)
-    if name == "get" and type(owner) is dict:
-        return functools.partial(_get, owner)
-    if name == "tolist" and type(owner) is TracedArray:
-        return lambda: to_list(owner)
-    if name == "format" and type(owner) is str:
-        return lambda *args, **kwargs: text(_formatted, owner, args, kwargs)
-    found = capture.attribute(owner, name)
-    staging().notice_captures()
-    return presented(found)
-
-
-def _list_method(owner: Any, name: str, *args: Any) -> Any:
+def list_method(owner: Any, name: str, *args: Any) -> Any:
     """Python's own method serves unless the items or the position are known only at run time."""
     if type(owner := presented(owner)) is list:
         compares = name in ("count", "index", "remove")
@@ -283,7 +278,7 @@ def _list_method(owner: Any, name: str, *args: Any) -> Any:
     return call(searching.LIST_METHODS[name], owner, *args)
 
 
-def _get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+def dict_get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
     if _is_searched(table, key):
         return call(searching.look_up, table, key, default)
     return table.get(spelled_out(key), default)
@@ -294,32 +289,6 @@ def _is_searched(table: dict[Any, Any], key: Any) -> bool:
     return _is_unknown_index(key) and bool(table) and all(map(is_numeric, table.values()))
 
 
-def _refill(target: Any, source: Any) -> None:
-    plain(target)[:] = plain(source)
-
-
-def _formatted(template: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-    return template.format(*args, **kwargs)
-
-
-def set_attribute(owner: Any, name: str, value: Any) -> None:
-    kind = type(owner)
-    if kind is Either:
-        distribute(lambda chosen, _: set_attribute(chosen, name, value), owner, (value,))
-        return
-    if issubclass(kind, TracedArray) and name == "shape" and staging().snapshots:
-        raise refusal(
-            "an array's shape is assigned in a compiled loop or branch", "Use `reshape` instead."
-        )
-    if issubclass(kind, capture.Mirrored | capture.MirroredModule):
-        prepare_store(object.__getattribute__(owner, "__dict__"), name)
-    found = in_class(kind, name) if is_plain_class(kind) else Missing.NAME
-    if isinstance(found, property) and found.fset:
-        call(found.fset, owner, value)
-    else:
-        capture.set_attribute(owner, name, value)
-
-
 def unpacked(thing: Any) -> list[Any]:
     """Each item on its own."""
     if type(thing) is Either:
@@ -328,4 +297,4 @@ def unpacked(thing: Any) -> list[Any]:
         raise refusal(
             "how many items are unpacked is known only at run time", "Index them, or use a `for`."
         )
-    return list(map(presented, thing))
+    return list(map(presented, expanded(thing)))

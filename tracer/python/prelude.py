@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -196,8 +196,39 @@ def _fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
     return array if count < 0 else array[:count].copy()
 
 
-@substitutes(dataclasses.replace)
 @interpreted
-def _replace(obj: Any, /, **changes: Any) -> Any:
-    names = [each.name for each in dataclasses.fields(type(obj)) if each.init]
-    return type(obj)(**{name: getattr(obj, name) for name in names} | changes)
+def until_stopped(iterator: Iterator[object]) -> Iterator[object]:
+    """The items of an iterator whose `__next__` is the user's."""
+    while True:
+        try:
+            item = next(iterator)
+        except StopIteration:
+            return
+        yield item
+
+
+@interpreted
+def pairs_of(mapping: Mapping[object, object]) -> list[tuple[object, object]]:
+    return [(key, mapping[key]) for key in mapping.keys()]  # noqa: SIM118
+
+
+@substitutes(operator.attrgetter, always=True)
+@interpreted
+def _attrgetter(*paths: str) -> Callable[[object], object]:
+    def get(thing: object) -> object:
+        found = [functools.reduce(getattr, path.split("."), thing) for path in paths]
+        return tuple(found) if paths[1:] else found[0]
+
+    return get
+
+
+@substitutes(functools.wraps, always=True)
+@interpreted
+def _wraps(wrapped: Callable[..., object]) -> Callable[[Any], object]:
+    """Any other attribute of a function that compiled code makes is a break to read."""
+
+    def decorate(wrapper: Any) -> object:
+        wrapper.__name__, wrapper.__wrapped__ = wrapped.__name__, wrapped
+        return wrapper
+
+    return decorate

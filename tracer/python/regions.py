@@ -7,13 +7,13 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar, cast
 
-from ...ir.core import Block, Value, Values, VerifyError, types_of
+from ...ir.core import Block, Value, Values, types_of
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import Size, Symbol, estimate, maximum
 from ...ir.types import I64, Tensor
 from ..arrays.values import Storage, Traced
 from ..context import current_trace
-from ..errors import TraceError, refusal
+from ..errors import TraceError, is_users_error, refusal
 from ..host_calls import host_effect
 from .either import Either, usable
 from .listed import listed_before
@@ -66,9 +66,9 @@ def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> 
             has_raised = False
         except Unreachable:
             pass
-        except (TraceError, VerifyError, RecursionError):
-            raise
         except Exception as error:
+            if not is_users_error(error):
+                raise
             stage_error(error)
         finally:
             edge = snapshot.rewind()
@@ -89,7 +89,7 @@ def attempt(block: Block) -> Iterator[None]:
         is_given_up = False
         raise
     except Exception as error:
-        is_given_up = isinstance(error, TraceError) or not block.ops
+        is_given_up = not is_users_error(error) or not block.ops
         raise
     finally:
         if is_given_up:

@@ -11,29 +11,23 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import BOOL, I64, element_of
 from ..arrays.values import Traced, TracedNumber, compilable, new_result
-from ..capture import Mirrored
+from ..capture import Opaque
+from ..capture.kinds import is_stand_in
 from ..context import current_trace
 from ..errors import refusal
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 
 
-def type_of(thing: Any) -> type:
+def type_of(thing: object) -> type:
     """The type that the undecorated function would see."""
     kind = type(thing)
-    if kind.__module__.startswith("stridewise.") or issubclass(kind, Mirrored):
-        return _declared_type(thing)
-    return kind
-
-
-def _declared_type(thing: Any) -> type:
-    try:
-        return object.__getattribute__(thing, "python_type")  # type: ignore[no-any-return]
-    except AttributeError:
-        return thing.__class__  # type: ignore[no-any-return]
+    return getattr(thing, "python_type", kind) if is_stand_in(kind) else kind
 
 
 def is_number(thing: object) -> bool:
+    if type(thing) is Opaque:
+        return False
     kind = type_of(thing)
     return kind in PYTHON_NUMBERS or issubclass(kind, np.number | np.bool_)
 

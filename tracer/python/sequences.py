@@ -14,9 +14,9 @@ from ..capture import NumberList
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.ndarray import TracedFlat
-from .items import Items, is_numeric, items_of, plain
+from .items import BUFFERABLE, Items, is_numeric, items_of, plain
 from .scalars import type_of
-from .state import Holder
+from .state import Holder, staging
 
 LONGEST_UNROLLED = 1024
 # A list of numbers up to this long is gone through item by item.
@@ -30,6 +30,7 @@ class Counted(Holder):
         self, python_type: type, count: Size, item: Callable[[Size], Any], *sources: Any
     ) -> None:
         self.python_type, self.count, self.item, self.sources = python_type, count, item, sources
+        self.first_lengths = self.lengths()
 
     def __len__(self) -> int:
         count = current_trace().facts.concrete(self.count)
@@ -42,7 +43,37 @@ class Counted(Holder):
         return count
 
     def __iter__(self) -> Iterator[Any]:
+        self.use_up()
         return map(self.item, range(len(self)))
+
+    @property
+    def is_iterator(self) -> bool:
+        return issubclass(self.python_type, Iterator)
+
+    def use_up(self) -> None:
+        """An iterator keeps no position here, so it can be gone through only once."""
+        for each in self.parts_within():
+            if type(each) is TracedFlat or (isinstance(each, Counted) and each.is_iterator):
+                if id(each) in staging().used:
+                    raise refusal("an iterator is used more than once", "Make a list of its items.")
+                staging().used[id(each)] = each
+
+    def parts_within(self) -> Iterator[object]:
+        """This, and all that it reads."""
+        yield self
+        for source in self.sources:
+            yield from source.parts_within() if isinstance(source, Counted) else [source]
+
+    def lengths(self) -> list[Size]:
+        """The present lengths of the lists that it reads."""
+        lists = (each for each in self.parts_within() if isinstance(each, BUFFERABLE))
+        return [items.length if (items := items_of(each)) else len(each) for each in lists]
+
+    def taken_whole(self) -> Counted:
+        """The items as a sequence, which can be gone through again and again."""
+        self.use_up()
+        held = (each for each in self.parts_within() if isinstance(each, TracedArray))
+        return Counted(tuple, self.count, self.item, *held)
 
 
 class Range(Counted, Undecided):
@@ -87,6 +118,7 @@ def counted(iterable: Any, any_list: bool = False) -> Counted | None:
             np.flatiter,
             product(iterable.base.sizes),
             lambda k: iterable[python_int(k)],
+            iterable,
             iterable.base,
         )
     if items := items_of(iterable):

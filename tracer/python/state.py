@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import copyreg
 import enum
 import functools
 import gc
@@ -11,7 +10,6 @@ import operator
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, MappingView
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import field
 from types import BuiltinMethodType, CellType, MethodType
 from typing import NamedTuple, TypeAlias, TypeVar, cast
@@ -23,15 +21,14 @@ from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
 from ..arrays.values import ArrayLike, Storage, Traced, TracedArray
 from ..arrays.views import View
-from ..capture import Mirrored, MirroredModule
-from ..capture.functions import contents_of
-from ..capture.kinds import Missing, is_plain_class
-from ..capture.namespaces import Namespace
-from ..capture.reach import walk
+from ..capture import Instance
+from ..capture.kinds import Missing
+from ..capture.namespaces import Namespace, contents_of
 from ..capture.world import Captured, current_world
 from ..context import current_trace
 from ..errors import refusal
 
+_ATOMS = {int, float, bool, str, complex, type(None), Missing}
 _WRAPPERS = (functools.partial, Iterator, MappingView)
 _WITHOUT_PARTS = {Storage, dict, list}
 _Entries: TypeAlias = dict[Hashable, object]
@@ -95,6 +92,8 @@ class Staging:
     # Whether the items of a generator are wanted one by one, by code that is not interpreted.
     must_unroll: bool = False
     captured_count: int = 0
+    # The iterators that have been gone through, by their ids.
+    used: dict[int, object] = field(default_factory=dict)
 
     @contextmanager
     def holding(self, *objects: object) -> Iterator[None]:
@@ -140,11 +139,8 @@ def changed_item() -> Exception:
     )
 
 
-current_staging: ContextVar[Staging] = ContextVar("staging")
-
-
 def staging() -> Staging:
-    return current_staging.get()
+    return current_trace().part(Staging)
 
 
 def contents(thing: object) -> Contents | None:
@@ -157,10 +153,7 @@ def contents(thing: object) -> Contents | None:
         return None if thing is vars(builtins) else dict(cast(_Entries, thing))
     if kind in (list, set, deque):
         return tuple(cast("Iterable[object]", thing))
-    if type(thing) is CellType:
-        return {"cell_contents": contents_of(thing)}
-    slots = _slots(kind)  # type: ignore[arg-type]
-    return {name: getattr(thing, name, Missing.NAME) for name in slots} if slots else None
+    return {"cell_contents": contents_of(thing)} if type(thing) is CellType else None
 
 
 def fill(thing: object, held: Contents) -> None:
@@ -175,10 +168,7 @@ def fill(thing: object, held: Contents) -> None:
         (entries := cast(_Entries, thing)).clear()
         entries.update(completed(thing, held))
     else:
-        for name, value in held.items():
-            object.__setattr__(thing, str(name), value)
-            if value is Missing.NAME:
-                object.__delattr__(thing, str(name))
+        cast(CellType, thing).cell_contents = held["cell_contents"]
 
 
 def completed(thing: object, held: _Contents) -> _Contents:
@@ -186,11 +176,6 @@ def completed(thing: object, held: _Contents) -> _Contents:
     if isinstance(held, dict) and issubclass(type(thing), Namespace):
         return cast(_Contents, cast(Namespace, thing).loaded | held)
     return held
-
-
-@functools.lru_cache(maxsize=256)
-def _slots(kind: type) -> list[str]:
-    return copyreg._slotnames(kind) if is_plain_class(kind) else []  # type: ignore[attr-defined]
 
 
 def items_in(held: Contents | None) -> Iterable[object]:
@@ -212,13 +197,13 @@ def fixed_parts(thing: object) -> Iterable[object]:
         return cast(Holder, thing).parts()
     if issubclass(kind, ArrayLike):
         return tuple(vars(thing).values())
-    if issubclass(kind, (Mirrored, MirroredModule)):
-        return (object.__getattribute__(thing, "__dict__"),)
+    if issubclass(kind, Instance):
+        return cast(Instance, thing).names, vars(thing).get("wrapped")
     if issubclass(kind, (MethodType, BuiltinMethodType)):
         return (cast(MethodType, thing).__self__,)
     if issubclass(kind, _WRAPPERS):
         return _referents(thing)
-    return (vars(thing),) if _has_attributes(kind) else ()  # type: ignore[arg-type]
+    return (vars(thing),) if issubclass(kind, BaseException) else ()
 
 
 def _referents(thing: object) -> list[object]:
@@ -227,16 +212,15 @@ def _referents(thing: object) -> list[object]:
     return [each for each in parts if type(each) is not dict or "__builtins__" not in each]
 
 
-@functools.lru_cache(maxsize=256)
-def _has_attributes(kind: type) -> bool:
-    return is_plain_class(kind) and kind.__dictoffset__ != 0
-
-
 def reach(
     roots: Iterable[object], seen: dict[int, object], inside: Callable[[object], Iterable[object]]
 ) -> None:
     """Add to `seen` all that the roots lead to. `inside` gives what a mutable object holds."""
-    walk(roots, seen, lambda thing: (*fixed_parts(thing), *inside(thing)))
+    pending = list(roots)
+    while pending:
+        if type(thing := pending.pop()) not in _ATOMS and id(thing) not in seen:
+            seen[id(thing)] = thing
+            pending += (*fixed_parts(thing), *inside(thing))
 
 
 def reachable() -> dict[int, object]:

@@ -5,28 +5,28 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import importlib
+import importlib.util
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 from ...ir.core import Value
 from ..arrays.values import TracedArray
 from ..capture.kinds import Missing
-from ..capture.world import current_world
 from ..context import current_trace
+from ..errors import library_call
 from ..places import Place
-from .calls import call
-from .definitions import Names
+from ..syntax.scopes import Names
+from .attributes import get_attribute, set_attribute
+from .calls import call, captured
 from .either import Either, without
 from .expressions import OPERATORS, closure, test
 from .frames import RESULT, Exit, Frame, interprets, run_block, unsupported
 from .operations import (
     binary,
     delete_item,
-    get_attribute,
     get_item,
     is_identical,
-    set_attribute,
     set_item,
     truth,
     unpacked,
@@ -38,7 +38,7 @@ from .state import staging
 
 
 @interprets(ast.Pass, ast.Global, ast.Nonlocal)
-def _(node: ast.stmt, frame: Frame) -> None:
+def _run_nothing(node: ast.stmt, frame: Frame) -> None:
     pass
 
 
@@ -74,20 +74,20 @@ def _unpack(targets: list[ast.expr], value: Any) -> list[Any]:
 
 
 @interprets(ast.Assign)
-def _(node: ast.Assign, frame: Frame) -> None:
+def _run_assign(node: ast.Assign, frame: Frame) -> None:
     value = frame.run(node.value)
     for target in node.targets:
         assign(target, value, frame)
 
 
 @interprets(ast.AnnAssign)
-def _(node: ast.AnnAssign, frame: Frame) -> None:
+def _run_ann_assign(node: ast.AnnAssign, frame: Frame) -> None:
     if node.value:
         assign(node.target, frame.run(node.value), frame)
 
 
 @interprets(ast.AugAssign)
-def _(node: ast.AugAssign, frame: Frame) -> None:
+def _run_aug_assign(node: ast.AugAssign, frame: Frame) -> None:
     def updated(old: Any) -> Any:
         with staging().holding(old):
             return binary(OPERATORS[type(node.op)], old, frame.run(node.value), in_place=True)
@@ -108,7 +108,7 @@ def _(node: ast.AugAssign, frame: Frame) -> None:
 
 
 @interprets(ast.Delete)
-def _(node: ast.Delete, frame: Frame) -> None:
+def _run_delete(node: ast.Delete, frame: Frame) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name) and target.id in frame.definition.locals:
             frame.load(target.id)
@@ -116,13 +116,13 @@ def _(node: ast.Delete, frame: Frame) -> None:
         elif isinstance(target, ast.Subscript):
             delete_item(frame.run(target.value), frame.run(target.slice))
         elif isinstance(target, ast.Attribute):
-            delattr(frame.run(target.value), target.attr)
+            set_attribute(frame.run(target.value), target.attr)
         else:
             raise unsupported(node)
 
 
 @interprets(ast.FunctionDef)
-def _(node: ast.FunctionDef, frame: Frame) -> None:
+def _run_function_def(node: ast.FunctionDef, frame: Frame) -> None:
     decorators = list(map(frame.run, node.decorator_list))
     function: Any = closure(node, frame)
     for decorator in reversed(decorators):
@@ -131,39 +131,47 @@ def _(node: ast.FunctionDef, frame: Frame) -> None:
 
 
 @interprets(ast.Import)
-def _(node: ast.Import, frame: Frame) -> None:
+def _run_import(node: ast.Import, frame: Frame) -> None:
     for alias in node.names:
-        name = alias.name if alias.asname else alias.name.partition(".")[0]
-        importlib.import_module(alias.name)
-        frame.store(alias.asname or name, _captured(importlib.import_module(name)))
+        package, module = alias.name.partition(".")[0], _imported(alias.name)
+        frame.store(alias.asname or package, module if alias.asname else _imported(package))
 
 
 @interprets(ast.ImportFrom)
-def _(node: ast.ImportFrom, frame: Frame) -> None:
-    names = [alias.name for alias in node.names]
-    module = _captured(__import__(node.module or "", dict(frame.namespace), {}, names, node.level))
+def _run_import_from(node: ast.ImportFrom, frame: Frame) -> None:
+    relative = "." * node.level + (node.module or "")
+    name = importlib.util.resolve_name(relative, frame.real_globals.get("__package__"))
+    module = _imported(name)
     for alias in node.names:
-        frame.store(alias.asname or alias.name, get_attribute(module, alias.name))
+        found = call(getattr, module, alias.name, Missing.NAME)
+        found = _imported(f"{name}.{alias.name}") if found is Missing.NAME else found
+        frame.store(alias.asname or alias.name, found)
 
 
-def _captured(module: Any) -> Any:
-    return current_world().capture(module, Place.of(module))
+def _imported(name: str) -> object:
+    """Only Python may run a module's code, unless that is NumPy's or SciPy's."""
+    if name.partition(".")[0] in ("numpy", "scipy"):
+        with contextlib.suppress(ImportError):
+            return importlib.import_module(name)
+    if (module := sys.modules.get(name)) is None:
+        raise library_call(f"import {name}")
+    return captured(module, Place.of(sys.modules).item(name))
 
 
 @interprets(ast.Return)
-def _(node: ast.Return, frame: Frame) -> None:
+def _run_return(node: ast.Return, frame: Frame) -> None:
     frame.variables[RESULT] = frame.run(node.value) if node.value else None
     frame.exit = Exit.RETURN
     frame.keep_only(frame.definition.always_live)
 
 
 @interprets(ast.Break, ast.Continue)
-def _(node: ast.stmt, frame: Frame) -> None:
+def _run_jump(node: ast.stmt, frame: Frame) -> None:
     frame.exit = Exit.BREAK if isinstance(node, ast.Break) else Exit.CONTINUE
 
 
 @interprets(ast.If)
-def _(
+def _run_if(
     node: ast.If,
     frame: Frame,
     body: list[ast.stmt] | None = None,
@@ -172,7 +180,7 @@ def _(
 ) -> None:
     """The arms may be given, with the rest of the block added to one of them."""
     if body is None or orelse is None:
-        body, orelse, live = node.body, node.orelse, frame.definition.live_after[node]
+        body, orelse, live = node.body, node.orelse, frame.definition.live.after[node]
 
     def arm(block: list[ast.stmt], holds: bool) -> None:
         with _narrowed(node.test, holds, frame):
@@ -196,13 +204,13 @@ def _narrowed(condition: ast.expr, holds: bool, frame: Frame) -> Iterator[None]:
 
 
 @interprets(ast.Match)
-def _(node: ast.Match, frame: Frame) -> None:
+def _run_match(node: ast.Match, frame: Frame) -> None:
     subject = frame.run(node.subject)
 
     def try_cases(cases: list[ast.match_case]) -> None:
         if cases:
             case, *others = cases
-            guard = case.guard or ast.Constant(True)
+            guard = case.guard or ast.copy_location(ast.Constant(True), node)
             fits = _matches(case.pattern, subject, frame)
             fits = branch(fits, lambda: python_bool(test(guard, frame)), lambda: False)
             branch(truth(fits), lambda: run_block(case.body, frame), lambda: try_cases(others))

@@ -1,0 +1,219 @@
+"""The compiled versions of a function or a region, and when one more is worth compiling."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import logging
+import os
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Literal, TypeAlias, get_args
+
+from . import tracer
+from ._cache import start_runtime
+from ._forking import between_forks
+from ._misses import why_missed
+from ._pipeline import Lowered
+from .backends.version import Call, Version
+from .ir import signature as sig
+from .ir.collector import paused_collection
+from .ir.core import Location
+from .ir.records import record
+from .tracer import Policy, Recording
+from .tracer.errors import Break, Kind, break_for, refusal, unseen
+from .tracer.history import History
+from .tracer.python import Stretch
+
+Backend = Literal["cpu", "reference", "xla"]
+Arguments: TypeAlias = Sequence[object]
+Keywords: TypeAlias = Mapping[str, object]
+
+# A call that misses tries every version. Beyond this many, Python runs the call; and under
+# `fallback=False`, the oldest is dropped.
+MOST_VERSIONS = 64
+# So many compilations of one function are seldom meant.
+COMPILES_BEFORE_A_WARNING = 16
+# Roughly what a small compilation takes, in the nanoseconds of `Costs`.
+COMPILE_COST = 50_000_000
+# A value is no longer compiled for after this many changes, nor its container after two more.
+_MOST_CHANGES = 3
+# A container of more items than this may cost a call more than compiled code can save.
+_MOST_FREE_ITEMS = 32
+
+
+@record
+class Options:
+    dynamic: bool | None
+    backend: Backend
+    fastmath: bool
+    fallback: bool
+
+    def __post_init__(self) -> None:
+        if self.backend not in get_args(Backend):
+            raise ValueError(f"backend must be one of {get_args(Backend)}, got {self.backend!r}")
+        if not isinstance(self.dynamic, bool | None):
+            raise TypeError(f"dynamic must be True, False or None, got {self.dynamic!r}")
+        for name in ("fastmath", "fallback"):
+            if not isinstance(flag := getattr(self, name), bool):
+                raise TypeError(f"{name} must be True or False, got {flag!r}")
+
+
+class Shared:
+    """What all the versions behind one decorated function have in common."""
+
+    def __init__(self, options: Options, home: str) -> None:
+        self.options, self.policy = options, Policy(not options.fallback, home)
+        self.compiles, self.patience = 0, _MOST_CHANGES
+        self._locks: dict[int, threading.RLock] = {}
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """A forked child needs its own lock, since one of its parent's threads may hold the other."""
+        with between_forks(), self._locks.setdefault(os.getpid(), threading.RLock()):
+            yield
+
+
+class Versions:
+    """A call goes to the first version. Each passes what it cannot serve to the next.
+
+    `connect` is given the first whenever that changes, and the last passes calls to `otherwise`.
+    """
+
+    # What compiled code may cost a call beyond what it saves.
+    allowance = 1000
+
+    def __init__(
+        self,
+        code: Callable[..., object] | Stretch,
+        shared: Shared,
+        connect: Callable[[Callable[..., object]], None],
+        otherwise: Callable[..., object],
+    ) -> None:
+        self.code, self.shared, self.connect, self.otherwise = code, shared, connect, otherwise
+        self.history = History(shared.options.dynamic)
+        self.kept: list[Version] = []
+        self.compiles = 0
+        self.recompiles: deque[str] = deque(maxlen=MOST_VERSIONS)
+        self._newest: Recording | None = None
+        self._changes = Counter[Hashable]()
+
+    def fitting(self, args: Arguments, kwargs: Keywords) -> Version | None:
+        calls = ((each, Call(each.signature, args, kwargs)) for each in self.kept)
+        return next((version for version, call in calls if call.first_failure() is None), None)
+
+    def why_missed(self, args: Arguments, kwargs: Keywords) -> str | None:
+        """The guard of the newest version that a call fails."""
+        newest = self.kept[-1:]
+        return why_missed(self.code, Call(newest[0].signature, args, kwargs)) if newest else None
+
+    def serve(self, args: Arguments, kwargs: Keywords) -> Version:
+        """Another thread may have compiled it since the miss, or changed what the trace read."""
+        for compiled in itertools.count():
+            if version := self.fitting(args, kwargs):
+                return version
+            reason = self.why_missed(args, kwargs)
+            if compiled == 3:
+                break
+            if reason and self.shared.options.fallback:
+                self._note_change(args, kwargs, reason)
+            self.add(self.record(args, kwargs))
+            if reason:
+                self.recompiles.append(f"Compilation {self.shared.compiles} was needed as {reason}")
+            if reason and self.compiles == COMPILES_BEFORE_A_WARNING:
+                message = "`%s` has now been compiled %d times, as %s. See its explain()."
+                logging.getLogger("stridewise").warning(message, self.name, self.compiles, reason)
+        raise refusal(
+            f"what the function reads changes while it is being compiled ({reason})",
+            "Pass what changes as an argument.",
+        )
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.code, "__name__", type(self.code).__name__))
+
+    def _note_change(self, args: Arguments, kwargs: Keywords, reason: str) -> None:
+        """Stop compiling for each value of something that keeps changing."""
+        assert self._newest
+        if self.compiles >= MOST_VERSIONS:
+            cause = f"it has been compiled {self.compiles} times, most lately as {reason}"
+            raise Break(cause, "Keep that the same.", self._location(), Kind.UNPAID)
+        if self._newest.costs.work > COMPILE_COST:
+            return
+        failure, history = Call(self._newest.signature, args, kwargs).first_failure(), self.history
+        if isinstance(failure, sig.Condition) and self._has_worn_out(failure.location, 0):
+            history.unguarded.add(failure.location)
+        elif isinstance(failure, sig.Same | sig.Equal):
+            is_typed = getattr(failure.term, "function", None) is not type
+            for depth, path in enumerate(reversed(self._newest.subjects.get(failure.term, ()))):
+                if self._has_worn_out(path, 2 * bool(depth)):
+                    history.opaque[path] = f"it keeps changing: {reason}", is_typed
+
+    def _has_worn_out(self, subject: Hashable, grace: int) -> bool:
+        self._changes[subject] += 1
+        if is_worn_out := self._changes[subject] >= self.shared.patience + grace:
+            self.shared.patience = 1  # What is computed from it will change as well.
+        return is_worn_out
+
+    def record(self, args: Arguments, kwargs: Keywords) -> Recording:
+        """Trace a call that is to be compiled. Raises a `Break` if it cannot or should not be."""
+        if self.shared.options.backend == "cpu":
+            start_runtime()
+        while True:
+            history = self.history.copy()
+            with paused_collection():
+                recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
+            if self._pays(recording):
+                self.accept(recording)
+                self.history = history
+                return recording
+            counts = recording.costs.item_counts.items()
+            if not (large := [path for path, count in counts if count > _MOST_FREE_ITEMS]):
+                cause = "it does less work than a call of compiled code would take"
+                advice = "Compile the loop or the function around it."
+                raise Break(cause, advice, self._location(), Kind.UNPAID)
+            why = "going through a large container in each call would take longer than the work"
+            self.history.opaque.update(dict.fromkeys(large, (why, True)))
+
+    def _pays(self, recording: Recording) -> bool:
+        work, entry, *_ = recording.costs
+        return entry <= work + self.allowance or not self.shared.options.fallback
+
+    def _location(self) -> Location | None:
+        code = getattr(self.code, "__code__", None)
+        return Location(code.co_filename, code.co_firstlineno) if code else None
+
+    def accept(self, recording: Recording) -> None:
+        """A run that fails has no results to store. If it has done nothing, Python can redo it."""
+        signature, code = recording.signature, self.code
+        if recording.may_fail and recording.is_pure and callable(code):
+            if self.shared.options.fallback or recording.has_stores:
+                count = signature.positional_count + len(signature.keywords)
+                call = unseen(functools.partial(_call, code, signature.keywords))
+                signature.on_failure = sig.Computed(call, tuple(map(sig.Argument, range(count))))
+
+    def add(self, recording: Recording) -> None:
+        options = self.shared.options
+        try:
+            with paused_collection():
+                version = self.lowered(recording)._compile(options.backend)
+        except Exception as error:
+            raise break_for(error, self._location(), is_tracing=False) from None
+        version.fall_back_to(self.otherwise)
+        if self.kept:
+            self.kept[-1].fall_back_to(version.entry)
+        self.kept, self._newest = [*self.kept, version][-MOST_VERSIONS:], recording
+        self.compiles += 1
+        self.shared.compiles += 1
+        self.connect(self.kept[0].entry)
+
+    def lowered(self, recording: Recording) -> Lowered:
+        fastmath = self.shared.options.fastmath
+        return Lowered(recording.function, recording.signature, fastmath=fastmath)
+
+
+def _call(function: Callable[..., object], keywords: tuple[str, ...], /, *given: object) -> object:
+    count = len(given) - len(keywords)
+    return function(*given[:count], **dict(zip(keywords, given[count:], strict=True)))

@@ -1,0 +1,71 @@
+"""The cost model that decides whether compiling pays. It goes by counts and sizes, not by a clock."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..ir import signature as sig
+from ..ir.core import Block, Op
+from ..ir.dialects import mhlo, tensor
+from ..ir.sizes import Size, estimate, product
+from .capture import World
+from .facts import SizeFacts
+from .places import Path
+
+# Roughly in nanoseconds: what CPython and NumPy take for each of these,
+_STATEMENT, _SCALAR_OP, _ARRAY_OP, _ELEMENT = 30, 25, 300, 1
+# and what the call of a compiled version takes.
+_CALL, _TERM, _ITEM = 80, 20, 40
+# A count that varies is taken to be at least this, since a first call may be a small trial.
+_LEAST_TRIPS = 64
+_FREE = (mhlo.Constant, mhlo.CustomCall, mhlo.Check, mhlo.BroadcastInDim, mhlo.Convert)
+
+
+class Costs(NamedTuple):
+    """Of one call: the work that leaves Python, and the way into compiled code and out again."""
+
+    work: int
+    entry: int
+    has_loop: bool
+    # The items that each call must go through, by the places of their containers.
+    item_counts: Mapping[Path, int]
+
+
+def costs_of(world: World, statements: int) -> Costs:
+    trace = world.inputs.trace
+    terms, signature = set[sig.Term](), trace.signature
+    pending = [signature.result, *(guard.term for guard in signature.guards)]
+    while pending:
+        if (term := pending.pop()) not in terms and not isinstance(term, sig.Known):
+            terms.add(term)
+            pending += term.arguments if isinstance(term, sig.Computed) else ()
+    entry = _CALL + _TERM * len(terms) + _ITEM * sum(world.item_counts.values())
+    has_loop = any(type(op) is mhlo.While for op in trace.body.walk())
+    work = _STATEMENT * statements + _work(trace.body, trace.facts)
+    return Costs(work, entry, has_loop, world.item_counts)
+
+
+def _work(block: Block, facts: SizeFacts) -> int:
+    return sum(_work_of(op, facts) for op in block.ops if not isinstance(op, _FREE))
+
+
+def _work_of(op: Op, facts: SizeFacts) -> int:
+    if isinstance(op, mhlo.If):
+        return max(_work(region, facts) for region in op.regions)
+    if isinstance(op, mhlo.While):
+        tests = (each for each in op.regions[0].ops if isinstance(each, mhlo.Compare))
+        count = next((tensor.known_size(test.operands[1]) for test in tests), None)
+        trips = count if isinstance(count, int) else max(_size(count or 0, facts), _LEAST_TRIPS)
+        return trips * _work(op.regions[1], facts)
+    # A slice reads only what it gives, and an assignment to one writes only what it is given.
+    is_slice = isinstance(op, tensor.ExtractSlice | tensor.InsertSlice)
+    values = (*op.operands, *op.results)
+    sizes = [_size(product(each.shape), facts) for each in values if each.shape]
+    if not sizes or (is_slice and len(sizes) < len(values)):
+        return _SCALAR_OP * (1 + is_slice)
+    return _ARRAY_OP + _ELEMENT * (min(sizes) if is_slice else max(sizes))
+
+
+def _size(size: Size, facts: SizeFacts) -> int:
+    return max(estimate(size) if (example := facts.example(size)) is None else example, 0)

@@ -1,0 +1,114 @@
+"""Rules for dense and sparse linear algebra."""
+
+import sys
+
+import numpy as np
+from numpy.linalg._linalg import EighResult, QRResult, SVDResult
+
+from ...ir.sizes import Symbol, minimum
+from ..arrays.values import as_size
+from ..capture import Opaque, attribute_of
+from .results import Result, fortran, inexact, ndarray, number
+from .rules import REALS, Call, at_least, require, rule
+
+# SciPy takes narrower integers for float32.
+_NUMPY, _SCIPY = f"{REALS}FD", "lqfdFD"
+_SPARSE = " ".join(f"scipy.sparse.{name}_{{0}}" for name in ("csr", "csc", "coo", "dia", "bsr"))
+
+
+def _scipy_version() -> tuple[int, ...]:
+    """Its routines are being rewritten, and the layouts of their results change with that."""
+    require((version := tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2]))) > (1, 16))
+    return version
+
+
+@rule("numpy.linalg", "eigh eigvalsh: a UPLO", "qr: a mode", "svd: a full_matrices compute_uv")
+def decomposition(call: Call) -> object:
+    if len((a := call.array("a", _NUMPY)).sizes) > 2:
+        call.in_c_order("a", _NUMPY)
+    dtype, (*batch, m, n) = inexact(a), a.sizes
+    k, mode = minimum(m, n), call.option("mode", "reduced", "complete", "r")
+    values = ndarray(dtype.char.lower(), (*batch, n if "eig" in call.function else k))
+    if call.function == "eigvalsh" or not call.flag("compute_uv", True):
+        return values
+    if call.function == "eigh":
+        return tuple.__new__(EighResult, (values, ndarray(dtype, a.sizes)))
+    is_full = call.flag("full_matrices", call.function == "svd") or mode == "complete"
+    left = ndarray(dtype, (*batch, m, m if is_full else k))
+    if call.function == "svd":
+        right = ndarray(dtype, (*batch, n if is_full else k, n))
+        return tuple.__new__(SVDResult, (left, values, right))
+    right = ndarray(dtype, (*batch, left.shape[-1], n))
+    return right if mode == "r" else tuple.__new__(QRResult, (left, right))
+
+
+@rule("numpy.linalg", "pinv: a rcond * rtol", "matrix_rank: A tol * rtol")
+@rule("numpy.linalg", "cond: x p", "norm: x ord")
+def from_singular_values(call: Call) -> Result:
+    (name,) = call.given("a", "A", "x")
+    a = call.nonempty(name, REALS if call.given("p") else _NUMPY, [2])
+    for tolerance in call.given("rcond", "tol", "rtol"):
+        call.array(tolerance, REALS, [0])
+    if call.function == "pinv":
+        return ndarray(inexact(a), a.sizes[::-1])
+    return number(np.intp if name == "A" else np.dtype(inexact(a).char.lower()).type)
+
+
+@rule("numpy.linalg", "lstsq: a b rcond")
+def lstsq(call: Call) -> object:
+    a, b = call.array("a", _NUMPY, [2]), call.array("b", _NUMPY, [1, 2])
+    call.new_size, real = Symbol(hint=1), inexact(a, b).char.lower()
+    x, residuals = (
+        ndarray(inexact(a, b), a.sizes[1:] + b.sizes[1:]),
+        ndarray(real, (call.new_size,)),
+    )
+    return x, residuals, number(np.intc), ndarray(real, (minimum(*a.sizes),))
+
+
+@rule("scipy.linalg", "solve: a b lower * check_finite assume_a transposed")
+@rule("scipy.linalg", "solve_triangular: a b trans lower unit_diagonal * check_finite")
+@rule("scipy.linalg", "solve_banded: l_and_u ab b * check_finite")
+@rule("scipy.linalg", "cho_solve: factors b * check_finite")
+@rule("scipy.linalg", "lu_solve: factors b trans * check_finite")
+def solve(call: Call) -> Result:
+    if type(factors := call.get("factors")) is tuple:
+        call["a"], _ = factors
+    a = call.nonempty("ab" if "ab" in call else "a", _SCIPY, [2])
+    b = call.nonempty("b", _SCIPY, [1, 2])
+    # A single equation may be solved in the dtype of `b`.
+    require(inexact(a, b) == b.element.dtype or at_least(a.sizes[1], 2))
+    is_rewritten = call.function == "solve" and b.sizes[1:] and _scipy_version()
+    return (ndarray if is_rewritten else fortran)(inexact(a, b), b.sizes)
+
+
+@rule("scipy.linalg", "inv lu_factor expm: a * check_finite")
+@rule("scipy.linalg", "cholesky cho_factor: a lower * check_finite")
+def factor(call: Call) -> object:
+    a = call.nonempty("a", "fdFD", [2])
+    if call.function == "lu_factor":
+        return fortran(inexact(a), a.sizes), ndarray(np.intc, (minimum(*a.sizes),))
+    is_old = _scipy_version() < (1, 18) and call.function.startswith("cho")
+    matrix = (fortran if is_old else ndarray)(inexact(a), a.sizes)
+    lower = call.option("lower", False, True)
+    return (matrix, lower if is_old else ndarray(bool, ())) if "_" in call.function else matrix
+
+
+@rule(f"{_SPARSE.format('array')} {_SPARSE.format('matrix')}", "__matmul__ __rmatmul__ dot: other")
+@rule(_SPARSE.format("matrix"), "__mul__ __rmul__: other")
+def sparse_product(call: Call) -> Result:
+    assert isinstance(call.owner, Opaque)
+    x, (m, n) = call.array("other", _NUMPY, [1, 2]), map(as_size, attribute_of(call.owner, "shape"))
+    require(
+        (dtype := np.result_type(attribute_of(call.owner, "dtype"), x.element.dtype)).char in _NUMPY
+    )
+    is_reflected = call.function.startswith("__r")
+    # A `coo_array` gives a scalar for a vector of one element.
+    require("coo_array" not in call.name or at_least(n if is_reflected else m, 2))
+    return fortran(dtype, (*x.sizes[:-1], n)) if is_reflected else ndarray(dtype, (m, *x.sizes[1:]))
+
+
+@rule("scipy.sparse.linalg.SuperLU", "solve: rhs trans")
+def sparse_solve(call: Call) -> Result:
+    assert isinstance(call.owner, Opaque)
+    shape = call.array("rhs", _NUMPY, [1, 2]).sizes
+    return fortran(attribute_of(attribute_of(call.owner, "L"), "dtype"), shape)

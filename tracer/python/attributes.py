@@ -1,0 +1,176 @@
+"""Reading and assigning attributes. Each kind of value registers its own way."""
+
+from __future__ import annotations
+
+import functools
+from collections import deque
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ..arrays.values import TracedArray
+from ..capture import Instance, Opaque, kinds
+from ..capture.kinds import Missing, is_library
+from ..capture.world import current_world
+from ..errors import is_users_error, refusal, unmodelled
+from ..places import Place
+from . import objects, prelude, searching
+from .calls import call, captured, substitutes
+from .constants import admitted
+from .either import Either
+from .frames import Closure
+from .items import plain
+from .library import break_at
+from .lists import TracedList, presented, to_list
+from .opaque import attribute_of_opaque
+from .operations import dict_get, list_method, spelled_out, text
+from .regions import distribute
+from .scalars import type_of
+from .sequences import Range
+from .state import staging
+
+# The attributes of these packages' modules and classes are taken never to change.
+_FIXED_PACKAGES = {
+    *("builtins", "cmath", "collections", "functools", "itertools", "math", "operator", "random"),
+    *("ml_dtypes", "numpy", "scipy", "stridewise"),
+}
+
+
+def get_attribute(owner: object, name: str) -> Any:
+    return presented(_attribute(owner, name))
+
+
+@functools.singledispatch
+def _attribute(owner: object, name: str) -> object:
+    """For traced values, constants and Python's own containers."""
+    kind = type_of(owner)
+    if not kinds.is_stand_in(type(owner)):
+        if not is_library(kind) or kinds.is_named_tuple(owner):
+            return objects.attribute_of_object(owner, name)
+        return admitted(getattr(owner, name), f"{kind.__name__}.{name}")
+    if name == "__class__":
+        return kind
+    if kind is not type(owner) and not hasattr(kind, name):
+        raise AttributeError(f"{kind.__name__!r} object has no attribute {name!r}")
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        raise unmodelled(f"`{kind.__name__}.{name}` cannot be compiled") from None
+
+
+_of_any_kind = _attribute.dispatch(object)
+_attribute.register(Instance, objects.attribute_of_object)
+_attribute.register(objects.Super, objects.Super.attribute)
+_attribute.register(Opaque, attribute_of_opaque)
+_attribute.register(Either, lambda owner, name: distribute(get_attribute, owner, name))
+
+
+@_attribute.register(type)
+@_attribute.register(ModuleType)
+@_attribute.register(FunctionType)
+def _of_namespace(owner: Any, name: str) -> object:
+    """For any class, and for a library's module or function."""
+    if not is_library(owner) or (isinstance(owner, type) and kinds.is_named_tuple_class(owner)):
+        return objects.attribute_of_class(owner, name)
+    place, is_fixed = Place.of(owner), kinds.package_of(owner) in _FIXED_PACKAGES
+    if not is_fixed and not hasattr(owner, name):
+        current_world().expect(place.then(hasattr, name), False)
+    found = getattr(owner, name)
+    if kinds.is_librarys_method(found) and (is_fixed or found.__self__ is owner):
+        return found
+    if not is_fixed:
+        return captured(found, place.attribute(name))
+    return found if kinds.is_value(found) else captured(found)
+
+
+@_attribute.register
+def _of_closure(owner: Closure, name: str) -> object:
+    if name not in vars(owner):
+        raise unmodelled(f"`{name}` of a function that is made in compiled code cannot be read")
+    return vars(owner)[name]
+
+
+@_attribute.register(Range)
+def _of_range(owner: Range, name: str) -> object:
+    if name in ("count", "index"):
+        raise refusal(f"`range.{name}` needs bounds that are constants", "Use arithmetic.")
+    return _of_any_kind(owner, name)
+
+
+@_attribute.register(list)
+@_attribute.register(deque)
+@_attribute.register(TracedList)
+def _of_list(owner: object, name: str) -> object:
+    if name == "extend":
+        return lambda items: call(prelude.extend, owner, items)
+    if name == "sort" and type_of(owner) is list:
+        return lambda **options: _refill(owner, call(sorted, owner, **options))
+    if name in searching.LIST_METHODS and type(owner) is not deque:
+        return functools.partial(list_method, owner, name)
+    return _of_any_kind(owner, name)
+
+
+def _refill(target: object, source: object) -> None:
+    plain(target)[:] = plain(source)
+
+
+@_attribute.register(dict)
+def _of_dict(owner: object, name: str) -> object:
+    is_lookup = name == "get" and type(owner) is dict
+    return functools.partial(dict_get, owner) if is_lookup else _of_any_kind(owner, name)
+
+
+@_attribute.register
+def _of_array(owner: TracedArray, name: str) -> object:
+    return (lambda: to_list(owner)) if name == "tolist" else _of_any_kind(owner, name)
+
+
+@_attribute.register
+def _of_string(owner: str, name: str) -> object:
+    if name == "format" and type(owner) is str:
+        return lambda *args, **kwargs: text(_formatted, owner, args, kwargs)
+    return _of_any_kind(owner, name)
+
+
+def _formatted(template: str, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
+    return template.format(*args, **kwargs)
+
+
+@substitutes(setattr, delattr, always=True)
+def set_attribute(owner: Any, name: Any, value: object = Missing.NAME, /) -> None:
+    """With no value, this deletes the attribute."""
+    kind, name = type(owner), spelled_out(name)
+    if kind is Either:
+        distribute(lambda chosen, _: set_attribute(chosen, name, value), owner, (value,))
+    elif kind is Opaque:
+        raise break_at(owner)
+    elif issubclass(kind, TracedArray) and getattr(getattr(kind, name, None), "fset", None):
+        if name == "shape" and staging().snapshots:
+            raise refusal(
+                "an array's shape is assigned in a compiled loop or branch",
+                "Use `reshape` instead.",
+            )
+        setattr(owner, name, value)
+    elif kind is Closure and value is not Missing.NAME:
+        vars(owner)[name] = value
+    else:
+        objects.store_in_object(owner, name, value)
+
+
+@substitutes(getattr, always=True)
+def _getattr(thing: object, name: str, /, *default: object) -> object:
+    try:
+        return get_attribute(thing, spelled_out(name))
+    except AttributeError as error:
+        if not default or not is_users_error(error):
+            raise
+    return default[0]
+
+
+@substitutes(hasattr, always=True)
+def _hasattr(thing: object, name: str, /) -> bool:
+    kind = type(thing)
+    if kinds.is_stand_in(kind) and not issubclass(kind, Instance | Opaque | objects.Super):
+        return hasattr(type_of(thing), spelled_out(name)) or (
+            kind is Closure and name in vars(thing)
+        )
+    return _getattr(thing, name, Missing.NAME) is not Missing.NAME

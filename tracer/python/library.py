@@ -1,0 +1,342 @@
+"""Calls of Python's, NumPy's and SciPy's functions. One that is on no list here is a break."""
+
+from __future__ import annotations
+
+import bisect
+import builtins
+import collections
+import copy
+import dataclasses
+import functools
+import heapq
+import operator
+import re
+import typing
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..arrays.values import Traced, as_array
+from ..capture import Function, Instance, Opaque, Wrapper, kinds
+from ..errors import Break, library_call, refusal, unmodelled
+from ..host_calls import Method, host_call, is_library_call, name_of
+from ..numpy import registry
+from .calls import (
+    ALWAYS_SUBSTITUTED,
+    SUBSTITUTES,
+    Arguments,
+    Keywords,
+    call,
+    call_of,
+    call_own,
+    interpreted,
+)
+from .constants import CONTAINERS, HARMLESS_CONTEXTS, admitted, is_constant
+from .either import Either, without
+from .frames import Generator
+from .items import BUFFERABLE, items_of
+from .lists import JOINERS, TracedList, presented
+from .regions import distribute
+from .scalars import is_number
+from .sequences import Range
+from .state import staging
+
+
+def _members(module: ModuleType, names: str) -> set[object]:
+    return {getattr(module, name) for name in names.split()}
+
+
+_NUMERIC_PACKAGES = ("ml_dtypes", "numpy", "scipy")
+# These have no effects of their own, and reach their arguments only through Python's protocols.
+# So they can run while tracing, on stand-ins too. So can `itertools` and most of `operator`.
+_TRANSPARENT = {
+    *_members(
+        builtins, "abs all any ascii bin bool bytes chr complex dict divmod enumerate filter"
+    ),
+    *_members(builtins, "float format frozenset hex int issubclass iter len list map max min next"),
+    *_members(builtins, "oct ord pow range repr reversed round set slice sorted str sum tuple zip"),
+    *_members(collections, "Counter OrderedDict deque"),
+    *_members(heapq, "heapify heappop heappush heappushpop heapreplace nlargest nsmallest"),
+    *_members(bisect, "bisect_left bisect_right insort_left insort_right"),
+    *(copy.copy, copy.deepcopy, functools.partial, functools.reduce, typing.cast),
+    *(dataclasses.fields, operator.itemgetter, *HARMLESS_CONTEXTS),
+}
+_NOT_BY_PROTOCOL = _members(operator, "attrgetter call is_ is_not methodcaller")
+# Those of them that call an argument.
+_HIGHER_ORDER = (
+    "accumulate|dropwhile|filter(false)?|groupby|iter|map|max|min|n(larg|small)est|reduce"
+    "|sort(ed)?|starmap|takewhile|(bisect|insort)_(left|right)"
+)
+# Those that take all of their argument's items at once.
+_EAGER = {tuple, set, frozenset, dict, deque, collections.Counter, collections.OrderedDict}
+# These are pure, and are folded if their arguments are constants. So are NumPy's native functions.
+_FOLDED = (
+    r"(c?math|ufunc|ml_dtypes|scipy\.special|scipy\.signal\.windows)\.[\w.]+|builtins\.hash"
+    r"|fractions\.Fraction|statistics\.[a-z_]+|numpy\.polynomial\.\w+\.\w+gauss"
+    r"|numpy\.(dtype|[fi]info|issubdtype|isdtype|promote_types|min_scalar_type|broadcast_shapes"
+    r"|geomspace|vander|kaiser|bartlett|ravel_multi_index|iterable|lib\.array_utils\.normalize\w+)"
+)
+# What these give cannot leave a branch, so they take an `Either` apart only when it is looped over.
+_LAZY = "combinations|enumerate|filter|map|ndindex|pairwise|product|reversed|zip"
+_CACHED = type(functools.cache(abs))
+
+
+@call_of.register
+def _call_method(method: MethodType, args: Arguments, kwargs: Keywords) -> object:
+    function = method.__func__
+    if kinds.is_stand_in(type(function)) or _is_substituted(function):
+        return call_of(function, (method.__self__, *args), kwargs)
+    return call_library(method, args, kwargs)
+
+
+@call_of.register(object)
+def call_library(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    if not callable(function):
+        raise TypeError(f"{type(function).__name__!r} object is not callable")
+    with staging().holding(function, args, kwargs):
+        result = _call(function, args, kwargs)
+    staging().notice_captures()
+    return presented(result)
+
+
+def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    is_bound = type(function) in (MethodType, BuiltinMethodType, MethodWrapperType)
+    owner = function.__self__ if is_bound and not kinds.is_constant(function) else None
+    if type(owner) in BUFFERABLE and items_of(owner):
+        function = getattr(owner := TracedList(owner), function.__name__)
+    if _only_stores(function, owner):
+        return function(*args, **kwargs)
+    if _is_primitive(function):
+        if type(owner) is not TracedList or Either not in map(type, args):
+            return _call_primitive(function, owner, args, kwargs)
+    operands, is_transparent = (*args, *kwargs.values()), _is_transparent(function, owner)
+    for position, operand in enumerate(operands):
+        # Options within a list are tried on copies of it, which suits only what just reads it.
+        is_within = not is_transparent and type(operand) in (tuple, list)
+        if type(operand) is Either or (is_within and Either in map(type, operand)):
+            return _call_on_options(function, args, kwargs, position)
+    is_fixed = is_constant(operands)
+    if owner is None or isinstance(owner, type):
+        if _is_substituted(function) and (not is_fixed or function in ALWAYS_SUBSTITUTED):
+            result = call_own(SUBSTITUTES[function], args, kwargs)
+            if result is not NotImplemented:
+                return result
+    if is_transparent:
+        return _call_transparent(function, args, kwargs)
+    name = name_of(function)
+    if name.startswith(("ufunc.", *_NUMERIC_PACKAGES)) and not _holds_objects(operands):
+        return _call_numpy(function, owner, args, kwargs, is_fixed)
+    if is_fixed and re.fullmatch(_FOLDED, name):
+        return admitted(function(*args, **kwargs), name)
+    return call_on_host(function, args, kwargs)
+
+
+def _is_substituted(function: object) -> bool:
+    return type(function) is not MethodType and function in SUBSTITUTES
+
+
+def _only_stores(function: Any, owner: object) -> bool:
+    """Whether a call keeps its arguments without looking at them."""
+    if type(owner) in (list, deque, dict):
+        return function.__name__ in ("append", "setdefault")
+    return function is without
+
+
+def _is_primitive(function: object) -> bool:
+    """Whether this is one of Stridewise's own functions that take stand-ins."""
+    function = function.__func__ if type(function) is MethodType else function
+    if type(function) is not FunctionType:
+        return False
+    module, is_made = (
+        function.__globals__.get("__name__"),
+        "<locals>" in function.__code__.co_qualname,
+    )
+    if module in ("stridewise._jax", "stridewise._mlir"):
+        return is_made
+    return str(module).startswith(("stridewise.tracer.", "stridewise.hlo._"))
+
+
+def _call_primitive(function: Any, owner: object, args: Arguments, kwargs: Keywords) -> object:
+    takes_any = (
+        type(function) is FunctionType
+        and kinds.package_of(function) == "stridewise"
+        and (function.__globals__["__name__"].startswith("stridewise.tracer"))
+    )
+    operands = (*args, *kwargs.values())
+    if not takes_any and Either in map(type, operands):
+        return _call_on_options(function, args, kwargs, list(map(type, operands)).index(Either))
+    if issubclass(type(owner), Traced):
+        args, kwargs = as_operand(args), {name: as_operand(x) for name, x in kwargs.items()}
+    return call_own(function, args, kwargs)
+
+
+def _is_transparent(function: Any, owner: object) -> bool:
+    home = getattr(function, "__objclass__", None)
+    if owner is None and home is None:
+        if type(function) is operator.itemgetter or function in _TRANSPARENT:
+            return True
+        if isinstance(function, type) and issubclass(function, BaseException):
+            return True
+        is_listed = function.__module__ in ("itertools", "_operator")
+        return is_listed and function not in _NOT_BY_PROTOCOL
+    if owner is not None and not isinstance(owner, type):
+        if kinds.is_value(owner) or isinstance(owner, Iterator):
+            return not issubclass(type(owner), np.generic)
+    cls = owner if isinstance(owner, type) else home if owner is None else type(owner)
+    modelled = (*CONTAINERS, dict, typing.MappingView, str, bytes, int, float, BaseException)
+    is_iterator = kinds.package_of(cls) == "itertools"
+    return is_iterator or (issubclass(cls, modelled) and not issubclass(cls, np.generic))
+
+
+def _call_transparent(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    name = getattr(function, "__name__", "")
+    for operand in args:
+        check_iterator(operand)
+    if re.fullmatch(_HIGHER_ORDER, name):
+        args, kwargs = (
+            tuple(map(_traced_callee, args)),
+            {k: _traced_callee(x) for k, x in kwargs.items()},
+        )
+    elif name == "join" or (isinstance(function, type) and function in _EAGER):
+        args = tuple(map(expanded, args))
+    return admitted(function(*args, **kwargs), name)
+
+
+def _traced_callee(operand: object) -> object:
+    is_callee = callable(operand) and not kinds.is_stand_in(type(operand))
+    is_iterable = isinstance(operand, Iterable)
+    return functools.partial(call, operand) if is_callee and not is_iterable else operand
+
+
+def expanded(thing: Any) -> Any:
+    """For code that takes all of the items at once, and is not interpreted."""
+    if type(thing) is Instance and not hasattr(thing.python_type, "keys"):
+        thing = call(iter, thing)
+    return thing.items() if type(thing) is Generator else thing
+
+
+def check_iterator(iterable: object) -> None:
+    snapshots, kind = staging().snapshots, type(iterable)
+    is_native = issubclass(kind, Iterator) and not kinds.is_stand_in(kind)
+    if is_native and snapshots and id(iterable) in snapshots[-1].objects:
+        raise refusal(
+            "an iterator from before a compiled loop or branch is advanced within it",
+            "Keep the items in an array, and an index into it.",
+        )
+
+
+def _call_on_options(function: Any, args: Arguments, kwargs: Keywords, position: int) -> object:
+    operands = [*args, *kwargs.values()]
+    operand = operands[position]
+
+    def with_options(_: object, *chosen: object) -> object:
+        given = [*operands]
+        given[position] = chosen[0] if type(operand) is Either else type(operand)(chosen)
+        named = dict(zip(kwargs, given[len(args) :], strict=True))
+        return call(function, *given[: len(args)], **named)
+
+    if type(operand) is Either and re.fullmatch(_LAZY, getattr(function, "__name__", "")):
+        choice = Either(operand.tag, {tag: (each,) for tag, each in operand.options.items()})
+        return call(_items_on_options, with_options, (function, operands), choice)
+    parts = (operand,) if type(operand) is Either else operand
+    return distribute(with_options, (function, operands), *parts)
+
+
+@interpreted
+def _items_on_options(source: Callable[..., Any], kept: object, choice: Any) -> Iterator[object]:
+    for chosen in choice:
+        yield from source(kept, chosen)
+
+
+def _objects_in(things: Iterable[Any]) -> Iterator[Instance | Opaque]:
+    for thing in things:
+        if type(thing) in (Instance, Opaque):
+            yield thing
+        elif type(thing) in (tuple, list, dict):
+            yield from _objects_in(thing.values() if type(thing) is dict else thing)
+
+
+def _holds_objects(things: Iterable[object]) -> bool:
+    return next(_objects_in(things), None) is not None
+
+
+def as_operand(thing: Any) -> Any:
+    """What NumPy can take in place of one of the interpreter's values."""
+    kind = type(thing := presented(thing))
+    if kind is TracedList:
+        return thing.as_array()
+    if kind is Range:
+        return registry.FUNCTIONS[np.arange](thing.start, thing.stop, thing.step)
+    if kind in (Instance, Opaque):
+        raise break_at(thing)
+    if kind in (list, tuple) and not is_constant(thing):
+        return kind(map(as_operand, thing))
+    return thing
+
+
+def _call_numpy(
+    function: Any, owner: object, args: Arguments, kwargs: Keywords, is_fixed: bool
+) -> object:
+    is_ufunc = np.ufunc in (type(function), type(owner))
+    lowering = None if owner is not None and not is_ufunc else registry.FUNCTIONS.get(function)
+    if is_fixed:
+        is_scalar_type = isinstance(function, type) and issubclass(function, np.generic)
+        if lowering and not is_ufunc and not is_scalar_type:
+            result = lowering(*args, **kwargs)
+            is_scalar = isinstance(result, Traced) and result.python_type is not np.ndarray
+            if result is not NotImplemented and not is_scalar:
+                return result
+        is_pure = lowering or is_scalar_type or isinstance(owner, np.generic)
+        if is_pure or re.fullmatch(_FOLDED, name_of(function)):
+            with np.errstate(all="ignore"):  # Scalars stay constants, and arrays are traced.
+                return admitted(function(*args, **kwargs), name_of(function))
+    elif lowering or is_ufunc:
+        if function in JOINERS and args and type(args[0]) is TracedList:
+            return JOINERS[function](*args, **kwargs)
+        args, kwargs = as_operand(args), {name: as_operand(x) for name, x in kwargs.items()}
+        if is_ufunc:  # A ufunc finds the tracer by itself, if a traced value is not within a list.
+            return function(*map(_unnested, args), **kwargs)
+        return registry.call(function, *args, **kwargs)
+    return call_on_host(function, as_operand(args), kwargs)
+
+
+def _unnested(operand: Any) -> object:
+    is_nested = type(operand) is list or (type(operand) is tuple and all(map(is_number, operand)))
+    return as_array(operand) if is_nested and not is_constant(operand) else operand
+
+
+def call_on_host(function: object, args: Arguments, kwargs: Keywords) -> object:
+    """A host call if a rule gives its result's type, and otherwise a break."""
+    try:
+        return host_call(function, args, kwargs)
+    except Break as error:
+        if not is_library_call(function):
+            name = name_of(function).removeprefix("builtins.")
+            raise unmodelled(f"`{name}` cannot be compiled") from None
+        data = (x for x in _objects_in((args, dict(kwargs))) if not _is_librarys(x))
+        raise next(map(break_at, data), error) from None
+
+
+def _is_librarys(thing: Instance | Opaque) -> bool:
+    """Whether `fallback=False` lets a library's function take this: as its own, or a callback."""
+    if isinstance(thing, Instance):
+        return isinstance(thing, Function | Wrapper) or callable_instances(thing.python_type)
+    kind = type(thing.example)
+    is_data = issubclass(kind, np.ndarray | np.generic)
+    return not is_data and (kind is _CACHED or is_library_call(Method(kind, "method")))
+
+
+def callable_instances(cls: type) -> bool:
+    return any("__call__" in vars(base) for base in cls.__mro__)
+
+
+def break_at(thing: Instance | Opaque) -> Break:
+    """The break for a use of an object that is not modelled."""
+    if isinstance(thing, Instance):
+        return unmodelled(f"this use of a {thing.python_type.__name__} object cannot be compiled")
+    if thing.is_typed and _is_librarys(thing):
+        return library_call(name_of(type(thing.example)))
+    return unmodelled(thing.why, thing.advice)

@@ -1,0 +1,105 @@
+"""The uses of an opaque object that cause no break: host calls, and reads that a guard can make."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..capture import Opaque, kinds
+from ..capture.kinds import in_class
+from ..errors import Break, Kind, library_call
+from ..host_calls import Method, is_library_call
+from ..numpy.registry import method
+from .calls import call_of, captured
+from .instances import ARITHMETIC
+from .library import break_at, call_on_host
+
+# An object of these types may be too large or too changeable to capture, and can still be read.
+_READABLE = (str, bytes, tuple, list, dict)
+_SPARSE_ATTRIBUTES = ("shape", "ndim", "dtype", "format")
+_PROTOCOLS = (
+    "setitem delitem iter next reversed contains neg pos abs invert round lt le gt ge hash"
+    " index int float complex repr format array copy deepcopy"
+)
+
+
+def _break(opaque: Opaque) -> Break:
+    return library_call("os.environ") if opaque.example is os.environ else break_at(opaque)
+
+
+def _refuse(self: Opaque, /, *args: object, **kwargs: object) -> NoReturn:
+    raise _break(self)
+
+
+def attribute_of_opaque(owner: Opaque, name: str) -> Any:
+    cls = owner.python_type
+    member = in_class(cls, name)
+    if cls is dict and name == "get":
+        return functools.partial(_get, owner)
+    if callable(member) and kinds.is_library(cls) and is_library_call(Method(cls, name)):
+        return functools.partial(_call_method, owner, name)
+    if _break(owner).kind is Kind.LIBRARY and kinds.package_of(cls) == "scipy":
+        is_held = member is kinds.Missing.NAME and name in getattr(owner.example, "__dict__", ())
+        if is_held or (cls.__module__.startswith("scipy.sparse._") and name in _SPARSE_ATTRIBUTES):
+            return captured(getattr(owner.example, name), owner.place.attribute(name))
+    raise _break(owner)
+
+
+def _call_method(owner: Opaque, name: str, /, *args: object, **kwargs: object) -> object:
+    return call_on_host(Method(owner.python_type, name), (owner, *args), kwargs)
+
+
+call_of.register(Opaque, _refuse)
+method("__call__", *(f"__{name}__" for name in _PROTOCOLS.split()), of=Opaque)(_refuse)
+Opaque.__array_ufunc__ = None  # type: ignore[attr-defined]
+
+
+def _operator(name: str) -> Callable[[Opaque, object], object]:
+    def operate(self: Opaque, other: object) -> object:
+        if _break(self).kind is not Kind.LIBRARY or not hasattr(self.python_type, name):
+            raise _break(self)
+        return _call_method(self, name, other)
+
+    return operate
+
+
+for _name in ARITHMETIC:
+    for _side in ("", "r", "i"):
+        method(f"__{_side}{_name}__", of=Opaque)(_operator(f"__{_side}{_name}__"))
+
+
+def _read(opaque: Opaque, function: Callable[..., object], *keys: object) -> Any:
+    """`function(the object, *keys)`, as each call finds it at its start."""
+    is_plain = all(type(key) in (str, bytes, int, bool, type(None)) for key in keys)
+    if not is_plain or opaque.python_type not in _READABLE:
+        raise _break(opaque)
+    try:
+        found = function(opaque.example, *keys)
+    except (LookupError, TypeError):
+        raise _break(opaque) from None
+    return captured(found, opaque.place.then(function, *keys))
+
+
+def length_of_opaque(opaque: Opaque) -> Any:
+    return _read(opaque, len)
+
+
+def _get(table: Opaque, key: object, default: object = None) -> object:
+    return _read(table, operator.getitem, key) if _read(table, operator.contains, key) else default
+
+
+def _compare(function: Callable[..., object], self: Opaque, other: object) -> object:
+    """Only a string is sure to be compared with no code of the user's."""
+    if self.python_type is not str:
+        raise _break(self)
+    return _read(self, function, other)
+
+
+method("__len__", of=Opaque)(lambda self: operator.index(length_of_opaque(self)))
+method("__bool__", of=Opaque)(lambda self: _read(self, bool))
+method("__getitem__", of=Opaque)(lambda self, key: _read(self, operator.getitem, key))
+method("__eq__", of=Opaque)(lambda self, other: _compare(operator.eq, self, other))
+method("__ne__", of=Opaque)(lambda self, other: _compare(operator.ne, self, other))

@@ -1,0 +1,56 @@
+"""Consecutive statements of a function, interpreted apart from the rest of it."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Sequence
+from types import CellType
+from typing import cast
+
+from ...ir.core import Location
+from ..capture.kinds import Missing
+from ..capture.namespaces import Cells, globals_of
+from ..capture.world import current_world
+from ..places import Place
+from ..syntax.definitions import Definition
+from ..syntax.scopes import Names, bound_in
+from .calls import captured
+from .either import usable
+from .frames import RESULT, Frame, run_body
+
+
+class Stretch:
+    """The code of a region: a function of the `inputs`, then of a tuple of the `shared` cells.
+
+    It returns a tuple of the `outputs`, the result of a `return`, and an `Exit`. An input that is
+    unbound is `Missing.NAME`, and so is an output that has been left as it was.
+    """
+
+    def __init__(
+        self, definition: Definition, body: Sequence[ast.stmt], namespace: dict[str, object]
+    ) -> None:
+        self.body, self.namespace = list(body), namespace
+        self.location = Location(definition.code.co_filename, body[0].lineno)
+        self.__name__ = f"{definition.name}_line_{body[0].lineno}"
+        live = definition.live
+        around, self.bound = live.around[body[-1]], bound_in(*body)
+        self._kept: Names = live.after[body[-1]]
+        wanted = self._kept | around.on_break | around.on_continue | around.always
+        read = live.exposed_in(body)
+        self.inputs = sorted(read & definition.locals)
+        self.outputs = sorted(self.bound & wanted & definition.locals)
+        used = self.bound.union(*map(definition.reads, body))
+        self.shared = sorted(definition.cells & used)
+        self.definition = copy.copy(definition)
+        self.definition.locals, self.definition.is_generator = definition.locals & used, False
+
+    def interpret(self, args: Sequence[object]) -> tuple[object, ...]:
+        places = [Place.argument(k, name) for k, name in enumerate((*self.inputs, ".cells"))]
+        given = {name: captured(args[k], places[k]) for k, name in enumerate(self.inputs)}
+        cells = Cells(self.shared, cast(Sequence[CellType], self.shared and args[-1]), places[-1])
+        frame = Frame(self.definition, given, cells, globals_of(current_world(), self.namespace))
+        frame.loop_depth = 1  # The driver may be within a loop.
+        run_body(frame, self.body, self._kept)
+        values = (usable(frame.variables.get(x, Missing.NAME), f"`{x}`") for x in self.outputs)
+        return *values, usable(frame.variables.get(RESULT)), frame.exit

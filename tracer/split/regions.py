@@ -1,0 +1,81 @@
+"""A run of steps that is compiled as one function, and what could see it fail half way."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import dis
+import functools
+from collections.abc import Callable, Container, Sequence
+from types import CodeType, FunctionType
+
+from .. import Recording
+from ..errors import refusal
+from ..python import Stretch
+from ..syntax.definitions import Definition
+from ..syntax.scopes import NO_NAMES, Loop, blocks_of, bound_in, own_nodes, read_in
+from ..syntax.source import definition_of
+from .steps import Step, code_of
+
+# What a region gives: its `Stretch`'s result, or None if Python is to run its statements this time.
+Entry = Callable[..., "tuple[object, ...] | None"]
+
+
+class Region:
+    """`swallowing` are the `with` statements whose managers may stop an exception."""
+
+    entry: Entry
+    # It may be waiting until that would pay.
+    is_compiled = False
+
+    def __init__(
+        self,
+        definition: Definition,
+        steps: Sequence[Step],
+        namespace: dict[str, object],
+        swallowing: Container[Step],
+    ) -> None:
+        self.steps, self.first, self.end = steps, steps[0], steps[-1].end
+        self.stretch = stretch = Stretch(definition, body := code_of(steps), namespace)
+        around = list(self.first.outward())[1:]
+        self.is_repeated = any(isinstance(step.node, Loop) for step in around)
+        # An input that is assigned and then dead must not keep its old value alive.
+        self.dropped = sorted(stretch.bound.intersection(stretch.inputs) - set(stretch.outputs))
+        catching = [
+            x for x in around if x in swallowing or isinstance(x.node, ast.Try | ast.TryStar)
+        ]
+        handled = (h.type for x in catching for h in getattr(x.node, "handlers", ()) if h.type)
+        self._catches_interrupt = any("KeyboardInterrupt" in read_in(each) for each in handled)
+        early = bound_in(*(body if blocks_of(body[-1]) else body[:-1]))
+        self._exposed = early & definition.live.around[body[0]].always if catching else NO_NAMES
+
+    def check(self, recording: Recording) -> None:
+        """A region that fails gives no outputs, so no handler may need them."""
+        is_interrupted = self._catches_interrupt and recording.costs.has_loop
+        if self._exposed and (is_interrupted or (recording.may_fail and not recording.is_pure)):
+            raise refusal(
+                f"`{min(self._exposed)}` would be needed after an error",
+                "Put the `try` or `with` around a call of a function that has the loop.",
+                self.stretch.location,
+            )
+
+
+def may_swallow(manager: object) -> bool:
+    """Whether a context manager's `__exit__` could stop an exception."""
+    if isinstance(manager, contextlib._GeneratorContextManager):
+        source = definition_of(manager.gen.gi_code)  # type: ignore[attr-defined]
+        return not source or any(type(x) is ast.ExceptHandler for x in own_nodes(*source.body))
+    leave = getattr(type(manager), "__exit__", None)
+    return _may_return_true(leave.__code__) if isinstance(leave, FunctionType) else leave is None
+
+
+@functools.lru_cache(maxsize=256)
+def _may_return_true(leave: CodeType) -> bool:
+    code = list(dis.get_instructions(leave))
+    results = (
+        each if each.opname == "RETURN_CONST" else before
+        for before, each in zip([code[0], *code], code, strict=False)
+        if each.opname in ("RETURN_VALUE", "RETURN_CONST")
+    )
+    is_joined = any(each.opname == "RETURN_VALUE" and each.is_jump_target for each in code)
+    return is_joined or any(each.opcode not in dis.hasconst or each.argval for each in results)
