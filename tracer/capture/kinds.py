@@ -151,7 +151,8 @@ def is_constant(thing: object) -> bool:
     if kind is types.BuiltinFunctionType:
         owner = typing.cast(types.BuiltinMethodType, thing).__self__
         return type(owner) is types.ModuleType or owner is object
-    if kind is types.FunctionType or kind is types.ModuleType:
+    # The functions of `scipy.fft` are multimethods of its own copy of `uarray`.
+    if kind in (types.FunctionType, types.ModuleType) or kind.__module__ == "uarray":
         return is_library(thing)
     if issubclass(kind, enum.Enum | enum.EnumType):
         cls = typing.cast(type, thing) if issubclass(kind, type) else kind

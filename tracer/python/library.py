@@ -180,7 +180,7 @@ def _is_transparent(function: Any, owner: object) -> bool:
             return True
         if isinstance(function, type) and issubclass(function, BaseException):
             return True
-        is_listed = function.__module__ in ("itertools", "_operator")
+        is_listed = kinds.package_of(function) in ("itertools", "_operator")
         return is_listed and function not in _NOT_BY_PROTOCOL
     if owner is not None and not isinstance(owner, type):
         if kinds.is_value(owner) or isinstance(owner, Iterator):
