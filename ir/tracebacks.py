@@ -15,6 +15,8 @@ class Called(Location):
 
     function: str
     caller: Location | None
+    # The function's globals, by which Python filters a warning and remembers having shown it.
+    namespace: dict[str, object]
 
     def __new__(cls, line: tuple[str, int], function: str, caller: Location | None) -> Called:
         self = super().__new__(cls, *line)

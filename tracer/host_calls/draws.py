@@ -41,6 +41,7 @@ def _index_type(call: Call) -> type:
 @rule(_NEW, "random standard_normal: size dtype", "standard_exponential: size dtype method")
 @rule(_NEW, "standard_gamma: shape size dtype")
 @rule(_LEGACY, "random random_sample standard_normal standard_exponential: size")
+@rule("numpy.random", "ranf sample: size")
 @rule(_LEGACY, "standard_gamma: shape size", "rand randn: ...")
 @rule(_BOTH, "normal laplace logistic gumbel: loc scale size", "uniform: low high size")
 @rule(_BOTH, "exponential rayleigh: scale size", "pareto power weibull: a size", "beta: a b size")

@@ -5,14 +5,12 @@ source holds only numbered names, and the names of methods and keywords that are
 """
 
 import ast
-import io
 import keyword
 import random
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import PurePath
-from types import MethodDescriptorType
+from types import EllipsisType, FunctionType, NoneType
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +19,19 @@ from ...ir.core import Location, Value
 from ...ir.layouts import inverse
 from .. import capture
 from ..arrays.values import Traced, TracedArray, Undecided, copy_of
-from ..capture import NumberList, Opaque, Recipe, is_library
+from ..capture import NumberList, Opaque, is_library
+from ..capture.kinds import is_named_tuple, is_named_tuple_class
 from ..context import current_trace
 from ..errors import library_call, user_location
 from ..outputs import recipe_for
-from .names import Method, has_users_code, name_of
+from ..places import Place
+from .names import Method, has_users_code, is_file, name_of
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_CONSTANTS = (type(None), type(...), int, float, complex, str, bytes, range, PurePath, np.dtype)
-_LENT_OBJECTS = r"logging\.(Root)?Logger|scipy\.sparse\.(\w+_(array|matrix)|linalg\.SuperLU)"
+_CONSTANTS = (NoneType, EllipsisType, int, float, complex, str, bytes, range, np.dtype, np.generic)
+_LENT = r"logging\.(Root)?Logger|pathlib\.\w+|scipy\.sparse\.(\w+_(array|matrix)|linalg\.SuperLU)"
+# Whatever they are, a plain `print` would write to them too.
+_STREAMS = [Place.of(sys).attribute(name).path for name in ("stdout", "stderr")]
 
 
 class HostText(Undecided):
@@ -42,17 +44,20 @@ class HostText(Undecided):
 
 
 def _frozen(thing: object) -> object:
-    if type(thing) is tuple or type(thing) is list:
-        return type(thing)(map(_frozen, thing))
+    if isinstance(thing, tuple | list):
+        items = list(map(_frozen, thing))
+        return items if type(thing) is list else tuple.__new__(type(thing), items)
     if type(thing) is dict:
         return {key: _frozen(item) for key, item in thing.items()}
     return copy_of(thing) if isinstance(thing, TracedArray) and not thing.is_scalar else thing
 
 
-def is_file(kind: type) -> bool:
-    """Whether this is a kind of file whose `write` and `flush` are Python's own."""
-    methods = {type(getattr(kind, name, None)) for name in ("write", "flush")}
-    return issubclass(kind, io.IOBase) and methods == {MethodDescriptorType}
+def _is_data(thing: object) -> bool:
+    """Whether a call can make its own copy of this, in which there is none of the user's code."""
+    if recipe_for.dispatch(kind := type(thing)) is not recipe_for.dispatch(object):
+        return True
+    is_container = is_library(kind) and issubclass(kind, dict | set | frozenset | slice)
+    return is_container or is_named_tuple(thing) or issubclass(kind, BaseException)
 
 
 class Operand(NamedTuple):
@@ -75,18 +80,18 @@ class Expression:
     ) -> None:
         self.name, self._raises = name_of(function), raises
         self.operands: list[Operand] = []
-        self._globals: dict[str, object] = {"sys": sys}
+        self._constants: dict[str, object] = {}
         if isinstance(function, Method):
-            callee, args = f"{self._spell(args[0])}.{function.name}", args[1:]
+            callee, args = f"{self._source(args[0])}.{function.name}", args[1:]
         else:
             callee = self._constant(function)
         if not all(x.isascii() and x.isidentifier() and not keyword.iskeyword(x) for x in kwargs):
             raise library_call(self.name)
-        keywords = ", ".join(f"{name}={self._spell(thing)}" for name, thing in kwargs.items())
+        keywords = ", ".join(f"{name}={self._source(thing)}" for name, thing in kwargs.items())
         self._call = f"{callee}({self._items(args)}{keywords})"
 
     def function(self, copies: bool, returns: bool) -> Callable[..., object]:
-        """A function of the operands, whose frame shows the user's file and line."""
+        """A function of the operands, whose frame is the user's to warnings and logs."""
         names, steps = [f"a{position}" for position in range(len(self.operands))], []
         for name, operand in zip(names, self.operands, strict=True):
             if copies and operand.box is np.ndarray:
@@ -94,54 +99,49 @@ class Expression:
             if list(operand.order) != sorted(operand.order):
                 steps.append(f"{name} = {name}.transpose{inverse(operand.order)}")
         steps.append(f"return {self._call}" if returns else self._call)
-        tree = ast.parse(f"def host_call({', '.join(names)}): {'; '.join(steps)}")
-        file, line = user_location() or Location("<host call>", 1)
+        source = f"def call({', '.join(names)}): {'; '.join(steps)}"
+        tree = ast.parse(f"def make({', '.join(self._constants)}):\n {source}\n return call")
+        file, line = where = user_location() or Location("<host call>", 1)
         for node in ast.walk(tree):
             vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
-        defined: dict[str, Callable[..., object]] = {}
-        exec(compile(tree, file, "exec"), self._globals, defined)
-        return defined["host_call"]
+        defined: dict[str, Callable[..., FunctionType]] = {}
+        exec(compile(tree, file, "exec"), getattr(where, "namespace", {}), defined)
+        made = defined["make"](**self._constants)
+        made.__code__ = made.__code__.replace(co_name=getattr(where, "function", "call"))
+        return made
 
     def _constant(self, thing: object) -> str:
-        self._globals[name := f"k{len(self._globals)}"] = thing
+        self._constants[name := f"k{len(self._constants)}"] = thing
         return name
 
     def _items(self, things: Iterable[object]) -> str:
-        return "".join(f"{self._spell(thing)}, " for thing in things)
+        return "".join(f"{self._source(thing)}, " for thing in things)
 
-    def _made(self, recipe: Recipe) -> str:
-        return f"{self._constant(recipe.function)}({self._items(recipe.parts)})"
-
-    def _spell(self, thing: object) -> str:
+    def _source(self, thing: object) -> str:
         kind = type(thing)
-        if type(thing) is tuple or type(thing) is list:
-            return f"({self._items(thing)})" if kind is tuple else f"[{self._items(thing)}]"
-        if type(thing) is HostText:
-            return self._made(Recipe(thing.function, thing.args))
-        if type(thing) is NumberList and not capture.is_captured(thing):
-            return self._made(thing.recipe())
-        if issubclass(kind, Traced | Opaque):
+        if type(thing) is tuple:
+            return f"({self._items(thing)})"
+        is_slice_of_list = kind is NumberList and not capture.is_captured(thing)
+        if issubclass(kind, Traced | Opaque) and not is_slice_of_list:
             if not any(operand.source is thing for operand in self.operands):
                 self.operands.append(self._operand(thing))
             return next(f"a{k}" for k, each in enumerate(self.operands) if each.source is thing)
-        if thing is sys.stdout or thing is sys.stderr:
-            return "sys.stdout" if thing is sys.stdout else "sys.stderr"
         if type(thing) is np.ndarray and thing.dtype.isnative and not thing.dtype.hasobject:
             return self._constant(thing.copy("K"))
-        is_container = is_library(kind) and issubclass(kind, tuple | dict | set | frozenset | slice)
-        if (is_container or issubclass(kind, BaseException)) and (recipe := recipe_for(thing)):
-            return self._made(recipe)
-        if isinstance(thing, type) and (self._raises or not has_users_code(thing)):
-            return self._constant(thing)
-        if issubclass(kind, (*_CONSTANTS, np.number, np.bool_)) and is_library(kind):
+        if _is_data(thing) and (recipe := recipe_for(thing)):
+            return f"{self._constant(recipe.function)}({self._items(recipe.parts)})"
+        if isinstance(thing, type):
+            if self._raises or is_named_tuple_class(thing) or not has_users_code(thing):
+                return self._constant(thing)
+        elif issubclass(kind, _CONSTANTS) and is_library(kind):
             return self._constant(thing)
         raise library_call(self.name)
 
     def _operand(self, thing: object) -> Operand:
         if type(thing) is Opaque:
             kind = type(thing.example)
-            is_known = kind in GENERATORS or re.fullmatch(_LENT_OBJECTS, name_of(kind))
-            if not (is_known or is_file(kind) or (is_library(kind) and issubclass(kind, PurePath))):
+            is_known = kind in GENERATORS or is_file(kind) or re.fullmatch(_LENT, name_of(kind))
+            if not (thing.place.path in _STREAMS or (is_known and thing.is_typed)):
                 raise library_call(self.name)
         elif isinstance(thing, TracedArray) and not thing.is_scalar:
             order = thing.memory_order

@@ -1,7 +1,5 @@
 """From a call in the traced function to an `mhlo.custom_call`."""
 
-import logging
-import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from types import BuiltinMethodType, MethodType, ModuleType
@@ -15,19 +13,17 @@ from ...ir.sizes import Symbol
 from ...ir.targets import PythonTarget
 from ...ir.types import Tensor, element_of
 from ..arrays.values import Traced, TracedNumber, new_array
-from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import Break, library_call
 from ..numpy.registry import fallback
 from ..numpy.special import call_special, is_special
-from ..places import Place
-from .expressions import GENERATORS, Expression, is_file
+from .expressions import GENERATORS, Expression
 from .names import Method, name_of
 from .results import Result
 from .rules import RULES, Call, Declined
 
-# A real bound method has a rule only if it belongs to one of these, or to a standard stream.
-_OWNERS = (type(None), ModuleType, np.ufunc, logging.RootLogger, logging.Logger, *GENERATORS)
+# A real bound method has a rule only if it belongs to one of these.
+_OWNERS = (type(None), ModuleType, np.ufunc, *GENERATORS)
 
 
 def host_effect(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
@@ -44,15 +40,10 @@ def host_call(function: object, args: Sequence[object], kwargs: Mapping[str, obj
         return done
     owner = function.__self__ if isinstance(function, MethodType | BuiltinMethodType) else None
     key, given = name_of(function), args
-    if owner is not None and (owner is sys.stdout or owner is sys.stderr):
-        stream = Place.of(sys).attribute("stdout" if owner is sys.stdout else "stderr")
-        current_world().expect_type(stream, owner)
-        function, args = Method(type(owner), key.rpartition(".")[2]), (owner, *args)
     if type(function) is Method:
         owner, *given = args
-        key = f"file.{function.name}" if is_file(function.owner) else key
     if key not in RULES or not (type(function) is Method or type(owner) in _OWNERS):
-        raise library_call(name_of(function))
+        raise library_call(key)
     expression, call = Expression(function, args, kwargs, raises=False), Call(key, owner)
     parameters, infer = RULES[key]
     try:

@@ -6,7 +6,7 @@ from ...ir.sizes import fits, fits_i64
 from ..arrays.values import as_size, python_type_of
 from .expressions import HostText
 from .results import Result, number
-from .rules import Call, always, constant, is_integer, require, rule
+from .rules import Call, always, at_least, constant, is_integer, require, rule
 
 FLOAT, INT = number(float), number(int)
 _ASSERTIONS = "allclose equal almost_equal approx_equal array_equal array_almost_equal array_less"
@@ -55,4 +55,11 @@ def round_to_digits(call: Call) -> Result:
 def modular_power(call: Call) -> Result:
     require(all(python_type_of(call[name]) is int for name in ("base", "exp", "mod")))
     require(type(modulus := call["mod"]) is not int or fits_i64(modulus))
+    return INT
+
+
+@rule("math", "factorial: n", "comb perm: n k")
+def count(call: Call) -> Result:
+    most = 66 if call.function == "comb" else 20  # For a larger `n`, it may pass 64 bits.
+    require(is_integer(call["n"]) and at_least(most - as_size(call["n"]), 0))
     return INT

@@ -18,6 +18,7 @@ from ...ir.sizes import maximum, minimum
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, copy_of, python_int
 from ..capture import Instance, Opaque
 from ..capture.containers import checked_factory
+from ..capture.kinds import Missing, in_class
 from ..context import current_trace
 from ..errors import refusal, unmodelled
 from ..numpy import conversions
@@ -25,7 +26,6 @@ from . import operations, prelude, searching
 from .calls import call, interpreted, substitutes
 from .constants import is_constant
 from .frames import Generator
-from .library import callable_instances
 from .lists import TracedList
 from .objects import special_method
 from .opaque import length_of_opaque
@@ -251,7 +251,7 @@ def _isinstance(thing: object, kinds: Any, /) -> bool:
 
 @substitutes(callable, always=True)
 def _callable(thing: object, /) -> bool:
-    return callable_instances(type_of(thing))
+    return in_class(type_of(thing), "__call__") is not Missing.NAME
 
 
 @substitutes(defaultdict, always=True)

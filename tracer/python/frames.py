@@ -162,9 +162,8 @@ class Frame(Holder):
     def at(self, node: ast.stmt | ast.expr) -> None:
         if self.is_users:
             code = self.definition.code
-            current_trace().line = Called(
-                (code.co_filename, node.lineno), code.co_name, self._caller
-            )
+            line = Called((code.co_filename, node.lineno), code.co_name, self._caller)
+            line.namespace, current_trace().line = self.real_globals, line
 
     def keep_only(self, live: Names) -> None:
         """Forget the variables that will not be read, so that no region has to pass them on."""

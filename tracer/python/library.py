@@ -300,7 +300,8 @@ def _call_numpy(
         if is_ufunc:  # A ufunc finds the tracer by itself, if a traced value is not within a list.
             return function(*map(_unnested, args), **kwargs)
         return registry.call(function, *args, **kwargs)
-    return call_on_host(function, as_operand(args), kwargs)
+    is_in_place = name_of(function).endswith(".shuffle")  # It must not get a list's copy.
+    return call_on_host(function, args if is_in_place else as_operand(args), kwargs)
 
 
 def _unnested(operand: Any) -> object:
@@ -312,25 +313,29 @@ def call_on_host(function: object, args: Arguments, kwargs: Keywords) -> object:
     """A host call if a rule gives its result's type, and otherwise a break."""
     try:
         return host_call(function, args, kwargs)
-    except Break as error:
+    except Break:
         if not is_library_call(function):
             name = name_of(function).removeprefix("builtins.")
             raise unmodelled(f"`{name}` cannot be compiled") from None
-        data = (x for x in _objects_in((args, dict(kwargs))) if not _is_librarys(x))
-        raise next(map(break_at, data), error) from None
+        # Only a function with no native form is expected to take objects, and arrays never are.
+        is_native = type(function) is np.ufunc or function in registry.FUNCTIONS
+        for thing in _objects_in((args, dict(kwargs))):
+            if (is_native or _is_array(thing)) and not _is_librarys(thing):
+                raise break_at(thing) from None
+        raise
+
+
+def _is_array(thing: Instance | Opaque) -> bool:
+    return type(thing) is Opaque and issubclass(type(thing.example), np.ndarray | np.generic)
 
 
 def _is_librarys(thing: Instance | Opaque) -> bool:
-    """Whether `fallback=False` lets a library's function take this: as its own, or a callback."""
+    """Whether `fallback=False` lets any library function take this: as its own, or a callback."""
     if isinstance(thing, Instance):
-        return isinstance(thing, Function | Wrapper) or callable_instances(thing.python_type)
+        is_callable = kinds.in_class(thing.python_type, "__call__") is not kinds.Missing.NAME
+        return is_callable or isinstance(thing, Function | Wrapper)
     kind = type(thing.example)
-    is_data = issubclass(kind, np.ndarray | np.generic)
-    return not is_data and (kind is _CACHED or is_library_call(Method(kind, "method")))
-
-
-def callable_instances(cls: type) -> bool:
-    return any("__call__" in vars(base) for base in cls.__mro__)
+    return not _is_array(thing) and (kind is _CACHED or is_library_call(Method(kind, "method")))
 
 
 def break_at(thing: Instance | Opaque) -> Break:

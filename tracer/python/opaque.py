@@ -39,7 +39,7 @@ def attribute_of_opaque(owner: Opaque, name: str) -> Any:
     member = in_class(cls, name)
     if cls is dict and name == "get":
         return functools.partial(_get, owner)
-    if callable(member) and kinds.is_library(cls) and is_library_call(Method(cls, name)):
+    if callable(member) and is_library_call(Method(cls, name)):
         return functools.partial(_call_method, owner, name)
     if _break(owner).kind is Kind.LIBRARY and kinds.package_of(cls) == "scipy":
         is_held = member is kinds.Missing.NAME and name in getattr(owner.example, "__dict__", ())
