@@ -1,7 +1,7 @@
 """A fork waits until no other thread is compiling.
 
 The child has only the thread that forked. What another had half done would stay so for ever: an
-import, a held lock, the paused collector, or a redirected `sys.stdout`.
+import, a held lock, or the paused collector.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from contextlib import contextmanager, nullcontext
 
 from .backends.cpu import jit
 
-# Tracing runs the user's code, which may itself be waiting for the thread that forks.
+# A compiling thread may be waiting for an import that the thread which forks has under way.
 _PATIENCE_SECONDS = 10.0
 _entrance = threading.RLock()
 _compiling_threads: list[int] = []

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import functools
 import io
+import linecache
+import os
 import pickle
 import sys
+from types import CodeType
 from typing import Any
 
 import cloudpickle
 
 from ._jit import Jitted
+from .tracer.syntax.source import lines_of
 
 
 def reduce(function: Jitted[..., Any]) -> Any:
     if _is_importable(function):
         return function.__qualname__
-    _Pickler(file := io.BytesIO()).dump(function)
-    return _restored, (file.getvalue(),)
+    (pickler := _Pickler(file := io.BytesIO())).dump(function)
+    return _restored, (file.getvalue(), tuple(pickler.sources.items()))
 
 
 def _is_importable(function: Jitted[..., Any]) -> bool:
@@ -30,13 +34,23 @@ def _is_importable(function: Jitted[..., Any]) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the source of all code that goes by value: a notebook's cells are in no file."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.sources: dict[str, str] = {}
+
     def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CodeType) and not os.path.exists(name := thing.co_filename):
+            self.sources[name] = "".join(lines_of(name))
         if isinstance(thing, Jitted) and not _is_importable(thing):
             return Jitted, (thing.__wrapped__, thing._router.options)
         return super().reducer_override(thing)
 
 
 @functools.lru_cache(maxsize=64)
-def _restored(contents: bytes) -> Any:
+def _restored(contents: bytes, sources: tuple[tuple[str, str], ...]) -> Any:
     """A worker gets the function anew with each task, and must not lose its compiled versions."""
+    for name, text in sources:
+        linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
     return pickle.loads(contents)

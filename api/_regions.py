@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ._versions import COMPILE_COST, Arguments, Keywords, Shared, Versions
+from ._versions import Arguments, Keywords, Shared, Versions
 from .backends.cpu.forwarding import Forwarder
 from .ir import signature as sig
 from .ir.core import Location
@@ -37,7 +37,7 @@ class RegionVersions(Versions):
         recording = self.record(args, {})
         costs, is_strict = recording.costs, self.shared.policy.is_strict
         if not (costs.has_loop or self.region.is_repeated or is_strict):
-            self._wait = min(COMPILE_COST // 5 // max(costs.work, 1), _LONGEST_WAIT)
+            self._wait = min(costs.compiling // max(costs.work, 1), _LONGEST_WAIT)
         if self._wait:
             self.connect(self._count)
         else:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from types import FunctionType
 from typing import NoReturn
 
 from . import tracer
@@ -19,7 +19,8 @@ from .tracer.context import is_tracing
 from .tracer.errors import Break, Kind, break_for, unseen
 from .tracer.history import History
 from .tracer.split import Plan, Region, Split
-from .tracer.split.plans import MOST_ERRORS, warn_of, with_function
+from .tracer.split.callables import function_in, with_function
+from .tracer.split.plans import MOST_ERRORS
 
 _LAZY = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # Each kind of call has its own plan, up to this many. Later kinds share the last.
@@ -38,9 +39,7 @@ class Router(Shared):
         options: Options,
         connect: Callable[[Callable[..., object]], None],
     ) -> None:
-        self.function, found = function, list[FunctionType]()
-        with_function(function, lambda inner: found.append(inner) or inner)  # type: ignore[func-returns-value]
-        self.inner = found[0] if found else None
+        self.function, self.inner = function, function_in(function)
         super().__init__(options, package_of(self.inner) if self.inner else "")
         self.whole = Versions(function, self, connect, self)
         self.regions: list[RegionVersions] = []
@@ -48,14 +47,13 @@ class Router(Shared):
         self.splits: dict[bytes, tuple[Plan | None, Break]] = {}
         self._routes: dict[bytes, Callable[..., object]] = {}
         self._errors = Counter[bytes]()
-        self._has_warned = False
 
-    @functools.cached_property
-    def __call__(self) -> Callable[..., object]:  # type: ignore[override]
+    @property
+    def __call__(self) -> Callable[..., object]:
         """It is looked up before it is called, so the dispatcher is made late and adds no frame."""
         with self.locked():
-            self.whole.otherwise = dispatcher(self._routes, self._choose, self.inner)
-            if not self.whole.kept:
+            if self.whole.otherwise is self:
+                self.whole.otherwise = dispatcher(self._routes, self._choose, self.inner)
                 self.whole.connect(self.whole.otherwise)
             return self.whole.otherwise
 
@@ -105,7 +103,8 @@ class Router(Shared):
 
     def _raising(self, found: Break, /, *args: object, **kwargs: object) -> NoReturn:
         """Python raises its own error, after the effects that come first."""
-        self.function(*args, **kwargs)
+        with contextlib.suppress(Break):  # A function that was read from MLIR has no Python form.
+            self.function(*args, **kwargs)
         raise found.as_error()
 
     def _plan(self, found: Break) -> Plan | None:
@@ -113,16 +112,15 @@ class Router(Shared):
         if len(set(plans)) >= _MOST_PLANS:
             return plans[-1]
         try:
-            if self.inner and found.kind is not Kind.UNPAID:
-                if plan := Split(self).plan_for(self.inner, found):
-                    return plan
+            inner = None if found.kind is Kind.UNPAID else self.inner
+            if inner and (plan := Split(self).plan_for(inner, found)):
+                return plan
         except Exception as error:
             found = break_for(error, found.location, is_tracing=False)
         if self.policy.is_strict:
             raise found.as_error()
-        if not self._has_warned and found.kind is not Kind.RAISES:
-            self._has_warned = True
-            warn_of(f"`{self.whole.name}`", found)
+        if found.kind is not Kind.RAISES:
+            self.policy.warn(f"`{self.whole.name}`", found)
         return None
 
     # ---- As the `Compiler` of a split function

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import logging
 import os
 import threading
 from collections import Counter, deque
@@ -23,7 +22,7 @@ from .ir.collector import paused_collection
 from .ir.core import Location
 from .ir.records import record
 from .tracer import Policy, Recording
-from .tracer.errors import Break, Kind, break_for, refusal, unseen
+from .tracer.errors import Break, Kind, break_for, logger, refusal, unseen
 from .tracer.history import History
 from .tracer.python import Stretch
 
@@ -36,8 +35,6 @@ Keywords: TypeAlias = Mapping[str, object]
 MOST_VERSIONS = 64
 # So many compilations of one function are seldom meant.
 COMPILES_BEFORE_A_WARNING = 16
-# Roughly what a small compilation takes, in the nanoseconds of `Costs`.
-COMPILE_COST = 50_000_000
 # A value is no longer compiled for after this many changes, nor its container after two more.
 _MOST_CHANGES = 3
 # A container of more items than this may cost a call more than compiled code can save.
@@ -71,7 +68,7 @@ class Shared:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A forked child needs its own lock, since one of its parent's threads may hold the other."""
+        """A forked child needs its own lock, since a thread of its parent may hold the other."""
         with between_forks(), self._locks.setdefault(os.getpid(), threading.RLock()):
             yield
 
@@ -124,7 +121,7 @@ class Versions:
                 self.recompiles.append(f"Compilation {self.shared.compiles} was needed as {reason}")
             if reason and self.compiles == COMPILES_BEFORE_A_WARNING:
                 message = "`%s` has now been compiled %d times, as %s. See its explain()."
-                logging.getLogger("stridewise").warning(message, self.name, self.compiles, reason)
+                logger.warning(message, self.name, self.compiles, reason)
         raise refusal(
             f"what the function reads changes while it is being compiled ({reason})",
             "Pass what changes as an argument.",
@@ -140,7 +137,7 @@ class Versions:
         if self.compiles >= MOST_VERSIONS:
             cause = f"it has been compiled {self.compiles} times, most lately as {reason}"
             raise Break(cause, "Keep that the same.", self._location(), Kind.UNPAID)
-        if self._newest.costs.work > COMPILE_COST:
+        if self._newest.costs.work > self._newest.costs.compiling:
             return
         failure, history = Call(self._newest.signature, args, kwargs).first_failure(), self.history
         if isinstance(failure, sig.Condition) and self._has_worn_out(failure.location, 0):
@@ -188,11 +185,11 @@ class Versions:
     def accept(self, recording: Recording) -> None:
         """A run that fails has no results to store. If it has done nothing, Python can redo it."""
         signature, code = recording.signature, self.code
-        if recording.may_fail and recording.is_pure and callable(code):
-            if self.shared.options.fallback or recording.has_stores:
-                count = signature.positional_count + len(signature.keywords)
-                call = unseen(functools.partial(_call, code, signature.keywords))
-                signature.on_failure = sig.Computed(call, tuple(map(sig.Argument, range(count))))
+        is_needed = recording.may_fail and (self.shared.options.fallback or recording.has_stores)
+        if is_needed and recording.is_pure and callable(code):
+            count = signature.positional_count + len(signature.keywords)
+            call = unseen(functools.partial(_call, code, signature.keywords))
+            signature.on_failure = sig.Computed(call, tuple(map(sig.Argument, range(count))))
 
     def add(self, recording: Recording) -> None:
         options = self.shared.options

@@ -29,7 +29,7 @@ def numpy(workload):
 def stridewise(workload, **options):
     import stridewise as sw
 
-    return sw.jit(workload.function, **options), workload.arguments()
+    return sw.jit(workload.function, fallback=False, **options), workload.arguments()
 
 
 def symbolic(workload):

@@ -51,7 +51,7 @@ def speedups():
 def _speedup(name, operation, shape):
     rng = np.random.default_rng(0)
     arguments = rng.uniform(0.5, 2, shape), rng.uniform(0.5, 2, shape)
-    plain, compiled = Call(operation, arguments), Call(sw.jit(operation), arguments)
+    plain, compiled = Call(operation, arguments), Call(sw.jit(operation, fallback=False), arguments)
     check(compiled, plain, name)
     theirs, ours = interleaved({"numpy": plain.turn, "stridewise": compiled.turn}).values()
     return theirs.median / ours.median

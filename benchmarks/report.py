@@ -91,6 +91,17 @@ def _data_figures(rows):
     yield "Ten times the data, at worst", f"time {_times(time)}; memory {_times(memory)}"
 
 
+def _splitting_figures(row):
+    def worst(values, show):
+        name = max(values, key=values.get)
+        return f"{show(max(values[name], 0))} ({name})"
+
+    yield "Entering and leaving a region with three arrays", _duration(row["region_seconds"])
+    yield "A warm call's time beyond 1.1x Python's, at worst", worst(row["warm_calls"], _duration)
+    yield "First call of a 300-line `main`, beyond a warm one", _duration(row["script_seconds"])
+    yield "Compilations for 1,000 new values, at worst", worst(row["compilations"], str)
+
+
 FIGURES = {
     "throughput": _throughput_figures,
     "operations": _operation_figures,
@@ -102,6 +113,7 @@ FIGURES = {
     "compile": _compile_figures,
     "import": lambda timings: [("Import time over NumPy's", _against_numpy(timings))],
     "data": _data_figures,
+    "splitting": _splitting_figures,
     "program": lambda rows: [
         ("Ten times the program, at worst", f"compile time {_times(max(rows.values()))}")
     ],

@@ -30,7 +30,7 @@ def with_data():
 
 
 def _ten_times_the_data(workload, size):
-    function = sw.jit(workload.function, dynamic=False)
+    function = sw.jit(workload.function, dynamic=False, fallback=False)
     small, large = (Call(function, workload.arguments(n)) for n in (size, 10 * size))
     short, long = interleaved({"small": small.turn, "large": large.turn}).values()
     return {"time": long.median / short.median, "memory": peak_bytes(large) / peak_bytes(small)}
@@ -51,5 +51,5 @@ def _compile_seconds(statement, repeats):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "program.py")
         path.write_text(f"import numpy as np\n\ndef program(a, b):\n{body}    return a\n")
-        program = sw.jit(runpy.run_path(str(path))["program"])
+        program = sw.jit(runpy.run_path(str(path))["program"], fallback=False)
         return first_call_less_second(program, (np.ones((64, 64)), np.ones((64, 64))))

@@ -17,6 +17,7 @@ import operations
 import report
 import scaling
 import scans
+import splitting
 import startup
 import threadpoolctl
 import throughput
@@ -48,6 +49,7 @@ def parts(workloads, peers):
         "call": limits.call_seconds,
         "data": scaling.with_data,
         "program": scaling.with_program,
+        "splitting": splitting.measure,
         "scans": scans.seconds,
         # Last, since it sets the number of threads.
         "threads": limits.two_threads,

@@ -13,6 +13,7 @@ from stridewise.ir.text import parse, to_text
 
 CAPPED = """
 import resource, numpy as np, stridewise as sw
+from support import strict
 resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
@@ -54,10 +55,10 @@ except (sw.TraceError, ValueError) as error:
 @pytest.mark.parametrize(
     ("request_", "complaint"),
     [
-        ("sw.jit(lambda x: fibonacci(x))(np.ones(3))", "over 50,000 ops"),
-        ("sw.jit(nested)(np.ones(3))", "over 50,000 ops"),
-        ("sw.jit(endless)(np.ones(3))", "calls itself too deeply"),
-        ("sw.jit(unrolled)(np.ones(3))", "unrolled more than 1024 times"),
+        ("strict.jit(lambda x: fibonacci(x))(np.ones(3))", "over 50,000 ops"),
+        ("strict.jit(nested)(np.ones(3))", "over 50,000 ops"),
+        ("strict.jit(endless)(np.ones(3))", "calls itself too deeply"),
+        ("strict.jit(unrolled)(np.ones(3))", "unrolled more than 1024 times"),
         ("sw.compile_mlir(doubling_calls(60))", "over 100,000 ops"),
         ("sw.compile_mlir('module {' * 100_000)", "nested too deeply"),
         ("sw.compile_mlir('#a = ' + '[' * 100_000)", "nested too deeply"),

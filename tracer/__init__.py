@@ -20,7 +20,7 @@ from .capture import World
 from .capture.number_lists import expand
 from .context import Trace
 from .costs import Costs, costs_of
-from .errors import Break, Kind, break_for
+from .errors import Break, Kind, break_for, logger
 from .history import History
 from .inputs import Group, Inputs
 from .outputs import Outputs
@@ -34,12 +34,20 @@ _BUDGETS = {True: (50_000, 1_000_000), False: (12_000, 100_000)}
 
 @entity
 class Policy:
-    """What all traces for one decorated function share. Code of the package `home` is the user's."""
+    """What all traces of one decorated function share. The package `home` is the user's code."""
 
     is_strict: bool = True
     home: str = ""
     # The functions of installed packages that have broken.
     plain_calls: set[CodeType] = field(default_factory=set)
+    # The functions and loops that the user has been told run in Python.
+    warned: set[Hashable] = field(default_factory=set)
+
+    def warn(self, what: str, found: Break) -> None:
+        if (key := (what, found.location and found.location[0])) not in self.warned:
+            self.warned.add(key)
+            message = "%s: %s runs in Python, as %s. %s"
+            logger.warning(message, found.location, what, found.cause, found.advice)
 
 
 class Recording(NamedTuple):

@@ -1,4 +1,4 @@
-"""The cost model that decides whether compiling pays. It goes by counts and sizes, not by a clock."""
+"""The cost model that says whether compiling pays. It goes by counts and sizes, not a clock."""
 
 from __future__ import annotations
 
@@ -15,19 +15,22 @@ from .places import Path
 
 # Roughly in nanoseconds: what CPython and NumPy take for each of these,
 _STATEMENT, _SCALAR_OP, _ARRAY_OP, _ELEMENT = 30, 25, 300, 1
-# and what the call of a compiled version takes.
+# what the call of a compiled version takes,
 _CALL, _TERM, _ITEM = 80, 20, 40
+# and what making one takes.
+_COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
 # A count that varies is taken to be at least this, since a first call may be a small trial.
 _LEAST_TRIPS = 64
 _FREE = (mhlo.Constant, mhlo.CustomCall, mhlo.Check, mhlo.BroadcastInDim, mhlo.Convert)
 
 
 class Costs(NamedTuple):
-    """Of one call: the work that leaves Python, and the way into compiled code and out again."""
+    """The work that leaves Python in a call, the way into compiled code and out, and compiling."""
 
     work: int
     entry: int
     has_loop: bool
+    compiling: int
     # The items that each call must go through, by the places of their containers.
     item_counts: Mapping[Path, int]
 
@@ -41,9 +44,11 @@ def costs_of(world: World, statements: int) -> Costs:
             terms.add(term)
             pending += term.arguments if isinstance(term, sig.Computed) else ()
     entry = _CALL + _TERM * len(terms) + _ITEM * sum(world.item_counts.values())
-    has_loop = any(type(op) is mhlo.While for op in trace.body.walk())
+    ops = list(trace.body.walk())
+    has_loop = mhlo.While in map(type, ops)
     work = _STATEMENT * statements + _work(trace.body, trace.facts)
-    return Costs(work, entry, has_loop, world.item_counts)
+    compiling = _COMPILATION + _COMPILED_OP * len(ops)
+    return Costs(work, entry, has_loop, compiling, world.item_counts)
 
 
 def _work(block: Block, facts: SizeFacts) -> int:

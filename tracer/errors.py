@@ -6,6 +6,7 @@ import ast
 import dis
 import enum
 import functools
+import logging
 import sys
 import traceback
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from ..ir.tracebacks import Called, traceback_to
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+logger = logging.getLogger("stridewise")
 
 _LIBRARIES = ("stridewise", "numpy", "functools", "contextlib")
 # What NumPy or Python raises for bad operands, and so the functions that model them too.

@@ -30,6 +30,8 @@ class SizeFacts:
         # Array sizes that a guard has tied to an earlier one, or to a number.
         self.equalities: dict[Symbol, Size] = {}
         self.unguarded: set[Location | None] = set()
+        # Ints that change with each call, so that a test of them is better a branch than a guard.
+        self.counters: set[Symbol] = set()
 
     def example(self, size: Size) -> int | None:
         """The value in the call being traced. Acting on it needs a guard."""

@@ -27,7 +27,7 @@ def dispatcher(
     choose: Callable[..., Callable[..., object]],
     function: FunctionType | None,
 ) -> Callable[..., object]:
-    """`choose` gets the key, then the arguments. A new code or default of `function` is a new key."""
+    """`choose` gets the key, then the arguments. An edit of `function` makes a new key."""
     function = function or cast(FunctionType, key_of)
     with jit.lock:
         return numpy_api.native_function(_method(), (routes, choose, function, np.ndarray, bool))

@@ -57,11 +57,17 @@ def test_beside_a_thread_that_frees_compiled_code(tmp_path):
 
 @pytest.mark.parametrize("use", ["f", "f.lower", "f.explain"])
 def test_beside_a_thread_that_imports_while_it_traces(use, tmp_path):
-    (tmp_path / "slow.py").write_text("import __main__\n__main__.linger()\nONE = 1\n")
     script = f"""
+        import sys
+        sys.addaudithook(lambda event, args: event == "import" and on_import(args[0]))
+
+        def on_import(name):
+            if name == "numpy.polynomial.legendre" and not reached.is_set():
+                linger()
+
         def add(x):
-            import slow
-            return x + slow.ONE
+            import numpy.polynomial
+            return x + 1
 
         f = sw.jit(add)
         threading.Thread(target={use}, args=(x,)).start()
@@ -71,15 +77,13 @@ def test_beside_a_thread_that_imports_while_it_traces(use, tmp_path):
     assert printed_by(script, tmp_path) == "0"
 
 
-def test_a_trace_may_wait_for_a_thread_that_forks(tmp_path):
+def test_an_import_may_wait_for_a_thread_that_forks(tmp_path):
     (tmp_path / "forks.py").write_text(
         "import os, concurrent.futures as futures\n"
         "fork = lambda: os.waitpid(os.fork() or os._exit(0), 0)[1]\n"
         "STATUS = futures.ThreadPoolExecutor().submit(fork).result()\n"
     )
     script = """
-        sw._forking._PATIENCE_SECONDS = 0.1
-
         def add(x):
             import forks
             return x + forks.STATUS

@@ -31,11 +31,10 @@ def names_for(dtype):
 def apply_all(names, x, y, **options):
     """Each named primitive of x, or of x and y."""
 
+    arities = {name: PRIMITIVES_BY_NAME[name].arity for name in names}
+
     def function(*operands):
-        return {
-            name: getattr(sw.hlo, name)(*operands[: PRIMITIVES_BY_NAME[name].arity])
-            for name in names
-        }
+        return {name: getattr(sw.hlo, name)(*operands[:arity]) for name, arity in arities.items()}
 
     return strict.jit(function, **options)(x, y)
 

@@ -112,8 +112,10 @@ def with_both(dtype):
     refused_by_lax = {"b": ("add", "multiply"), "c": ("cbrt",)}.get(dtype.kind, ())
     names = [name for name in names_for(dtype) if name not in refused_by_lax]
 
+    arities = {name: PRIMITIVES_BY_NAME[name].arity for name in names}
+
     def table(find):
-        return lambda *x: {name: find(name)(*x[: PRIMITIVES_BY_NAME[name].arity]) for name in names}
+        return lambda *x: {name: find(name)(*x[:arity]) for name, arity in arities.items()}
 
     ours = strict.jit(table(lambda name: getattr(sw.hlo, name)), dynamic=True)
     return ours, jax.jit(table(lambda name: IN_LAX.get(name) or getattr(lax, name)))

@@ -105,12 +105,12 @@ def test_arithmetic_on_sizes_needs_no_checks():
     assert "sw.check" not in lowered.text("mhlo")
 
 
-def without_source(expression):
+def function_of(expression):
     return evaluated(f"lambda x, k: {expression}", globals())
 
 
 def test_a_condition_known_at_entry_becomes_a_guard():
-    program = without_source("x * 2 if x.shape[0] > k else -x")
+    program = function_of("x * 2 if x.shape[0] > k else -x")
     compiled = strict.jit(program, dynamic=True)
     for n, k in itertools.product(range(5), range(4)):
         check(program, np.arange(n), k, compiled=compiled)
@@ -120,24 +120,25 @@ def test_a_condition_known_at_entry_becomes_a_guard():
 @pytest.mark.parametrize(
     "expression",
     [
-        "1 if x[0] > 0 else 2",
-        "[1, 2][x.argmax()]",
         "{x[0]: 1}",
-        "f'{x[0]:.2f}'",
         "x.astype(object)",
         "x.ctypes",
         "x[: x.argmax()].squeeze()",
     ],
 )
 def test_what_cannot_be_known_is_refused_with_its_line(expression):
-    with pytest.raises(sw.TraceError, match="<string>:1"):
-        strict.jit(without_source(expression))(np.ones(2), 1)
+    with pytest.raises(sw.TraceError, match=r"<generated \d+>:1"):
+        strict.jit(function_of(expression))(np.ones(2), 1)
 
 
-@pytest.mark.parametrize("use", [lambda x: x + 1, np.sum, lambda x: x[0], np.asarray, bool, repr])
-def test_a_tracer_kept_after_its_trace_is_refused(use):
+@pytest.mark.parametrize(
+    "expression", ["1 if x[0] > 0 else 2", "[1, 2][x.argmax()]", "f'{x[0]:.2f}'"]
+)
+def test_choices_and_text_may_depend_on_the_data(expression):
+    check(function_of(expression), np.ones(2), 1)
+
+
+def test_no_traced_value_is_left_in_a_traceback():
     with pytest.raises(LookupError) as raised:
-        strict.jit(without_source("[x := x * 2, {}[k]]"))(np.ones(1), "missing")
-    frames = [entry.frame.f_locals for entry in raised.traceback if str(entry.path) == "<string>"]
-    with pytest.raises(sw.TraceError, match="after its function had been compiled"):
-        use(frames[-1]["x"])
+        strict.jit(function_of("[x := x * 2, {}[k]]"))(np.ones(1), "missing")
+    assert raised.traceback[-1].frame.f_locals["x"].tolist() == [2.0]

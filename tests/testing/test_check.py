@@ -133,7 +133,7 @@ def test_what_cannot_be_checked_is_no_pass():
     with pytest.raises(ValueError, match="every call raised, so nothing was compared"):
         check(reference(lambda x: x[7]), arrays((2,)), examples=2)
     with pytest.raises(sw.TraceError):
-        check(strict.jit(lambda x: x, fallback=True), np.array(["text"]))
+        check(strict.jit(lambda x: x + x, fallback=True), np.array(["text"]))
     with pytest.raises(ValueError, match="against must be one of"):
         check(write, np.ones(2), against="torch")
 

@@ -86,7 +86,11 @@ def test_a_function_pickles_by_name_or_else_by_value():
         return scale * x if count is None else power(x, None) * x
 
     copy = pickle.loads(pickle.dumps(power))
-    assert (copy(2.0, True), copy.__name__, copy._options) == (12, "power", power._options)
+    assert (copy(2.0, True), copy.__name__, copy._router.options) == (
+        12,
+        "power",
+        power._router.options,
+    )
     assert pickle.loads(pickle.dumps(power)) is copy
     scale = 4.0
     assert pickle.loads(pickle.dumps(power))(2.0, True) == 16

@@ -8,7 +8,6 @@ alone. What the function does to the stand-ins is done to the originals by each 
 from __future__ import annotations
 
 import functools
-import operator
 import types
 from typing import Any
 
@@ -146,8 +145,9 @@ def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
 
 
 def _is_run_time_number(world: World, given: object, place: Place) -> bool:
-    if (kind := type(given)) is int:
-        is_varying = world.history.is_varying_int(place, operator.index(given))
+    kind = type(given)
+    if type(given) is int:
+        is_varying = world.history.is_varying_int(place, given)
         return given in _INT64 and (is_varying or place.path[:-1] in world.history.opaque)
     return kind in (float, complex) or (issubclass(kind, np.generic) and is_library(kind))
 

@@ -138,7 +138,8 @@ def is_named_tuple_class(kind: type) -> bool:
 
 
 def is_named_tuple(thing: object) -> bool:
-    return issubclass(type(thing), tuple) and is_named_tuple_class(type(thing))
+    kind: type = type(thing)
+    return issubclass(kind, tuple) and is_named_tuple_class(kind)
 
 
 def is_constant(thing: object) -> bool:
@@ -150,7 +151,7 @@ def is_constant(thing: object) -> bool:
         return True
     if kind is types.BuiltinFunctionType:
         owner = typing.cast(types.BuiltinMethodType, thing).__self__
-        return type(owner) is types.ModuleType or owner is object
+        return type(owner) is types.ModuleType or owner is object or owner is None
     # The functions of `scipy.fft` are multimethods of its own copy of `uarray`.
     if kind in (types.FunctionType, types.ModuleType) or kind.__module__ == "uarray":
         return is_library(thing)

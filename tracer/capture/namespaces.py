@@ -90,8 +90,9 @@ class Attributes(Namespace):
             self.world.expect(names.then(operator.contains, name), False)
         return None
 
-    def holds(self, name: str) -> bool:
-        return _holds(self.original, name)
+    def lacks(self, name: str) -> bool:
+        """Whether the object has never had this name. The answer is not guarded."""
+        return name not in self and name not in self.loaded and not _holds(self.original, name)
 
     def load_all(self) -> None:
         """Take every name, in the original's order rather than that in which they were read."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
-from ...ir.sizes import product
+from ...ir.sizes import product, symbols_in
 from ...ir.types import BOOL, C128, F64, I64, Array
 from ..arrays.arguments import require_equal
 from ..arrays.elements import Elements
@@ -46,8 +46,10 @@ def _decided(condition: Value) -> bool | None:
             return bool(constant)
         case mhlo.Compare(lhs=lhs, rhs=rhs, direction=direction):
             left, right = tensor.known_size(lhs), tensor.known_size(rhs)
+            facts = current_trace().facts
             if left is not None and right is not None:
-                return current_trace().facts.decide(left, direction, right)
+                is_steady = facts.counters.isdisjoint(symbols_in(left - right))
+                return facts.decide(left, direction, right) if is_steady else None
         case mhlo.Elementwise(primitive=mhlo.NOT, inputs=(operand,)):
             known = _decided(operand)
             return None if known is None else not known

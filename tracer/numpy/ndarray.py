@@ -101,6 +101,8 @@ def _to_device(
 
 @attribute("flags")
 class _Flags:
+    python_type = type(np.empty(0).flags)
+
     def __init__(self, array: TracedArray) -> None:
         self._array = array
 

@@ -22,7 +22,7 @@ from .items import plain
 from .library import break_at
 from .lists import TracedList, presented, to_list
 from .opaque import attribute_of_opaque
-from .operations import dict_get, list_method, spelled_out, text
+from .operations import dict_get, list_method, as_key, text
 from .regions import distribute
 from .scalars import type_of
 from .sequences import Range
@@ -114,7 +114,7 @@ def _refill(target: object, source: object) -> None:
 
 
 @_attribute.register(dict)
-def _of_dict(owner: object, name: str) -> object:
+def _of_dict(owner: dict[object, object], name: str) -> object:
     is_lookup = name == "get" and type(owner) is dict
     return functools.partial(dict_get, owner) if is_lookup else _of_any_kind(owner, name)
 
@@ -138,7 +138,7 @@ def _formatted(template: str, args: tuple[object, ...], kwargs: dict[str, object
 @substitutes(setattr, delattr, always=True)
 def set_attribute(owner: Any, name: Any, value: object = Missing.NAME, /) -> None:
     """With no value, this deletes the attribute."""
-    kind, name = type(owner), spelled_out(name)
+    kind, name = type(owner), as_key(name)
     if kind is Either:
         distribute(lambda chosen, _: set_attribute(chosen, name, value), owner, (value,))
     elif kind is Opaque:
@@ -159,7 +159,7 @@ def set_attribute(owner: Any, name: Any, value: object = Missing.NAME, /) -> Non
 @substitutes(getattr, always=True)
 def _getattr(thing: object, name: str, /, *default: object) -> object:
     try:
-        return get_attribute(thing, spelled_out(name))
+        return get_attribute(thing, as_key(name))
     except AttributeError as error:
         if not default or not is_users_error(error):
             raise
@@ -170,7 +170,5 @@ def _getattr(thing: object, name: str, /, *default: object) -> object:
 def _hasattr(thing: object, name: str, /) -> bool:
     kind = type(thing)
     if kinds.is_stand_in(kind) and not issubclass(kind, Instance | Opaque | objects.Super):
-        return hasattr(type_of(thing), spelled_out(name)) or (
-            kind is Closure and name in vars(thing)
-        )
+        return hasattr(type_of(thing), as_key(name)) or (kind is Closure and name in vars(thing))
     return _getattr(thing, name, Missing.NAME) is not Missing.NAME

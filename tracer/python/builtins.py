@@ -276,7 +276,7 @@ def _dict(items: Any = (), /, **named: Any) -> Any:
             else dict(call(prelude.pairs_of, items), **named)
         )
     pairs = map(operations.unpacked, operations.unpacked(items))
-    return {operations.spelled_out(key): value for key, value in pairs} | named
+    return {operations.as_key(key): value for key, value in pairs} | named
 
 
 @substitutes(copy.copy, copy.deepcopy)

@@ -58,7 +58,7 @@ def admitted(result: Any, source: str) -> Any:
         if is_captured(result) or np.ndarray not in map(type, result):
             return result
         items = [admitted(item, source) for item in result]
-        return items if kind is list else tuple.__new__(kind, items)
+        return tuple.__new__(kind, items) if issubclass(kind, tuple) else items
     elif _is_modelled(result):
         return result
     raise library_call(source)

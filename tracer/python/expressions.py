@@ -22,7 +22,7 @@ from .operations import (
     contains,
     get_item,
     is_identical,
-    spelled_out,
+    as_key,
     text,
     truth,
     unpacked,
@@ -161,7 +161,7 @@ def _run_list(node: ast.List, frame: Frame) -> Any:
 
 @interprets(ast.Set)
 def _run_set(node: ast.Set, frame: Frame) -> Any:
-    return set(map(spelled_out, _elements(node.elts, frame)))
+    return set(map(as_key, _elements(node.elts, frame)))
 
 
 @interprets(ast.Dict)
@@ -169,7 +169,7 @@ def _run_dict(node: ast.Dict, frame: Frame) -> Any:
     entries: dict[Any, Any] = {}
     for key, value in zip(node.keys, node.values, strict=True):
         entries |= (
-            {spelled_out(frame.run(key)): frame.run(value)} if key else call(dict, frame.run(value))
+            {as_key(frame.run(key)): frame.run(value)} if key else call(dict, frame.run(value))
         )
     return entries
 
@@ -215,8 +215,8 @@ def _run_comprehension(node: Comprehension, frame: Frame) -> Any:
     if isinstance(node, ast.ListComp):
         return presented(call(prelude.list_of, items))
     if isinstance(node, ast.DictComp):
-        return {spelled_out(key): value for key, value in items}
-    return set(map(spelled_out, items)) if isinstance(node, ast.SetComp) else items
+        return {as_key(key): value for key, value in items}
+    return set(map(as_key, items)) if isinstance(node, ast.SetComp) else items
 
 
 @interprets(ast.JoinedStr)

@@ -72,7 +72,7 @@ class Progress:
         self.statements += 1
         if self.statements > self.budget:
             raise over_budget(
-                f"unrolling its loops and calls gives this function over {self.budget:,} statements",
+                f"unrolling its loops and calls gives it over {self.budget:,} statements",
                 "Let its loops go through ranges or arrays, and write recursion as a loop.",
             )
         ops = current_trace().build.count

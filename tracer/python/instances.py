@@ -1,4 +1,4 @@
-"""The operators of an `Instance`. Python's own code finds them, and comes back to the interpreter."""
+"""The operators of an `Instance`. Python's own code finds them, and they call the interpreter."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def _length(self: Instance) -> int:
 @method("__bool__", of=Instance)
 def _truth(self: Instance) -> bool:
     found = special_method(self, "__bool__")
-    return bool(call(found)) if found else not special_method(self, "__len__") or bool(len(self))
+    return bool(call(found)) if found else not special_method(self, "__len__") or _length(self) > 0
 
 
 @method("__hash__", of=Instance)

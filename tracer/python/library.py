@@ -193,7 +193,7 @@ def _is_transparent(function: Any, owner: object) -> bool:
 
 def _call_transparent(function: Any, args: Arguments, kwargs: Keywords) -> object:
     name = getattr(function, "__name__", "")
-    for operand in args:
+    for operand in (getattr(function, "__self__", None), *args, *kwargs.values()):
         check_iterator(operand)
     if re.fullmatch(_HIGHER_ORDER, name):
         args, kwargs = (
@@ -215,6 +215,7 @@ def expanded(thing: Any) -> Any:
     """For code that takes all of the items at once, and is not interpreted."""
     if type(thing) is Instance and not hasattr(thing.python_type, "keys"):
         thing = call(iter, thing)
+    check_iterator(thing)
     return thing.items() if type(thing) is Generator else thing
 
 

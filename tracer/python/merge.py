@@ -198,7 +198,7 @@ class Merge(Join):
 
     def _number(self, values: OnEdges[Any]) -> Maker[Any]:
         numbers = list(values.values())
-        if len({_spelling(number) for number in numbers}) == 1 and self._is_visible(numbers[0]):
+        if len({_identity(number) for number in numbers}) == 1 and self._is_visible(numbers[0]):
             return self._same(numbers[0])
         kind = common_type(list(map(type_of, numbers)), numbers)
         self.outline.append(kind)
@@ -250,7 +250,7 @@ def _differ(held: OnEdges[Any], measure: Any) -> bool:
     return len(set(map(measure, held.values()))) > 1
 
 
-def _spelling(number: Any) -> Any:
+def _identity(number: Any) -> Any:
     if isinstance(number, TracedNumber):
         return number.python_type, number.held
     return id(number) if isinstance(number, Traced) else (type(number), repr(number))

@@ -150,9 +150,9 @@ def _generic_attribute(owner: Any, name: str) -> Any:
         return cls if name == "__class__" else attributes_of(owner)
     raw, is_instance = in_class(cls, name), isinstance(owner, Instance)
     is_stored = is_instance and is_slot(raw)
-    if is_stored or not _is_data_descriptor(raw):
-        if (found := _own_attribute(owner, name, raw)) is not Missing.NAME:
-            return found
+    may_be_own = is_stored or not _is_data_descriptor(raw)
+    if may_be_own and (found := _own_attribute(owner, name, raw)) is not Missing.NAME:
+        return found
     if not is_stored and (member := member_of(cls, name)):
         return _bound(member, name, owner, cls)
     if cls is ModuleType and "__getattr__" in owner.names.original:
@@ -171,9 +171,9 @@ def _own_attribute(owner: Any, name: str, inherited: object) -> object:
         return vars(owner).get(name, Missing.NAME) if type(owner).__dictoffset__ else Missing.NAME
     names = owner.names
     is_data = inherited is not Missing.NAME and in_class(type(inherited), "__get__") is Missing.NAME
-    if is_data and type(names) is Attributes and name not in (*names, *names.loaded):
-        if not names.holds(name):  # One version serves, whether or not the object shadows it.
-            return captured(inherited, names.place.then(object.__getattribute__, name))
+    if is_data and type(names) is Attributes and names.lacks(name):
+        # One version serves, whether or not the object shadows it.
+        return captured(inherited, names.place.then(object.__getattribute__, name))
     with contextlib.suppress(KeyError):
         found = names[name]
         staging().notice_captures()
@@ -200,9 +200,9 @@ def all_attributes(instance: Instance) -> Fields:
 def attribute_of_class(cls: type, name: str) -> Any:
     """For one of the user's classes."""
     meta = in_class(type(cls), name)
-    if not _is_data_descriptor(meta) and (member := member_of(cls, name)):
-        if not isinstance(cls, enum.EnumType) or name not in cls.__members__:
-            return _bound(member, name, Missing.NAME, cls)
+    is_enumerated = isinstance(cls, enum.EnumType) and name in cls.__members__
+    if not (is_enumerated or _is_data_descriptor(meta)) and (member := member_of(cls, name)):
+        return _bound(member, name, Missing.NAME, cls)
     if name in ("__name__", "__qualname__", "__module__", "__doc__"):
         return captured(getattr(cls, name), Place.of(cls).attribute(name))
     if meta is Missing.NAME or name in ("__bases__", "__mro__"):
@@ -325,6 +325,7 @@ def _member(cls: type, name: str) -> Member:
 
 def _construct_plain(cls: type, args: Arguments, kwargs: Keywords) -> object:
     new = _member(cls, "__new__")
+    made: object
     if is_library(new.owner):
         made = new_instance(cls)
     else:

@@ -148,12 +148,12 @@ def _text_recipe(made: HostText) -> Recipe:
     return Recipe(made.function, made.args)
 
 
-def spelled_out(thing: Any) -> Any:
+def as_key(thing: Any) -> Any:
     """A string as a key. The integers that it shows must be known when the call begins."""
     if type(thing) is HostText:
-        return thing.function(*map(spelled_out, thing.args))
+        return thing.function(*map(as_key, thing.args))
     if type(thing) in _SEQUENCES:
-        return type(thing)(map(spelled_out, thing))
+        return type(thing)(map(as_key, thing))
     if not isinstance(thing, Traced):
         return thing
     return thing.python_type(conversions.concrete(thing, "a dict key or set member"))
@@ -185,13 +185,13 @@ def contains(container: Any, item: Any) -> Any:
     if method := special_method(container, "__contains__"):
         return python_bool(truth(call(method, item)))
     if type(container) is Opaque:
-        return item in container
+        raise break_at(container)
     if isinstance(container, TracedArray):
         return python_bool(truth(np.any(container == as_operand(item))))
     if type_of(container) is range and type_of(item) is int:
         return call(prelude.is_in_range, container, item)
     if type(item) is HostText:
-        item = spelled_out(item)
+        item = as_key(item)
     is_hashed = issubclass(type(container), dict | set) and not isinstance(item, Traced | tuple)
     if is_hashed or (is_constant(item) and (is_constant(container) or type(container) is dict)):
         return item in container
@@ -218,7 +218,7 @@ def get_item(owner: Any, key: Any) -> Any:
         return call(searching.look_up, owner, key)
     if lowering := FUNCTIONS.get(getattr(kind, "__getitem__", None)):  # type: ignore[arg-type]
         return lowering(owner, as_operand(key))
-    item = owner[spelled_out(key) if issubclass(kind, dict) else key]
+    item = owner[as_key(key) if issubclass(kind, dict) else key]
     staging().notice_captures()
     return presented(item)
 
@@ -255,7 +255,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         owner[:] = [Items.of(owner)]
         TracedList(owner)[key] = value
     else:
-        owner[spelled_out(key) if issubclass(kind, dict) else key] = value
+        owner[as_key(key) if issubclass(kind, dict) else key] = value
 
 
 def delete_item(owner: Any, key: Any) -> None:
@@ -264,7 +264,7 @@ def delete_item(owner: Any, key: Any) -> None:
     elif type(owner) in (list, TracedList) and not isinstance(key, slice):
         list_method(owner, "pop", key)
     else:
-        del owner[spelled_out(key) if issubclass(type(owner), dict) else key]
+        del owner[as_key(key) if issubclass(type(owner), dict) else key]
 
 
 def list_method(owner: Any, name: str, *args: Any) -> Any:
@@ -281,7 +281,7 @@ def list_method(owner: Any, name: str, *args: Any) -> Any:
 def dict_get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
     if _is_searched(table, key):
         return call(searching.look_up, table, key, default)
-    return table.get(spelled_out(key), default)
+    return table.get(as_key(key), default)
 
 
 def _is_searched(table: dict[Any, Any], key: Any) -> bool:

@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+from collections.abc import Callable
 from dataclasses import MISSING, Field
 from types import FunctionType
 from typing import Any
@@ -99,12 +100,13 @@ def _as_tuple(obj: Any) -> tuple[object, ...]:
 
 
 @interpreted
-def _plain(value: Any, convert: Any) -> object:
+def _plain(value: Any, convert: Callable[[Any], object]) -> object:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return convert(value)
     if isinstance(value, dict):
         return type(value)({key: _plain(item, convert) for key, item in value.items()})
     if isinstance(value, list | tuple):
+        make: Callable[..., object] = type(value)
         items = [_plain(item, convert) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+        return make(*items) if hasattr(value, "_fields") else make(items)
     return copy.deepcopy(value)

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, MappingView
 from contextlib import contextmanager
 from dataclasses import field
-from types import BuiltinMethodType, CellType, MethodType
+from types import BuiltinMethodType, CellType, MethodType, MethodWrapperType
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -199,7 +199,7 @@ def fixed_parts(thing: object) -> Iterable[object]:
         return tuple(vars(thing).values())
     if issubclass(kind, Instance):
         return cast(Instance, thing).names, vars(thing).get("wrapped")
-    if issubclass(kind, (MethodType, BuiltinMethodType)):
+    if issubclass(kind, (MethodType, BuiltinMethodType, MethodWrapperType)):
         return (cast(MethodType, thing).__self__,)
     if issubclass(kind, _WRAPPERS):
         return _referents(thing)

@@ -9,9 +9,12 @@ from types import CellType
 from typing import cast
 
 from ...ir.core import Location
+from ...ir.sizes import Symbol
+from ..arrays.values import TracedNumber
 from ..capture.kinds import Missing
 from ..capture.namespaces import Cells, globals_of
 from ..capture.world import current_world
+from ..context import current_trace
 from ..places import Place
 from ..syntax.definitions import Definition
 from ..syntax.scopes import Names, bound_in
@@ -24,13 +27,18 @@ class Stretch:
     """The code of a region: a function of the `inputs`, then of a tuple of the `shared` cells.
 
     It returns a tuple of the `outputs`, the result of a `return`, and an `Exit`. An input that is
-    unbound is `Missing.NAME`, and so is an output that has been left as it was.
+    unbound is `Missing.NAME`, and so is an output that has been left as it was. The loops
+    around it assign the `changing` variables.
     """
 
     def __init__(
-        self, definition: Definition, body: Sequence[ast.stmt], namespace: dict[str, object]
+        self,
+        definition: Definition,
+        body: Sequence[ast.stmt],
+        namespace: dict[str, object],
+        changing: Names,
     ) -> None:
-        self.body, self.namespace = list(body), namespace
+        self.body, self.namespace, self._changing = list(body), namespace, changing
         self.location = Location(definition.code.co_filename, body[0].lineno)
         self.__name__ = f"{definition.name}_line_{body[0].lineno}"
         live = definition.live
@@ -48,6 +56,13 @@ class Stretch:
     def interpret(self, args: Sequence[object]) -> tuple[object, ...]:
         places = [Place.argument(k, name) for k, name in enumerate((*self.inputs, ".cells"))]
         given = {name: captured(args[k], places[k]) for k, name in enumerate(self.inputs)}
+        for name, value in given.items():
+            if (
+                name in self._changing
+                and type(value) is TracedNumber
+                and type(value.held) is Symbol
+            ):
+                current_trace().facts.counters.add(value.held)
         cells = Cells(self.shared, cast(Sequence[CellType], self.shared and args[-1]), places[-1])
         frame = Frame(self.definition, given, cells, globals_of(current_world(), self.namespace))
         frame.loop_depth = 1  # The driver may be within a loop.

@@ -54,12 +54,13 @@ class Driver:
             body = [placed(x, body[0]) for x in (begin, ast.Try(body, [], [], [leave]))]
         assert isinstance(source, scopes.Callable)
         kind = type(source) if isinstance(source, ast.AsyncFunctionDef) else ast.FunctionDef
-        node = placed(kind("driver", bare(source.args), body, []), source)  # type: ignore[call-overload]
+        node = placed(kind("driver", bare(source.args), body, []), source)
         node.lineno = min(self._definition.code.co_firstlineno, node.lineno)
         hidden = {".plan": plan, ".python": plan.in_python, ".entries": self._entries}
         hidden |= {".missing": Missing.NAME, ".contents": contents_of, ".visible": _visible}
         if {"locals", "vars", "dir"}.intersection(self._definition.code.co_names):
-            node = ast.fix_missing_locations(_Tidier().generic_visit(copy.deepcopy(node)))
+            _Tidier().generic_visit(node := copy.deepcopy(node))
+            ast.fix_missing_locations(node)
         like = self._definition.code
         self._code = compiled_within(node, [*like.co_freevars, *hidden], like)
         self._cells = {key: CellType(value) for key, value in hidden.items()}

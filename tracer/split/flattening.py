@@ -38,13 +38,18 @@ def assign(identifier: str, value: ast.expr) -> ast.Assign:
 
 
 def placed(new: Node, old: ast.AST) -> Node:
-    return ast.fix_missing_locations(ast.copy_location(new, old))
+    """As `ast.fix_missing_locations`, but it stops at the parts that have a place already."""
+    pending: list[ast.AST] = [new]
+    while pending:
+        ast.copy_location(node := pending.pop(), old)
+        pending += (x for x in ast.iter_child_nodes(node) if not hasattr(x, "lineno"))
+    return new
 
 
 class Flattener:
     """`steady` are the variables that nothing but the function's own statements can assign.
 
-    Temporaries are named so that no program can spell them.
+    The names of temporaries are not identifiers, so they clash with no variable.
     """
 
     def __init__(self, steady: Names) -> None:
@@ -131,7 +136,8 @@ class Flattener:
 
     def _comprehension(self, original: ast.ListComp | ast.DictComp, result: str) -> None:
         source, node = self._lifted(original.generators[0].iter), copy.deepcopy(original)
-        own = {x: self._temporary() for x in scopes.bound_in(*(x.target for x in node.generators))}
+        targets = scopes.bound_in(*(clause.target for clause in original.generators))
+        own = {x: self._temporary() for x in targets}
         for each in ast.walk(node):
             if isinstance(each, ast.Name):
                 each.id = own.get(each.id, each.id)
@@ -153,7 +159,7 @@ class Flattener:
 
 
 def _head(statement: ast.stmt) -> list[ast.AST]:
-    return _operands(statement) if scopes.blocks_of(statement) else [statement]
+    return [*_operands(statement)] if scopes.blocks_of(statement) else [statement]
 
 
 def _operands(node: ast.AST) -> list[ast.expr]:

@@ -1,31 +1,29 @@
-"""Which steps of a function are in regions, and which in Python. Calls find that out as they run."""
+"""Which steps of a function are in regions, and which in Python. Calls find out as they run."""
 
 from __future__ import annotations
 
 import ast
 import functools
 import itertools
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from types import CellType, CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType
 from typing import Protocol, TypeVar, cast
 
 from ...ir.core import Location
 from .. import Policy
-from ..capture.kinds import Missing, in_class, is_installed, is_library, package_of
+from ..capture.kinds import Missing, is_installed, is_library, package_of
 from ..capture.namespaces import contents_of
-from ..errors import Break, Kind, break_for, hide_own_frames
+from ..errors import Break, Kind, break_for, hide_own_frames, logger
 from ..syntax.scopes import Loop, own_nodes
 from ..syntax.source import definition_of
+from .callables import with_function
 from .drivers import JUMP, Driver
 from .regions import Region, may_swallow
 from .steps import Outline, Step
 
 T = TypeVar("T")
-
-logger = logging.getLogger("stridewise")
 
 # Most tries end at once, so a long block is first tried only this many steps far.
 _WINDOW = 24
@@ -49,7 +47,7 @@ class Compiler(Protocol):
     def install(
         self, region: Region, args: Sequence[object], give_up: Callable[[Break], bool]
     ) -> None:
-        """As `probe`, and set its `entry`. If a later call breaks, `give_up` says if that is final."""
+        """As `probe`, and set its `entry`. `give_up` says whether a later break is final."""
 
     def forget_routes(self) -> None:
         """The drivers that have been handed out are out of date."""
@@ -239,9 +237,8 @@ class Plan:
     def _blamed(self, found: Break, steps: Sequence[Step]) -> tuple[Step | None, Step | None]:
         """The innermost step at which a trace broke, and the one of these that it is in."""
         inner = self.outline.step_of(found.stack[0].node) if found.stack else None
-        return inner, next(
-            (each for each in inner.outward() if each in steps), None
-        ) if inner else None
+        around = inner.outward() if inner else ()
+        return inner, next((each for each in around if each in steps), None)
 
     def _before(self, found: Break, steps: list[Step]) -> list[Step]:
         """Learn from a break, and give the steps that may still make a region."""
@@ -256,9 +253,8 @@ class Plan:
         if found.is_certain:
             self.mark(inner or outer, found)
         elif outer is not steps[0]:  # It may compile where all that it reads is known at entry.
-            return [x for x in steps if x.number < outer.group[0].number] or steps[
-                : steps.index(outer)
-            ]
+            earlier = [each for each in steps if each.number < outer.group[0].number]
+            return earlier or steps[: steps.index(outer)]
         elif self._is_lasting(found, outer):
             self.mark(outer, found)
         else:
@@ -317,14 +313,8 @@ class Plan:
         if causes and causes[0].kind is not Kind.RAISES:
             definition = self.outline.definition
             what = f"the loop at line {loop.node.lineno}" if loop else f"`{definition.name}`"
-            warn_of(what, causes[0])
+            self.split.compiler.policy.warn(what, causes[0])
             self._reported.update([loop, *steps])
-
-
-def warn_of(what: str, found: Break) -> None:
-    logger.warning(
-        "%s: %s runs in Python, as %s. %s", found.location, what, found.cause, found.advice
-    )
 
 
 def _target(step: Step) -> list[str]:
@@ -379,19 +369,3 @@ class Run:
         if may_swallow(manager):
             self._plan.swallowing.add(self._plan.outline.steps[number])
         return manager
-
-
-def with_function(callee: T, replace: Callable[[FunctionType], FunctionType]) -> T:
-    """A callable that does the same, through a replacement for its Python function if it has one."""
-    made: object = callee
-    if type(callee) is FunctionType:
-        made = replace(callee)
-    elif type(callee) is MethodType:
-        made = MethodType(with_function(callee.__func__, replace), callee.__self__)
-    elif type(callee) is functools.partial:
-        made = functools.partial(
-            with_function(callee.func, replace), *callee.args, **callee.keywords
-        )
-    elif type(method := in_class(type(callee), "__call__")) is FunctionType:
-        made = MethodType(replace(method), callee)
-    return cast(T, made)

@@ -36,9 +36,10 @@ class Region:
         swallowing: Container[Step],
     ) -> None:
         self.steps, self.first, self.end = steps, steps[0], steps[-1].end
-        self.stretch = stretch = Stretch(definition, body := code_of(steps), namespace)
-        around = list(self.first.outward())[1:]
-        self.is_repeated = any(isinstance(step.node, Loop) for step in around)
+        around, body = list(self.first.outward())[1:], code_of(steps)
+        loops = [step.node for step in around if isinstance(step.node, Loop)]
+        self.stretch = stretch = Stretch(definition, body, namespace, bound_in(*loops))
+        self.is_repeated = bool(loops)
         # An input that is assigned and then dead must not keep its old value alive.
         self.dropped = sorted(stretch.bound.intersection(stretch.inputs) - set(stretch.outputs))
         catching = [

@@ -13,7 +13,7 @@ from ...ir.records import entity
 from ..syntax import scopes
 from ..syntax.definitions import Definition
 from ..syntax.liveness import Continuations
-from ..syntax.scopes import Loop, Names, blocks_of, own_nodes
+from ..syntax.scopes import Loop, Names, all_nodes, blocks_of, own_nodes
 from .flattening import Flattener, placed
 
 # Through these, a statement may read any variable of its frame.
@@ -60,7 +60,7 @@ class Step:
 
     @functools.cached_property
     def has_work(self) -> bool:
-        return any(isinstance(node, _WORK) for node in ast.walk(self.node))
+        return any(isinstance(node, _WORK) for node in all_nodes(self.node))
 
 
 class _Driven(Definition):
@@ -68,7 +68,7 @@ class _Driven(Definition):
 
     def reads(self, node: ast.AST) -> Names:
         names = super().reads(node)
-        for call in (each for each in ast.walk(node) if isinstance(each, ast.Call)):
+        for call in (each for each in all_nodes(node) if isinstance(each, ast.Call)):
             callee = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
             if re.fullmatch(_SEES_FRAME, callee) and not (callee == "stack" and call.args):
                 return names.union(x for x in self.locals if not x.startswith("."))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
@@ -14,13 +16,20 @@ Loop: TypeAlias = ast.For | ast.AsyncFor | ast.While
 NO_NAMES: Names = frozenset()
 # These go through a generator at once.
 _CONSUMERS = {"all", "any", "dict", "list", "max", "min", "next", "set", "sorted", "sum", "tuple"}
+# The same statements are asked about again and again, and no node changes once it has been.
+_remembered = functools.lru_cache(maxsize=8192)
 
 
 def own_nodes(*roots: ast.AST) -> Iterator[ast.AST]:
     """The nodes that are not within a nested scope."""
-    pending = list(roots)
+    return itertools.chain.from_iterable(map(_own_nodes, roots))
+
+
+@_remembered
+def _own_nodes(root: ast.AST) -> list[ast.AST]:
+    nodes, pending = [], [root]
     while pending:
-        yield (node := pending.pop())
+        nodes.append(node := pending.pop())
         if isinstance(node, Comprehension):
             pending.append(node.generators[0].iter)
         elif isinstance(node, Callable | ast.ClassDef):
@@ -28,6 +37,12 @@ def own_nodes(*roots: ast.AST) -> Iterator[ast.AST]:
             pending += (child for child in ast.iter_child_nodes(node) if child not in inner)
         else:
             pending += ast.iter_child_nodes(node)
+    return nodes
+
+
+@_remembered
+def all_nodes(root: ast.AST) -> list[ast.AST]:
+    return list(ast.walk(root))
 
 
 def blocks_of(node: ast.stmt) -> list[list[ast.stmt]]:
@@ -43,10 +58,11 @@ def block_fields(node: ast.stmt) -> list[tuple[ast.AST, str]]:
     return [(part, name) for part in parts for name in fields if hasattr(part, name)]
 
 
+@_remembered
 def read_in(node: ast.AST) -> Names:
     """With what nested scopes read, whoever's variables those are."""
     names = set()
-    for each in ast.walk(node):
+    for each in all_nodes(node):
         if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Store):
             names.add(each.id)
         elif isinstance(each, ast.AugAssign) and isinstance(each.target, ast.Name):
@@ -55,7 +71,12 @@ def read_in(node: ast.AST) -> Names:
 
 
 def bound_in(*roots: ast.AST) -> Names:
-    return frozenset(name for node in own_nodes(*roots) for name in _bound_by(node))
+    return NO_NAMES.union(*map(_bound_in, roots))
+
+
+@_remembered
+def _bound_in(root: ast.AST) -> Names:
+    return frozenset(name for node in _own_nodes(root) for name in _bound_by(node))
 
 
 def _bound_by(node: ast.AST) -> Sequence[str]:
@@ -74,7 +95,7 @@ def _bound_by(node: ast.AST) -> Sequence[str]:
 
 
 def walrus_targets(*roots: ast.AST) -> Names:
-    nodes = (each for root in roots for each in ast.walk(root))
+    nodes = (each for root in roots for each in all_nodes(root))
     return frozenset(each.target.id for each in nodes if isinstance(each, ast.NamedExpr))
 
 

@@ -53,11 +53,19 @@ def _find(code: CodeType) -> Definition | None:
     return None
 
 
+def lines_of(file: str) -> list[str]:
+    if (
+        not (lines := linecache.getlines(file))
+        and file == "<string>"
+        and "-c" in sys.orig_argv[:-1]
+    ):
+        return sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+    return lines
+
+
 def _candidates(code: CodeType) -> Sequence[scopes.Callable]:
     """The functions that start on the code's first line, innermost first."""
-    lines, first = linecache.getlines(code.co_filename), code.co_firstlineno
-    if not lines and code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        lines = sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+    lines, first = lines_of(code.co_filename), code.co_firstlineno
     if code.co_name == "<lambda>":
         lambdas = _lambdas("".join(lines)).get(first, [])
         return [node for node in reversed(lambdas) if _encloses(node, code)]

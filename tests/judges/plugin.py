@@ -1,0 +1,87 @@
+"""The pytest plugin that decorates a suite's modules, in one of three modes.
+
+plain: nothing is decorated.
+default: as a user would do it.
+eager: all that can be compiled is, whether or not that pays, and a module of the standard library
+    is copied, so that it is traced as the user's own code is.
+"""
+
+import importlib
+import json
+import os
+import random
+import shutil
+import sys
+from pathlib import Path
+from types import FunctionType
+
+import numpy as np
+
+import stridewise as sw
+from stridewise import _regions, _versions
+
+REQUEST = json.loads(os.environ["JUDGE"])
+jitted, failures, passed = {}, {}, []
+
+
+def decorated(member, module):
+    """NumPy's dispatchers hold their functions in C, so each is made again."""
+    if type(member) is type(np.sum) and member.__wrapped__.__globals__ is vars(module):
+        if id(member) not in jitted:
+            jitted[id(member)] = member, sw.jit(member.__wrapped__)
+    elif isinstance(member, staticmethod | classmethod):
+        return type(member)(decorated(member.__func__, module))
+    elif type(member) is FunctionType and member.__globals__ is vars(module):
+        jitted.setdefault(id(member), (member, sw.jit(member)))
+    return jitted[id(member)][1] if id(member) in jitted else member
+
+
+def decorate(module):
+    classes = [x for x in vars(module).values() if getattr(x, "__module__", "") == module.__name__]
+    for owner in (module, *(x for x in classes if isinstance(x, type))):
+        for name, member in list(vars(owner).items()):
+            if name != "__new__" and (new := decorated(member, module)) is not member:
+                type.__setattr__(owner, name, new) if owner is not module else setattr(
+                    owner, name, new
+                )
+    package = module.__name__.partition(".")[0]
+    for other in [each for name, each in sys.modules.items() if name.partition(".")[0] == package]:
+        names = vars(other)
+        names.update({name: jitted[id(x)][1] for name, x in names.items() if id(x) in jitted})
+
+
+def load(name):
+    module = importlib.import_module(name)
+    if REQUEST["mode"] == "eager" and name in sys.stdlib_module_names:
+        shutil.copy(module.__file__, Path.cwd())
+        del sys.modules[name]
+        importlib.invalidate_caches()
+        module = importlib.import_module(name)
+    return module
+
+
+def pytest_configure():
+    if REQUEST["mode"] == "eager":
+        _versions.Versions._pays = _regions.RegionVersions._pays = lambda self, recording: True
+        _regions._LONGEST_WAIT = 0
+    if REQUEST["mode"] != "plain":
+        for name in REQUEST["modules"]:
+            decorate(load(name))
+
+
+def pytest_collection_modifyitems(items):
+    chance = random.Random(REQUEST["seed"])
+    items[:] = [item for item in items if chance.random() < REQUEST["share"]]
+
+
+def pytest_runtest_logreport(report):
+    if report.failed:
+        failures[report.nodeid] = report.longreprtext[-3000:]
+    elif report.passed and report.when == "call":
+        passed.append(report.nodeid)
+
+
+def pytest_sessionfinish(session):
+    compiles = sum(function.cache_info().compiles for _, function in jitted.values())
+    verdict = json.dumps([failures, len(passed), compiles])
+    Path(session.config.rootpath, "verdict.json").write_text(verdict)
