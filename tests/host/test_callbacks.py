@@ -1,4 +1,4 @@
-"""What a callback and the compiled function share is right, or refused with nothing changed."""
+"""A library's callback and the compiled function see each other's changes, as in plain Python."""
 
 import collections
 import functools
@@ -10,8 +10,6 @@ from scipy.integrate import quad
 from scipy.sparse.linalg import LinearOperator
 from support import strict
 
-import stridewise as sw
-
 
 class Model:
     def __init__(self):
@@ -20,6 +18,9 @@ class Model:
     def __call__(self, t):
         self.calls += 1
         return t
+
+    def __eq__(self, other):
+        return vars(self) == vars(other)
 
 
 class Slotted:
@@ -47,6 +48,16 @@ def state():
     counts = CALLS, getattr(SLOTTED, "calls", None), Slotted.total, list(RECENT)
     rates = RATE, TABLE.tolist(), dict(OPTIONS), dict(vars(MODEL)), settings.rate
     return counts, rates, RNG.bit_generator.state
+
+
+def assert_as_python(function):
+    """Compares the results, the argument and all outside state, over several calls."""
+    outcomes = []
+    for each in (function, strict.jit(function)):
+        reset()
+        inputs = [np.arange(1.0, 7) + k for k in range(3)]
+        outcomes.append([(each(x), x, state()) for x in inputs])
+    np.testing.assert_equal(*outcomes)
 
 
 def scaled(t):
@@ -129,20 +140,7 @@ def changes_only_what_it_makes(x):
     ],
 )
 def test_results_and_effects_are_those_of_python(function):
-    outcomes = []
-    for each in (function, strict.jit(function)):
-        reset()
-        outcomes.append([(each(np.arange(1.0, 4) + k), state()) for k in range(3)])
-    assert outcomes[0] == outcomes[1]
-
-
-def assert_refused(function, cause):
-    reset()
-    before, x = state(), np.arange(1.0, 7)
-    with pytest.raises(sw.TraceError, match=f"test_callbacks.py:.*{cause}"):
-        strict.jit(function)(x)
-    assert state() == before
-    np.testing.assert_array_equal(x, np.arange(1.0, 7))
+    assert_as_python(function)
 
 
 class Reader:
@@ -162,13 +160,13 @@ class Reader:
         Reader(),
     ],
 )
-def test_callback_would_miss_an_assignment_to_a_global(callback):
+def test_callback_sees_an_assignment_to_a_global(callback):
     def f(x):
         global RATE
         RATE = x[1]
         return quad(callback, 0, x[0])[0]
 
-    assert_refused(f, "uses `RATE`, which has been assigned")
+    assert_as_python(f)
 
 
 def assigns_later_in_a_loop(x):
@@ -222,8 +220,8 @@ def assigns_what_an_operator_reads(x):
         assigns_what_an_operator_reads,
     ],
 )
-def test_callback_would_miss_other_assignments(function):
-    assert_refused(function, "has been assigned")
+def test_callback_sees_other_assignments(function):
+    assert_as_python(function)
 
 
 def bump(t, counts):
@@ -243,33 +241,33 @@ def bump(t, counts):
         (lambda: np.zeros(1), lambda t, held: t > 5 and bump(t, held)),
     ],
 )
-def test_change_to_a_local_would_be_lost(make, change):
+def test_change_to_a_local_is_kept(make, change):
     def f(x):
         held = make()
         return quad(lambda t: change(t, held) or t, 0, x[5])[0], held
 
-    assert_refused(f, "has side effects")
+    assert_as_python(f)
 
 
 @pytest.mark.parametrize(
     "read",
     [lambda: CALLS, lambda: TABLE + 0, lambda: len(OPTIONS), lambda: Slotted.total],
 )
-def test_function_would_miss_what_a_callback_changes(read):
-    assert_refused(lambda x: (quad(logged, 0, x[0])[0], read()), "has side effects")
+def test_function_sees_what_a_callback_changes(read):
+    assert_as_python(lambda x: (quad(logged, 0, x[0])[0], read()))
 
 
 @pytest.mark.parametrize("view", [lambda x: x[1:], lambda x: x if x[0] > 0 else x + 1])
-def test_write_would_not_show_in_another_view(view):
+def test_write_shows_in_another_view(view):
     def f(x):
         other = view(x)
         return quad(lambda t: bump(t, x) * other[0], 0, x[0])[0]
 
-    assert_refused(f, "sees twice")
+    assert_as_python(f)
 
 
-def test_write_would_not_show_in_a_global():
-    assert_refused(lambda x: np.apply_along_axis(lambda r: tabled(bump(1, r)), 0, TABLE), "twice")
+def test_write_shows_in_a_global():
+    assert_as_python(lambda x: np.apply_along_axis(lambda r: tabled(bump(1, r)), 0, TABLE))
 
 
 class Keeper:
