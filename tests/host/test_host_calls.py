@@ -11,6 +11,7 @@ import scipy.integrate
 import scipy.linalg
 import scipy.sparse
 import scipy.spatial
+import scipy.special
 import scipy.stats
 from support import strict
 
@@ -36,12 +37,13 @@ def assert_same(found, expected):
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-14, strict=True)
 
 
-def check(function, *calls, **options):
-    """Compares the results of each call, and what becomes of its arguments."""
+def check(function, *calls, whole=False, **options):
+    """Compares each call's results and arguments. Rules keep a `whole` function from splitting."""
     compiled = strict.jit(function, **options)
     for args in calls:
         ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
         assert_same([compiled(*ours), ours], [function(*theirs), theirs])
+    assert not (whole and compiled._router.splits)
     return compiled
 
 
@@ -59,7 +61,8 @@ def test_nested_results_and_sizes_that_follow_the_data(backend):
             np.polyfit(x[:, 0], x[:, 1], 2),
         )
 
-    assert check(f, (X, 10.0), (X * 9, 40.0), backend=backend).cache_info().compiles == 1
+    compiled = check(f, (X, 10.0), (X * 9, 40.0), whole=True, backend=backend)
+    assert compiled.cache_info().compiles == 1
 
 
 def test_foreseen_sizes_follow_symbolic_ones():
@@ -67,7 +70,7 @@ def test_foreseen_sizes_follow_symbolic_ones():
         return np.median(x, axis=0) + x, np.linalg.eigvalsh(x.T @ x), rng.normal(size=(n, 2)).T
 
     calls = [(X[:m, :n].copy(), np.random.default_rng(m), m) for m, n in ((4, 4), (5, 2), (2, 3))]
-    compiled = check(f, *calls, dynamic=True)
+    compiled = check(f, *calls, whole=True, dynamic=True)
     assert compiled.cache_info().compiles == 1
 
 
@@ -79,7 +82,7 @@ def test_generator_argument_advances_and_does_not_recompile(backend):
         return rng.random() + rng.standard_normal(4), picked, rng.integers(2, 9)
 
     calls = [(np.random.default_rng(seed), X) for seed in range(3)]
-    assert check(f, *calls, backend=backend).cache_info().compiles == 1
+    assert check(f, *calls, whole=True, backend=backend).cache_info().compiles == 1
 
 
 def test_generator_made_inside_starts_afresh_on_each_call():
@@ -114,7 +117,10 @@ def test_sparse_products():
         return a @ x[0] + 1, x[:, 0] @ a, a.T @ x, band @ x[0], a.nnz, a.shape[0], 2 * a
 
     calls = [(scipy.sparse.csr_array(X * (low < X)), X) for low in (0, 0.5)]
-    assert check(f, *calls).cache_info().compiles == 1
+    compiles = check(f, calls[0]).cache_info().compiles
+    assert check(f, *calls).cache_info().compiles == compiles
+    whole = check(lambda a, x: (a @ x[0] + 1, x[:, 0] @ a, a.shape[0]), *calls, whole=True)
+    assert whole.cache_info().compiles == 1
     check(f, calls[0], (calls[0][0] * 1j, X))
 
 
@@ -132,16 +138,14 @@ def test_sparse_matrices_made_inside():
     check(f, (X, 3), (-X, 4))
 
 
-def test_object_that_would_see_a_later_write_is_refused():
+def test_object_sees_a_later_write_to_memory_that_it_shares():
     def scaled(x, copy):
         data = x[0] * 1
         matrix = scipy.sparse.csr_array((data, np.arange(4), np.arange(5)), copy=copy)
         data *= 2
         return matrix @ x[1]
 
-    check(scaled, (X, True))
-    with pytest.raises(sw.TraceError, match="csr_array is used after a write"):
-        strict.jit(scaled)(X, False)
+    check(scaled, (X, True), (X, False))
 
 
 def decay(y, t, rate):
@@ -196,6 +200,7 @@ def test_print_happens_on_each_call_only(capsys):
         function(np.zeros(2), 2)
         printed.append(capsys.readouterr().out)
     assert printed[0] == printed[1] == printed[2]
+    assert not compiled._router.splits
 
 
 @backends
@@ -209,30 +214,17 @@ def test_dtype_that_follows_the_data_repeats_no_effect(backend, capsys):
 
     turn, stretch = np.array([[1.0, -1], [1, 1]]), np.array([[2.0, 1], [1, 3]])
     calls = [(a, np.zeros(1), np.random.default_rng(0)) for a in (turn, stretch)]
-    compiled = check(f, *calls, *calls, backend=backend)
+    check(f, *calls, *calls, backend=backend)
     assert capsys.readouterr().out == "drew [0.63696169]\ndone\n" * 8
-    assert compiled.cache_info().compiles <= 4
 
 
-def test_dtype_that_was_seen_last_is_compiled_for():
-    def f(a):
-        return np.emath.sqrt(a) * 2
-
-    compiled, a = strict.jit(f), abs(X)
-    for _ in range(2):
-        assert_same(compiled(a), f(a))
-    assert "complex" not in compiled.lower(a).text("mhlo")
-
-
-def test_surprise_after_what_cannot_be_undone_is_an_error():
-    @strict.jit
+def test_dtype_may_change_from_call_to_call(capsys):
     def f(a):
         print("started", file=sys.stderr)
-        return np.emath.sqrt(a)
+        return np.emath.sqrt(a) * 2
 
-    with pytest.raises(sw.TraceError, match=r"test_host_calls.py:\d+: .*sqrt gave"):
-        f(np.array([[1.0, -1], [1, 1]]))
-        f(np.eye(2))
+    check(f, (abs(X),), (X,), (abs(X),))
+    assert capsys.readouterr().err == "started\n" * 6
 
 
 def test_error_is_numpys_and_its_traceback_holds_no_lent_memory():
@@ -243,28 +235,59 @@ def test_error_is_numpys_and_its_traceback_holds_no_lent_memory():
 
     with pytest.raises(ValueError, match="Quantiles must be in the range") as raised:
         f(x := np.zeros(3), 1.5)
-    assert x[0] == 7
+    assert x[0] == 7 and not f._router.splits
     inner = [entry for entry in raised.traceback if "numpy" in str(entry.path)]
     assert inner and not any(entry.locals for entry in inner)
 
 
-def test_call_that_suits_no_probe_still_gives_the_answer():
-    def f(edges):
-        return np.histogram_bin_edges([1.0], range=(100, edges[0]))
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.histogram_bin_edges([1.0], range=(100, 200 + x[0])),
+        lambda x: [rng := np.random.default_rng(0), y := [x[0], x[1], x[2]], rng.shuffle(y)],
+        lambda x: [z := x + 0j, np.real_if_close(z, 1e30).fill(2)],
+        lambda x: np.median(x, axis=iter([0])),
+        lambda x: np.ma.masked_less(x, 0).sum(),
+        lambda x: np.asarray(scipy.sparse.csr_matrix(x).sum(axis=1)).ravel() * 2,
+        lambda x: np.frompyfunc(abs, 1, 1)(x).astype(float),
+        lambda x: np.random.default_rng(0).choice(["a", "b"], 3) == "a",
+        lambda x: scipy.linalg.get_blas_funcs("dot", (x,))(x, x),
+    ],
+    ids=lambda f: f"L{f.__code__.co_firstlineno}",
+)
+def test_library_calls_without_a_rule_and_uses_of_their_results(function):
+    check(function, (X[0],))
 
-    check(f, (np.array([200.0]),))
+
+def test_callback_has_its_effects_once():
+    def f(x):
+        return scipy.integrate.quad(lambda t: LOG.append(t) or t * x[0], 0, 1)
+
+    LOG.clear()
+    check(f, (X[0],))
+    assert LOG[:21] == LOG[21:]
+
+
+def test_error_state_of_special_functions_is_set_in_each_call():
+    def f(x):
+        scipy.special.seterr(singular="warn")
+        return x + 1
+
+    compiled = strict.jit(f)
+    for _ in range(2):
+        with scipy.special.errstate(singular="ignore"):
+            compiled(X)
+            assert scipy.special.geterr()["singular"] == "warn"
 
 
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda x: scipy.integrate.quad(lambda t: LOG.append(t) or t * x[0], 0, 1), "side effects"),
-        (lambda x: os.getpid(), "getpid cannot be compiled"),
-        (lambda x: np.random.shuffle([x[0], x[1]]), "shuffling a list"),
-        (lambda x: np.real_if_close(x + 0j, 1e30), "gives a view"),
-        (lambda x: np.median(x, axis=iter([0])), "cannot be passed"),
+        (lambda x: os.getpid(), "getpid` cannot be compiled"),
+        (lambda x: x.sum(), "MaskedArray is a subclass"),
+        (lambda x: (np.roots([1.0, 2]), x.sum()), "MaskedArray is a subclass"),
     ],
 )
-def test_refusals(function, cause):
+def test_other_breaks_are_errors_without_fallback(function, cause):
     with pytest.raises(sw.TraceError, match=cause):
-        strict.jit(function)(X[0])
+        strict.jit(function)(np.ma.masked_less(X, 0))

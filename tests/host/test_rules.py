@@ -22,6 +22,7 @@ from scipy.spatial import distance
 from support import strict
 from support.compare import assert_same, check
 
+import stridewise as sw
 from stridewise.tracer import host_calls
 from stridewise.tracer.host_calls import Method, expressions, rules, staging
 
@@ -388,7 +389,6 @@ class Own(random.Random):
     lambda x, rng: random.getrandbits(64),
     lambda x, rng: random.triangular(1, 1, 1),
     lambda x, rng: math.factorial(int(x[0, 0])),
-    lambda x, rng: OWN.gauss(0, 1),
     lambda x, rng: print(OWN),
     lambda x, rng: print(Loud()),
     lambda x, rng: warnings.warn("careful", Loud, stacklevel=1),
@@ -401,6 +401,15 @@ def test_other_forms_are_declined(f):
 
 
 OWN = Own()
+
+
+def test_a_subclass_has_no_rule_of_its_base():
+    def f():
+        return OWN.uniform(1, 3)
+
+    assert_same(sw.jit(f)(), f())
+    with pytest.raises(sw.TraceError, match="Own object"):
+        strict.jit(f)()
 
 
 def test_each_rule_is_for_a_function_of_that_name():

@@ -13,7 +13,7 @@ from .rules import RULES
 _LIBRARY_CALLS = (
     r"(numpy|scipy|ml_dtypes|ufunc|random|c?math)\.(?!.*memmap|datasets|seterr|test).*"
     r"|numpy\.testing\..*assert\w*|(file|io\.\w+)\.(write|writelines|flush)"
-    r"|logging\.\w+\.(debug|info|warning|error|critical|log)"
+    r"|logging\.\w+\.(debug|info|warning|error|critical|log)|builtins\.fortran\..*"
 )
 
 

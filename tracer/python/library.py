@@ -1,7 +1,5 @@
 """Calls of Python's, NumPy's and SciPy's functions. One that is on no list here is a break."""
 
-from __future__ import annotations
-
 import bisect
 import builtins
 import collections
@@ -21,7 +19,7 @@ import numpy as np
 
 from ..arrays.values import Traced, as_array
 from ..capture import Function, Instance, Opaque, Wrapper, kinds
-from ..errors import Break, library_call, refusal, unmodelled
+from ..errors import Break, Kind, library_call, refusal, unmodelled, user_location
 from ..host_calls import Method, host_call, is_library_call, name_of
 from ..numpy import registry
 from .calls import (
@@ -36,7 +34,7 @@ from .calls import (
 )
 from .constants import CONTAINERS, HARMLESS_CONTEXTS, admitted, is_constant
 from .either import Either, without
-from .frames import Generator
+from .frames import Frame, Generator
 from .items import BUFFERABLE, items_of
 from .lists import JOINERS, TracedList, presented
 from .regions import distribute
@@ -74,7 +72,8 @@ _HIGHER_ORDER = (
 _EAGER = {tuple, set, frozenset, dict, deque, collections.Counter, collections.OrderedDict}
 # These are pure, and are folded if their arguments are constants. So are NumPy's native functions.
 _FOLDED = (
-    r"(c?math|ufunc|ml_dtypes|scipy\.special|scipy\.signal\.windows)\.[\w.]+|builtins\.hash"
+    r"(c?math|ufunc|ml_dtypes|scipy\.special(?!\.([gs]eterr|errstate)))\.[\w.]+|builtins\.hash"
+    r"|scipy\.(signal\.(windows\.\w+|butter|firwin)|fft\.(r?fftfreq|next_fast_len))"
     r"|fractions\.Fraction|statistics\.[a-z_]+|numpy\.polynomial\.\w+\.\w+gauss"
     r"|numpy\.(dtype|[fi]info|issubdtype|isdtype|promote_types|min_scalar_type|broadcast_shapes"
     r"|geomspace|vander|kaiser|bartlett|ravel_multi_index|iterable|lib\.array_utils\.normalize\w+)"
@@ -109,9 +108,9 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
         function = getattr(owner := TracedList(owner), function.__name__)
     if _only_stores(function, owner):
         return function(*args, **kwargs)
-    if _is_primitive(function):
-        if type(owner) is not TracedList or Either not in map(type, args):
-            return _call_primitive(function, owner, args, kwargs)
+    buffers_either = type(owner) is TracedList and Either in map(type, args)
+    if _is_primitive(function) and not buffers_either:
+        return _call_primitive(function, owner, args, kwargs)
     operands, is_transparent = (*args, *kwargs.values()), _is_transparent(function, owner)
     for position, operand in enumerate(operands):
         # Options within a list are tried on copies of it, which suits only what just reads it.
@@ -119,15 +118,15 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
         if type(operand) is Either or (is_within and Either in map(type, operand)):
             return _call_on_options(function, args, kwargs, position)
     is_fixed = is_constant(operands)
-    if owner is None or isinstance(owner, type):
-        if _is_substituted(function) and (not is_fixed or function in ALWAYS_SUBSTITUTED):
-            result = call_own(SUBSTITUTES[function], args, kwargs)
-            if result is not NotImplemented:
-                return result
+    has_substitute = (owner is None or isinstance(owner, type)) and _is_substituted(function)
+    if has_substitute and (not is_fixed or function in ALWAYS_SUBSTITUTED):
+        result = call_own(SUBSTITUTES[function], args, kwargs)
+        if result is not NotImplemented:
+            return result
     if is_transparent:
         return _call_transparent(function, args, kwargs)
     name = name_of(function)
-    if name.startswith(("ufunc.", *_NUMERIC_PACKAGES)) and not _holds_objects(operands):
+    if name.startswith(("ufunc.", *_NUMERIC_PACKAGES)) and not _objects_in(operands):
         return _call_numpy(function, owner, args, kwargs, is_fixed)
     if is_fixed and re.fullmatch(_FOLDED, name):
         return admitted(function(*args, **kwargs), name)
@@ -150,21 +149,14 @@ def _is_primitive(function: object) -> bool:
     function = function.__func__ if type(function) is MethodType else function
     if type(function) is not FunctionType:
         return False
-    module, is_made = (
-        function.__globals__.get("__name__"),
-        "<locals>" in function.__code__.co_qualname,
-    )
+    module = function.__globals__.get("__name__")
     if module in ("stridewise._jax", "stridewise._mlir"):
-        return is_made
+        return "<locals>" in function.__code__.co_qualname
     return str(module).startswith(("stridewise.tracer.", "stridewise.hlo._"))
 
 
 def _call_primitive(function: Any, owner: object, args: Arguments, kwargs: Keywords) -> object:
-    takes_any = (
-        type(function) is FunctionType
-        and kinds.package_of(function) == "stridewise"
-        and (function.__globals__["__name__"].startswith("stridewise.tracer"))
-    )
+    takes_any = type(function) is FunctionType and ".tracer." in function.__globals__["__name__"]
     operands = (*args, *kwargs.values())
     if not takes_any and Either in map(type, operands):
         return _call_on_options(function, args, kwargs, list(map(type, operands)).index(Either))
@@ -182,9 +174,8 @@ def _is_transparent(function: Any, owner: object) -> bool:
             return True
         is_listed = kinds.package_of(function) in ("itertools", "_operator")
         return is_listed and function not in _NOT_BY_PROTOCOL
-    if owner is not None and not isinstance(owner, type):
-        if kinds.is_value(owner) or isinstance(owner, Iterator):
-            return not issubclass(type(owner), np.generic)
+    if owner is not None and (kinds.is_value(owner) or isinstance(owner, Iterator)):
+        return not issubclass(type(owner), np.generic)
     cls = owner if isinstance(owner, type) else home if owner is None else type(owner)
     modelled = (*CONTAINERS, dict, typing.MappingView, str, bytes, int, float, BaseException)
     is_iterator = kinds.package_of(cls) == "itertools"
@@ -196,10 +187,8 @@ def _call_transparent(function: Any, args: Arguments, kwargs: Keywords) -> objec
     for operand in (getattr(function, "__self__", None), *args, *kwargs.values()):
         check_iterator(operand)
     if re.fullmatch(_HIGHER_ORDER, name):
-        args, kwargs = (
-            tuple(map(_traced_callee, args)),
-            {k: _traced_callee(x) for k, x in kwargs.items()},
-        )
+        args = tuple(map(_traced_callee, args))
+        kwargs = {keyword: _traced_callee(x) for keyword, x in kwargs.items()}
     elif name == "join" or (isinstance(function, type) and function in _EAGER):
         args = tuple(map(expanded, args))
     return admitted(function(*args, **kwargs), name)
@@ -252,16 +241,11 @@ def _items_on_options(source: Callable[..., Any], kept: object, choice: Any) -> 
         yield from source(kept, chosen)
 
 
-def _objects_in(things: Iterable[Any]) -> Iterator[Instance | Opaque]:
-    for thing in things:
-        if type(thing) in (Instance, Opaque):
-            yield thing
-        elif type(thing) in (tuple, list, dict):
-            yield from _objects_in(thing.values() if type(thing) is dict else thing)
-
-
-def _holds_objects(things: Iterable[object]) -> bool:
-    return next(_objects_in(things), None) is not None
+def _objects_in(thing: object) -> list[Instance | Opaque]:
+    if type(thing) is tuple or type(thing) is list or type(thing) is dict:
+        items = thing.values() if isinstance(thing, dict) else thing
+        return [found for item in items for found in _objects_in(item)]
+    return [thing] if type(thing) is Instance or type(thing) is Opaque else []
 
 
 def as_operand(thing: Any) -> Any:
@@ -335,14 +319,24 @@ def _is_librarys(thing: Instance | Opaque) -> bool:
     if isinstance(thing, Instance):
         is_callable = kinds.in_class(thing.python_type, "__call__") is not kinds.Missing.NAME
         return is_callable or isinstance(thing, Function | Wrapper)
-    kind = type(thing.example)
-    return not _is_array(thing) and (kind is _CACHED or is_library_call(Method(kind, "method")))
+    if _is_array(thing):
+        return _is_local(thing)
+    return (kind := type(thing.example)) is _CACHED or is_library_call(Method(kind, "method"))
+
+
+def _is_local(thing: Opaque) -> bool:
+    """Whether a region is given this by the Python before it, and not by the function's caller."""
+    outermost = next((x.definition for x in staging().roots if type(x) is Frame), None)
+    names = outermost.locals.difference(outermost.parameters) if outermost else ()
+    return thing.place.is_in_argument and thing.place.path[1] in names
 
 
 def break_at(thing: Instance | Opaque) -> Break:
     """The break for a use of an object that is not modelled."""
     if isinstance(thing, Instance):
         return unmodelled(f"this use of a {thing.python_type.__name__} object cannot be compiled")
-    if thing.is_typed and _is_librarys(thing):
+    is_allowed = thing.is_typed and _is_librarys(thing)
+    if is_allowed and not _is_array(thing):
         return library_call(name_of(type(thing.example)))
-    return unmodelled(thing.why, thing.advice)
+    kind = Kind.LIBRARY if is_allowed else Kind.UNMODELLED
+    return Break(thing.why, thing.advice, user_location(), kind)
