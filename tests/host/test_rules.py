@@ -17,7 +17,7 @@ import scipy.fft
 import scipy.linalg as la
 import scipy.sparse
 import scipy.sparse.linalg
-from scipy import ndimage, signal, special
+from scipy import ndimage, signal, special, stats
 from scipy.spatial import distance
 from support import strict
 from support.compare import assert_same, check
@@ -48,6 +48,20 @@ def staged(monkeypatch):
     for module in (staging, expressions):
         monkeypatch.setattr(module, "library_call", Declined)
     return names
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_split(monkeypatch):
+    """Nor may any other kind of break hide a rule that has stopped working."""
+    made, jit = [], strict.jit
+
+    def noting(function, **options):
+        made.append(jit(function, **options))
+        return made[-1]
+
+    monkeypatch.setattr(strict, "jit", noting)
+    yield
+    assert not any(compiled._router.splits for compiled in made)
 
 
 def cases(*functions):
@@ -111,6 +125,10 @@ def sweep(f, staged, *shapes, before=()):
     lambda x: np.nanquantile(x, [0.1, 0.2], -1, keepdims=True),
     lambda x: (special.logsumexp(x), special.logsumexp(x, axis=0, keepdims=True)),
     lambda x: (special.softmax(x, axis=-1), special.log_softmax(x), special.logsumexp(x, 0)),
+    lambda x: (stats.norm.pdf(x), stats.norm.cdf(x.sum()), stats.norm.ppf(0.3, x, scale=2)),
+    lambda x: (stats.t.sf(x, 3), stats.gamma.logpdf(1, x), stats.chi2.logcdf(x[..., None], [1, 2])),
+    lambda x: (stats.beta.pdf(x, 2, 3), stats.norm.logpdf(x, scale=-1), stats.norm.cdf(1)),
+    lambda x: (ndimage.shift(x, 0.5, order=1), ndimage.map_coordinates(x, np.ones((x.ndim, 2, 3)))),
     lambda x: (ndimage.gaussian_filter(x, 1.0), ndimage.gaussian_filter1d(x, 1, mode="wrap")),
     lambda x: (ndimage.uniform_filter(x), ndimage.uniform_filter1d(x, 2), ndimage.laplace(x)),
     lambda x: (ndimage.minimum_filter(x, 2), ndimage.maximum_filter(x, size=3)),
@@ -132,6 +150,9 @@ def test_functions_of_any_rank(f, staged):
 @cases(
     lambda x: (np.cov(x), np.cov(x, x * 2, ddof=0), np.corrcoef(x), np.corrcoef(x, x[::-1])),
     lambda x: (np.polyfit(x, x * x, 2), np.polyfit(x, x, 0, w=x)),
+    lambda x: (np.delete(x, 0), np.delete(x, x.argmax()), np.insert(x, -1, 2.5)),
+    lambda x: (la.norm(x), signal.convolve(x, [1, 2]), signal.correlate(x, x, "full")),
+    lambda x: (signal.fftconvolve(x, x), signal.fftconvolve(x[:1], x)),
     lambda x: (np.median(x[x > 2]), np.percentile(x[x > -1], 50)),
     lambda x: (signal.lfilter([1, 2], [1, 0.5], x), signal.lfilter([1, 2], 1, x)),
     lambda x: (signal.sosfilt(SOS, x), signal.sosfiltfilt(SOS, x, padlen=0)),
@@ -159,6 +180,12 @@ def test_functions_of_vectors(f, staged):
     lambda a: (c := la.cho_factor(a, lower=True), la.cho_solve(c, a), la.cho_solve(c, a[0])),
     lambda a: (lu := la.lu_factor(a), la.lu_solve(lu, a), la.lu_solve(lu, a[0], trans=1)),
     lambda a: la.inv(a),
+    lambda a: (la.det(a), la.norm(a), la.det(a[:1, :1])),
+    lambda a: np.linalg.svdvals(a),
+    lambda a: (signal.fftconvolve(a, a[:2]), signal.fftconvolve(a, a[:1], "same")),
+    lambda a: (signal.convolve(a, a[:2]), signal.correlate(a[:2], a), signal.convolve2d(a[:2], a)),
+    lambda a: (signal.convolve(a, a[:2], "same"), signal.correlate(a[:2], a, "same")),
+    lambda a: (signal.correlate2d(a, a[:2]), signal.correlate2d(a[:2], a, "full")),
     lambda a: (la.cholesky(a), la.cholesky(a, lower=True)),
     lambda a: (la.expm(a / 50), la.expm(np.triu(a / 50)), la.expm(a * 0)),
     lambda a: (np.cov(a), np.cov(a, rowvar=False), np.cov(a, a), np.corrcoef(a)),
@@ -250,6 +277,9 @@ def test_draws_from_arrays(f, make, staged):
     lambda rng: [random.choice([-1, 1]), random.choice(range(9)), random.choice(rng.random(3))],
     lambda rng: [random.choice((0.5, rng.random())), random.choice([True, False])],
     lambda rng: [x := rng.random(5), random.shuffle(x), np.random.shuffle(x)],
+    lambda rng: [x := np.zeros((3, 2)), rng.random(out=x[1]), rng.standard_normal(out=x[2:]) * 2],
+    lambda rng: [x := np.zeros(3, "f4"), rng.random(3, "f4", out=x) is x, rng.random(out=None)],
+    lambda rng: [rng.permuted(np.eye(3), axis=1), rng.permuted([1, 2]), rng.permuted(np.ones(0))],
 )
 def test_other_draws(f, staged, backend):
     outcomes = []
@@ -356,7 +386,7 @@ class Own(random.Random):
 
 @cases(
     lambda x, rng: np.linalg.eig(x),
-    lambda x, rng: signal.convolve(x[0], x[1]),
+    lambda x, rng: signal.convolve(x[0], x[1], "valid"),
     lambda x, rng: np.median(x, 0, x[0]),
     lambda x, rng: np.median(x, out=x[0]),
     lambda x, rng: np.percentile(x, 5, overwrite_input=True),
@@ -375,7 +405,11 @@ class Own(random.Random):
     lambda x, rng: ndimage.convolve(x, x * 1j),
     lambda x, rng: distance.cdist(x, x, lambda u, v: 0),
     lambda x, rng: special.erf(x, where=x > 0),
-    lambda x, rng: rng.random(out=x),
+    lambda x, rng: rng.random(out=x[:, 0]),
+    lambda x, rng: signal.fftconvolve(x.T, x[:1, :1]),
+    lambda x, rng: np.delete(x[0], [0, 0]),
+    lambda x, rng: np.insert(x[0], 1, x[1]),
+    lambda x, rng: stats.norm.pdf(x.T),
     lambda x, rng: rng.random(size=()),
     lambda x, rng: rng.random(size=[]),
     lambda x, rng: rng.normal(size=-1),
@@ -418,7 +452,8 @@ def test_each_rule_is_for_a_function_of_that_name():
         root, *path = name.split(".")
         found = roots.get(root) or sys.modules[root]
         for step in path:
-            owner, found = found, getattr(found, step)
+            owner, found = found, getattr(found, step.removesuffix("_gen"))
+            found = type(found) if step.endswith("_gen") else found
         function = Method(owner, step) if isinstance(owner, type) else found
         assert root == "file" or host_calls.name_of(function) == name
 

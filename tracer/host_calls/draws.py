@@ -4,6 +4,7 @@ import numpy as np
 
 from ...ir.sizes import Sizes, fits_i64, maximum
 from ..arrays.broadcasting import broadcast_shape
+from ..arrays.layouts import is_contiguous
 from ..arrays.values import TracedArray, as_size, python_type_of
 from ..capture import NumberList
 from .results import Result, array_or_scalar, ndarray, number
@@ -12,8 +13,7 @@ from .rules import NUMBERS, REALS, Call, always, constant, extent, is_integer, r
 _NEW, _LEGACY, _PYTHON = "numpy.random.Generator", "numpy.random.RandomState", "random.Random"
 _BOTH = f"{_NEW} {_LEGACY}"
 
-always(None, f"{_LEGACY} numpy.random", "seed: seed")
-always(None, _PYTHON, "seed: a version")
+always(None, f"{_LEGACY} {_PYTHON} numpy.random", "seed: ... * seed a version")
 
 
 def _shape(call: Call) -> Sizes:
@@ -38,19 +38,22 @@ def _index_type(call: Call) -> type:
     return np.long if call.name.startswith(_LEGACY) else np.int64
 
 
-@rule(_NEW, "random standard_normal: size dtype", "standard_exponential: size dtype method")
-@rule(_NEW, "standard_gamma: shape size dtype")
-@rule(_LEGACY, "random random_sample standard_normal standard_exponential: size")
+@rule(_BOTH, "random standard_normal standard_exponential standard_cauchy: size dtype * out method")
+@rule(_LEGACY, "random_sample: size", "rand randn: ...")
 @rule("numpy.random", "ranf sample: size")
-@rule(_LEGACY, "standard_gamma: shape size", "rand randn: ...")
 @rule(_BOTH, "normal laplace logistic gumbel: loc scale size", "uniform: low high size")
 @rule(_BOTH, "exponential rayleigh: scale size", "pareto power weibull: a size", "beta: a b size")
 @rule(_BOTH, "chisquare standard_t: df size", "gamma: shape scale size", "f: dfnum dfden size")
 @rule(_BOTH, "lognormal: mean sigma size", "vonmises: mu kappa size", "wald: mean scale size")
 @rule(_BOTH, "noncentral_chisquare: df nonc size", "noncentral_f: dfnum dfden nonc size")
-@rule(_BOTH, "triangular: left mode right size", "standard_cauchy: size")
-def continuous(call: Call) -> Result:
-    return _drawn(call, float, float)
+@rule(_BOTH, "triangular: left mode right size", "standard_gamma: shape size dtype")
+def continuous(call: Call) -> object:
+    if not isinstance(out := call.get("out"), TracedArray):
+        return _drawn(call, float, float)
+    # NumPy rejects an array with gaps, and would not see them in what it is lent.
+    require(out.sizes and out.is_writable() and is_contiguous(out))
+    call.written = out
+    return out
 
 
 @rule(_BOTH, "binomial negative_binomial: n p size", "geometric logseries: p size")
@@ -63,8 +66,7 @@ def discrete(call: Call) -> Result:
     return _drawn(call, kind, _index_type(call))
 
 
-@rule(_NEW, "choice: a size replace p * shuffle")
-@rule(_LEGACY, "choice: a size replace p")
+@rule(_BOTH, "choice: a size replace p * shuffle")
 def choice(call: Call) -> Result:
     if is_integer(call["a"]):
         return ndarray(_index_type(call), shape) if (shape := _shape(call)) else number(int)
@@ -73,6 +75,7 @@ def choice(call: Call) -> Result:
 
 
 @rule(_BOTH, "permutation: x")
+@rule(_NEW, "permuted: x * axis")
 def permutation(call: Call) -> Result:
     if is_integer(call["x"]):
         return ndarray(_index_type(call), (maximum(as_size(call["x"]), 0),))

@@ -29,7 +29,7 @@ from .names import Method, has_users_code, is_file, name_of
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _CONSTANTS = (NoneType, EllipsisType, int, float, complex, str, bytes, range, np.dtype, np.generic)
-_LENT = r"logging\.(Root)?Logger|pathlib\.\w+|scipy\.sparse\.(\w+_(array|matrix)|linalg\.SuperLU)"
+_LENT = r"logging\.\w*Logger|pathlib\..*|scipy\.(sparse\..*(_array|_matrix|SuperLU)|stats\..*_gen)"
 # Whatever they are, a plain `print` would write to them too.
 _STREAMS = [Place.of(sys).attribute(name).path for name in ("stdout", "stderr")]
 
@@ -46,7 +46,7 @@ class HostText(Undecided):
 def _frozen(thing: object) -> object:
     if isinstance(thing, tuple | list):
         items = list(map(_frozen, thing))
-        return items if type(thing) is list else tuple.__new__(type(thing), items)
+        return tuple.__new__(type(thing), items) if isinstance(thing, tuple) else items
     if type(thing) is dict:
         return {key: _frozen(item) for key, item in thing.items()}
     return copy_of(thing) if isinstance(thing, TracedArray) and not thing.is_scalar else thing

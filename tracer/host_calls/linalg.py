@@ -23,13 +23,14 @@ def _scipy_version() -> tuple[int, ...]:
 
 
 @rule("numpy.linalg", "eigh eigvalsh: a UPLO", "qr: a mode", "svd: a full_matrices compute_uv")
+@rule("numpy.linalg", "svdvals: a")
 def decomposition(call: Call) -> object:
     if len((a := call.array("a", _NUMPY)).sizes) > 2:
         call.in_c_order("a", _NUMPY)
     dtype, (*batch, m, n) = inexact(a), a.sizes
     k, mode = minimum(m, n), call.option("mode", "reduced", "complete", "r")
     values = ndarray(dtype.char.lower(), (*batch, n if "eig" in call.function else k))
-    if call.function == "eigvalsh" or not call.flag("compute_uv", True):
+    if "vals" in call.function or not call.flag("compute_uv", True):
         return values
     if call.function == "eigh":
         return tuple.__new__(EighResult, (values, ndarray(dtype, a.sizes)))
@@ -58,20 +59,16 @@ def from_singular_values(call: Call) -> Result:
 def lstsq(call: Call) -> object:
     a, b = call.array("a", _NUMPY, [2]), call.array("b", _NUMPY, [1, 2])
     call.new_size, real = Symbol(hint=1), inexact(a, b).char.lower()
-    x, residuals = (
-        ndarray(inexact(a, b), a.sizes[1:] + b.sizes[1:]),
-        ndarray(real, (call.new_size,)),
-    )
-    return x, residuals, number(np.intc), ndarray(real, (minimum(*a.sizes),))
+    x = ndarray(inexact(a, b), a.sizes[1:] + b.sizes[1:])
+    return x, ndarray(real, (call.new_size,)), number(np.intc), ndarray(real, (minimum(*a.sizes),))
 
 
 @rule("scipy.linalg", "solve: a b lower * check_finite assume_a transposed")
 @rule("scipy.linalg", "solve_triangular: a b trans lower unit_diagonal * check_finite")
 @rule("scipy.linalg", "solve_banded: l_and_u ab b * check_finite")
-@rule("scipy.linalg", "cho_solve: factors b * check_finite")
-@rule("scipy.linalg", "lu_solve: factors b trans * check_finite")
+@rule("scipy.linalg", "cho_solve: lu b * check_finite", "lu_solve: lu b trans * check_finite")
 def solve(call: Call) -> Result:
-    if type(factors := call.get("factors")) is tuple:
+    if type(factors := call.get("lu")) is tuple:
         call["a"], _ = factors
     a = call.nonempty("ab" if "ab" in call else "a", _SCIPY, [2])
     b = call.nonempty("b", _SCIPY, [1, 2])
@@ -93,14 +90,19 @@ def factor(call: Call) -> object:
     return (matrix, lower if is_old else ndarray(bool, ())) if "_" in call.function else matrix
 
 
+@rule("scipy.linalg", "det norm: a * check_finite")
+def measure(call: Call) -> Result:
+    a = call.nonempty("a", "d", [2] if call.function == "det" else [1, 2])
+    return number(np.float64 if _scipy_version() and a.sizes[1:] else float)
+
+
 @rule(f"{_SPARSE.format('array')} {_SPARSE.format('matrix')}", "__matmul__ __rmatmul__ dot: other")
 @rule(_SPARSE.format("matrix"), "__mul__ __rmul__: other")
 def sparse_product(call: Call) -> Result:
     assert isinstance(call.owner, Opaque)
     x, (m, n) = call.array("other", _NUMPY, [1, 2]), map(as_size, attribute_of(call.owner, "shape"))
-    require(
-        (dtype := np.result_type(attribute_of(call.owner, "dtype"), x.element.dtype)).char in _NUMPY
-    )
+    dtype = np.result_type(attribute_of(call.owner, "dtype"), x.element.dtype)
+    require(dtype.char in _NUMPY)
     is_reflected = call.function.startswith("__r")
     # A `coo_array` gives a scalar for a vector of one element.
     require("coo_array" not in call.name or at_least(n if is_reflected else m, 2))

@@ -14,6 +14,7 @@ from ..context import current_trace
 
 # Sets of dtypes, by their character codes.
 REALS, NUMBERS = "bBhHiIlLqQfd", "?bBhHiIlLqQefdFD"
+_ARRAYS = range(1, 65)
 
 
 class Declined(Exception):
@@ -35,10 +36,8 @@ def is_integer(thing: object) -> bool:
 
 def constant(integer: object) -> int:
     """An integer that is known when a call begins."""
-    if (
-        not is_integer(integer)
-        or (known := current_trace().facts.concrete(as_size(integer))) is None
-    ):
+    known = current_trace().facts.concrete(as_size(integer)) if is_integer(integer) else None
+    if known is None:
         raise Declined
     return known
 
@@ -76,18 +75,18 @@ class Call(dict[str, object]):
     def given(self, *names: str) -> list[str]:
         return [name for name in names if self.get(name) is not None]
 
-    def array(self, name: str, dtypes: str, ranks: Container[int] = range(1, 65)) -> TracedArray:
+    def array(self, name: str, dtypes: str, ranks: Container[int] = _ARRAYS) -> TracedArray:
         array = as_array(self[name])
         require(array.element.dtype.char in dtypes and len(array.sizes) in ranks)
         return array
 
-    def in_c_order(self, name: str, dtypes: str) -> TracedArray:
+    def in_c_order(self, name: str, dtypes: str, ranks: Container[int] = _ARRAYS) -> TracedArray:
         """For the functions whose result may follow an array's layout."""
-        order = (array := self.array(name, dtypes)).memory_order
+        order = (array := self.array(name, dtypes, ranks)).memory_order
         require(list(order) == sorted(order))
         return array
 
-    def nonempty(self, name: str, dtypes: str, ranks: Container[int] = range(1, 65)) -> TracedArray:
+    def nonempty(self, name: str, dtypes: str, ranks: Container[int] = _ARRAYS) -> TracedArray:
         """For the functions that treat an empty array in some way of their own."""
         require(at_least(product((array := self.array(name, dtypes, ranks)).sizes), 1))
         return array

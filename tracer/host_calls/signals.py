@@ -17,9 +17,12 @@ _IMAGE, _EDGES = "scipy.ndimage", "* mode cval origin axes truncate radius"
 @rule(_IMAGE, f"convolve correlate: input weights {_EDGES}")
 @rule(_IMAGE, f"convolve1d correlate1d: input weights axis {_EDGES}")
 @rule(_IMAGE, "binary_erosion binary_dilation: input structure iterations")
+@rule(_IMAGE, "shift: input shift * order mode cval prefilter")
+@rule(_IMAGE, "map_coordinates: input coordinates * order mode cval prefilter")
 def image_filter(call: Call) -> Result:
     image, *_ = (call.array(name, f"?{REALS}") for name in ("input", *call.given("weights")))
-    return ndarray(bool if call.function.startswith("binary") else image.element.dtype, image.sizes)
+    shape = call.array("coordinates", REALS).sizes[1:] if "coordinates" in call else image.sizes
+    return ndarray(bool if call.function.startswith("binary") else image.element.dtype, shape)
 
 
 @rule("scipy.signal", "lfilter: b a x axis", "filtfilt: b a x axis padtype padlen")
@@ -28,11 +31,15 @@ def image_filter(call: Call) -> Result:
 @rule("scipy.signal", "medfilt: x kernel_size", "convolve correlate fftconvolve: x in2 mode")
 @rule("scipy.signal", "convolve2d correlate2d: x in2 mode boundary fillvalue")
 def signal_filter(call: Call) -> Result:
-    require("in2" not in call or call.option("mode", "full", "same") == "same")
     for name in call.given("a", "b", "sos", "delta", "in2"):
         call.nonempty(name, "dlq", [0, 1, 2])
     call.needs_copies = "sos" in call
-    return ndarray(float, call.nonempty("x", "d", [2 if call.function.endswith("2d") else 1]).sizes)
+    ranks = [2] if call.function.endswith("2d") else [1, 2] if "in2" in call else [1]
+    shape = call.nonempty("x", "d", ranks).sizes
+    *_, other = (call.in_c_order(name, "dlq") for name in call.given("x", "in2"))
+    if "in2" in call and call.option("mode", "full", "same") == "full":
+        shape = tuple(m + n - 1 for m, n in zip(shape, other.sizes, strict=True))
+    return ndarray(float, shape)
 
 
 @rule("scipy.fft", "fft ifft rfft irfft: x n axis norm", "dct idct dst idst: x type n axis norm")

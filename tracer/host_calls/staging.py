@@ -83,9 +83,8 @@ def _stage(expression: Expression, call: Call, result: object) -> object:
 def _traced(part: Result, value: Value) -> Traced:
     if part.kind in (bool, int, float, complex):
         return TracedNumber(part.kind, value)
-    array = new_array(
-        current_trace().reshaped_as(value, permute(part.shape, part.order)), part.order
-    )
+    stored = current_trace().reshaped_as(value, permute(part.shape, part.order))
+    array = new_array(stored, part.order)
     array.python_type = part.kind
     return array
 

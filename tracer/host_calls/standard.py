@@ -43,9 +43,8 @@ def write(call: Call) -> Result:
 
 @rule("builtins", "round: number ndigits")
 def round_to_digits(call: Call) -> Result:
-    require(
-        (kind := python_type_of(call["number"])) in (int, float) and is_integer(call["ndigits"])
-    )
+    kind = python_type_of(call["number"])
+    require(kind in (int, float) and is_integer(call["ndigits"]))
     # Rounding up may take an int past 64 bits.
     require(kind is float or fits(as_size(call["number"]), 62) or constant(call["ndigits"]) >= 0)
     return number(kind)

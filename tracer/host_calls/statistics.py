@@ -3,15 +3,17 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...ir.sizes import Sizes, Symbol, estimate, product
+from ...ir.sizes import Sizes, Symbol, estimate, maximum, product
+from ..arrays.broadcasting import broadcast_shape
 from ..arrays.values import TracedArray, python_type_of
 from .results import Result, array_or_scalar, inexact, ndarray, number
-from .rules import NUMBERS, REALS, Call, at_least, constant, require, rule
+from .rules import NUMBERS, REALS, Call, at_least, constant, is_integer, require, rule
+
+_DISTRIBUTIONS = " ".join(f"scipy.stats.{x}_gen" for x in ("norm", "t", "gamma", "beta", "chi2"))
 
 
 @rule("numpy.ndarray", "sort: x axis kind * stable", "partition: x kth axis kind")
-@rule("numpy.random.RandomState random.Random", "shuffle: x")
-@rule("numpy.random.Generator", "shuffle: x axis")
+@rule("numpy.random.Generator numpy.random.RandomState random.Random", "shuffle: x axis")
 @rule("ufunc.add ufunc.subtract ufunc.multiply ufunc.maximum ufunc.minimum", "at: x indices b")
 def in_place(call: Call) -> None:
     call.written = x if isinstance(x := call["x"], TracedArray) else None
@@ -35,6 +37,13 @@ def unique(call: Call) -> object:
     more = [ndarray(np.intp, shape) for name, shape in shapes.items() if call.flag(name)]
     values = ndarray(a.element.dtype, (n, *a.sizes[cut:]))
     return (values, *more) if more else values
+
+
+@rule("numpy", "delete: arr obj", "insert: arr obj values")
+def one_item(call: Call) -> Result:
+    a, step = call.array("arr", NUMBERS, [1]), 1 if "values" in call else -1
+    require(is_integer(call["obj"]) and (step < 0 or not call.array("values", NUMBERS, [0]).sizes))
+    return ndarray(a.element.dtype, (maximum(a.sizes[0] + step, 0),))
 
 
 @rule("numpy", "isin: element test_elements assume_unique invert * kind", "lexsort: keys")
@@ -91,6 +100,12 @@ def polyfit(call: Call) -> Result:
     for name in call.given("x", "y", "w"):
         call.array(name, REALS, [1])
     return ndarray(float, (max(constant(call["deg"]) + 1, 0),))
+
+
+@rule(_DISTRIBUTIONS, "pdf logpdf cdf logcdf sf ppf: x first second third * loc scale")
+def elementwise(call: Call) -> Result:
+    shapes = [call.in_c_order(name, "dlq", range(65)).sizes for name in call]
+    return array_or_scalar(float, broadcast_shape(shapes))
 
 
 @rule("scipy.special", "softmax log_softmax: x axis")

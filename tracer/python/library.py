@@ -2,7 +2,6 @@
 
 import bisect
 import builtins
-import collections
 import copy
 import dataclasses
 import functools
@@ -10,7 +9,7 @@ import heapq
 import operator
 import re
 import typing
-from collections import deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
@@ -19,7 +18,7 @@ import numpy as np
 
 from ..arrays.values import Traced, as_array
 from ..capture import Function, Instance, Opaque, Wrapper, kinds
-from ..errors import Break, Kind, library_call, refusal, unmodelled, user_location
+from ..errors import Break, Kind, refusal, unmodelled, user_location
 from ..host_calls import Method, host_call, is_library_call, name_of
 from ..numpy import registry
 from .calls import (
@@ -47,20 +46,16 @@ def _members(module: ModuleType, names: str) -> set[object]:
     return {getattr(module, name) for name in names.split()}
 
 
-_NUMERIC_PACKAGES = ("ml_dtypes", "numpy", "scipy")
 # These have no effects of their own, and reach their arguments only through Python's protocols.
 # So they can run while tracing, on stand-ins too. So can `itertools` and most of `operator`.
 _TRANSPARENT = {
-    *_members(
-        builtins, "abs all any ascii bin bool bytes chr complex dict divmod enumerate filter"
-    ),
-    *_members(builtins, "float format frozenset hex int issubclass iter len list map max min next"),
-    *_members(builtins, "oct ord pow range repr reversed round set slice sorted str sum tuple zip"),
-    *_members(collections, "Counter OrderedDict deque"),
+    *_members(builtins, "abs all any ascii bin bool bytes chr complex dict divmod enumerate"),
+    *_members(builtins, "filter float format frozenset hex int issubclass iter len list map max"),
+    *_members(builtins, "min next oct ord pow range repr reversed round set slice sorted str sum"),
     *_members(heapq, "heapify heappop heappush heappushpop heapreplace nlargest nsmallest"),
     *_members(bisect, "bisect_left bisect_right insort_left insort_right"),
-    *(copy.copy, copy.deepcopy, functools.partial, functools.reduce, typing.cast),
-    *(dataclasses.fields, operator.itemgetter, *HARMLESS_CONTEXTS),
+    *(copy.copy, copy.deepcopy, functools.partial, functools.reduce, operator.itemgetter),
+    *(tuple, zip, Counter, OrderedDict, deque, dataclasses.fields, typing.cast, *HARMLESS_CONTEXTS),
 }
 _NOT_BY_PROTOCOL = _members(operator, "attrgetter call is_ is_not methodcaller")
 # Those of them that call an argument.
@@ -69,7 +64,7 @@ _HIGHER_ORDER = (
     "|sort(ed)?|starmap|takewhile|(bisect|insort)_(left|right)"
 )
 # Those that take all of their argument's items at once.
-_EAGER = {tuple, set, frozenset, dict, deque, collections.Counter, collections.OrderedDict}
+_EAGER = {tuple, set, frozenset, dict, deque, Counter, OrderedDict}
 # These are pure, and are folded if their arguments are constants. So are NumPy's native functions.
 _FOLDED = (
     r"(c?math|ufunc|ml_dtypes|scipy\.special(?!\.([gs]eterr|errstate)))\.[\w.]+|builtins\.hash"
@@ -85,8 +80,7 @@ _CACHED = type(functools.cache(abs))
 
 @call_of.register
 def _call_method(method: MethodType, args: Arguments, kwargs: Keywords) -> object:
-    function = method.__func__
-    if kinds.is_stand_in(type(function)) or _is_substituted(function):
+    if kinds.is_stand_in(type(function := method.__func__)) or function in SUBSTITUTES:
         return call_of(function, (method.__self__, *args), kwargs)
     return call_library(method, args, kwargs)
 
@@ -118,23 +112,19 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
         if type(operand) is Either or (is_within and Either in map(type, operand)):
             return _call_on_options(function, args, kwargs, position)
     is_fixed = is_constant(operands)
-    has_substitute = (owner is None or isinstance(owner, type)) and _is_substituted(function)
-    if has_substitute and (not is_fixed or function in ALWAYS_SUBSTITUTED):
+    is_free = type(function) is not MethodType and (owner is None or isinstance(owner, type))
+    if is_free and function in SUBSTITUTES and (not is_fixed or function in ALWAYS_SUBSTITUTED):
         result = call_own(SUBSTITUTES[function], args, kwargs)
         if result is not NotImplemented:
             return result
     if is_transparent:
         return _call_transparent(function, args, kwargs)
     name = name_of(function)
-    if name.startswith(("ufunc.", *_NUMERIC_PACKAGES)) and not _objects_in(operands):
+    if name.startswith(("ufunc.", "ml_dtypes.", "numpy.", "scipy.")) and not _objects_in(operands):
         return _call_numpy(function, owner, args, kwargs, is_fixed)
     if is_fixed and re.fullmatch(_FOLDED, name):
         return admitted(function(*args, **kwargs), name)
     return call_on_host(function, args, kwargs)
-
-
-def _is_substituted(function: object) -> bool:
-    return type(function) is not MethodType and function in SUBSTITUTES
 
 
 def _only_stores(function: Any, owner: object) -> bool:
@@ -176,7 +166,7 @@ def _is_transparent(function: Any, owner: object) -> bool:
         return is_listed and function not in _NOT_BY_PROTOCOL
     if owner is not None and (kinds.is_value(owner) or isinstance(owner, Iterator)):
         return not issubclass(type(owner), np.generic)
-    cls = owner if isinstance(owner, type) else home if owner is None else type(owner)
+    cls = owner if isinstance(owner, type) else home if owner is None and home else type(owner)
     modelled = (*CONTAINERS, dict, typing.MappingView, str, bytes, int, float, BaseException)
     is_iterator = kinds.package_of(cls) == "itertools"
     return is_iterator or (issubclass(cls, modelled) and not issubclass(cls, np.generic))
@@ -195,9 +185,8 @@ def _call_transparent(function: Any, args: Arguments, kwargs: Keywords) -> objec
 
 
 def _traced_callee(operand: object) -> object:
-    is_callee = callable(operand) and not kinds.is_stand_in(type(operand))
-    is_iterable = isinstance(operand, Iterable)
-    return functools.partial(call, operand) if is_callee and not is_iterable else operand
+    is_data = kinds.is_stand_in(type(operand)) or isinstance(operand, Iterable)
+    return functools.partial(call, operand) if callable(operand) and not is_data else operand
 
 
 def expanded(thing: Any) -> Any:
@@ -319,13 +308,9 @@ def _is_librarys(thing: Instance | Opaque) -> bool:
     if isinstance(thing, Instance):
         is_callable = kinds.in_class(thing.python_type, "__call__") is not kinds.Missing.NAME
         return is_callable or isinstance(thing, Function | Wrapper)
-    if _is_array(thing):
-        return _is_local(thing)
-    return (kind := type(thing.example)) is _CACHED or is_library_call(Method(kind, "method"))
-
-
-def _is_local(thing: Opaque) -> bool:
-    """Whether a region is given this by the Python before it, and not by the function's caller."""
+    if not _is_array(thing):
+        return (kind := type(thing.example)) is _CACHED or is_library_call(Method(kind, "method"))
+    # A region's input that is no parameter of its function is the result of some earlier break.
     outermost = next((x.definition for x in staging().roots if type(x) is Frame), None)
     names = outermost.locals.difference(outermost.parameters) if outermost else ()
     return thing.place.is_in_argument and thing.place.path[1] in names
@@ -335,8 +320,5 @@ def break_at(thing: Instance | Opaque) -> Break:
     """The break for a use of an object that is not modelled."""
     if isinstance(thing, Instance):
         return unmodelled(f"this use of a {thing.python_type.__name__} object cannot be compiled")
-    is_allowed = thing.is_typed and _is_librarys(thing)
-    if is_allowed and not _is_array(thing):
-        return library_call(name_of(type(thing.example)))
-    kind = Kind.LIBRARY if is_allowed else Kind.UNMODELLED
+    kind = Kind.LIBRARY if thing.is_typed and _is_librarys(thing) else Kind.UNMODELLED
     return Break(thing.why, thing.advice, user_location(), kind)
