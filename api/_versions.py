@@ -39,6 +39,8 @@ COMPILES_BEFORE_A_WARNING = 16
 _MOST_CHANGES = 3
 # A container of more items than this may cost a call more than compiled code can save.
 _MOST_FREE_ITEMS = 32
+# LLVM's time grows faster than the number of inputs. Beyond this, Python goes through containers.
+_MOST_INPUTS = 256
 
 
 @record
@@ -162,16 +164,18 @@ class Versions:
             history = self.history.copy()
             with paused_collection():
                 recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
-            if self._pays(recording):
+            counts = recording.costs.item_counts.items()
+            large = [path for path, count in counts if count > _MOST_FREE_ITEMS]
+            is_wide = len(recording.signature.inputs) > _MOST_INPUTS and self.shared.options.fallback
+            if self._pays(recording) and not (large and is_wide):
                 self.accept(recording)
                 self.history = history
                 return recording
-            counts = recording.costs.item_counts.items()
-            if not (large := [path for path, count in counts if count > _MOST_FREE_ITEMS]):
+            if not large:
                 cause = "it does less work than a call of compiled code would take"
                 advice = "Compile the loop or the function around it."
                 raise Break(cause, advice, self._location(), Kind.UNPAID)
-            why = "going through a large container in each call would take longer than the work"
+            why = "a container has too many items to pass to compiled code in each call"
             self.history.opaque.update(dict.fromkeys(large, (why, True)))
 
     def _pays(self, recording: Recording) -> bool:

@@ -16,7 +16,7 @@ from .places import Path
 # Roughly in nanoseconds: what CPython and NumPy take for each of these,
 _STATEMENT, _SCALAR_OP, _ARRAY_OP, _ELEMENT = 30, 25, 300, 1
 # what the call of a compiled version takes,
-_CALL, _TERM, _ITEM = 80, 20, 40
+_CALL, _TERM, _ITEM, _OVERLAP_TEST = 80, 20, 40, 4
 # and what making one takes.
 _COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
 # A count that varies is taken to be at least this, since a first call may be a small trial.
@@ -44,6 +44,8 @@ def costs_of(world: World, statements: int) -> Costs:
             terms.add(term)
             pending += term.arguments if isinstance(term, sig.Computed) else ()
     entry = _CALL + _TERM * len(terms) + _ITEM * sum(world.item_counts.values())
+    written, others = map(len, signature.memories())
+    entry += _OVERLAP_TEST * written * (written // 2 + others)
     ops = list(trace.body.walk())
     has_loop = mhlo.While in map(type, ops)
     work = _STATEMENT * statements + _work(trace.body, trace.facts)
