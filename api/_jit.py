@@ -31,6 +31,7 @@ from .tracer.errors import unseen
 
 if TYPE_CHECKING:
     from ._explain import Explanation
+    from ._survey import LoweredRegions
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
@@ -88,12 +89,15 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         return function
 
     @unseen
-    def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered:
-        """The stages of the code that this call would compile. Nothing is run or kept."""
-        with between_forks():
-            from ._survey import survey
+    def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered | LoweredRegions:
+        """The stages of the code that this call would compile. Nothing is run or kept.
 
-            return survey(self._router, args, kwargs).lowered
+        A split function gives the regions that calls have reached, or before any call the first.
+        """
+        with between_forks():
+            from ._survey import lower
+
+            return lower(self._router, args, kwargs)
 
     @unseen
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
@@ -102,10 +106,11 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
         The result prints as text, shows as a page in a notebook, and has `save(path)` for HTML.
         """
         with between_forks():
-            from ._explain import Explanation
+            from ._explain import Explanation, Report
             from ._survey import survey
 
-            return Explanation(survey(self._router, args, kwargs))
+            report = Report(survey(self._router, args, kwargs))
+            return Explanation(lambda: report)
 
     def cache_info(self) -> CacheInfo:
         router = self._router
@@ -137,8 +142,8 @@ class _Bound(functools.partial[Any]):
     def __init__(self, method: Jitted[..., Any], instance: object) -> None:
         self.__func__, self.__self__, self.__doc__ = method, instance, method.__doc__
 
-    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        lower: Callable[..., Lowered] = self.func.lower
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered | LoweredRegions:
+        lower: Callable[..., Lowered | LoweredRegions] = self.func.lower
         return lower(self.__self__, *args, **kwargs)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:

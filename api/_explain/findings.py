@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from .._pipeline import Lowered
 from ..ir.core import Block, Function, Location, Op, Value
 from ..ir.dialects import calls, lmhlo, memref, mhlo, scf
 from ..ir.dialects.bases import Routine, View
 from ..ir.types import Vector
 from ..lowering.buffers import buffer_under
 from ..lowering.loops import lower_with_record
+from ..tracer.memory import native_copy
 
 
 class Finding(NamedTuple):
@@ -20,10 +22,16 @@ class Finding(NamedTuple):
     lines: tuple[Location, ...]
     text: str
     depth: int
+    op: Op | None = None
 
 
-def findings(lhlo: Function, vector_bits: int) -> list[Finding]:
-    return list(_Survey(lhlo, vector_bits).of(lhlo.body, 0, is_in_task=False))
+def findings(lowered: Lowered) -> Iterator[Finding]:
+    for guard in lowered._signature.inputs:
+        if getattr(guard.term, "function", None) is native_copy:
+            why = "an array that is unaligned, byte-swapped or oddly strided is copied in each call"
+            yield Finding("copy", (), why, 0)
+    lhlo = lowered._lhlo
+    yield from _Finder(lhlo, lowered._target.vector_bits).of(lhlo.body, 0, is_in_task=False)
 
 
 def _shown(value: Value) -> str:
@@ -41,7 +49,7 @@ def _within(ops: Iterable[Op]) -> Iterator[Op]:
         yield from (inner for region in op.regions for inner in region.walk())
 
 
-class _Survey:
+class _Finder:
     def __init__(self, lhlo: Function, vector_bits: int) -> None:
         self.made_from = lower_with_record(lhlo, vector_bits)[1]
         self.returned = set(map(buffer_under, lhlo.body.results))
@@ -57,7 +65,7 @@ class _Survey:
                 text = (
                     f"`{op.call_target_name}`: it has no native form, and runs at its usual speed"
                 )
-                yield Finding("host call", _lines([op]), text, depth)
+                yield Finding("host call", _lines([op]), text, depth, op)
             elif isinstance(op, scf.For | scf.While):
                 yield from self._loop(op, made, depth, is_in_task)
             else:
@@ -80,20 +88,21 @@ class _Survey:
             text += ", with single elements, not vectorized"
         for kernel in unlowered:
             self.made_from[kernel], text = made, "it runs inside its kernel, in registers"
-        yield Finding("loop", _lines([op]), text, depth)
+        yield Finding("loop", _lines([op]), text, depth, op)
         for region in op.regions:
             yield from self.of(region, depth + 1, is_in_task or is_shared)
 
     def _kernel(self, op: lmhlo.Fusion, made: list[Op], depth: int, is_in_task: bool) -> Finding:
         if op.reason:
-            return Finding("copy", _lines([op]), f"{_shown(op.outputs[0])}: {op.reason}", depth)
+            text = f"{_shown(op.outputs[0])}: {op.reason}"
+            return Finding("copy", _lines([op]), text, depth, op)
         code = list(_within(made))
         gives = ", ".join(map(_shown, op.outputs)) or "scalars"
         if routines := [each for each in op.body.ops if isinstance(each, Routine)]:
             gives += f" from `{getattr(routines[0], 'ufunc', routines[0].name)}`"
         working = (x for x in op.body.ops if not isinstance(x, View | mhlo.Constant))
         text = f"gives {gives}; {_vectors(code)}; {_threads(code, is_in_task)}"
-        return Finding("kernel", _lines([op, *working]), text, depth)
+        return Finding("kernel", _lines([op, *working]), text, depth, op)
 
 
 def _vectors(code: list[Op]) -> str:

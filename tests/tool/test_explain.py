@@ -5,11 +5,13 @@ import re
 import runpy
 import shutil
 import subprocess
-import warnings
 
 import numpy as np
 import pytest
 from support import strict
+from support.explanations import line_of, section
+
+import stridewise as sw
 
 MATRIX = np.random.default_rng(0).random((400, 400))
 MODE = "fast"
@@ -71,13 +73,155 @@ def test_each_recompilation_has_its_guard(monkeypatch):
     assert history[4].startswith("This call would compile again, as `x` was float64[?]")
 
 
-def test_a_function_that_keeps_recompiling_warns_once():
+def test_a_function_that_keeps_recompiling_warns_once(caplog):
     f = strict.jit(lambda x, name: x + len(name))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        assert [f(1, "a" * k) for k in range(20)] == list(range(1, 21))
-    (warning,) = caught
-    assert "`name` was 'aaa" in str(warning.message)
-    assert warning.filename == __file__
+    assert [f(1, "a" * k) for k in range(20)] == list(range(1, 21))
+    (warning,) = caplog.records
+    assert "`name` was 'aaa" in warning.getMessage()
+
+
+def test_a_whole_function_is_one_range_with_its_copies():
+    text = str(sw.jit(simulate).explain(MATRIX.copy(), 3))
+    lines = f"{line_of(simulate, 'def')}-{line_of(simulate, 'return')}"
+    assert section(text, "Compiled") == [f"test_explain.py:{lines}  the whole function"]
+    assert section(text, "Copies")[0].startswith(f"test_explain.py:{line_of(simulate, '+=')}  ")
+    assert "Breaks" not in text
+    assert text.index("Copies") < text.index("Kernel 1")
+
+
+def smooth(u, steps, log):
+    start = np.exp(-u)
+    log.append(json.dumps("start"))
+    for step in range(steps):
+        u[1:] += 0.5 * start[:-1]
+        peak = np.abs(u).max()
+        log.append(json.dumps(step))
+    if steps < 0:
+        u *= 2
+    return peak
+
+
+def test_before_a_call_a_split_function_is_traced_up_to_its_first_break(caplog):
+    f, u, log = sw.jit(smooth), MATRIX.copy(), []
+    text = str(f.explain(u, 3, log))
+    assert text.startswith("smooth: 1 region, with 1 kernel")
+    place, why = section(text, "Breaks")
+    assert (
+        place == f'test_explain.py:{line_of(smooth, "log.append")}  log.append(json.dumps("start"))'
+    )
+    assert why == "`json.dumps` cannot be compiled. Move it out of the inner loops."
+    assert section(text, "Waiting")[0].startswith(f"test_explain.py:{line_of(smooth, 'np.exp')}")
+    assert section(text, "Not reached yet")[0].endswith(f"-{line_of(smooth, 'u *= 2')}")
+    assert "exponential" in f.lower(u, 3, log).text("mhlo")
+    assert (log, f.cache_info().compiles, caplog.records) == ([], 0, [])
+    np.testing.assert_array_equal(u, MATRIX)
+
+
+def test_after_a_call_it_shows_the_regions_that_were_reached():
+    f, u, log = sw.jit(smooth), MATRIX.copy(), []
+    f(u, 3, log)
+    before, info = u.copy(), f.cache_info()
+    text = str(f.explain(u, 3, log))
+    (compiled,) = section(text, "Compiled")
+    assert compiled.startswith(f"test_explain.py:{line_of(smooth, '+=')}-")
+    lines = f"{line_of(smooth, 'log.append')}, {line_of(smooth, 'dumps(step)')}"
+    assert section(text, "Breaks")[0] == f"test_explain.py:{lines}"
+    assert "u[1:] += 0.5" in text[text.index("Region 2, ") :]
+    assert (len(log), f.cache_info()) == (4, info)
+    np.testing.assert_array_equal(u, before)
+
+
+def test_a_region_stops_waiting_once_it_has_paid():
+    @sw.jit
+    def f(x):
+        y = np.exp(x)
+        json.dumps(1)
+        return y
+
+    f(MATRIX)
+    assert "region 1" in section(str(f.explain(MATRIX)), "Waiting")[0]
+    while not f.cache_info().compiles:
+        f(MATRIX)
+    text = str(f.explain(MATRIX))
+    assert "region 1" in section(text, "Compiled")[0]
+    assert "Waiting" not in text
+
+
+@pytest.mark.parametrize(("stage", "comment"), [("mhlo", "//"), ("llvm", ";"), ("asm", "#")])
+def test_lower_gives_each_region_under_a_comment(stage, comment):
+    (f := sw.jit(smooth))(MATRIX.copy(), 3, [])
+    lowered = f.lower(MATRIX.copy(), 3, [])
+    texts = lowered.text(stage).split(f"{comment} -----\n")
+    assert len(texts) == len(lowered.regions) >= 2
+    assert texts[1].startswith(f"{comment} Region 2: smooth, from line {line_of(smooth, '+=')}\n")
+    assert texts[1].endswith(lowered.regions[1].text(stage))
+    with pytest.raises(ValueError, match="unknown stage"):
+        lowered.text("machine")
+
+
+def test_a_split_helpers_regions_are_named_after_it():
+    def helper(x):
+        y = np.exp(x) + 1
+        json.dumps(1)
+        return y
+
+    @sw.jit
+    def f(x):
+        json.dumps(0)
+        for _ in range(3):
+            y = helper(x)
+        return y
+
+    f(MATRIX)
+    text = str(f.explain(MATRIX))
+    first = line_of(helper, "np.exp")
+    assert section(text, "Compiled") == [f"test_explain.py:{first}  region 1, in `helper`"]
+    assert str(first + 1) in section(text, "Breaks")[0]
+
+
+def test_a_generator_is_explained_by_its_yield():
+    @sw.jit
+    def waves(x):
+        for _ in range(3):
+            x = np.sin(x) + 1
+            yield x
+
+    assert "Not reached yet" in str(waves.explain(MATRIX))
+    list(waves(MATRIX))
+    text = str(waves.explain(MATRIX))
+    assert section(text, "Compiled") == [f"test_explain.py:{line_of(waves, 'np.sin')}  region 1"]
+    place, why = section(text, "Breaks")
+    assert place.endswith("yield x")
+    assert why.startswith("`yield` hands control")
+
+
+def test_a_function_without_source_says_so(tmp_path):
+    exec("def f(x):\n    return x + 1", namespace := {})
+    f = sw.jit(namespace["f"])
+    before = str(f.explain(MATRIX))
+    f(MATRIX)
+    explanation = f.explain(MATRIX)
+    assert str(explanation) == before
+    assert before.startswith("f: nothing is compiled\n")
+    assert "source of `f` cannot be read" in section(before, "Breaks")[1]
+    assert f.lower(MATRIX).regions == []
+    assert f.lower(MATRIX).text("mhlo").startswith("// No region")
+    explanation.save(page := tmp_path / "page.html")
+    assert "cannot be read" in page.read_text()
+
+
+def test_the_summary_of_a_long_function_fits_a_screen_and_loses_no_break(tmp_path):
+    names = [f"opaque{k}" for k in range(20)]
+    loop = "    for k in range(2):\n        json.dumps(k)\n"
+    classes = "".join(f"    x = np.exp(-x)\n    class {name}: pass\n" for name in names)
+    (source := tmp_path / "long.py").write_text(
+        f"import json, numpy as np\ndef f(x):\n{classes}{loop}"
+    )
+    (f := sw.jit(runpy.run_path(str(source))["f"]))(MATRIX)
+    text = str(f.explain(MATRIX))
+    assert text[: text.index("Region 1, ")].count("\n") <= 40
+    assert section(text, "Breaks")[0].endswith("json.dumps(k)")
+    assert all(f"class {name}:" in text for name in names)
 
 
 HOSTILE = """import numpy as np
@@ -94,9 +238,21 @@ all("[data-stage]").find((each) => each.textContent === "lhlo").click();
 document.body.dataset.seen = JSON.stringify({
   before, title: document.title, source: line.textContent, images: all("img").length,
   shown: all("pre").filter((each) => each.offsetParent).map((each) => each.id),
-  marks: Object.fromEntries(["findings", "mhlo", "lhlo", "loops"].map((id) => [id, marked(id)])),
+  marks: Object.fromEntries(["details", "mhlo", "lhlo", "loops"].map((id) => [id, marked(id)])),
 });
 </script>"""
+
+
+def test_a_breaks_line_and_cause_stay_text_in_the_page(tmp_path):
+    code = "def f(x):\n    class A: pass  # <img src=x>\n    return eval('x') # <img src=y>\n"
+    (source := tmp_path / "<img>.py").write_text(code)
+    f = sw.jit(runpy.run_path(str(source))["f"])
+    f.__wrapped__.__name__ = "<img src=z>"
+    f(MATRIX)
+    for explanation in (f.explain(MATRIX),):
+        explanation.save(page := tmp_path / "page.html")
+        assert "&lt;img src=y&gt;" in page.read_text()
+        assert "<img" not in page.read_text()
 
 
 def test_choosing_a_line_in_a_browser_marks_its_ops(tmp_path):
@@ -123,7 +279,7 @@ def test_choosing_a_line_in_a_browser_marks_its_ops(tmp_path):
     assert seen["source"] == "3" + HOSTILE.splitlines()[2]
     assert (seen["before"], seen["images"], seen["shown"]) == ([], 0, ["lhlo"])
     for stage, op in (
-        ("findings", "Kernel 1"),
+        ("details", "Kernel 1"),
         ("mhlo", "exponential"),
         ("lhlo", "exponential"),
         ("loops", "math.exp"),
