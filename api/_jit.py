@@ -31,6 +31,7 @@ from .tracer.errors import unseen
 
 if TYPE_CHECKING:
     from ._explain import Explanation
+    from ._profile import Profile
     from ._survey import LoweredRegions
 
 P = ParamSpec("P")
@@ -112,6 +113,18 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
             report = Report(survey(self._router, args, kwargs))
             return Explanation(lambda: report)
 
+    @unseen
+    def profile(self, /, *args: P.args, **kwargs: P.kwargs) -> Profile[R]:
+        """Make this call, once, and give the page of `explain` with times. Its value is `result`.
+
+        The code with timers is compiled for this call alone, and that is not counted.
+        """
+        with between_forks():
+            from ._profile import profile
+
+        is_disabled = super().func is self.__wrapped__
+        return profile(self._router, is_disabled, args, kwargs)
+
     def cache_info(self) -> CacheInfo:
         router = self._router
         return CacheInfo(router.compiles, sum(len(x.kept) for x in (router.whole, *router.regions)))
@@ -149,6 +162,10 @@ class _Bound(functools.partial[Any]):
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
         explain: Callable[..., Explanation] = self.func.explain
         return explain(self.__self__, *args, **kwargs)
+
+    def profile(self, /, *args: object, **kwargs: object) -> Profile[object]:
+        profile: Callable[..., Profile[object]] = self.func.profile
+        return profile(self.__self__, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name == "__wrapped__":

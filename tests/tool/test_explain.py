@@ -249,7 +249,7 @@ def test_a_breaks_line_and_cause_stay_text_in_the_page(tmp_path):
     f = sw.jit(runpy.run_path(str(source))["f"])
     f.__wrapped__.__name__ = "<img src=z>"
     f(MATRIX)
-    for explanation in (f.explain(MATRIX),):
+    for explanation in (f.explain(MATRIX), f.profile(MATRIX)):
         explanation.save(page := tmp_path / "page.html")
         assert "&lt;img src=y&gt;" in page.read_text()
         assert "<img" not in page.read_text()
