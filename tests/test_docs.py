@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -14,12 +15,17 @@ from stridewise._pipeline import Lowered
 from stridewise.backends.cpu import jit
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 IMPORTS = "import numpy as np\nimport stridewise as sw\n"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
 @pytest.mark.parametrize(
@@ -32,8 +38,23 @@ def test_a_pages_python_runs(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
-    assert not [target for target in targets if not (page.parent / target).exists()]
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_walk_through_a_split_function_is_current(tmp_path):
+    def without_times(text):
+        return re.sub(r" *[\d.]+ (s|ms|us)\b( +\d+%)?", "", text)
+
+    page = ROOT / "docs" / "tracing.md"
+    (script := tmp_path / "heat.py").write_text("".join(blocks(page, "python")))
+    done = run(script)
+    shown = blocks(page, "text")
+    assert len(shown) == 4
+    for piece in re.split(r"\n|\.\.\.", without_times("".join(shown))):
+        assert piece in without_times(done.stdout), done.stderr
 
 
 def test_the_command_line_page_does_what_it_says(tmp_path):
@@ -51,11 +72,9 @@ def test_the_command_line_page_does_what_it_says(tmp_path):
 
 def test_the_walk_through_the_stages_is_current(tmp_path):
     page = ROOT / "docs" / "architecture.md"
-    exec(blocks(page, "python")[0], namespace := {})
-    traced, target = (
-        namespace["lowered"],
-        jit.Target("x86_64-unknown-linux-gnu", "haswell", "+avx2"),
-    )
+    (script := tmp_path / "walk.py").write_text(blocks(page, "python")[0])
+    traced = runpy.run_path(str(script))["lowered"]
+    target = jit.Target("x86_64-unknown-linux-gnu", "haswell", "+avx2")
     lowered = Lowered(traced._mhlo, traced._signature, target)
     shown = zip(("mhlo", "lhlo", "loops", "llvm"), blocks(page, "(?:mlir|llvm)"), strict=True)
     for stage, excerpt in shown:
