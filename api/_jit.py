@@ -16,6 +16,7 @@ from typing import (
     ParamSpec,
     Self,
     TypeVar,
+    cast,
     overload,
 )
 
@@ -86,8 +87,7 @@ class Jitted(Forwarder, Inlined, Generic[P, R]):
     @property
     def func(self) -> Callable[P, R]:
         """Libraries look inside a `partial` for a name or a token, and must not find our entry."""
-        function: Callable[P, R] = self.__wrapped__
-        return function
+        return cast("Callable[P, R]", self.__wrapped__)
 
     @unseen
     def lower(self, /, *args: P.args, **kwargs: P.kwargs) -> Lowered | LoweredRegions:

@@ -19,7 +19,7 @@ from .ir.records import entity
 from .tracer import Recording
 from .tracer.errors import Break, Kind
 from .tracer.split import Plan, Region, Split
-from .tracer.split.plans import with_function
+from .tracer.split.callables import with_function
 from .tracer.split.steps import Step
 
 Lines: TypeAlias = frozenset[Location]
@@ -171,7 +171,7 @@ def _lines_of(plan: Plan, steps: Iterable[Step]) -> Lines:
 
 
 class Copy(Router):
-    """A router for the same function, which knows its history and changes nothing of it."""
+    """A router for the same function. It knows the original's history, and shares its warnings."""
 
     def __init__(self, original: Router) -> None:
         super().__init__(original.function, original.options, lambda _: None)

@@ -165,9 +165,11 @@ def test_a_generator_stays_lazy_and_is_timed_as_it_is_consumed():
     assert any(row.endswith("log.append((yield x))") for row in timed_rows(profile))
 
 
-def test_a_function_without_source_is_timed_by_line_number():
+def test_a_function_without_source_is_timed_by_line_number(caplog):
     exec("def f(x):\n    y = x + 1\n    return y * 2", namespace := {})
-    profile = sw.jit(namespace["f"]).profile(MATRIX)
+    (f := sw.jit(namespace["f"]))(MATRIX)
+    profile = f.profile(MATRIX)
+    assert len(caplog.records) == 1
     np.testing.assert_array_equal(profile.result, (MATRIX + 1) * 2)
     assert sorted(timed_rows(profile)) == ["Python    <string>:2", "Python    <string>:3"]
 
