@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ir import signature as sig
 from ..ir.signature import array_at
-from ..ir.sizes import Size, Symbol, all_static, interval, substitute_all
+from ..ir.sizes import Size, Symbol, all_static, fits_i64, inner_first, interval, substitute_all
 from ..ir.types import Array
 
 _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "ge": operator.ge}
@@ -76,10 +76,12 @@ class Call:
             try:
                 if not self._passes(guard):
                     return guard
-            except Exception:
+            except Exception as error:
+                if came_from_handler(error.__traceback__):
+                    raise
                 return guard
         for condition in signature.conditions:
-            if not _RELATIONS[condition.relation](*self._static([condition.size, 0])):
+            if not self._holds(condition):
                 return condition
         written, others = signature.memories()
         arrays = list(map(self.evaluate, written + others))
@@ -87,6 +89,12 @@ class Call:
             if any(sig.share_memory(array, other) for other in arrays[k + 1 :]):
                 return "a written argument overlaps another"
         return None
+
+    def _holds(self, condition: sig.Condition) -> bool:
+        """A native entry may turn away a call that overflows 64 bits, so none fits here."""
+        sides = (side for part in inner_first(condition.size) for side in (part.left, part.right))
+        value, *parts = self._static([condition.size, *sides])
+        return all(map(fits_i64, (value, *parts))) and _RELATIONS[condition.relation](value, 0)
 
     def _passes(self, guard: sig.Guard) -> bool:
         found = self.evaluate(guard.term)

@@ -18,6 +18,7 @@ from . import elements, indexed, products, reductions, scalars, searches, sortin
 from .access import Array, from_stored, to_stored
 from .kernel import Kernel, Setting, Stack
 from .nests import TASK_WORK, Split, fill, split
+from .overflow import check_allocation, check_kernel
 from .overlapping import fill_one_block_behind
 from .planning import Loop, Nest
 from .pointwise import lower_pointwise
@@ -144,6 +145,11 @@ class _Lowering:
     def lower(self, op: Op) -> Values:
         return self.build.emit(op.rebuilt(self._one, {}, self.region))
 
+    @lower.register
+    def _(self, op: memref.Alloc) -> Values:
+        check_allocation(self.build, op)
+        return self.build.emit(op.rebuilt(self._one, {}, self.region))
+
     @lower.register(tensor.Extract)
     @lower.register(tensor.FromElements)
     def _(self, op: Op) -> Values:
@@ -210,6 +216,7 @@ class _Lowering:
 
     @lower.register
     def _(self, op: lmhlo.Fusion) -> Values:
+        check_kernel(self.build, op)
         kernel = self._kernel_for(op)
         self._pass_scalars(op, kernel)
         results = _run_kernel(kernel, op, self._all(op.outputs))

@@ -29,7 +29,9 @@ measure:
   %capacity_at = getelementptr %Header, ptr %data, i32 -1, i32 3
   %capacity = load i64, ptr %capacity_at
   %excess = sub i64 %capacity, %size
-  %fits = icmp ule i64 %excess, %slack
+  %is_enough = icmp uge i64 %capacity, %size
+  %is_snug = icmp ule i64 %excess, %slack
+  %fits = and i1 %is_enough, %is_snug
   br i1 %fits, label %take, label %search
 take:
   %rest = load ptr, ptr %next_link
