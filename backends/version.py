@@ -12,6 +12,7 @@ from ..ir import signature as sig
 from ..ir.signature import array_at
 from ..ir.sizes import Size, Symbol, all_static, fits_i64, inner_first, interval, substitute_all
 from ..ir.types import Array
+from .signals import came_from_handler
 
 _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "ge": operator.ge}
 
@@ -41,8 +42,8 @@ def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -
             return otherwise[0](*args, **kwargs)
         try:
             call.outputs = run(*call.inputs)
-        except Exception:
-            if signature.on_failure is None:
+        except Exception as error:
+            if signature.on_failure is None or came_from_handler(error.__traceback__):
                 raise
             return call.evaluate(signature.on_failure)
         finally:

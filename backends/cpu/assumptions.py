@@ -14,12 +14,16 @@ from . import numpy_api as api
 
 def check_assumptions() -> None:
     for what, holds in _assumptions():
-        if not holds:
-            versions = f"Python {platform.python_version()} and NumPy {np.__version__}"
-            raise RuntimeError(
-                f"Stridewise cannot run with {versions}: {what} is not as it expects. "
-                "Set STRIDEWISE_DISABLE=1 to run plain Python."
-            )
+        require_assumption(what, holds)
+
+
+def require_assumption(what: str, holds: bool) -> None:
+    if not holds:
+        versions = f"Python {platform.python_version()} and NumPy {np.__version__}"
+        raise RuntimeError(
+            f"Stridewise cannot run with {versions}: {what} is not as it expects. "
+            "Set STRIDEWISE_DISABLE=1 to run plain Python."
+        )
 
 
 def _field(thing: object, offset: int, kind: Any = ctypes.c_ssize_t) -> Any:

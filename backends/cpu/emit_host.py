@@ -1,7 +1,6 @@
-"""LLVM for calls to Python functions, to C functions, and to the inner loops of ufuncs."""
+"""LLVM for calls to Python functions and to C functions."""
 
 import ctypes
-import errno
 import functools
 import os
 from collections.abc import Sequence
@@ -9,71 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...ir.core import Value
-from ...ir.dialects import calls, lmhlo, memref
+from ...ir.dialects import calls, memref
 from ...ir.sizes import Symbol, product
 from ...ir.targets import ANY_SIZE, CTarget, PythonTarget
 from ...ir.types import MemRef, Tensor
 from . import numpy_api as api
 from .descriptors import llvm_type
 from .emit_memory import address, describe
+from .emit_ufuncs import forget_special_errors
 from .emitter import OUT_OF_MEMORY, PYTHON_EXCEPTION, Emitter, emit
 from .llvm import NULL, Ref, i32, i64
 
-# Multiplications in a call into NumPy from which other Python threads may run meanwhile.
-LONG_UFUNC_WORK = 2**22
 FE_INVALID = 1
-
-
-@emit.register
-def _(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
-    code, first = emitter.code, op.buffers[0].shape
-    group = op.ufunc.partition(".")[0]
-    work = {"fft": 16 * product(first), "linalg": product(first) * first[-1]}.get(
-        group, product((first[0], *op.core_sizes))
-    )
-    with code.when(code.compare("sge", emitter.size(work), i64(LONG_UFUNC_WORK))):
-        code.call("void", "sw_release_gil", emitter.context)
-    # Short of memory or of points, a loop sets a Python exception. Looking for it takes the GIL.
-    is_suspect = _run_inner_loop(op, emitter)
-    if group == "fft":
-        is_short = code.compare("slt", emitter.size(op.core_sizes[-1]), i64(2))
-        is_suspect = code.binary("or", is_suspect, is_short)
-    with code.when(is_suspect):
-        code.call("void", "sw_retake_gil", emitter.context)
-        _require_no_exception(emitter)
-
-
-@emit.register
-def _(op: calls.UfuncTask, emitter: Emitter) -> None:
-    had_memory = emitter.code.binary("xor", _run_inner_loop(op, emitter), Ref("i1", "true"))
-    emitter.require(had_memory, i32(OUT_OF_MEMORY))
-
-
-@emit.register
-def _(op: calls.ReleaseGil, emitter: Emitter) -> None:
-    emitter.code.call("void", "sw_release_gil", emitter.context)
-
-
-def _run_inner_loop(op: lmhlo.UfuncLoop, emitter: Emitter) -> Ref:
-    """Gives whether an allocation failed meanwhile."""
-    code, module = emitter.code, emitter.unit.module
-    types = [buffer.memref for buffer in op.buffers]
-    loop = op.ufunc, [type.element.dtype for type in types]
-    name = f"numpy.{op.ufunc}.{''.join(dtype.char for dtype in loop[1])}"
-    dimensions = (types[0].shape[0], *op.core_sizes)
-    strides = [[type.element.dtype.itemsize * step for step in type.strides] for type in types]
-    steps = [*(each[0] for each in strides), *(step for each in strides for step in each[1:])]
-    error_number = code.call("ptr", "__errno_location")
-    code.store(i32(0), error_number)
-    code.call_pointer(
-        "void",
-        module.imported(name, api.inner_loop, *loop),
-        code.array([address(emitter, buffer) for buffer in op.buffers]),
-        code.array(list(map(emitter.size, dimensions))),
-        code.array(list(map(emitter.size, steps))),
-        module.imported(f"{name}.data", api.loop_data, *loop) if api.loop_data(*loop) else NULL,
-    )
-    return code.compare("eq", code.load("i32", error_number), i32(errno.ENOMEM))
 
 
 def _require_no_exception(emitter: Emitter) -> None:
@@ -145,6 +91,7 @@ class _PythonCall:
     def emit(self) -> list[Ref]:
         op, code = self.op, self.code
         code.call("void", "sw_retake_gil", self.emitter.context)
+        forget_special_errors(self.emitter)
         operands = [self._boxed(position) for position in range(len(op.buffers))]
         returned = self._call(self.target.function, operands)
         if self.target.scalar:

@@ -6,6 +6,7 @@ from ...ir.dialects import lmhlo, memref, scf
 from ...ir.sizes import Size, Symbol, estimate
 from ...ir.types import Index, MemRef, sizes_of
 from .emit_memory import describe
+from .emit_ufuncs import prepare_tasks
 from .emitter import Emitter, emit
 from .llvm import NULL, Code, Ref, i64, struct
 
@@ -13,7 +14,8 @@ from .llvm import NULL, Code, Ref, i64, struct
 @emit.register
 def _(op: scf.Parallel, emitter: Emitter) -> None:
     job = *_outlined(op.body, emitter), emitter.size(op.count), i64(emitter.unit.most_shown)
-    emitter.pass_on(emitter.code.call("i32", "sw_parallel", emitter.context, *job))
+    suits_workers = prepare_tasks(op, emitter)
+    emitter.pass_on(emitter.code.call("i32", "sw_parallel", emitter.context, *job, suits_workers))
 
 
 def is_worth_outlining(loop: scf.For) -> bool:

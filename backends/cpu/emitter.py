@@ -126,6 +126,11 @@ class Emitter:
         return self.code.alloca("i64", "0")
 
     @functools.cached_property
+    def ignores_special_errors(self) -> Ref:
+        """Whether SciPy's error state is the default, or -1 until SciPy has been asked."""
+        return self.code.alloca("i32", "-1")
+
+    @functools.cached_property
     def _status(self) -> Ref:
         return self.code.alloca("i32", "0")
 

@@ -15,12 +15,20 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from ...ir.records import record
+from ..signals import came_from_handler
 from . import numpy_api
-from .assumptions import check_assumptions
+from .assumptions import check_assumptions, require_assumption
 from .cores import default_thread_count
 
-_RUNTIME = "stridewise_runtime"
-_RUNTIME_EXPORTS = ("sw_thread_count", "sw_reset_pool", "sw_handler", "sw_handler_capsule")
+_RUNTIME_EXPORTS = (
+    "sw_came_from_handler",
+    "sw_find_exception_field",
+    "sw_handler",
+    "sw_handler_capsule",
+    "sw_reset_pool",
+    "sw_thread_count",
+    "sw_wants_huge_pages",
+)
 # Loops arrive vectorized and with their invariants hoisted. -O1 takes eight times as long as these.
 _PASSES = (
     "always_inliner",
@@ -123,27 +131,27 @@ def closed_object(texts: Sequence[str], prefix: str) -> bytes:
 def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
     """Link object code to the runtime. It stays loaded while the returned addresses live."""
     with lock:
-        _runtime()
-        library = llvm.JITLibraryBuilder().add_jit_library(_RUNTIME)
-        return _link(library, f"function{next(_library_numbers)}", code, imports, exports)
+        runtime = _runtime()
+        switch = ctypes.c_bool.from_address(runtime["sw_wants_huge_pages"])
+        switch.value = numpy_api.wants_huge_pages()
+        return _link(llvm.JITLibraryBuilder().add_jit_library(runtime.name), code, imports, exports)
 
 
 def load_alone(text: str, name: str) -> Any:
     """Compile and link, for good, a function that needs no runtime."""
     with _parsed(text, machine := _machine(host(), level=0)) as module:
         code = bytes(machine.emit_object(module))
-        return immortal(_link(llvm.JITLibraryBuilder(), name, code, {}, [name]))
+        return immortal(_link(llvm.JITLibraryBuilder(), code, {}, [name]))
 
 
-def _link(
-    library: Any, name: str, code: bytes, imports: Mapping[str, int], exports: Iterable[str]
-) -> Any:
+def _link(library: Any, code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
     library.add_object_img(code).add_current_process()
     for symbol, address in {**numpy_api.addresses(), **imports}.items():
         library.import_symbol(symbol, address)
     for symbol in exports:
         library.export_symbol(symbol)
-    return library.link(_engine(), name)
+    # A name can be used only once, and Ctrl-C may have cut an earlier attempt short.
+    return library.link(_engine(), f"library{next(_library_numbers)}")
 
 
 @functools.cache
@@ -169,13 +177,22 @@ class _RuntimeBuild(threading.Thread):
 
     def __init__(self, code: bytes | None) -> None:
         super().__init__(name="stridewise runtime")
-        self.code = code or b""
-        if not code:
+        # Unlike `join`, a wait for an event that Ctrl-C ends does not take the thread to be done.
+        self.code, self.is_over = code or b"", threading.Event()
+        if code:
+            self.is_over.set()
+        else:
             # Level 1 takes five times as long to compile, and saves a call only 15 ns.
             self.machine, self.text = _machine(host(), level=0), runtime_text()
             self.start()
 
     def run(self) -> None:
+        try:
+            self._compile()
+        finally:
+            self.is_over.set()
+
+    def _compile(self) -> None:
         with llvm.create_context() as context, llvm.parse_assembly(self.text, context) as module:
             module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
             self.code = self.machine.emit_object(module)
@@ -193,8 +210,7 @@ def start_runtime(kept_code: Callable[[], bytes | None] = bytes) -> None:
 
 def runtime_code() -> bytes:
     start_runtime()
-    if _builds[0].is_alive():
-        _builds[0].join()
+    _builds[0].is_over.wait()
     return _builds[0].code
 
 
@@ -216,13 +232,18 @@ def resume_llvm() -> None:
 def _runtime() -> Any:
     check_assumptions()
     code, threads = runtime_code(), default_thread_count()
-    runtime = immortal(_link(llvm.JITLibraryBuilder(), _RUNTIME, code, {}, _RUNTIME_EXPORTS))
+    runtime = immortal(_link(llvm.JITLibraryBuilder(), code, {}, _RUNTIME_EXPORTS))
     pointer = ctypes.c_void_p
     new_capsule = numpy_api.python_function(
         "PyCapsule_New", pointer, pointer, ctypes.c_char_p, pointer
     )
     capsule = new_capsule(runtime["sw_handler"], immortal(_HANDLER_NAME), None)
     pointer.from_address(runtime["sw_handler_capsule"]).value = capsule
+    pointer.from_address(runtime["sw_came_from_handler"]).value = id(immortal(came_from_handler))
+    find_field = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.py_object)(
+        runtime["sw_find_exception_field"]
+    )
+    require_assumption("a thread's state", find_field(LookupError, LookupError()) == 1)
     ctypes.c_int64.from_address(runtime["sw_thread_count"]).value = threads
     reset_pool = ctypes.CFUNCTYPE(None)(runtime["sw_reset_pool"])
     reset_pool()

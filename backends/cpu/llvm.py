@@ -19,6 +19,7 @@ class Ref(NamedTuple):
 
 
 NULL = Ref("ptr", "null")
+TRUE = Ref("i1", "true")
 LIKELY = ', !prof !{!"branch_weights", i32 100000, i32 1}'
 UNLIKELY = ', !prof !{!"branch_weights", i32 1, i32 1000}'
 # LLVM is slow on a wide vector, and aborts on one of more than 65,535 lanes.

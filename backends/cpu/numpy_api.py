@@ -86,6 +86,10 @@ def addresses() -> dict[str, int]:
     return {"PyArray_Type": id(np.ndarray)} | {name: table[k] for name, k in API_SLOTS.items()}
 
 
+def wants_huge_pages() -> bool:
+    return bool(_multiarray_umath._get_madvise_hugepage())
+
+
 def data_address(array: Array) -> int:
     return array.ctypes.data
 

@@ -64,7 +64,7 @@ def object_code(unit: Unit, interface: Interface) -> bytes:
     setter.store(count, Ref("ptr", "@sw_thread_count"))
     setter.do("ret void")
     setter.finish()
-    runtime = jit.runtime_text(without=("python", "python_calls"))
+    runtime = jit.runtime_text(without=("python", "python_calls", "python_errors"))
     stand_ins = Path(__file__).with_suffix(".ll").read_text()
     return jit.closed_object([str(module), runtime, stand_ins], _PREFIX)
 

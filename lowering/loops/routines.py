@@ -79,7 +79,6 @@ def call_ufunc(kernel: Kernel, ufunc: str, buffers: Values, batch: Sizes, core: 
         if (length := _task_length(kernel, ufunc, count, core)) is None:
             run(lmhlo.UfuncLoop, outer, 0, count)
             return []
-        kernel.build.emit(calls.ReleaseGil())
         kernel.parallel(
             ceildiv(count, length),
             lambda task: run(calls.UfuncTask, outer, *chunk(task * length, length, count, count)),

@@ -19,7 +19,9 @@ from ...ir.sizes import (
     symbols_in,
     total,
 )
+from ...ir.targets import CTarget
 from ..buffers import VIEWS, buffer_under, repeats_no_element, touched_by
+from ..costs import cost
 from ..dependence import Access, are_independent
 
 LONGEST_BRIEF_LOOP = 2**16
@@ -28,6 +30,11 @@ TYPICAL_WHILE = 32
 FEWEST_SHARED_ITERATIONS = 8
 # Each thread has its own temporaries, so they must not add much to the peak.
 LARGEST_THREAD_TEMPORARY = 2**16
+# How long foreign code takes is unknown. These bring a poll after 64 calls of a C function, after
+# 512 values of a special function, and after 2**19 elements that any other library has worked on.
+C_CALL_WORK = 2**19
+SPECIAL_FUNCTION_WORK = 2**16
+LIBRARY_ELEMENT_WORK = 2**6
 
 _ALLOWED_EFFECTS = (
     *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert, mhlo.Check),
@@ -98,7 +105,12 @@ def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
 
     if isinstance(op, lmhlo.Fusion):
         largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
-        return outside(largest) * (len(op.body.ops) + 2)
+        each = len(op.body.ops) + 2 if with_loops else 2 + sum(map(_worst_cost, op.body.ops))
+        return outside(largest) * each
+    if isinstance(op, calls.CustomCall) and not with_loops:
+        largest = max((product(x.shape) for x in op.operands + op.results), key=estimate, default=0)
+        per_call = C_CALL_WORK if isinstance(op.callee, CTarget) else 1
+        return per_call + outside(largest) * LIBRARY_ELEMENT_WORK
     if isinstance(op, scf.For | scf.While) and not (with_loops or is_brief(op)):
         return 1
     trips: Size = TYPICAL_WHILE if isinstance(op, scf.While) else 1
@@ -106,6 +118,13 @@ def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
         trips = maximum(outside(op.upper - op.lower), 0)
     nested = (_work(each, inner, with_loops) for region in op.regions for each in region.ops)
     return 1 + trips * total(nested)
+
+
+def _worst_cost(op: Op) -> int:
+    """The work in one element, for polls, which had better come too often than too seldom."""
+    if isinstance(op, mhlo.Ufunc):
+        return SPECIAL_FUNCTION_WORK if op.ufunc.startswith("special.") else LIBRARY_ELEMENT_WORK
+    return max(cost(op), 1)
 
 
 def is_brief(loop: Op) -> bool:

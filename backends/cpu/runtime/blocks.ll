@@ -8,6 +8,7 @@
 @spares = internal global ptr null           ; the newest first
 @spares_lock = internal global [64 x i8] zeroinitializer, align 64
 @is_expiring = internal global i8 0
+@sw_wants_huge_pages = global i8 1           ; NumPy's switch, NUMPY_MADVISE_HUGEPAGE
 
 declare ptr @malloc(i64)
 declare void @free(ptr)
@@ -113,7 +114,10 @@ align:
   %origin = getelementptr %Header, ptr %data, i32 -1, i32 4
   store ptr %raw, ptr %origin
   %is_huge = icmp uge i64 %capacity, 4194304
-  br i1 %is_huge, label %advise, label %done
+  %switch = load atomic i8, ptr @sw_wants_huge_pages monotonic, align 1
+  %is_on = icmp ne i8 %switch, 0
+  %is_wanted = and i1 %is_huge, %is_on
+  br i1 %is_wanted, label %advise, label %done
 advise:
   call void @advise(ptr %data, i64 %capacity, i32 14)  ; MADV_HUGEPAGE
   br label %done

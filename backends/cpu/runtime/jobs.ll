@@ -5,7 +5,7 @@
 ; claim, while it cannot end.
 
 ; task function, closure, the call's context, how many integers an error may show, threads,
-; the first task that has failed (0 for Ctrl-C, -1 for none), its status
+; the first task that has failed (0 for an exception on the caller's thread, -1 for none), its status
 %Job = type { ptr, ptr, ptr, i64, i64, i64, i32 }
 ; unclaimed tasks as end << 32 | start, whether it sleeps, its pthread, the semaphore that wakes it
 %Thread = type { i64, i64, ptr, [5 x i64] }
@@ -61,6 +61,7 @@ look:
   br i1 %proceed, label %done, label %interrupt
 interrupt:
   call void @fail(i64 0, i32 2, ptr %call)   ; PYTHON_EXCEPTION
+  call void @sw_release_gil(ptr %call)       ; A worker may need it to finish its task.
   br label %done
 done:
   ret void
@@ -168,7 +169,9 @@ done:
   ret void
 }
 
-define i32 @sw_parallel(ptr %context, ptr %function, ptr %closure, i64 %count, i64 %shown) {
+; A task that gives LEFT_TO_CALLER (-1) is run again by the caller, and so are all after it.
+define i32 @sw_parallel(ptr %context, ptr %function, ptr %closure, i64 %count, i64 %shown,
+                        i1 %suits_workers) {
 entry:
   %is_long = icmp sge i64 %count, 16         ; Retaking the GIL can cost 5 ms, so short work keeps it.
   br i1 %is_long, label %unlock, label %ask
@@ -183,7 +186,8 @@ ask:
   %several = icmp sgt i64 %threads, 1
   %is_countable = icmp ult i64 %count, u0x100000000
   %is_shared = and i1 %several, %is_countable
-  %may_share = and i1 %is_shared, %is_free
+  %is_welcome = and i1 %is_free, %suits_workers
+  %may_share = and i1 %is_shared, %is_welcome
   br i1 %may_share, label %acquire, label %alone
 acquire:
   %was_busy = atomicrmw xchg ptr @is_busy, i8 1 acquire
@@ -215,12 +219,15 @@ listen:
   call void @poll_job(ptr %context)
   br label %wait
 leave:
+  %failed = load i64, ptr getelementptr (%Job, ptr @job, i32 0, i32 5)
   %outcome = load i32, ptr getelementptr (%Job, ptr @job, i32 0, i32 6)
   store atomic i8 0, ptr @is_busy release, align 1
-  ret i32 %outcome
+  %failed_index = sub i64 %failed, 1
+  %is_left = icmp eq i32 %outcome, -1
+  br i1 %is_left, label %alone, label %done
 alone:
-  %index = phi i64 [ 0, %ask ], [ 0, %acquire ], [ %next, %run ]
-  %status = phi i32 [ 0, %ask ], [ 0, %acquire ], [ %latest, %run ]
+  %index = phi i64 [ 0, %ask ], [ 0, %acquire ], [ %failed_index, %leave ], [ %next, %run ]
+  %status = phi i32 [ 0, %ask ], [ 0, %acquire ], [ 0, %leave ], [ %latest, %run ]
   %remaining = icmp slt i64 %index, %count
   %healthy = icmp eq i32 %status, 0
   %proceed = and i1 %remaining, %healthy
@@ -230,5 +237,6 @@ run:
   %next = add i64 %index, 1
   br label %alone
 done:
-  ret i32 %status
+  %result = phi i32 [ %outcome, %leave ], [ %status, %alone ]
+  ret i32 %result
 }

@@ -16,7 +16,6 @@
 declare ptr @PyArray_NewFromDescr(ptr, ptr, i32, ptr, ptr, ptr, i32, ptr)
 declare i32 @PyArray_SetBaseObject(ptr, ptr)
 declare ptr @PyBytes_FromStringAndSize(ptr, i64)
-declare void @PyErr_Clear()
 declare ptr @PyLong_FromLongLong(i64)
 declare ptr @PyObject_CallFunctionObjArgs(ptr, ...)
 declare ptr @PyObject_Vectorcall(ptr, ptr, i64, ptr)
@@ -34,7 +33,12 @@ define ptr @sw_leave(ptr %self, ptr %result, i64 %count, ptr %keywords) {
 }
 
 define ptr @sw_pass_on(ptr %self, ptr %arguments, i64 %count, ptr %keywords) {
-  call void @PyErr_Clear()
+  %is_miss = call i1 @clear_guard_error()
+  br i1 %is_miss, label %pass, label %interrupted
+interrupted:
+  call void @Py_DecRef(ptr %self)
+  ret ptr null
+pass:
   %next = call ptr @PySequence_GetItem(ptr %self, i64 0)
   call void @Py_DecRef(ptr %self)
   %result = call ptr @PyObject_Vectorcall(ptr %next, ptr %arguments, i64 %count, ptr %keywords)

@@ -1,0 +1,28 @@
+"""Telling what a signal's handler has raised from what the interrupted code has."""
+
+from __future__ import annotations
+
+import functools
+import signal
+import traceback
+from types import CodeType, FunctionType, MethodType, TracebackType
+
+
+def came_from_handler(frames: TracebackType | None) -> bool:
+    """Whether a traceback passes through a handler. Its first frame, which made a call, is none."""
+    if frames is None or frames.tb_next is None:
+        return False
+    handlers = {_code_of(signal.getsignal(number)) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(frames.tb_next))
+
+
+def _code_of(handler: object) -> CodeType | None:
+    match handler:
+        case FunctionType():
+            return handler.__code__
+        case MethodType():
+            return _code_of(handler.__func__)
+        case functools.partial():
+            return _code_of(handler.func)
+    call = type(handler).__call__
+    return call.__code__ if isinstance(call, FunctionType) else None
