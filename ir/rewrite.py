@@ -147,7 +147,9 @@ def _outline(region: Block) -> Hashable:
 
 def _hashable(attribute: Any) -> Hashable:
     if isinstance(attribute, np.ndarray | np.generic):
-        return attribute.dtype, attribute.shape, attribute.tobytes()
+        # A splat from MLIR text repeats one element, and may be too large to expand.
+        stored = attribute.flat[:1] if attribute.ndim and not any(attribute.strides) else attribute
+        return attribute.dtype, attribute.shape, stored.tobytes()
     return attribute  # type: ignore[no-any-return]
 
 

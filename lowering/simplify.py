@@ -57,7 +57,7 @@ def uniform_constant_is_a_broadcast(op: mhlo.Constant, build: Builder) -> Value 
     if not op.value.ndim or not op.value.size:
         return None
     first = np.array(op.value.flat[0])
-    if op.value.tobytes() != first.tobytes() * op.value.size:
+    if any(op.value.strides) and op.value.tobytes() != first.tobytes() * op.value.size:
         return None
     return splat(build, build(mhlo.Constant(first)), op.result)
 

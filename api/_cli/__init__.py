@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from .._pipeline import STAGES
+from ..ir.text.messages import abridged
 from ..lowering.stages import PASSES
 from . import commands
 
@@ -21,7 +22,7 @@ _ARGUMENT = (
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {' '.join(message.split())}\n")
+        self.exit(2, f"{self.prog}: error: {abridged(message)}\n")
 
 
 def _parser() -> _Parser:
@@ -73,11 +74,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
-        # The user's own code runs here, so the error may be of any kind.
-        kind = "" if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: "
-        print(
-            f"stridewise {options.command}: error: {kind}{' '.join(str(error).split())}",
-            file=sys.stderr,
-        )
+        print(f"stridewise {options.command}: error: {abridged(_cause(error))}", file=sys.stderr)
         return 1
     return 0
+
+
+def _cause(error: Exception) -> str:
+    """The user's own code runs here, so the error may be of any kind, and have no text."""
+    kind = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
+    if not (text := str(error)):
+        return kind
+    return text if isinstance(error, ValueError | OSError) else f"{kind}: {text}"

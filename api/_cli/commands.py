@@ -19,7 +19,8 @@ from ..ir.text.module import Module
 from ..ir.types import Array
 from ..ir.verify import verify
 from ..lowering.stages import PASSES
-from .targets import Declared, load_function, read_mlir
+from .declared import Declared
+from .targets import has_suffix, load_function, read_mlir
 
 
 def show(options: Namespace) -> None:
@@ -38,6 +39,8 @@ def opt(options: Namespace) -> None:
             verify(function)
         except (ValueError, NotImplementedError, LookupError, AssertionError) as error:
             raise ValueError(f"the pass {name} takes {takes}: {error}") from None
+        except MemoryError:
+            raise MemoryError(f"the module is too large for the pass {name}") from None
     text = to_text(function, generic=options.generic)
     if options.output in (None, "-"):
         print(text, end="")
@@ -49,7 +52,9 @@ def _array_in(file: str) -> Array:
     with open(file, "rb") as contents:
         try:
             return np.lib.format.read_array(contents)
-        except (ValueError, EOFError) as error:
+        except MemoryError as error:
+            raise MemoryError(f"the header of {file} asks for too much. {error}") from None
+        except Exception as error:  # NumPy passes on whatever Python's parser makes of a header.
             raise ValueError(f"{file} is not an .npy file of numbers: {error}") from None
 
 
@@ -67,14 +72,11 @@ def run(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     """Write an object file and a C header, for programs that have no Python."""
     function, declared = load_function(options.target), Declared(options.arguments)
-    own = (
-        Path(options.target).stem
-        if options.target.endswith(".mlir")
-        else options.target.rpartition(":")[2]
-    )
+    is_module = has_suffix(options.target, ".mlir")
+    own = Path(options.target).stem if is_module else options.target.rpartition(":")[2]
     name = options.name or re.sub(r"\W", "_", own, flags=re.ASCII)
     output = Path(options.output or f"{name}.o")
-    if output.suffix == ".h":
+    if has_suffix(output.name, ".h"):
         raise ValueError(f"{output} would be both the object file and the header")
     parameters = filter(declared.is_typed, range(len(declared.arguments)))
     code, header = export_kernel(

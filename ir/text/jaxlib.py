@@ -10,6 +10,8 @@ from .scanner import STRING, Scanner
 from .tree import MLIRError, Node, Position
 
 _LOCATION = re.compile(rf"{STRING.pattern}|//[^\n]*|(?:#[\w$.]+\s*=\s*)?(?<![\w$.%@])(loc)(?=\()")
+# MLIR takes quadratic time to read a number.
+_LONG_NUMBER = re.compile(rf"{STRING.pattern}|//[^\n]*|(?<![\w$.%@])([0-9][\w.]{{2000}})")
 
 
 def import_jax(feature: str) -> Any:
@@ -22,11 +24,16 @@ def import_jax(feature: str) -> Any:
 
 def parse_any(text: str) -> Node:
     """The module in a text, whatever its syntax. Positions are those of the text as given."""
+    parser = Parser(text)
     try:
-        return Parser(text).module()
+        return parser.module()
     except ForeignSyntax as error:
+        for found in _LONG_NUMBER.finditer(parser.text):
+            if found[1]:
+                parser.advance_to(found.start())
+                raise MLIRError(parser.position, "this number has too many digits") from None
         import_jax(f"{error}. Reading the custom syntax of StableHLO")
-        return _reprinted(text, error.position)
+        return _reprinted(parser.text, error.position)
 
 
 def _reprinted(text: str, fallback: Position) -> Node:

@@ -48,15 +48,22 @@ def number_text(value: Any, element: Element) -> str:
     return str(int(value))
 
 
+def is_splat(array: Array) -> bool:
+    """Whether all elements have the same bits. One that was read as a splat is not expanded."""
+    if not (array.size and any(array.strides)):
+        return True
+    data = array.tobytes()
+    return data == data[: array.itemsize] * array.size
+
+
 def dense_text(array: Array, element: Element) -> str:
     """What stands inside `dense<...>`."""
     if not array.size:
         return ""
-    data = array.tobytes()
-    if data == data[: array.itemsize] * array.size:
+    if is_splat(array):
         return number_text(array.flat[0], element)
     if array.size > LONGEST_LISTED_ARRAY and element.kind != "b":
-        return f'"0x{data.hex().upper()}"'
+        return f'"0x{array.tobytes().hex().upper()}"'
 
     def nested(part: Any) -> str:
         return f"[{', '.join(map(nested, part))}]" if part.ndim else number_text(part, element)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -43,9 +44,10 @@ _ELEMENTS = {element.name: element for element in (*ELEMENTS, INDEX)}
 
 class Scanner:
     def __init__(self, text: str) -> None:
-        self.text, self.offset = text, 0
+        self.text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+        self.offset = 0
         self.aliases: dict[str, Attribute] = {}
-        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", self.text))]
         self.advance_to(0)
 
     def advance_to(self, offset: int) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..core import Location, VerifyError
 from ..sizes import Symbol
 from ..types import Array, Element, Tensor, Type, Vector
+from .messages import abridged
 
 # Every `?` in a type that was parsed.
 UNKNOWN = Symbol("?", None, None)
@@ -32,6 +33,7 @@ class MLIRError(VerifyError):
     """Text that is malformed or ill-typed."""
 
     def __init__(self, position: Position, problem: str) -> None:
+        problem = abridged(problem)
         super().__init__(position, problem)
         self.position, self.problem = position, problem
 

@@ -12,6 +12,7 @@ from ...types import I64, INDEX, Element, Vector
 from .. import codecs
 from ..attributes import case_of, integer, integers, literal, number
 from ..fields import Coded, Field, FromResults
+from ..literals import is_splat
 from ..syntax import declare
 from ..tree import Attribute, Literal, Name, Node, Opaque
 
@@ -52,10 +53,8 @@ class _Splat(Field):
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
         found = literal(node.attribute(key))
         require(isinstance(found.type, Element | Vector), "gives a scalar or a vector")
-        first = found.value.flat[0]
-        is_splat = found.value.tobytes() == first.tobytes() * found.value.size
-        require(is_splat, "every lane must have the same value")
-        return first
+        require(is_splat(found.value), "every lane must have the same value")
+        return found.value.flat[0]
 
 
 class _LaneNumbers(FromResults):
@@ -66,7 +65,9 @@ class _LaneNumbers(FromResults):
 def _counts_lanes(node: Node) -> bool:
     value = literal(node.attribute("value"))
     is_vector = isinstance(value.type, Vector) and value.type.element is I64
-    return is_vector and value.value.tolist() == list(range(max(value.value.size, 2)))
+    if not is_vector or is_splat(value.value):
+        return False
+    return bool((value.value == np.arange(value.value.size)).all())
 
 
 declare(vector.Step, matches=_counts_lanes, lanes=_LaneNumbers(lambda types: types[0].lanes))
