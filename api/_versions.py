@@ -166,7 +166,9 @@ class Versions:
                 recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
             counts = recording.costs.item_counts.items()
             large = [path for path, count in counts if count > _MOST_FREE_ITEMS]
-            is_wide = len(recording.signature.inputs) > _MOST_INPUTS and self.shared.options.fallback
+            is_wide = (
+                len(recording.signature.inputs) > _MOST_INPUTS and self.shared.options.fallback
+            )
             if self._pays(recording) and not (large and is_wide):
                 self.accept(recording)
                 self.history = history

@@ -66,7 +66,7 @@ UNPROMISING = {
     "regular expression": (_words, ("The quick brown fox jumps over the lazy dog",)),
     "decimals": (_interest, (decimal.Decimal(100), 30)),
     "generator": (_evens, (10,)),
-    "nested dicts": (_leaves, ({k: {j: None for j in "abcd"} for k in range(50)},)),
+    "nested dicts": (_leaves, ({k: dict.fromkeys("abcd") for k in range(50)},)),
     "array to JSON": (_summary, (np.ones(8),)),
     "first of a long list": (_first, ([1.5] * 10_000,)),
 }

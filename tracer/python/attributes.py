@@ -22,7 +22,7 @@ from .items import plain
 from .library import break_at
 from .lists import TracedList, presented, to_list
 from .opaque import attribute_of_opaque
-from .operations import dict_get, list_method, as_key, text
+from .operations import as_key, dict_get, list_method, text
 from .regions import distribute
 from .scalars import type_of
 from .sequences import Range

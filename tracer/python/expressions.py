@@ -18,11 +18,11 @@ from .frames import Closure, Frame, Generator, interprets
 from .lists import presented
 from .objects import special_method
 from .operations import (
+    as_key,
     binary,
     contains,
     get_item,
     is_identical,
-    as_key,
     text,
     truth,
     unpacked,
