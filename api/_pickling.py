@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import linecache
-import os
+import marshal
 import pickle
 import sys
 from types import CodeType
@@ -34,15 +34,17 @@ def _is_importable(function: Jitted[..., Any]) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Keeps the source of all code that goes by value: a notebook's cells are in no file."""
+    """Keeps the source of all code that goes by value: the receiver may have no such file."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.sources: dict[str, str] = {}
 
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, CodeType) and not os.path.exists(name := thing.co_filename):
-            self.sources[name] = "".join(lines_of(name))
+        if isinstance(thing, CodeType):  # cloudpickle would drop the name of its file.
+            self.sources[thing.co_filename] = "".join(lines_of(thing.co_filename))
+            # Later formats show reference counts, and equal functions must give equal bytes.
+            return marshal.loads, (marshal.dumps(thing, 2),)
         if isinstance(thing, Jitted) and not _is_importable(thing):
             return Jitted, (thing.__wrapped__, thing._router.options)
         return super().reducer_override(thing)

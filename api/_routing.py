@@ -69,9 +69,9 @@ class Router(Shared):
                 except Break as error:
                     if self.policy.is_strict:
                         error.raise_unless_allowed()
+                    if self.policy.is_strict and error.kind is Kind.RAISES:
+                        return unseen(functools.partial(self._raising, error))
                     found = error.without_frames()
-                if self.policy.is_strict and found.kind is Kind.RAISES:
-                    return unseen(functools.partial(self._raising, found))
                 self._errors[key] += found.kind is Kind.RAISES
                 plan = plan if plan and not self._is_outdated(plan) else self._plan(found)
                 self.splits[key] = plan, found

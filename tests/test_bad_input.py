@@ -24,7 +24,7 @@ def endless(x):
     return endless(x + 1)
 
 def unrolled(x):
-    for item in (object(), None) * 5000:
+    for item in (Ellipsis, None) * 5000:
         x = x + (item is None)
     return x
 

@@ -66,7 +66,7 @@ def _as_it_is(made: Recipe) -> Recipe:
 def _instance(cls: type, state: dict[str, object]) -> object:
     """An instance for which none of the user's code has run."""
     base: type[object] = next(filter(is_library, cls.__mro__))
-    instance = base.__new__(cls)
+    instance: object = base.__new__(cls)
     for name, value in state.items():
         object.__setattr__(instance, name, value)
     return instance

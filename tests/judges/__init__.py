@@ -46,7 +46,8 @@ def judge(suite, mode, share=1.0, seed=0):
         options = ("-p", "judges.plugin", "-p", "no:cacheprovider", "-c", "/dev/null")
         arguments = ("-m", "pytest", *options, "--rootdir", folder, "--pyargs", suite)
         done = run(*arguments, cwd=folder, timeout=3600, JUDGE=json.dumps(request))
-        assert (report := Path(folder, "verdict.json")).exists(), done.stdout + done.stderr
+        report = Path(folder, "verdict.json")
+        assert report.exists(), done.stdout + done.stderr
         return Verdict(*json.loads(report.read_text()))
 
 

@@ -25,7 +25,7 @@ jitted, failures, passed = {}, {}, []
 
 
 def decorated(member, module):
-    """NumPy's dispatchers hold their functions in C, so each is made again."""
+    """One of NumPy's dispatchers is replaced by the function that it wraps."""
     if type(member) is type(np.sum) and member.__wrapped__.__globals__ is vars(module):
         if id(member) not in jitted:
             jitted[id(member)] = member, sw.jit(member.__wrapped__)
@@ -41,9 +41,7 @@ def decorate(module):
     for owner in (module, *(x for x in classes if isinstance(x, type))):
         for name, member in list(vars(owner).items()):
             if name != "__new__" and (new := decorated(member, module)) is not member:
-                type.__setattr__(owner, name, new) if owner is not module else setattr(
-                    owner, name, new
-                )
+                (setattr if owner is module else type.__setattr__)(owner, name, new)
     package = module.__name__.partition(".")[0]
     for other in [each for name, each in sys.modules.items() if name.partition(".")[0] == package]:
         names = vars(other)

@@ -7,7 +7,7 @@ from stridewise.ir.dialects import mhlo
 
 @pytest.fixture(params=[False, True], ids=["static", "symbolic"])
 def agrees(request, monkeypatch):
-    """Compares one compiled function with NumPy on each tuple of arguments, with no host call or break."""
+    """Compares a function with NumPy on each tuple of arguments, with no host call or break."""
     monkeypatch.setattr(mhlo.CustomCall, "infer", lambda op: pytest.fail(op.call_target_name))
 
     def check_calls(function, *calls, ulps=0, **options):
