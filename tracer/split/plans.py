@@ -91,7 +91,7 @@ class Plan:
         self.swallowing: set[Step] = set()
         self.laps, self._errors = Counter[Step](), Counter[Step]()
         self._covered: set[int] = set()
-        self._reached = {0}
+        self._reached, self._called = {0}, set[Step]()
         self._reported: set[Step | None] = set()
         self._is_repeated, self._epoch = is_repeated, -1
         self._driver: Driver | None = None
@@ -127,6 +127,9 @@ class Plan:
         )
 
     def has_helper(self, step: Step) -> bool:
+        """Whether a step calls a function that has regions, or that may turn out to."""
+        if step.call and step in self.breaks and step not in self._called:
+            return len(self.breaks[step].stack) > 1
         return any(each.regions or each._is_unsettled() for each in self._below(step))
 
     def _is_unsettled(self) -> bool:
@@ -173,6 +176,9 @@ class Plan:
         found = self.breaks.get(step := self.outline.steps[number])
         if found is None or found.kind is Kind.UNPAID:
             return callee
+        if step not in self._called:
+            self._called.add(step)
+            self.split.changed()
         return with_function(callee, functools.partial(self._helper, step, found))
 
     def _helper(self, step: Step, found: Break, function: FunctionType) -> FunctionType:
