@@ -12,13 +12,15 @@ from ..ir.core import Block, Op, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.signature import Signature
 from ..ir.sizes import Size, Sizes
-from .errors import Cursor, active, over_budget, refusal, user_location
+from .errors import Cursor, TraceError, active, over_budget, refusal, user_location
 from .facts import SizeFacts
 
 if TYPE_CHECKING:
     from .arrays.values import TracedArray
 
 T = TypeVar("T")
+
+ASSUMED = "compiled code assumes this"
 
 
 class _LocatingBuilder(Builder):
@@ -87,6 +89,13 @@ class Trace(Cursor):
         """Stage an error. Each `{}` in the message shows one of the sizes."""
         values = tuple(tensor.size_value(self.build, size) for size in shown)
         self.build.emit(mhlo.Check(pred, values, error, message))
+
+    def assume(self, pred: Value, message: str, error: type[Exception] = TraceError) -> None:
+        """Stage a test of what the code that follows needs, though Python would go on without it.
+
+        Where there is no Python to go on in, the error is raised.
+        """
+        self.build.emit(mhlo.Check(pred, (), error, message).because(ASSUMED))
 
     def compare(self, left: Size, direction: str, right: Size) -> Value:
         lhs, rhs = (tensor.size_value(self.build, size) for size in (left, right))

@@ -1,6 +1,6 @@
 """Python's own arithmetic, with its errors, on traced bools, ints, floats and complex numbers.
 
-An int is an i64 whose overflow raises. It stays a symbolic size where it can, so that indices made
+An int is an i64 whose overflow exits. It stays a symbolic size where it can, so that indices made
 from it can be proved in bounds.
 """
 
@@ -47,6 +47,10 @@ def check(condition: Elements, error: type[Exception], message: str) -> None:
     current_trace().check(condition.value, error, message)
 
 
+def _assume_fits(is_exact: Elements) -> None:
+    current_trace().assume(is_exact.value, _OVERFLOW, OverflowError)
+
+
 def _term_count(size: Size) -> int:
     """How many symbols a size holds. A deep application is computed once, and counts as one."""
     return sum(
@@ -66,7 +70,7 @@ def int_result(exact: Size, compute: Callable[[], tuple[Elements, Elements]]) ->
         return python_int(exact)
     wrapped, is_exact = compute()
     if not is_safe:
-        check(is_exact, OverflowError, _OVERFLOW)
+        _assume_fits(is_exact)
     # A checked result is kept symbolic only where that may yet serve a guard or an index.
     is_offset = len(sizes.symbols_in(exact)) == 1 == _term_count(exact)
     stays_symbolic = is_short and (is_offset or current_trace().facts.example(exact) is not None)
@@ -125,7 +129,7 @@ def _shifted(name: str, x: Number, y: Number) -> Number:
     if name == "rshift":
         return TracedNumber(int, (number >> places).value)
     shifted = number << places
-    check((shifted >> places).eq(number), OverflowError, _OVERFLOW)
+    _assume_fits((shifted >> places).eq(number))
     return TracedNumber(int, shifted.value)
 
 
@@ -136,10 +140,11 @@ def _int_power(x: Number, y: Number) -> Number:
     if isinstance(exponent, int):
         return multiplied_out(+x, exponent, operator.mul) if exponent else 1
     message = "a compiled int cannot be raised to a negative int found at run time: use a float"
-    require_at_least(exponent, 0, message)
+    if not trace.facts.assume_at_least(exponent, 0):
+        trace.assume(trace.compare(exponent, "GE", 0), message, ValueError)
     power = as_elements(x, int).apply(mhlo.POWER, as_elements(y, int))
     approximate = as_elements(x, float).apply(mhlo.POWER, as_elements(y, float))
-    check(_is_near(power, approximate), OverflowError, _OVERFLOW)
+    _assume_fits(_is_near(power, approximate))
     return TracedNumber(int, power.value)
 
 
@@ -167,7 +172,7 @@ def _float_power(x: Elements, y: Elements) -> Elements:
     if x.kind == "f" and (exponent is None or exponent.real % 1):
         is_complex = (x < 0) & is_finite(x) & (y.apply(mhlo.FLOOR) < y)
         message = "a compiled negative float has no fractional power: make it complex first"
-        check(~is_complex, ValueError, message)
+        current_trace().assume((~is_complex).value, message, ValueError)
     # Unlike a square root, a power of -0.0 or of -inf is positive.
     power = evaluate(np.power, abs(x) if x.kind == "f" and exponent == 0.5 else x, y)
     has_overflowed = is_infinite(power) & is_finite(x) & is_finite(y)
