@@ -45,8 +45,8 @@ def export_kernel(
     if [each.position for each in outputs] != list(range(len(signature.outputs))):
         raise refusal("one array is returned twice", "Return each once.")
     interface = standalone.Interface(name, inputs, signature.conditions, outputs)
-    unit = emit_main(lowered._memref, lowered._fastmath)
-    return standalone.object_code(unit, interface), header.header(interface, unit.failures)
+    unit = emit_main(lowered._memref, lowered._fastmath, has_python=False)
+    return standalone.object_code(unit, interface), header.header(interface, unit.checks)
 
 
 def _refuse_host_calls(function: Function) -> None:

@@ -36,5 +36,6 @@ def always_compiled(
 ) -> Callable[..., Any]:
     """As `jit`, but even under STRIDEWISE_DISABLE: such a function cannot run as plain Python."""
     compiled = jit(function, dynamic=dynamic, backend=backend, fallback=False)
+    compiled._router.policy.has_python = False
     compiled.forward_to(compiled._router)
     return compiled

@@ -15,7 +15,7 @@ from .backends.version import Call, Version
 from .ir.core import Function, Returned, Written
 from .ir.export import Example, NotExportable, export, without_integers
 from .ir.signature import Signature
-from .tracer.errors import TraceError, refusal
+from .tracer.errors import TraceError, refusal, unseen
 
 STAGES = ("mhlo", "stablehlo", "lhlo", "loops", "memref", "llvm", "asm")
 
@@ -97,11 +97,11 @@ class Lowered:
         if backend == "reference":
             from .backends import reference
 
-            return reference.compile_function(self._mhlo, self._signature)
+            return _hidden(reference.compile_function(self._mhlo, self._signature))
         if backend == "xla":
             from .backends import xla
 
-            return xla.compile_function(self._mhlo, self._signature, _refused)
+            return _hidden(xla.compile_function(self._mhlo, self._signature, _refused))
         with jit.lock:
             return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
 
@@ -122,6 +122,12 @@ class Lowered:
 
         dialect = stage if stage == "stablehlo" else "mhlo"
         return to_text(getattr(self, f"_{stage}"), generic=generic, dialect=dialect)
+
+
+def _hidden(version: Version) -> Version:
+    """An entry that is written in Python must keep its frames out of tracebacks."""
+    version.entry = unseen(version.entry)
+    return version
 
 
 def _refused(error: NotExportable) -> TraceError:

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ._versions import Arguments, Keywords, Shared, Versions
-from .backends.cpu.forwarding import Forwarder
-from .ir import signature as sig
-from .ir.core import Location
+from ._versions import Arguments, Keywords, Shared, StretchVersions
 from .tracer import Recording
-from .tracer.errors import Break, unseen
+from .tracer.errors import Break
 from .tracer.split import Region
 
 # A region without a loop, outside of loops, waits for its runs to pay for compiling it. Code that
@@ -17,20 +14,12 @@ from .tracer.split import Region
 _LONGEST_WAIT = 8
 
 
-class _Entry(Forwarder):
-    pass
-
-
-def _decline(*args: object) -> None:
-    pass
-
-
-class RegionVersions(Versions):
+class RegionVersions(StretchVersions):
     allowance = -100
 
     def __init__(self, region: Region, shared: Shared, give_up: Callable[[Break], bool]) -> None:
-        region.entry = entry = _Entry(self._miss)
-        super().__init__(region.stretch, shared, entry.forward_to, self._miss)
+        super().__init__(region.stretch, shared)
+        region.entry = self.entry
         self.region, self._give_up, self._wait = region, give_up, 0
 
     def start(self, args: Arguments) -> None:
@@ -48,16 +37,8 @@ class RegionVersions(Versions):
         if self._wait <= 0:
             self.connect(self._miss)
 
-    @unseen
-    def _miss(self, *args: object) -> object:
-        with self.shared.locked():
-            try:
-                serve = self.serve(args, {}).entry
-            except Break as found:
-                if self._give_up(found):
-                    self.connect(_decline)
-                return None
-        return serve(*args)
+    def is_final(self, found: Break) -> bool:
+        return self._give_up(found)
 
     def record(self, args: Arguments, kwargs: Keywords) -> Recording:
         recording = super().record(args, kwargs)
@@ -66,14 +47,6 @@ class RegionVersions(Versions):
 
     def _pays(self, recording: Recording) -> bool:
         return recording.costs.entry <= recording.costs.work + self.allowance
-
-    def _location(self) -> Location:
-        return self.region.stretch.location
-
-    def accept(self, recording: Recording) -> None:
-        self.region.check(recording)
-        if recording.may_fail and recording.is_pure:
-            recording.signature.on_failure = sig.Known(None)
 
     def add(self, recording: Recording) -> None:
         super().add(recording)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import os
 import threading
@@ -13,9 +12,11 @@ from typing import Literal, TypeAlias, get_args
 
 from . import tracer
 from ._cache import start_runtime
+from ._exits import handle_failures
 from ._forking import between_forks
 from ._misses import why_missed
 from ._pipeline import Lowered
+from .backends.cpu.forwarding import Forwarder
 from .backends.version import Call, Version
 from .ir import signature as sig
 from .ir.collector import paused_collection
@@ -25,6 +26,7 @@ from .tracer import Policy, Recording
 from .tracer.errors import Break, Kind, break_for, logger, refusal, unseen
 from .tracer.history import History
 from .tracer.python import Stretch
+from .tracer.split.continuations import Resumer
 
 Backend = Literal["cpu", "reference", "xla"]
 Arguments: TypeAlias = Sequence[object]
@@ -66,6 +68,9 @@ class Shared:
     def __init__(self, options: Options, home: str) -> None:
         self.options, self.policy = options, Policy(not options.fallback, home)
         self.compiles, self.patience = 0, _MOST_CHANGES
+        self.resumer = Resumer(lambda stretch: LoopVersions(stretch, self).entry)
+        # How often Python has taken over, without an error, at each line.
+        self.exits = Counter[Location | None]()
         self._locks: dict[int, threading.RLock] = {}
 
     @contextmanager
@@ -189,13 +194,24 @@ class Versions:
         return Location(code.co_filename, code.co_firstlineno) if code else None
 
     def accept(self, recording: Recording) -> None:
-        """A run that fails has no results to store. If it has done nothing, Python can redo it."""
-        signature, code = recording.signature, self.code
-        is_needed = recording.may_fail and (self.shared.options.fallback or recording.has_stores)
-        if is_needed and recording.is_pure and callable(code):
-            count = signature.positional_count + len(signature.keywords)
-            call = unseen(functools.partial(_call, code, signature.keywords))
-            signature.on_failure = sig.Computed(call, tuple(map(sig.Argument, range(count))))
+        handle_failures(recording, self, self.shared.resumer)
+
+    def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> object:
+        assert callable(self.code)
+        count = signature.positional_count
+        keywords = dict(zip(signature.keywords, arguments[count:], strict=True))
+        return self.code(*arguments[:count], **keywords)
+
+    def note_exit(
+        self, signature: sig.Signature, location: Location | None, is_costly: bool
+    ) -> None:
+        """An exit that loses more time than its version saves becomes a break."""
+        policy = self.shared.policy
+        self.shared.exits[location and Location(*location)] += 1
+        if not policy.is_strict and (is_costly or location in policy.frequent_exits):
+            with self.shared.locked():
+                policy.frequent_exits.add(location)
+                self._keep([each for each in self.kept if each.signature is not signature])
 
     def add(self, recording: Recording) -> None:
         options = self.shared.options
@@ -204,19 +220,66 @@ class Versions:
                 version = self.lowered(recording)._compile(options.backend)
         except Exception as error:
             raise break_for(error, self._location(), is_tracing=False) from None
-        version.fall_back_to(self.otherwise)
-        if self.kept:
-            self.kept[-1].fall_back_to(version.entry)
-        self.kept, self._newest = [*self.kept, version][-MOST_VERSIONS:], recording
+        self._keep([*self.kept, version][-MOST_VERSIONS:])
+        self._newest = recording
         self.compiles += 1
         self.shared.compiles += 1
-        self.connect(self.kept[0].entry)
+
+    def _keep(self, versions: list[Version]) -> None:
+        self.kept, following = versions, self.otherwise
+        for version in reversed(versions):
+            version.fall_back_to(following)
+            following = version.entry
+        self.connect(following)
 
     def lowered(self, recording: Recording) -> Lowered:
         fastmath = self.shared.options.fastmath
         return Lowered(recording.function, recording.signature, fastmath=fastmath)
 
 
-def _call(function: Callable[..., object], keywords: tuple[str, ...], /, *given: object) -> object:
-    count = len(given) - len(keywords)
-    return function(*given[:count], **dict(zip(keywords, given[count:], strict=True)))
+class _Entry(Forwarder):
+    pass
+
+
+def _decline(*args: object) -> None:
+    pass
+
+
+class StretchVersions(Versions):
+    """Their `entry` gives None for whatever they cannot serve, which Python then runs."""
+
+    def __init__(self, stretch: Stretch, shared: Shared) -> None:
+        self.stretch, self.entry = stretch, _Entry(self._miss)
+        super().__init__(stretch, shared, self.entry.forward_to, self._miss)
+
+    @unseen
+    def _miss(self, *args: object) -> object:
+        with self.shared.locked():
+            try:
+                serve = self.serve(args, {}).entry
+            except Break as found:
+                if self.is_final(found):
+                    self.connect(_decline)
+                return None
+        return serve(*args)
+
+    def is_final(self, found: Break) -> bool:
+        """Whether a break leaves the statements to Python from now on."""
+        return True
+
+    def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> None:
+        pass
+
+    def _location(self) -> Location:
+        return self.stretch.location
+
+
+class LoopVersions(StretchVersions):
+    """The rest of a loop that an exit has left."""
+
+    def note_exit(
+        self, signature: sig.Signature, location: Location | None, is_costly: bool
+    ) -> None:
+        super().note_exit(signature, location, is_costly)
+        if is_costly:
+            self.connect(_decline)

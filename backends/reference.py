@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..ir.core import Block, Function, Op, Returned, Value, Written
+from ..ir.dialects import mhlo
 from ..ir.dialects.bases import View
-from ..ir.signature import Signature
+from ..ir.signature import Failure, Signature
 from ..ir.sizes import Size, Symbol, all_static, substitute_all, symbols_in
 from ..ir.types import Array, Index, substitute_type
 from .version import Version, interpreted
@@ -17,6 +18,15 @@ from .version import Version, interpreted
 
 def interpret(function: Function, *arguments: Array) -> list[Array]:
     """Every result of the function, whatever its role. In-place writes change the arguments."""
+    try:
+        return run(function, *arguments)
+    except Failure as failure:
+        error = failure.error()
+    raise error
+
+
+def run(function: Function, *arguments: Array) -> list[Array]:
+    """As `interpret`, but whatever ends it early is raised as a `Failure`."""
     interpreter = _Interpreter()
     shaped = symbols_in(*(size for each in function.body.arguments for size in each.shape))
     for array, strides in zip(arguments, function.strides, strict=True):
@@ -28,9 +38,7 @@ def interpret(function: Function, *arguments: Array) -> list[Array]:
 
 
 def compile_function(function: Function, signature: Signature) -> Version:
-    return interpreted(
-        signature, lambda *inputs: deliver(function, inputs, interpret(function, *inputs))
-    )
+    return interpreted(signature, lambda *inputs: deliver(function, inputs, run(function, *inputs)))
 
 
 def deliver(function: Function, inputs: Sequence[Array], results: Sequence[Array]) -> list[Array]:
@@ -48,6 +56,15 @@ def deliver(function: Function, inputs: Sequence[Array], results: Sequence[Array
     ]
 
 
+def _failure(error: BaseException, op: Op, armed: tuple[int, list[Array]] | None) -> Failure:
+    failure = Failure.of(error)
+    if isinstance(op, mhlo.Check) and type(error) is op.error:
+        failure.is_check, failure.location = True, op.location
+    if armed and failure.number is None:
+        failure.number, failure.state = armed
+    return failure
+
+
 class _Interpreter:
     def __init__(self) -> None:
         self.values: dict[Value, Array] = {}
@@ -57,8 +74,17 @@ class _Interpreter:
         self, block: Block, *arguments: Array, defines: tuple[Symbol, ...] = ()
     ) -> tuple[Array, ...]:
         self._define(block.arguments, arguments, defines)
+        armed = None
         for op in block.ops:
-            self._define(op.results, self._evaluate(op), op.defined_symbols)
+            if isinstance(op, mhlo.ArmExit):
+                armed = op.number, [np.array(self.values[x], order="C")[()] for x in op.state]
+            elif isinstance(op, mhlo.DisarmExit):
+                armed = None
+            else:
+                try:
+                    self._define(op.results, self._evaluate(op), op.defined_symbols)
+                except BaseException as error:
+                    raise _failure(error, op, armed) from None
         return tuple(self.values[result] for result in block.results)
 
     def _evaluate(self, op: Op) -> Sequence[Array]:

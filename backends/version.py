@@ -40,15 +40,18 @@ def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -
         call = Call(signature, args, kwargs)
         if call.first_failure() is not None:
             return otherwise[0](*args, **kwargs)
+        signature.runs += 1
         try:
             call.outputs = run(*call.inputs)
-        except Exception as error:
-            if signature.on_failure is None or came_from_handler(error.__traceback__):
-                raise
-            return call.evaluate(signature.on_failure)
+        except sig.Failure as failure:
+            call.failure = sig.Failure.of(failure)
         finally:
             for term in signature.afterwards:
                 call.evaluate(term)
+        if call.failure and signature.on_failure:
+            return call.evaluate(signature.on_failure)
+        if call.failure:
+            raise call.failure.error()
         call.sizes.update({size: int(call.outputs[k]) for size, k in signature.late_sizes.items()})
         return call.evaluate(signature.result)
 
@@ -65,6 +68,7 @@ class Call:
         self.arguments = (*args, *kwargs.values())
         self.inputs: list[Array] = []
         self.outputs: Sequence[Array] = ()
+        self.failure: sig.Failure | None = None
         self.sizes: dict[Symbol, Size] = {}
         self._objects: dict[sig.Term, Any] = {}
 
@@ -152,16 +156,21 @@ class Call:
                 return term.value
             case sig.Computed():
                 return term.function(*map(self.evaluate, term.arguments))
+            case sig.Caught():
+                return self.failure
             case sig.Output():
                 array = np.array(self.outputs[term.position], term.dtype, order="C")
                 if term.python_type is np.ndarray:
                     return array.transpose(term.axes or None).copy(order="K")
                 return array[()] if issubclass(term.python_type, np.generic) else array.item()
             case sig.ArrayView():
-                offset, *strides = self._static([term.offset, *term.strides])
-                # An axis that is never stepped along may have any stride, even one beyond 64 bits.
-                strides = [stride if abs(stride) < 2**63 else 0 for stride in strides]
-                base, shape = self.evaluate(term.base), self._static(term.shape)
-                writable = base.flags.writeable and not term.read_only
-                address = base.ctypes.data + offset
-                return array_at(address, shape, tuple(strides), term.dtype, base, writable)
+                return view_for(term, self.evaluate(term.base), self.sizes)
+
+
+def view_for(term: sig.ArrayView, base: Array, sizes: Mapping[Symbol, Size]) -> Array:
+    offset, *strides = all_static(substitute_all([term.offset, *term.strides], sizes))
+    # An axis that is never stepped along may have any stride, even one beyond 64 bits.
+    strides = [stride if abs(stride) < 2**63 else 0 for stride in strides]
+    shape = all_static(substitute_all(term.shape, sizes))
+    writable = base.flags.writeable and not term.read_only
+    return array_at(base.ctypes.data + offset, shape, tuple(strides), term.dtype, base, writable)

@@ -14,7 +14,8 @@ from ..ir.signature import Signature
 from ..ir.text import to_text
 from ..ir.text.jaxlib import import_jax
 from ..ir.types import Array
-from .reference import deliver, interpret
+from .reference import deliver
+from .reference import run as interpret
 from .version import Version, interpreted
 
 

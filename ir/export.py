@@ -225,6 +225,11 @@ class _Exporter(Copier):
             self.passed = self.build(mhlo.AND(self.passed, op.pred))
         return ()
 
+    @exported.register(mhlo.ArmExit)
+    @exported.register(mhlo.DisarmExit)
+    def _(self, op: Op) -> Values:
+        return ()
+
     @exported.register
     def _(self, op: mhlo.Elementwise) -> Values:
         build, (x, *_) = self.build, op.inputs

@@ -6,7 +6,7 @@ and how its outputs become the Python result. The tracer writes it; each back en
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -56,6 +56,11 @@ class Output:
 
 
 @entity
+class Caught:
+    """The `Failure` that has ended a run."""
+
+
+@entity
 class ArrayView:
     """A view of an ndarray. The offset, from its first element, and the strides are in bytes."""
 
@@ -68,7 +73,7 @@ class ArrayView:
 
 
 # A term is evaluated at most once in a call, so one term always gives one object.
-Term: TypeAlias = Argument | Known | Computed | Output | ArrayView
+Term: TypeAlias = Argument | Known | Computed | Output | Caught | ArrayView
 
 
 def pack(*items: object) -> tuple[object, ...]:
@@ -152,8 +157,10 @@ class Signature:
     outputs: list[Output] = field(default_factory=list)
     # The outputs that give the sizes of `ArrayView`s which were not known at entry.
     late_sizes: dict[Symbol, int] = field(default_factory=dict)
-    # Evaluated for the result, if there is one, when a run-time check has failed.
+    # Evaluated for the result of a run that has failed. Without it, the error is raised.
     on_failure: Term | None = None
+    # With `on_failure`, its one element counts the runs.
+    runs: Array = field(default_factory=lambda: np.zeros(1, np.int64))
     result: Term = field(default_factory=lambda: Known(None))
 
     @property
@@ -171,6 +178,28 @@ class Signature:
                 is_written.setdefault(each.term, False)
         written = [term for term in is_written if is_written[term]]
         return written, [term for term in is_written if not is_written[term]]
+
+
+class Failure(BaseException):
+    """Why a run has ended early. `error` makes the exception that stands for it.
+
+    `location` is that of a check, if one has failed. If an exit was armed, `number` is its, and
+    `state` has its values: copies of the arrays, and Python's or NumPy's scalars.
+    """
+
+    number: int | None = None
+    state: Sequence[object] = ()
+
+    def __init__(
+        self, error: Callable[[], BaseException], is_check: bool, location: Location | None = None
+    ) -> None:
+        self.error, self.is_check, self.location = error, is_check, location
+
+    @staticmethod
+    def of(error: BaseException) -> Failure:
+        if isinstance(error, Failure):
+            return error.with_traceback(None)  # Its frames hold it, and so its state.
+        return Failure(lambda: error, False)
 
 
 def share_memory(one: Array, other: Array) -> bool:

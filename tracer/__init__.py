@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
 from types import CodeType
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from ..ir import signature as sig
 from ..ir.builder import Builder
-from ..ir.core import Function, Value
+from ..ir.core import Function, Location, Op, Value, Values, Written
 from ..ir.dialects import mhlo, tensor
 from ..ir.records import entity
 from ..ir.rewrite import Rules
@@ -21,11 +20,13 @@ from .capture.number_lists import expand
 from .context import Trace
 from .costs import Costs, costs_of
 from .errors import Break, Kind, break_for, logger
+from .exits import RESTART, Exit
 from .history import History
 from .inputs import Group, Inputs
 from .outputs import Outputs
 from .places import Path, Place
-from .python import Progress, Stretch
+from .python import Points, Progress, Stretch
+from .python.effects import ARMING, UNSETTLED
 from .restart import Restart
 
 # How many ops and statements a trace may have, by whether it is strict. Another can be split.
@@ -40,6 +41,10 @@ class Policy:
     home: str = ""
     # The functions of installed packages that have broken.
     plain_calls: set[CodeType] = field(default_factory=set)
+    # Whether the function can be run in Python, which one that was read from MLIR cannot.
+    has_python: bool = True
+    # The lines whose exits have been taken so often that they are breaks from now on.
+    frequent_exits: set[Location | None] = field(default_factory=set)
     # The functions and loops that the user has been told run in Python.
     warned: set[Hashable] = field(default_factory=set)
 
@@ -56,13 +61,18 @@ class Recording(NamedTuple):
     costs: Costs
     # The places of the objects that each guard is about: a container's, then its item's.
     subjects: Mapping[sig.Term, tuple[Path, ...]]
-    # Whether it has checks or host calls, and whether a run that they end has done nothing.
-    may_fail: bool
+    exits: Mapping[int, Exit]
+    # Whether it has checks, and whether Python may redo the whole call for one with no exit.
+    has_checks: bool
     is_pure: bool
-    has_stores: bool
 
 
-_finishing = Rules()
+_finishing, _unarming = Rules(), Rules()
+
+
+@_unarming.rule(*ARMING)
+def _restarting_needs_no_exit(op: Op, build: Builder) -> Values:
+    return ()
 
 
 @_finishing.rule(tensor.ExtractSlice, tensor.InsertSlice)
@@ -97,7 +107,7 @@ def trace(
         progress = Progress(policy.home, most_statements, policy.plain_calls)
         with contextlib.suppress(Restart), contextlib.closing(world), active.active():
             try:
-                return _attempt(code, args, kwargs, active.attach(world), progress)
+                return _attempt(code, args, kwargs, active.attach(world), progress, policy)
             except Exception as error:
                 found = _located(error, progress, active)
                 if found.kind is Kind.UNSTAGED and world.indexed_lists:
@@ -121,6 +131,7 @@ def _attempt(
     kwargs: Mapping[str, object],
     world: World,
     progress: Progress,
+    policy: Policy,
 ) -> Recording:
     def call() -> object:
         if isinstance(code, Stretch):
@@ -128,29 +139,33 @@ def _attempt(
         given: list[tuple[int | str, object]] = [*enumerate(args), *kwargs.items()]
         traced = [world.capture(x, Place.argument(k, name)) for k, (name, x) in enumerate(given)]
         keywords = dict(zip(kwargs, traced[len(args) :], strict=True))
-        return python.call(world.capture(code, Place.of(code)), *traced[: len(args)], **keywords)
+        progress.function = world.capture(code, Place.of(code))
+        return python.call(progress.function, *traced[: len(args)], **keywords)
 
     inputs, active = world.inputs, world.inputs.trace
     signature, body = active.signature, active.body
-    outcome = python.interpret(call, progress)
+    points = Points(policy.is_strict, policy.frequent_exits) if policy.has_python else None
+    outcome = python.interpret(call, progress, points)
+    numbers = {op.number for op in body.walk() if isinstance(op, mhlo.ArmExit)}
+    if UNSETTLED in numbers:
+        raise Restart
     inputs.settle_writes()
-    outputs = Outputs(world)
-    result, *stores = outputs.deliver([outcome, *world.write_backs()])
+    outputs = Outputs(world, signature, active.facts.examples)
+    signature.result = outputs.deliver(outcome, world.write_backs())
+    written = [each for each in inputs.arrays if each.is_written]
+    results = outputs.results + [(x.traced.read(), Written(x.origin.position)) for x in written]
     world.guard_distinctness()
-    signature.result = _last(*stores, result) if stores else result
     signature.conditions = list(active.facts.conditions)
     effects = {type(op) for op in body.walk() if op.has_effects and not op.regions}
-    may_fail = not effects.isdisjoint((mhlo.Check, mhlo.CustomCall))
-    is_pure = effects <= {mhlo.Check} and not any(each.is_written for each in inputs.arrays)
+    is_pure = effects <= {mhlo.Check, *ARMING} and numbers <= {RESTART} and not written
     body.ops[:0] = inputs.prologue.block.ops
-    body.results = tuple(value for value, _ in outputs.results)
-    roles = tuple(role for _, role in outputs.results)
+    body.results = tuple(value for value, _ in results)
+    roles = tuple(role for _, role in results)
     function = Function(getattr(code, "__name__", "main"), body, tuple(inputs.strides), roles)
     costs = costs_of(world, progress.statements)
-    function = _finishing(function, active.facts.equalities)
-    return Recording(function, signature, costs, world.subjects, may_fail, is_pure, bool(stores))
-
-
-def _last(*terms: sig.Term) -> sig.Term:
-    """Evaluates the terms in order, and gives the last."""
-    return sig.Computed(operator.getitem, (sig.Computed(sig.pack, terms), sig.Known(-1)))
+    function = (_finishing + _unarming if is_pure else _finishing)(
+        function, active.facts.equalities
+    )
+    exits = {k: points.exits[k] for k in numbers - {RESTART}} if points else {}
+    has_checks = points is not None and mhlo.Check in effects
+    return Recording(function, signature, costs, world.subjects, exits, has_checks, is_pure)

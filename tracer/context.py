@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..ir.builder import Builder
-from ..ir.core import Block, Op, Value
+from ..ir.core import Block, Op, Value, Values
 from ..ir.dialects import mhlo, tensor
 from ..ir.signature import Signature
 from ..ir.sizes import Size, Sizes
@@ -28,6 +28,13 @@ class _LocatingBuilder(Builder):
         super().__init__(block)
         self.enclosing: list[Block] = []
         self.count, self.budget = 0, math.inf
+        # Sees each op that has effects or writes, and is given the way to emit it.
+        self.intercept: Callable[[Op, Callable[[Op], Values]], Values] | None = None
+
+    def emit(self, op: Op) -> Values:
+        if self.intercept and (op.destinations or (not op.regions and op.has_effects)):
+            return self.intercept(op, super().emit)
+        return super().emit(op)
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -79,6 +86,9 @@ class Trace(Cursor):
         """Keep the state of a higher layer, such as the interpreter's, while this is active."""
         self._parts[type(part)] = part
         return part
+
+    def has(self, kind: type) -> bool:
+        return kind in self._parts
 
     def part(self, kind: type[T]) -> T:
         if kind not in self._parts:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..ir import signature as sig
-from ..ir.core import Block, Op
+from ..ir.core import Block, Effect, Op
 from ..ir.dialects import mhlo, tensor
 from ..ir.sizes import Size, estimate, product
 from .capture import World
@@ -21,7 +21,7 @@ _CALL, _TERM, _ITEM, _OVERLAP_TEST = 80, 20, 40, 4
 _COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
 # A count that varies is taken to be at least this, since a first call may be a small trial.
 _LEAST_TRIPS = 64
-_FREE = (mhlo.Constant, mhlo.CustomCall, mhlo.Check, mhlo.BroadcastInDim, mhlo.Convert)
+_FREE = (mhlo.Constant, Effect, mhlo.BroadcastInDim, mhlo.Convert)
 
 
 class Costs(NamedTuple):
@@ -48,23 +48,23 @@ def costs_of(world: World, statements: int) -> Costs:
     entry += _OVERLAP_TEST * written * (written // 2 + others)
     ops = list(trace.body.walk())
     has_loop = mhlo.While in map(type, ops)
-    work = _STATEMENT * statements + _work(trace.body, trace.facts)
+    work = _STATEMENT * statements + work_of(trace.body, trace.facts)
     compiling = _COMPILATION + _COMPILED_OP * len(ops)
     return Costs(work, entry, has_loop, compiling, world.item_counts)
 
 
-def _work(block: Block, facts: SizeFacts) -> int:
+def work_of(block: Block, facts: SizeFacts) -> int:
     return sum(_work_of(op, facts) for op in block.ops if not isinstance(op, _FREE))
 
 
 def _work_of(op: Op, facts: SizeFacts) -> int:
     if isinstance(op, mhlo.If):
-        return max(_work(region, facts) for region in op.regions)
+        return max(work_of(region, facts) for region in op.regions)
     if isinstance(op, mhlo.While):
         tests = (each for each in op.regions[0].ops if isinstance(each, mhlo.Compare))
         count = next((tensor.known_size(test.operands[1]) for test in tests), None)
         trips = count if isinstance(count, int) else max(_size(count or 0, facts), _LEAST_TRIPS)
-        return trips * _work(op.regions[1], facts)
+        return trips * work_of(op.regions[1], facts)
     # A slice reads only what it gives, and an assignment to one writes only what it is given.
     is_slice = isinstance(op, tensor.ExtractSlice | tensor.InsertSlice)
     values = (*op.operands, *op.results)

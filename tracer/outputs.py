@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from ..ir import signature as sig
-from ..ir.core import Returned, Role, Value, Viewed, Written
+from ..ir.core import Returned, Role, Value, Viewed
 from ..ir.dialects import tensor
 from ..ir.layouts import inverse
-from ..ir.sizes import minimum, product, symbols_in
+from ..ir.sizes import Symbol, minimum, product, symbols_in
 from .arrays.values import Storage, Traced, TracedArray
 from .capture import Instance, NumberList, Recipe, World
 from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_value
 from .errors import refusal
 from .memory import view_of_original
+from .places import Place
 
 
 @functools.singledispatch
@@ -84,28 +86,39 @@ recipe_for.register(NumberList, NumberList.recipe)
 
 
 class Outputs:
-    """The results are the returned values in order, then hidden ones, then written arguments."""
+    """The results are the returned values in order, then hidden ones.
 
-    def __init__(self, world: World) -> None:
+    They become the outputs of a signature. Where that is carried out, the `known` sizes are.
+    """
+
+    def __init__(self, world: World, signature: sig.Signature, known: Container[Symbol]) -> None:
         self.world, self.trace = world, world.inputs.trace
+        self._signature, self._known = signature, known
         self.results: list[tuple[Value, Role]] = []
+        # The terms of the caller's objects that are needed.
+        self.given: dict[sig.Term, None] = {}
         self._terms: dict[int, sig.Term] = {}
         self._bases: dict[Storage, sig.Term] = {}
         # Each object is kept beside its recipe, so that no other can take its id.
         self._recipes: dict[int, tuple[object, Recipe | None]] = {}
         self._unfinished: set[int] = set()
 
-    def deliver(self, things: Sequence[object]) -> list[sig.Term]:
-        """The terms that give a call's own counterparts of things that the trace has."""
-        leaves = [leaf for thing in things for leaf in self._leaves(thing)]
+    def deliver(self, result: object, stores: Sequence[Recipe]) -> sig.Term:
+        """The term that makes the stores, and gives a call's own counterpart of the result."""
+        leaves = [leaf for thing in (result, *stores) for leaf in self._leaves(thing)]
         views = [leaf for leaf in leaves if not self._add_result(leaf)]
         for leaf in views:
             if isinstance(leaf, TracedArray) and not self.world.behind(leaf):
                 self._terms[id(leaf)] = self._view(leaf)
-        for argument in self.world.inputs.arrays:
-            if argument.is_written:
-                self.results.append((argument.traced.read(), Written(argument.origin.position)))
-        return list(map(self._term, things))
+        if not stores:
+            return self._term(result)
+        in_order = sig.Computed(sig.pack, tuple(map(self._term, (*stores, result))))
+        return sig.Computed(operator.getitem, (in_order, sig.Known(-1)))
+
+    def _given(self, term: sig.Term) -> sig.Term:
+        if not isinstance(term, sig.Known):
+            self.given[term] = None
+        return term
 
     def _leaves(self, thing: object) -> list[Traced]:
         """The traced values in a thing that have not been met before."""
@@ -117,7 +130,8 @@ class Outputs:
         if id(thing) in self._recipes:
             return []
         is_leaf = isinstance(thing, Traced) and thing.python_type not in (list, tuple)
-        recipe = None if is_leaf or self.world.behind(thing) else recipe_for(thing)
+        is_given = type(thing) is Place or self.world.behind(thing)
+        recipe = None if is_leaf or is_given else recipe_for(thing)
         self._recipes[id(thing)] = thing, recipe
         if isinstance(thing, Traced) and is_leaf:
             return [thing]
@@ -131,14 +145,16 @@ class Outputs:
             _, recipe = self._recipes[id(thing)]
             term: sig.Term = sig.Known(thing)
             if captured := self.world.behind(thing):
-                term = captured.place.term
+                term = self._given(captured.place.term)
+            elif type(thing) is Place:
+                term = self._given(thing.term)
             elif recipe:
                 term = sig.Computed(recipe.function, tuple(map(self._term, recipe.parts)))
             self._terms[id(thing)] = term
         return self._terms[id(thing)]
 
     def _output(self, value: Value, role: Returned, python_type: type) -> sig.Output:
-        outputs = self.trace.signature.outputs
+        outputs = self._signature.outputs
         axes = inverse(role.order or range(len(value.shape)))
         outputs.append(sig.Output(len(outputs), python_type, value.element.dtype, axes))
         self.results.append((value, role))
@@ -162,17 +178,17 @@ class Outputs:
         storage, view, dtype = array.storage, array.view_of_storage, array.element.dtype
         if storage.origin is None and storage not in self._bases:
             self._bases[storage] = self._output(storage.value, Returned(hidden=True), np.ndarray)
-        layout, signature = view.layout, self.trace.signature
+        layout, signature = view.layout, self._signature
         for symbol in sorted(symbols_in(layout.offset, *layout.shape, *layout.strides), key=hash):
-            if symbol not in self.trace.facts.examples and symbol not in signature.late_sizes:
+            if symbol not in self._known and symbol not in signature.late_sizes:
                 size = tensor.size_value(self.trace.build, symbol)
                 output = self._output(size, Returned(hidden=True), int)
                 signature.late_sizes[symbol] = output.position
-        base = storage.origin.term if storage.origin else self._bases[storage]
+        base = self._given(storage.origin.term) if storage.origin else self._bases[storage]
         first = layout.offset * minimum(product(layout.shape), 1)  # An empty view's may be wild.
         offset, *strides = (dtype.itemsize * size for size in (first, *layout.strides))
         term = sig.ArrayView(base, dtype, offset, layout.shape, tuple(strides), view.is_read_only)
         for argument in self.world.inputs.arrays:
             if argument.origin is storage.origin and argument.source is not base:
-                return sig.Computed(view_of_original, (argument.source, base, term))
+                return sig.Computed(view_of_original, (self._given(argument.source), base, term))
         return term

@@ -6,7 +6,8 @@ from ...ir.core import Values
 from ...ir.dialects import lmhlo, scf, vector
 from .descriptors import llvm_type
 from .emit_tasks import call_outlined, is_worth_outlining
-from .emitter import FIRST_FAILURE, Emitter, Failure, emit
+from .emitter import Emitter, emit
+from .failures import FIRST_CHECK, Check
 from .llvm import LIKELY, UNLIKELY, Ref, i32, i64
 
 WORK_BETWEEN_POLLS = 2**25
@@ -88,7 +89,7 @@ def _(op: lmhlo.Poll, emitter: Emitter) -> None:
 
 @emit.register
 def _(op: lmhlo.Assert, emitter: Emitter) -> None:
-    failures = emitter.unit.failures
-    failures.append(Failure(op.error, op.message, len(op.shown), op.location))
-    status = i32(FIRST_FAILURE + len(failures) - 1)
+    checks = emitter.unit.checks
+    checks.append(Check(op.error, op.message, len(op.shown), op.location))
+    status = i32(FIRST_CHECK + len(checks) - 1)
     emitter.require(emitter[op.condition], status, emitter.all(op.shown))

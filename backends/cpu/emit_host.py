@@ -16,7 +16,8 @@ from . import numpy_api as api
 from .descriptors import llvm_type
 from .emit_memory import address, describe
 from .emit_ufuncs import forget_special_errors
-from .emitter import OUT_OF_MEMORY, PYTHON_EXCEPTION, Emitter, emit
+from .emitter import Emitter, emit
+from .failures import OUT_OF_MEMORY, PYTHON_EXCEPTION
 from .llvm import NULL, Ref, i32, i64
 
 FE_INVALID = 1
@@ -99,8 +100,7 @@ class _PythonCall:
         return self._array_results(returned)
 
     def _known(self, value: object) -> Ref:
-        unit = self.emitter.unit
-        return unit.module.imported(unit.fresh_name("object"), id, value)
+        return self.emitter.unit.known(value)
 
     def _call(self, function: object, arguments: list[Ref]) -> Ref:
         """Gives a new reference, and drops those of the arguments."""

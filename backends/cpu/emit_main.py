@@ -7,6 +7,7 @@ from ...ir.dialects import scf
 from ...ir.types import MemRef
 from . import emit_arith, emit_control, emit_host, emit_memory  # noqa: F401  (they register rules)
 from .descriptors import llvm_type
+from .emit_exits import emit_leaving
 from .emitter import Emitter, Unit
 from .llvm import Code
 
@@ -14,9 +15,9 @@ from .llvm import Code
 MOST_LOOPS_IN_MAIN = 48
 
 
-def emit_main(function: Function, fastmath: bool = False) -> Unit:
+def emit_main(function: Function, fastmath: bool = False, has_python: bool = True) -> Unit:
     """Define `i32 main(context, arguments..., pointers to the results...)`."""
-    unit, body = Unit(fastmath=fastmath), function.body
+    unit, body = Unit(fastmath=fastmath, has_python=has_python), function.body
     types = [*map(llvm_type, types_of(body.arguments)), *("ptr" for _ in body.results)]
     code = Code(unit.module, "main", "i32", ["ptr", *types], attributes="noinline")
     is_long = len(function.find(scf.For)) > MOST_LOOPS_IN_MAIN
@@ -28,6 +29,8 @@ def emit_main(function: Function, fastmath: bool = False) -> Unit:
         if isinstance(value.type, MemRef):
             code.call("void", "sw_keep", emitter.descriptor(value).allocated())
         code.store(result, slot)
+    if emitter.exit_sizes:
+        emit_leaving(emitter)
     emitter.finish()
     unit.result_types = [llvm_type(value.type) for value in body.results]
     return unit

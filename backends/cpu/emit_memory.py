@@ -6,7 +6,8 @@ from ...ir.sizes import Size, Sizes, dot, product, static
 from ...ir.types import MemRef, Type
 from .descriptors import llvm_type, make_descriptor
 from .emit_arith import suffix
-from .emitter import OUT_OF_MEMORY, Emitter, emit
+from .emitter import Emitter, emit
+from .failures import OUT_OF_MEMORY
 from .llvm import NULL, Ref, i32, i64
 from .numpy_api import data_address
 

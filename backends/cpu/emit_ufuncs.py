@@ -7,7 +7,8 @@ from ...ir.dialects import calls, lmhlo, scf
 from ...ir.sizes import product
 from . import numpy_api as api
 from .emit_memory import address
-from .emitter import PYTHON_EXCEPTION, Emitter, emit
+from .emitter import Emitter, emit
+from .failures import PYTHON_EXCEPTION
 from .llvm import NULL, TRUE, Ref, i32, i64
 
 # Multiplications in a call into NumPy from which other Python threads may run meanwhile.

@@ -8,32 +8,20 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
 from functools import singledispatch
-from typing import NamedTuple
 
-from ...ir.core import Block, Location, Op, Value, Values
+from ...ir.core import Block, Op, Value, Values
 from ...ir.records import entity
+from ...ir.signature import Failure
 from ...ir.sizes import Symbol
 from ...ir.types import Index, MemRef
 from .descriptors import Descriptor, SizeCode
+from .failures import PYTHON_EXCEPTION, SHOWN_OFFSET, Check, failure_of
 from .llvm import LIKELY, Code, Module, Ref, i32
 
-OUT_OF_MEMORY = 1
-PYTHON_EXCEPTION = 2
-FIRST_FAILURE = 3
-# The context is the runtime's `%Context`, which ends in the integers of an error.
-SHOWN_OFFSET = 32
 _HEAP = "[10 x ptr]"
-
-
-class Failure(NamedTuple):
-    error: type[BaseException]
-    message: str
-    # How many integers the message shows.
-    shown_count: int
-    location: Location | None
 
 
 @entity
@@ -42,20 +30,30 @@ class Unit:
 
     module: Module = field(default_factory=Module)
     fastmath: bool = False
-    # One for each status from FIRST_FAILURE.
-    failures: list[Failure] = field(default_factory=list)
+    # One for each status from FIRST_CHECK.
+    checks: list[Check] = field(default_factory=list)
     result_types: list[str] = field(default_factory=list)
+    # Without it, an exit is an error status.
+    has_python: bool = True
     serials: Iterator[int] = field(default_factory=itertools.count)
 
     @property
     def most_shown(self) -> int:
-        return max((each.shown_count for each in self.failures), default=0)
+        return max((each.shown_count for each in self.checks), default=0)
+
+    @property
+    def failure_maker(self) -> Callable[..., Failure]:
+        return functools.partial(failure_of, self.checks)
+
+    def known(self, value: object) -> Ref:
+        """The address of a Python object, which lasts as long as the code."""
+        return self.module.imported(self.fresh_name("object"), id, value)
 
     def without_code(self) -> Unit:
         """What it takes to make an entry for this unit's object code, and to link it."""
         module = Module()
         module.imports = self.module.imports
-        return Unit(module, self.fastmath, self.failures, self.result_types)
+        return Unit(module, self.fastmath, self.checks, self.result_types)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "serials"}
@@ -75,6 +73,9 @@ class Emitter:
         self.unit, self.code, self.outlines_loops = unit, code, outlines_loops
         self.size = SizeCode(code)
         self.values: dict[Value, Ref] = {}
+        # Where a failure goes, in each block around the present op.
+        self.on_failure = ["clean_up"]
+        self.exit_sizes: list[int] = []
 
     def __getitem__(self, value: Value) -> Ref:
         return self.values[value]
@@ -106,9 +107,11 @@ class Emitter:
     def block(self, block: Block, arguments: Sequence[Ref]) -> list[Ref]:
         with self.size.scope():
             self.define(block.arguments, arguments)
+            self.on_failure.append(self.on_failure[-1])
             for op in block.ops:
                 results = emit(op, self)
                 self.define(op.results, [results] if isinstance(results, Ref) else results or ())
+            self.on_failure.pop()
             return self.all(block.results)
 
     @property
@@ -131,7 +134,7 @@ class Emitter:
         return self.code.alloca("i32", "-1")
 
     @functools.cached_property
-    def _status(self) -> Ref:
+    def status(self) -> Ref:
         return self.code.alloca("i32", "0")
 
     def require(self, condition: Ref, status: Ref, shown: Sequence[Ref] = ()) -> None:
@@ -140,8 +143,8 @@ class Emitter:
         code.start(failed)
         for k, integer in enumerate(shown):
             code.store(integer, code.offset(self.context, "i8", SHOWN_OFFSET + 8 * k))
-        code.store(status, self._status)
-        code.jump("clean_up")
+        code.store(status, self.status)
+        code.jump(self.on_failure[-1])
         code.start(proceed)
 
     def poll(self) -> None:
@@ -157,5 +160,5 @@ class Emitter:
         code.start("clean_up")
         if "heap" in vars(self):
             code.call("void", "sw_release_all", self.heap)
-        code.do(f"ret {code.load('i32', self._status)}")
+        code.do(f"ret {code.load('i32', self.status)}")
         code.finish()

@@ -6,18 +6,17 @@ a guard fails.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ...ir import signature as sig
-from ...ir.tracebacks import traceback_to
 from ...ir.types import BOOL, element_of
 from . import numpy_api as api
 from .descriptors import Descriptor, SizeCode
-from .emitter import FIRST_FAILURE, OUT_OF_MEMORY, PYTHON_EXCEPTION, SHOWN_OFFSET, Failure, Unit
+from .emitter import Unit
+from .failures import SHOWN_OFFSET, emit_failure
 from .guards import Guards
 from .llvm import NULL, Code, Module, Ref, i32, i64
 from .steps import Slot, Steps
@@ -35,16 +34,18 @@ def emit_entry(module: Module, unit: Unit, signature: sig.Signature) -> list[Any
     return _Entry(module, unit, signature).emit(unit.result_types)
 
 
-def _raise_failure(failures: Sequence[Failure], status: int, shown: bytes) -> None:
-    location = None
+def _raise(failure: sig.Failure) -> None:
+    error = failure.error()
+    traceback = error.__traceback__
     try:
-        if status == OUT_OF_MEMORY:
-            raise MemoryError("unable to allocate an array")
-        kind, message, count, location = failures[status - FIRST_FAILURE]
-        raise kind(message.format(*np.frombuffer(shown, np.int64, count).tolist()))
-    except BaseException as error:
-        error.__traceback__ = traceback_to(location)  # A bare `raise` adds no frame to it.
+        raise error
+    except BaseException:
+        error.__traceback__ = traceback  # A bare `raise` adds no frame to it.
+        del error, failure
         raise
+
+
+_RAISING = sig.Computed(_raise, (sig.Caught(),))
 
 
 class _Entry:
@@ -62,6 +63,8 @@ class _Entry:
         code.call("void", "Py_IncRef", code.parameters[0])
         arguments = Guards(steps, self.size, self._term).check_call(signature)
         steps.on_error = "raise"
+        if signature.on_failure:
+            self._count_run()
         most_shown = self.unit.most_shown
         context = code.alloca(f"[{SHOWN_OFFSET // 8 + most_shown} x i64]", "zeroinitializer")
         slots = [code.alloca(type) for type in result_types]
@@ -75,13 +78,14 @@ class _Entry:
 
         code.start("failed")
         self.terms = before_results
-        if signature.on_failure:
-            code.proceed_if(code.compare("sge", status, i32(FIRST_FAILURE)), "report")
-            other_result = self._deliver(signature.on_failure, "recovered")
-            code.start("report")
-        self._report(status, context, most_shown)
-        if signature.on_failure:
-            self._leave("recovered", "sw_leave", other_result)
+        maker = self._known(self.unit.failure_maker)
+        self._failure = steps.hold(
+            failure := emit_failure(code, maker, status, context, most_shown)
+        )
+        steps.expect(code.compare("ne", failure, NULL))
+        self._clean_up()
+        other_result = self._deliver(signature.on_failure or _RAISING, "recovered")
+        self._leave("recovered", "sw_leave", other_result)
         self._leave("succeeded", "sw_leave", result)
         self._leave("raise", "sw_leave", NULL)
         self._leave("miss", "sw_pass_on", code.parameters[1])
@@ -111,20 +115,10 @@ class _Entry:
             self._term(term)
         self.steps.run()
 
-    def _report(self, status: Ref, context: Ref, most_shown: int) -> None:
-        """Run the clean-up terms, then raise the error that a status stands for."""
-        code, steps = self.code, self.steps
-        if self.signature.afterwards:
-            pending = [code.alloca("ptr") for _ in range(3)]
-            code.call("void", "PyErr_Fetch", *pending)
-            self._clean_up()
-            code.call("void", "PyErr_Restore", *(code.load("ptr", slot) for slot in pending))
-        code.proceed_if(code.compare("ne", status, i32(PYTHON_EXCEPTION)), "raise")
-        report = steps.load(steps.known(functools.partial(_raise_failure, self.unit.failures)))
-        shown = code.offset(context, "i8", SHOWN_OFFSET)
-        number = code.cast("zext", status, "i64")
-        code.call("void", "sw_report", report, number, shown, i64(8 * most_shown))
-        code.jump("raise")
+    def _count_run(self) -> None:
+        code = self.code
+        counter = code.field("ptr", self._known(self.signature.runs), api.ARRAY_DATA)
+        code.store(code.binary("add", code.load("i64", counter), i64(1)), counter)
 
     def _wrap_outputs(self, results: list[Ref]) -> None:
         """Every buffer gets its owner before any failure is looked for, so that none can leak."""
@@ -181,6 +175,8 @@ class _Entry:
                 return self.steps.known(term.value)
             case sig.Computed():
                 return self.steps.call(term.function, list(map(self._term, term.arguments)))
+            case sig.Caught():
+                return self._failure
             case sig.ArrayView():
                 return self._view(term)
         raise LookupError(f"{term} is not among the signature's outputs")

@@ -11,7 +11,7 @@ import numpy as np
 from ...ir import signature as sig
 from ...ir.sizes import Expr, Symbol
 from ...ir.types import element_of
-from .emitter import FIRST_FAILURE, OUT_OF_MEMORY, Failure
+from .failures import FIRST_CHECK, OUT_OF_MEMORY, Check
 from .standalone import WRONG_ARGUMENTS, Input, Interface, is_array, is_by_value
 
 RESERVED = frozenset(
@@ -58,7 +58,7 @@ def _parameter_name(each: Input, position: int) -> str:
     return each.name if is_usable and each.name not in RESERVED else f"argument{position}"
 
 
-def header(interface: Interface, failures: Sequence[Failure]) -> str:
+def header(interface: Interface, checks: Sequence[Check]) -> str:
     name, structs, parameters = interface.name, {}, []
     sizes: dict[str, str] = {}
     rules: list[tuple[str, Expr | int]] = []
@@ -94,7 +94,7 @@ def header(interface: Interface, failures: Sequence[Failure]) -> str:
         OUT_OF_MEMORY: "MemoryError: unable to allocate an array",
     } | {
         status: f"{error.__name__}: {message.format(*'?' * count)}"
-        for status, (error, message, count, _) in enumerate(failures, FIRST_FAILURE)
+        for status, (error, message, count, _) in enumerate(checks, FIRST_CHECK)
     }
     return _TEMPLATE.format(
         name=name,

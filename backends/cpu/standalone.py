@@ -14,7 +14,8 @@ from ...ir.types import BOOL, Array, element_of
 from . import jit
 from .cores import MOST_THREADS
 from .descriptors import Descriptor, SizeCode, descriptor_type, llvm_type, make_descriptor
-from .emitter import SHOWN_OFFSET, Unit
+from .emitter import Unit
+from .failures import SHOWN_OFFSET
 from .guards import PREDICATES
 from .llvm import NULL, Code, Module, Ref, i32, i64
 
@@ -64,7 +65,7 @@ def object_code(unit: Unit, interface: Interface) -> bytes:
     setter.store(count, Ref("ptr", "@sw_thread_count"))
     setter.do("ret void")
     setter.finish()
-    runtime = jit.runtime_text(without=("python", "python_calls", "python_errors"))
+    runtime = jit.runtime_text(without=("python", "python_calls", "python_errors", "python_exits"))
     stand_ins = Path(__file__).with_suffix(".ll").read_text()
     return jit.closed_object([str(module), runtime, stand_ins], _PREFIX)
 

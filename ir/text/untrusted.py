@@ -73,6 +73,8 @@ def admit(op: Op, build: Builder) -> Values:
 
 def _restated(op: Op, build: Builder) -> Values | None:
     """The same results without the op, if it is one that the passes must not be handed."""
+    if isinstance(op, mhlo.ArmExit | mhlo.DisarmExit):
+        return ()  # Text has no Python to go on in.
     match op:
         case mhlo.Fusion():
             op.infer()

@@ -11,7 +11,7 @@ from ...ir.core import Block, Function, Returned, Value, Written
 from ...ir.dialects import memref
 from ...ir.sizes import Sizes, is_at_most, product, static
 from ...ir.types import MemRef, Type
-from . import control, host, ops  # noqa: F401  (they register their rules)
+from . import control, exits, host, ops  # noqa: F401  (they register their rules)
 from .scope import Buffer, Placed, Scope
 
 # Stack space in bytes: for one buffer, and for all of a function's.

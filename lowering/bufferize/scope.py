@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...ir.analysis import captured_by, last_uses
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Op, Value
-from ...ir.dialects import lmhlo, memref
+from ...ir.dialects import lmhlo, memref, mhlo
 from ...ir.records import entity
 from ...ir.sizes import is_at_most
 from ...ir.types import MemRef, Tensor
@@ -56,6 +56,7 @@ class Scope:
         self.writable: set[Buffer] = set()
         self.owned: dict[Buffer, None] = {}
         self.position = 0
+        self.armed: mhlo.ArmExit | None = None
         self._last_use = last_uses(block)
         self._dying: dict[int, list[Value]] = defaultdict(list)
         for value, position in self._last_use.items():
@@ -159,7 +160,14 @@ class Scope:
             return self.copied(value, _ORIGINAL_STAYS)
         for other in needed:
             self.place(other, self.copied(other, "the old contents are needed after a write"))
+        if self.armed and not set(needed).isdisjoint(self.armed.state):
+            self.arm(self.armed)
         return placed
+
+    def arm(self, op: mhlo.ArmExit) -> None:
+        """Point an exit at where its state is now."""
+        self.armed = op
+        self.build.emit(mhlo.ArmExit(tuple(map(self.operand, op.state)), op.number, op.types))
 
     def can_give(self, placed: Placed) -> bool:
         """Whether a view can pass for a buffer of its own, as results and carries must."""

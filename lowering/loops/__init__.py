@@ -61,6 +61,7 @@ class _Lowering:
         self.main, self.build = main, Builder(Block())
         self.setting = Setting(vector_bits, Stack(self.build.block, []))
         self.values: dict[Value, Values] = {}
+        self.loops: list[scf.For | scf.While] = []
         self.made_from: dict[Op, list[Op]] = {}
 
     def region(self, block: Block) -> Block:
@@ -84,9 +85,11 @@ class _Lowering:
         self.setting = replace(outer, loops=(*outer.loops, getattr(loop, "index", None)))
         if is_task:
             self.setting = replace(self.setting, is_in_task=True, stack=Stack(self.build.block, []))
+        self.loops.append(loop)
         body = self.region(loop.body)
+        self.loops.pop()
         self.setting = outer
-        if not is_brief(loop):
+        if not (is_brief(loop) or any(getattr(op, "polls", False) for op in loop.body.ops)):
             with self.build.inside(body):
                 self.build.emit(lmhlo.Poll(work_of(loop.body, with_loops=False)))
         return body
@@ -167,6 +170,16 @@ class _Lowering:
     def _(self, op: mhlo.Check) -> Values:
         shown = flatten(real_number(self._scalar(value)).to(I64) for value in op.shown)
         return self.build.emit(lmhlo.Assert(self._one(op.pred), shown, op.error, op.message))
+
+    @lower.register
+    def _(self, op: mhlo.ArmExit) -> Values:
+        return self.build.emit(mhlo.ArmExit(self._all(op.state), op.number, op.types))
+
+    @lower.register
+    def _(self, op: mhlo.DisarmExit) -> Values:
+        if op.polls and self.loops and not is_brief(self.loops[-1]):
+            self.build.emit(lmhlo.Poll(work_of(self.loops[-1].body, with_loops=False)))
+        return self.build.emit(mhlo.DisarmExit(()))
 
     @lower.register
     def _(self, op: lmhlo.Load) -> Values:

@@ -37,7 +37,8 @@ SPECIAL_FUNCTION_WORK = 2**16
 LIBRARY_ELEMENT_WORK = 2**6
 
 _ALLOWED_EFFECTS = (
-    *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert, mhlo.Check),
+    *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert),
+    *(mhlo.Check, mhlo.ArmExit, mhlo.DisarmExit),
     *(memref.Alloc, memref.Dealloc, memref.StoreSize, scf.For, scf.While, Branch),
 )
 
@@ -46,7 +47,7 @@ def can_share(loop: scf.For, arguments: set[Value]) -> bool:
     if loop.inits or loop.step != 1 or estimate(loop.upper - loop.lower) < FEWEST_SHARED_ITERATIONS:
         return False
     ops = list(loop.body.walk())
-    if not all(map(_can_run_on_a_worker, ops)):
+    if not all(map(_can_run_on_a_worker, ops)) or mhlo.ArmExit in map(type, ops):
         return False
     own = {value for op in ops for value in op.results}
     own.update(value for op in ops for region in op.regions for value in region.arguments)

@@ -129,11 +129,15 @@ class Cells:
         self._cells, self._place = cells, place
         self._stand_ins: dict[str, CellType] = {}
 
+    def place_of(self, name: str) -> Place | None:
+        if (position := self._positions.get(name)) is None:
+            return None
+        is_fixed = self._place.is_fixed
+        return Place.of(self._cells[position]) if is_fixed else self._place.item(position)
+
     def get(self, name: str) -> CellType | None:
-        if name in self._positions and name not in self._stand_ins:
-            cell = self._cells[position := self._positions[name]]
-            place = Place.of(cell) if self._place.is_fixed else self._place.item(position)
-            world = current_world()
+        if name not in self._stand_ins and (place := self.place_of(name)):
+            cell, world = self._cells[self._positions[name]], current_world()
             found = world.recall(cell, place)
             self._stand_ins[name] = found.stand_in if found else _capture_cell(world, cell, place)
         return self._stand_ins.get(name)

@@ -112,10 +112,17 @@ class World:
         if captured := self.behind(stand_in):
             self._told_apart.add(type(captured.original))
 
-    def write_backs(self) -> list[Recipe]:
-        """What each call must do to the originals. A changed one must have no second stand-in."""
+    @property
+    def watch_count(self) -> int:
+        return len(self._watched)
+
+    def write_backs(self, count: int | None = None) -> list[Recipe]:
+        """What each call must do to the originals, or to the first `count` that were watched.
+
+        A changed one must have no second stand-in.
+        """
         recipes = []
-        for captured, changes in self._watched:
+        for captured, changes in self._watched[:count]:
             if changed := changes():
                 recipes += changed
                 self.tell_apart(captured.stand_in)

@@ -9,13 +9,16 @@ from . import builtins, exceptions, loops, maths, records  # noqa: F401  (they r
 from .aliases import after_write, copy_unless
 from .calls import call, captured
 from .control import cond, fori_loop, scan, while_loop
+from .effects import Effects
 from .frames import Progress
+from .points import Points
 from .regions import Unreachable
 from .returned import as_returned
 from .state import Staging
 from .stretches import Stretch
 
 __all__ = [
+    "Points",
     "Progress",
     "Stretch",
     "call",
@@ -28,12 +31,17 @@ __all__ = [
 ]
 
 
-def interpret(run: Callable[[], object], progress: Progress) -> object:
-    """Set up the interpreter in the trace in progress. Gives what the caller is to get of `run`."""
+def interpret(run: Callable[[], object], progress: Progress, points: Points | None) -> object:
+    """Set up the interpreter in the trace in progress. Gives what the caller is to get of `run`.
+
+    Without `points`, there is no Python to go on in.
+    """
     trace = current_trace()
     trace.after_write, trace.copy_unless = after_write, copy_unless
     trace.attach(progress)
-    staging = trace.attach(Staging())
+    staging, trace.build.intercept = trace.attach(Staging()), trace.attach(Effects(points)).emit
+    if points:
+        progress.at_statement = points.at_statement
     try:
         result = run()
         staging.check_listed()
@@ -41,4 +49,4 @@ def interpret(run: Callable[[], object], progress: Progress) -> object:
     except Unreachable:
         return None
     finally:
-        trace.after_write = None
+        trace.after_write = trace.build.intercept = progress.root = progress.function = None

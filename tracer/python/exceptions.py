@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ...ir.core import Block, Op
+from ...ir.core import Block
 from ...ir.dialects import mhlo
 from ..capture.kinds import Missing
 from ..context import current_trace
-from ..errors import TraceError, is_users_error, refusal, throw, unmodelled
+from ..errors import is_users_error, refusal, throw, unmodelled
 from .calls import call
 from .constants import HARMLESS_CONTEXTS, is_constant
 from .expressions import test
-from .frames import Exit, Frame, interprets, run_block, unsupported
+from .frames import Frame, Jump, interprets, run_block, unsupported
 from .regions import Unreachable, branch, stage_error
 from .scalars import type_of
 from .statements import assign
@@ -57,21 +55,21 @@ def _throw(error: Any) -> None:
 
 @interprets(ast.Try)
 def _run_try(node: ast.Try, frame: Frame) -> None:
-    """Only errors that come up while tracing can be caught."""
+    """An error that comes up while tracing is handled here, and any other after an exit."""
     caught = [frame.run(each.type) if each.type else BaseException for each in node.handlers]
     if not is_constant(caught):
         raise unsupported(node)
-    named = tuple(kinds for kinds, each in zip(caught, node.handlers, strict=True) if each.type)
     try:
-        with _without_run_time_errors((BaseException,) if node.finalbody else ()):
+        with frame.setting("catching", frame.catching + bool(node.finalbody)):
             try:
-                with _without_run_time_errors(tuple(caught), issubclass(KeyboardInterrupt, named)):
+                with frame.setting("catching", frame.catching + 1):
                     run_block(node.body, frame)
             except Exception as error:
                 matching = [isinstance(error, kinds) for kinds in caught]
                 if not any(matching) or not is_users_error(error):
                     raise
-                _handle(node.handlers[matching.index(True)], error, frame)
+                with frame.setting("barriers", frame.barriers + 1):
+                    _handle(node.handlers[matching.index(True)], error, frame)
             else:
                 run_block(node.orelse, frame)
     except Exception as error:
@@ -95,46 +93,23 @@ def _handle(handler: ast.ExceptHandler, error: Exception, frame: Frame) -> None:
 
 def _finally(node: ast.Try, frame: Frame) -> bool:
     """Whether the clause has jumped, which cancels whatever was under way."""
-    pending, frame.exit = frame.exit, Exit.NONE
-    run_block(node.finalbody, frame)
-    if type(frame.exit) is not int:
+    pending, frame.jump = frame.jump, Jump.NONE
+    with frame.setting("barriers", frame.barriers + 1):
+        run_block(node.finalbody, frame)
+    if type(frame.jump) is not int:
         raise unsupported(node.finalbody[-1])
-    has_jumped = bool(frame.exit)
-    frame.exit = frame.exit or pending
+    has_jumped = bool(frame.jump)
+    frame.jump = frame.jump or pending
     return has_jumped
-
-
-@contextlib.contextmanager
-def _without_run_time_errors(caught: tuple[Any, ...], in_loops: bool = False) -> Iterator[None]:
-    """`in_loops` says that Ctrl-C, which a compiled loop answers, would be caught."""
-    block = current_trace().build.block
-    start = len(block.ops)
-    try:
-        yield
-    except TraceError:
-        caught = ()
-        raise
-    finally:
-        added = Block()
-        added.ops = block.ops[start:] if caught else []
-        if any(
-            _may_raise(op, caught) or (in_loops and type(op) is mhlo.While) for op in added.walk()
-        ):
-            raise refusal(
-                "an error that is raised at run time cannot be caught, or cleaned up after",
-                "Test for the condition with `if`, or put the `try` or `with` around the call.",
-            )
-
-
-def _may_raise(op: Op, caught: tuple[Any, ...]) -> bool:
-    if isinstance(op, mhlo.Check):
-        return issubclass(op.error, caught)
-    return op.has_effects and not op.regions and not op.writes_in_place
 
 
 @interprets(ast.With)
 def _run_with(node: ast.With, frame: Frame) -> None:
-    _with(node, node.items, frame)
+    # After an exit, Python makes the managers anew.
+    reads = (frame.definition.reads(item.context_expr) for item in node.items)
+    is_bound = not all(map(frame.definition.locals.isdisjoint, reads))
+    with frame.setting("barriers", frame.barriers + is_bound):
+        _with(node, node.items, frame)
 
 
 def _with(node: ast.With, items: list[ast.withitem], frame: Frame) -> None:
@@ -146,9 +121,13 @@ def _with(node: ast.With, items: list[ast.withitem], frame: Frame) -> None:
     if not isinstance(manager, HARMLESS_CONTEXTS) or (target and is_for_warnings):
         raise unmodelled(f"`with` cannot be compiled for a {type_of(manager).__name__}")
     if is_for_warnings:
-        # Only a call into Python could warn, and it would not be within the real block.
-        with _without_run_time_errors((Warning,)):
+        block = current_trace().build.block
+        first = len(block.ops)
+        with frame.setting("barriers", frame.barriers + 1):
             _with(node, items[1:], frame)
+        (added := Block()).ops = block.ops[first:]
+        if mhlo.CustomCall in map(type, added.walk()):
+            raise refusal("a host call would warn outside of this `with`", "Move one of them.")
         return
     with np.errstate(all="ignore"), manager as entered:
         if not set(np.geterr().values()) <= {"ignore", "warn"}:

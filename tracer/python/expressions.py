@@ -196,7 +196,8 @@ def _call(node: ast.Call, function: Any, frame: Frame) -> Any:
                     raise TypeError(f"got multiple values for keyword argument {name!r}")
                 kwargs[name] = each
     frame.at(node)
-    return presented(call(function, *args, **kwargs))
+    with frame.setting("calling", (node, function)):
+        return presented(call(function, *args, **kwargs))
 
 
 @interprets(ast.Lambda)

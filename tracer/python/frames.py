@@ -6,10 +6,10 @@ import ast
 import builtins
 import enum
 import itertools
-from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from types import CellType, CodeType, FunctionType, GeneratorType
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ...ir.core import Location, Value
 from ...ir.tracebacks import Called
@@ -17,6 +17,7 @@ from ..capture.kinds import Missing, is_constant, is_installed
 from ..capture.namespaces import Cells, Namespace, contents_of
 from ..context import current_trace
 from ..errors import Break, Site, over_budget, refusal, unmodelled
+from ..restart import is_marked
 from ..syntax import scopes
 from ..syntax.definitions import Definition
 from ..syntax.scopes import Names
@@ -29,17 +30,20 @@ from .state import Holder, Snapshot, Variables, prepare_store, staging
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 # Two variables that every frame has. No program can name them.
-EXIT, RESULT = ".exit", ".result"
+JUMP, RESULT = ".jump", ".result"
 HANDLERS: dict[type[ast.AST], Callable[..., object]] = {}
+FLATTEN = "is traced as several simple statements"
 _BUILTINS = {name: each for name, each in vars(builtins).items() if is_constant(each)}
 # An installed package gets this many statements in which to come to the next array operation.
 _MOST_IDLE_STATEMENTS = 200
 
 
-class Exit(enum.IntEnum):
+class Jump(enum.IntEnum):
     """Why statements are being skipped. Like any variable, it may be known only at run time."""
 
     NONE, CONTINUE, BREAK, RETURN = range(4)
+    # A region that Python has finished may also have an error, or have its loop to go on with.
+    RAISE, AGAIN = range(4, 6)
 
 
 def interprets(*kinds: type[ast.AST]) -> Callable[[Handler], Handler]:
@@ -61,6 +65,11 @@ class Progress:
     def __init__(self, home: str, budget: int, plain_calls: set[CodeType]) -> None:
         self.home, self.budget, self.plain_calls = home, budget, plain_calls
         self.statements = self.failed_loops = 0
+        # What the trace has called, its frame, and the frame whose statement is being traced.
+        self.function: object = None
+        self.root: Frame | None = None
+        self.running: Frame | None = None
+        self.at_statement: Callable[[Frame], None] = lambda frame: None
         self._idle = self._ops = 0
         self._unwound: dict[int, tuple[Exception, list[tuple[Frame, Site]]]] = {}
 
@@ -107,6 +116,12 @@ def progress() -> Progress:
     return current_trace().part(Progress)
 
 
+class Stretched(Protocol):
+    """Some of a function's statements, which assign the `bound` variables."""
+
+    bound: Names
+
+
 class Frame(Holder):
     """`outer` is the frame in which the function was defined, or the cells of a real function."""
 
@@ -120,7 +135,7 @@ class Frame(Holder):
         self.definition, self.outer, self.namespace = definition, outer, namespace
         self.variables = Variables(dict.fromkeys(sorted(definition.locals), Missing.NAME))
         self.variables.update(arguments)
-        self.exit = Exit.NONE
+        self.jump = Jump.NONE
         self.real_globals = namespace.original if isinstance(namespace, Namespace) else namespace
         module = str(self.real_globals.get("__name__"))
         is_at_home = module.partition(".")[0] == progress().home
@@ -133,17 +148,27 @@ class Frame(Holder):
         # A generator hands each item to this, which says whether it wants another.
         self.consumer: Callable[[Any], bool | Value] | None = None
         self.handling: list[BaseException] = []
+        # Where the call has come to, for a resume point. `calling` has a call's node and callee.
+        self.stretch: Stretched | None = None
+        self.statement: ast.stmt | None = None
+        self.calling: tuple[ast.Call, object] | None = None
+        self.callee: Frame | None = None
+        self.feeding: Frame | None = None
+        self.rests: dict[str, Generator | Callable[[], object]] = {}
+        self.is_done = False
+        # How many `try` statements it is in, and how many blocks that Python could not go on in.
+        self.catching = self.barriers = 0
 
     def parts(self) -> Iterable[Any]:
         return self.variables, self.outer
 
     @property
-    def exit(self) -> Any:
-        return self.variables[EXIT]
+    def jump(self) -> Any:
+        return self.variables[JUMP]
 
-    @exit.setter
-    def exit(self, reason: Any) -> None:
-        self.variables[EXIT] = int(reason) if isinstance(reason, Exit) else reason
+    @jump.setter
+    def jump(self, reason: Any) -> None:
+        self.variables[JUMP] = int(reason) if isinstance(reason, Jump) else reason
 
     def run(self, node: ast.stmt | ast.expr, *given: object) -> Any:
         """A value stays alive until what it is a part of ends, as another part may write to it."""
@@ -167,18 +192,48 @@ class Frame(Holder):
 
     def keep_only(self, live: Names) -> None:
         """Forget the variables that will not be read, so that no region has to pass them on."""
-        for name in [n for n in self.variables if n not in live and n not in (EXIT, RESULT)]:
+        for name in [n for n in self.variables if n not in live and n not in (JUMP, RESULT)]:
             del self.variables[name]
 
-    def _home(self, name: str) -> dict[str, Any] | CellType:
+    def drop_after_return(self) -> None:
+        if not self.catching:  # A `finally` may yet read them.
+            self.keep_only(self.definition.always_live)
+
+    @contextmanager
+    def setting(self, name: str, value: object) -> Iterator[None]:
+        before = getattr(self, name)
+        setattr(self, name, value)
+        try:
+            yield
+        finally:
+            setattr(self, name, before)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Trace this frame's statements for a while."""
+        state = progress()
+        before, state.running = state.running, self
+        try:
+            with self.setting("callee", None):
+                yield
+        finally:
+            state.running = before
+
+    def scope_of(self, name: str) -> Frame | Cells | None:
+        """The frame that has a variable, or the cells that may. None if it is declared global."""
         scope: Frame | Cells = self
-        while isinstance(scope, Frame):
+        while isinstance(scope, Frame) and name not in scope.definition.locals:
             if name in scope.definition.globals:
-                return self.namespace
-            if name in scope.definition.locals:
-                return scope.variables
+                return None
+            if name.startswith(".p"):  # It is a temporary of `parts_of`.
+                return scope
             scope = scope.outer
-        if (cell := scope.get(name)) is None:
+        return scope
+
+    def _home(self, name: str) -> dict[str, Any] | CellType:
+        if isinstance(scope := self.scope_of(name), Frame):
+            return scope.variables
+        if scope is None or (cell := scope.get(name)) is None:
             return self.namespace
         staging().notice_captures()
         return cell
@@ -294,8 +349,10 @@ def enter(frame: Frame) -> Any:
 
 def run_body(frame: Frame, body: list[ast.stmt], live_after: Names | None = None) -> Any:
     trace = current_trace()
-    line = trace.line
-    with staging().holding(frame):
+    line, state = trace.line, progress()
+    state.root, caller = state.root or frame, state.running
+    called = caller.setting("callee", frame) if caller else nullcontext()
+    with staging().holding(frame), called, frame.running():
         try:
             run_block(body, frame, live_after)
         except RecursionError:
@@ -304,28 +361,36 @@ def run_body(frame: Frame, body: list[ast.stmt], live_after: Names | None = None
                 "Write it as a loop, with a list for a stack.",
             ) from None
         finally:
-            trace.line = line
+            trace.line, frame.is_done = line, True
     return usable(frame.variables.get(RESULT))
 
 
 def run_block(block: list[ast.stmt], frame: Frame, live_after: Names | None = None) -> None:
-    """Statements that follow a jump which may have been taken run under a test of `frame.exit`."""
+    """Statements that follow a jump which may have been taken run under a test of `frame.jump`."""
+    block = [part for statement in block for part in _parts(statement, frame)]
     for position, statement in enumerate(block):
-        if type(frame.exit) is not int:
+        if type(frame.jump) is not int:
             rest = block[position:]
-            unless_exited(frame, lambda: run_block(rest, frame, live_after))  # noqa: B023
+            unless_jumped(frame, lambda: run_block(rest, frame, live_after))  # noqa: B023
             return
-        if frame.exit:
+        if frame.jump:
             return
         frame.keep_only(frame.definition.live.before[statement])
         frame.at(statement)
         progress().count(frame)
-        if isinstance(statement, ast.If) and (joined := _with_rest(statement, block, position)):
-            frame.run(statement, *joined, live_after)
-            return
-        frame.run(statement)
-    if live_after is not None and type(frame.exit) is int and not frame.exit:
+        with frame.setting("statement", statement):
+            progress().at_statement(frame)
+            if isinstance(statement, ast.If) and (joined := _with_rest(statement, block, position)):
+                frame.run(statement, *joined, live_after)
+                return
+            frame.run(statement)
+    if live_after is not None and type(frame.jump) is int and not frame.jump:
         frame.keep_only(live_after)
+
+
+def _parts(statement: ast.stmt, frame: Frame) -> list[ast.stmt]:
+    is_flattened = is_marked((FLATTEN, statement))
+    return (is_flattened and frame.definition.parts_of(statement)) or [statement]
 
 
 def _with_rest(
@@ -342,15 +407,15 @@ def _jumps(block: list[ast.stmt]) -> bool:
     return bool(block) and isinstance(block[-1], ast.Return | ast.Break | ast.Continue)
 
 
-def unless_exited(frame: Frame, run: Callable[[], object]) -> None:
+def unless_jumped(frame: Frame, run: Callable[[], object]) -> None:
     def going_on() -> None:
-        frame.exit = Exit.NONE
+        frame.jump = Jump.NONE
         frame.variables.pop(RESULT, None)
         run()
 
-    def exited() -> None:
+    def jumped() -> None:
         if not frame.loop_depth:
-            frame.exit = Exit.RETURN
-            frame.keep_only(frame.definition.always_live)
+            frame.jump = Jump.RETURN
+            frame.drop_after_return()
 
-    branch(equals(frame.exit, Exit.NONE.value), going_on, exited)
+    branch(equals(frame.jump, Jump.NONE.value), going_on, jumped)

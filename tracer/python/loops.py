@@ -11,21 +11,23 @@ from typing import Any
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo
 from ...ir.sizes import Size, floordiv, maximum
-from ..arrays.values import TracedArray, TracedNumber
+from ..arrays.values import TracedArray, TracedNumber, python_int
 from ..capture import Instance
 from ..context import current_trace
 from ..errors import Break, Kind, refusal, unmodelled, user_location
+from ..exits import rest_name
 from ..restart import is_marked, restart
 from ..syntax.scopes import own_nodes
 from . import prelude
 from .calls import call
 from .expressions import test
-from .frames import RESULT, Exit, Frame, Generator, interprets, progress, run_block, unless_exited
+from .frames import RESULT, Frame, Generator, Jump, interprets, progress, run_block, unless_jumped
 from .items import UNROLL, items_of, plain
 from .library import check_iterator
 from .lists import presented
 from .operations import truth
 from .regions import attempt, branch, distribute, loop
+from .rests import copy_of_iterator
 from .scalars import constant, equals, python_bool
 from .sequences import LONGEST_UNROLLED, Counted, counted
 from .state import staging
@@ -47,25 +49,33 @@ class _Loop:
         self.node, self.frame = node, frame
         self.live = frame.definition.live.at_head[node]
 
+    def run_on(self, item: object, rest: Generator | Callable[[], object]) -> bool | Value:
+        """One iteration of a `for`. `rest` is, or describes, where the later items come from."""
+        assert isinstance(self.node, ast.For)
+        frame = self.frame
+        with frame.running(), frame.setting("rests", {**frame.rests, rest_name(self.node): rest}):
+            return self.run_body(item)
+
     def run_body(self, *item: Any) -> bool | Value:
         """One iteration, which is known to be reached. Says whether no jump has ended the loop."""
         node, frame = self.node, self.frame
-        frame.exit = Exit.NONE
+        frame.jump = Jump.NONE
         frame.variables.pop(RESULT, None)
         frame.at(node)
         if isinstance(node, ast.For):
-            assign(node.target, *item, frame)  # type: ignore[call-arg]
+            with frame.setting("statement", None):  # Python could not go on from here.
+                assign(node.target, *item, frame)  # type: ignore[call-arg]
         frame.loop_depth += 1
         try:
             run_block(node.body, frame, self.live)
         finally:
             frame.loop_depth -= 1
         frame.at(node)
-        if type(frame.exit) is int or self.has(ast.Break, ast.Return, ast.Yield, ast.YieldFrom):
-            _end_jump(frame, Exit.CONTINUE)
+        if type(frame.jump) is int or self.has(ast.Break, ast.Return, ast.Yield, ast.YieldFrom):
+            _end_jump(frame, Jump.CONTINUE)
         else:
-            frame.exit = Exit.NONE
-        return equals(frame.exit, Exit.NONE.value)
+            frame.jump = Jump.NONE
+        return equals(frame.jump, Jump.NONE.value)
 
     def has(self, *kinds: type[ast.AST]) -> bool:
         """Whether the body has a jump of one of these kinds that concerns this loop."""
@@ -97,19 +107,19 @@ class _Loop:
         if node.orelse:
             frame.loop_depth += 1
             try:
-                has_broken = equals(frame.exit, Exit.BREAK.value)
+                has_broken = equals(frame.jump, Jump.BREAK.value)
                 if not may_have_returned:
                     self._resume()
                 branch(has_broken, self._resume, lambda: run_block(node.orelse, frame, live))
             finally:
                 frame.loop_depth -= 1
-        elif type(frame.exit) is int or may_have_returned:
-            _end_jump(frame, Exit.BREAK)
+        elif type(frame.jump) is int or may_have_returned:
+            _end_jump(frame, Jump.BREAK)
         else:
             self._resume()
 
     def _resume(self) -> None:
-        self.frame.exit = Exit.NONE
+        self.frame.jump = Jump.NONE
 
     def unroll(self, steps: Iterable[Callable[[], object]]) -> None:
         frame = self.frame
@@ -122,8 +132,8 @@ class _Loop:
                         "Let it go through a range or an array.",
                     )
                 with staging().setting("is_in_loop", True):
-                    unless_exited(frame, step)
-                if type(frame.exit) is int and frame.exit:
+                    unless_jumped(frame, step)
+                if type(frame.jump) is int and frame.jump:
                     return
         except Break as error:
             if error.kind is Kind.OVER_BUDGET:
@@ -168,13 +178,13 @@ class _CannotUnroll(Break):
         super().__init__(cause, "Collect its results in an array.", user_location(), Kind.UNSTAGED)
 
 
-def _end_jump(frame: Frame, jump: Exit) -> None:
-    is_this = equals(frame.exit, jump.value)
+def _end_jump(frame: Frame, jump: Jump) -> None:
+    is_this = equals(frame.jump, jump.value)
     if isinstance(is_this, Value):
-        reason = mhlo.Select(is_this, constant(Exit.NONE.value), frame.exit.read())
-        frame.exit = TracedNumber(int, current_trace().build(reason))
+        reason = mhlo.Select(is_this, constant(Jump.NONE.value), frame.jump.read())
+        frame.jump = TracedNumber(int, current_trace().build(reason))
     elif is_this:
-        frame.exit = Exit.NONE
+        frame.jump = Jump.NONE
 
 
 @interprets(ast.For)
@@ -196,7 +206,8 @@ def _go_through(this: _Loop, iterable: Any) -> None:
         iterable = call(prelude.while_it_lasts, iterable)
     with staging().holding(iterable):
         if type(iterable) is Generator:
-            iterable.feed(this.run_body)
+            with this.frame.setting("feeding", iterable.frame):
+                iterable.feed(lambda item: this.run_on(item, iterable))
         elif (sequence := counted(iterable)) is not None:
             sequence.use_up()
             _count(this, sequence)
@@ -211,8 +222,12 @@ def _go_through(this: _Loop, iterable: Any) -> None:
 
 
 def _steps(this: _Loop, iterable: Any) -> Iterator[Callable[[], object]]:
-    for item in iterable:
-        yield lambda: this.run_body(presented(item))  # noqa: B023
+    def rest() -> object:
+        copy = copy_of_iterator(iterator)
+        return copy and ((next, copy), 0)
+
+    for item in (iterator := iter(iterable)):
+        yield lambda: this.run_on(presented(item), rest)  # noqa: B023
         if items_of(plain(iterable)):
             restart((_GROWS, this.node))
 
@@ -269,18 +284,22 @@ def _levels_inside(node: ast.For | ast.While) -> int:
 
 
 def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Value]:
-    return lambda: this.run_body(sequence.item(index))
+    def rest() -> object:
+        return sequence.source and (sequence.source, python_int(sequence.start + index + 1))
+
+    return lambda: this.run_on(sequence.item(index), rest)
 
 
 @interprets(ast.While)
 def _run_while(node: ast.While, frame: Frame) -> None:
     this = _Loop(node, frame)
 
+    def test_again() -> object:
+        progress().at_statement(frame)
+        return python_bool(test(node.test, frame))
+
     def step(_: Size = 0) -> bool | Value:
-        goes_on = branch(
-            this.run_body(), lambda: python_bool(test(node.test, frame)), lambda: False
-        )
-        return truth(goes_on)
+        return truth(branch(this.run_body(), test_again, lambda: False))
 
     def stage(goes_on: bool | Value) -> None:
         if goes_on is not False:
@@ -303,7 +322,7 @@ def _run_while(node: ast.While, frame: Frame) -> None:
             unroll,
         )
     if isinstance(node.test, ast.Constant) and node.test.value and not this.has(ast.Break):
-        frame.exit = Exit.RETURN
+        frame.jump = Jump.RETURN
     this.finish()
 
 
@@ -348,5 +367,5 @@ def _hand_over(frame: Frame, item: Any) -> bool | Value:
         raise unmodelled("`yield` hands control to the caller", "Do more work between yields.")
     with staging().setting("must_unroll", False):
         is_wanted = frame.consumer(item)
-    frame.exit = branch(is_wanted, lambda: Exit.NONE.value, lambda: Exit.RETURN.value)
+    frame.jump = branch(is_wanted, lambda: Jump.NONE.value, lambda: Jump.RETURN.value)
     return is_wanted

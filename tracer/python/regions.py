@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn, TypeVar, cast
+from typing import NamedTuple, NoReturn, TypeVar, cast
 
 from ...ir.core import Block, Value, Values, types_of
 from ...ir.dialects import mhlo, tensor
@@ -15,9 +15,11 @@ from ..arrays.values import Storage, Traced
 from ..context import current_trace
 from ..errors import TraceError, is_users_error, refusal
 from ..host_calls import host_effect
+from .effects import ARMING, Path, effects
 from .either import Either, usable
 from .listed import listed_before
 from .lists import presented
+from .loop_exits import LoopExits
 from .merge import Merge
 from .scalars import as_value, constant, equals, negated, python_bool
 from .state import Edge, Snapshot, Variables, staging
@@ -35,13 +37,22 @@ class Unreachable(BaseException):
 
 
 def stage_error(error: Exception) -> None:
-    trace = current_trace()
+    """The check that is sure to fail. Its error is raised only where Python cannot take over."""
+    trace, calls = current_trace(), effects().calls
     vars(error).pop("__notes__", None)
+    if calls:
+        calls.check_raising()
     if _is_worded(error):
         message, shown = trace.wording(error)
         trace.check(constant(False), type(error), message, *shown)
+    elif effects().can_resume():
+        trace.check(constant(False), _builtin_base(type(error)), type(error).__name__)
     else:
         host_effect(_raise, (type(error), error.args, vars(error)), {})
+
+
+def _builtin_base(kind: type[Exception]) -> type[Exception]:
+    return next(each for each in kind.__mro__ if each.__module__ == "builtins")
 
 
 def _is_worded(error: Exception) -> bool:
@@ -56,10 +67,15 @@ def _raise(kind: type[Exception], args: tuple[object, ...], state: dict[str, obj
     raise error
 
 
-def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> Edge:
+class _End(NamedTuple):
+    edge: Edge
+    path: Path
+
+
+def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> _End:
     """An exception on the way is staged, and is raised by the calls that take this path."""
     has_raised = True
-    with current_trace().build.inside(block), snapshot.open(), staging().holding():
+    with effects().following(effects().path, block), snapshot.open(), staging().holding():
         try:
             run()
             staging().check_listed()
@@ -71,16 +87,16 @@ def _trace_path(snapshot: Snapshot, block: Block, run: Callable[[], object]) -> 
                 raise
             stage_error(error)
         finally:
-            edge = snapshot.rewind()
-    edge.has_raised = has_raised
-    return edge
+            end = _End(snapshot.rewind(), effects().path)
+    end.edge.has_raised = has_raised
+    return end
 
 
 @contextmanager
 def attempt(block: Block) -> Iterator[None]:
     """Trace into a block, and keep what happens only if the tracing is not given up."""
     build, snapshot = current_trace().build, Snapshot()
-    is_given_up = True
+    is_given_up, path = True, effects().path
     try:
         with build.inside(block), snapshot.open(), staging().holding():
             yield
@@ -94,6 +110,7 @@ def attempt(block: Block) -> Iterator[None]:
     finally:
         if is_given_up:
             snapshot.rewind()
+            effects().path = path
         for op in [] if is_given_up else block.ops:
             build.block.ops.append(op)
 
@@ -105,19 +122,22 @@ def branch(test: bool | Value, on_true: Callable[[], T], on_false: Callable[[], 
     outcome = Variables()
     with staging().holding(outcome):
         snapshot, blocks = Snapshot(), (Block(), Block())
-        edges = [
+        ends = [
             _trace_path(snapshot, blocks[0], lambda: outcome.update(result=on_true())),
             _trace_path(snapshot, blocks[1], lambda: outcome.update(result=on_false())),
         ]
+        edges = [end.edge for end in ends]
         raising = [k for k, edge in enumerate(edges) if edge.has_raised]
         if len(raising) == 1 and not _writes_arguments(snapshot, edges[raising[0]]):
-            _go_on_past_error(test, blocks, raising[0])
+            _go_on_past_error(test, blocks, raising[0], ends[raising[0]].path)
+            effects().path = ends[1 - raising[0]].path
             snapshot.advance(edges[1 - raising[0]])
             return cast(T, outcome["result"])
         merge, build = Merge(snapshot, edges), current_trace().build
         for k, block in enumerate(blocks):
-            with build.inside(block):
+            with effects().following(ends[k].path, block):
                 block.results = merge.results_on(k)
+        effects().join(*(end.path for end in ends if not end.edge.has_raised))
         merge.install(build.emit(mhlo.If(test, blocks, tuple(s.type for s in merge.slots))))
     if len(raising) == 2:
         raise Unreachable
@@ -129,21 +149,19 @@ def _writes_arguments(snapshot: Snapshot, edge: Edge) -> bool:
     return any(type(thing) is Storage and thing.origin for thing in changed)
 
 
-def _go_on_past_error(test: Value, blocks: tuple[Block, Block], raising: int) -> None:
+def _go_on_past_error(test: Value, blocks: tuple[Block, Block], raising: int, path: Path) -> None:
     """The path that does not raise needs no region, and the other is often just a check."""
-    build = current_trace().build
-    *before, last = blocks[raising].ops
-    is_sure = isinstance(last, mhlo.Check) and isinstance(last.pred.producer, mhlo.Constant)
-    if is_sure and not last.operands[1:] and not any(op.has_effects for op in before):
-        assert isinstance(last, mhlo.Check)
-        check = mhlo.Check(
-            test if raising else as_value(negated(test)), (), last.error, last.message
-        )
-        check.location = last.location
-        build.emit(check)
-    else:
-        paths = (blocks[0], Block()) if raising == 0 else (Block(), blocks[1])
-        build.emit(mhlo.If(test, paths, ()))
+    build, ops = current_trace().build, blocks[raising].ops
+    is_alike = path.point is effects().path.point is not None or mhlo.ArmExit not in map(type, ops)
+    match [op for op in ops if op.has_effects and not isinstance(op, ARMING)]:
+        case [mhlo.Check(pred=Value(producer=mhlo.Constant()), shown=()) as last] if is_alike:
+            passes = test if raising else as_value(negated(test))
+            check = mhlo.Check(passes, (), last.error, last.message).because(last.reason)
+            check.location = last.location
+            build.emit(check)
+        case _:
+            paths = (blocks[0], Block()) if raising == 0 else (Block(), blocks[1])
+            build.emit(mhlo.If(test, paths, ()))
     build.block.ops += blocks[1 - raising].ops
 
 
@@ -180,7 +198,8 @@ def loop(
         last = maximum(count, 1) - 1 if count is not None else None
         index = Symbol("i", 0, count - 1, estimate(last or 0) // 2) if count is not None else None
         position = 0 if index is None else tensor.as_size(trace.build, counter, index)
-        flags["goes_on"] = python_bool(body(position))
+        with plan.iteration(counter):
+            flags["goes_on"] = python_bool(body(position))
 
     def one_pass(block: Block) -> None:
         merge.install(block.arguments[1:])
@@ -198,9 +217,11 @@ def loop(
 
     with state.holding(flags), state.setting("is_in_loop", True):
         snapshot, counter = Snapshot(), Tensor((), I64)
+        plan = LoopExits(snapshot)
         with state.setting("is_probing", True):
-            probe = _trace_path(snapshot, Block(), lambda: iterate(Value(counter)))
-        edges = [Edge({}, snapshot.links), probe]
+            probe = _trace_path(snapshot, first := Block(), lambda: iterate(Value(counter)))
+        plan.learn(probe.path, probe.edge, first)
+        edges = [Edge({}, snapshot.links), probe.edge]
         merge = Merge(snapshot, edges, site)
         if state.is_probing:
             merge.install([Value(slot.type) for slot in merge.slots])
@@ -212,10 +233,12 @@ def loop(
                     merge = Merge(snapshot, list(edges), site)
             block = Block([counter, *(slot.type for slot in merge.slots)])
             listed = listed_before(snapshot)
-            edges.append(_trace_path(snapshot, block, functools.partial(one_pass, block)))
+            end = _trace_path(snapshot, block, functools.partial(one_pass, block))
+            edges.append(end.edge)
             head, merge = merge, Merge(snapshot, list(edges), site)
-            if merge.outline == head.outline and listed == listed_before(snapshot):
-                results = _emit_loop(merge, block, zero, count, going_on[-1])
+            is_settled = not plan.learn(end.path, end.edge, block)
+            if is_settled and merge.outline == head.outline and listed == listed_before(snapshot):
+                results = _emit_loop(merge, plan, block, zero, count, going_on[-1])
                 head.install(results)
                 return
     raise refusal(
@@ -225,11 +248,12 @@ def loop(
 
 
 def _emit_loop(
-    merge: Merge, body: Block, zero: Value, count: Size | None, goes_on: object
+    merge: Merge, plan: LoopExits, body: Block, zero: Value, count: Size | None, goes_on: object
 ) -> Values:
     build = current_trace().build
-    inits = (zero, *merge.results_on(0))
-    with build.inside(body):
+    with plan.at_entry():
+        inits = (zero, *merge.results_on(0))
+    with plan.at_end(body):
         step = build(mhlo.ADD(body.arguments[0], constant(1)))
         body.results = (step, *merge.results_on(len(merge.edges) - 1))
 
@@ -242,9 +266,7 @@ def _emit_loop(
             tests.append(dict(zip(body.arguments, carries, strict=True)).get(flag, flag))
         return [build(mhlo.AND(*tests)) if tests[1:] else tests[0] if tests else constant(True)]
 
-    results = list(
-        build.emit(mhlo.While(inits, build.region(types_of(body.arguments), cond), body))
-    )
+    results = list(plan.emit(mhlo.While(inits, build.region(types_of(body.arguments), cond), body)))
     if count is not None and not isinstance(goes_on, Traced):
         for k, slot in enumerate(merge.slots, 1):
             if slot.is_size and (growth := _growth(body, k)) is not None:

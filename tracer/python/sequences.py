@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...ir.sizes import Size, floordiv, maximum, minimum, product
 from ..arrays.indexing import checked_index, slice_axis
 from ..arrays.values import TracedArray, Undecided, as_size, python_int
-from ..capture import NumberList
+from ..capture import NumberList, Recipe
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.ndarray import TracedFlat
 from .items import BUFFERABLE, Items, is_numeric, items_of, plain
 from .scalars import type_of
 from .state import Holder, staging
+
+# `rests.py` describes these.
+Source: TypeAlias = tuple[Any, ...]
 
 LONGEST_UNROLLED = 1024
 # A list of numbers up to this long is gone through item by item.
@@ -26,11 +29,20 @@ _LONGEST_LITERAL = 16
 class Counted(Holder):
     """`item` gives the one at a position. `sources` are the objects that it reads."""
 
+    # How Python could make the items, if it can, and how many of those come before the first.
+    source: Source | None = None
+    start: Size = 0
+
     def __init__(
         self, python_type: type, count: Size, item: Callable[[Size], Any], *sources: Any
     ) -> None:
         self.python_type, self.count, self.item, self.sources = python_type, count, item, sources
         self.first_lengths = self.lengths()
+
+    def made_by(self, maker: object, *parts: object) -> Counted:
+        if not any(part is None for part in parts):
+            self.source = (maker, *parts)
+        return self
 
     def __len__(self) -> int:
         count = current_trace().facts.concrete(self.count)
@@ -88,6 +100,7 @@ class Range(Counted, Undecided):
         count = maximum(floordiv(reach - 1, maximum(magnitude, 1)) + 1, 0)
         super().__init__(range, count, lambda index: python_int(start + index * step))
         self.start, self.stop, self.step = map(python_int, (start, stop, step))
+        self.source = iter, Recipe(range, (self.start, self.stop, self.step))
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, slice):
@@ -101,9 +114,14 @@ class Range(Counted, Undecided):
 
 def counted(iterable: Any, any_list: bool = False) -> Counted | None:
     """None for what only Python can go through."""
-    kind = type(iterable)
     if isinstance(iterable, Counted):
         return iterable
+    found = _counted(iterable, any_list)
+    return found if found is None or type(iterable) is TracedFlat else found.made_by(iter, iterable)
+
+
+def _counted(iterable: Any, any_list: bool) -> Counted | None:
+    kind = type(iterable)
     if kind is range:
         return Range(iterable.start, iterable.stop, iterable.step)
     if kind is NumberList:
@@ -148,14 +166,15 @@ def all_counted(iterables: Sequence[Any]) -> list[Counted] | None:
 
 
 def backwards(source: Counted) -> Counted:
-    return Counted(reversed, source.count, lambda k: source.item(source.count - 1 - k), source)
+    made = Counted(reversed, source.count, lambda k: source.item(source.count - 1 - k), source)
+    return made.made_by(reversed, source.source, python_int(source.count))
 
 
 def enumerated(source: Counted, start: Any) -> Counted:
     first = as_size(start)
     return Counted(
         enumerate, source.count, lambda k: (python_int(first + k), source.item(k)), source
-    )
+    ).made_by(enumerate, source.source, python_int(first))
 
 
 def zipped(sources: list[Counted], strict: bool) -> Counted:
@@ -166,7 +185,8 @@ def zipped(sources: list[Counted], strict: bool) -> Counted:
             trace.require(source.count, "EQ", count, ValueError, message)
         elif not trace.facts.equal(source.count, count):
             count = minimum(count, source.count)
-    return Counted(zip, count, lambda k: tuple(each.item(k) for each in sources), *sources)
+    made = Counted(zip, count, lambda k: tuple(each.item(k) for each in sources), *sources)
+    return made.made_by(zip, *(each.source for each in sources))
 
 
 def length_of(thing: Any) -> Size | None:

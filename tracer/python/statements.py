@@ -21,7 +21,7 @@ from .attributes import get_attribute, set_attribute
 from .calls import call, captured
 from .either import Either, without
 from .expressions import OPERATORS, closure, test
-from .frames import RESULT, Exit, Frame, interprets, run_block, unsupported
+from .frames import RESULT, Frame, Jump, interprets, run_block, unsupported
 from .operations import (
     binary,
     delete_item,
@@ -31,6 +31,7 @@ from .operations import (
     truth,
     unpacked,
 )
+from .rare_breaks import exit_at_break
 from .regions import branch
 from .scalars import both, negated, python_bool
 from .sequences import counted
@@ -161,13 +162,13 @@ def _imported(name: str) -> object:
 @interprets(ast.Return)
 def _run_return(node: ast.Return, frame: Frame) -> None:
     frame.variables[RESULT] = frame.run(node.value) if node.value else None
-    frame.exit = Exit.RETURN
-    frame.keep_only(frame.definition.always_live)
+    frame.jump = Jump.RETURN
+    frame.drop_after_return()
 
 
 @interprets(ast.Break, ast.Continue)
 def _run_jump(node: ast.stmt, frame: Frame) -> None:
-    frame.exit = Exit.BREAK if isinstance(node, ast.Break) else Exit.CONTINUE
+    frame.jump = Jump.BREAK if isinstance(node, ast.Break) else Jump.CONTINUE
 
 
 @interprets(ast.If)
@@ -183,10 +184,12 @@ def _run_if(
         body, orelse, live = node.body, node.orelse, frame.definition.live.after[node]
 
     def arm(block: list[ast.stmt], holds: bool) -> None:
-        with _narrowed(node.test, holds, frame):
+        is_rare = isinstance(taken, Value) and bool(block)
+        leaving = exit_at_break(frame, block[0]) if is_rare else contextlib.nullcontext()
+        with _narrowed(node.test, holds, frame), leaving:
             run_block(block, frame, live)
 
-    branch(test(node.test, frame), lambda: arm(body, True), lambda: arm(orelse, False))
+    branch(taken := test(node.test, frame), lambda: arm(body, True), lambda: arm(orelse, False))
 
 
 @contextlib.contextmanager

@@ -26,10 +26,15 @@ from .frames import RESULT, Frame, run_body
 class Stretch:
     """The code of a region: a function of the `inputs`, then of a tuple of the `shared` cells.
 
-    It returns a tuple of the `outputs`, the result of a `return`, and an `Exit`. An input that is
+    It returns a tuple of the `outputs`, the result of a `return`, and a `Jump`. An input that is
     unbound is `Missing.NAME`, and so is an output that has been left as it was. The loops
     around it assign the `changing` variables.
     """
+
+    # Whether a handler around it needs what it has assigned, if it raises.
+    is_caught = False
+    # Whether it is the rest of a loop that an exit has left.
+    is_rest = False
 
     def __init__(
         self,
@@ -66,6 +71,7 @@ class Stretch:
         cells = Cells(self.shared, cast(Sequence[CellType], self.shared and args[-1]), places[-1])
         frame = Frame(self.definition, given, cells, globals_of(current_world(), self.namespace))
         frame.loop_depth = 1  # The driver may be within a loop.
+        frame.stretch, frame.catching = self, self.is_caught
         run_body(frame, self.body, self._kept)
         values = (usable(frame.variables.get(x, Missing.NAME), f"`{x}`") for x in self.outputs)
-        return *values, usable(frame.variables.get(RESULT)), frame.exit
+        return *values, usable(frame.variables.get(RESULT)), frame.jump

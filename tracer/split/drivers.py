@@ -9,26 +9,32 @@ from __future__ import annotations
 import ast
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import CellType, FunctionType
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from ..capture.kinds import Missing
-from ..capture.namespaces import contents_of
-from ..python.frames import Exit
 from ..syntax import scopes
 from ..syntax.definitions import bare
+from ..syntax.flattening import assign, name, placed
 from ..syntax.scopes import Loop, blocks_of, bound_in
 from ..syntax.source import compiled_within
-from .flattening import assign, name, placed
+from .calling import (
+    HELPERS,
+    assigned,
+    closure,
+    compare,
+    entered,
+    is_none,
+    item,
+    jumped,
+    jumps,
+    tidied,
+)
 from .regions import Entry, Region
-from .steps import Outline, Step, code_of, jumps_out_of
+from .steps import Outline, Step, code_of
 
-T = TypeVar("T", list[str], dict[str, object])
-
-# A step's number plus this is beyond all steps. `Run.at` gives it, plus an `Exit`, for a jump.
-JUMP = 1 << 24
-_JUMPS = {ast.Continue: Exit.CONTINUE, ast.Break: Exit.BREAK, ast.Return: Exit.RETURN}
+# A step's number plus this is beyond all steps. `Run.at` gives it, plus a `Jump`, for a jump.
+BEYOND = 1 << 24
 
 
 class Decisions(Protocol):
@@ -50,19 +56,16 @@ class Driver:
         body, source = self._block(plan.outline.body), self._definition.node
         if self._explored:
             leave = ast.Expr(_call(".plan", "leave"))
-            begin = assign(".run", _call(".plan", "begin", _closure(self._variables())))
+            begin = assign(".run", _call(".plan", "begin", closure(self._variables())))
             body = [placed(x, body[0]) for x in (begin, ast.Try(body, [], [], [leave]))]
         assert isinstance(source, scopes.Callable)
         kind = type(source) if isinstance(source, ast.AsyncFunctionDef) else ast.FunctionDef
         node = placed(kind("driver", bare(source.args), body, []), source)
         node.lineno = min(self._definition.code.co_firstlineno, node.lineno)
         hidden = {".plan": plan, ".python": plan.in_python, ".entries": self._entries}
-        hidden |= {".missing": Missing.NAME, ".contents": contents_of, ".visible": _visible}
-        if {"locals", "vars", "dir"}.intersection(self._definition.code.co_names):
-            _Tidier().generic_visit(node := copy.deepcopy(node))
-            ast.fix_missing_locations(node)
+        hidden |= HELPERS
         like = self._definition.code
-        self._code = compiled_within(node, [*like.co_freevars, *hidden], like)
+        self._code = compiled_within(tidied(node, like), [*like.co_freevars, *hidden], like)
         self._cells = {key: CellType(value) for key, value in hidden.items()}
 
     def of(self, function: FunctionType) -> FunctionType:
@@ -107,34 +110,18 @@ class Driver:
         return all(plan.in_python[each.number] and not plan.has_helper(each) for each in within)
 
     def _region(self, region: Region) -> ast.stmt:
-        stretch, unbound = region.stretch, self._plan.outline.maybe_unbound
-        inputs = [_unless_unbound(x) if x in unbound else name(x) for x in stretch.inputs]
-        cells = [_cells_of(stretch.shared)] if stretch.shared else []
-        entry = _item(".entries", len(self._entries))
+        stretch, entry = region.stretch, item(".entries", len(self._entries))
         self._entries.append(region.entry)
-        result = ast.NamedExpr(name(".out", ast.Store), ast.Call(entry, [*inputs, *cells], []))
-        done: list[ast.stmt] = [assign(x, ast.Constant(None)) for x in region.dropped]
-        for position, variable in enumerate(stretch.outputs):
-            is_set = ast.Compare(_item(".out", position), [ast.IsNot()], [name(".missing")])
-            done.append(ast.If(is_set, [assign(variable, _item(".out", position))], []))
-        done += self._jumps(stretch.body, _item(".out", -1), 0, _item(".out", -2), [])
-        done.append(assign(".out", ast.Constant(None)))
-        return ast.If(ast.Compare(result, [ast.Is()], [ast.Constant(None)]), stretch.body, done)
+        result = entered(stretch, entry, self._plan.outline.maybe_unbound)
+        done = [assign(x, ast.Constant(None)) for x in region.dropped]
+        done += [*assigned(stretch), *jumped(stretch, self._is_bare)]
+        return ast.If(is_none(result), stretch.body, done)
 
-    def _jumps(
-        self,
-        code: list[ast.stmt],
-        reason: ast.expr,
-        base: int,
-        result: ast.expr,
-        first: list[ast.stmt],
-    ) -> Iterator[ast.stmt]:
-        is_bare = (
-            self._definition.is_generator and type(self._definition.node) is ast.AsyncFunctionDef
-        )
-        for kind in filter(jumps_out_of(*code).__contains__, _JUMPS):
-            jump = ast.Return(None if is_bare else result) if kind is ast.Return else kind()
-            yield ast.If(_compare(reason, ast.Eq(), base + _JUMPS[kind]), [*first, jump], [])
+    @property
+    def _is_bare(self) -> bool:
+        """Whether a `return` may have no value."""
+        definition = self._definition
+        return definition.is_generator and type(definition.node) is ast.AsyncFunctionDef
 
     def _unreached(self, steps: list[Step], is_explored: bool) -> list[ast.stmt]:
         if not is_explored and not self._plan.is_worth_exploring(steps):
@@ -143,15 +130,15 @@ class Driver:
         code: list[ast.stmt] = [restart := assign(".next", ast.Constant(0))]
         for step in steps:
             at = _call(".run", "at", step.number, steps[-1].end)
-            asked = _compare(ast.NamedExpr(name(".next", ast.Store), at), ast.Eq(), step.number)
-            is_pythons = ast.BoolOp(ast.Or(), [_item(".python", step.number), asked])
+            asked = compare(ast.NamedExpr(name(".next", ast.Store), at), ast.Eq(), step.number)
+            is_pythons = ast.BoolOp(ast.Or(), [item(".python", step.number), asked])
             is_due = ast.BoolOp(
-                ast.And(), [_compare(name(".next"), ast.LtE(), step.number), is_pythons]
+                ast.And(), [compare(name(".next"), ast.LtE(), step.number), is_pythons]
             )
             code.append(placed(ast.If(is_due, [self._python(step, True)], []), step.node))
             code += (placed(each, step.node) for each in _release([step]) if step is not steps[-1])
         nodes, result = [step.node for step in steps], _call(".run", "result")
-        return [*code, *self._jumps(nodes, name(".next"), JUMP, result, [restart])]
+        return [*code, *jumps(nodes, name(".next"), BEYOND, result, [restart], self._is_bare)]
 
     def _python(self, step: Step, is_explored: bool) -> ast.stmt:
         node = copy.copy(step.form)
@@ -186,44 +173,3 @@ def _release(steps: Iterable[Step]) -> Iterator[ast.stmt]:
 def _call(owner: str, method: str, *args: ast.expr | int) -> ast.Call:
     given = [ast.Constant(each) if isinstance(each, int) else each for each in args]
     return ast.Call(ast.Attribute(name(owner), method, ast.Load()), given, [])
-
-
-def _item(owner: str, position: int) -> ast.expr:
-    return ast.Subscript(name(owner), ast.Constant(position), ast.Load())
-
-
-def _compare(left: ast.expr, op: ast.cmpop, right: int) -> ast.expr:
-    return ast.Compare(left, [op], [ast.Constant(int(right))])
-
-
-def _closure(variables: Sequence[str]) -> ast.expr:
-    nothing = ast.arguments([], [], None, [], [], None, [])
-    return ast.Lambda(nothing, ast.Tuple([name(each) for each in variables], ast.Load()))
-
-
-def _cells_of(variables: Sequence[str]) -> ast.expr:
-    return ast.Attribute(_closure(variables), "__closure__", ast.Load())
-
-
-def _unless_unbound(variable: str) -> ast.expr:
-    return ast.Call(name(".contents"), [ast.Starred(_cells_of([variable]), ast.Load())], [])
-
-
-class _Tidier(ast.NodeTransformer):
-    """Keeps the driver's own names out of `locals()`."""
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        callee = node.func.args[-1] if type(node.func) is ast.Call and node.func.args else node.func
-        is_listing = getattr(callee, "id", "") in ("locals", "vars", "dir") and not node.args
-        return (
-            ast.copy_location(ast.Call(name(".visible"), [node], []), node) if is_listing else node
-        )
-
-
-def _visible(names: T) -> T:
-    if type(names) in (list, dict):
-        remove: Callable[[str], object] = names.remove if isinstance(names, list) else names.pop
-        for each in [each for each in names if str(each).startswith(".")]:
-            remove(each)
-    return names

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -16,10 +17,12 @@ from .. import Policy
 from ..capture.kinds import Missing, is_installed, is_library, package_of
 from ..capture.namespaces import contents_of
 from ..errors import Break, Kind, break_for, hide_own_frames, logger
+from ..python.frames import Jump
 from ..syntax.scopes import Loop, own_nodes
 from ..syntax.source import definition_of
 from .callables import with_function
-from .drivers import JUMP, Driver
+from .continuations import drop_repeated_frame
+from .drivers import BEYOND, Driver
 from .regions import Region, may_swallow
 from .steps import Outline, Step
 
@@ -163,6 +166,7 @@ class Plan:
             self.split.changed()
 
     def leave(self) -> None:
+        drop_repeated_frame(sys.exception())
         if self._epoch != self.split.epoch:
             with self.split.compiler.locked():
                 if self is self.split.plans[0]:
@@ -360,7 +364,14 @@ class Run:
             if value is not Missing.NAME:
                 cells[name].cell_contents = value
         self._result = [outcome[-2]]
-        return JUMP + cast(int, outcome[-1]) if outcome[-1] else region.end
+        if outcome[-1] == Jump.RAISE:
+            del outcome
+            try:
+                raise cast(BaseException, self._result.pop())
+            except BaseException as error:
+                hide_own_frames(error)
+                raise
+        return BEYOND + cast(int, outcome[-1]) if outcome[-1] else region.end
 
     def result(self) -> object:
         return self._result.pop()

@@ -9,11 +9,9 @@ import functools
 from collections.abc import Callable, Container, Sequence
 from types import CodeType, FunctionType
 
-from .. import Recording
-from ..errors import refusal
 from ..python import Stretch
 from ..syntax.definitions import Definition
-from ..syntax.scopes import NO_NAMES, Loop, blocks_of, bound_in, own_nodes, read_in
+from ..syntax.scopes import Loop, blocks_of, bound_in, own_nodes
 from ..syntax.source import definition_of
 from .steps import Step, code_of
 
@@ -45,20 +43,8 @@ class Region:
         catching = [
             x for x in around if x in swallowing or isinstance(x.node, ast.Try | ast.TryStar)
         ]
-        handled = (h.type for x in catching for h in getattr(x.node, "handlers", ()) if h.type)
-        self._catches_interrupt = any("KeyboardInterrupt" in read_in(each) for each in handled)
         early = bound_in(*(body if blocks_of(body[-1]) else body[:-1]))
-        self._exposed = early & definition.live.around[body[0]].always if catching else NO_NAMES
-
-    def check(self, recording: Recording) -> None:
-        """A region that fails gives no outputs, so no handler may need them."""
-        is_interrupted = self._catches_interrupt and recording.costs.has_loop
-        if self._exposed and (is_interrupted or (recording.may_fail and not recording.is_pure)):
-            raise refusal(
-                f"`{min(self._exposed)}` would be needed after an error",
-                "Put the `try` or `with` around a call of a function that has the loop.",
-                self.stretch.location,
-            )
+        stretch.is_caught = bool(catching and early & definition.live.around[body[0]].always)
 
 
 def may_swallow(manager: object) -> bool:

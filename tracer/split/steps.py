@@ -5,19 +5,16 @@ from __future__ import annotations
 import ast
 import copy
 import functools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 
 from ...ir.records import entity
 from ..syntax import scopes
 from ..syntax.definitions import Definition
+from ..syntax.flattening import Flattener, placed
 from ..syntax.liveness import Continuations
-from ..syntax.scopes import Loop, Names, all_nodes, blocks_of, own_nodes
-from .flattening import Flattener, placed
+from ..syntax.scopes import Loop, all_nodes, blocks_of, own_nodes
 
-# Through these, a statement may read any variable of its frame.
-_SEES_FRAME = "breakpoint|currentframe|dir|embed|eval|exec|_getframe|locals|set_trace|stack|vars"
 _WORK = (ast.BinOp, ast.AugAssign, ast.Call, ast.Subscript, ast.Compare, ast.UnaryOp)
 _PYTHONS_OWN = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Import, ast.ImportFrom, ast.Raise)
 
@@ -63,25 +60,9 @@ class Step:
         return any(isinstance(node, _WORK) for node in all_nodes(self.node))
 
 
-class _Driven(Definition):
-    """A function as its driver has it: with real cells, and with a frame that others can see."""
-
-    def reads(self, node: ast.AST) -> Names:
-        names = super().reads(node)
-        for call in (each for each in all_nodes(node) if isinstance(each, ast.Call)):
-            callee = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
-            if re.fullmatch(_SEES_FRAME, callee) and not (callee == "stack" and call.args):
-                return names.union(x for x in self.locals if not x.startswith("."))
-            # So may a formula: `frame.query("x > @limit")`.
-            texts = (x.value for x in call.args if isinstance(x, ast.Constant))
-            words = re.findall(r"\w+", " ".join(x for x in texts if isinstance(x, str)))
-            names |= self.locals.intersection(words if callee != "print" else ())
-        return names | {"__class__"} if "super" in names else names
-
-
 class Outline:
     def __init__(self, source: Definition) -> None:
-        self.definition = definition = _Driven(source.node, source.code)
+        self.definition = definition = Definition(source.node, source.code)
         definition.body = source.body
         shared = definition.always_live & definition.locals
         definition.cells = shared.union(source.code.co_freevars)

@@ -4,20 +4,34 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType
 from typing import TypeAlias, TypeVar
 
 from ...ir.core import Location
 from . import scopes
+from .flattening import Flattener
 from .liveness import Continuations, Liveness
-from .scopes import NO_NAMES, Comprehension, Names, bound_in, kept_by_closures, own_nodes, read_in
+from .scopes import (
+    NO_NAMES,
+    Comprehension,
+    Names,
+    all_nodes,
+    bound_in,
+    kept_by_closures,
+    own_nodes,
+    read_in,
+)
 
 Scope: TypeAlias = scopes.Callable | Comprehension
 Node = TypeVar("Node", bound=ast.AST)
 
 # The one parameter of a comprehension: what its first `for` goes through.
 ITERABLE = ".0"
+# Through these, a statement may read any variable of its frame: the last, if given no arguments.
+_SEE_FRAME = {"breakpoint", "currentframe", "embed", "eval", "exec", "_getframe", "set_trace"}
+_SEE_FRAME_ALONE = {"dir", "locals", "stack", "vars"}
 
 
 class Definition:
@@ -43,6 +57,7 @@ class Definition:
         self.always_live = kept_by_closures(own)
         # The variables that a driver shares with other functions, and so keeps out of `locals`.
         self.cells = NO_NAMES
+        self.parts: dict[ast.stmt, list[ast.stmt]] = {}
         self._nested: dict[Scope, Definition] = {}
 
     @functools.cached_property
@@ -53,7 +68,24 @@ class Definition:
 
     def reads(self, node: ast.AST) -> Names:
         names = read_in(node)
-        return names.union(self.parameters[:1]) if "super" in names else names
+        for call in (each for each in all_nodes(node) if isinstance(each, ast.Call)):
+            callee = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+            if callee in _SEE_FRAME or (callee in _SEE_FRAME_ALONE and not call.args):
+                return names.union(x for x in self.locals if not x.startswith("."))
+            # So may a formula: `frame.query("x > @limit")`.
+            texts = (x.value for x in call.args if isinstance(x, ast.Constant))
+            words = re.findall(r"\w+", " ".join(x for x in texts if isinstance(x, str)))
+            names |= self.locals.intersection(words if callee != "print" else ())
+        return names.union(self.parameters[:1], ["__class__"]) if "super" in names else names
+
+    def parts_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        """A statement as several simple ones, or none if it is simple already."""
+        if statement not in self.parts:
+            flattener = Flattener(self.locals - self.always_live, f".p{len(self.parts)}.")
+            parts = [part for part, _ in flattener.flatten(statement)]
+            self.parts[statement] = parts = parts if parts[1:] else []
+            self.live.analyze(parts, self.live.after[statement], self.live.around[statement])
+        return self.parts[statement]
 
     def nested(self, node: Scope) -> Definition:
         if node not in self._nested:

@@ -30,6 +30,15 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from nested_codes(constant)
 
 
+def code_of(definition: Definition) -> CodeType:
+    """The code with the name and the file of a definition, which may be a nested one."""
+    node, outermost = definition.node, definition.code
+    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    name = getattr(node, "name", f"<{type(node).__name__.lower().replace('eratorexp', 'expr')}>")
+    codes = (x for x in nested_codes(outermost) if (x.co_name, x.co_firstlineno) == (name, first))
+    return next(codes, outermost)
+
+
 def definition_of(code: CodeType) -> Definition | None:
     """None if there is no source, as for what `exec` has made."""
     return _definition(code, code.co_filename)

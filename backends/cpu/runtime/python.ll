@@ -46,16 +46,6 @@ pass:
   ret ptr %result
 }
 
-; Calls a function that raises, with a status and the bytes of the integers that its message shows.
-define void @sw_report(ptr %raise, i64 %status, ptr %shown, i64 %size) {
-  %number = call ptr @PyLong_FromLongLong(i64 %status)
-  %bytes = call ptr @PyBytes_FromStringAndSize(ptr %shown, i64 %size)
-  call ptr (ptr, ...) @PyObject_CallFunctionObjArgs(ptr %raise, ptr %number, ptr %bytes, ptr null)
-  call void @Py_DecRef(ptr %number)
-  call void @Py_DecRef(ptr %bytes)
-  ret void
-}
-
 ; The first slot owns nothing.
 define void @sw_drop_references(ptr %objects, i64 %count) {
 entry:

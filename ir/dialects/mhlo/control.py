@@ -109,3 +109,29 @@ class Check(Effect):
         if not pred:
             raise self.error(self.message.format(*map(int, shown)))
         return ()
+
+
+@op("sw.arm_exit")
+class ArmExit(Effect):
+    """Until the block's next `DisarmExit`, a failure leaves by this exit, with the `state`.
+
+    `types` has the element type and the rank of each tensor, which later stages lose.
+    """
+
+    state: Values
+    number: int
+    types: tuple[Tensor, ...]
+
+    def infer(self) -> Types:
+        return ()
+
+
+@op("sw.disarm_exit")
+class DisarmExit(Effect):
+    """The `arrays` of the state last until here. With `polls`, the host may first interrupt."""
+
+    arrays: Values
+    polls: bool = False
+
+    def infer(self) -> Types:
+        return ()

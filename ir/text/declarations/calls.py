@@ -78,6 +78,7 @@ declare(mhlo.Infeed, when=_moves_static_shapes, types=_RECEIVED)
 declare(mhlo.Infeed, "sw.dynamic.mhlo.infeed", types=_RECEIVED)
 declare(mhlo.Outfeed, when=_moves_static_shapes)
 declare(calls.CustomCall, types=codecs.DATA)
+declare(mhlo.ArmExit, types=codecs.DATA)
 
 
 class _UfuncTypes(FromResults):

@@ -7,8 +7,8 @@ import copy
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from ..syntax import scopes
-from ..syntax.scopes import Comprehension, Names
+from . import scopes
+from .scopes import Comprehension, Names
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -52,8 +52,8 @@ class Flattener:
     The names of temporaries are not identifiers, so they clash with no variable.
     """
 
-    def __init__(self, steady: Names) -> None:
-        self.steady, self.temporaries = steady, list[str]()
+    def __init__(self, steady: Names, prefix: str = ".t") -> None:
+        self.steady, self._prefix, self.temporaries = steady, prefix, list[str]()
         self._done: list[tuple[ast.stmt, ast.AST]] = []
 
     def flatten(self, statement: ast.stmt) -> list[tuple[ast.stmt, ast.AST]]:
@@ -64,6 +64,8 @@ class Flattener:
 
     def _last(self, node: ast.stmt) -> ast.stmt:
         match node:
+            case ast.If(test=ast.BoolOp() as test):
+                (node := copy.copy(node)).test = _as_conditional(test)
             case ast.AugAssign(target=ast.Name(id=variable)) if variable in self.steady:
                 return placed(ast.AugAssign(node.target, node.op, self._lifted(node.value)), node)
             case ast.AugAssign() if any(type(x) is ast.Call for x in ast.walk(node.value)):
@@ -81,7 +83,7 @@ class Flattener:
         self._done.append((placed(statement, origin), origin))
 
     def _temporary(self) -> str:
-        self.temporaries.append(f".t{len(self.temporaries)}")
+        self.temporaries.append(f"{self._prefix}{len(self.temporaries)}")
         return self.temporaries[-1]
 
     def _kept(self, value: ast.expr, origin: ast.AST) -> ast.Name:
@@ -156,6 +158,18 @@ class Flattener:
                 body = [ast.If(test, body, [])]
             body = [ast.For(clause.target, clause.iter, body, [])]
         self._add(body[0], original)
+
+
+def _as_conditional(test: ast.expr) -> ast.expr:
+    """An expression with the same truth, which asks for that of each operand once."""
+    if not isinstance(test, ast.BoolOp):
+        return test
+    result, is_or = _as_conditional(test.values[-1]), isinstance(test.op, ast.Or)
+    for operand in reversed(test.values[:-1]):
+        decided = ast.Constant(is_or)
+        arms = (decided, result) if is_or else (result, decided)
+        result = placed(ast.IfExp(_as_conditional(operand), *arms), operand)
+    return result
 
 
 def _head(statement: ast.stmt) -> list[ast.AST]:

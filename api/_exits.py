@@ -1,0 +1,159 @@
+"""What follows a run that has failed: its exit's stores, then the rest of the call in Python."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Protocol, cast
+
+import numpy as np
+
+from .backends.version import view_for
+from .ir import signature as sig
+from .ir.core import Location
+from .tracer import Recording
+from .tracer.errors import hide_own_frames
+from .tracer.exits import RESTART, Exit, Resumption, Suspended
+from .tracer.split.continuations import Resumer
+
+# Roughly in nanoseconds: what an exit costs, and how far a version may fall behind Python by them.
+_EXIT, _MOST_LOST = 15_000, 150_000
+
+
+class Owner(Protocol):
+    """The versions among which one has failed."""
+
+    def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> object:
+        """The result of a call that Python is to run from its start."""
+
+    def note_exit(
+        self, signature: sig.Signature, location: Location | None, is_costly: bool
+    ) -> None: ...
+
+
+def handle_failures(recording: Recording, owner: Owner, resumer: Resumer) -> None:
+    """Give a recording's signature its `on_failure`, if Python could go on after one."""
+    signature = recording.signature
+    if recording.has_checks or recording.exits:
+        count = signature.positional_count + len(signature.keywords)
+        given = dict.fromkeys(term for each in recording.exits.values() for term in each.given)
+        handler = _Handler(recording, owner, resumer, count, list(given))
+        terms = (sig.Caught(), *map(sig.Argument, range(count)), *given)
+        signature.on_failure = sig.Computed(handler, terms)
+
+
+class _Handler:
+    def __init__(
+        self,
+        recording: Recording,
+        owner: Owner,
+        resumer: Resumer,
+        count: int,
+        given: list[sig.Term],
+    ) -> None:
+        self._signature, self._exits = recording.signature, recording.exits
+        self._is_pure, self._work = recording.is_pure, recording.costs.work
+        self._owner, self._resumer, self._count, self._given = owner, resumer, count, given
+        self._programs: dict[int, _Program] = {}
+        self._failed = self._saved = 0
+
+    def __call__(self, failure: sig.Failure, /, *objects: object) -> object:
+        try:
+            return self._go_on(failure, objects)
+        except BaseException as error:
+            hide_own_frames(error)
+            del failure, objects
+            raise
+
+    def _go_on(self, failure: sig.Failure, objects: Sequence[object]) -> object:
+        number = RESTART if failure.number is None and self._is_pure else failure.number
+        if number is None or (number == RESTART and not failure.is_check):
+            return _raise(failure.error())
+        self._failed += 1
+        if number == RESTART:
+            result = self._owner.restart(self._signature, objects[: self._count])
+            self._note(failure, -self._work // 8)
+            return result
+        if number not in self._programs:
+            self._programs[number] = _Program(self._exits[number], self._given)
+        call, laps = self._programs[number].run(failure.state, objects[self._count :])
+        failure.state = ()
+        if call is None:
+            return _raise(failure.error())
+        if self._exits[number].throws or not failure.is_check:
+            return self._resumer.resume(call, _from_below(failure.error(), call))
+        saved = sum([count * work for count, work in laps])
+        result = self._resumer.resume(call)
+        self._note(failure, saved)
+        return result
+
+    def _note(self, failure: sig.Failure, saved: int) -> None:
+        """Count an exit that has not ended in an error."""
+        self._saved += saved - _EXIT
+        completed = int(self._signature.runs[0]) - self._failed
+        is_costly = self._saved + completed * self._work < -_MOST_LOST
+        self._owner.note_exit(self._signature, failure.location, is_costly)
+
+
+def _raise(error: BaseException) -> object:
+    traceback = error.__traceback__
+    try:
+        raise error
+    except BaseException:
+        error.__traceback__ = traceback
+        del error
+        raise
+
+
+def _from_below(error: BaseException, call: Suspended | None) -> BaseException:
+    """An error without the frames that stand for calls which will now be under way again."""
+    while call:
+        first = error.__traceback__
+        if first and first.tb_frame.f_code.co_name == call.position.definition.name:
+            error.__traceback__ = first.tb_next
+        call = call.inner
+    return error
+
+
+class _Program:
+    """An exit's terms as one Python function of its state and the given objects."""
+
+    def __init__(self, exit: Exit, given: Sequence[sig.Term]) -> None:
+        self._late = exit.signature.late_sizes
+        self._names = {term: f"given[{k}]" for k, term in enumerate(given)}
+        self._known: dict[str, object] = {}
+        self._lines = ["def run(state, given):"]
+        result = self._name(exit.signature.result)
+        exec("\n    ".join([*self._lines, f"return {result}"]), self._known)
+        self.run = cast("Callable[..., Resumption]", self._known["run"])
+
+    def _constant(self, value: object) -> str:
+        self._known[name := f"known{len(self._known)}"] = value
+        return name
+
+    def _name(self, term: sig.Term) -> str:
+        if isinstance(term, sig.Known):
+            return self._constant(term.value)
+        if term not in self._names:
+            value = self._value(term)
+            self._names[term] = name = f"term{len(self._names)}"
+            self._lines.append(f"{name} = {value}")
+        return self._names[term]
+
+    def _value(self, term: sig.Term) -> str:
+        if isinstance(term, sig.Computed):
+            arguments = "".join(f"{self._name(each)}, " for each in term.arguments)
+            return (
+                f"{'' if term.function is sig.pack else self._constant(term.function)}({arguments})"
+            )
+        if isinstance(term, sig.ArrayView):
+            sizes = (f"{self._constant(x)}: int(state[{k}])" for x, k in self._late.items())
+            view = self._constant(functools.partial(view_for, term))
+            return f"{view}({self._name(term.base)}, {{{', '.join(sizes)}}})"
+        assert isinstance(term, sig.Output)
+        value = f"state[{term.position}]"
+        if term.python_type is not np.ndarray:
+            return f"{self._constant(term.python_type)}({value})"
+        if term.axes == tuple(sorted(term.axes)):
+            return value if term.axes else f"{self._constant(np.array)}({value})"
+        return f"{value}.transpose({term.axes})"
