@@ -60,10 +60,10 @@ class Calls(Protocol):
 
 
 class Path(NamedTuple):
-    """How things stand at one place on a path. `count` is that of the effects on the way."""
+    """How things stand at one place on a path. `effects` counts those on the way."""
 
     point: Point | None
-    count: int
+    effects: int
 
 
 class Effects:
@@ -86,7 +86,7 @@ class Effects:
         is_call = op.has_effects and not op.writes_in_place and not staging().is_probing
         results = self.armed(self.calls.throwing() if is_call else None, lambda: emit(op))
         if op.has_effects:
-            self.path = Path(None, self.path.count + 1)
+            self.path = Path(None, self.path.effects + 1)
         elif (point := self.path.point) and op.destinations:
             point.is_stale |= any(viewed_base(each) in point.arrays for each in op.destinations)
         return results
@@ -146,8 +146,8 @@ class Effects:
             self.path = before
 
     def join(self, *paths: Path) -> None:
-        count = max((path.count for path in paths), default=0)
-        if count > self.path.count:
+        count = max((path.effects for path in paths), default=0)
+        if count > self.path.effects:
             self.path = Path(None, count)
 
 

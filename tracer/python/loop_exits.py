@@ -52,7 +52,7 @@ class LoopExits:
     def learn(self, end: Path, edge: Edge, body: Block) -> bool:
         """Take in a pass over the body. Says whether that has assumed what is not so."""
         state, self._end = self._effects, end
-        if end.count > state.path.count == self._entry.count:
+        if end.effects > state.path.effects == self._entry.effects:
             state.join(end)
         self._work = max(work_of(body, current_trace().facts), _LEAST_WORK)
         if state.rare and self._work > LONG_ITERATION:
@@ -89,6 +89,6 @@ class LoopExits:
             state.is_cover_used |= point is state.cover
             armed = None if point is state.cover else state.exit_of(point)
         # With no effect so far, an interrupt may as well have come before the call.
-        elif state.calls and not self._polls and (state.path.count or state.calls.catches):
+        elif state.calls and not self._polls and (state.path.effects or state.calls.catches):
             armed = state.calls.throwing()
         return state.armed(armed, lambda: current_trace().build.emit(loop))

@@ -285,7 +285,7 @@ def _levels_inside(node: ast.For | ast.While) -> int:
 
 def _step(this: _Loop, sequence: Counted, index: Size) -> Callable[[], bool | Value]:
     def rest() -> object:
-        return sequence.source and (sequence.source, python_int(sequence.start + index + 1))
+        return sequence.source and (sequence.source, python_int(sequence.skipped + index + 1))
 
     return lambda: this.run_on(sequence.item(index), rest)
 

@@ -162,7 +162,7 @@ class Points:
             point = _Statement(self, self._calls_to(frame), frame)
         except _Unresumable:
             return False
-        effects().path = Path(point, effects().path.count)
+        effects().path = Path(point, effects().path.effects)
         return True
 
     def _calls_to(self, last: Frame) -> _Call:

@@ -26,7 +26,7 @@ def items_from(source: Source, start: int) -> Iterable[object]:
         return _iterator(source, start)
     whole, first = _counted(source), as_size(start)
     rest = Counted(zip, maximum(whole.count - first, 0), lambda k: whole.item(first + k), whole)
-    rest.source, rest.start = whole.source, first
+    rest.source, rest.skipped = whole.source, first
     return rest
 
 

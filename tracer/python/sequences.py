@@ -31,7 +31,7 @@ class Counted(Holder):
 
     # How Python could make the items, if it can, and how many of those come before the first.
     source: Source | None = None
-    start: Size = 0
+    skipped: Size = 0
 
     def __init__(
         self, python_type: type, count: Size, item: Callable[[Size], Any], *sources: Any

@@ -116,7 +116,8 @@ class _Continuation:
         hidden = HELPERS | {".entries": self._entries, ".items": items_from, ".locals": locals}
         self._hidden = {key: CellType(value) for key, value in hidden.items()}
         given = ast.arguments([], list(map(ast.arg, parameters)), None, [], [], None, [])
-        body = [*self._declarations(), *map(_Undeclarer().visit, copy.deepcopy(body))]
+        _Undeclarer().generic_visit(own := ast.Module(copy.deepcopy(body), []))
+        body = [*self._declarations(), *own.body]
         node = ast.copy_location(ast.FunctionDef("continuation", given, body, []), definition.node)
         like = code_of(definition)
         node = ast.fix_missing_locations(tidied(node, like))

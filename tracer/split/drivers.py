@@ -113,7 +113,7 @@ class Driver:
         stretch, entry = region.stretch, item(".entries", len(self._entries))
         self._entries.append(region.entry)
         result = entered(stretch, entry, self._plan.outline.maybe_unbound)
-        done = [assign(x, ast.Constant(None)) for x in region.dropped]
+        done: list[ast.stmt] = [assign(x, ast.Constant(None)) for x in region.dropped]
         done += [*assigned(stretch), *jumped(stretch, self._is_bare)]
         return ast.If(is_none(result), stretch.body, done)
 

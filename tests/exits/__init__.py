@@ -1,0 +1,1 @@
+"""Tests of exits, and a fuzzer of stateful Python that forces exits and breaks."""

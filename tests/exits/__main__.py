@@ -1,0 +1,26 @@
+"""Try the stateful programs of a range of seeds, each with exits or a break forced into it."""
+
+import argparse
+import sys
+import traceback
+
+from .forcing import Verdict, examine_seed
+from .programs import source_of
+
+parser = argparse.ArgumentParser(prog="python -m exits", description=__doc__)
+parser.add_argument("first", type=int, help="the first seed")
+parser.add_argument("count", type=int, nargs="?", default=1, help="how many programs")
+parser.add_argument("--mode", choices=("plain", "exits", "break"), default="exits")
+parser.add_argument("--show", action="store_true", help="print each program that differs")
+options, verdicts = parser.parse_args(), []
+for seed in range(options.first, options.first + options.count):
+    try:
+        verdicts.append(examine_seed(seed, options.mode))
+    except Exception:
+        verdicts.append(Verdict(traceback.format_exc(-3), False, 0))
+    if difference := verdicts[-1].difference:
+        print(f"# seed {seed} DIFFERS: {difference}", source_of(seed) * options.show, flush=True)
+differing, whole = sum(bool(x.difference) for x in verdicts), sum(x.is_whole for x in verdicts)
+exits = sum(each.exits for each in verdicts)
+print(f"# of {len(verdicts)}, {differing} differ and {whole} compiled whole; {exits} exits")
+sys.exit(bool(differing))
