@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
@@ -26,34 +27,40 @@ class Owner(Protocol):
     def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> object:
         """The result of a call that Python is to run from its start."""
 
-    def note_exit(
-        self, signature: sig.Signature, location: Location | None, is_costly: bool
-    ) -> None: ...
+    def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
+        """Python has finished a call after an exit, which is costly if it loses time overall."""
 
 
-def handle_failures(recording: Recording, owner: Owner, resumer: Resumer) -> None:
+class Taken:
+    """How often Python has taken over at each line, and why it first did."""
+
+    def __init__(self) -> None:
+        self.counts, self.causes = Counter[Location | None](), dict[Location | None, str]()
+
+    def note(self, failure: sig.Failure) -> None:
+        self.counts[failure.location] += 1
+        if failure.location not in self.causes:
+            self.causes[failure.location] = str(failure.error())
+
+
+def handle_failures(recording: Recording, owner: Owner, resumer: Resumer, taken: Taken) -> None:
     """Give a recording's signature its `on_failure`, if Python could go on after one."""
     signature = recording.signature
     if recording.has_checks or recording.exits:
-        count = signature.positional_count + len(signature.keywords)
-        given = dict.fromkeys(term for each in recording.exits.values() for term in each.given)
-        handler = _Handler(recording, owner, resumer, count, list(given))
-        terms = (sig.Caught(), *map(sig.Argument, range(count)), *given)
+        handler = _Handler(recording, owner, resumer, taken)
+        terms = (sig.Caught(), *map(sig.Argument, range(handler.count)), *handler.given)
         signature.on_failure = sig.Computed(handler, terms)
 
 
 class _Handler:
-    def __init__(
-        self,
-        recording: Recording,
-        owner: Owner,
-        resumer: Resumer,
-        count: int,
-        given: list[sig.Term],
-    ) -> None:
+    """It is called with the failure, `count` arguments, and the objects of the `given` terms."""
+
+    def __init__(self, recording: Recording, owner: Owner, resumer: Resumer, taken: Taken) -> None:
         self._signature, self._exits = recording.signature, recording.exits
         self._is_pure, self._work = recording.is_pure, recording.costs.work
-        self._owner, self._resumer, self._count, self._given = owner, resumer, count, given
+        self._owner, self._resumer, self._taken = owner, resumer, taken
+        self.count = self._signature.positional_count + len(self._signature.keywords)
+        self.given = list(dict.fromkeys(x for each in self._exits.values() for x in each.given))
         self._programs: dict[int, _Program] = {}
         self._failed = self._saved = 0
 
@@ -70,13 +77,15 @@ class _Handler:
         if number is None or (number == RESTART and not failure.is_check):
             return _raise(failure.error())
         self._failed += 1
+        if failure.is_check:
+            self._taken.note(failure)
         if number == RESTART:
-            result = self._owner.restart(self._signature, objects[: self._count])
+            result = self._owner.restart(self._signature, objects[: self.count])
             self._note(failure, -self._work // 8)
             return result
         if number not in self._programs:
-            self._programs[number] = _Program(self._exits[number], self._given)
-        call, laps = self._programs[number].run(failure.state, objects[self._count :])
+            self._programs[number] = _Program(self._exits[number], self.given)
+        call, laps = self._programs[number].run(failure.state, objects[self.count :])
         failure.state = ()
         if call is None:
             return _raise(failure.error())
@@ -92,7 +101,7 @@ class _Handler:
         self._saved += saved - _EXIT
         completed = int(self._signature.runs[0]) - self._failed
         is_costly = self._saved + completed * self._work < -_MOST_LOST
-        self._owner.note_exit(self._signature, failure.location, is_costly)
+        self._owner.judge(self._signature, failure.location, is_costly)
 
 
 def _raise(error: BaseException) -> object:

@@ -9,6 +9,7 @@ from dataclasses import field
 from types import CellType, FunctionType
 from typing import NamedTuple, TypeAlias
 
+from ._exits import Taken
 from ._pipeline import Lowered
 from ._regions import RegionVersions
 from ._routing import Router
@@ -53,6 +54,7 @@ class Survey:
     # and among them those that do too little to compile, and those that no call has traced yet.
     unpaid: Lines = frozenset()
     unreached: Lines = frozenset()
+    exits: Taken = field(default_factory=Taken)
     # Why each compilation but the first was needed, and why this call would need another.
     history: list[str] = field(default_factory=list)
 
@@ -89,7 +91,7 @@ def survey(router: Router, args: Arguments, kwargs: Keywords) -> Survey:
             result = _Preview(router).survey(args, kwargs)
         else:
             result = of_split(router, plan, found, _newest)
-        result.history = recompiles_of(router)
+        result.history, result.exits = recompiles_of(router), router.exits
         if result.is_whole and not is_served and (why := router.whole.why_missed(args, kwargs)):
             result.history.append(f"This call would compile again, as {why}")
         return result
@@ -177,7 +179,10 @@ class Copy(Router):
         super().__init__(original.function, original.options, lambda _: None)
         with original.locked():
             plain_calls = set(original.policy.plain_calls)
-            self.policy = dataclasses.replace(original.policy, plain_calls=plain_calls)
+            frequent = set(original.policy.frequent_exits)
+            self.policy = dataclasses.replace(
+                original.policy, plain_calls=plain_calls, frequent_exits=frequent
+            )
             self.whole.history = original.whole.history.copy()
 
 

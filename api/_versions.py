@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias, get_args
 
 from . import tracer
 from ._cache import start_runtime
-from ._exits import handle_failures
+from ._exits import Taken, handle_failures
 from ._forking import between_forks
 from ._misses import why_missed
 from ._pipeline import Lowered
@@ -67,10 +67,10 @@ class Shared:
 
     def __init__(self, options: Options, home: str) -> None:
         self.options, self.policy = options, Policy(not options.fallback, home)
+        self.policy.watches_flags = options.backend != "xla"
         self.compiles, self.patience = 0, _MOST_CHANGES
         self.resumer = Resumer(lambda stretch: LoopVersions(stretch, self).entry)
-        # How often Python has taken over, without an error, at each line.
-        self.exits = Counter[Location | None]()
+        self.exits = Taken()
         self._locks: dict[int, threading.RLock] = {}
 
     @contextmanager
@@ -194,7 +194,7 @@ class Versions:
         return Location(code.co_filename, code.co_firstlineno) if code else None
 
     def accept(self, recording: Recording) -> None:
-        handle_failures(recording, self, self.shared.resumer)
+        handle_failures(recording, self, self.shared.resumer, self.shared.exits)
 
     def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> object:
         assert callable(self.code)
@@ -202,12 +202,9 @@ class Versions:
         keywords = dict(zip(signature.keywords, arguments[count:], strict=True))
         return self.code(*arguments[:count], **keywords)
 
-    def note_exit(
-        self, signature: sig.Signature, location: Location | None, is_costly: bool
-    ) -> None:
+    def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
         """An exit that loses more time than its version saves becomes a break."""
         policy = self.shared.policy
-        self.shared.exits[location and Location(*location)] += 1
         if not policy.is_strict and (is_costly or location in policy.frequent_exits):
             with self.shared.locked():
                 policy.frequent_exits.add(location)
@@ -277,9 +274,7 @@ class StretchVersions(Versions):
 class LoopVersions(StretchVersions):
     """The rest of a loop that an exit has left."""
 
-    def note_exit(
-        self, signature: sig.Signature, location: Location | None, is_costly: bool
-    ) -> None:
-        super().note_exit(signature, location, is_costly)
+    def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
+        super().judge(signature, location, is_costly)
         if is_costly:
             self.connect(_decline)

@@ -17,7 +17,7 @@ from ..ir.rewrite import Rules
 from . import capture, host_calls, numpy, python  # noqa: F401  (they register)
 from .capture import World
 from .capture.number_lists import expand
-from .context import Trace
+from .context import FINAL, Trace
 from .costs import Costs, costs_of
 from .errors import Break, Kind, break_for, logger
 from .exits import RESTART, Exit
@@ -43,6 +43,8 @@ class Policy:
     plain_calls: set[CodeType] = field(default_factory=set)
     # Whether the function can be run in Python, which one that was read from MLIR cannot.
     has_python: bool = True
+    # Whether a loop may ask Python for the flags that end it, as exported code may not.
+    watches_flags: bool = True
     # The lines whose exits have been taken so often that they are breaks from now on.
     frequent_exits: set[Location | None] = field(default_factory=set)
     # The functions and loops that the user has been told run in Python.
@@ -144,7 +146,11 @@ def _attempt(
 
     inputs, active = world.inputs, world.inputs.trace
     signature, body = active.signature, active.body
-    points = Points(policy.is_strict, policy.frequent_exits) if policy.has_python else None
+    points = (
+        Points(policy.is_strict, policy.frequent_exits, policy.watches_flags)
+        if policy.has_python
+        else None
+    )
     outcome = python.interpret(call, progress, points)
     numbers = {op.number for op in body.walk() if isinstance(op, mhlo.ArmExit)}
     if UNSETTLED in numbers:
@@ -158,6 +164,7 @@ def _attempt(
     signature.conditions = list(active.facts.conditions)
     effects = {type(op) for op in body.walk() if op.has_effects and not op.regions}
     is_pure = effects <= {mhlo.Check, *ARMING} and numbers <= {RESTART} and not written
+    is_pure = is_pure and not any(op.reason is FINAL for op in body.walk())
     body.ops[:0] = inputs.prologue.block.ops
     body.results = tuple(value for value, _ in results)
     roles = tuple(role for _, role in results)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-ASSUMED = "compiled code assumes this"
+# The reasons of a check whose failure is no error, and of one whose error Python would not raise.
+ASSUMED, FINAL = "compiled code assumes this", "only compiled code checks this"
 
 
 class _LocatingBuilder(Builder):
@@ -35,6 +36,14 @@ class _LocatingBuilder(Builder):
         if self.intercept and (op.destinations or (not op.regions and op.has_effects)):
             return self.intercept(op, super().emit)
         return super().emit(op)
+
+    @contextmanager
+    def unobserved(self) -> Iterator[None]:
+        intercept, self.intercept = self.intercept, None
+        try:
+            yield
+        finally:
+            self.intercept = intercept
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -86,9 +95,6 @@ class Trace(Cursor):
         """Keep the state of a higher layer, such as the interpreter's, while this is active."""
         self._parts[type(part)] = part
         return part
-
-    def has(self, kind: type) -> bool:
-        return kind in self._parts
 
     def part(self, kind: type[T]) -> T:
         if kind not in self._parts:

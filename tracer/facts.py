@@ -7,14 +7,15 @@ from ..ir.signature import Condition
 from ..ir.sizes import (
     Size,
     Symbol,
+    all_static,
     fits_i64,
     floordiv,
     inner_first,
     is_nonnegative,
     mod,
     slope,
-    static,
     substitute,
+    substitute_all,
     symbols_in,
 )
 from .errors import user_location
@@ -40,8 +41,9 @@ class SizeFacts:
         if not all(symbol in self.examples for symbol in size.symbols):
             return None
         # Guards are evaluated in 64 bits.
-        example = static(substitute(size, self.examples))
-        return example if fits_i64(example) else None
+        sides = (side for part in inner_first(size) for side in (part.left, part.right))
+        values = all_static(substitute_all([size, *sides], self.examples))
+        return values[0] if all(map(fits_i64, values)) else None
 
     def equal(self, left: Size, right: Size) -> bool | None:
         left, right = substitute(left, self.equalities), substitute(right, self.equalities)

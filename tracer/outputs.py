@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import defaultdict, deque
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -91,9 +91,15 @@ class Outputs:
     They become the outputs of a signature. Where that is carried out, the `known` sizes are.
     """
 
-    def __init__(self, world: World, signature: sig.Signature, known: Container[Symbol]) -> None:
+    def __init__(
+        self,
+        world: World,
+        signature: sig.Signature,
+        known: Container[Symbol],
+        recipe_for: Callable[[object], Recipe | None] = recipe_for,
+    ) -> None:
         self.world, self.trace = world, world.inputs.trace
-        self._signature, self._known = signature, known
+        self._signature, self._known, self._recipe_for = signature, known, recipe_for
         self.results: list[tuple[Value, Role]] = []
         # The terms of the caller's objects that are needed.
         self.given: dict[sig.Term, None] = {}
@@ -131,7 +137,7 @@ class Outputs:
             return []
         is_leaf = isinstance(thing, Traced) and thing.python_type not in (list, tuple)
         is_given = type(thing) is Place or self.world.behind(thing)
-        recipe = None if is_leaf or is_given else recipe_for(thing)
+        recipe = None if is_leaf or is_given else self._recipe_for(thing)
         self._recipes[id(thing)] = thing, recipe
         if isinstance(thing, Traced) and is_leaf:
             return [thing]

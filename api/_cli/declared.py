@@ -120,7 +120,9 @@ class Declared(History):
 
     def lower(self, function: Jitted[..., object]) -> Lowered:
         try:
-            recording = trace(function.__wrapped__, self.arguments, {}, self, Policy())
+            recording = trace(
+                function.__wrapped__, self.arguments, {}, self, Policy(watches_flags=False)
+            )
         except Break as found:
             raise found.as_error() from None
         return function._router.whole.lowered(recording)._made_for(self.arguments, {})

@@ -12,6 +12,7 @@ from ..ir.dialects.bases import Routine, View
 from ..ir.types import Vector
 from ..lowering.buffers import buffer_under
 from ..lowering.loops import lower_with_record
+from ..tracer.context import ASSUMED
 from ..tracer.memory import native_copy
 
 
@@ -121,3 +122,10 @@ def _threads(code: list[Op], is_in_task: bool) -> str:
         return "not threaded"
     is_static = all(isinstance(count, int) for count in counts)
     return f"threaded, in {counts[0]} tasks" if is_static else "threaded if it is large"
+
+
+def certain_exits(lowered: Lowered) -> Iterator[tuple[Location | None, str]]:
+    """The breaks that are left by an exit, each with its cause."""
+    for op in lowered._mhlo.find(mhlo.Check):
+        if op.reason is ASSUMED and isinstance(op.pred.producer, mhlo.Constant):
+            yield op.location, op.message.format()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._pipeline import Lowered
 from .._survey import Part, Stop, Survey
 from ..ir.core import Location
-from .findings import Finding, findings
+from .findings import Finding, certain_exits, findings
 from .lines import quoted, ranges, runs
 from .times import Time, Times, duration
 
@@ -122,6 +122,9 @@ class Report:
         compiled = [self._part_row(part) for part in survey.parts if not part.is_waiting]
         yield Section("Compiled", compiled, 4)
         yield Section("Breaks", _break_rows(survey.breaks), 5)
+        yield Section(
+            "Exits: Python has taken over, or will if it comes here", self._exit_rows(), 4
+        )
         waiting = [self._part_row(part) for part in survey.parts if part.is_waiting]
         yield Section("Waiting: in Python until more runs would pay for compiling", waiting, 2)
         yield Section("Too little work to compile", _range_rows(survey.unpaid), 1)
@@ -129,6 +132,16 @@ class Report:
         yield Section(title, _range_rows(survey.unreached), 1)
         copies = [_entry_row(each) for each in self._entries if each.finding.kind == "copy"]
         yield Section("Copies", copies, 2)
+
+    def _exit_rows(self) -> list[Row]:
+        taken, versions = self.survey.exits, (x.lowered for x in self.listings)
+        causes = dict(pair for each in versions for pair in certain_exits(each)) | taken.causes
+        rows = []
+        for line in sorted(causes, key=lambda line: -taken.counts[line]):
+            times = _count(taken.counts[line], "time") if taken.counts[line] else "Not yet"
+            note = f"{times}: {causes[line].rstrip('.')}."
+            rows.append(Row(quoted(line), [line], [note]) if line else Row(note))
+        return rows
 
     def _part_row(self, part: Part) -> Row:
         text = f"{ranges(part.lines)}  {self._names[part]}".strip()

@@ -137,7 +137,7 @@ class TimedRouter(Copy):
         else:
             compiled = self.whole.compiled
             result = of_whole(self, compiled) if compiled else Survey(self.whole.name)
-        result.history = recompiles_of(self)
+        result.history, result.exits = recompiles_of(self), self.exits
         return result
 
     def times(self, lines: LineTimer) -> Times:

@@ -18,7 +18,7 @@ from ..ir.sizes import LARGEST_EXTENT, Size, Sizes, floordiv, maximum, symbols_i
 from ..ir.types import Element
 from ..tracer.arrays.promotion import cast_operand
 from ..tracer.arrays.values import TracedNumber, as_array, as_size, compilable, new_array
-from ..tracer.context import Trace, current_trace, is_tracing
+from ..tracer.context import FINAL, Trace, current_trace, is_tracing
 from ..tracer.errors import refusal, user_location
 
 P = ParamSpec("P")
@@ -153,7 +153,7 @@ def are_equal(left: Size, right: Size, constraint: str) -> bool:
 
 def _check(pred: Value, constraint: str) -> None:
     message = f"{user_location()}: {constraint}".replace("{", "{{").replace("}", "}}")
-    current_trace().check(pred, ValueError, message)
+    current_trace().build.emit(mhlo.Check(pred, (), ValueError, message).because(FINAL))
 
 
 def fitted(operand: Value, wanted: Iterable[tuple[int, Size]]) -> Value:

@@ -114,7 +114,7 @@ def examine(source, seed, forced=None, backend="reference"):
         actual, function = observe(source, sw.jit(backend=backend), seed)
     pairs = (pair for pair in zip(actual, expected, strict=True) if pair[0] != pair[1])
     difference = next((f"got {ours},\nnot {theirs}" for ours, theirs in pairs), None)
-    return Verdict(difference, not function._router.splits, function._router.exits.total())
+    return Verdict(difference, not function._router.splits, function._router.exits.counts.total())
 
 
 def examine_seed(seed, mode):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.compare import assert_same
+from support.explanations import section
 
 import stridewise as sw
 
@@ -28,7 +29,7 @@ def outcome(function, arguments):
 
 @pytest.fixture
 def agrees(backend, capsys):
-    """Compiled whole, the function does what Python does. `exits` counts those with no error."""
+    """Compiled whole, the function does what Python does."""
 
     def check(function, *arguments, exits=1, fallback=False):
         compiled = sw.jit(function, backend=backend, fallback=fallback)
@@ -37,7 +38,7 @@ def agrees(backend, capsys):
         assert capsys.readouterr().out == printed
         assert compiled._router.whole.compiles
         assert not compiled._router.splits
-        assert compiled._router.exits.total() == exits
+        assert compiled._router.exits.counts.total() == exits
         return compiled
 
     return check
@@ -150,7 +151,7 @@ def test_assignments_before_an_error_stand(agrees):
             x[k] += 1
 
     state = SimpleNamespace(steps=0, last=np.zeros(3))
-    agrees(f, state, [], np.zeros(3), np.array([0, 1, 2, 1, 0, 7, 1]), exits=0)
+    agrees(f, state, [], np.zeros(3), np.array([0, 1, 2, 1, 0, 7, 1]))
 
 
 def test_an_error_is_numpys_own_with_the_users_frames(agrees):
@@ -158,8 +159,8 @@ def test_an_error_is_numpys_own_with_the_users_frames(agrees):
         x[0] = 5
         return x[index]
 
-    agrees(lambda x, index: pick(x, index).sum(), np.zeros(3), np.array([1, -4]), exits=0)
-    agrees(lambda x, index: x[index], np.zeros(3), np.array([1, -4]), exits=0)
+    agrees(lambda x, index: pick(x, index).sum(), np.zeros(3), np.array([1, -4]))
+    agrees(lambda x, index: x[index], np.zeros(3), np.array([1, -4]))
 
 
 def test_no_output_is_repeated(agrees):
@@ -199,7 +200,7 @@ def test_finally_runs_on_the_way_out(agrees):
         finally:
             state.closed = True
 
-    agrees(f, SimpleNamespace(closed=False), np.array([0.0, -1.0]), exits=0)
+    agrees(f, SimpleNamespace(closed=False), np.array([0.0, -1.0]))
 
 
 def test_what_a_host_call_raises_is_caught(agrees):
@@ -260,9 +261,9 @@ def test_an_exit_that_is_taken_often_becomes_a_break():
     compiled, arguments = sw.jit(f), (np.zeros(1000, int), 42)
     for _ in range(4):
         assert_same(outcome(compiled, arguments), outcome(f, arguments))
-        exits = compiled._router.exits.total()
+        exits = compiled._router.exits.counts.total()
     outcome(compiled, arguments)
-    assert 0 < exits == compiled._router.exits.total() < 30
+    assert 0 < exits == compiled._router.exits.counts.total() < 30
 
 
 def test_a_region_hands_its_variables_to_the_drivers_handler():
@@ -282,3 +283,26 @@ def test_a_region_hands_its_variables_to_the_drivers_handler():
         arguments = np.zeros(2), index, limit
         assert_same(outcome(compiled, arguments), outcome(f, arguments))
     assert compiled.cache_info().compiles
+
+
+def test_explain_and_profile_show_the_exits():
+    @sw.jit
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i]
+            if x[i] > 1:
+                total += float(decimal.Decimal(i))
+        return total
+
+    x = np.zeros(2000)
+    x[[5, 900]] = 2
+    cause = "`decimal.Decimal` cannot be compiled."
+    assert section(str(f.explain(x)), "Exits")[1] == f"Not yet: {cause}"
+    assert f(x) == f(x) == 909
+    where, why = section(str(f.explain(x)), "Exits")
+    assert (where.split("  ")[1], why) == (
+        "total += float(decimal.Decimal(i))",
+        f"4 times: {cause}",
+    )
+    assert section(str(f.profile(x)), "Exits")[1] == f"2 times: {cause}"

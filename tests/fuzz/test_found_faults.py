@@ -354,11 +354,9 @@ def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic
         (lambda a, at, values: np.put_along_axis(a, at, values, None), 3, ValueError),
     ],
 )
-def test_a_flat_write_that_raises_writes_nothing(write, count, error):
-    a = np.zeros(4)
-    with pytest.raises(error):
-        strict.jit(lambda *args: write(*args))(a, np.array([0, 9]), np.ones(count))
-    assert not a.any()
+def test_a_flat_write_that_raises_writes_what_numpy_does(write, count, error):
+    arguments = np.zeros(4), np.array([0, 9]), np.ones(count)
+    assert type(check(lambda *args: write(*args), *arguments, raises=True)) is error
 
 
 def read_crossed(a, rows, columns):

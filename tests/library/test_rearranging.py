@@ -144,11 +144,10 @@ def test_a_returned_diagonal_is_a_read_only_view():
 
 
 @pytest.mark.parametrize(("length", "stride"), [(25, 8), (2, -8), (33, 2**62)])
-def test_as_strided_stays_within_its_array(length, stride):
-    with pytest.raises(ValueError, match="outside"):
-        strict.jit(lambda a, k: as_strided(a, k[:1], k[1:]).sum())(
-            MATRIX, np.array([length, stride])
-        )
+def test_as_strided_leaves_what_is_outside_its_array_to_numpy(length, stride):
+    compiled = strict.jit(lambda a, k: as_strided(a, k[:1], k[1:]).shape)
+    assert compiled(MATRIX, np.array([length, stride])) == (length,)
+    assert compiled._router.exits.counts.total() == 1
 
 
 def write_to_diagonal(a):

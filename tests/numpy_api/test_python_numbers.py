@@ -21,7 +21,7 @@ ARITHMETIC = [getattr(operator, name) for name in ("add", "sub", "mul", "floordi
     "function",
     [*ARITHMETIC, operator.lshift, operator.rshift, operator.pow, operator.and_, operator.xor],
 )
-def test_ints_are_exact_or_overflow(function, backend):
+def test_ints_are_exact_and_exit_to_grow(function, backend):
     def program(k):
         return function(k.item(0), k.item(1))
 
@@ -32,11 +32,8 @@ def test_ints_are_exact_or_overflow(function, backend):
             continue
         exact = function(x, y) if y > 0 or function in ARITHMETIC[:3] else None
         exact = 2**63 if (function, x, y) == (operator.floordiv, -(2**63), -1) else exact
-        if exact is not None and not -(2**63) <= exact < 2**63:
-            with pytest.raises(OverflowError):
-                compiled(np.array([x, y]))
-        else:
-            check(program, np.array([x, y]), compiled=compiled, raises=None)
+        grows = exact is not None and not -(2**63) <= exact < 2**63
+        check(program, np.array([x, y]), compiled=compiled, raises=None, exits=grows)
 
 
 @pytest.mark.parametrize("function", [*ARITHMETIC, operator.truediv, operator.pow])
@@ -46,11 +43,9 @@ def test_floats(function, backend):
 
     compiled = strict.jit(program, backend=backend)
     for x, y in itertools.product(FLOATS, FLOATS):
-        if function is operator.pow and -math.inf < x < 0 and y % 1 > 0:
-            with pytest.raises(ValueError, match="fractional power"):
-                compiled(x, y)
-        else:
-            check(program, x, y, compiled=compiled, raises=None, ulps=function is operator.pow)
+        is_power = function is operator.pow
+        is_complex = is_power and -math.inf < x < 0 and y % 1 > 0
+        check(program, x, y, compiled=compiled, raises=None, ulps=is_power, exits=is_complex)
 
 
 def test_ints_and_floats_compare_exactly(backend):
@@ -93,8 +88,7 @@ def test_a_product_of_arguments_is_checked_in_later_calls():
     compiled = strict.jit(program)
     for k in (3, -3, 2_000_000):
         check(program, np.array([5, 2**62]), k, compiled=compiled)
-    with pytest.raises(OverflowError):
-        compiled(np.array([5, 2**62]), 3_000_000)
+    check(program, np.array([5, 2**62]), 3_000_000, compiled=compiled, exits=True)
 
 
 def test_arithmetic_on_sizes_needs_no_checks():

@@ -18,14 +18,33 @@ def assert_same(actual, expected, ulps=0, scale=0.0, layout=True, label="result"
     Comparison(ulps, scale, layout).objects(actual, expected, label)
 
 
-def check(function, *args, compiled=None, ulps=0, scale=0.0, layout=True, raises=False, **options):
+def exits_of(compiled):
+    router = getattr(getattr(compiled, "__func__", compiled), "_router", None)
+    return router.exits.counts.total() if router else 0
+
+
+def check(
+    function,
+    *args,
+    compiled=None,
+    ulps=0,
+    scale=0.0,
+    layout=True,
+    raises=False,
+    exits=False,
+    **options,
+):
     """Assert that compiling changes no result, view, write to an argument or type of exception.
 
-    `raises` says whether NumPy is expected to raise, and None allows either. Other options go to
-    `sw.jit`, unless `compiled` is given. Gives the compiled function's result or exception.
+    `raises` says whether NumPy is expected to raise, and None allows either. `exits` says whether
+    Python is otherwise to take over. Other options go to `sw.jit`, unless `compiled` is given.
+    Gives the compiled function's result or exception.
     """
     expected = Outcome.of(function, args)
-    actual = Outcome.of(compiled or strict.jit(function, **options), args)
+    compiled = compiled or strict.jit(function, **options)
+    before = exits_of(compiled)
+    actual = Outcome.of(compiled, args)
+    assert expected.error or (exits_of(compiled) > before) == exits, "an exit was taken, or none"
     if expected.error and raises is False:
         raise expected.error
     assert raises in (None, expected.error is not None), "NumPy did not raise"

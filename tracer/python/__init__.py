@@ -10,6 +10,7 @@ from .aliases import after_write, copy_unless
 from .calls import call, captured
 from .control import cond, fori_loop, scan, while_loop
 from .effects import Effects
+from .flags import Flags
 from .frames import Progress
 from .points import Points
 from .regions import Unreachable
@@ -41,7 +42,8 @@ def interpret(run: Callable[[], object], progress: Progress, points: Points | No
     trace.attach(progress)
     staging, trace.build.intercept = trace.attach(Staging()), trace.attach(Effects(points)).emit
     if points:
-        progress.at_statement = points.at_statement
+        progress.at_statement = trace.attach(points).at_statement
+    trace.attach(Flags(points is not None and points.watches_flags))
     try:
         result = run()
         staging.check_listed()

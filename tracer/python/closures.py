@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from types import CellType, CodeType, FunctionType
 
 from ..capture import Recipe
 from ..capture.kinds import Missing
 from ..capture.namespaces import Cells, fill_cell
-from ..context import current_trace
+from ..exits import Position
 from ..outputs import recipe_for
 from ..syntax import scopes
 from ..syntax.definitions import Definition
@@ -26,62 +25,46 @@ class _Variable:
         self.frame, self.name = frame, name
 
 
-class _Delivery:
+class StateRecipes:
+    """`recipe_for`, for one exit's state. A result may be no closure: it lacks annotations."""
+
     def __init__(self) -> None:
-        self.is_open = False
-        self.variable = functools.cache(_Variable)
+        self._variable = functools.cache(_Variable)
 
+    def __call__(self, made: object) -> Recipe | None:
+        if type(made) is _Variable:
+            return Recipe(_cell, (usable(made.frame.variables.get(made.name, Missing.NAME)),))
+        if type(made) is Closure:
+            return self._closure(made)
+        return None if type(made) is Position else recipe_for(made)
 
-@contextmanager
-def delivering_closures() -> Iterator[None]:
-    """A function's own result may not be one, as its annotations would be missing."""
-    delivery = current_trace().attach(_Delivery())
-    delivery.is_open = True
-    try:
-        yield
-    finally:
-        delivery.is_open = False
+    def cells_of(self, frame: Frame, read: Iterable[str]) -> dict[str, object]:
+        """What stands for the cell of each shared variable that a frame reads, or may assign."""
+        definition = frame.definition
+        private = definition.locals - definition.always_live
+        return self._cells(frame, scopes.bound_in(*definition.body).union(read) - private)
 
+    def _cells(self, frame: Frame, names: Iterable[str]) -> dict[str, object]:
+        cells: dict[str, object] = {}
+        for name in sorted(each for each in names if not each.startswith(".")):
+            scope = frame.scope_of(name)
+            if isinstance(scope, Frame):
+                cells[name] = self._variable(scope, name)
+            elif isinstance(scope, Cells) and (place := scope.place_of(name)):
+                cells[name] = place
+        return cells
 
-def cells_of(frame: Frame, read: Iterable[str]) -> dict[str, object]:
-    """What stands for the cell of each shared variable that a frame reads, or may assign."""
-    definition = frame.definition
-    names = scopes.bound_in(*definition.body).union(read)
-    shared = (x for x in sorted(names) if x not in definition.locals or x in definition.always_live)
-    return _cells(frame, shared)
-
-
-def _cells(frame: Frame, names: Iterable[str]) -> dict[str, object]:
-    cells: dict[str, object] = {}
-    for name in names:
-        scope = frame.scope_of(name)
-        if isinstance(scope, Frame):
-            cells[name] = current_trace().part(_Delivery).variable(scope, name)
-        elif isinstance(scope, Cells) and (place := scope.place_of(name)):
-            cells[name] = place
-    return cells
-
-
-@recipe_for.register
-def _cell_recipe(made: _Variable) -> Recipe:
-    return Recipe(_cell, (usable(made.frame.variables.get(made.name, Missing.NAME)),))
+    def _closure(self, made: Closure) -> Recipe:
+        definition = made.definition
+        free = scopes.kept_by_closures([definition.node]) | scopes.bound_in(*definition.body)
+        cells = self._cells(made.outer, free - definition.locals - definition.globals)
+        make = functools.partial(_function, definition, made.outer.real_globals)
+        return Recipe(make, (cells, made.__defaults__, made.__kwdefaults__, dict(vars(made))))
 
 
 def _cell(value: object) -> CellType:
     fill_cell(cell := CellType(), value)
     return cell
-
-
-@recipe_for.register
-def _closure_recipe(made: Closure) -> Recipe | None:
-    if not current_trace().has(_Delivery) or not current_trace().part(_Delivery).is_open:
-        return recipe_for.dispatch(object)(made)
-    definition = made.definition
-    used = definition.reads(definition.node) | scopes.bound_in(*definition.body)
-    nonlocals = scopes.kept_by_closures([definition.node])
-    cells = _cells(made.outer, sorted((used | nonlocals) - definition.locals - definition.globals))
-    make = functools.partial(_function, definition, made.outer.real_globals)
-    return Recipe(make, (cells, made.__defaults__, made.__kwdefaults__, dict(vars(made))))
 
 
 def _function(

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from ...ir.analysis import viewed_base
 from ...ir.core import Block, Op, Value, Values
 from ...ir.dialects import mhlo
-from ..context import ASSUMED, current_trace
+from ..context import ASSUMED, FINAL, current_trace
 from ..errors import Break, refusal, unmodelled, user_location
 from ..exits import RESTART
 from .state import staging
@@ -94,6 +94,8 @@ class Effects:
     def _exit_for(self, check: mhlo.Check, calls: Calls) -> Armed | None:
         if user_location() in calls.frequent:
             raise unmodelled(f"compiled code often has to stop here ({check.message})")
+        if check.reason is FINAL:
+            return calls.throwing()
         build = current_trace().build
         # An effect may come later in a loop that is not the interpreter's.
         is_seen = all(

@@ -14,6 +14,7 @@ from . import prelude
 from .attributes import get_attribute
 from .calls import call
 from .either import Either
+from .flags import note_read
 from .frames import Closure, Frame, Generator, interprets
 from .lists import presented
 from .objects import special_method
@@ -58,7 +59,8 @@ def _run_constant(node: ast.Constant, frame: Frame) -> Any:
 
 @interprets(ast.Name)
 def _run_name(node: ast.Name, frame: Frame) -> Any:
-    return presented(frame.load(node.id))
+    note_read(value := frame.load(node.id), frame, node.id)
+    return presented(value)
 
 
 @interprets(ast.NamedExpr)
@@ -69,12 +71,16 @@ def _run_walrus(node: ast.NamedExpr, frame: Frame) -> Any:
 
 @interprets(ast.Attribute)
 def _run_attribute(node: ast.Attribute, frame: Frame) -> Any:
-    return get_attribute(frame.run(node.value), node.attr)
+    value = get_attribute(owner := frame.run(node.value), node.attr)
+    note_read(value, frame, node.attr, owner)
+    return value
 
 
 @interprets(ast.Subscript)
 def _run_subscript(node: ast.Subscript, frame: Frame) -> Any:
-    return get_item(frame.run(node.value), frame.run(node.slice))
+    value = get_item(owner := frame.run(node.value), key := frame.run(node.slice))
+    note_read(value, frame, key, owner)
+    return value
 
 
 @interprets(ast.Slice)

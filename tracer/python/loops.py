@@ -21,6 +21,7 @@ from ..syntax.scopes import own_nodes
 from . import prelude
 from .calls import call
 from .expressions import test
+from .flags import watching_flags
 from .frames import RESULT, Frame, Generator, Jump, interprets, progress, run_block, unless_jumped
 from .items import UNROLL, items_of, plain
 from .library import check_iterator
@@ -296,7 +297,8 @@ def _run_while(node: ast.While, frame: Frame) -> None:
 
     def test_again() -> object:
         progress().at_statement(frame)
-        return python_bool(test(node.test, frame))
+        with watching_flags(node, frame):
+            return python_bool(test(node.test, frame))
 
     def step(_: Size = 0) -> bool | Value:
         return truth(branch(this.run_body(), test_again, lambda: False))

@@ -18,17 +18,15 @@ from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import Break, refusal
 from ..exits import RESTART, Exit, Position, Resumption, Stop, Suspended
-from ..outputs import Outputs, recipe_for
+from ..outputs import Outputs
 from .calls import SUBSTITUTES
-from .closures import cells_of, delivering_closures
+from .closures import StateRecipes
 from .effects import UNSETTLED, Armed, Path, Point, effects
 from .either import usable
 from .frames import FLATTEN, Closure, Frame, Generator, progress
 from .items import Items
 from .returned import as_returned
 from .state import Snapshot, staging
-
-recipe_for.register(Position, lambda position: None)
 
 
 class _Call(NamedTuple):
@@ -40,7 +38,7 @@ class _Call(NamedTuple):
     rests: dict[str, object]
     inner: _Call | None
 
-    def recipe(self) -> Recipe:
+    def recipe(self, recipes: StateRecipes) -> Recipe:
         frame, live = self.frame, self.frame.definition.live
         needed = live.before[self.statement]
         if self.stop is Stop.IN_CALL:  # Its arguments may be of kinds that Python cannot be given.
@@ -49,14 +47,14 @@ class _Call(NamedTuple):
             needed |= live.around[self.statement].always
         elif self.stop is not Stop.BEFORE:
             needed = live.at_head.get(self.statement, live.after[self.statement])
-        cells = cells_of(frame, needed)
+        cells = recipes.cells_of(frame, needed)
         own = needed | (frame.stretch.bound if frame.stretch else frozenset())
         values = {x: usable(v) for x, v in frame.variables.items() if x in own and x not in cells}
         generators = tuple(name for name, rest in self.rests.items() if type(rest) is _Call)
-        values |= {x: v.recipe() if type(v) is _Call else v for x, v in self.rests.items()}
+        values |= {x: v.recipe(recipes) if type(v) is _Call else v for x, v in self.rests.items()}
         where = frame.definition, frame.real_globals, frame.stretch, self.statement, self.stop
         position = Position(*where, tuple(values), tuple(cells), generators)
-        inner = self.inner and self.inner.recipe()
+        inner = self.inner and self.inner.recipe(recipes)
         return Recipe(Suspended, (position, tuple(values.values()), tuple(cells.values()), inner))
 
 
@@ -145,8 +143,8 @@ def _arrays_of(thing: object) -> tuple[Value, ...]:
 class Points:
     """The resume points of one trace, and the exits that are made of them."""
 
-    def __init__(self, is_strict: bool, frequent: Container[object]) -> None:
-        self.is_strict, self.frequent = is_strict, frequent
+    def __init__(self, is_strict: bool, frequent: Container[object], watches_flags: bool) -> None:
+        self.is_strict, self.frequent, self.watches_flags = is_strict, frequent, watches_flags
         self.exits: dict[int, Exit] = {}
 
     def at_statement(self, frame: Frame) -> None:
@@ -218,14 +216,13 @@ class Points:
         self, call: _Call | None, laps: tuple[tuple[Value, int], ...], watched: int, throws: bool
     ) -> Armed:
         world, build = current_world(), current_trace().build
-        outputs = Outputs(world, signature := sig.Signature(0, ()), ())
+        outputs = Outputs(world, signature := sig.Signature(0, ()), (), recipes := StateRecipes())
         counts = tuple((TracedNumber(int, counter), work) for counter, work in laps)
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
         try:
-            with delivering_closures():
-                state = as_returned(Recipe(Resumption, (call and call.recipe(), counts)))
-                signature.result = outputs.deliver(state, world.write_backs(watched))
+            state = as_returned(Recipe(Resumption, (call and call.recipe(recipes), counts)))
+            signature.result = outputs.deliver(state, world.write_backs(watched))
         finally:
             if before:
                 before.rewind()

@@ -32,10 +32,10 @@ class RareBreak(NamedTuple):
 @contextmanager
 def exit_at_break(frame: Frame, first: ast.stmt) -> Iterator[None]:
     trace, state = current_trace(), effects()
-    points = state.calls
-    if not (state.laps and isinstance(points, Points) and not points.is_strict):
+    if not (state.laps and state.calls and not state.calls.is_strict):
         yield
         return
+    points = trace.part(Points)
     known = [each for each in trace.marks if type(each) is RareBreak]
     mark = next((each for each in known if each.first is first), None)
     if mark and not is_marked((NOT_RARE, mark.found)):

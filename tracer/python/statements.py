@@ -21,6 +21,7 @@ from .attributes import get_attribute, set_attribute
 from .calls import call, captured
 from .either import Either, without
 from .expressions import OPERATORS, closure, test
+from .flags import watching_flags
 from .frames import RESULT, Frame, Jump, interprets, run_block, unsupported
 from .operations import (
     binary,
@@ -189,7 +190,9 @@ def _run_if(
         with _narrowed(node.test, holds, frame), leaving:
             run_block(block, frame, live)
 
-    branch(taken := test(node.test, frame), lambda: arm(body, True), lambda: arm(orelse, False))
+    with watching_flags(node, frame):
+        taken = test(node.test, frame)
+    branch(taken, lambda: arm(body, True), lambda: arm(orelse, False))
 
 
 @contextlib.contextmanager
