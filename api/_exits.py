@@ -17,7 +17,7 @@ from .tracer.errors import hide_own_frames
 from .tracer.exits import RESTART, Exit, Resumption, Suspended
 from .tracer.split.continuations import Resumer
 
-# Roughly in nanoseconds: what an exit costs, and how far a version may fall behind Python by them.
+# Roughly in nanoseconds: what an exit costs, and how far behind Python one may fall by repeats.
 _EXIT, _MOST_LOST = 15_000, 150_000
 
 
@@ -36,6 +36,8 @@ class Taken:
 
     def __init__(self) -> None:
         self.counts, self.causes = Counter[Location | None](), dict[Location | None, str]()
+        # What the versions with each exit have gained on Python, less what the exit has cost.
+        self.savings = Counter[Location | None]()
 
     def note(self, failure: sig.Failure) -> None:
         self.counts[failure.location] += 1
@@ -62,7 +64,7 @@ class _Handler:
         self.count = self._signature.positional_count + len(self._signature.keywords)
         self.given = list(dict.fromkeys(x for each in self._exits.values() for x in each.given))
         self._programs: dict[int, _Program] = {}
-        self._failed = self._saved = 0
+        self._failed = self._completed = 0
 
     def __call__(self, failure: sig.Failure, /, *objects: object) -> object:
         try:
@@ -98,9 +100,9 @@ class _Handler:
 
     def _note(self, failure: sig.Failure, saved: int) -> None:
         """Count an exit that has not ended in an error."""
-        self._saved += saved - _EXIT
-        completed = int(self._signature.runs[0]) - self._failed
-        is_costly = self._saved + completed * self._work < -_MOST_LOST
+        completed, savings = int(self._signature.runs[0]) - self._failed, self._taken.savings
+        savings[failure.location] += saved - _EXIT + (completed - self._completed) * self._work
+        self._completed, is_costly = completed, savings[failure.location] < -_MOST_LOST
         self._owner.judge(self._signature, failure.location, is_costly)
 
 

@@ -144,7 +144,7 @@ class Versions:
         if self.compiles >= MOST_VERSIONS:
             cause = f"it has been compiled {self.compiles} times, most lately as {reason}"
             raise Break(cause, "Keep that the same.", self._location(), Kind.UNPAID)
-        if self._newest.costs.work > self._newest.costs.compiling:
+        if self._is_worth_redoing(self._newest):
             return
         failure, history = Call(self._newest.signature, args, kwargs).first_failure(), self.history
         if isinstance(failure, sig.Condition) and self._has_worn_out(failure.location, 0):
@@ -154,6 +154,9 @@ class Versions:
             for depth, path in enumerate(reversed(self._newest.subjects.get(failure.term, ()))):
                 if self._has_worn_out(path, 2 * bool(depth)):
                     history.opaque[path] = f"it keeps changing: {reason}", is_typed
+
+    def _is_worth_redoing(self, recording: Recording) -> bool:
+        return recording.costs.work > recording.costs.compiling
 
     def _has_worn_out(self, subject: Hashable, grace: int) -> bool:
         self._changes[subject] += 1
@@ -272,7 +275,13 @@ class StretchVersions(Versions):
 
 
 class LoopVersions(StretchVersions):
-    """The rest of a loop that an exit has left."""
+    """The rest of a loop that an exit has left. What Python changes there, it will change again."""
+
+    def _is_worth_redoing(self, recording: Recording) -> bool:
+        return False
+
+    def _has_worn_out(self, subject: Hashable, grace: int) -> bool:
+        return not grace
 
     def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
         super().judge(signature, location, is_costly)

@@ -97,6 +97,7 @@ def _splitting_figures(row):
         return f"{show(max(values[name], 0))} ({name})"
 
     yield "Entering and leaving a region with three arrays", _duration(row["region_seconds"])
+    yield "An exit from a loop, and the way back in", _duration(row["exit_seconds"])
     yield "A warm call's time beyond 1.1x Python's, at worst", worst(row["warm_calls"], _duration)
     yield "First call of a 300-line `main`, beyond a warm one", _duration(row["script_seconds"])
     yield "Compilations for 1,000 new values, at worst", worst(row["compilations"], str)

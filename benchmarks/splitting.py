@@ -13,7 +13,7 @@ from timing import Call, interleaved
 
 import stridewise as sw
 
-LAPS = 10_000
+LAPS, EXITS = 10_000, 200
 
 
 def region_seconds():
@@ -32,6 +32,29 @@ def region_seconds():
     assert compiled.cache_info().compiles == 1
     times = interleaved({"full": split.turn, "empty": Call(without, arguments).turn}, 15, 0)
     return (times["full"].median - times["empty"].median) / LAPS
+
+
+def exit_seconds():
+    """What an exit adds to a scalar loop, with the way back in and Python's iteration."""
+
+    def marking(out, x):
+        level = 0.0
+        for i in range(len(x)):
+            level = 0.5 * level + x[i]
+            out[i] = level
+            if x[i] > 1.0:
+                level = float(decimal.Decimal(i))
+        return level
+
+    calm, compiled = np.zeros(EXITS * 1000), sw.jit(marking)
+    (rough := calm.copy())[500::1000] = 2.0
+    calls = {
+        "rough": Call(compiled, (calm.copy(), rough)),
+        "calm": Call(compiled, (calm.copy(), calm)),
+    }
+    times = interleaved({name: call.turn for name, call in calls.items()}, 15, 0)
+    assert not compiled._router.splits
+    return (times["rough"].median - times["calm"].median) / EXITS
 
 
 def _words(text):
@@ -178,5 +201,5 @@ def compilations():
 
 def measure():
     logging.getLogger("stridewise").setLevel(logging.ERROR)
-    parts = (region_seconds, warm_calls, script_seconds, compilations)
+    parts = (region_seconds, exit_seconds, warm_calls, script_seconds, compilations)
     return {part.__name__: part() for part in parts}

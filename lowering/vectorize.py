@@ -67,11 +67,16 @@ def independent_iterations_to_array_ops(op: scf.For, build: Builder) -> Values |
     )
 
 
+def _without_exits(block: Block) -> list[Op]:
+    """A loop with no checks arms an exit only for its poll, and a kernel has none."""
+    return [op for op in block.ops if not isinstance(op, mhlo.ArmExit | mhlo.DisarmExit)]
+
+
 def _ops_in(block: Block) -> list[Op]:
     """The ops of a block and of its branches."""
     return [
         each
-        for op in block.ops
+        for op in _without_exits(block)
         for each in (*(x for b in op.regions if isinstance(op, scf.If) for x in _ops_in(b)), op)
     ]
 
@@ -110,7 +115,7 @@ class _Batch:
         return self.arrays
 
     def _block(self, block: Block) -> None:
-        for op in block.ops:
+        for op in _without_exits(block):
             self.build.location = op.location
             is_carried = any(value in self.carried for value in op.operands)
             _require(not is_carried or isinstance(op, tensor.Slice))

@@ -31,6 +31,8 @@ class Stop(enum.Enum):
     """Where in a statement a call is."""
 
     BEFORE = enum.auto()
+    # It has raised, and only its handlers will go on.
+    FAILED = enum.auto()
     # It is waiting for the call that gives its value.
     IN_CALL = enum.auto()
     # It is a `for`, and is waiting for its generator.

@@ -49,6 +49,9 @@ class Calls(Protocol):
     def catches(self) -> bool:
         """Whether a `try` is around the present statement."""
 
+    @property
+    def catches_interrupts(self) -> bool: ...
+
     def flatten(self) -> bool:
         """Have the next attempt flatten the present statements. False if they are flat."""
 

@@ -59,8 +59,10 @@ def _run_try(node: ast.Try, frame: Frame) -> None:
     caught = [frame.run(each.type) if each.type else BaseException for each in node.handlers]
     if not is_constant(caught):
         raise unsupported(node)
+    is_stopped = bool(node.finalbody) or issubclass(KeyboardInterrupt, tuple(caught))
+    stopping = frame.setting("catches_interrupts", frame.catches_interrupts or is_stopped)
     try:
-        with frame.setting("catching", frame.catching + bool(node.finalbody)):
+        with frame.setting("catching", frame.catching + bool(node.finalbody)), stopping:
             try:
                 with frame.setting("catching", frame.catching + 1):
                     run_block(node.body, frame)

@@ -158,6 +158,7 @@ class Frame(Holder):
         self.is_done = False
         # How many `try` statements it is in, and how many blocks that Python could not go on in.
         self.catching = self.barriers = 0
+        self.catches_interrupts = False
 
     def parts(self) -> Iterable[Any]:
         return self.variables, self.outer

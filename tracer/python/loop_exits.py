@@ -28,7 +28,7 @@ class LoopExits:
         self._work, self._is_cover_used = _LEAST_WORK, False
         calls = self._effects.calls
         # An interrupt must find the variables as the last iteration has left them.
-        self._polls = bool(calls and calls.catches and not self._effects.laps)
+        self._polls = bool(calls and calls.catches_interrupts and not self._effects.laps)
         self._assumed = self._findings()
 
     def _findings(self) -> tuple[object, ...]:

@@ -41,7 +41,11 @@ class _Call(NamedTuple):
     def recipe(self, recipes: StateRecipes) -> Recipe:
         frame, live = self.frame, self.frame.definition.live
         needed = live.before[self.statement]
-        if self.stop is Stop.IN_CALL:  # Its arguments may be of kinds that Python cannot be given.
+        if self.stop is Stop.FAILED:
+            needed = live.around[self.statement].always
+        elif (
+            self.stop is Stop.IN_CALL
+        ):  # Its arguments may be of kinds that Python cannot be given.
             targets = map(frame.definition.reads, getattr(self.statement, "targets", ()))
             needed = (needed & live.after[self.statement]).union(*targets)
             needed |= live.around[self.statement].always
@@ -62,9 +66,9 @@ class _Unresumable(Exception):
     pass
 
 
-def _call_of(frame: Frame, last: Frame | None, stop: Stop = Stop.BEFORE) -> _Call:
-    """The calls from one frame down to another, which is at `stop`."""
-    statement, callee, inner = frame.statement, frame.callee, None
+def _call_of(frame: Frame, last: Frame, end: Stop) -> _Call:
+    """The calls from one frame down to another, which has come to `end`."""
+    statement, callee, inner, stop = frame.statement, frame.callee, None, end
     if statement is None or frame.barriers:
         raise _Unresumable
     rests = {name: _rest(each) for name, each in frame.rests.items()}
@@ -81,7 +85,7 @@ def _call_of(frame: Frame, last: Frame | None, stop: Stop = Stop.BEFORE) -> _Cal
             stop = Stop.IN_CALL
         else:
             raise _Unresumable
-        inner = _call_of(callee, last)
+        inner = _call_of(callee, last, end)
     return _Call(frame, statement, stop, rests, inner)
 
 
@@ -163,11 +167,11 @@ class Points:
         effects().path = Path(point, effects().path.effects)
         return True
 
-    def _calls_to(self, last: Frame) -> _Call:
+    def _calls_to(self, last: Frame, stop: Stop = Stop.BEFORE) -> _Call:
         root, function = progress().root, progress().function
         if root is None or not (root.stretch or _runs(function, root)):
             raise _Unresumable
-        return _call_of(root, last)
+        return _call_of(root, last, stop)
 
     @staticmethod
     def _frames() -> Iterator[Frame]:
@@ -179,6 +183,10 @@ class Points:
     @property
     def catches(self) -> bool:
         return any(frame.catching for frame in self._frames())
+
+    @property
+    def catches_interrupts(self) -> bool:
+        return any(frame.catches_interrupts for frame in self._frames())
 
     def check_raising(self) -> None:
         if any(frame.catching and not frame.is_users for frame in self._frames()):
@@ -202,7 +210,7 @@ class Points:
         if not catching and not world.write_backs():
             return None
         try:
-            call = self._calls_to(catching[-1]) if catching else None
+            call = self._calls_to(catching[-1], Stop.FAILED) if catching else None
         except _Unresumable:
             if self.flatten():
                 return Armed(UNSETTLED)

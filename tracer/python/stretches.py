@@ -33,6 +33,8 @@ class Stretch:
 
     # Whether a handler around it needs what it has assigned, if it raises.
     is_caught = False
+    # Whether that goes for Ctrl-C too.
+    stops_interrupts = True
     # Whether it is the rest of a loop that an exit has left.
     is_rest = False
 
@@ -72,6 +74,7 @@ class Stretch:
         frame = Frame(self.definition, given, cells, globals_of(current_world(), self.namespace))
         frame.loop_depth = 1  # The driver may be within a loop.
         frame.stretch, frame.catching = self, self.is_caught
+        frame.catches_interrupts = self.is_caught and self.stops_interrupts
         run_body(frame, self.body, self._kept)
         values = (usable(frame.variables.get(x, Missing.NAME), f"`{x}`") for x in self.outputs)
         return *values, usable(frame.variables.get(RESULT)), frame.jump

@@ -165,8 +165,10 @@ class _Continuation:
 
     def _at(self, node: ast.stmt) -> list[ast.stmt]:
         awaited, stop = placed(ast.Call(name(".awaited"), [], []), node), self._position.stop
+        raising = ast.Raise(name(".awaited"))
+        if stop is Stop.FAILED:
+            return [raising]
         if stop is Stop.BEFORE:
-            raising = ast.Raise(name(".awaited"))
             return [ast.If(is_none(name(".awaited")), [ast.Pass()], [raising]), node]
         if stop is Stop.AFTER:
             return [ast.Pass()]

@@ -11,7 +11,7 @@ from types import CodeType, FunctionType
 
 from ..python import Stretch
 from ..syntax.definitions import Definition
-from ..syntax.scopes import Loop, blocks_of, bound_in, own_nodes
+from ..syntax.scopes import Loop, blocks_of, bound_in, own_nodes, read_in
 from ..syntax.source import definition_of
 from .steps import Step, code_of
 
@@ -45,6 +45,14 @@ class Region:
         ]
         early = bound_in(*(body if blocks_of(body[-1]) else body[:-1]))
         stretch.is_caught = bool(catching and early & definition.live.around[body[0]].always)
+        stretch.stops_interrupts = any(map(_may_stop_interrupts, catching))
+
+
+def _may_stop_interrupts(step: Step) -> bool:
+    if not isinstance(node := step.node, ast.Try | ast.TryStar) or node.finalbody:
+        return True
+    names = (read_in(each.type) if each.type else {"BaseException"} for each in node.handlers)
+    return any({"KeyboardInterrupt", "BaseException"} & each for each in names)
 
 
 def may_swallow(manager: object) -> bool:
