@@ -14,6 +14,7 @@ from .backends.version import Call
 from .ir import signature as sig
 from .ir.core import Function
 from .ir.dialects import calls, lmhlo
+from .ir.dialects.draws import Draw
 from .tracer.errors import refusal
 
 _C_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
@@ -51,8 +52,8 @@ def export_kernel(
 
 def _refuse_host_calls(function: Function) -> None:
     for op in function.body.walk():
-        if isinstance(op, calls.CustomCall | lmhlo.UfuncLoop | calls.FreshKey):
-            name = getattr(op, "call_target_name", None) or getattr(op, "ufunc", "a random key")
+        if isinstance(op, calls.CustomCall | lmhlo.UfuncLoop | calls.FreshKey | Draw):
+            name = getattr(op, "call_target_name", None) or getattr(op, "ufunc", "a random number")
             cause = f"`{name}` needs Python or NumPy at run time"
             raise refusal(cause, "Call it before or after the exported function.", op.location)
 

@@ -41,12 +41,15 @@ def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -
         if call.first_failure() is not None:
             return otherwise[0](*args, **kwargs)
         signature.runs += 1
+        taking, releasing = signature.locking()
+        for term in taking:
+            call.evaluate(term)
         try:
             call.outputs = run(*call.inputs)
         except sig.Failure as failure:
             call.failure = sig.Failure.of(failure)
         finally:
-            for term in signature.afterwards:
+            for term in (*releasing, *signature.afterwards):
                 call.evaluate(term)
         if call.failure and signature.on_failure:
             return call.evaluate(signature.on_failure)

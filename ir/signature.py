@@ -6,6 +6,8 @@ and how its outputs become the Python result. The tracer writes it; each back en
 
 from __future__ import annotations
 
+import contextlib
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from types import SimpleNamespace
@@ -152,6 +154,8 @@ class Signature:
     keywords: tuple[str, ...]
     guards: list[Guard] = field(default_factory=list)
     conditions: list[Condition] = field(default_factory=list)
+    # Reentrant locks, which are held while the function runs.
+    locks: list[Term] = field(default_factory=list)
     # Evaluated once the function has run, whether or not it failed.
     afterwards: list[Term] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
@@ -166,6 +170,14 @@ class Signature:
     @property
     def inputs(self) -> list[ScalarInput | ArrayInput]:
         return [guard for guard in self.guards if isinstance(guard, ScalarInput | ArrayInput)]
+
+    def locking(self) -> tuple[list[Term], list[Term]]:
+        """The terms that take the locks, and those that release them."""
+        if not self.locks:
+            return [], []
+        kind = type(threading.RLock())
+        taking = Computed(_take_in_order if self.locks[1:] else kind.acquire, tuple(self.locks))
+        return [taking], [Computed(kind.release, (each,)) for each in self.locks]
 
     def memories(self) -> tuple[list[Term], list[Term]]:
         """The arrays behind the inputs: those that are written, and the others."""
@@ -200,6 +212,14 @@ class Failure(BaseException):
         if isinstance(error, Failure):
             return error.with_traceback(None)  # Its frames hold it, and so its state.
         return Failure(lambda: error, False)
+
+
+def _take_in_order(*locks: threading.RLock) -> None:
+    """Two threads must not each hold one that the other wants."""
+    with contextlib.ExitStack() as taken:
+        for lock in sorted(locks, key=id):
+            taken.enter_context(lock)
+        taken.pop_all()
 
 
 def share_memory(one: Array, other: Array) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..ir import signature as sig
 from ..ir.core import Block, Effect, Op
 from ..ir.dialects import mhlo, tensor
+from ..ir.dialects.draws import Draw
 from ..ir.sizes import Size, estimate, product
 from .capture import World
 from .facts import SizeFacts
@@ -54,10 +55,14 @@ def costs_of(world: World, statements: int) -> Costs:
 
 
 def work_of(block: Block, facts: SizeFacts) -> int:
-    return sum(_work_of(op, facts) for op in block.ops if not isinstance(op, _FREE))
+    return sum(
+        _work_of(op, facts) for op in block.ops if type(op) is Draw or not isinstance(op, _FREE)
+    )
 
 
 def _work_of(op: Op, facts: SizeFacts) -> int:
+    if isinstance(op, Draw):
+        return _ARRAY_OP
     if isinstance(op, mhlo.If):
         return max(work_of(region, facts) for region in op.regions)
     if isinstance(op, mhlo.While):

@@ -65,6 +65,8 @@ class _Entry:
         steps.on_error = "raise"
         if signature.on_failure:
             self._count_run()
+        taking, releasing = signature.locking()
+        self._run(taking)
         most_shown = self.unit.most_shown
         context = code.alloca(f"[{SHOWN_OFFSET // 8 + most_shown} x i64]", "zeroinitializer")
         slots = [code.alloca(type) for type in result_types]
@@ -73,7 +75,7 @@ class _Entry:
         code.proceed_if(code.compare("eq", status, i32(0)), "failed")
         before_results = dict(self.terms)
         self._wrap_outputs(list(map(code.load, result_types, slots)))
-        self._clean_up()
+        self._run([*releasing, *signature.afterwards])
         result = self._deliver(signature.result, "succeeded")
 
         code.start("failed")
@@ -83,7 +85,7 @@ class _Entry:
             failure := emit_failure(code, maker, status, context, most_shown)
         )
         steps.expect(code.compare("ne", failure, NULL))
-        self._clean_up()
+        self._run([*releasing, *signature.afterwards])
         other_result = self._deliver(signature.on_failure or _RAISING, "recovered")
         self._leave("recovered", "sw_leave", other_result)
         self._leave("succeeded", "sw_leave", result)
@@ -110,8 +112,8 @@ class _Entry:
         call = f"musttail call ptr @{function}({itself}, {second}, {count}, {keywords})"
         code.do(f"ret {code.value('ptr', call)}")
 
-    def _clean_up(self) -> None:
-        for term in self.signature.afterwards:
+    def _run(self, terms: Sequence[sig.Term]) -> None:
+        for term in terms:
             self._term(term)
         self.steps.run()
 

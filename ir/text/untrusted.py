@@ -13,6 +13,7 @@ import numpy as np
 from ..builder import Builder
 from ..core import Op, Value, Values, VerifyError, require
 from ..dialects import arith, mhlo, tensor
+from ..dialects.draws import Draw
 from ..dialects.flow import Branch
 from ..sizes import (
     LARGEST_EXTENT,
@@ -52,7 +53,10 @@ def admit(op: Op, build: Builder) -> Values:
     if (results := _restated(op, build)) is not None:
         return results
     is_known = op.name.startswith(_ADMITTED_DIALECTS) or isinstance(op, _ADMITTED_OPS)
-    require(is_known, "is not an op of the mhlo stage, and cannot be compiled from text")
+    require(
+        is_known and not isinstance(op, Draw),
+        "is not an op of the mhlo stage, and cannot be compiled from text",
+    )
     if op.writes_in_place:
         op = dataclasses.replace(op, in_place=False)  # type: ignore[type-var]
     try:

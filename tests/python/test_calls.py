@@ -231,13 +231,6 @@ def test_print_happens_on_every_call(capsys):
     assert capsys.readouterr().out == " 5: 9.00 5 5! 5?\n 7: 6.00 7 7! 7?\n" * 2
 
 
-def catches_a_run_time_error(x):
-    try:
-        return x[int(x[0])]
-    except IndexError:
-        return 0.0
-
-
 def asks_for_floating_point_errors(x):
     with np.errstate(all="raise"):
         return 1 / x
@@ -256,7 +249,6 @@ def defines_a_class(x):
 @pytest.mark.parametrize(
     ("function", "offset", "cause"),
     [
-        (catches_a_run_time_error, 2, "cannot be caught"),
         (asks_for_floating_point_errors, 1, "floating-point"),
         (adds_keys_at_run_time, 2, "run time"),
         (defines_a_class, 1, "class Local"),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from ...ir import signature as sig
+from ...ir.core import Value
 from ..context import current_trace
 from ..inputs import Inputs
 from ..places import Path, Place
@@ -54,6 +55,8 @@ class World:
         self._told_apart: set[type] = set()
         # The places of the objects that each guard is about: a container's, then its item's.
         self.subjects: dict[sig.Term, tuple[Path, ...]] = {}
+        # The addresses of the random generators that compiled code draws from, by their places.
+        self.generators: dict[Path, Value] = {}
         # The long lists from which single numbers have been taken.
         self.indexed_lists: list[Place] = []
         # The items that each call must go through, by the places of their containers.

@@ -14,6 +14,7 @@ from ...ir.targets import PythonTarget
 from ...ir.types import Tensor, element_of
 from ..arrays.values import Traced, TracedNumber, new_array
 from ..context import current_trace
+from ..draws import draw
 from ..errors import Break, library_call
 from ..numpy.registry import fallback
 from ..numpy.special import call_special, is_special
@@ -51,6 +52,10 @@ def host_call(function: object, args: Sequence[object], kwargs: Mapping[str, obj
         result = infer(call)
     except (Declined, Break, KeyError, TypeError, ValueError):  # Python raises what is due.
         raise library_call(expression.name) from None
+    if type(result) is Result and call.written is None:
+        drawn = draw(owner, call.function, call, result.kind, result.shape)
+        if drawn is not None:
+            return drawn
     return _stage(expression, call, result)
 
 

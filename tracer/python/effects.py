@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from ...ir.analysis import viewed_base
 from ...ir.core import Block, Op, Value, Values
 from ...ir.dialects import mhlo
+from ...ir.dialects.draws import Draw
 from ..context import ASSUMED, FINAL, current_trace
 from ..errors import Break, refusal, unmodelled, user_location
 from ..exits import RESTART
@@ -86,7 +87,8 @@ class Effects:
             return emit(op)
         if isinstance(op, mhlo.Check):
             return self.armed(self._exit_for(op, self.calls), lambda: emit(op))
-        is_call = op.has_effects and not op.writes_in_place and not staging().is_probing
+        may_raise = op.has_effects and not op.writes_in_place and not isinstance(op, Draw)
+        is_call = may_raise and not staging().is_probing
         results = self.armed(self.calls.throwing() if is_call else None, lambda: emit(op))
         if op.has_effects:
             self.path = Path(None, self.path.effects + 1)

@@ -1,0 +1,236 @@
+; The distributions that no library exports. Each gives the bits that NumPy or CPython would.
+
+; The next double of a `bitgen_t`: its state, then next_uint64, next_uint32 and next_double.
+define internal double @draw.double(ptr %bitgen) alwaysinline {
+  %state = load ptr, ptr %bitgen
+  %next_at = getelementptr ptr, ptr %bitgen, i64 3
+  %next = load ptr, ptr %next_at
+  %u = call double %next(ptr %state)
+  ret double %u
+}
+
+define internal double @draw.legacy_exponential(ptr %bitgen) {
+  %u = call double @draw.double(ptr %bitgen)
+  %rest = fsub double 1.0, %u
+  %log = call double @log(double %rest)
+  %x = fneg double %log
+  ret double %x
+}
+
+; The polar method. `%kept` points to the `bitgen_t`, then has a flag and the second value of a pair.
+define internal double @draw.legacy_normal(ptr %kept) {
+entry:
+  %flag_at = getelementptr i64, ptr %kept, i64 1
+  %value_at = getelementptr i64, ptr %kept, i64 2
+  %bitgen = load ptr, ptr %kept
+  %flag = load i32, ptr %flag_at
+  %is_empty = icmp eq i32 %flag, 0
+  br i1 %is_empty, label %try, label %take
+take:
+  %second = load double, ptr %value_at
+  store i32 0, ptr %flag_at
+  store double 0.0, ptr %value_at
+  ret double %second
+try:
+  %u = call double @draw.double(ptr %bitgen)
+  %v = call double @draw.double(ptr %bitgen)
+  %u2 = fmul double %u, 2.0
+  %v2 = fmul double %v, 2.0
+  %x = fsub double %u2, 1.0
+  %y = fsub double %v2, 1.0
+  %xx = fmul double %x, %x
+  %yy = fmul double %y, %y
+  %square = fadd double %xx, %yy
+  %is_within = fcmp olt double %square, 1.0
+  %is_off_center = fcmp one double %square, 0.0
+  %is_good = and i1 %is_within, %is_off_center
+  br i1 %is_good, label %scale, label %try
+scale:
+  %log = call double @log(double %square)
+  %twice = fmul double %log, -2.0
+  %ratio = fdiv double %twice, %square
+  %factor = call double @llvm.sqrt.f64(double %ratio)
+  %later = fmul double %factor, %x
+  %first = fmul double %factor, %y
+  store double %later, ptr %value_at
+  store i32 1, ptr %flag_at
+  ret double %first
+}
+
+; Renews the 624 words of a Mersenne Twister.
+define internal void @draw.twist(ptr %words) noinline {
+entry:
+  br label %step
+step:
+  %k = phi i64 [ 0, %entry ], [ %following, %step ]
+  %following = add i64 %k, 1
+  %is_last = icmp eq i64 %following, 624
+  %next = select i1 %is_last, i64 0, i64 %following
+  %wraps = icmp uge i64 %k, 227
+  %distance = select i1 %wraps, i64 -227, i64 397
+  %far = add i64 %k, %distance
+  %own_at = getelementptr i32, ptr %words, i64 %k
+  %next_at = getelementptr i32, ptr %words, i64 %next
+  %far_at = getelementptr i32, ptr %words, i64 %far
+  %own = load i32, ptr %own_at
+  %neighbour = load i32, ptr %next_at
+  %distant = load i32, ptr %far_at
+  %top = and i32 %own, -2147483648
+  %bottom = and i32 %neighbour, 2147483647
+  %joined = or i32 %top, %bottom
+  %half = lshr i32 %joined, 1
+  %parity = and i32 %joined, 1
+  %all = sub i32 0, %parity
+  %matrix = and i32 %all, -1727483681
+  %twisted = xor i32 %half, %matrix
+  %new = xor i32 %distant, %twisted
+  store i32 %new, ptr %own_at
+  br i1 %is_last, label %done, label %step
+done:
+  ret void
+}
+
+; The next word of a `random.Random`, whose state is an index and then the words.
+define internal i64 @draw.word(ptr %state) alwaysinline {
+entry:
+  %words = getelementptr i32, ptr %state, i64 1
+  %index = load i32, ptr %state
+  %is_spent = icmp uge i32 %index, 624
+  br i1 %is_spent, label %renew, label %temper, !prof !{!"branch_weights", i32 1, i32 624}
+renew:
+  call void @draw.twist(ptr %words)
+  br label %temper
+temper:
+  %k = phi i32 [ %index, %entry ], [ 0, %renew ]
+  %following = add i32 %k, 1
+  store i32 %following, ptr %state
+  %at = getelementptr i32, ptr %words, i32 %k
+  %y0 = load i32, ptr %at
+  %s0 = lshr i32 %y0, 11
+  %y1 = xor i32 %y0, %s0
+  %s1 = shl i32 %y1, 7
+  %m1 = and i32 %s1, -1658038656
+  %y2 = xor i32 %y1, %m1
+  %s2 = shl i32 %y2, 15
+  %m2 = and i32 %s2, -272236544
+  %y3 = xor i32 %y2, %m2
+  %s3 = lshr i32 %y3, 18
+  %y4 = xor i32 %y3, %s3
+  %word = zext i32 %y4 to i64
+  ret i64 %word
+}
+
+define internal double @draw.python_random(ptr %state) {
+  %first = call i64 @draw.word(ptr %state)
+  %second = call i64 @draw.word(ptr %state)
+  %high = lshr i64 %first, 5
+  %low = lshr i64 %second, 6
+  %shifted = shl i64 %high, 26
+  %bits = or i64 %shifted, %low
+  %whole = sitofp i64 %bits to double
+  %u = fmul double %whole, 0x3CA0000000000000
+  ret double %u
+}
+
+; Takes as many bits as the limit has, until they are below it. The low word comes first.
+define internal i64 @draw.python_randrange(ptr %state, i64 %limit) {
+entry:
+  %zeros = call i64 @llvm.ctlz.i64(i64 %limit, i1 false)
+  %is_short = icmp uge i64 %zeros, 32
+  %unused = and i64 %zeros, 31
+  %dropped = select i1 %is_short, i64 %unused, i64 %zeros
+  br label %try
+try:
+  %first = call i64 @draw.word(ptr %state)
+  %short = lshr i64 %first, %dropped
+  br i1 %is_short, label %test, label %widen
+widen:
+  %second = call i64 @draw.word(ptr %state)
+  %high = lshr i64 %second, %dropped
+  %shifted = shl i64 %high, 32
+  %long = or i64 %shifted, %first
+  br label %test
+test:
+  %n = phi i64 [ %short, %try ], [ %long, %widen ]
+  %is_below = icmp ult i64 %n, %limit
+  br i1 %is_below, label %done, label %try
+done:
+  ret i64 %n
+}
+
+define internal double @draw.python_expovariate(ptr %state) {
+  %u = call double @draw.python_random(ptr %state)
+  %rest = fsub double 1.0, %u
+  %log = call double @log(double %rest)
+  %x = fneg double %log
+  ret double %x
+}
+
+; The ratio of uniforms. Its constant is 4 exp(-1/2) / sqrt(2).
+define internal double @draw.python_normalvariate(ptr %state) {
+entry:
+  br label %try
+try:
+  %u = call double @draw.python_random(ptr %state)
+  %w = call double @draw.python_random(ptr %state)
+  %v = fsub double 1.0, %w
+  %centered = fsub double %u, 0.5
+  %scaled = fmul double %centered, 0x3FFB72CD3F331398
+  %z = fdiv double %scaled, %v
+  %zz = fmul double %z, %z
+  %quarter = fdiv double %zz, 4.0
+  %log = call double @log(double %v)
+  %bound = fneg double %log
+  %is_good = fcmp ole double %quarter, %bound
+  br i1 %is_good, label %done, label %try
+done:
+  ret double %z
+}
+
+; Box and Muller's method. The second value of a pair waits in an attribute, or else that is None.
+define internal double @draw.python_gauss(ptr %state, ptr %object, ptr %name, ptr %none) {
+entry:
+  %waiting = call ptr @PyObject_GetAttr(ptr %object, ptr %name)
+  %is_empty = icmp eq ptr %waiting, %none
+  br i1 %is_empty, label %pair, label %take
+take:
+  %second = call double @PyFloat_AsDouble(ptr %waiting)
+  call void @Py_DecRef(ptr %waiting)
+  call i32 @PyObject_SetAttr(ptr %object, ptr %name, ptr %none)
+  ret double %second
+pair:
+  call void @Py_DecRef(ptr %waiting)
+  %u = call double @draw.python_random(ptr %state)
+  %angle = fmul double %u, 0x401921FB54442D18
+  %x = call double @draw.python_expovariate(ptr %state)
+  %square = fmul double %x, 2.0
+  %radius = call double @llvm.sqrt.f64(double %square)
+  %cosine = call double @cos(double %angle)
+  %sine = call double @sin(double %angle)
+  %first = fmul double %cosine, %radius
+  %later = fmul double %sine, %radius
+  %boxed = call ptr @PyFloat_FromDouble(double %later)
+  call i32 @PyObject_SetAttr(ptr %object, ptr %name, ptr %boxed)
+  call void @Py_DecRef(ptr %boxed)
+  ret double %first
+}
+
+declare double @log(double)
+
+declare double @cos(double)
+
+declare double @sin(double)
+
+declare double @llvm.sqrt.f64(double)
+
+declare i64 @llvm.ctlz.i64(i64, i1)
+
+declare ptr @PyObject_GetAttr(ptr, ptr)
+
+declare i32 @PyObject_SetAttr(ptr, ptr, ptr)
+
+declare double @PyFloat_AsDouble(ptr)
+
+declare ptr @PyFloat_FromDouble(double)
+
+declare void @Py_DecRef(ptr)

@@ -1,0 +1,126 @@
+"""Native draws give NumPy's and Python's own streams, and leave their generators as they would."""
+
+import pickle
+import random
+import threading
+
+import numpy as np
+import pytest
+from support import strict
+from support.compare import assert_same, exits_of
+from support.sources import evaluated
+
+import stridewise as sw
+from stridewise.ir.dialects import mhlo
+from stridewise.ir.dialects.draws import Draw
+
+BOTH = """g.random(), g.random((2, n)), g.standard_normal(), g.standard_normal(n), g.normal()
+g.normal(x, 2), g.normal(v, v + 1), g.normal(v, x, size=(2, 3)), g.uniform(), g.uniform(-x, n, 3)
+g.uniform(v, 9), g.exponential(x), g.exponential(v + 1), g.standard_exponential(), g.poisson(x)
+g.poisson(40 * x, n), g.choice(n), g.choice(v), g.choice([-1, 1])"""
+NEW = """g.integers(n), g.integers(-n, 2**40, 3), g.integers(1, 6, endpoint=True), v[g.integers(3)]
+g.integers(1), g.laplace(x), g.logistic(), g.gumbel(1, x), g.pareto(x), g.power(x), g.weibull(x, 2)
+g.chisquare(n), g.standard_t(n), g.beta(x, 2), g.f(n, 3), g.gamma(x, 2), g.geometric(0.2)
+g.lognormal(sigma=x), g.rayleigh(x), g.standard_cauchy(), g.standard_gamma(x), g.vonmises(1, x)
+g.wald(x, 2), g.binomial(n, 0.3), g.binomial(500, 0.6, 2)"""
+LEGACY = "g.rand(), g.rand(n, 2), g.randn(), g.randn(3), g.randint(n), g.randint(-3, 2**40, 4)"
+PYTHONS = """g.random(), g.uniform(x, n), g.gauss(x, 2), g.normalvariate(1, x), g.expovariate(x)
+g.randint(1, n), g.randrange(n), g.randrange(-5, 2**50), g.randrange(2**32), g.randrange(2**31)
+g.choice([2.5, 3.5]), g.choice((1, -1)), g.choice(v)"""
+CASES = {
+    "Generator": (np.random.default_rng, f"{BOTH}\n{NEW}"),
+    "Philox": (
+        lambda seed: np.random.Generator(np.random.Philox(seed)),
+        "g.normal(), g.integers(n)",
+    ),
+    "RandomState": (np.random.RandomState, f"{BOTH}\n{LEGACY}"),
+    "Random": (random.Random, PYTHONS),
+}
+
+
+def is_native(compiled, *arguments):
+    traced = compiled.lower(*arguments)._mhlo
+    return traced.find(Draw) and not traced.find(mhlo.CustomCall) and not exits_of(compiled)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_stream_and_the_state_are_the_same(name, backend):
+    make, text = CASES[name]
+    draws = evaluated(f"lambda g, x, n, v: ({', '.join(text.splitlines())})", {})
+    compiled, ours, theirs = strict.jit(draws, backend=backend), make(1), make(1)
+    for _ in range(300 if backend == "cpu" else 3):
+        arguments = 0.75, 5, np.arange(3.0)
+        assert_same(compiled(ours, *arguments), draws(theirs, *arguments))
+    assert pickle.dumps(ours) == pickle.dumps(theirs)
+    assert is_native(compiled, ours, *arguments)
+
+
+def test_the_modules_own_generators_are_drawn_from():
+    def walk(steps):
+        x = 0.0
+        for _ in range(steps):
+            x += np.random.randn() * random.random() + np.random.randint(3) + random.gauss(0, 1)
+        return x
+
+    def run(function):
+        np.random.seed(5)
+        random.seed(6)
+        return function(1001), np.random.randn(), random.gauss(0, 1)
+
+    assert run(compiled := strict.jit(walk)) == run(walk)
+    assert is_native(compiled, 3)
+
+
+@pytest.mark.parametrize("scale", [-1.0, -0.0, np.nan, np.inf])
+def test_an_unusual_parameter_is_left_to_numpy(scale):
+    def f(g, scales):
+        total = 0.0
+        try:
+            for each in scales:
+                total += g.random() + g.normal(0.0, each)
+        except ValueError as error:
+            return total, str(error), g.random()
+        return total, "", g.random()
+
+    compiled, scales = strict.jit(f), np.array([1.0, 2, 3, 4, 5, scale, 6])
+    assert_same(compiled(np.random.default_rng(0), scales), f(np.random.default_rng(0), scales))
+    assert exits_of(compiled) == 1
+
+
+def test_a_host_call_can_use_a_generator_that_is_locked():
+    def f(g, other):
+        return g.random(), g.permutation(4), other.normal(), g.random()
+
+    def make():
+        return np.random.default_rng(0), np.random.RandomState(1)
+
+    assert_same(strict.jit(f)(*make()), f(*make()))
+
+
+def test_threads_that_share_a_generator_share_its_stream():
+    @strict.jit
+    def fill(g, out):
+        for i in range(len(out)):
+            out[i] = g.random()
+
+    g, parts = np.random.default_rng(0), np.zeros((4, 300_000))
+    fill(np.random.default_rng(1), parts[0])
+    jobs = [(fill, (g, part)) for part in parts[:2]]
+    jobs += [(lambda part: g.random(out=part), (part,)) for part in parts[2:]]
+    threads = [threading.Thread(target=job, args=arguments) for job, arguments in jobs]
+    for start_or_join in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            start_or_join(thread)
+    expected = np.random.default_rng(0).random(parts.size)
+    assert_same(np.sort(parts, None), np.sort(expected))
+
+
+def test_a_drawn_index_needs_no_check():
+    lowered = strict.jit(lambda g, x: x[g.integers(len(x))], dynamic=True)
+    assert not lowered.lower(np.random.default_rng(), np.ones(5))._mhlo.find(mhlo.Check)
+
+
+def test_text_cannot_draw_from_an_address():
+    text = strict.jit(lambda g: g.random()).lower(np.random.default_rng()).text("mhlo")
+    with pytest.raises(ValueError, match="cannot be compiled from text"):
+        sw.compile_mlir(text)

@@ -1,0 +1,271 @@
+"""Native draws from `Generator`, `RandomState` and `random.Random`, with their exact streams.
+
+A call whose parameters turn out to be unusual exits before it has drawn, and Python makes it.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+import threading
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ir.core import Value
+from ..ir.dialects import mhlo, tensor
+from ..ir.dialects.draws import Draw
+from ..ir.sizes import Size, Sizes, Symbol
+from ..ir.types import I64
+from .arrays.elements import Elements
+from .arrays.values import (
+    TracedArray,
+    TracedNumber,
+    as_array,
+    as_size,
+    new_array,
+    new_result,
+    python_int,
+    python_type_of,
+)
+from .capture import NumberList, Opaque
+from .capture.world import current_world
+from .context import current_trace
+from .numpy.registry import call
+from .places import Place
+
+_FAMILIES = (np.random.Generator, np.random.RandomState, random.Random)
+_RLOCK = type(threading.RLock())
+_UNUSUAL = "a parameter of a random draw is out of its usual range"
+# The largest mean of a Poisson draw is a little over this.
+_LARGEST_PARAMETER = 1e18
+
+
+class _Parameter(NamedTuple):
+    """It must be finite, at least `least` and at most `most`, and not -0.0."""
+
+    name: str
+    default: float | None = None
+    least: float = math.ulp(0)
+    most: float = _LARGEST_PARAMETER
+
+
+_LOC, _SCALE = _Parameter("loc", 0, -_LARGEST_PARAMETER), _Parameter("scale", 1, 0)
+# The methods of a `Generator` for which NumPy exports a C function of the same name.
+_DISTRIBUTIONS: dict[str, tuple[_Parameter, ...]] = {
+    **dict.fromkeys(("laplace", "logistic", "gumbel"), (_LOC, _SCALE)),
+    **dict.fromkeys(("pareto", "power", "weibull"), (_Parameter("a"),)),
+    **dict.fromkeys(("chisquare", "standard_t"), (_Parameter("df"),)),
+    "beta": (_Parameter("a"), _Parameter("b")),
+    "f": (_Parameter("dfnum"), _Parameter("dfden")),
+    "gamma": (_Parameter("shape"), _SCALE),
+    "geometric": (_Parameter("p", most=1),),
+    "lognormal": (_LOC._replace(name="mean"), _SCALE._replace(name="sigma")),
+    "poisson": (_Parameter("lam", 1, 0),),
+    "rayleigh": (_SCALE,),
+    "standard_cauchy": (),
+    "standard_gamma": (_Parameter("shape"),),
+    "vonmises": (_LOC._replace(name="mu"), _Parameter("kappa", least=0)),
+    "wald": (_Parameter("mean"), _Parameter("scale")),
+}
+_SYNONYMS = {"random_sample": "random", "rand": "random", "randn": "standard_normal"}
+_SYNONYMS |= {"randint": "integers"}
+
+
+class _Source:
+    """A generator, as each call finds it."""
+
+    def __init__(self, example: object, place: Place) -> None:
+        self.family, self._example, self._place = type(example).__name__, example, place
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether host calls and signals' handlers can use it while a call holds its lock."""
+        bits = getattr(self._example, "_bit_generator", None)
+        return bits is None or (type(bits.lock) is _RLOCK and _is_numpys(type(bits)))
+
+    def draw(self, method: str, *parameters: Value, shape: Sizes = ()) -> Value:
+        trace, handles = current_trace(), current_world().generators
+        if (path := self._place.path) not in handles:
+            handles[path] = self._take()
+        return trace.build(Draw(handles[path], parameters, self.family, method, shape))
+
+    def _take(self) -> Value:
+        world = current_world()
+        if self.family != "Random":
+            bits = self._place.attribute("_bit_generator")
+            world.expect(bits.then(type), type(self._example._bit_generator))  # type: ignore[attr-defined]
+            current_trace().signature.locks.append(bits.attribute("lock").term)
+        return world.inputs.address(self._place.term)
+
+    def below(self, low: Size, high: Size, shape: Sizes = ()) -> Value:
+        """Integers from `low` to just below `high`. One alone is known to be, so needs no check."""
+        trace = current_trace()
+        if not trace.facts.assume_at_least(high - low, 1):
+            trace.assume(trace.compare(high, "GT", low), _UNUSUAL)
+        ends = [tensor.size_value(trace.build, each) for each in (low, high)]
+        if self.family == "Random":
+            trace.assume(((count := Elements(ends[1]) - Elements(ends[0])) > 0).value, _UNUSUAL)
+            value = (Elements(ends[0]) + Elements(self.draw("randrange", count.value))).value
+        else:
+            method = "integers" if self.family == "Generator" else "randint"
+            value = self.draw(method, *ends, shape=shape)
+        if not shape:
+            trace.once(
+                value, lambda: tensor.as_size(trace.build, value, Symbol("k", low, high - 1))
+            )
+        return value
+
+
+def _is_numpys(kind: type) -> bool:
+    return kind.__module__.startswith("numpy.random.")
+
+
+def draw(
+    owner: object, method: str, given: Mapping[str, object], kind: type, shape: Sizes
+) -> object:
+    """What a generator's method gives: of this type and shape. None if it has no native form."""
+    example, place = (
+        (owner.example, owner.place) if type(owner) is Opaque else (owner, Place.of(owner))
+    )
+    if type(example) not in _FAMILIES or not (source := _Source(example, place)).is_safe:
+        return None
+    if method == "choice":
+        return None if shape else _choice(source, given, kind)
+    if source.family == "Random":
+        return _pythons(source, method, given)
+    arguments = {name: x for name, x in given.items() if name != "size"}
+    made = _numpys(source, _SYNONYMS.get(method, method), arguments, shape)
+    return made and _as(kind, made)
+
+
+def _as(kind: type, value: Value) -> object:
+    if kind is int:
+        return python_int(as_size(TracedNumber(int, value)))
+    return TracedNumber(float, value) if kind is float else new_result(value)
+
+
+def _numpys(
+    source: _Source, method: str, given: Mapping[str, object], shape: Sizes
+) -> Value | None:
+    if method == "integers":
+        return _integers(source, given, shape)
+    if not all(_is_real(x) and name not in ("dtype", "out", "method") for name, x in given.items()):
+        return None
+    if method in ("random", "standard_normal", "standard_exponential"):
+        return source.draw(method, shape=shape)
+
+    def spread(name: str, default: float) -> Elements:
+        return Elements(call(np.broadcast_to, _floats(given.get(name, default)), sizes).read())
+
+    sizes = tuple(map(python_int, shape))
+    if method in ("normal", "exponential"):
+        _assume_within(_floats(given.get("scale", 1)), _SCALE)
+        loc, scale = spread("loc", 0), spread("scale", 1)
+        scaled = scale * Elements(source.draw(f"standard_{method}", shape=shape))
+        return (loc + scaled if method == "normal" else scaled).value
+    if method == "uniform":
+        width = _floats(given.get("high", 1)) - _floats(given.get("low", 0))
+        least = 0 if source.family == "Generator" else -np.finfo(float).max
+        _assume_within(as_array(width), _Parameter("width", None, least, np.finfo(float).max))
+        low, high = spread("low", 0), spread("high", 1)
+        return (low + (high - low) * Elements(source.draw("random", shape=shape))).value
+    if (source.family != "Generator" and method != "poisson") or any(map(_rank, given.values())):
+        return None
+    if method == "binomial" and _is_integer(given["n"]):
+        count = tensor.size_value(current_trace().build, as_size(given["n"]))
+        current_trace().assume((Elements(count) >= 0).value, _UNUSUAL)
+        return source.draw(method, count, _checked(given, _Parameter("p", None, 0, 1)), shape=shape)
+    parameters = _DISTRIBUTIONS.get(method)
+    if parameters is None or any(x.name not in given and x.default is None for x in parameters):
+        return None
+    return source.draw(method, *(_checked(given, each) for each in parameters), shape=shape)
+
+
+def _integers(source: _Source, given: Mapping[str, object], shape: Sizes) -> Value | None:
+    bounds = [given[name] for name in ("low", "high") if given.get(name) is not None]
+    endpoint = given.get("endpoint", False)
+    is_plain = given.get("dtype", int) in (int, np.int64) and type(endpoint) is bool
+    if not (is_plain and "low" in given and all(map(_is_integer, bounds))):
+        return None
+    low, high = [0, *map(as_size, bounds)][-2:]
+    return source.below(low, _one_more(high) if endpoint else high, shape)
+
+
+def _one_more(size: Size) -> Size:
+    return as_size(python_int(size) + 1)
+
+
+def _choice(source: _Source, given: Mapping[str, object], kind: type) -> object:
+    ((name, items), *others) = given.items()
+    if others or name not in ("a", "seq"):
+        return None
+    if name == "a" and _is_integer(items):
+        return _as(kind, source.below(0, as_size(items)))
+    is_listed = type(items) in (list, tuple, NumberList) or isinstance(items, TracedArray)
+    if not is_listed or len((array := as_array(items)).sizes) != 1:
+        return None
+    index = python_int(as_size(TracedNumber(int, source.below(0, array.sizes[0]))))
+    return TracedNumber(kind, array[index].read()) if kind in (bool, int, float) else array[index]
+
+
+def _pythons(source: _Source, method: str, given: Mapping[str, object]) -> object:
+    if not all(python_type_of(each) in (int, float) for each in given.values()):
+        return None
+    number: Callable[..., TracedNumber] = given.get  # type: ignore[assignment]
+    if method == "random":
+        return TracedNumber(float, source.draw(method))
+    if method == "uniform" and len(given) == 2:
+        low, width = number("a"), number("b") - number("a")
+        return low + width * TracedNumber(float, source.draw("random"))
+    if method in ("gauss", "normalvariate"):
+        return number("mu", 0.0) + TracedNumber(float, source.draw(method)) * number("sigma", 1.0)
+    if method == "expovariate" and given:
+        rate = Elements(_floats(given["lambd"]).read())
+        current_trace().assume(rate.ne(0).value, _UNUSUAL)
+        return TracedNumber(float, (Elements(source.draw(method)) / rate).value)
+    if method == "randint" and len(given) == 2:
+        return _as(int, source.below(as_size(given["a"]), _one_more(as_size(given["b"]))))
+    if method == "randrange" and "start" in given and "step" not in given:
+        low, high = [0, *(as_size(given[x]) for x in ("start", "stop") if x in given)][-2:]
+        return _as(int, source.below(low, high))
+    return None
+
+
+def _is_integer(thing: object) -> bool:
+    fits = type(thing) is not int or abs(thing) < 2**63 - 1
+    return fits and (
+        python_type_of(thing) is int or issubclass(python_type_of(thing), np.signedinteger)
+    )
+
+
+def _is_real(thing: object) -> bool:
+    is_large = type(thing) is int and not _is_integer(thing)
+    return (
+        thing is not None
+        and not is_large
+        and not isinstance(thing, type | str)
+        and as_array(thing).element.kind in "iuf"
+    )
+
+
+def _rank(thing: object) -> int:
+    return len(as_array(thing).sizes)
+
+
+def _floats(thing: object) -> TracedArray:
+    return as_array(thing).astype(np.float64)
+
+
+def _checked(given: Mapping[str, object], parameter: _Parameter) -> Value:
+    _assume_within(value := _floats(given.get(parameter.name, parameter.default)), parameter)
+    return value.read()
+
+
+def _assume_within(array: TracedArray, parameter: _Parameter) -> None:
+    x = Elements(array.read())
+    is_usual = (x >= parameter.least) & (x <= parameter.most)
+    if not parameter.least:
+        is_usual &= Elements(current_trace().build(mhlo.BitcastConvert(x.value, I64))) >= 0
+    current_trace().assume(new_array(is_usual.value).all().read(), _UNUSUAL)
