@@ -163,13 +163,15 @@ def break_for(error: Exception, location: Location | None, is_tracing: bool = Tr
 
 def is_users_error(error: BaseException) -> bool:
     """Whether Python would raise this too. If not, it is a break, or a fault of the compiler's."""
-    if isinstance(error, TraceError | RecursionError) or not isinstance(error, Exception):
+    if isinstance(error, TraceError) or not isinstance(error, Exception):
         return False
     if not error.__traceback__:
         return True
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     if frame.f_code is throw.__code__:
         return True
+    if isinstance(error, RecursionError):
+        return False
     package, module = _package(frame), str(frame.f_globals.get("__name__"))
     if package not in (*_LIBRARIES, "scipy", *sys.stdlib_module_names):
         return False

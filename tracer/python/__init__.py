@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..context import current_trace
-from . import builtins, exceptions, loops, maths, records  # noqa: F401  (they register)
+from . import builtins, callbacks, exceptions, loops, maths, records  # noqa: F401  (they register)
 from .aliases import after_write, copy_unless
 from .calls import call, captured
 from .control import cond, fori_loop, scan, while_loop

@@ -17,6 +17,7 @@ from ..syntax.definitions import Definition
 from ..syntax.source import definition_of
 from .either import Either
 from .frames import Closure, Frame, enter, progress
+from .recursion import enter_function
 from .regions import distribute
 from .state import staging
 
@@ -93,7 +94,7 @@ def _call_function(function: Function, args: Arguments, kwargs: Keywords) -> obj
     bound |= {name: function.default(x.key) for name, x in bound.items() if type(x) is Default}
     namespace = globals_of(current_world(), function.globals)
     staging().notice_captures()
-    return enter(Frame(definition, bound, function.cells, namespace))
+    return enter_function(definition, bound, function.cells, namespace)
 
 
 @call_of.register
@@ -103,7 +104,8 @@ def _call_wrapper(function: Wrapper, args: Arguments, kwargs: Keywords) -> objec
 
 @call_of.register
 def _call_closure(function: Closure, args: Arguments, kwargs: Keywords) -> object:
-    return function(*args, **kwargs)
+    bound, outer = function.bound(args, kwargs), function.outer
+    return enter_function(function.definition, bound, outer, outer.namespace)
 
 
 @call_of.register

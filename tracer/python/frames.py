@@ -6,7 +6,7 @@ import ast
 import builtins
 import enum
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from types import CellType, CodeType, FunctionType, GeneratorType
 from typing import Any, Protocol, TypeVar
@@ -16,7 +16,7 @@ from ...ir.tracebacks import Called
 from ..capture.kinds import Missing, is_constant, is_installed
 from ..capture.namespaces import Cells, Namespace, contents_of
 from ..context import current_trace
-from ..errors import Break, Site, over_budget, refusal, unmodelled
+from ..errors import Break, Site, is_users_error, over_budget, refusal, unmodelled
 from ..restart import is_marked
 from ..syntax import scopes
 from ..syntax.definitions import Definition
@@ -299,8 +299,12 @@ class Closure(Holder):
         return (self.definition, self.outer) if is_plain and not self.__kwdefaults__ else None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        bound = self.definition.binder(self.__defaults__, self.__kwdefaults__)(*args, **kwargs)
-        return enter(Frame(self.definition, bound, self.outer, self.outer.namespace))
+        return enter(
+            Frame(self.definition, self.bound(args, kwargs), self.outer, self.outer.namespace)
+        )
+
+    def bound(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
+        return self.definition.binder(self.__defaults__, self.__kwdefaults__)(*args, **kwargs)
 
     def __deepcopy__(self, memo: object) -> Closure:
         return self
@@ -356,7 +360,9 @@ def run_body(frame: Frame, body: list[ast.stmt], live_after: Names | None = None
     with staging().holding(frame), called, frame.running():
         try:
             run_block(body, frame, live_after)
-        except RecursionError:
+        except RecursionError as error:
+            if is_users_error(error):
+                raise
             raise unmodelled(
                 "a function calls itself too deeply, or to a depth that is known only at run time",
                 "Write it as a loop, with a list for a stack.",

@@ -13,7 +13,7 @@ from ..capture.kinds import in_class
 from ..errors import Break, Kind, library_call
 from ..host_calls import Method, is_library_call
 from ..numpy.registry import method
-from .calls import call_of, captured
+from .calls import Arguments, Keywords, call_of, captured
 from .instances import ARITHMETIC
 from .library import break_at, call_on_host
 
@@ -52,7 +52,16 @@ def _call_method(owner: Opaque, name: str, /, *args: object, **kwargs: object) -
     return call_on_host(Method(owner.python_type, name), (owner, *args), kwargs)
 
 
-call_of.register(Opaque, _refuse)
+# The models of the library's objects that can be called, by their classes.
+CALLABLES: dict[type, Callable[..., object]] = {}
+
+
+@call_of.register
+def _call(opaque: Opaque, args: Arguments, kwargs: Keywords) -> object:
+    model = CALLABLES.get(type(opaque.example)) if opaque.is_typed else None
+    return (model or _refuse)(opaque, *args, **kwargs)
+
+
 method("__call__", *(f"__{name}__" for name in _PROTOCOLS.split()), of=Opaque)(_refuse)
 Opaque.__array_ufunc__ = None  # type: ignore[attr-defined]
 

@@ -107,7 +107,7 @@ def _runs(function: object, frame: Frame) -> bool:
     if type(function) is Function:
         return frame.outer is function.cells
     if type(function) is Closure:
-        return frame.definition is function.definition
+        return frame.outer is function.outer and frame.definition.name == function.definition.name
     if type(function) is Wrapper:
         return _runs(function.wrapped, frame)
     if type(function) is MethodType:

@@ -24,6 +24,8 @@ Source: TypeAlias = tuple[Any, ...]
 LONGEST_UNROLLED = 1024
 # A list of numbers up to this long is gone through item by item.
 _LONGEST_LITERAL = 16
+# And so is one that repeats one object.
+_LONGEST_REPEAT = 4
 
 
 class Counted(Holder):
@@ -142,6 +144,9 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
     if items := items_of(iterable):
         held = plain(iterable)
         return Counted(list, items.length, lambda k: held[0].fetched(k), held)
+    is_long = kind in (list, tuple) and len(iterable) > (0 if any_list else _LONGEST_REPEAT)
+    if is_long and all(item is iterable[0] for item in iterable):
+        return Counted(kind, len(iterable), lambda _: _repeated_item(iterable), iterable)
     if kind in (list, tuple) and _is_table(iterable, 0 if any_list else _LONGEST_LITERAL):
 
         def item(index: Size) -> Any:
@@ -149,6 +154,12 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
 
         return Counted(kind, len(iterable), item, iterable)
     return None
+
+
+def _repeated_item(items: Sequence[object]) -> object:
+    if items_of(items) or any(item is not items[0] for item in items):
+        raise refusal("a list changes while a loop goes through it", "Change a copy.")
+    return items[0]
 
 
 def _is_table(items: Sequence[Any], longer_than: int) -> bool:

@@ -200,10 +200,10 @@ def _narrowed(condition: ast.expr, holds: bool, frame: Frame) -> Iterator[None]:
     """Where `x is None` is known to be false, `x` is one of its other options."""
     name, before, narrow = "", None, None
     match condition:
-        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(ruled_out)]):
             before = frame.variables.get(name)
             if type(before) is Either and holds == isinstance(op, ast.IsNot):
-                narrow = frame.variables[name] = without(before, None)
+                narrow = frame.variables[name] = without(before, ruled_out)
     yield
     if narrow is not None and frame.variables.get(name) is narrow:
         frame.variables[name] = before

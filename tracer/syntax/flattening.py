@@ -94,7 +94,7 @@ class Flattener:
         """Whether it makes no difference when this is evaluated."""
         match node:
             case ast.Name(id=variable):
-                return variable in self.steady or variable.startswith(".")
+                return variable in self.steady or variable.startswith((".", self._prefix))
             case ast.Lambda(args=given):
                 return not given.defaults and not any(given.kw_defaults)
             case ast.Slice() | ast.Tuple() | ast.keyword(arg=str()):
