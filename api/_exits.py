@@ -9,6 +9,7 @@ from typing import Protocol, cast
 
 import numpy as np
 
+from .backends.signals import is_handlers
 from .backends.version import view_for
 from .ir import signature as sig
 from .ir.core import Location
@@ -91,7 +92,7 @@ class _Handler:
         failure.state = ()
         if call is None:
             return _raise(failure.error())
-        if self._exits[number].throws or not failure.is_check:
+        if self._exits[number].throws or not (failure.is_check or _is_repeatable(failure.error())):
             return self._resumer.resume(call, _from_below(failure.error(), call))
         saved = sum([count * work for count, work in laps])
         result = self._resumer.resume(call)
@@ -114,6 +115,15 @@ def _raise(error: BaseException) -> object:
         error.__traceback__ = traceback
         del error
         raise
+
+
+def _is_repeatable(error: BaseException) -> bool:
+    """Whether Python would come to this error too, as it would not to a signal's."""
+    return isinstance(error, MemoryError) or (
+        isinstance(error, Exception)
+        and bool(frames := error.__traceback__)
+        and not is_handlers(frames)
+    )
 
 
 def _from_below(error: BaseException, call: Suspended | None) -> BaseException:

@@ -10,10 +10,13 @@ from types import CodeType, FunctionType, MethodType, TracebackType
 
 def came_from_handler(frames: TracebackType | None) -> bool:
     """Whether a traceback passes through a handler. Its first frame, which made a call, is none."""
-    if frames is None or frames.tb_next is None:
-        return False
+    return frames is not None and frames.tb_next is not None and is_handlers(frames.tb_next)
+
+
+def is_handlers(frames: TracebackType | None) -> bool:
+    """Whether one of the frames is a handler's."""
     handlers = {_code_of(signal.getsignal(number)) for number in signal.valid_signals()}
-    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(frames.tb_next))
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(frames))
 
 
 def _code_of(handler: object) -> CodeType | None:

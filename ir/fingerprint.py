@@ -66,7 +66,7 @@ class Fingerprint:
                 return f"{thing.dtype}{thing.shape}{hashlib.sha256(thing.tobytes()).hexdigest()}"
             case PythonTarget():
                 parts = self._place(thing), self._place(thing.function), thing.boxes, thing.scalar
-                return self._spelled(parts)
+                return self._spelled((*parts, thing.is_pure))
             case type():
                 return f"{self._place(thing)}{thing.__module__}.{thing.__qualname__}"
         return f"{self._place(thing)}{type(thing).__name__}"

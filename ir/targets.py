@@ -25,12 +25,14 @@ class PythonTarget:
     `boxes` has the Python type in which each operand is passed, by default an ndarray; `object`
     stands for the object whose address an `i64` holds. If `scalar` is set, the one result is of
     exactly that type. `complaint` makes the exception for results that are not the declared ones.
+    One that `is_pure` changes nothing, and gives the same results for the same operands.
     """
 
     function: Callable[..., Any]
     boxes: tuple[type, ...] = ()
     scalar: type | None = None
     complaint: Callable[[str], BaseException] = TypeError
+    is_pure: bool = False
 
     def box(self, position: int) -> type:
         return self.boxes[position] if self.boxes else np.ndarray

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from ..ir.analysis import inputs_of
 from ..ir.builder import Builder
-from ..ir.core import Block, Op, Value, VerifyError
+from ..ir.core import Block, Op, Value, VerifyError, types_of
 from ..ir.dialects import mhlo, scf, tensor
 from ..ir.dialects.bases import Pointwise, View
+from ..ir.numbers import Number
 from ..ir.sizes import Symbol, is_at_most, is_nonnegative, symbols_in
 from ..ir.types import sizes_of
 
@@ -24,11 +25,11 @@ def hoist_invariants(block: Block) -> None:
         for region in op.regions:
             hoist_invariants(region)
             if isinstance(op, scf.For | scf.While):
-                _hoist(region, {*region.arguments, *op.defined_symbols}, Builder(block))
+                _hoist(region, {*region.arguments, *op.defined_symbols}, Builder(block), op)
         block.ops.append(op)
 
 
-def _hoist(body: Block, varying: set[Value | Symbol], before: Builder) -> None:
+def _hoist(body: Block, varying: set[Value | Symbol], before: Builder, loop: Op) -> None:
     ops, body.ops = body.ops, []
     follows_check = False
     for op in ops:
@@ -36,10 +37,38 @@ def _hoist(body: Block, varying: set[Value | Symbol], before: Builder) -> None:
         is_invariant = varying.isdisjoint([*inputs_of(op), *op.used_symbols, *sizes])
         if is_invariant and _is_worth_moving(op) and (not follows_check or needs_no_check(op)):
             _move(op, before)
+        elif is_invariant and _is_pure_call(op) and not follows_check and isinstance(loop, scf.For):
+            _move_call(op, before, loop)
         else:
             body.ops.append(op)
             varying.update(op.results, op.defined_symbols)
             follows_check |= op.has_effects
+
+
+def _is_pure_call(op: Op) -> bool:
+    return isinstance(op, mhlo.CustomCall) and op.is_pure and not op.defined_symbols
+
+
+def _move_call(op: Op, before: Builder, loop: scf.For) -> None:
+    """It may raise, and so is made only if the loop runs."""
+    before.location, results = op.location, op.results
+    if is_nonnegative(loop.upper - loop.lower - 1):
+        before.block.ops.append(op)
+        return
+
+    def unused() -> list[Value]:
+        made = (
+            tensor.Empty(x.shape, x.element) if x.shape else mhlo.constant(0, x.element)
+            for x in results
+        )
+        return list(map(before, made))
+
+    start, stop = (Number.of_size(before, size) for size in (loop.lower, loop.upper))
+    paths = before.region((), lambda: before.emit(op)), before.region((), unused)
+    before.emit(branch := scf.If((start < stop).value, paths, types_of(results)))
+    branch.results = results
+    for each in results:
+        each.producer = branch
 
 
 def _is_small(value: Value) -> bool:

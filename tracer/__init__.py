@@ -26,7 +26,7 @@ from .inputs import Group, Inputs
 from .outputs import Outputs
 from .places import Path, Place
 from .python import Points, Progress, Stretch
-from .python.effects import ARMING, UNSETTLED
+from .python.effects import ARMING, UNSETTLED, is_repeatable
 from .restart import Restart
 
 # How many ops and statements a trace may have, by whether it is strict. Another can be split.
@@ -162,9 +162,9 @@ def _attempt(
     results = outputs.results + [(x.traced.read(), Written(x.origin.position)) for x in written]
     world.guard_distinctness()
     signature.conditions = list(active.facts.conditions)
-    effects = {type(op) for op in body.walk() if op.has_effects and not op.regions}
-    is_pure = effects <= {mhlo.Check, *ARMING} and numbers <= {RESTART} and not written
-    is_pure = is_pure and not any(op.reason is FINAL for op in body.walk())
+    effects = [op for op in body.walk() if not op.regions and op.has_effects]
+    is_pure = all(map(is_repeatable, effects)) and numbers <= {RESTART} and not written
+    is_pure = is_pure and not any(op.reason is FINAL for op in effects)
     body.ops[:0] = inputs.prologue.block.ops
     body.results = tuple(value for value, _ in results)
     roles = tuple(role for _, role in results)
@@ -174,5 +174,5 @@ def _attempt(
         function, active.facts.equalities
     )
     exits = {k: points.exits[k] for k in numbers - {RESTART}} if points else {}
-    has_checks = points is not None and mhlo.Check in effects
+    has_checks = points is not None and mhlo.Check in map(type, effects)
     return Recording(function, signature, costs, world.subjects, exits, has_checks, is_pure)

@@ -157,7 +157,9 @@ def _numpys(
         return source.draw(method, shape=shape)
 
     def spread(name: str, default: float) -> Elements:
-        return Elements(call(np.broadcast_to, _floats(given.get(name, default)), sizes).read())
+        return Elements(
+            as_array(call(np.broadcast_to, _floats(given.get(name, default)), sizes)).read()
+        )
 
     sizes = tuple(map(python_int, shape))
     if method in ("normal", "exponential"):
@@ -217,8 +219,8 @@ def _pythons(source: _Source, method: str, given: Mapping[str, object]) -> objec
     if method == "random":
         return TracedNumber(float, source.draw(method))
     if method == "uniform" and len(given) == 2:
-        low, width = number("a"), number("b") - number("a")
-        return low + width * TracedNumber(float, source.draw("random"))
+        start, width = number("a"), number("b") - number("a")
+        return start + width * TracedNumber(float, source.draw("random"))
     if method in ("gauss", "normalvariate"):
         return number("mu", 0.0) + TracedNumber(float, source.draw(method)) * number("sigma", 1.0)
     if method == "expovariate" and given:

@@ -1,5 +1,6 @@
 """From a call in the traced function to an `mhlo.custom_call`."""
 
+import re
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from types import BuiltinMethodType, MethodType, ModuleType
@@ -25,6 +26,8 @@ from .rules import RULES, Call, Declined
 
 # A real bound method has a rule only if it belongs to one of these.
 _OWNERS = (type(None), ModuleType, np.ufunc, *GENERATORS)
+# These change nothing, if they give a result and write to no argument.
+_PURE = r"numpy\.(?!random)|scipy\.|c?math\."
 
 
 def host_effect(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
@@ -74,7 +77,8 @@ def _stage(expression: Expression, call: Call, result: object) -> object:
     if (parts and not is_ready) or any(operand.box is np.ndarray for operand in operands):
         function = _wrapped(function, {} if is_ready else parts)
     scalar = result.kind if type(result) is Result and result.kind is not np.ndarray else None
-    callee = PythonTarget(function, tuple(operand.box for operand in operands), scalar)
+    is_pure = bool(parts and call.written is None and re.match(_PURE, call.name))
+    callee = PythonTarget(function, tuple(x.box for x in operands), scalar, is_pure=is_pure)
     updated = tuple(k for k, operand in enumerate(operands) if operand.source is call.written)
     inputs, name = tuple(operand.value for operand in operands), expression.name
     op = mhlo.CustomCall(inputs, name, tuple(types), tuple(new_sizes), updated, callee=callee)

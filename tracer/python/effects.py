@@ -90,7 +90,7 @@ class Effects:
         may_raise = op.has_effects and not op.writes_in_place and not isinstance(op, Draw)
         is_call = may_raise and not staging().is_probing
         results = self.armed(self.calls.throwing() if is_call else None, lambda: emit(op))
-        if op.has_effects:
+        if op.has_effects and not is_repeatable(op):
             self.path = Path(None, self.path.effects + 1)
         elif (point := self.path.point) and op.destinations:
             point.is_stale |= any(viewed_base(each) in point.arrays for each in op.destinations)
@@ -156,6 +156,11 @@ class Effects:
         count = max((path.effects for path in paths), default=0)
         if count > self.path.effects:
             self.path = Path(None, count)
+
+
+def is_repeatable(op: Op) -> bool:
+    """Whether an op's only effect is that it may fail."""
+    return isinstance(op, (mhlo.Check, *ARMING)) or (isinstance(op, mhlo.CustomCall) and op.is_pure)
 
 
 def _extend(block: Block, number: int) -> bool:

@@ -102,7 +102,7 @@ def _look_at(flags: Sequence[_Flag], counter: Value, work: int) -> None:
     expected = [(flag.read, flag.value) for flag in flags]
     target = PythonTarget(functools.partial(_are_unchanged, expected), (object,) * len(flags), bool)
     call = mhlo.CustomCall(owners, "stop flags", (Tensor((), BOOL),), callee=target)
-    with build.unobserved():  # The call has no effect that Python would repeat.
+    with build.unobserved():  # Python may repeat the call, but a loop must too.
         paths = (
             build.region((), lambda: build.emit(call)),
             build.region((), lambda: [constant(True)]),

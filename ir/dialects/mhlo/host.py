@@ -96,6 +96,11 @@ class CustomCall(Effect):
         return self.new_sizes
 
     @property
+    def is_pure(self) -> bool:
+        """Whether its only effect is that it may raise."""
+        return isinstance(self.callee, PythonTarget) and self.callee.is_pure
+
+    @property
     def expected_sizes(self) -> Sizes:
         sizes = (size for type in self.types for size in type.shape)
         return tuple(ANY_SIZE if size in self.new_sizes else size for size in sizes)
