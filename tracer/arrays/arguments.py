@@ -12,6 +12,7 @@ from ...ir.layouts import permute
 from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, interval, maximum
 from ...ir.types import I64, Array
 from ..context import current_trace
+from .declining import Unsupported
 from .types import Axes, Casting, Operand, ShapeLike
 from .values import (
     TracedArray,
@@ -125,12 +126,14 @@ def iota(length: Size, axis: int = 0, rank: int = 1) -> TracedArray:
     return new_array(mhlo.Iota(replaced((1,) * rank, axis, length), I64, axis))
 
 
-def integers(given: Operand, casting: Casting = "same_kind") -> TracedArray:
-    """An argument that holds indices or counts. Only a list may be of another kind."""
+def integers(given: Operand, casting: Casting = "safe") -> TracedArray:
+    """An argument that holds indices or counts. Only an empty list may seem to hold floats."""
     array = as_array(given)
-    if array.dtype.kind in "iu":
-        return array
-    return array.astype(np.intp, casting="unsafe" if isinstance(given, list | tuple) else casting)
+    if 0 in array.sizes and isinstance(given, list | tuple):
+        return array.astype(np.intp)
+    if not np.can_cast(array.dtype, np.intp, casting):
+        raise Unsupported(f"{array.dtype} as an index or a count")
+    return array if array.dtype.kind in "iu" else array.astype(np.intp)
 
 
 def as_shape(shape: ShapeLike) -> Sizes:

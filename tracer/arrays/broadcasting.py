@@ -11,10 +11,11 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, Symbol, estimate
-from ...ir.types import BOOL, Element
+from ...ir.types import BOOL, C128, Element
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
 from .arguments import require_sizes
+from .declining import Unsupported, assume_shape, decline_lossy
 from .elements import Elements
 from .layouts import result_order
 from .promotion import (
@@ -25,8 +26,16 @@ from .promotion import (
     is_weak,
     result_dtype,
 )
-from .types import Arrays, DTypeLike, Operand, Out
-from .values import Traced, TracedArray, as_array, compilable, new_array, python_type_of
+from .types import Arrays, DTypeLike, Operand, UfuncOut
+from .values import (
+    Traced,
+    TracedArray,
+    as_array,
+    compilable,
+    first_traced,
+    new_array,
+    python_type_of,
+)
 from .views import Axis, Window
 
 
@@ -97,6 +106,7 @@ def require_broadcast(shape: Sizes, target: Sizes) -> None:
 
 def read_as(array: TracedArray, shape: Sizes, order: Sequence[int], element: Element) -> Value:
     """An array's contents, converted, broadcast to a shape, and with their axes in `order`."""
+    decline_lossy(array.element, element)
     trace, missing = current_trace(), len(shape) - array.ndim
     present = [position for position, axis in enumerate(order) if axis >= missing]
     axes = [order[position] - missing for position in present]
@@ -120,7 +130,7 @@ def resolved_size(size: Size, wanted: Size) -> Size:
 def writable(target: object, message: str = "output array is read-only") -> TracedArray:
     """An array that a call has been asked to write to."""
     if not issubclass(python_type_of(target), np.ndarray):
-        raise TypeError("return arrays must be of ArrayType")
+        raise Unsupported
     if not isinstance(target, TracedArray):
         raise refusal(
             "a traced value is written to an array that is not traced",
@@ -135,7 +145,7 @@ def destination(target: object) -> TracedArray:
     return writable(target, "assignment destination is read-only")
 
 
-def output(out: Out) -> TracedArray | None:
+def output(out: UfuncOut) -> TracedArray | None:
     """The array, if any, that the `out` argument of a function with one result gives."""
     given = out[0] if isinstance(out, tuple) else out
     return None if given is None or given is ... else writable(given)
@@ -144,7 +154,10 @@ def output(out: Out) -> TracedArray | None:
 def assign(target: TracedArray, value: Operand, where: Operand = True) -> None:
     """`target[...] = value`, for the elements that `where` picks."""
     target.check_writable()
+    is_listed = isinstance(value, list | tuple | range)
     source = _assignable(value, target.element)
+    if is_listed and (source.ndim > target.ndim or overlaps(target, value)):
+        raise Unsupported("assigning a list that is too deep, or holds views of the target,")
     if source.storage is target.storage and source.view_of_storage == target.view_of_storage:
         return
     if (extra := source.ndim - target.ndim) > 0:
@@ -168,13 +181,30 @@ def _assignable(source: Operand, element: Element) -> TracedArray:
         if is_weak(source) or (is_numpy_scalar and narrows):
             return new_array(checked_conversion(source, element))
     elif np.isscalar(source):
-        stored = np.empty((), element.dtype)
-        with np.errstate(all="ignore"):
-            stored[()] = source
-        return as_array(stored)
-    elif isinstance(source, list | tuple) and all(map(np.isscalar, source)):
-        return as_array(np.array(source, element.dtype))
+        return _constant(source, element)
+    elif (traced := first_traced(source)) is not None:
+        return traced.__array_function__(np.array, (), (source, element.dtype), {})
+    elif isinstance(source, list | tuple | range):
+        return _constant(source, element)
     return as_array(source)
+
+
+def _constant(source: object, element: Element) -> TracedArray:
+    """What assigning numbers to an array stores."""
+    given = np.asarray(source)
+    if given.dtype.kind == "c":
+        decline_lossy(C128, element)
+    stored = np.empty(given.shape, element.dtype)
+    with np.errstate(all="ignore"):
+        stored[...] = source
+    return as_array(stored)
+
+
+def overlaps(target: TracedArray, source: object) -> bool:
+    """Whether an array, or any in a list, may share memory with the target."""
+    if isinstance(source, list | tuple):
+        return any(overlaps(target, item) for item in source)
+    return isinstance(source, TracedArray) and source.storage is target.storage
 
 
 def as_mask(where: Operand) -> TracedArray:
@@ -191,18 +221,21 @@ def read_mask(where: Operand, shape: Sizes, order: Sequence[int]) -> Elements:
     return Elements(read_as(mask, shape, order, BOOL))
 
 
-def write_out(result: TracedArray, out: Out) -> TracedArray:
-    """A result, or the `out` array of just its shape that it has been written to."""
+def write_out(result: TracedArray, out: UfuncOut, casts: bool = False) -> TracedArray:
+    """A result, or the `out` array of just its shape that it has been written to.
+
+    Each function has its own rule for an `out` of another dtype. `casts` says that it is met.
+    """
     if (target := output(out)) is None:
         return as_array(result) if out is ... else result
-    patterns = f"{shape_pattern(target.sizes)}, but the result has {shape_pattern(result.sizes)}"
-    shown = target.sizes + result.sizes
-    require_sizes(target.sizes, result.sizes, f"output has shape {patterns}", *shown)
+    if target.element is not result.element and not casts:
+        raise Unsupported("an `out` of another dtype than the result")
+    assume_shape(target.sizes, result.sizes, "an `out` of another shape than the result")
     assign(target, as_array(result))
     return target
 
 
-def broadcast_out(result: TracedArray, out: Out) -> TracedArray:
+def broadcast_out(result: TracedArray, out: UfuncOut) -> TracedArray:
     """As `write_out`, but the result is broadcast to the shape of `out`."""
     if (target := output(out)) is None:
         return result
@@ -252,7 +285,11 @@ def broadcast_arrays(*args: Operand, subok: bool = False) -> Arrays:
         same = map(current_trace().facts.assume_equal, array.sizes, shape)
         return array.ndim == len(shape) and all(same)
 
-    return tuple(array if has_shape(array) else broadcast_view(array, shape) for array in arrays)
+    def stretched(array: TracedArray) -> TracedArray:
+        result = broadcast_view(array, shape)
+        return result.viewed(dataclasses.replace(result.view_of_storage, warns=True))
+
+    return tuple(array if has_shape(array) else stretched(array) for array in arrays)
 
 
 def select(condition: Operand, x: Operand, y: Operand) -> TracedArray:

@@ -24,8 +24,8 @@ from ...ir.sizes import (
 )
 from ...ir.types import U64
 from ..context import current_trace
-from ..errors import TraceError, refusal
 from .broadcasting import broadcast_arrays, filled
+from .declining import assume_size
 from .elements import Elements
 from .layouts import moveaxis
 from .scatter_gather import gather, in_bounds, index_shape, merged, true_positions, unravel
@@ -104,12 +104,7 @@ def _from_front(bound: Size, size: Size) -> Size:
 def _bound(given: object) -> Size | None:
     if given is None:
         return None
-    try:
-        bound = as_size(given)
-    except TypeError:
-        raise TypeError(
-            "slice indices must be integers or None or have an __index__ method"
-        ) from None
+    bound = _as_index(given)
     # No array is this long, and sums of such bounds cannot overflow.
     farthest, (low, high) = 2 * LARGEST_EXTENT, interval(bound)
     bound = bound if low >= -farthest else maximum(bound, -farthest)
@@ -123,12 +118,7 @@ def _step(given: object) -> tuple[Size, bool]:
         return 1 if step is None else maximum(step, 1), False
     if trace.facts.assume_at_least(-1, step):
         return maximum(-step, 1), True
-    trace.require(step, "NE", 0, ValueError, "slice step cannot be zero")
-    refused = refusal(
-        "a slice's step is negative, and its sign is known only at run time",
-        "Reverse the array with [::-1], and slice that with a positive step.",
-    )
-    trace.require(step, "GE", 1, TraceError, trace.wording(refused)[0])
+    assume_size(step, "GE", 1, "a step that is zero, or is found to be negative at run time,")
     return maximum(step, 1), False
 
 
@@ -178,10 +168,14 @@ def basic_window(array: TracedArray, entries: tuple[Index, ...]) -> Window:
     return Window(tuple(starts), tuple(axes))
 
 
+def _as_index(given: object) -> Size:
+    if isinstance(given, Traced) and given.element is U64:
+        return as_size(new_result(Elements(given.read()).minimum(2**63 - 1).value))
+    return as_size(given)
+
+
 def _index(entry: Index) -> Size:
-    if isinstance(entry, Traced) and entry.element is U64:
-        return as_size(new_result(Elements(entry.read()).minimum(2**63 - 1).value))
-    index = as_size(entry)
+    index = _as_index(entry)
     if isinstance(index, int) and not -(2**63) <= index < 2**63:
         raise IndexError(_VALID_INDICES)
     return index
@@ -196,6 +190,10 @@ class Selection:
     position: int
     # For the indices that the key holds as integers, the axis of the array that each is for.
     unchecked: dict[int, int]
+
+    @property
+    def rank(self) -> int:
+        return len(self._order)
 
     @property
     def _order(self) -> list[int]:

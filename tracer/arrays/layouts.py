@@ -24,7 +24,7 @@ from ...ir.types import dense_strides
 from ..context import current_trace
 from ..errors import refusal
 from .elements import Elements
-from .types import Operand
+from .types import Operand, Order
 from .values import TracedArray, as_array, copy_of
 from .views import Axis, Reshaped, Strided, View, Window
 
@@ -179,6 +179,17 @@ def reshaped_view(array: TracedArray, shape: Sizes) -> TracedArray | bool:
     return array.viewed(array.view_of_storage.reshaped(shape, strides))
 
 
+def may_merge(array: TracedArray) -> Elements:
+    """Whether an axis turns out to have one element, or no gap from the next, when it is run."""
+    trace, layout = current_trace(), numpy_layout(array)
+    sizes = [(n, step) for n, step in zip(layout.shape, layout.strides, strict=True) if n != 1]
+    pairs: Conditions = [(size, 1) for size, _ in sizes]
+    pairs += [(step, n * inner) for (_, step), (n, inner) in itertools.pairwise(sizes)]
+    undecided = [pair for pair in pairs if trace.facts.equal(*pair) is None]
+    tests = (Elements(trace.compare(left, "EQ", right)) for left, right in undecided or [(0, 1)])
+    return functools.reduce(operator.or_, tests)
+
+
 def view_conditions(array: TracedArray, shape: Sizes) -> Conditions:
     """What must hold at run time for a joined array to take a shape without a copy."""
     is_dense = array.storage.strides_on_path is None
@@ -186,12 +197,10 @@ def view_conditions(array: TracedArray, shape: Sizes) -> Conditions:
 
 
 def parse_order(
-    order: str | None, arrays: Sequence[TracedArray], rank: int, default: str = "K"
+    order: Order, arrays: Sequence[TracedArray], rank: int, default: str = "K"
 ) -> tuple[int, ...] | None:
     """The memory order that an `order` argument asks for, or None for "K"."""
-    letter, axes = (order or default).upper(), tuple(range(rank))
-    if letter not in ("C", "F", "A", "K"):
-        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    letter, axes = order or default, tuple(range(rank))
     if letter == "A":
         in_columns = all(is_contiguous(array, range(array.ndim)[::-1]) for array in arrays)
         letter = "F" if in_columns and not all(map(is_contiguous, arrays)) else "C"
@@ -296,5 +305,5 @@ def restrided(
         flat = Reshaped((product(view.shape),), may_copy=True)
         dense = restride(Strided(0, view.shape, dense_strides(view.shape)))
         result = View(layout, (*view.steps, view.last, *view.lenses, flat), dense)
-    is_read_only = is_read_only or view.is_read_only
-    return array.viewed(dataclasses.replace(result, is_read_only=is_read_only))
+    warns, is_read_only = view.warns and not is_read_only, is_read_only or view.is_read_only
+    return array.viewed(dataclasses.replace(result, is_read_only=is_read_only, warns=warns))

@@ -10,6 +10,7 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import F64, I64, Element
 from ..context import current_trace
+from .declining import Unsupported, decline_lossy
 from .elements import Elements
 from .types import Casting, DType, Number, Operand, Scalar
 from .values import (
@@ -65,9 +66,7 @@ def converted(given: Operand, dtype: DType) -> TracedArray:
 def checked_conversion(scalar: Traced, element: Element) -> Value:
     """What storing a Python number in an array does."""
     number, trace = Elements(scalar.read()), current_trace()
-    if number.kind == "c" and element.kind not in "bc":
-        wanted = "float" if element.kind == "f" else "int"
-        raise TypeError(f"{wanted}() argument must be a string or a real number, not 'complex'")
+    decline_lossy(number.element, element)
     if element.kind in "fc":
         return number.to(F64 if number.kind == "i" else number.element).to(element).value
     if element.kind == "b" or number.kind == "b" or number.element is element:
@@ -91,7 +90,4 @@ def checked_conversion(scalar: Traced, element: Element) -> Value:
 
 def check_cast(source: DType, target: DType, casting: Casting) -> None:
     if not np.can_cast(source, target, casting):
-        raise TypeError(
-            f"Cannot cast array data from {source!r} to {target!r} "
-            f"according to the rule {casting!r}"
-        )
+        raise Unsupported(f"a cast from {source} to {target} by the rule {casting!r}")

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import field
 from typing import TYPE_CHECKING, NoReturn, SupportsIndex, cast
 
@@ -23,6 +23,8 @@ from ...ir.sizes import Size, Sizes, Symbol, magnitude
 from ...ir.types import I64, Element, element_of
 from ..context import Trace, current_trace, escaped
 from ..errors import refusal
+from ..restart import restart
+from .declining import decline_lossy
 from .views import Axis, Change, View, Window
 
 
@@ -37,13 +39,22 @@ class Origin:
 
 
 @entity
+class PossibleView:
+    """A copy is as good as a view until either side is written. The trace then restarts."""
+
+    source: Storage
+    contents: Value
+    mark: Hashable
+
+
+@entity
 class Storage:
     """An array's memory. `value` is its present contents, with its axes in memory order."""
 
     value: Value
     origin: Origin | None = None
-    # Whether NumPy makes this a copy or a view according to sizes that are known only when run.
-    may_be_view: bool = False
+    # Set if this is a copy where NumPy, for some sizes that are known only when run, has a view.
+    may_be_view: PossibleView | None = None
     # NumPy's strides for its axes, if it joins arrays that are not dense on every path.
     strides_on_path: Sizes | None = None
     # The block that was being built when this was made.
@@ -155,10 +166,13 @@ class TracedArray(Traced):
         return self if self.ndim else self[()]
 
     def read(self) -> Value:
+        if (copied := self.storage.may_be_view) and copied.source.value is not copied.contents:
+            restart(copied.mark)
         return self.view_of_storage.read(self.owner.build, self.storage.value)
 
     def is_writable(self) -> bool:
         """`flags.writeable`, which becomes a guard if the array is the caller's."""
+        self.check_plain()
         origin = self.storage.origin
         if origin and origin.guard:
             origin.guard.writable = origin.is_writable
@@ -167,11 +181,12 @@ class TracedArray(Traced):
     def check_writable(self, message: str = "assignment destination is read-only") -> None:
         if not self.is_writable():
             raise ValueError(message)
+
+    def check_plain(self) -> None:
+        """Before this is written or returned, which could show how it differs from NumPy's."""
+        self.view_of_storage.check_plain()
         if self.storage.may_be_view:
-            raise refusal(
-                "whether this reshaped array is a view or a copy depends on run-time sizes",
-                "Write to the original array, or call .copy() on the reshaped one.",
-            )
+            restart(self.storage.may_be_view.mark)
 
     def write(self, value: Value) -> None:
         """Overwrite the whole of this view with a value of its own shape and element type."""
@@ -289,6 +304,7 @@ def copy_of(
     order = array.memory_order if order is None else order
     value = array.transposed(order).read()
     to = element or value.element
+    decline_lossy(value.element, to)
     return new_array(mhlo.COPY(value) if to is value.element else mhlo.Convert(value, to), order)
 
 

@@ -17,6 +17,7 @@ from ...ir.layouts import inverse, permute, reshaped_strides
 from ...ir.records import record
 from ...ir.sizes import Size, Sizes, dot, product
 from ...ir.types import BOOL, I32, U8, Element, dense_strides
+from .declining import Unsupported
 
 
 class Axis(NamedTuple):
@@ -245,6 +246,8 @@ class View:
     last: Window | Strided
     is_read_only: bool = False
     lenses: tuple[Lens, ...] = ()
+    # It is read-only here, but NumPy's may be written, with a warning.
+    warns: bool = False
 
     @staticmethod
     def of(stored: Sizes, order: Sequence[int], strides: Sizes | None = None) -> View:
@@ -268,8 +271,14 @@ class View:
                 stored = step.element
         return stored
 
+    def check_plain(self) -> None:
+        """Only NumPy can write to a view that warns, or hand one to the caller."""
+        if self.warns:
+            raise Unsupported("a stretched result of `broadcast_arrays`")
+
     def stored_order(self, stored: Sizes) -> tuple[int, ...] | None:
         """The memory order of a view that is a whole tensor with its axes permuted."""
+        self.check_plain()
         if self.steps or self.lenses or self.is_read_only or not isinstance(self.last, Window):
             return None
         sources = [axis.source for axis in self.last.axes if axis.source is not None]
@@ -281,7 +290,7 @@ class View:
         steps = self.steps
         if not self.is_read_only and isinstance(last, Window) and last.has_emptied_axis:
             steps, last = (*steps, self.last), window
-        return View(layout, steps, last, self.is_read_only, self.lenses)
+        return View(layout, steps, last, self.is_read_only, self.lenses, self.warns)
 
     def transposed(self, order: Sequence[int | None]) -> View:
         return self.then(Window.whole(self.shape, order))
@@ -300,7 +309,7 @@ class View:
         if isinstance(lens, Part) or lens.shape is None:
             return dataclasses.replace(self, layout=layout, lenses=(*self.lenses, lens))
         steps = (*self.steps, self.last, *self.lenses, lens)
-        return View(layout, steps, Window.whole(layout.shape), self.is_read_only)
+        return View(layout, steps, Window.whole(layout.shape), self.is_read_only, (), self.warns)
 
     def read(self, build: Builder, stored: Value) -> Value:
         for step in (*self.steps, self.last, *self.lenses):

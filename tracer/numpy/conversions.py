@@ -12,9 +12,13 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import product, symbols_in
 from ...ir.types import BOOL, C128, F64, I64, Array
 from ..arrays.arguments import require_equal
+from ..arrays.declining import Unsupported
 from ..arrays.elements import Elements
 from ..arrays.promotion import checked_conversion
-from ..arrays.types import DTypeLike, Number
+from ..arrays.types import (
+    DTypeLike,
+    Number,
+)
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size, python_int
 from ..context import current_trace
 from ..errors import refusal
@@ -64,9 +68,9 @@ def to_bool(x: object) -> bool | TracedNumber:
 def _scalar(x: Traced, name: str) -> Elements:
     number = Elements(x.read())
     if number.value.shape:
-        raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-    if number.kind == "c" and name != "complex" and x.python_type in (complex, np.ndarray):
-        raise TypeError(f"{name}() argument must be a string or a real number, not 'complex'")
+        raise Unsupported(f"{name}() of an array that has axes")
+    if number.kind == "c" and name != "complex":
+        raise Unsupported(f"{name}() of a complex number")
     return number
 
 
@@ -76,8 +80,7 @@ def to_int(x: SupportsInt | Traced) -> int | TracedNumber:
     number = _scalar(x, "int")
     if number.kind in "bi" or (number.kind == "u" and number.element.bits < 64):
         return python_int(as_size(TracedNumber(bool, number.value) if number.kind == "b" else x))
-    real = TracedNumber(float, number.to(F64).value) if number.kind == "c" else x
-    return TracedNumber(int, checked_conversion(real, I64))
+    return TracedNumber(int, checked_conversion(x, I64))
 
 
 def to_float(x: SupportsFloat) -> float | TracedNumber:

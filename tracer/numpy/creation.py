@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,9 +12,21 @@ from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, ceildiv, floordiv,
 from ...ir.types import NUMPY_ELEMENTS, Array
 from ..arrays.arguments import as_extent, count, counts, holds_traced, iota, require_shape
 from ..arrays.broadcasting import assign, filled, select, uninitialized
+from ..arrays.declining import Unsupported, assume_size
 from ..arrays.layouts import contiguous, is_c_contiguous, is_contiguous, moveaxis, parse_order
 from ..arrays.promotion import converted, result_dtype
-from ..arrays.types import DType, DTypeLike, Integer, Operand, Order, Scalar, ShapeLike
+from ..arrays.types import (
+    DType,
+    DTypeLike,
+    Integer,
+    Ndarray,
+    Operand,
+    Order,
+    Real,
+    Scalar,
+    ShapeLike,
+    WideInteger,
+)
 from ..arrays.values import (
     Traced,
     TracedArray,
@@ -26,14 +39,16 @@ from ..arrays.values import (
     python_type_of,
 )
 from ..errors import refusal
-from .registry import AsArray, Function, Lowering, Unsupported, implements
+from .registry import AsArray, Function, Lowering, implements
 from .ufuncs import apply, check_all
+
+_REQUIREMENTS = {*"CFAWE", "C_CONTIGUOUS", "F_CONTIGUOUS", "CONTIGUOUS", "ALIGNED", "WRITEABLE"}
 
 
 def _order(name: Order, rank: int, model: TracedArray | None = None) -> Sequence[int]:
     """The axes in the memory order that NumPy calls C, F, or (as in a model) A or K."""
-    if model is None and (name or "C").upper() in ("A", "K"):
-        raise ValueError("only 'C' or 'F' order is permitted")
+    if model is None and name in ("A", "K"):
+        raise Unsupported
     axes = parse_order(name, [], rank, "C") if model is None else parse_order(name, [model], rank)
     return axes or (model.memory_order if model is not None and model.ndim == rank else range(rank))
 
@@ -49,7 +64,7 @@ def _construct(
     shape: ShapeLike,
     dtype: DTypeLike = None,
     buffer: object = None,
-    offset: Integer = 0,
+    offset: Literal[0] = 0,
     strides: object = None,
     order: Order = None,
 ) -> TracedArray:
@@ -91,7 +106,7 @@ def full_like(a: Operand, fill_value: Operand, *args: object, **options: object)
 def _filling(allocate: Lowering, value: Operand) -> Lowering:
     def fill(*args: object, **options: object) -> TracedArray:
         result = allocate(*args, **options)
-        assign(result, value if isinstance(value, int) else as_array(value))
+        assign(result, value if python_type_of(value) is int else as_array(value))
         return result
 
     return fill
@@ -181,14 +196,12 @@ def asfortranarray(a: Operand, dtype: DTypeLike = None) -> TracedArray | Array:
 
 @implements(np.require, ignoring="like")
 def require(
-    a: Operand, dtype: DTypeLike = None, requirements: Iterable[str] | None = None
+    a: Operand, dtype: DTypeLike = None, requirements: str | Sequence[str] | None = None
 ) -> TracedArray:
     """An array that meets requirements, each known by its initial. Arrays are always aligned."""
-    wanted = {requirement[0].upper() for requirement in requirements or ()}
-    if wanted >= {"C", "F"}:
-        raise ValueError('Cannot specify both "C" and "F" order')
-    if "O" in wanted:
-        raise refusal("the requirement OWNDATA cannot be compiled", "Use np.array, which copies.")
+    wanted = {requirement[:1] for requirement in requirements or ()}
+    if wanted >= {"C", "F"} or not _REQUIREMENTS.issuperset(requirements or ()):
+        raise Unsupported
     result = as_array(asarray(a, dtype, "C" if "C" in wanted else "F" if "F" in wanted else "A"))
     return result.copy("K") if "W" in wanted and not result.is_writable() else result
 
@@ -204,18 +217,16 @@ def _scalar_constructor(kind: type) -> Function:
     return construct
 
 
-for _kind in {element.dtype.type for element in NUMPY_ELEMENTS} | {np.longlong, np.ulonglong}:
+for _kind in {element.dtype.type for element in NUMPY_ELEMENTS}:
     implements(_kind)(_scalar_constructor(_kind))
 
 
 @implements(np.frombuffer)
 def frombuffer(
-    buffer: object, dtype: DTypeLike = float, count: Integer = -1, offset: Integer = 0
+    buffer: Ndarray, dtype: DTypeLike = float, count: Literal[-1] = -1, offset: Literal[0] = 0
 ) -> TracedArray:
-    if not isinstance(buffer, TracedArray) or type(count) is not int or (count, offset) != (-1, 0):
-        raise Unsupported
     if not is_c_contiguous(buffer):
-        raise ValueError("ndarray is not C-contiguous")
+        raise Unsupported
     return buffer.reshape(-1).view(dtype)
 
 
@@ -236,15 +247,15 @@ def float_range_length(start: Scalar, stop: Scalar, step: Scalar) -> Size:
 
 @implements(np.arange, ignoring="like device")
 def arange(
-    start: Scalar | None = None,
-    stop: Scalar | None = None,
-    step: Scalar | None = None,
+    start: Real | None = None,
+    stop: Real | None = None,
+    step: Real | None = None,
     dtype: DTypeLike = None,
 ) -> TracedArray:
     if stop is None:
         start, stop = None, start
     if stop is None:
-        raise TypeError("arange() requires stop to be specified.")
+        raise Unsupported
     start, step = 0 if start is None else start, 1 if step is None else step
     bounds = (start, stop, step)
     dtypes = [each for bound in bounds for each in _leaf_dtypes(bound)]
@@ -265,15 +276,15 @@ def arange(
         return index
     # NumPy steps by the difference of the first two elements, and halves do so in single precision.
     working = np.dtype(np.float32) if dtype == np.float16 else dtype
-    first, second = (as_array(x).astype(dtype).astype(working) for x in (start, start + step))
+    first, second = (filled((), x, dtype).astype(working) for x in (start, start + step))
     values = first + index.astype(working) * (second - first)
     return (select(index == 1, second, values) if dtype.kind == "f" else values).astype(dtype)
 
 
 @implements(np.linspace, ignoring="device")
 def linspace(
-    start: Scalar,
-    stop: Scalar,
+    start: Operand,
+    stop: Operand,
     num: Integer = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -300,16 +311,14 @@ def linspace(
 
 @implements(np.logspace)
 def logspace(
-    start: Scalar,
-    stop: Scalar,
+    start: Operand,
+    stop: Operand,
     num: Integer = 50,
     endpoint: bool = True,
     base: Scalar = 10.0,
     dtype: DTypeLike = None,
     axis: int = 0,
 ) -> TracedArray:
-    if as_array(base).ndim:
-        raise Unsupported
     values = apply(np.power, base, linspace(start, stop, num, endpoint, axis=axis))
     return values if dtype is None else values.astype(dtype)
 
@@ -323,7 +332,7 @@ def _above_diagonal(rows: Integer, columns: Integer | None) -> TracedArray:
 def eye(
     N: Integer,
     M: Integer | None = None,
-    k: Integer = 0,
+    k: WideInteger = 0,
     dtype: DTypeLike = float,
     order: Order = "C",
 ) -> TracedArray:
@@ -339,23 +348,25 @@ def identity(n: Integer, dtype: DTypeLike = None) -> TracedArray:
 
 @implements(np.tri, ignoring="like")
 def tri(
-    N: Integer, M: Integer | None = None, k: Integer = 0, dtype: DTypeLike = float
+    N: Integer, M: Integer | None = None, k: WideInteger = 0, dtype: DTypeLike = float
 ) -> TracedArray:
+    for size in (N, N if M is None else M):
+        assume_size(as_size(size), "GE", 0, "a triangle of negative size")
     return (_above_diagonal(N, M) <= k).astype(dtype)
 
 
 def _lower_part(array: TracedArray, k: Integer) -> TracedArray:
     if not array.ndim:
-        raise TypeError("tri() missing 1 required positional argument: 'N'")
+        raise Unsupported
     rows, columns = array.shape[-2:] if array.ndim > 1 else array.shape * 2
     return tri(rows, columns, k, bool)
 
 
 @implements(np.tril)
-def tril(m: AsArray, k: Integer = 0) -> TracedArray:
+def tril(m: AsArray, k: WideInteger = 0) -> TracedArray:
     return select(_lower_part(m, k), m, m.dtype.type(0))
 
 
 @implements(np.triu)
-def triu(m: AsArray, k: Integer = 0) -> TracedArray:
+def triu(m: AsArray, k: WideInteger = 0) -> TracedArray:
     return select(_lower_part(m, k - 1), m.dtype.type(0), m)

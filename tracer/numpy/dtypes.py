@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import cast
 
 import numpy as np
 
 from ...ir.sizes import Size, floordiv, mod
-from ...ir.types import Element
 from ..arrays.arguments import require_equal, scalar_like
 from ..arrays.broadcasting import assign
 from ..arrays.elements import Elements
 from ..arrays.layouts import contiguous, parse_order
 from ..arrays.promotion import check_cast, example_of
-from ..arrays.types import Casting, DType, DTypeLike, Operand, Order, Scalar
+from ..arrays.types import (
+    Casting,
+    DType,
+    DTypeLike,
+    Ndarray,
+    Operand,
+    Order,
+    Scalar,
+)
 from ..arrays.values import (
     Traced,
     TracedArray,
@@ -24,25 +32,15 @@ from ..arrays.values import (
     copy_of,
     new_array,
     new_result,
-    python_type_of,
 )
 from ..arrays.views import Part, Reinterpreted, Strided
 from ..context import current_trace
 from ..errors import refusal
-from .registry import Unsupported, attribute, implements, method
+from .registry import AsArray, attribute, checked, implements, method
 from .ufuncs import apply
 
 
-def _native(dtype: DTypeLike) -> Element:
-    if not np.dtype(dtype).isnative:
-        raise refusal(
-            f"an array cannot be given the foreign byte order of {np.dtype(dtype)}",
-            "Convert it outside the function.",
-        )
-    return compilable(dtype)
-
-
-@method("astype")
+@implements(method="astype")
 def astype(
     a: TracedArray,
     dtype: DTypeLike,
@@ -51,7 +49,7 @@ def astype(
     subok: bool = True,
     copy: bool = True,
 ) -> TracedArray:
-    element, axes = _native(dtype), parse_order(order, [a], a.ndim)
+    element, axes = compilable(dtype), parse_order(order, [a], a.ndim)
     check_cast(a.element.dtype, element.dtype, casting)
     if not copy and element is a.element:
         return a if axes is None else contiguous(a, axes)
@@ -59,18 +57,15 @@ def astype(
 
 
 @implements(np.astype, ignoring="device")
-def _astype_function(x: Operand, dtype: DTypeLike, /, *, copy: bool = True) -> TracedArray:
-    if not isinstance(x, TracedArray):
-        kind = python_type_of(x)
-        raise TypeError(f"Input should be a NumPy array or scalar. It is a {kind} instead.")
+def _astype_function(x: TracedArray, dtype: DTypeLike, /, *, copy: bool = True) -> TracedArray:
     return astype(x, dtype, copy=copy)
 
 
-@method("view")
+@implements(method="view")
 def _view(a: TracedArray, dtype: DTypeLike = np.ndarray, type: object = np.ndarray) -> TracedArray:
     if type is not np.ndarray or _is_subclass(dtype):
         raise refusal("subclasses of ndarray cannot be compiled", "Use a plain ndarray.")
-    element, view = a.element if dtype is np.ndarray else _native(dtype), a.view_of_storage
+    element, view = a.element if dtype is np.ndarray else compilable(dtype), a.view_of_storage
     if element.dtype.itemsize != a.element.dtype.itemsize:
         layout = _resized_layout(a, element.dtype.itemsize)
         view = view.through(Reinterpreted(element, layout.shape), layout)
@@ -147,28 +142,38 @@ def _conjugate(a: TracedArray) -> TracedArray:
     return apply(np.conjugate, a) if a.element.kind == "c" else a
 
 
-def _with_parts(val: Operand) -> TracedNumber | TracedArray:
-    return val if isinstance(val, TracedNumber | TracedArray) else as_array(val)
+@checked
+def with_parts(val: Operand) -> Scalar:
+    """What `np.real` takes the part of: a number as it is, and anything else as an array."""
+    is_number = isinstance(val, int | float | complex | np.generic | TracedNumber | TracedArray)
+    return cast(Scalar, val) if is_number else as_array(val)
 
 
-implements(np.real)(lambda val: _with_parts(val).real)
-implements(np.imag)(lambda val: _with_parts(val).imag)
-implements(np.result_type)(lambda *given: np.result_type(*map(example_of, given)))
-implements(np.iscomplexobj)(lambda x: as_array(x).element.kind == "c")
-implements(np.isrealobj)(lambda x: as_array(x).element.kind != "c")
+implements(np.real)(lambda val: with_parts(val).real)
+implements(np.imag)(lambda val: with_parts(val).imag)
+
+
+@implements(np.result_type)
+def _result_type(*given: Scalar | Ndarray | DType) -> DType:
+    return np.result_type(*map(example_of, given))
+
+
+@implements(np.iscomplexobj)
+def _is_complex(x: AsArray) -> bool:
+    return x.element.kind == "c"
+
+
+implements(np.isrealobj)(lambda x: not _is_complex(x))
 
 
 @implements(np.can_cast)
-def _can_cast(from_: Scalar | DType, to: DType, casting: Casting = "safe") -> bool:
+def _can_cast(from_: TracedArray | DType, to: DType, casting: Casting = "safe") -> bool:
     return np.can_cast(example_of(from_), to, casting)
 
 
 @implements(np.common_type)
-def _common_type(*arrays: object) -> type:
-    examples = [np.empty(0, each.element.dtype) for each in arrays if isinstance(each, TracedArray)]
-    if len(examples) != len(arrays):
-        raise Unsupported
-    return np.common_type(*examples)
+def _common_type(*arrays: TracedArray) -> type:
+    return np.common_type(*(np.empty(0, each.element.dtype) for each in arrays))
 
 
 @implements(np.isscalar)

@@ -226,12 +226,22 @@ def power(x: Elements, y: Elements) -> Elements:
     exponent = y.known
     if exponent is None or exponent.imag:
         return x.apply(mhlo.POWER, y)
-    if x.kind == "f" and exponent in (0.5, -1):
-        return x.apply(mhlo.SQRT) if exponent == 0.5 else x.like(1) / x
+    if x.kind == "f" and exponent == 0.5:
+        # Unlike a square root, a power of -0.0 or of -inf is positive.
+        return x.eq(-np.inf).select(np.inf, abs(x.apply(mhlo.SQRT)))
+    if x.kind == "f" and exponent == -1:
+        return x.like(1) / x
     limits = {"f": _LARGEST_EXPANDED_POWER, "c": _LARGEST_EXPANDED_COMPLEX_POWER}
     if not (0 <= exponent.real <= limits.get(x.kind, math.inf) and exponent.real % 1 == 0):
         return x.apply(mhlo.POWER, y)
     return multiplied_out(x, int(exponent.real), operator.mul) if exponent else x.like(1)
+
+
+def power_by_scalar(x: Elements, y: Elements) -> Elements:
+    """Given one exponent, NumPy's float32 and float64 loops take a root or a square as such."""
+    if y.known is not None:
+        return x.apply(mhlo.SQRT) if y.known == 0.5 else power(x, y)
+    return y.eq(0.5).select(x.apply(mhlo.SQRT), y.eq(2).select(x * x, power(x, y)))
 
 
 def multiplied_out(x: _Factor, exponent: int, multiply: Callable[..., _Factor]) -> _Factor:

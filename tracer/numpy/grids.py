@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.lib._index_tricks_impl import AxisConcatenator, nd_grid
@@ -11,15 +12,22 @@ from ...ir.dialects.bases import other_axes
 from ...ir.sizes import maximum
 from ..arrays.arguments import count, entries, iota
 from ..arrays.broadcasting import broadcast_arrays, broadcast_shape, filled
+from ..arrays.declining import Unsupported
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import true_positions
-from ..arrays.types import Arrays, DType, DTypeLike, Operand, Scalar, ShapeLike
+from ..arrays.types import (
+    Arrays,
+    DType,
+    DTypeLike,
+    Integer,
+    Operand,
+    Scalar,
+)
 from ..arrays.values import TracedArray, TracedNumber, as_array, as_size, python_int
-from ..errors import refusal
 from .conversions import to_int
 from .creation import arange, float_range_length, integer_range_length, linspace
 from .manipulation.joining import concatenate, stack
-from .registry import Function, Unsupported, implements
+from .registry import FUNCTIONS, Function, checked, implements
 
 
 def _along(vector: TracedArray, axis: int, rank: int) -> TracedArray:
@@ -27,9 +35,11 @@ def _along(vector: TracedArray, axis: int, rank: int) -> TracedArray:
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Operand, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Arrays:
-    if indexing not in ("xy", "ij"):
-        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+def meshgrid(
+    *xi: Operand, copy: bool = True, sparse: bool = False, indexing: Literal["xy", "ij"] = "xy"
+) -> Arrays:
+    if sparse and not copy:
+        raise Unsupported  # A list or a tuple, by NumPy's version.
     axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[1::-1]
@@ -49,7 +59,7 @@ def _grid(vectors: list[TracedArray], sparse: bool) -> TracedArray | Arrays:
 
 @implements(np.indices)
 def indices(
-    dimensions: ShapeLike, dtype: DTypeLike = int, sparse: bool = False
+    dimensions: Sequence[Integer], dtype: DTypeLike = int, sparse: bool = False
 ) -> TracedArray | Arrays:
     vectors = [iota(count(size)).astype(dtype) for size in entries(dimensions)]
     if not vectors:
@@ -59,7 +69,7 @@ def indices(
 
 @implements(np.fromfunction, ignoring="like")
 def fromfunction(
-    function: Function, shape: ShapeLike, *, dtype: DTypeLike = float, **options: object
+    function: Function, shape: Sequence[Integer], *, dtype: DTypeLike = float, **options: object
 ) -> object:
     return function(*indices(shape, dtype), **options)
 
@@ -69,7 +79,10 @@ def ix_(*args: Operand) -> TracedArray | Arrays:
     vectors = list(map(as_array, args))
     if any(vector.ndim != 1 for vector in vectors):
         raise ValueError("Cross index must be 1 dimensional")
-    vectors = [x.astype(np.intp) if x.sizes == (0,) else x for x in vectors]
+    empty = [x.sizes == (0,) and x is not given for x, given in zip(vectors, args, strict=True)]
+    vectors = [
+        x.astype(np.intp) if is_empty else x for x, is_empty in zip(vectors, empty, strict=True)
+    ]
     return _grid([true_positions(x) if x.dtype == bool else x for x in vectors], sparse=True)
 
 
@@ -94,8 +107,8 @@ def _points(key: slice) -> int | TracedNumber:
     return python_int(count(to_int(abs(key.step))))
 
 
-@implements(type(np.mgrid).__getitem__)
-def _subscript_grid(grid: nd_grid, key: slice | Sequence[slice]) -> TracedArray | Arrays:
+@checked
+def _subscript_grid(grid: nd_grid, key: slice | tuple[slice, ...]) -> TracedArray | Arrays:
     if isinstance(key, slice) and not _is_point_count(key.step):
         return arange(key.start, key.stop, key.step)
     keys = [key] if isinstance(key, slice) else key
@@ -105,14 +118,12 @@ def _subscript_grid(grid: nd_grid, key: slice | Sequence[slice]) -> TracedArray 
     return vectors[0] if isinstance(key, slice) else _grid(vectors, grid.sparse)
 
 
-@implements(type(np.r_).__getitem__)
-def _subscript_joined(joiner: AxisConcatenator, key: Operand | slice) -> TracedArray:
+@checked
+def _subscript_joined(
+    joiner: AxisConcatenator, key: Operand | slice | tuple[Operand | slice, ...]
+) -> TracedArray:
     """`np.r_[...]` and `np.c_[...]`."""
     items = key if isinstance(key, tuple) else (key,)
-    if any(isinstance(item, str) for item in items):
-        raise refusal(
-            "np.r_ and np.c_ cannot take a string here", "Use np.concatenate or np.stack."
-        )
 
     def expanded(item: Operand | slice) -> Operand:
         if not isinstance(item, slice):
@@ -127,3 +138,8 @@ def _subscript_joined(joiner: AxisConcatenator, key: Operand | slice) -> TracedA
     if joiner.ndmin > 1:
         arrays = [x[:, None] if x.ndim == 1 else x for x in arrays]
     return concatenate(arrays, joiner.axis)
+
+
+# A subscript has no other way to be made, so these break where they decline.
+FUNCTIONS[type(np.mgrid).__getitem__] = _subscript_grid
+FUNCTIONS[type(np.r_).__getitem__] = _subscript_joined

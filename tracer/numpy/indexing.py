@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -17,6 +18,7 @@ from ...ir.layouts import permute
 from ...ir.sizes import Size, ceildiv, dot, floordiv, maximum, minimum, mod, product, total
 from ...ir.types import dense_strides
 from ..arrays.arguments import (
+    as_shape,
     axes_of,
     count,
     counts,
@@ -28,10 +30,11 @@ from ..arrays.arguments import (
     require_equal,
     require_sizes,
 )
-from ..arrays.broadcasting import assign, destination, filled, select, write_out
+from ..arrays.broadcasting import assign, destination, filled, overlaps, select, write_out
+from ..arrays.declining import Unsupported, assume_shape, assume_size
 from ..arrays.indexing import Index, Key, basic_window, is_basic, selection_of, whole_mask
-from ..arrays.layouts import has_dense_storage, is_c_contiguous, restrided
-from ..arrays.promotion import converted, result_dtype
+from ..arrays.layouts import has_dense_storage, is_c_contiguous, is_contiguous, restrided
+from ..arrays.promotion import check_cast, converted, result_dtype
 from ..arrays.scatter_gather import (
     compressed,
     cycled,
@@ -42,7 +45,18 @@ from ..arrays.scatter_gather import (
     true_positions,
     unravel,
 )
-from ..arrays.types import Arrays, Axes, DTypeLike, Integer, Operand, Out, ShapeLike
+from ..arrays.types import (
+    Arrays,
+    Axes,
+    DTypeLike,
+    Integer,
+    Mode,
+    Ndarray,
+    Operand,
+    Out,
+    ShapeLike,
+    WideInteger,
+)
 from ..arrays.values import (
     TracedArray,
     as_array,
@@ -57,7 +71,7 @@ from ..arrays.views import Strided
 from ..context import current_trace
 from ..errors import refusal
 from .creation import tri
-from .registry import AsArray, Unsupported, call, implements, method
+from .registry import AsArray, call, implements, method
 from .ufuncs import check_all
 
 
@@ -145,11 +159,9 @@ def _unmasked(value: Operand, mask: TracedArray, dtype: DTypeLike) -> TracedArra
     return None if whole is None else new_array(whole).astype(dtype).reshape(mask.shape)
 
 
-def _within(indices: TracedArray, size: Size, axis: int, mode: str) -> TracedArray:
+def _within(indices: TracedArray, size: Size, axis: int, mode: Mode) -> TracedArray:
     if mode == "raise":
         return in_bounds(indices, size, axis)
-    if mode not in ("wrap", "clip"):
-        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     message = "cannot do a non-empty take from an empty axes."
     current_trace().require(size, "GE", minimum(product(indices.sizes), 1), IndexError, message)
     wide = indices.astype(np.intp)
@@ -158,10 +170,12 @@ def _within(indices: TracedArray, size: Size, axis: int, mode: str) -> TracedArr
 
 @implements(np.take)
 def take(
-    a: Operand, indices: Operand, axis: int | None = None, out: Out = None, mode: str = "raise"
+    a: Operand, indices: Operand, axis: int | None = None, out: Out = None, mode: Mode = "raise"
 ) -> TracedArray:
     array, axis = operand_along(a, axis)
-    picked = take_along(array, _within(integers(indices), array.sizes[axis], axis, mode), axis)
+    picked = take_along(
+        array, _within(integers(indices, "same_kind"), array.sizes[axis], axis, mode), axis
+    )
     return write_out(picked.unboxed(), out)
 
 
@@ -183,7 +197,7 @@ def _key_along(array: TracedArray, indices: TracedArray, axis: int) -> Arrays:
 
 
 @implements(np.take_along_axis)
-def take_along_axis(arr: Operand, indices: AsArray, axis: int | None = -1) -> TracedArray:
+def take_along_axis(arr: Ndarray, indices: Ndarray, axis: int | None = -1) -> TracedArray:
     array, axis = operand_along(arr, axis)
     return array[_key_along(array, indices, axis)]
 
@@ -193,18 +207,20 @@ def _put_flat(array: TracedArray, indices: TracedArray, values: Operand) -> None
 
 
 @implements(np.put_along_axis)
-def put_along_axis(arr: Operand, indices: AsArray, values: Operand, axis: int | None) -> None:
+def put_along_axis(arr: Ndarray, indices: Ndarray, values: Operand, axis: int | None) -> None:
     array, along = operand_along(destination(arr), axis)
     key = _key_along(array, indices, along)
     if axis is None:
-        updates = filled(key[0].sizes, values, array.dtype)
-        _put_flat(destination(arr), in_bounds(key[0], array.sizes[0], 0), updates)
-    else:
-        array[key] = values
+        # Otherwise, the versions of NumPy differ in whether values repeat, or are written at all.
+        if not is_contiguous(arr) or overlaps(arr, [indices, values]):
+            raise Unsupported
+        if sizes := as_array(values).sizes:
+            assume_shape(sizes, indices.sizes, "`put_along_axis` with values that do not fit")
+    array[key] = values
 
 
 @implements(np.put)
-def put(a: Operand, ind: Operand, v: Operand, mode: str = "raise") -> None:
+def put(a: Ndarray, ind: Operand, v: Operand, mode: Mode = "raise") -> None:
     array = destination(a)
     indices = _within(integers(ind).ravel(), product(array.sizes), 0, mode)
     if (values := cycled(v, iota(indices.sizes[0]), array.dtype)) is not None:
@@ -214,6 +230,10 @@ def put(a: Operand, ind: Operand, v: Operand, mode: str = "raise") -> None:
 def _put_where(target: Operand, mask: TracedArray, values: Operand, by_count: bool) -> None:
     """Each flagged element takes the value at its position, or at its count among the flagged."""
     array, flags = destination(target), mask.astype(bool)
+    if overlaps(array, [mask, values]):
+        raise Unsupported
+    if python_type_of(values) is np.ndarray:
+        check_cast(as_array(values).dtype, array.dtype, "safe")
     require_equal(product(flags.sizes), product(array.sizes), "mask and data must be the same size")
     flags = flags.reshape(array.shape)
     positions = flags.cumsum() - 1 if by_count else iota(product(array.sizes))
@@ -222,20 +242,22 @@ def _put_where(target: Operand, mask: TracedArray, values: Operand, by_count: bo
 
 
 @implements(np.putmask)
-def putmask(a: Operand, /, mask: AsArray, values: Operand) -> None:
+def putmask(a: Ndarray, /, mask: AsArray, values: Operand) -> None:
     _put_where(a, mask, values, by_count=False)
 
 
 @implements(np.place)
-def place(arr: Operand, mask: AsArray, vals: Operand) -> None:
+def place(arr: Ndarray, mask: AsArray, vals: Operand) -> None:
     _put_where(arr, mask, vals, by_count=True)
 
 
 @implements(np.choose)
 def choose(
-    a: AsArray, choices: Iterable[Operand], out: Out = None, mode: str = "raise"
+    a: AsArray, choices: Sequence[Operand], out: Out = None, mode: Mode = "raise"
 ) -> TracedArray:
     options = list(choices)
+    if out is not None and overlaps(out, [a, choices]):
+        raise Unsupported
     index, dtype = a.astype(np.intp, casting="safe"), result_dtype(*options)
     if mode == "raise":
         is_valid = (index >= 0) & (index < len(options))
@@ -250,7 +272,7 @@ def choose(
 
 @implements(np.select)
 def _select_cases(
-    condlist: Iterable[Operand], choicelist: Iterable[Operand], default: Operand = 0
+    condlist: Sequence[Operand], choicelist: Sequence[Operand], default: Operand = 0
 ) -> TracedArray:
     conditions, choices = list(map(as_array, condlist)), list(choicelist)
     if len(conditions) != len(choices) or not conditions:
@@ -272,12 +294,12 @@ def nonzero(a: AsArray) -> Arrays:
 
 
 @implements(np.trim_zeros)
-def trim_zeros(filt: Operand, trim: str = "fb", axis: Axes = None) -> TracedArray:
-    array, ends = as_array(filt), trim.lower()
-    if ends not in ("fb", "bf", "f", "b"):
-        raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
-    if python_type_of(filt) is not np.ndarray:
+def trim_zeros(
+    filt: Ndarray, trim: Literal["fb", "bf", "f", "b"] = "fb", axis: Axes = None
+) -> TracedArray:
+    if not filt.ndim:
         raise Unsupported
+    array, ends = filt, trim
     key = [slice(None)] * array.ndim
     for along in axes_of(array, axis):
         size, is_used = array.shape[along], (array != 0).any(other_axes(array.ndim, [along]))
@@ -288,9 +310,11 @@ def trim_zeros(filt: Operand, trim: str = "fb", axis: Axes = None) -> TracedArra
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: AsArray, shape: ShapeLike, order: str = "C") -> Arrays:
-    sizes = counts(shape)
-    if order != "C" or not sizes or indices.dtype.kind not in "iu":
+def unravel_index(indices: AsArray, shape: ShapeLike, order: Literal["C"] = "C") -> Arrays:
+    sizes = as_shape(shape)
+    for size in sizes:
+        assume_size(size, "GE", 1, "an index into no elements")
+    if not sizes or indices.dtype.kind not in "iu":
         raise Unsupported
     flat = indices.astype(np.intp)
     is_valid = (flat >= 0) & (flat < python_int(product(sizes)))
@@ -333,7 +357,7 @@ def _matrix_diagonal(x: AsArray, /, *, offset: Integer = 0) -> TracedArray:
 
 
 @implements(np.diag)
-def diag(v: AsArray, k: Integer = 0) -> TracedArray:
+def diag(v: AsArray, k: WideInteger = 0) -> TracedArray:
     offset = as_size(k)
     if v.ndim == 2:
         return diagonal(v, k)
@@ -346,16 +370,14 @@ def diag(v: AsArray, k: Integer = 0) -> TracedArray:
 
 
 @implements(np.diagflat)
-def diagflat(v: AsArray, k: Integer = 0) -> TracedArray:
+def diagflat(v: AsArray, k: WideInteger = 0) -> TracedArray:
     return diag(v.ravel(), k)
 
 
 @implements(np.fill_diagonal)
-def fill_diagonal(a: object, val: Operand, wrap: bool = False) -> None:
-    if not isinstance(a, TracedArray):
+def fill_diagonal(a: Ndarray, val: Operand, wrap: bool = False) -> None:
+    if a.ndim < 2 or overlaps(a, val):
         raise Unsupported
-    if a.ndim < 2:
-        raise ValueError("array must be at least 2-d")
     if a.ndim > 2:
         require_sizes(
             a.sizes, a.sizes[:1] * a.ndim, "All dimensions of input must be of equal length"
@@ -369,12 +391,12 @@ def fill_diagonal(a: object, val: Operand, wrap: bool = False) -> None:
 
 
 @implements(np.tril_indices)
-def tril_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> Arrays:
+def tril_indices(n: Integer, k: WideInteger = 0, m: Integer | None = None) -> Arrays:
     return nonzero(tri(n, m, k, bool))
 
 
 @implements(np.triu_indices)
-def triu_indices(n: Integer, k: Integer = 0, m: Integer | None = None) -> Arrays:
+def triu_indices(n: Integer, k: WideInteger = 0, m: Integer | None = None) -> Arrays:
     return nonzero(~tri(n, m, k - 1, bool))
 
 
@@ -413,12 +435,11 @@ def sliding_windows(
 @implements(as_strided)
 def _as_strided(
     x: AsArray,
-    shape: ShapeLike | None = None,
+    shape: Sequence[Integer] | None = None,
     strides: Sequence[Integer] | None = None,
     subok: bool = False,
     writeable: bool = True,
 ) -> TracedArray:
-    """A view with any strides. Unlike NumPy's, it raises if they reach outside the memory."""
     if not has_dense_storage(x):
         raise refusal(
             "as_strided cannot be compiled for an array with gaps between its elements",
@@ -429,17 +450,16 @@ def _as_strided(
     if strides is not None or not is_c_contiguous(x):
         in_bytes = [as_size(each) for each in (x.strides if strides is None else strides)]
         for stride in in_bytes:
-            message = "strides must be multiples of the item size"
-            require_equal(mod(stride, x.itemsize), 0, message)
+            assume_size(mod(stride, x.itemsize), "EQ", 0, "a stride that splits an element")
         steps = tuple(floordiv(stride, x.itemsize) for stride in in_bytes)
-    is_used, message = minimum(product(sizes), 1), "the strides reach outside the array's memory"
+    is_used, message = minimum(product(sizes), 1), "a view that reaches outside its array"
     available = product(x.storage.value.shape)
     for size, step in zip(sizes, steps, strict=True):
         # By division, as the product of a huge size and stride would wrap round.
         reach = is_used * minimum(size - 1, 1) * maximum(step, -step)
-        require_at_least(floordiv(available, maximum(size - 1, 1)), reach, message)
+        assume_size(floordiv(available, maximum(size - 1, 1)), "GE", reach, message)
     spans = [(size - 1) * step for size, step in zip(sizes, steps, strict=True)]
     first, last = (offset + total(pick(n, 0) for n in spans) for pick in (minimum, maximum))
-    require_at_least(is_used * first, 0, message)
-    require_at_least(available, is_used * (last + 1), message)
+    assume_size(is_used * first, "GE", 0, message)
+    assume_size(available, "GE", is_used * (last + 1), message)
     return restrided(x, lambda _: Strided(offset, sizes, steps), not writeable)

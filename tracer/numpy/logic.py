@@ -7,10 +7,16 @@ import functools
 import numpy as np
 
 from ...ir.sizes import minimum
+from ..arrays.broadcasting import filled
 from ..arrays.promotion import result_dtype
-from ..arrays.types import Operand, Out, Scalar
+from ..arrays.types import (
+    Operand,
+    Out,
+    RealOperand,
+)
 from ..arrays.values import TracedArray, TracedNumber, as_array, python_int
 from .conversions import to_bool
+from .dtypes import with_parts
 from .registry import AsArray, implements
 from .ufuncs import apply, is_nan, untyped_reduction
 
@@ -20,7 +26,11 @@ implements(np.all, method="all")(untyped_reduction(np.logical_and, bool))
 
 @implements(np.isclose)
 def isclose(
-    a: Operand, b: Operand, rtol: Scalar = 1e-5, atol: Scalar = 1e-8, equal_nan: bool = False
+    a: Operand,
+    b: Operand,
+    rtol: RealOperand = 1e-5,
+    atol: RealOperand = 1e-8,
+    equal_nan: bool = False,
 ) -> TracedArray:
     dtype = result_dtype(a, b, 1.0)
     x, y = (as_array(each).astype(dtype) for each in (a, b))
@@ -29,8 +39,12 @@ def isclose(
 
 
 implements(np.allclose)(lambda *args, **options: to_bool(isclose(*args, **options).all()))
-implements(np.isreal)(lambda x: as_array(x).imag == 0)
-implements(np.iscomplex)(lambda x: as_array(x).imag != 0)
+implements(np.isreal)(lambda x: with_parts(x).imag == 0)
+
+
+@implements(np.iscomplex)
+def _iscomplex(x: AsArray) -> TracedArray:
+    return x.imag != 0 if x.dtype.kind == "c" else filled(x.sizes, False, bool).unboxed()
 
 
 @implements(np.array_equal)

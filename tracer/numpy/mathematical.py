@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -18,18 +19,33 @@ from ..arrays.arguments import (
     require_shape,
 )
 from ..arrays.broadcasting import assign, destination, filled, select, uninitialized, write_out
+from ..arrays.declining import Unsupported
 from ..arrays.layouts import moveaxis, restrided
 from ..arrays.promotion import as_operand, cast_operand, check_cast, result_dtype
 from ..arrays.scatter_gather import gather
-from ..arrays.types import Arrays, Axes, Casting, DTypeLike, Integer, Operand, Out, Scalar
-from ..arrays.values import TracedArray, as_array, as_int, as_size, python_int, python_type_of
+from ..arrays.types import (
+    Arrays,
+    Axes,
+    Casting,
+    DTypeLike,
+    Integer,
+    Ndarray,
+    Operand,
+    Out,
+    Real,
+    RealOperand,
+    Scalar,
+    UfuncOut,
+)
+from ..arrays.values import TracedArray, as_array, as_size, python_int, python_type_of
 from ..arrays.views import Strided
 from ..context import current_trace
+from .creation import asarray
 from .formulas import CLIP
 from .manipulation.joining import concatenate, pad
-from .registry import UNSET, AsArray, Function, Lowering, Unset, Unsupported, call, implements
+from .registry import UNSET, AsArray, Function, Lowering, Unset, implements
 from .sorting import searchsorted
-from .ufuncs import accumulate, apply, is_nan, nan_replaced, reduce, untyped_reduction
+from .ufuncs import accumulate, apply, assume_all, is_nan, nan_replaced, reduce, untyped_reduction
 
 # Whether rounding integers copies them, as it does from NumPy 2.4 on.
 _ROUND_COPIES = (_sample := np.zeros(1, int)).round() is not _sample
@@ -41,12 +57,26 @@ def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Lowering:
     )
 
 
+def _skipping_nans(ufunc: np.ufunc) -> Lowering:
+    def extreme(
+        a: AsArray, axis: Axes = None, out: Out = None, *args: object, **options: object
+    ) -> TracedArray:
+        if out is not None and out.dtype != a.dtype:
+            raise Unsupported
+        result = untyped_reduction(ufunc)(a, axis, None, *args, **options)
+        if a.dtype.kind in "fc":
+            assume_all(~is_nan(result), "the extreme of nothing but NaNs, which warns,")
+        return write_out(result, out)
+
+    return extreme
+
+
 implements(np.sum, method="sum")(_total(np.add))
 implements(np.prod, method="prod")(_total(np.multiply))
 implements(np.max, np.amax, method="max")(untyped_reduction(np.maximum))
 implements(np.min, np.amin, method="min")(untyped_reduction(np.minimum))
-implements(np.nanmax)(untyped_reduction(np.fmax))
-implements(np.nanmin)(untyped_reduction(np.fmin))
+implements(np.nanmax)(_skipping_nans(np.fmax))
+implements(np.nanmin)(_skipping_nans(np.fmin))
 implements(np.nansum)(_total(np.add, skips_nan=True))
 implements(np.nanprod)(_total(np.multiply, skips_nan=True))
 
@@ -97,7 +127,7 @@ def clip(
     a: AsArray,
     min: Operand | None = None,
     max: Operand | None = None,
-    out: Out = None,
+    out: UfuncOut = None,
     **options: object,
 ) -> TracedArray:
     if a.dtype.kind in "iu":
@@ -113,31 +143,32 @@ def clip(
 
 @implements(np.clip)
 def _clip_function(
-    a: Operand, a_min: object = UNSET, a_max: object = UNSET, out: Out = None, **options: object
+    a: Operand,
+    a_min: object = UNSET,
+    a_max: object = UNSET,
+    out: UfuncOut = None,
+    **options: object,
 ) -> object:
     bounds = [bound for bound in (a_min, a_max) if bound is not UNSET]
     if len(bounds) == 1:
-        raise TypeError("clip() needs both of 'a_min' and 'a_max', or neither")
-    if bounds and options.keys() & {"min", "max"}:
-        raise ValueError(
-            "Passing `min` or `max` keyword argument when `a_min` and `a_max` are provided "
-            "is forbidden."
-        )
-    return call(np.ndarray.clip, a, *bounds, out=out, **options)
+        raise Unsupported
+    form: Function = clip
+    return form(a, *bounds, out=out, **options)
 
 
 @implements(np.round, np.around, method="round")
-def round_(a: AsArray, decimals: Integer = 0, out: Out = None) -> TracedArray:
-    decimals = as_int(decimals)
+def round_(a: AsArray, decimals: int = 0, out: Out = None) -> TracedArray:
     is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:
         return write_out(apply(np.positive, a) if _ROUND_COPIES or not a.ndim else a, out)
     if not decimals:
-        return apply(np.rint, a, out=out)
+        return write_out(apply(np.rint, a), out)
     if a.dtype.kind == "c":
         result = a.copy("K")
         result.real, result.imag = round_(a.real, decimals), round_(a.imag, decimals)
         return write_out(result.unboxed(), out)
+    if is_integer and out is not None:
+        raise Unsupported
     scale = float(f"1e{abs(decimals)}")
     whole = apply(np.rint, a * scale if decimals > 0 else a / scale)
     result = whole / scale if decimals > 0 else whole * scale
@@ -147,7 +178,7 @@ def round_(a: AsArray, decimals: Integer = 0, out: Out = None) -> TracedArray:
 
 @implements(np.copyto)
 def _copyto(
-    dst: object, src: Operand, casting: Casting = "same_kind", where: Operand = True
+    dst: Ndarray, src: Operand, casting: Casting = "same_kind", where: Operand = True
 ) -> None:
     target, source = destination(dst), as_operand(src)
     dtype = source.dtype if isinstance(source, TracedArray) else result_dtype(target, source)
@@ -157,13 +188,13 @@ def _copyto(
 
 @implements(np.nan_to_num)
 def nan_to_num(
-    x: AsArray,
+    x: Operand,
     copy: bool = True,
-    nan: Scalar = 0.0,
-    posinf: Scalar | None = None,
-    neginf: Scalar | None = None,
+    nan: Real = 0.0,
+    posinf: Real | None = None,
+    neginf: Real | None = None,
 ) -> TracedArray:
-    result = x.copy("K") if copy else x
+    result = as_array(asarray(x, copy=copy))
     if result.dtype.kind in "fc":
         for each in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
             limits = np.finfo(each.element.dtype)
@@ -260,15 +291,19 @@ def diff(
 
 @implements(np.trapezoid)
 def trapezoid(
-    y: AsArray, x: Operand | None = None, dx: Scalar = 1.0, axis: int = -1
+    y: AsArray, x: Operand | None = None, dx: Operand = 1.0, axis: int = -1
 ) -> TracedArray:
     axis = normalize_axis_index(axis, y.ndim)
     if x is not None and as_array(x).ndim == 1:
         dx = diff(x).with_unit_axes(range(1, y.ndim - axis))
     elif x is not None:
-        dx = diff(x, axis=axis - y.ndim)
+        if as_array(x).ndim != y.ndim:
+            raise Unsupported
+        dx = diff(x, axis=axis)
     earlier, later = _neighbours(y, axis)
-    return (dx * (later + earlier) / 2.0).sum(axis - y.ndim)
+    if as_array(dx).ndim > y.ndim:
+        raise Unsupported
+    return (dx * (later + earlier) / 2.0).sum(axis)
 
 
 def _even_slopes(f: TracedArray, dx: Scalar, edge_order: int) -> Arrays:
@@ -295,7 +330,7 @@ def _uneven_slopes(f: TracedArray, x: TracedArray, edge_order: int) -> Arrays:
 
 @implements(np.gradient)
 def gradient(
-    f: AsArray, *varargs: Scalar, axis: Axes = None, edge_order: int = 1
+    f: AsArray, *varargs: RealOperand, axis: Axes = None, edge_order: Literal[1, 2] = 1
 ) -> TracedArray | Arrays:
     axes = axes_of(f, axis)
     spacings = varargs or (1.0,)
@@ -303,8 +338,6 @@ def gradient(
         spacings *= len(axes)
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
-    if edge_order > 2:
-        raise ValueError("'edge_order' greater than 2 not supported")
     f = f.astype(float) if f.dtype.kind in "iu" else f
     results = []
     for along, spacing in zip(axes, spacings, strict=True):
@@ -342,8 +375,6 @@ def _convolved(signal: TracedArray, taps: TracedArray, mode: str, rounds_up: Siz
         "same": (floordiv(shorter - 1 + rounds_up, 2), longer),
         "valid": (shorter - 1, longer - shorter + 1),
     }
-    if mode not in parts:
-        raise ValueError(f"mode must be one of 'valid', 'same', or 'full' (got {mode!r})")
     start, length = parts[mode]
     before, after = m - 1 - start, start + length - n
     if not is_ordered:
@@ -374,13 +405,19 @@ def _sliding_dot(signal: TracedArray, taps: TracedArray, before: Size, after: Si
 
 
 @implements(np.convolve)
-def convolve(a: AsArray, v: AsArray, mode: str = "full") -> TracedArray:
+def convolve(
+    a: AsArray, v: AsArray, mode: Literal["full", "same", "valid"] = "full"
+) -> TracedArray:
     signal, taps = _signals(a, v)
     return _convolved(signal, taps, mode, 0)
 
 
 @implements(np.correlate)
-def correlate(a: AsArray, v: AsArray, mode: str = "valid") -> TracedArray:
+def correlate(
+    a: AsArray, v: AsArray, mode: Literal["full", "same", "valid"] = "valid"
+) -> TracedArray:
+    if not (a.ndim and v.ndim):
+        raise Unsupported
     signal, taps = _signals(a, v)
     is_shorter = minimum(maximum(taps.sizes[0] - signal.sizes[0], 0), 1)
     return _convolved(signal, taps[::-1].conj(), mode, is_shorter)
@@ -391,11 +428,11 @@ def interp(
     x: AsArray,
     xp: AsArray,
     fp: AsArray,
-    left: Operand | None = None,
-    right: Operand | None = None,
-    period: object = None,
+    left: Real | None = None,
+    right: Real | None = None,
+    period: None = None,
 ) -> TracedArray:
-    if period is not None or fp.dtype.kind == "c":
+    if fp.dtype.kind == "c":
         raise Unsupported
     points, knots, heights = (each.astype(float, casting="safe") for each in (x, xp, fp))
     if knots.ndim != 1:

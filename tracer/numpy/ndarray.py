@@ -13,10 +13,18 @@ from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, floordiv, mod, product
 from ...ir.types import dense_strides
 from ..arrays.arguments import python_ints
-from ..arrays.broadcasting import assign
+from ..arrays.broadcasting import assign, overlaps
+from ..arrays.declining import Unsupported
 from ..arrays.indexing import Key, checked_index
 from ..arrays.layouts import is_contiguous, numpy_layout
-from ..arrays.types import Axes, Integer, Number, Operand
+from ..arrays.types import (
+    Axes,
+    Integer,
+    Ndarray,
+    Number,
+    Operand,
+    Scalar,
+)
 from ..arrays.values import (
     ArrayLike,
     Traced,
@@ -27,7 +35,6 @@ from ..arrays.values import (
     as_size,
     new_result,
     python_int,
-    python_type_of,
 )
 from ..arrays.views import Window
 from ..context import current_trace
@@ -35,10 +42,11 @@ from ..errors import refusal
 from .conversions import only_element, to_python
 from .manipulation.joining import resize
 from .manipulation.shapes import flatten, ravel, reshape, set_shape
+from .parameters import kind_of
 from .registry import Function, attribute, call, fall_back, implements, method
 
 _LIKE_FUNCTIONS = (
-    *("argpartition", "argsort", "choose", "cumprod", "cumsum", "diagonal", "nonzero", "put"),
+    *("argpartition", "argsort", "cumprod", "cumsum", "diagonal", "nonzero", "put"),
     *("repeat", "searchsorted", "take", "trace"),
 )
 _ON_HOST = ("byteswap", "dump", "dumps", "getfield", "partition", "sort", "tobytes", "tofile")
@@ -163,7 +171,7 @@ def _delete(a: TracedArray, key: Key) -> None:
     raise ValueError("cannot delete array elements")
 
 
-@method("item")
+@implements(method="item")
 def _item(a: TracedArray, *given: Integer | tuple[Integer, ...]) -> Number:
     index = given[0] if len(given) == 1 and isinstance(given[0], tuple) else given
     if index:
@@ -177,6 +185,11 @@ def _item(a: TracedArray, *given: Integer | tuple[Integer, ...]) -> Number:
 @method("tolist")
 def _tolist(a: TracedArray) -> object:
     return [_tolist(row) for row in a] if a.sizes else _item(a)
+
+
+@method("choose")
+def _choose(a: TracedArray, *choices: object, **options: object) -> object:
+    return call(np.choose, a, choices[0] if len(choices) == 1 else choices, **options)
 
 
 @method("compress")
@@ -201,11 +214,9 @@ for _name in (*_LIKE_FUNCTIONS, *_ON_HOST, *_OF_REAL_MEMORY):
     _delegate(_name)
 
 
-@method("fill")
-def _fill(a: TracedArray, value: Operand) -> None:
-    if _ndim(value):
-        raise ValueError("setting an array element with a sequence.")
-    assign(as_array(a), value)
+@implements(method="fill")
+def _fill(a: Ndarray, value: Scalar, /) -> None:
+    assign(a, value)
 
 
 class TracedFlat(ArrayLike):
@@ -247,14 +258,16 @@ class TracedFlat(ArrayLike):
         return self.base.windowed(Window(index, ()))
 
     def __getitem__(self, key: Key) -> TracedArray:
-        if issubclass(python_type_of(key), int | np.integer):
+        if _is_position(key):
             return self._element(key)[()]
-        return self.copy()[key]
+        return self.copy()[key].copy()
 
     def __setitem__(self, key: Key, value: Operand) -> None:
-        if issubclass(python_type_of(key), int | np.integer):
+        if _is_position(key):
             self._element(key)[()] = value
             return
+        if overlaps(self.base, [key, value]):
+            raise Unsupported("assigning to `flat` from a view of the same array")
         is_view = is_contiguous(self.base)
         everything = ravel(self.base) if is_view else self.copy()
         if _ndim(value):
@@ -266,6 +279,17 @@ class TracedFlat(ArrayLike):
         everything[key] = value
         if not is_view:
             assign(self.base, reshape(everything, self.base.shape))
+
+
+def _is_position(key: Key) -> bool:
+    """Whether a key of `flat` is an integer. It may also be a slice, indices or one flat mask."""
+    if kind_of("Integer").accepts(key):
+        return True
+    is_mask = isinstance(key, TracedArray) and key.dtype == bool and key.ndim == 1
+    is_indices = kind_of("Indices").accepts(key) and not isinstance(key, tuple)
+    if not (isinstance(key, slice) or is_mask or is_indices):
+        raise Unsupported("this key of `flat`")
+    return False
 
 
 def _as_copy(operand: object) -> object:

@@ -16,8 +16,12 @@ from ...ir.dialects import mhlo
 from ...ir.sizes import Size, fits_i64, interval, is_nonnegative
 from ...ir.types import F64, I64, element_of
 from ..arrays.arguments import require_at_least
+from ..arrays.declining import assume_size
 from ..arrays.elements import Elements
-from ..arrays.types import Integer, Number
+from ..arrays.types import (
+    Integer,
+    Number,
+)
 from ..arrays.values import Traced, TracedNumber, as_size, python_int, python_type_of
 from ..context import current_trace
 from ..errors import refusal
@@ -94,14 +98,21 @@ def _wrapping(name: str, x: Elements, y: Elements) -> tuple[Elements, Elements]:
     return result, ((x ^ result) & (y ^ (result if name == "add" else x))) >= 0
 
 
+def _assume_exact_as_float(size: Size) -> None:
+    if not isinstance(size, int) or abs(size) >= 2**512 or float(size) != size:
+        for left, right in ((2**53, size), (size, -(2**53))):
+            assume_size(left, "GE", right, "a quotient of ints beyond 2**53")
+
+
 def on_ints(name: str, x: Number, y: Number) -> Number:
     trace, left, right = current_trace(), as_size(x), as_size(y)
-    if name in ("floordiv", "mod", "truediv"):
-        message = {"mod": "integer modulo by zero", "truediv": "division by zero"}
-        wording = message.get(name, "integer division or modulo by zero")
-        if not trace.facts.assume_at_least(right, 1):
-            trace.require(right, "NE", 0, ZeroDivisionError, wording)
+    if name in ("floordiv", "mod", "truediv") and not trace.facts.assume_at_least(right, 1):
+        trace.require(right, "NE", 0, ZeroDivisionError, "division by zero")
     if name == "truediv":
+        # Python rounds only the quotient. So does this, if it scales by a power of two.
+        is_scaling = isinstance(right, int) and right.bit_count() == 1 and abs(right) < 2**512
+        for size in () if is_scaling else (left, right):
+            _assume_exact_as_float(size)
         return TracedNumber(float, (as_elements(x, float) / as_elements(y, float)).value)
     if name == "pow":
         return _int_power(x, y)
@@ -154,8 +165,7 @@ def _on_floats(name: str, left: Number, right: Number, kind: type) -> object:
         return NotImplemented
     x, y = as_elements(left, kind), as_elements(right, kind)
     if is_division and not y.known:
-        what = {"truediv": "division by zero", "floordiv": "floor division by zero"}
-        check(y.ne(0), ZeroDivisionError, f"{kind.__name__} {what.get(name, 'modulo')}")
+        check(y.ne(0), ZeroDivisionError, "division by zero")
     if name == "pow":
         return TracedNumber(kind, _float_power(x, y).value)
     if name in ("floordiv", "mod"):
@@ -173,8 +183,7 @@ def _float_power(x: Elements, y: Elements) -> Elements:
         is_complex = (x < 0) & is_finite(x) & (y.apply(mhlo.FLOOR) < y)
         message = "a compiled negative float has no fractional power: make it complex first"
         current_trace().assume((~is_complex).value, message, ValueError)
-    # Unlike a square root, a power of -0.0 or of -inf is positive.
-    power = evaluate(np.power, abs(x) if x.kind == "f" and exponent == 0.5 else x, y)
+    power = evaluate(np.power, x, y)
     has_overflowed = is_infinite(power) & is_finite(x) & is_finite(y)
     check(~has_overflowed, OverflowError, "Numerical result out of range")
     return power

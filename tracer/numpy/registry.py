@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from ..arrays.values import TracedArray, as_array
+from ..arrays.declining import Unsupported
+from ..arrays.values import TracedArray, python_type_of
 from ..errors import refusal
+from .parameters import bound, call_checked
 
 Function: TypeAlias = Callable[..., object]
 Lowering: TypeAlias = Callable[..., TracedArray]
@@ -27,38 +28,38 @@ UFUNC_METHODS: dict[str, Function] = {}
 _FALLBACKS: list[Function] = []
 
 
-class Unsupported(Exception):
-    """An implementation has no native form for its arguments. Its table gives `NotImplemented`."""
+def checked(implementation: Implementation) -> Implementation:
+    """A native form that raises `Unsupported` unless its arguments are as it annotates them."""
 
-
-@functools.cache
-def _array_parameters(implementation: Function) -> set[int | str]:
-    """The positions and the names of the parameters that are annotated `AsArray`."""
-    parameters = enumerate(inspect.signature(implementation).parameters.values())
-    return {key for k, each in parameters if each.annotation == "AsArray" for key in (k, each.name)}
-
-
-def _converting(implementation: Implementation) -> Implementation:
     def lowering(*args: object, **kwargs: object) -> object:
-        arrays = _array_parameters(implementation)
-        given = [as_array(x) if k in arrays else x for k, x in enumerate(args)]
-        named = {name: as_array(x) if name in arrays else x for name, x in kwargs.items()}
-        return implementation(*given, **named)
+        return call_checked(implementation, args, kwargs)
 
     return cast(Implementation, lowering)
 
 
-def _entry(implementation: Function, ignored: Sequence[str] = ()) -> Function:
+def _entry(
+    form: Function, function: Function | None = None, ignored: Sequence[str] = ()
+) -> Function:
+    """A table's entry, which gives `NotImplemented` for a call that is left to NumPy."""
+    # The signatures of NumPy's C functions are missing or inexact.
+    model = getattr(function, "__wrapped__", function)
+
     def entry(*args: object, **kwargs: object) -> object:
-        if "device" in ignored and (device := kwargs.get("device")) not in (None, "cpu"):
-            message = f'Device not understood. Only "cpu" is allowed, but received: {device}'
-            raise ValueError(message)
         try:
-            return implementation(*args, **{k: x for k, x in kwargs.items() if k not in ignored})
+            if type(model) is FunctionType:
+                bound(model, args, kwargs)
+            kept = {k: x for k, x in kwargs.items() if k not in ignored or not _is_idle(k, x)}
+            return form(*args, **kept)
         except Unsupported:
             return NotImplemented
 
     return entry
+
+
+def _is_idle(name: str, given: object) -> bool:
+    if name == "device" and type(given) is str:
+        return given == "cpu"
+    return given is None or (name == "like" and python_type_of(given) is np.ndarray)
 
 
 def implements(
@@ -67,14 +68,15 @@ def implements(
     """Register the traced form of NumPy functions, and of the ndarray method that is the same.
 
     It takes the arguments that they do, but for `like` and `device` if `ignoring` names them.
+    Its annotations say which kinds of them it gets right: see `parameters.py`.
     """
 
     def register(implementation: Implementation) -> Implementation:
-        implementation = _converting(implementation)
-        FUNCTIONS.update(dict.fromkeys(functions, _entry(implementation, ignoring.split())))
+        form = checked(implementation)
+        FUNCTIONS.update({each: _entry(form, each, ignoring.split()) for each in functions})
         if method:
-            setattr(TracedArray, method, _entry(implementation))
-        return implementation
+            setattr(TracedArray, method, form)
+        return form
 
     return register
 
@@ -83,9 +85,9 @@ def ufunc_method(name: str) -> Callable[[Implementation], Implementation]:
     """As `implements`, for a method of every ufunc. The ufunc is the first argument."""
 
     def register(implementation: Implementation) -> Implementation:
-        implementation = _converting(implementation)
-        UFUNC_METHODS[name] = _entry(implementation)
-        return implementation
+        form = checked(implementation)
+        UFUNC_METHODS[name] = _entry(form)
+        return form
 
     return register
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -17,10 +18,17 @@ from ...ir.sizes import Size, Symbol, ceildiv, estimate, minimum
 from ...ir.types import I64, U64, Tensor, dense_strides
 from ..arrays.arguments import as_extent, iota, operand_along, require_at_least
 from ..arrays.broadcasting import filled, read_as, select, write_out
+from ..arrays.declining import Unsupported
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.layouts import result_order
 from ..arrays.scatter_gather import bin_totals, compressed, gather, scatter, true_positions
-from ..arrays.types import Arrays, Axes, Operand, Out
+from ..arrays.types import (
+    Arrays,
+    Axes,
+    Ndarray,
+    Operand,
+    Out,
+)
 from ..arrays.values import (
     TracedArray,
     as_array,
@@ -33,7 +41,7 @@ from ..arrays.values import (
 from ..context import current_trace
 from .indexing import nonzero, take
 from .manipulation.joining import stack
-from .registry import AsArray, Unsupported, fall_back, implements
+from .registry import AsArray, fall_back, implements
 from .ufuncs import (
     check_all,
     extreme,
@@ -196,13 +204,13 @@ def count_nonzero(a: AsArray, axis: Axes = None, *, keepdims: bool = False) -> T
 
 
 @implements(np.searchsorted)
-def searchsorted(a: AsArray, v: AsArray, side: str = "left", sorter: object = None) -> TracedArray:
+def searchsorted(
+    a: AsArray, v: AsArray, side: Literal["left", "right"] = "left", sorter: None = None
+) -> TracedArray:
     if a.ndim != 1:
         raise ValueError("the array to search must be one-dimensional")
-    if side not in ("left", "right"):
-        raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
     dtype = np.result_type(a.dtype, v.dtype)
-    if sorter is not None or dtype.kind == "c":
+    if dtype.kind == "c":
         raise Unsupported
     if a.sizes == (0,):
         return filled(v.sizes, 0, np.intp)[()]
@@ -226,16 +234,13 @@ def _by_counting(flat: TracedArray, least: TracedArray, length: Size) -> list[Tr
 
 @implements(np.unique)
 def unique(
-    ar: Operand,
+    ar: Ndarray,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
-    axis: Axes = None,
-    **options: object,
+    axis: None = None,
 ) -> TracedArray | Arrays:
-    if not isinstance(ar, TracedArray) or ar.element.kind not in "iu" or ar.element is U64:
-        raise Unsupported
-    if axis is not None or options or not ar.sizes:
+    if ar.element.kind not in "iu" or ar.element is U64 or not ar.sizes:
         raise Unsupported
     trace, flat = current_trace(), as_array(ar).ravel()
     (size,), limits = flat.sizes, np.iinfo(flat.element.dtype)

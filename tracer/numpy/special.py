@@ -26,4 +26,5 @@ def call_special(ufunc: np.ufunc, args: Sequence[object], kwargs: Mapping[str, o
     if set(kwargs) - {"out"} or len(inputs) < ufunc.nin:
         return None
     outs = tuple(out) if isinstance(out, tuple | list) else (out,)
-    return UFUNC_METHODS["__call__"](ufunc, *inputs, out=outs + (None,) * (ufunc.nout - len(outs)))
+    done = UFUNC_METHODS["__call__"](ufunc, *inputs, out=outs + (None,) * (ufunc.nout - len(outs)))
+    return None if done is NotImplemented else done

@@ -12,16 +12,26 @@ from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, is_nonnegative, maximum, product
 from ..arrays.arguments import as_extent, axes_of, count, integers, require_at_least, require_shape
 from ..arrays.broadcasting import filled, select, write_out
+from ..arrays.declining import Unsupported, assume_size
 from ..arrays.promotion import result_dtype
 from ..arrays.scatter_gather import bin_totals, extremes, gather
-from ..arrays.types import Axes, DTypeLike, Integer, Operand, Out, Scalar
-from ..arrays.values import TracedArray, as_array, python_int
+from ..arrays.types import (
+    Axes,
+    DTypeLike,
+    Integer,
+    Operand,
+    Out,
+    Real,
+    RealOperand,
+    Scalar,
+)
+from ..arrays.values import TracedArray, as_array, as_size, python_int, python_type_of
 from .creation import asarray, linspace
 from .manipulation.shapes import broadcast_to
 from .mathematical import squared_magnitudes
-from .registry import UNSET, AsArray, Lowering, Unset, Unsupported, call, implements
+from .registry import UNSET, AsArray, Lowering, Unset, implements
 from .sorting import searchsorted
-from .ufuncs import apply, check_all, is_masked, is_nan
+from .ufuncs import apply, assume_all, check_all, dtype_of, is_masked, is_nan
 
 
 def _count(a: TracedArray, axis: Axes, keepdims: bool, where: Operand) -> TracedArray:
@@ -29,6 +39,14 @@ def _count(a: TracedArray, axis: Axes, keepdims: bool, where: Operand) -> Traced
     if is_masked(where):
         return broadcast_to(as_array(where), a.shape).sum(axis, np.intp, keepdims=keepdims)
     return as_array(python_int(product(permute(a.sizes, axes_of(a, axis)))))
+
+
+def _assume_more(count: TracedArray, least: Real, otherwise: str) -> None:
+    """NumPy warns of a mean or a variance that has too few terms."""
+    if count.ndim or python_type_of(least) is not int:
+        assume_all(count > least, otherwise)
+    else:
+        assume_size(as_size(count), "GE", as_size(least) + 1, otherwise)
 
 
 def _divided(total: TracedArray, count: TracedArray) -> TracedArray:
@@ -58,14 +76,30 @@ def mean(
 ) -> TracedArray:
     is_half = dtype is None and a.dtype == np.float16
     count = _count(a, axis, keepdims, where)
+    _assume_more(count, 0, "an empty mean, which warns,")
     summed = np.float32 if is_half else _summed_dtype(a, dtype)
     result = _divided(a.sum(axis, summed, out, keepdims, where=where), count)
     return write_out(result.astype(np.float16) if is_half and out is None else result, out)
 
 
+def _decline_exact(dtype: DTypeLike, out: Out) -> None:
+    """The functions that skip NaNs take only floats for their results."""
+    if any(np.dtype(each).kind not in "fc" for each in (dtype, dtype_of(out)) if each is not None):
+        raise Unsupported
+
+
 @implements(np.nanmean)
-def _nanmean(a: Operand, *args: object, where: Operand = True, **options: object) -> object:
-    return call(np.mean, a, *args, where=_counted_terms(as_array(a), where), **options)
+def _nanmean(
+    a: AsArray,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Out = None,
+    keepdims: bool = False,
+    *,
+    where: Operand = True,
+) -> TracedArray:
+    _decline_exact(dtype, out)
+    return mean(a, axis, dtype, out, keepdims, where=_counted_terms(a, where))
 
 
 def _variance(
@@ -74,29 +108,30 @@ def _variance(
     axis: Axes = None,
     dtype: DTypeLike = None,
     out: Out = None,
-    ddof: Scalar = 0,
+    ddof: Real = 0,
     keepdims: bool = False,
     *,
     where: Operand = True,
-    mean: Operand | Unset | None = None,
-    correction: Scalar | Unset = UNSET,
+    mean: Operand | Unset = UNSET,
+    correction: Real | Unset = UNSET,
 ) -> TracedArray:
-    where = _counted_terms(a, where) if skips_nan else where
+    if skips_nan:
+        _decline_exact(dtype, out)
+        where = _counted_terms(a, where)
     if not isinstance(correction, Unset):
         if ddof != 0:
-            raise ValueError("ddof and correction can't be provided simultaneously.")
+            raise Unsupported
         ddof = correction
-    dtype = _summed_dtype(a, dtype)
-    if mean is None or mean is UNSET:
+    dtype, count = _summed_dtype(a, dtype), _count(a, axis, keepdims, where)
+    _assume_more(count, ddof, "a variance with no degrees of freedom, which warns,")
+    if mean is UNSET:
         total = a.sum(axis, dtype, keepdims=True, where=where)
         mean = _divided(total, _count(a, axis, True, where))
     squares = squared_magnitudes(a - mean)
-    freedom = apply(np.maximum, _count(a, axis, keepdims, where) - ddof, 0)
-    result = write_out(_divided(squares.sum(axis, dtype, out, keepdims, where=where), freedom), out)
-    if not skips_nan or a.dtype.kind not in "fc":
-        return result
-    has_freedom = _count(a, axis, keepdims, where) > ddof
-    return write_out(select(has_freedom, result, np.nan).unboxed(), out)
+    if out is not None and out.dtype.kind != "f":
+        raise Unsupported
+    total = squares.sum(axis, dtype, out, keepdims, where=where)
+    return write_out(_divided(total, count - ddof), out)
 
 
 def _root_of(variance: Lowering) -> Lowering:
@@ -117,7 +152,7 @@ implements(np.nanstd)(_root_of(_nanvar))
 
 @implements(np.ptp)
 def _ptp(a: AsArray, axis: Axes = None, out: Out = None, keepdims: bool = False) -> TracedArray:
-    return apply(np.subtract, a.max(axis, None, keepdims), a.min(axis, None, keepdims), out=out)
+    return write_out(a.max(axis, None, keepdims) - a.min(axis, None, keepdims), out)
 
 
 @implements(np.average)
@@ -132,6 +167,7 @@ def average(
     axes = axes_of(a, axis)
     if weights is None:
         mean = a.mean(axis, keepdims=keepdims)
+        assume_size(product(mean.sizes), "GE", 1, "an average of no rows")
         total: Integer = python_int(product(permute(a.sizes, axes)))
     else:
         weights, message = as_array(weights), "the shape of weights does not fit that of a"
@@ -151,17 +187,19 @@ def average(
 
 @implements(np.digitize)
 def digitize(x: AsArray, bins: AsArray, right: bool = False) -> TracedArray:
-    if "c" in (x.dtype.kind, bins.dtype.kind):
-        raise TypeError("x may not be complex")
-    rises, falls = (bins[1:] > bins[:-1]).any(), (bins[1:] < bins[:-1]).any()
-    check_all(~(rises & falls), ValueError, "bins must be monotonically increasing or decreasing")
+    if "c" in (x.dtype.kind, bins.dtype.kind) or bins.ndim != 1:
+        raise Unsupported
+    edges = bins.astype(float)
+    rises, falls = (edges[1:] >= edges[:-1]).all(), (edges[1:] <= edges[:-1]).all()
+    assume_all(rises | falls, "`digitize` with edges that are out of order or NaN")
+    falls = ~rises
     below = searchsorted(select(falls, bins[::-1], bins), x, "left" if right else "right")
     return select(falls, bins.shape[0] - below, below)[()]
 
 
 @implements(np.bincount)
 def bincount(x: Operand, /, weights: Operand | None = None, minlength: Integer = 0) -> TracedArray:
-    bins, length = integers(x, "safe"), count(minlength, "'minlength' must not be negative")
+    bins, length = integers(x, "same_kind"), count(minlength, "'minlength' must not be negative")
     if bins.ndim != 1:
         raise ValueError("bincount takes a one-dimensional array")
     if weights is not None:
@@ -223,12 +261,12 @@ def _given_bins(values: TracedArray, edges: TracedArray) -> TracedArray:
 @implements(np.histogram)
 def histogram(
     a: AsArray,
-    bins: Operand = 10,
-    range: Sequence[Scalar] | None = None,
+    bins: RealOperand = 10,
+    range: Sequence[Real] | None = None,
     density: bool | None = None,
     weights: Operand | None = None,
 ) -> tuple[TracedArray, TracedArray]:
-    if isinstance(bins, str) or a.dtype.kind in "bc":
+    if a.dtype.kind in "bc":
         raise Unsupported
     if weights is not None:
         message = "weights should have the same shape as a."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -27,12 +28,24 @@ from ..arrays.broadcasting import (
     select,
     write_out,
 )
+from ..arrays.declining import Unsupported, assume, assume_shape
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.indexing import Key, selection_of
 from ..arrays.layouts import moveaxis, parse_order, reduced_order, result_order
-from ..arrays.promotion import as_operand, cast_operand, is_weak
+from ..arrays.promotion import as_operand, cast_operand, converted, is_weak, result_dtype
 from ..arrays.scatter_gather import combiner, scatter
-from ..arrays.types import Arrays, Axes, Casting, DType, DTypeLike, Operand, Out, Scalar
+from ..arrays.types import (
+    Arrays,
+    Axes,
+    Casting,
+    DType,
+    DTypeLike,
+    Indices,
+    Ndarray,
+    Operand,
+    Scalar,
+    UfuncOut,
+)
 from ..arrays.values import (
     Traced,
     TracedArray,
@@ -46,14 +59,14 @@ from ..arrays.values import (
     python_type_of,
 )
 from ..context import current_trace
-from .formulas import COMPARISONS, FORMULAS, evaluate, inner_loop
+from .formulas import COMPARISONS, FORMULAS, evaluate, inner_loop, power_by_scalar
 from .registry import (
     UFUNC_METHODS,
     UNSET,
     AsArray,
+    Function,
     Lowering,
     Unset,
-    Unsupported,
     call,
     fall_back,
     method,
@@ -84,9 +97,8 @@ def _array_ufunc(
 
 
 def call_ufunc(ufunc: np.ufunc, *inputs: object, **options: object) -> object:
-    if ufunc in FORMULAS:
-        return UFUNC_METHODS["__call__"](ufunc, *inputs, **options)
-    return call(ufunc, *inputs, **options)
+    form: Function = _call_elementwise
+    return form(ufunc, *inputs, **options) if ufunc in FORMULAS else call(ufunc, *inputs, **options)
 
 
 def apply(ufunc: np.ufunc, *inputs: Operand, **options: object) -> TracedArray:
@@ -100,22 +112,26 @@ def apply(ufunc: np.ufunc, *inputs: Operand, **options: object) -> TracedArray:
 def _call_elementwise(
     ufunc: np.ufunc,
     *inputs: Operand,
-    out: Out = None,
+    out: UfuncOut = None,
     where: Operand = True,
     dtype: DTypeLike = None,
     signature: tuple[DType | None, ...] | None = None,
     casting: Casting = "same_kind",
-    order: str | None = "K",
+    order: Literal["C", "F", "K"] | None = "K",
     subok: bool = True,
 ) -> TracedArray | Arrays:
     operands = list(map(as_operand, inputs))
+    if where is not True and (out is ... or not isinstance(out, TracedArray | tuple)):
+        raise Unsupported("`where` without `out`, which warns,")
     outs = list(map(output, out if isinstance(out, tuple) else [out] * ufunc.nout))
     if ufunc in COMPARISONS:
         operands = list(map(_comparable, operands, operands[::-1]))
     if dtype is not None:
         signature = (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout
+    if casting in ("no", "equiv") and any(map(is_weak, operands)):
+        raise Unsupported  # `resolve_dtypes` crashes on these.
     kinds = [x.dtype if isinstance(x, TracedArray) else python_type_of(x) for x in operands]
-    if signature is None and all(map(is_weak, operands)):
+    if all(map(is_weak, operands)) and (signature is None or ufunc.nin == 1):
         kinds = list(map(np.dtype, kinds))
     dtypes = loop_dtypes(ufunc, (*kinds, *map(dtype_of, outs)), signature, casting)
     arrays = list(map(cast_operand, operands, dtypes))
@@ -124,6 +140,8 @@ def _call_elementwise(
     targets = [each for each in outs if each is not None and ufunc in FORMULAS]
     if targets:
         shape = targets[0].sizes
+        for other in targets[1:]:
+            assume_shape(other.sizes, shape, "a pair of outputs of different shapes")
         for array in (*arrays, *masks):
             require_broadcast(array.sizes, shape)
     else:
@@ -133,18 +151,30 @@ def _call_elementwise(
     axes = parse_order(order, arrays, len(shape)) or result_order(targets or arrays, len(shape))
     values = [read_as(x, shape, axes, compilable(t)) for x, t in zip(arrays, dtypes, strict=False)]
     formula = FORMULAS.get(ufunc) or functools.partial(inner_loop, ufunc, dtypes[ufunc.nin :])
+    if ufunc is np.power and dtypes[1].char in "fd" and all(n == 1 for n in arrays[1].sizes):
+        formula = power_by_scalar
     computed = formula(*map(Elements, values))
     parts = computed if isinstance(computed, tuple) else [computed]
     results = []
-    for part, result_dtype, target in zip(parts, dtypes[ufunc.nin :], outs, strict=True):
-        part = part.to(compilable(result_dtype))
+    for part, wanted, target in zip(parts, dtypes[ufunc.nin :], outs, strict=True):
+        part = part.to(compilable(wanted))
         value = part.apply(mhlo.COPY).value if part.value in values else part.value
         if target is None:
             results.append((new_array if out is ... else new_result)(value, axes))
+        elif masks and (target.dtype.kind != wanted.kind or target.itemsize > wanted.itemsize):
+            raise Unsupported  # NumPy converts the elements that it skips there and back.
         else:
             assign(target, new_array(value, axes), *masks)
             results.append(target)
     return tuple(results) if ufunc.nout > 1 else results[0]
+
+
+def scalar_power(base: Scalar, exponent: Scalar) -> TracedArray:
+    """`**` on NumPy's scalars, which takes none of the shortcuts of the ufunc's loops."""
+    if (dtype := result_dtype(base, exponent)).kind != "f":
+        return apply(np.power, base, exponent)
+    x, y = (Elements(converted(each, dtype).read()) for each in (base, exponent))
+    return new_result(evaluate(np.power, x, y).to(compilable(dtype)).value)
 
 
 def dtype_of(out: TracedArray | None) -> DType | None:
@@ -239,11 +269,11 @@ def reduction_result(
 def reduce(
     ufunc: np.ufunc,
     array: AsArray,
-    axis: Axes = 0,
+    axis: int | tuple[int, ...] | None = 0,
     dtype: DTypeLike = None,
-    out: Out = None,
+    out: UfuncOut = None,
     keepdims: bool = False,
-    initial: Operand | Unset | None = UNSET,
+    initial: Scalar | Unset | None = UNSET,
     where: Operand = True,
 ) -> TracedArray:
     if ufunc not in _REORDERABLE:
@@ -269,7 +299,9 @@ def reduce(
     if initial is not None and not isinstance(initial, Unset):
         start, shape = filled((), initial, element.dtype), total.value.shape
         total = combine(Elements(read_as(start, shape, range(len(shape)), total.element)), total)
-    return write_out(reduction_result(total.to(element).value, order, axes, keepdims), out)
+    return write_out(
+        reduction_result(total.to(element).value, order, axes, keepdims), out, casts=True
+    )
 
 
 def is_masked(where: object) -> bool:
@@ -277,21 +309,28 @@ def is_masked(where: object) -> bool:
 
 
 def _require_terms(ufunc: np.ufunc, sizes: Sizes, where: Operand) -> None:
-    name = ufunc.__name__
     if is_masked(where):
-        raise ValueError(
-            f"reduction operation '{name}' does not have an identity, "
-            "so to use a where mask one has to specify 'initial'"
-        )
-    message = f"zero-size array to reduction operation {name} which has no identity"
+        raise Unsupported
+    message = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
     for size in sizes:
         require_at_least(size, 1, message)
 
 
+def _all(condition: TracedArray) -> Value:
+    return (reduce(np.logical_and, condition, None) if condition.sizes else condition).read()
+
+
 def check_all(condition: TracedArray, error: type[Exception], message: str) -> None:
     """Stage an error for when any element of a bool array is false."""
-    holds = reduce(np.logical_and, condition, None) if condition.sizes else condition
-    current_trace().check(holds.read(), error, message)
+    current_trace().check(_all(condition), error, message)
+
+
+def assume_all(condition: TracedArray, otherwise: str) -> None:
+    """Exit if any element of a bool array is false. `otherwise` names that case."""
+    if (known := constant_of(condition)) is None:
+        assume(_all(condition), otherwise)
+    elif not known.all():
+        raise Unsupported(otherwise)
 
 
 def is_nan(a: TracedArray) -> TracedArray:
@@ -310,11 +349,11 @@ def untyped_reduction(ufunc: np.ufunc, dtype: DTypeLike = None) -> Lowering:
 
 
 def _accumulated_terms(
-    ufunc: np.ufunc, terms: TracedArray, axis: int | None, dtype: DTypeLike, out: Out
+    ufunc: np.ufunc, terms: TracedArray, axis: int | None, dtype: DTypeLike, out: UfuncOut
 ) -> tuple[TracedArray, int]:
     """The operand in the type that NumPy accumulates it in, and the axis."""
-    if not terms.ndim:
-        raise TypeError("cannot accumulate or reduce on a scalar")
+    if not terms.ndim or (axis is None and terms.ndim > 1):
+        raise Unsupported
     dtype = dtype_of(output(out)) if dtype is None else dtype
     dtype = ufunc.accumulate(np.empty(0, terms.dtype), dtype=dtype).dtype
     return terms.astype(dtype), normalize_axis_index(0 if axis is None else axis, terms.ndim)
@@ -322,24 +361,28 @@ def _accumulated_terms(
 
 @ufunc_method("accumulate")
 def accumulate(
-    ufunc: np.ufunc, array: AsArray, axis: int | None = 0, dtype: DTypeLike = None, out: Out = None
+    ufunc: np.ufunc,
+    array: AsArray,
+    axis: int | None = 0,
+    dtype: DTypeLike = None,
+    out: UfuncOut = None,
 ) -> TracedArray:
     if ufunc not in _COMBINERS:
         raise Unsupported
     terms, axis = _accumulated_terms(ufunc, array, axis, dtype, out)
     order, body = result_order([array], terms.ndim), combiner(ufunc, terms.element)
     op = mhlo.Cumulative((terms.transposed(order).read(),), order.index(axis), body)
-    return write_out(new_array(op, order), out)
+    return write_out(new_array(op, order), out, casts=True)
 
 
 @ufunc_method("reduceat")
 def reduceat(
     ufunc: np.ufunc,
     array: AsArray,
-    indices: Operand,
+    indices: Indices,
     axis: int | None = 0,
     dtype: DTypeLike = None,
-    out: Out = None,
+    out: UfuncOut = None,
 ) -> TracedArray:
     if ufunc not in _ASSOCIATIVE:
         raise Unsupported
@@ -355,12 +398,12 @@ def reduceat(
     rows = moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
     op = ReduceSegments(rows.read(), starts.read(), stops.read(), combiner(ufunc, rows.element))
     totals = moveaxis(new_array(op), -1, axis)
-    return write_out(totals.astype(terms.dtype, order="C"), out)
+    return write_out(totals.astype(terms.dtype, order="C"), out, casts=True)
 
 
 @ufunc_method("at")
-def at(ufunc: np.ufunc, a: object, indices: Key, b: Operand | None = None, /) -> None:
-    if ufunc not in _COMBINERS or b is None or not isinstance(a, TracedArray) or not a.ndim:
+def at(ufunc: np.ufunc, a: Ndarray, indices: Key, b: Operand | None = None, /) -> None:
+    if ufunc not in _COMBINERS or b is None or not a.ndim:
         raise Unsupported
     a.check_writable()
     values = as_array(b)
@@ -368,6 +411,8 @@ def at(ufunc: np.ufunc, a: object, indices: Key, b: Operand | None = None, /) ->
     if working != a.dtype and not _is_exact_in(a.dtype, b, ufunc):
         raise Unsupported
     selection = selection_of(a, indices)
+    if values.ndim > selection.rank:
+        raise Unsupported
     if positions := selection.checked_indices():
         scatter(selection.view, positions, selection.broadcast(values, a.dtype), ufunc)
     else:

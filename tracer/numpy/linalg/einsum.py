@@ -6,6 +6,7 @@ import itertools
 import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,13 @@ from ....ir.types import Array, Element
 from ...arrays.arguments import require_equal
 from ...arrays.broadcasting import broadcast_out, broadcast_shape, read_as, writable
 from ...arrays.layouts import is_c_contiguous, reduced_order
-from ...arrays.types import Casting, DTypeLike, Operand, Order, Out
+from ...arrays.types import (
+    Casting,
+    DTypeLike,
+    Operand,
+    Order,
+    Out,
+)
 from ...arrays.values import TracedArray, as_array, as_int, compilable, new_array, new_result
 from ...context import current_trace
 from ..indexing import diagonal_view
@@ -36,7 +43,7 @@ class Factor(NamedTuple):
 
 @implements(np.einsum)
 def einsum(
-    *operands: str | Operand,
+    *operands: str | Operand | Sequence[int | EllipsisType],
     out: Out = None,
     dtype: DTypeLike = None,
     order: Order = "K",
@@ -114,7 +121,7 @@ def _layout(
 ) -> Labels:
     """The memory order of the result: for "K", that in which NumPy would visit its axes."""
     axes = tuple(range(len(output)))
-    if (letter := (order or "K").upper()) == "A":
+    if (letter := order or "K") == "A":
         letter = "F" if all(is_c_contiguous(transpose(each)) for each in arrays) else "C"
     if letter != "K":
         return axes if letter == "C" else axes[::-1]

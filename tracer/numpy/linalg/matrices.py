@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.linalg import LinAlgError
 
@@ -11,16 +9,20 @@ from ....ir.dialects import mhlo
 from ....ir.types import C64, C128, F16, F32, F64
 from ...arrays.arguments import axes_of, require_equal
 from ...arrays.broadcasting import broadcast_shape, read_as
-from ...arrays.types import Arrays, Axes, Integer
+from ...arrays.declining import Unsupported
+from ...arrays.types import (
+    Arrays,
+    Axes,
+    Integer,
+)
 from ...arrays.values import Traced, TracedArray, as_int, new_result
 from ...context import current_trace
 from ..creation import eye
 from ..manipulation.shapes import broadcast_to
 from ..mathematical import squared_magnitudes
-from ..registry import AsArray, Unsupported, implements
+from ..registry import AsArray, implements
 from ..ufuncs import apply
 
-_Ord: TypeAlias = float | str | Traced | None
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
 
 
@@ -95,10 +97,7 @@ def matrix_power(a: AsArray, n: Integer) -> TracedArray:
     _require_square(a)
     if isinstance(n, Traced):
         raise Unsupported
-    try:
-        n = as_int(n)
-    except TypeError:
-        raise TypeError("exponent must be an integer") from None
+    n = as_int(n)
     if n == 0:
         return broadcast_to(eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
     a, n = (inv(a), -n) if n < 0 else (a, n)
@@ -114,10 +113,10 @@ def matrix_power(a: AsArray, n: Integer) -> TracedArray:
 
 
 @implements(np.linalg.norm)
-def norm(x: AsArray, ord: _Ord = None, axis: Axes = None, keepdims: bool = False) -> TracedArray:
+def norm(
+    x: AsArray, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+) -> TracedArray:
     x = x if x.dtype.kind in "fc" else x.astype(float)
-    if isinstance(ord, Traced):
-        raise Unsupported
     if axis is None and ord is None:
         return _euclidean(x, None, keepdims)
     given = range(x.ndim) if axis is None else axis if isinstance(axis, tuple) else [axis]
@@ -163,14 +162,14 @@ def _vector_norm(
 
 @implements(np.linalg.vector_norm)
 def vector_norm(
-    x: AsArray, /, *, axis: Axes = None, keepdims: bool = False, ord: _Ord = 2
+    x: AsArray, /, *, axis: Axes = None, keepdims: bool = False, ord: float | str | None = 2
 ) -> TracedArray:
-    if isinstance(ord, Traced):
-        raise Unsupported
     x = x if x.dtype.kind in "fc" else x.astype(float)
     return _vector_norm(x, ord, axes_of(x, axis), keepdims)
 
 
 @implements(np.linalg.matrix_norm)
-def matrix_norm(x: AsArray, /, *, keepdims: bool = False, ord: _Ord = "fro") -> TracedArray:
+def matrix_norm(
+    x: AsArray, /, *, keepdims: bool = False, ord: float | str | None = "fro"
+) -> TracedArray:
     return norm(x, ord, (-2, -1), keepdims)

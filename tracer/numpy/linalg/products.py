@@ -13,8 +13,18 @@ from ....ir.layouts import permute
 from ....ir.sizes import Size
 from ...arrays.arguments import replaced, require_equal, require_shape, require_sizes
 from ...arrays.broadcasting import broadcast_shape, output, read_as, resolved_size, write_out
-from ...arrays.layouts import moveaxis
-from ...arrays.types import Casting, DType, DTypeLike, Integer, Operand, Out
+from ...arrays.declining import Unsupported
+from ...arrays.layouts import is_contiguous, moveaxis, result_order
+from ...arrays.types import (
+    Axes,
+    Casting,
+    DType,
+    DTypeLike,
+    Integer,
+    Operand,
+    Out,
+    UfuncOut,
+)
 from ...arrays.values import (
     TracedArray,
     as_array,
@@ -27,7 +37,7 @@ from ...arrays.values import (
 from ...context import current_trace, shape_pattern
 from ..indexing import diagonal
 from ..manipulation.joining import stack
-from ..registry import AsArray, Unsupported, implements
+from ..registry import AsArray, implements
 from ..ufuncs import apply, dtype_of, loop_dtypes
 from .einsum import sum_of_products
 
@@ -53,8 +63,8 @@ def dot(a: AsArray, b: AsArray, out: Out = None) -> TracedArray:
         result = new_result(tensordot(a, _aligned(a, b, axis), (-1, axis)).read())
     else:
         result = a * b
-    if (target := output(out)) is not None and target.element is not result.element:
-        raise ValueError("output array is not acceptable (must have the right datatype)")
+    if out is not None and not (out.ndim and is_contiguous(out)):
+        raise Unsupported
     return write_out(result, out)
 
 
@@ -65,6 +75,8 @@ def _stacked_product(
 
     An axis along which only one stack varies is a free axis of it, so the product stays large.
     """
+    pairs = zip((a, b), cores, strict=True)
+    stacks = [x.without_axes(range(x.ndim - core, x.ndim)) for x, core in pairs]
     b = _aligned(a, b, b.ndim - cores[1])
     stack = broadcast_shape([a.sizes[: -cores[0]], b.sizes[: -cores[1]]])
     (a, in_a), (b, in_b) = _varying(a, cores[0], stack), _varying(b, cores[1], stack)
@@ -72,7 +84,10 @@ def _stacked_product(
     inputs, kept = [(*in_a, *rows, -1), (*in_b, -1, *columns)], {*in_a, *in_b, *rows, *columns}
     result = new_result(sum_of_products([a, b], inputs, tuple(sorted(kept)), compilable(dtype)))
     units = [axis for axis, size in enumerate(stack) if size == 1]
-    return copy_of(result.with_unit_axes(units)) if units else result
+    result = result.with_unit_axes(units) if units else result
+    # The stack's axes are ordered as a ufunc's result is, and each product is in C order.
+    order = (*result_order(stacks, len(stack)), *range(len(stack), result.ndim))
+    return copy_of(result, order) if units or list(order) != sorted(order) else result
 
 
 def _varying(array: TracedArray, core: int, stack: Sequence[Size]) -> tuple[TracedArray, list[int]]:
@@ -90,7 +105,7 @@ def _gufunc(
     a: AsArray,
     b: AsArray,
     /,
-    out: Out = None,
+    out: UfuncOut = None,
     dtype: DTypeLike = None,
     casting: Casting = "same_kind",
     **others: int,
@@ -103,15 +118,11 @@ def _gufunc(
         a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
     if others:
         raise Unsupported
-    for number, (operand, core) in enumerate(zip((a, b), cores, strict=True)):
-        if operand.ndim < core:
-            raise ValueError(
-                f"{ufunc.__name__}: Input operand {number} does not have enough dimensions "
-                f"(has {operand.ndim}, signature {ufunc.signature} requires {core})"
-            )
+    if a.ndim < cores[0] or b.ndim < cores[1]:
+        raise Unsupported
     signature = None if dtype is None else (None, None, np.dtype(dtype))
     *_, result = loop_dtypes(ufunc, (a.dtype, b.dtype, dtype_of(output(out))), signature, casting)
-    return write_out(_stacked_product(a, b, cores, result), out)
+    return write_out(_stacked_product(a, b, cores, result), out, casts=True)
 
 
 implements(np.matmul, np.linalg.matmul)(functools.partial(_gufunc, np.matmul))
@@ -121,7 +132,7 @@ implements(np.vecmat)(functools.partial(_gufunc, np.vecmat))
 
 
 @implements(np.tensordot, np.linalg.tensordot)
-def tensordot(a: AsArray, b: AsArray, axes: int | Iterable[int | Sequence[int]] = 2) -> TracedArray:
+def tensordot(a: AsArray, b: AsArray, axes: int | tuple[Axes, ...] | list[Axes] = 2) -> TracedArray:
     if not isinstance(axes, Iterable):
         axes = range(-as_int(axes), 0), range(as_int(axes))
     left_axes, right_axes = (
@@ -214,10 +225,10 @@ def _vector_cross(x1: AsArray, x2: AsArray, /, *, axis: int = -1) -> TracedArray
 
 
 @implements(np.linalg.multi_dot)
-def multi_dot(operands: Iterable[Operand], *, out: Out = None) -> TracedArray:
-    chain = list(map(as_array, operands))
+def multi_dot(arrays: Sequence[Operand], *, out: None = None) -> TracedArray:
+    chain = list(map(as_array, arrays))
     ranks = [each.ndim for each in chain]
-    if out is not None or len(chain) < 2 or {*ranks[1:-1]} - {2} or {*ranks} - {1, 2}:
+    if len(chain) < 2 or {*ranks[1:-1]} - {2} or {*ranks} - {1, 2}:
         raise Unsupported
     for left, right in itertools.pairwise(chain):
         require_equal(left.sizes[-1], right.sizes[0], "shapes not aligned")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import SupportsInt, TypedDict, Unpack
+from typing import Literal, SupportsInt
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -25,6 +25,7 @@ from ....ir.sizes import (
 )
 from ...arrays.arguments import (
     as_extent,
+    as_shape,
     count,
     counts,
     entries,
@@ -37,11 +38,31 @@ from ...arrays.arguments import (
     require_equal,
     require_shape,
 )
-from ...arrays.broadcasting import assign, filled, output, read_as, uninitialized, write_out
+from ...arrays.broadcasting import (
+    assign,
+    filled,
+    output,
+    overlaps,
+    read_as,
+    uninitialized,
+    write_out,
+)
+from ...arrays.declining import Unsupported, assume_size
 from ...arrays.layouts import joined_order, moveaxis, parse_order
 from ...arrays.promotion import check_cast
 from ...arrays.scatter_gather import bin_totals, cycled, take_along
-from ...arrays.types import Arrays, Axes, Casting, DTypeLike, Integer, Operand, Out, ShapeLike
+from ...arrays.types import (
+    Arrays,
+    Axes,
+    Casting,
+    DTypeLike,
+    Indices,
+    Integer,
+    Ndarray,
+    Operand,
+    Out,
+    ShapeLike,
+)
 from ...arrays.values import (
     TracedArray,
     as_array,
@@ -54,19 +75,16 @@ from ...arrays.values import (
 )
 from ...context import current_trace
 from ..creation import asarray
-from ..registry import AsArray, Function, Unsupported, implements
+from ..registry import AsArray, Function, checked, implements
 from ..ufuncs import apply, check_all
 from .shapes import broadcast_to
 
 # For a piece of each rank, the axes that it lacks.
 _AddedAxes = Callable[[int], Sequence[int]]
 
+_AxisByRank = Callable[[int], int]
+
 _NOTHING_TO_JOIN = "need at least one array to concatenate"
-
-
-class _CastOptions(TypedDict, total=False):
-    dtype: DTypeLike
-    casting: Casting
 
 
 def _up_to(rank: int) -> _AddedAxes:
@@ -108,10 +126,11 @@ def _join_rows(rows: TracedArray, axis: int, dtype: DTypeLike) -> TracedArray:
     return joined.reshape(python_ints(replaced(tuple(shape), axis, number * shape[axis])))
 
 
+@checked
 def _join(
-    arrays: Operand,
+    arrays: Sequence[Operand] | Ndarray,
     added: _AddedAxes,
-    axis: int | Callable[[int], int],
+    axis: int | _AxisByRank,
     out: Out = None,
     dtype: DTypeLike = None,
     casting: Casting = "same_kind",
@@ -121,10 +140,13 @@ def _join(
     if isinstance(arrays, list | tuple):
         pieces = [_lifted(piece, added(piece.ndim)) for piece in map(as_array, arrays)]
     else:
-        rows = as_array(arrays)
+        if not (rows := as_array(arrays)).ndim:
+            raise Unsupported
         pieces = [_lifted(rows, [k + 1 for k in added(rows.ndim - 1)])]
     if not pieces:
         raise ValueError(_NOTHING_TO_JOIN)
+    if out is not None and (dtype is not None or overlaps(out, arrays)):
+        raise Unsupported
     dtypes = [piece.dtype for piece in pieces]
     dtype = dtype if (target := output(out)) is None else target.dtype
     dtype = np.result_type(*dtypes) if dtype is None else np.dtype(dtype)
@@ -137,7 +159,7 @@ def _join(
 
 @implements(np.concatenate)
 def concatenate(
-    arrays: Operand, /, axis: int | None = 0, out: Out = None, **options: Unpack[_CastOptions]
+    arrays: Operand, /, axis: int | None = 0, out: Out = None, **options: object
 ) -> TracedArray:
     if axis is None:
         listed = arrays if isinstance(arrays, list | tuple) else [arrays]
@@ -146,19 +168,17 @@ def concatenate(
 
 
 @implements(np.stack)
-def stack(
-    arrays: Operand, axis: int = 0, out: Out = None, **options: Unpack[_CastOptions]
-) -> TracedArray:
+def stack(arrays: Operand, axis: int = 0, out: Out = None, **options: object) -> TracedArray:
     return _join(arrays, lambda rank: [normalize_axis_index(axis, rank + 1)], axis, out, **options)
 
 
 @implements(np.vstack)
-def vstack(tup: Operand, **options: Unpack[_CastOptions]) -> TracedArray:
+def vstack(tup: Operand, **options: object) -> TracedArray:
     return _join(tup, _up_to(2), 0, **options)
 
 
 @implements(np.hstack)
-def hstack(tup: Operand, **options: Unpack[_CastOptions]) -> TracedArray:
+def hstack(tup: Operand, **options: object) -> TracedArray:
     return _join(tup, _up_to(1), lambda rank: min(rank - 1, 1), **options)
 
 
@@ -190,7 +210,7 @@ implements(np.atleast_2d)(_at_least(_up_to(2)))
 implements(np.atleast_3d)(_at_least(_as_depth))
 
 
-def _section_count(indices_or_sections: Operand) -> int | None:
+def _section_count(indices_or_sections: Indices) -> int | None:
     """The number of sections, if that is what the argument gives. It is the length of a list."""
     if isinstance(indices_or_sections, list | tuple) or as_array(indices_or_sections).ndim:
         return None
@@ -202,7 +222,7 @@ def _section_count(indices_or_sections: Operand) -> int | None:
 
 
 @implements(np.array_split)
-def array_split(ary: AsArray, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
+def array_split(ary: Ndarray, indices_or_sections: Indices, axis: int = 0) -> list[TracedArray]:
     axis = normalize_axis_index(axis, ary.ndim)
     if (sections := _section_count(indices_or_sections)) is None:
         cuts = itertools.pairwise([None, *entries(indices_or_sections), None])
@@ -213,7 +233,7 @@ def array_split(ary: AsArray, indices_or_sections: Operand, axis: int = 0) -> li
 
 
 @implements(np.split)
-def split(ary: AsArray, indices_or_sections: Operand, axis: int = 0) -> list[TracedArray]:
+def split(ary: Ndarray, indices_or_sections: Indices, axis: int = 0) -> list[TracedArray]:
     if (sections := _section_count(indices_or_sections)) is None:
         return array_split(ary, indices_or_sections, axis)
     axis = normalize_axis_index(axis, ary.ndim)
@@ -224,16 +244,16 @@ def split(ary: AsArray, indices_or_sections: Operand, axis: int = 0) -> list[Tra
 
 
 def _split_along(
-    name: str, axis: int, least_rank: int, ary: AsArray, indices_or_sections: Operand
+    axis: int, least_rank: int, ary: Ndarray, indices_or_sections: Indices
 ) -> list[TracedArray]:
     if ary.ndim < least_rank:
-        raise ValueError(f"{name} only works on arrays of {least_rank} or more dimensions")
+        raise Unsupported
     return split(ary, indices_or_sections, min(axis, ary.ndim - 1))
 
 
-implements(np.vsplit)(functools.partial(_split_along, "vsplit", 0, 2))
-implements(np.hsplit)(functools.partial(_split_along, "hsplit", 1, 1))
-implements(np.dsplit)(functools.partial(_split_along, "dsplit", 2, 3))
+implements(np.vsplit)(functools.partial(_split_along, 0, 2))
+implements(np.hsplit)(functools.partial(_split_along, 1, 1))
+implements(np.dsplit)(functools.partial(_split_along, 2, 3))
 
 
 @implements(np.unstack)
@@ -282,6 +302,8 @@ def _repeated(array: TracedArray, times: Sizes, is_inner: bool) -> TracedArray:
 
 @implements(np.tile)
 def tile(A: AsArray, reps: ShapeLike) -> TracedArray:
+    for size in as_shape(reps):
+        assume_size(size, "GE", 0, "a negative number of tiles")
     times = counts(reps)
     array = A.with_unit_axes(range(len(times) - A.ndim))
     return _repeated(array, (1,) * (A.ndim - len(times)) + times, is_inner=False)
@@ -296,7 +318,7 @@ def resize(a: AsArray, new_shape: ShapeLike) -> TracedArray:
 
 
 @implements(np.repeat)
-def repeat(a: Operand, repeats: Operand, axis: int | None = None) -> TracedArray:
+def repeat(a: Operand, repeats: Indices, axis: int | None = None) -> TracedArray:
     array, axis = operand_along(a, axis)
     if not as_array(repeats).ndim:
         return _repeated(array, replaced((1,) * array.ndim, axis, count(repeats)), is_inner=True)
@@ -335,10 +357,13 @@ def _pairs(given: Operand, rank: int) -> list[tuple[Operand, Operand]]:
 
 @implements(np.pad)
 def pad(
-    array: AsArray, pad_width: Operand, mode: str = "constant", **options: Operand
+    array: AsArray,
+    pad_width: Indices,
+    mode: Literal["constant", "edge", "wrap", "reflect", "symmetric"] = "constant",
+    **options: Operand,
 ) -> TracedArray:
     values = options.pop("constant_values", 0) if mode == "constant" else 0
-    if options or mode not in ("constant", *_BORDERS) or isinstance(pad_width, dict):
+    if options:
         raise Unsupported
     widths = [
         tuple(count(width, "index can't contain negative values") for width in pair)

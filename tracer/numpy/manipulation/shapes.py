@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -21,20 +20,29 @@ from ...arrays.arguments import (
     scalar_like,
 )
 from ...arrays.broadcasting import broadcast_arrays, broadcast_view, require_broadcast
+from ...arrays.declining import Unsupported, assume, assume_size
 from ...arrays.layouts import (
     Conditions,
     contiguous,
     copied_unless,
     is_contiguous,
+    may_merge,
     moveaxis,
     parse_order,
     reshaped_view,
     view_conditions,
 )
-from ...arrays.types import Axes, Integer, Operand, Order, ShapeLike
-from ...arrays.values import TracedArray, as_array, as_int, copy_of, new_array
+from ...arrays.types import (
+    Axes,
+    Integer,
+    Operand,
+    Order,
+    ShapeLike,
+)
+from ...arrays.values import PossibleView, TracedArray, as_array, as_int, copy_of, new_array
 from ...context import current_trace, shape_pattern
-from ...errors import refusal
+from ...errors import refusal, user_location
+from ...restart import is_marked
 from ..registry import AsArray, attribute, implements, method
 
 
@@ -47,8 +55,8 @@ def transpose(a: Operand, axes: Axes = None) -> TracedArray:
     return scalar_like(a, array.transposed(order))
 
 
-@method("transpose")
-def _transpose_method(a: TracedArray, *axes: int) -> TracedArray:
+@implements(method="transpose")
+def _transpose_method(a: TracedArray, *axes: object) -> TracedArray:
     return transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
 
@@ -88,7 +96,7 @@ def expand_dims(a: AsArray, axis: int | tuple[int, ...] | list[int]) -> TracedAr
 
 
 @implements(np.squeeze, method="squeeze")
-def squeeze(a: Operand, axis: Axes = None) -> TracedArray:
+def squeeze(a: Operand, axis: int | tuple[int, ...] | None = None) -> TracedArray:
     array, trace = as_array(a), current_trace()
     if axis is None:
         units = [trace.facts.equal(size, 1) for size in array.sizes]
@@ -131,7 +139,7 @@ def broadcast_to(array: AsArray, shape: ShapeLike, subok: bool = False) -> Trace
 
 
 @implements(np.rot90)
-def rot90(m: AsArray, k: int = 1, axes: Sequence[int] = (0, 1)) -> TracedArray:
+def rot90(m: AsArray, k: Integer = 1, axes: tuple[int, ...] | list[int] = (0, 1)) -> TracedArray:
     if len(axes) != 2 or not all(-m.ndim <= axis < m.ndim for axis in axes):
         raise ValueError(f"axes {axes} must be two axes of an array of ndim={m.ndim}")
     first, second = normalize_axis_tuple(axes, m.ndim)
@@ -156,13 +164,23 @@ def _resolved(shape: Sizes, count: Size) -> Sizes:
     return resolved
 
 
-def _require(conditions: Conditions, error: type[Exception], message: str) -> None:
+def _assume(conditions: Conditions) -> None:
     for left, right in conditions:
-        current_trace().require(left, "EQ", right, error, message)
+        assume_size(left, "EQ", right, "a new shape that needs a copy")
 
 
 def _reshaped_copy(array: TracedArray, shape: Sizes) -> TracedArray:
     return new_array(mhlo.COPY(current_trace().build(mhlo.Reshape(array.read(), shape))))
+
+
+def _copy_for_view(array: TracedArray, shape: Sizes) -> TracedArray:
+    """A reshaped copy, where NumPy gives a view for some sizes that only a run can tell."""
+    result, mark = _reshaped_copy(array, shape), (PossibleView, user_location())
+    if is_marked(mark):
+        assume((~may_merge(array)).value, "a reshaped slice that turns out to be a view")
+    else:
+        result.storage.may_be_view = PossibleView(array.storage, array.storage.value, mark)
+    return result
 
 
 @implements(np.reshape)
@@ -173,26 +191,24 @@ def reshape(
     sizes = _resolved(as_shape(shape), product(array.sizes))
     axes = parse_order(order, [array], 2, "C")
     if axes is None:
-        raise ValueError("order 'K' is not permitted for reshaping")
+        raise Unsupported
     if axes != (0, 1):
         return transpose(reshape(transpose(a), python_ints(sizes[::-1]), copy=copy))
-    failure = "Unable to avoid creating a copy while reshaping."
     if not copy and (conditions := view_conditions(array, sizes)):
         if copy is False:
-            _require(conditions, ValueError, failure)
+            _assume(conditions)
         array = copied_unless(conditions, array)
     result = False if copy else reshaped_view(array, sizes)
     if isinstance(result, bool):
         if copy is False:
-            raise ValueError(failure)
-        may_be_view, result = result, _reshaped_copy(array, sizes)
-        result.storage.may_be_view = may_be_view
+            raise Unsupported
+        result = (_copy_for_view if result else _reshaped_copy)(array, sizes)
     return scalar_like(a, result)
 
 
-@method("reshape")
+@implements(method="reshape")
 def _reshape_method(
-    a: TracedArray, *shape: Integer, order: Order = "C", copy: bool | None = None
+    a: TracedArray, *shape: ShapeLike, order: Order = "C", copy: bool | None = None
 ) -> TracedArray:
     if not shape:
         raise TypeError("reshape() takes exactly 1 argument (0 given)")
@@ -206,14 +222,10 @@ def set_shape(array: TracedArray, shape: ShapeLike) -> None:
             "Bind the result of reshape to a name instead.",
         )
     sizes = _resolved(as_shape(shape), product(array.sizes))
-    failure = (
-        "Incompatible shape for in-place modification. "
-        "Use `.reshape()` to make a copy with the desired shape."
-    )
-    _require(view_conditions(array, sizes), AttributeError, failure)
+    _assume(view_conditions(array, sizes))
     result = reshaped_view(array, sizes)
     if isinstance(result, bool):
-        raise AttributeError(failure)
+        raise Unsupported
     array.view_of_storage = result.view_of_storage
 
 
@@ -230,9 +242,7 @@ def ravel(a: AsArray, order: Order = "C") -> TracedArray:
     if is_view:
         is_flat = array.ndim == 1
         return array if is_flat else array.viewed(array.view_of_storage.reshaped(shape, (1,)))
-    result = _reshaped_copy(array, shape)
-    result.storage.may_be_view = is_view is None
-    return result
+    return (_copy_for_view if is_view is None else _reshaped_copy)(array, shape)
 
 
 @implements(method="flatten")
@@ -246,7 +256,7 @@ def copy(a: AsArray, order: Order = "K", subok: bool = False) -> TracedArray:
     return copy_of(a, parse_order(order, [a], a.ndim))
 
 
-@method("copy")
+@implements(method="copy")
 def _copy_method(a: TracedArray, order: Order = "C") -> TracedArray:
     return scalar_like(a, copy(a, order or "C"))
 
