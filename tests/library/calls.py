@@ -5,6 +5,7 @@ compiled function, or a number that is read from an array and so is known only a
 """
 
 import inspect
+import re
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ ODD = [
     *(None, 0, 1, -1, 2, -3, 7, 300, True, False, 0.0, 1.0, 2.0, 0.5, -0.5, 2.5, nan, inf, 1j, ...),
     *(np.int8(2), np.int8(-128), np.uint8(0), np.uint8(3), np.uint64(2), np.int64(-1), np.True_),
     *(np.float32(1.5), np.float64(2), np.complex64(2), np.float16(0), Fraction(3, 2)),
+    *(2**62, -(2**63), 2**63, 2**70, 1e300, np.uint64(2**64 - 1), [1, 300] * 13),
     *("", "C", "f", "full", b"C", (), [], (0,), [1], (1, 0), [0, 0], (-1, 2), [1.5, 2], [True]),
     *([[0, 1]], [[1], [0]], [None], range(2), {}, float, ">f8", np.array(1), np.array(1.5)),
     *(np.array([1]), np.array([1, 0]), np.array([0.0, 1.0]), np.array([True, False])),
@@ -33,7 +35,8 @@ _CHOICES = {
         True,
         False,
     ],
-    "axis axis1 axis2 axisa axisb axisc source destination": [0, -1, 1, 0, 1, -2, 2, None, (0, 1)],
+    "axis": [0, -1, 1, 0, -1, 1, -2, 2, None, (0, 1)],
+    "axis1 axis2 axisa axisb axisc source destination": [0, -1, 1, 0, -1, 2],
     "n N M m num minlength ndmin ndim decimals edge_order ddof correction": [2, 1, 3, 0, 5, -1],
     "k offset shift": [1, 0, -1, 2, -2, 5],
     "shape new_shape dimensions reps window_shape s": [(2, 3), 2, (2,), -1, (3, -1), (1, 2, 1), 0],
@@ -75,6 +78,8 @@ _SPECIAL = {
     "atleast_1d atleast_2d atleast_3d common_type result_type": {"arrays": "array"},
     "einsum": {"subscripts": ["ij,ij", "i,i", "...i,...i", "ij,kj->ki", "ii,i->i", "...,..."]},
     "sort": {"order": [None]},
+    "sliding_window_view": {"window_shape": [2, 1, (2, 1), (1, 1, 2), 0], "axis": [0, -1, (0, 0)]},
+    "unravel_index": {"shape": [(2, 3), 4, (1, 2, 5)]},
 }
 SPECIAL = {name: roles for names, roles in _SPECIAL.items() for name in names.split()}
 _ROLES = {
@@ -219,6 +224,8 @@ class Call:
         self.subject, self.choose, self.arguments = subject, choose, []
         sizes = [3, 2, 3, 1, 4, 0]
         self.shape = tuple(choose(sizes) for _ in range(choose([1, 2, 2, 1, 3, 0])))
+        if re.search("linalg|cross|mat|dsplit|diag", subject.text) and not self.sometimes(4):
+            self.shape = choose([(3, 3), (3, 3), (2, 3, 3), (3, 3, 3)])
         self.dtype = choose([np.dtype(float)] * 6 + [np.dtype(int)] * 2 + DTYPES)
         self.is_dynamic = self.sometimes(3)
         body = subject.text.format_map(self)
@@ -279,7 +286,7 @@ class Call:
 
     def array(self, role):
         shape, dtype, choose = self.shape, self.dtype, self.choose
-        if role in ("sorted", "vector"):
+        if role in ("sorted", "vector") or (role == "indices" and "reduceat" in self.subject.text):
             shape = shape[-1:] or (1,)
         elif self.arguments and self.sometimes(2 if role == "out" else 4):
             shape = choose([shape[1:], shape[:-1], shape[::-1], (), (1,), (2,), shape[-1:] * 2])
@@ -288,6 +295,10 @@ class Call:
         elif self.sometimes(4):
             dtype = choose(DTYPES)
         values = sample(shape, dtype, choose(range(8)), role != "indices" and self.sometimes(3))
+        if (
+            values.dtype.kind == "f"
+        ):  # Whether a sum or a product overflows depends on its grouping.
+            values[abs(values) == np.finfo(values.dtype).max] = 1000
         if role == "indices" and not self.sometimes(5):
             values = np.asarray(values % 2)
         return laid_out(

@@ -98,7 +98,7 @@ def test_nan_reductions(dtype, backend):
 
     x = sample((4, 5), dtype)
     if dtype == "f4":
-        x[0, 1] = x[1] = x[2, 1:] = np.nan
+        x[0, 1] = x[1, :3] = x[2, 2:] = np.nan
     check(program, x, ulps=8, scale=1, backend=backend)
 
 

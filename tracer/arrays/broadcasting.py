@@ -15,7 +15,7 @@ from ...ir.types import BOOL, C128, Element
 from ..context import current_trace, shape_pattern
 from ..errors import refusal
 from .arguments import require_sizes
-from .declining import Unsupported, assume_shape, decline_lossy
+from .declining import Unsupported, assume, assume_shape, decline_lossy
 from .elements import Elements
 from .layouts import result_order
 from .promotion import (
@@ -180,6 +180,8 @@ def _assignable(source: Operand, element: Element) -> TracedArray:
         narrows = element.kind == "i" and source.element.kind in "iuf"
         if is_weak(source) or (is_numpy_scalar and narrows):
             return new_array(checked_conversion(source, element))
+        if source.python_type in (list, tuple) and element.kind in "iu":
+            _assume_fit(as_array(source), element)
     elif np.isscalar(source):
         return _constant(source, element)
     elif (traced := first_traced(source)) is not None:
@@ -187,6 +189,13 @@ def _assignable(source: Operand, element: Element) -> TracedArray:
     elif isinstance(source, list | tuple | range):
         return _constant(source, element)
     return as_array(source)
+
+
+def _assume_fit(items: TracedArray, element: Element) -> None:
+    if not np.can_cast(items.dtype, element.dtype):
+        limits = np.iinfo(element.dtype)
+        fit = (items >= limits.min) & (items < limits.max + 1)
+        assume(fit.all().read(), "a listed number that does not fit the array")
 
 
 def _constant(source: object, element: Element) -> TracedArray:

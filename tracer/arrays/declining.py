@@ -33,6 +33,11 @@ def assume_size(left: Size, direction: str, right: Size, otherwise: str) -> None
         trace.once(key, lambda: assume(trace.compare(left, direction, right), otherwise))
 
 
+def assume_within(size: Size, least: int, most: int, otherwise: str) -> None:
+    assume_size(size, "GE", least, otherwise)
+    assume_size(most, "GE", size, otherwise)
+
+
 def assume_shape(shape: Sizes, wanted: Sizes, otherwise: str) -> None:
     if len(shape) != len(wanted):
         raise Unsupported(otherwise)

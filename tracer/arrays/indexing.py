@@ -118,7 +118,8 @@ def _step(given: object) -> tuple[Size, bool]:
         return 1 if step is None else maximum(step, 1), False
     if trace.facts.assume_at_least(-1, step):
         return maximum(-step, 1), True
-    assume_size(step, "GE", 1, "a step that is zero, or is found to be negative at run time,")
+    trace.require(step, "NE", 0, ValueError, "slice step cannot be zero")
+    assume_size(step, "GE", 1, "a slice's step that turns out to be negative")
     return maximum(step, 1), False
 
 

@@ -40,7 +40,7 @@ from ..arrays.values import (
 )
 from ..errors import refusal
 from .registry import AsArray, Function, Lowering, implements
-from .ufuncs import apply, check_all
+from .ufuncs import apply, assume_all, check_all
 
 _REQUIREMENTS = {*"CFAWE", "C_CONTIGUOUS", "F_CONTIGUOUS", "CONTIGUOUS", "ALIGNED", "WRITEABLE"}
 
@@ -265,8 +265,12 @@ def arange(
     if isinstance(step, Traced):
         check_all(as_array(step) != 0, ZeroDivisionError, "division by zero")
     elif step == 0:
-        raise ZeroDivisionError("division by zero")
+        raise Unsupported
     if all(each.kind in "iu" for each in dtypes):
+        if any(each.kind == "u" or each.itemsize < 4 for each in dtypes[:2]):
+            # NumPy subtracts the bounds in their own type.
+            span = python_int(as_size(stop) - as_size(start))
+            assume_all(as_array(apply(np.subtract, stop, start) == span), "a span that wraps")
         start, stop, step = map(python_int, sizes := [as_size(bound) for bound in bounds])
         length = integer_range_length(*sizes)
     else:

@@ -31,7 +31,7 @@ from ..arrays.arguments import (
     require_sizes,
 )
 from ..arrays.broadcasting import assign, destination, filled, overlaps, select, write_out
-from ..arrays.declining import Unsupported, assume_shape, assume_size
+from ..arrays.declining import Unsupported, assume_shape, assume_size, assume_within
 from ..arrays.indexing import Index, Key, basic_window, is_basic, selection_of, whole_mask
 from ..arrays.layouts import has_dense_storage, is_c_contiguous, is_contiguous, restrided
 from ..arrays.promotion import check_cast, converted, result_dtype
@@ -248,6 +248,7 @@ def putmask(a: Ndarray, /, mask: AsArray, values: Operand) -> None:
 
 @implements(np.place)
 def place(arr: Ndarray, mask: AsArray, vals: Operand) -> None:
+    assume_size(product(as_array(vals).sizes), "GE", 1, "`place` with no values")
     _put_where(arr, mask, vals, by_count=True)
 
 
@@ -322,6 +323,12 @@ def unravel_index(indices: AsArray, shape: ShapeLike, order: Literal["C"] = "C")
     return tuple(map(TracedArray.unboxed, unravel(flat, sizes)))
 
 
+def _offset(given: Integer) -> Size:
+    """That of a diagonal, which NumPy takes as a C int."""
+    assume_within(offset := as_size(given), -(2**31), 2**31 - 1, "an offset beyond 32 bits")
+    return offset
+
+
 def diagonal_view(
     array: TracedArray, offset: Size, axes: tuple[int, ...], is_read_only: bool
 ) -> TracedArray:
@@ -348,7 +355,7 @@ def diagonal(a: AsArray, offset: Integer = 0, axis1: int = 0, axis2: int = 1) ->
     axes = tuple(normalize_axis_index(axis, a.ndim) for axis in (axis1, axis2))
     if axes[0] == axes[1]:
         raise ValueError("axis1 and axis2 cannot be the same")
-    return diagonal_view(a, as_size(offset), axes, is_read_only=True)
+    return diagonal_view(a, _offset(offset), axes, is_read_only=True)
 
 
 @implements(np.linalg.diagonal)

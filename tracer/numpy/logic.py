@@ -7,8 +7,9 @@ import functools
 import numpy as np
 
 from ...ir.sizes import minimum
+from ..arrays.arguments import constant_of
 from ..arrays.broadcasting import filled
-from ..arrays.promotion import result_dtype
+from ..arrays.promotion import as_operand, result_dtype
 from ..arrays.types import (
     Operand,
     Out,
@@ -18,7 +19,7 @@ from ..arrays.values import TracedArray, TracedNumber, as_array, python_int
 from .conversions import to_bool
 from .dtypes import with_parts
 from .registry import AsArray, implements
-from .ufuncs import apply, is_nan, untyped_reduction
+from .ufuncs import apply, assume_all, untyped_reduction
 
 implements(np.any, method="any")(untyped_reduction(np.logical_or, bool))
 implements(np.all, method="all")(untyped_reduction(np.logical_and, bool))
@@ -32,10 +33,15 @@ def isclose(
     atol: RealOperand = 1e-8,
     equal_nan: bool = False,
 ) -> TracedArray:
-    dtype = result_dtype(a, b, 1.0)
-    x, y = (as_array(each).astype(dtype) for each in (a, b))
-    result = (abs(x - y) <= atol + rtol * abs(y)) & apply(np.isfinite, y) | (x == y)
-    return result | is_nan(x) & is_nan(y) if equal_nan else result
+    x, y = as_operand(a), as_operand(b)
+    y = y.astype(result_dtype(y, 1.0), copy=False) if isinstance(y, TracedArray) else y * 1.0
+    for tolerance in (rtol, atol):
+        known = constant_of(tolerance)
+        is_finite = apply(np.isfinite, tolerance) if known is None else as_array(np.isfinite(known))
+        assume_all(is_finite, "a tolerance that is not finite")
+    margin = as_operand(atol) + as_operand(rtol) * abs(y)
+    result = apply(np.less_equal, abs(x - y), margin) & apply(np.isfinite, y) | (x == y)
+    return result | apply(np.isnan, x) & apply(np.isnan, y) if equal_nan else result
 
 
 implements(np.allclose)(lambda *args, **options: to_bool(isclose(*args, **options).all()))

@@ -59,12 +59,12 @@ def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Lowering:
 
 def _skipping_nans(ufunc: np.ufunc) -> Lowering:
     def extreme(
-        a: AsArray, axis: Axes = None, out: Out = None, *args: object, **options: object
+        a: Operand, axis: Axes = None, out: Out = None, *args: object, **options: object
     ) -> TracedArray:
-        if out is not None and out.dtype != a.dtype:
-            raise Unsupported
+        if python_type_of(a) is not np.ndarray and (out is not None or args or options):
+            raise Unsupported  # NumPy goes another way, on which these mean something else.
         result = untyped_reduction(ufunc)(a, axis, None, *args, **options)
-        if a.dtype.kind in "fc":
+        if result.dtype.kind in "fc":
             assume_all(~is_nan(result), "the extreme of nothing but NaNs, which warns,")
         return write_out(result, out)
 
@@ -181,6 +181,8 @@ def _copyto(
     dst: Ndarray, src: Operand, casting: Casting = "same_kind", where: Operand = True
 ) -> None:
     target, source = destination(dst), as_operand(src)
+    if casting in ("no", "equiv") and not isinstance(source, TracedArray):
+        raise Unsupported
     dtype = source.dtype if isinstance(source, TracedArray) else result_dtype(target, source)
     check_cast(dtype, target.element.dtype, casting)
     assign(target, as_array(cast_operand(source, dtype)), where)
@@ -220,7 +222,7 @@ def squared_magnitudes(x: TracedArray) -> TracedArray:
 
 @implements(np.angle)
 def angle(z: AsArray, deg: bool = False) -> TracedArray:
-    radians = apply(np.arctan2, z.imag, z.real)
+    radians = apply(np.arctan2, z.imag if z.dtype.kind == "c" else 0, z.real)
     return radians * (180 / np.pi) if deg else radians
 
 
@@ -316,16 +318,24 @@ def _even_slopes(f: TracedArray, dx: Scalar, edge_order: int) -> Arrays:
 
 
 def _uneven_slopes(f: TracedArray, x: TracedArray, edge_order: int) -> Arrays:
-    """The slopes of the parabolas through each three points."""
+    """The slopes of the parabolas through each three points, unless all steps are equal."""
     message = "when 1d, distances must match the length of the corresponding dimension"
     x = require_shape(x.astype(float) if x.dtype.kind in "iu" else x, f.sizes[:1], message)
-    dx = diff(x).with_unit_axes(range(1, f.ndim))
-    chords = diff(f, axis=0) / dx
-    bends = (chords[1:] - chords[:-1]) / (dx[1:] + dx[:-1])
-    inner = chords[:-1] + bends * dx[:-1]
+    dx = diff(x)
+    is_even, spread = (dx == dx[0]).all(), dx.with_unit_axes(range(1, f.ndim))
+    p, q = spread[:-1], spread[1:]
+    inner = -q / (p * (p + q)) * f[:-2] + (q - p) / (p * q) * f[1:-1] + p / (q * (p + q)) * f[2:]
     if edge_order == 1:
-        return chords[0], inner, chords[-1]
-    return chords[0] - bends[0] * dx[0], inner, chords[-1] + bends[-1] * dx[-1]
+        first, last = (f[1] - f[0]) / dx[0], (f[-1] - f[-2]) / dx[-1]
+    else:
+        p, q = dx[0], dx[1]
+        first = -(2.0 * p + q) / (p * (p + q)) * f[0] + (p + q) / (p * q) * f[1]
+        first = first + -p / (q * (p + q)) * f[2]
+        p, q = dx[-2], dx[-1]
+        last = q / (p * (p + q)) * f[-3] + -(q + p) / (p * q) * f[-2]
+        last = last + (2.0 * q + p) / (q * (p + q)) * f[-1]
+    pairs = zip(_even_slopes(f, dx[0], edge_order), (first, inner, last), strict=True)
+    return tuple(select(is_even, *pair) for pair in pairs)
 
 
 @implements(np.gradient)

@@ -16,7 +16,7 @@ from ...ir.dialects import mhlo
 from ...ir.sizes import Size, fits_i64, interval, is_nonnegative
 from ...ir.types import F64, I64, element_of
 from ..arrays.arguments import require_at_least
-from ..arrays.declining import assume_size
+from ..arrays.declining import assume_within
 from ..arrays.elements import Elements
 from ..arrays.types import (
     Integer,
@@ -100,8 +100,7 @@ def _wrapping(name: str, x: Elements, y: Elements) -> tuple[Elements, Elements]:
 
 def _assume_exact_as_float(size: Size) -> None:
     if not isinstance(size, int) or abs(size) >= 2**512 or float(size) != size:
-        for left, right in ((2**53, size), (size, -(2**53))):
-            assume_size(left, "GE", right, "a quotient of ints beyond 2**53")
+        assume_within(size, -(2**53), 2**53, "a quotient of ints beyond 2**53")
 
 
 def on_ints(name: str, x: Number, y: Number) -> Number:

@@ -26,8 +26,12 @@ class Kind(NamedTuple):
     convert: Callable[[object], object] = lambda given: given
 
 
-def _rank(given: object) -> int | None:
-    return given.ndim if isinstance(given, TracedArray | np.ndarray) else None
+def _rank(given: object) -> int:
+    """That of an array or of a long list of numbers, and 0 for anything else."""
+    if isinstance(given, TracedArray | np.ndarray):
+        return given.ndim
+    is_list = isinstance(given, Traced) and given.python_type in (list, tuple)
+    return as_array(given).ndim if is_list else 0
 
 
 def _holds(given: object, kinds: str) -> bool:
@@ -62,8 +66,8 @@ def _is_dtype(given: object) -> bool:
 
 
 def _is_span(given: slice) -> bool:
-    start, step = kind_of("Real | None"), kind_of("Scalar | None")
-    return start.accepts(given.start) and _is_scalar(given.stop, "iuf") and step.accepts(given.step)
+    part = kind_of("WideInteger | Inexact | None")
+    return given.stop is not None and all(map(part.accepts, (given.start, given.stop, given.step)))
 
 
 def _is_flag(given: object) -> bool:
@@ -87,8 +91,9 @@ def _sequence_of(item: Kind, *containers: type) -> Kind:
     def accepts(given: object) -> bool:
         if not issubclass(python_type_of(given), containers):
             return False
-        if isinstance(given, TracedArray | np.ndarray):
-            return given.ndim > 0 and item.accepts(np.zeros((1,) * (given.ndim - 1), given.dtype))
+        if isinstance(given, Traced | np.ndarray):
+            dtype = given.element.dtype if isinstance(given, Traced) else given.dtype
+            return (rank := _rank(given)) > 0 and item.accepts(np.zeros((1,) * (rank - 1), dtype))
         return isinstance(given, Sequence) and all(map(item.accepts, given))
 
     def convert(given: object) -> object:
@@ -115,6 +120,7 @@ _KINDS: dict[str, Kind | str] = {
     # NumPy computes with it in its own type, in which a narrow one could wrap.
     "WideInteger": Kind(lambda given: _is_scalar(given, "i") and _itemsize(given) >= 4),
     "Real": Kind(lambda given: _is_scalar(given, "iuf")),
+    "Inexact": Kind(lambda given: _is_scalar(given, "fc")),
     "Scalar": Kind(lambda given: _is_scalar(given, "biufc")),
     "Operand": Kind(_is_operand),
     "RealOperand": Kind(lambda given: _is_operand(given, "iuf")),
@@ -125,8 +131,7 @@ _KINDS: dict[str, Kind | str] = {
     "DType": Kind(_is_dtype),
     "DTypeLike": "DType | None",
     "ShapeLike": "Integer | Sequence[Integer]",
-    "Axes": "int | tuple[int, ...] | list[int] | range | None",
-    "range": Kind(lambda given: type(given) is range),
+    "Axes": "int | Sequence[int] | None",
     "Out": "Ndarray | None",
     "UfuncOut": "Out | tuple[Out, ...] | EllipsisType",
     "Order": "Literal['C', 'F', 'A', 'K'] | None",
@@ -174,6 +179,9 @@ def call_checked(
 ) -> object:
     """Call a native form, unless an argument is not of the kind that its parameter declares."""
     call = bound(form, args, kwargs)
+    first = call.arguments.get("a", call.arguments.get("array"))
+    if call.arguments.get("out") is not None and issubclass(python_type_of(first), np.generic):
+        raise Unsupported("`out` with a scalar")  # NumPy calls its method, which returns a copy.
     for name, given in call.arguments.items():
         parameter = call.signature.parameters[name]
         if parameter.annotation is parameter.empty or given is parameter.default:

@@ -124,9 +124,11 @@ def _variance(
         ddof = correction
     dtype, count = _summed_dtype(a, dtype), _count(a, axis, keepdims, where)
     _assume_more(count, ddof, "a variance with no degrees of freedom, which warns,")
-    if mean is UNSET:
+    if isinstance(mean, Unset):
         total = a.sum(axis, dtype, keepdims=True, where=where)
         mean = _divided(total, _count(a, axis, True, where))
+    elif result_dtype(a, mean).kind == "c" != a.dtype.kind:
+        raise Unsupported
     squares = squared_magnitudes(a - mean)
     if out is not None and out.dtype.kind != "f":
         raise Unsupported
@@ -204,6 +206,7 @@ def bincount(x: Operand, /, weights: Operand | None = None, minlength: Integer =
         raise ValueError("bincount takes a one-dimensional array")
     if weights is not None:
         message = "The weights and list don't have the same length."
+        assume_size(bins.sizes[0], "GE", 1, "`bincount` of nothing, which ignores its weights,")
         weights = as_array(weights).astype(float, casting="safe")
         weights = require_shape(weights, bins.sizes, message)
     limits = np.iinfo(bins.element.dtype)

@@ -38,7 +38,7 @@ from ...context import current_trace, shape_pattern
 from ..indexing import diagonal
 from ..manipulation.joining import stack
 from ..registry import AsArray, implements
-from ..ufuncs import apply, dtype_of, loop_dtypes
+from ..ufuncs import apply, assume_all, dtype_of, loop_dtypes
 from .einsum import sum_of_products
 
 _CORE_RANKS: dict[np.ufunc, tuple[int, int]] = {
@@ -63,6 +63,10 @@ def dot(a: AsArray, b: AsArray, out: Out = None) -> TracedArray:
         result = new_result(tensordot(a, _aligned(a, b, axis), (-1, axis)).read())
     else:
         result = a * b
+        if result.ndim in (1, 2) and result.dtype.char in "fdFD":
+            # BLAS gives C order, and takes any product with a zero scalar for zero.
+            assume_all((b if a.ndim else a) != 0, "`dot` with a zero scalar")
+            result = result.copy()
     if out is not None and not (out.ndim and is_contiguous(out)):
         raise Unsupported
     return write_out(result, out)
@@ -214,7 +218,7 @@ def cross(
         raise Unsupported  # Deprecated, with a warning that the host call gives.
     require_sizes((a.sizes[-1], b.sizes[-1]), (3, 3), "incompatible dimensions for cross product")
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return moveaxis(stack(parts, axis=-1), -1, axisc)
+    return moveaxis(stack(parts, axis=-1).copy(), -1, axisc)
 
 
 @implements(np.linalg.cross)

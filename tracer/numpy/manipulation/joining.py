@@ -320,7 +320,7 @@ def resize(a: AsArray, new_shape: ShapeLike) -> TracedArray:
 @implements(np.repeat)
 def repeat(a: Operand, repeats: Indices, axis: int | None = None) -> TracedArray:
     array, axis = operand_along(a, axis)
-    if not as_array(repeats).ndim:
+    if not integers(repeats).ndim:
         return _repeated(array, replaced((1,) * array.ndim, axis, count(repeats)), is_inner=True)
     size = array.sizes[axis]
     counts = broadcast_to(integers(repeats), python_ints([size])).astype(np.intp)
