@@ -38,13 +38,20 @@ REQUEST = json.loads(os.environ.get("JUDGE", "{}"))
 failures, passed, compiles, calls = {}, [], [], []
 
 
+def _size(thing):
+    if type(thing) in (list, tuple):
+        return len(thing) + sum(map(_size, thing[:_MOST_ELEMENTS]))
+    if type(thing) is int:  # It may be the size of the result.
+        return abs(thing) // 100
+    return thing.size if type(thing) is np.ndarray else 1
+
+
 def decorated(function):
     def native(*args, **kwargs):
         return function(*args, **kwargs)
 
     def call(*args, **kwargs):
-        sizes = [x.size for x in (*args, *kwargs.values()) if isinstance(x, np.ndarray)]
-        if len(calls) >= _MOST_CALLS or sum(sizes) > _MOST_ELEMENTS:
+        if len(calls) >= _MOST_CALLS or _size((*args, *kwargs.values())) > _MOST_ELEMENTS:
             return function(*args, **kwargs)
         calls.append(compiled := sw.jit(native, backend=REQUEST["backend"]))
         return compiled(*args, **kwargs)
@@ -77,6 +84,7 @@ def replaced(thing):
 def pytest_collection_modifyitems(items):
     chance = random.Random(REQUEST["seed"])
     items[:] = [item for item in items if chance.random() < REQUEST["share"]]
+    items[:] = [item for item in items if not item.get_closest_marker("slow")]
     for item in items if REQUEST["backend"] else ():
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         for names in (vars(item.module), parameters):

@@ -20,7 +20,7 @@ from ...arrays.arguments import (
     scalar_like,
 )
 from ...arrays.broadcasting import broadcast_arrays, broadcast_view, require_broadcast
-from ...arrays.declining import Unsupported, assume, assume_size
+from ...arrays.declining import Unsupported, assume
 from ...arrays.layouts import (
     Conditions,
     contiguous,
@@ -164,9 +164,9 @@ def _resolved(shape: Sizes, count: Size) -> Sizes:
     return resolved
 
 
-def _assume(conditions: Conditions) -> None:
+def _require(conditions: Conditions, error: type[Exception]) -> None:
     for left, right in conditions:
-        assume_size(left, "EQ", right, "a new shape that needs a copy")
+        current_trace().require(left, "EQ", right, error, "the new shape needs a copy")
 
 
 def _reshaped_copy(array: TracedArray, shape: Sizes) -> TracedArray:
@@ -196,7 +196,7 @@ def reshape(
         return transpose(reshape(transpose(a), python_ints(sizes[::-1]), copy=copy))
     if not copy and (conditions := view_conditions(array, sizes)):
         if copy is False:
-            _assume(conditions)
+            _require(conditions, ValueError)
         array = copied_unless(conditions, array)
     result = False if copy else reshaped_view(array, sizes)
     if isinstance(result, bool):
@@ -222,7 +222,7 @@ def set_shape(array: TracedArray, shape: ShapeLike) -> None:
             "Bind the result of reshape to a name instead.",
         )
     sizes = _resolved(as_shape(shape), product(array.sizes))
-    _assume(view_conditions(array, sizes))
+    _require(view_conditions(array, sizes), AttributeError)
     result = reshaped_view(array, sizes)
     if isinstance(result, bool):
         raise Unsupported
