@@ -7,6 +7,7 @@ the tracer still call the real ones.
 """
 
 import argparse
+import functools
 import json
 import os
 import random
@@ -50,13 +51,13 @@ def decorated(function):
     def native(*args, **kwargs):
         return function(*args, **kwargs)
 
+    @functools.wraps(function)
     def call(*args, **kwargs):
         if len(calls) >= _MOST_CALLS or _size((*args, *kwargs.values())) > _MOST_ELEMENTS:
             return function(*args, **kwargs)
         calls.append(compiled := sw.jit(native, backend=REQUEST["backend"]))
         return compiled(*args, **kwargs)
 
-    call.__name__ = function.__name__
     return call
 
 

@@ -268,7 +268,7 @@ def choose(
     result = converted(options[0], dtype)
     for k, option in enumerate(options):
         result = select(index == k, converted(option, dtype), result)
-    return write_out(result.unboxed(), out)
+    return write_out(result.copy().unboxed(), out)
 
 
 @implements(np.select)

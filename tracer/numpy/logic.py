@@ -39,8 +39,8 @@ def isclose(
         known = constant_of(tolerance)
         is_finite = apply(np.isfinite, tolerance) if known is None else as_array(np.isfinite(known))
         assume_all(is_finite, "a tolerance that is not finite")
-    margin = as_operand(atol) + as_operand(rtol) * abs(y)
-    result = apply(np.less_equal, abs(x - y), margin) & apply(np.isfinite, y) | (x == y)
+    margin = as_operand(atol) + as_operand(rtol) * y.__abs__()
+    result = apply(np.less_equal, (x - y).__abs__(), margin) & apply(np.isfinite, y) | (x == y)
     return result | apply(np.isnan, x) & apply(np.isnan, y) if equal_nan else result
 
 

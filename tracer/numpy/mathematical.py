@@ -358,7 +358,7 @@ def gradient(
         slopes[0], slopes[1:-1], slopes[-1] = (
             _uneven_slopes(values, as_array(spacing), edge_order)
             if as_array(spacing).ndim
-            else _even_slopes(values, spacing, edge_order)
+            else _even_slopes(values, as_operand(spacing), edge_order)
         )
     return results[0] if len(results) == 1 else tuple(results)
 

@@ -184,6 +184,8 @@ def _float_power(x: Elements, y: Elements) -> Elements:
         current_trace().assume((~is_complex).value, message, ValueError)
     power = evaluate(np.power, x, y)
     has_overflowed = is_infinite(power) & is_finite(x) & is_finite(y)
+    if x.kind == "c":  # Python raises for most of these.
+        has_overflowed = ~(is_finite(power) & is_finite(x) & is_finite(y))
     check(~has_overflowed, OverflowError, "Numerical result out of range")
     return power
 

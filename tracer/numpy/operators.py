@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections import deque
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..arrays.declining import Unsupported, assume_size
 from ..arrays.promotion import as_operand
 from ..arrays.types import (
     Number,
+    Operand,
     Out,
 )
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_array, as_size, python_type_of
@@ -69,8 +71,7 @@ def _plain_number(other: object) -> Number | None:
 
 def _left_to(other: object, x: Traced) -> object:
     """`NotImplemented` if Python then asks one of the tracer's own objects, and else a break."""
-    kind = type(other)
-    if kind.__module__.startswith("stridewise.") and not isinstance(other, TracedNumber):
+    if type(other).__module__.startswith("stridewise.") and not isinstance(other, Traced):
         return NotImplemented
     names = f"{x.python_type.__name__} and {python_type_of(other).__name__}"
     if python_type_of(other).__module__ != "builtins":
@@ -80,7 +81,7 @@ def _left_to(other: object, x: Traced) -> object:
     raise TypeError(f"unsupported operand types: {names}")
 
 
-def _apply(ufunc: np.ufunc, left: object, right: object, out: Out = None) -> object:
+def _apply(ufunc: np.ufunc, left: Operand, right: Operand, out: Out = None) -> object:
     kinds = python_type_of(left), python_type_of(right)
     if ufunc is np.power and all(issubclass(x, int | float | np.number) for x in kinds):
         return scalar_power(as_operand(left), as_operand(right))
@@ -90,7 +91,7 @@ def _apply(ufunc: np.ufunc, left: object, right: object, out: Out = None) -> obj
     return call_ufunc(ufunc, left, right, out=out)
 
 
-def _fast_power(base: TracedArray, exponent: object, out: Out) -> TracedArray | None:
+def _fast_power(base: TracedArray, exponent: Operand, out: Out) -> TracedArray | None:
     """`base ** exponent` if NumPy may call another ufunc for it, which it does for some numbers."""
     facts, shortcuts = current_trace().facts, []
     for (kind, value), ufunc in _FAST_POWERS.items():
@@ -117,10 +118,15 @@ def _fast_power(base: TracedArray, exponent: object, out: Out) -> TracedArray | 
 
 def _define_binary(name: str, ufunc: np.ufunc) -> None:
     def binary(self: Traced, other: object, order: int) -> object:
-        if name == "mul" and self.python_type is not np.ndarray and type(other) in _REPEATED:
+        if (
+            name == "mul"
+            and self.python_type is not np.ndarray
+            and python_type_of(other) in _REPEATED
+        ):
             return NotImplemented  # Python then repeats the sequence.
         if _is_for_numpy(self, other):
-            return _apply(ufunc, *(self, other)[::order])
+            left, right = (self, cast(Operand, other))[::order]
+            return _apply(ufunc, left, right)
         if (number := _plain_number(other)) is None or not isinstance(self, TracedNumber):
             return _left_to(other, self)
         result = arithmetic(name, *(self, number)[::order])
@@ -134,7 +140,7 @@ def _define_binary(name: str, ufunc: np.ufunc) -> None:
     def in_place(self: TracedArray, other: object) -> object:
         if self.is_scalar or not _is_for_numpy(self, other):
             return NotImplemented
-        return _apply(ufunc, self, other, self)
+        return _apply(ufunc, self, cast(Operand, other), self)
 
     stem = name.rstrip("_")
     for kind in (TracedArray, TracedNumber):

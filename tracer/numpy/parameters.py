@@ -14,8 +14,16 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..arrays.declining import Unsupported
-from ..arrays.values import ArrayLike, Traced, TracedArray, as_array, as_int, python_type_of
+from ..arrays.declining import Unsupported, assume_size
+from ..arrays.values import (
+    ArrayLike,
+    Traced,
+    TracedArray,
+    as_array,
+    as_int,
+    as_size,
+    python_type_of,
+)
 from ..errors import is_users_error
 
 _Test: TypeAlias = Callable[[object], bool]
@@ -74,6 +82,14 @@ def _is_flag(given: object) -> bool:
     return python_type_of(given) is bool or (type(given) is int and given in (0, 1))
 
 
+def _signed(integer: object) -> object:
+    if _holds(integer, "u") and _itemsize(integer) == 8:
+        if not isinstance(integer, Traced) and as_int(integer) >= 2**63:
+            raise Unsupported
+        assume_size(as_size(integer), "GE", 0, "a uint64 beyond the largest int64")
+    return integer
+
+
 def _one_of(*values: object) -> Kind:
     return Kind(lambda given: any(type(given) is type(x) and given == x for x in values))
 
@@ -116,7 +132,7 @@ _KINDS: dict[str, Kind | str] = {
     # These two are made constants. That of a traced value becomes a guard.
     "bool": Kind(_is_flag, bool),
     "int": Kind(lambda given: _is_scalar(given, "iu"), as_int),
-    "Integer": Kind(lambda given: _is_scalar(given, "iu")),
+    "Integer": Kind(lambda given: _is_scalar(given, "iu"), _signed),
     # NumPy computes with it in its own type, in which a narrow one could wrap.
     "WideInteger": Kind(lambda given: _is_scalar(given, "i") and _itemsize(given) >= 4),
     "Real": Kind(lambda given: _is_scalar(given, "iuf")),
@@ -140,6 +156,7 @@ _KINDS: dict[str, Kind | str] = {
     "Norm": "Literal['backward', 'ortho', 'forward'] | None",
     "slice": Kind(lambda given: type(given) is slice and _is_span(given)),
     **dict.fromkeys(("Key", "np.ufunc", "nd_grid", "AxisConcatenator"), "object"),
+    "Unpack[_CastOptions]": "object",
 }
 _CONTAINERS = {"Sequence": (list, tuple, range, np.ndarray), "list": (list,), "tuple": (tuple,)}
 

@@ -133,7 +133,7 @@ def _variance(
     if out is not None and out.dtype.kind != "f":
         raise Unsupported
     total = squares.sum(axis, dtype, out, keepdims, where=where)
-    return write_out(_divided(total, count - ddof), out)
+    return write_out(_divided(total, apply(np.maximum, count - ddof, 0)), out)
 
 
 def _root_of(variance: Lowering) -> Lowering:

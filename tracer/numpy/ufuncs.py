@@ -121,9 +121,9 @@ def _call_elementwise(
     subok: bool = True,
 ) -> TracedArray | Arrays:
     operands = list(map(as_operand, inputs))
-    if where is not True and (out is ... or not isinstance(out, TracedArray | tuple)):
-        raise Unsupported("`where` without `out`, which warns,")
     outs = list(map(output, out if isinstance(out, tuple) else [out] * ufunc.nout))
+    if where is not True and any(target is None for target in outs):
+        raise Unsupported("`where` without `out`, which warns,")
     if ufunc in COMPARISONS:
         operands = list(map(_comparable, operands, operands[::-1]))
     if dtype is not None:

@@ -17,6 +17,7 @@ from ....ir.sizes import Size, estimate, product
 from ....ir.types import Array, Element
 from ...arrays.arguments import require_equal
 from ...arrays.broadcasting import broadcast_out, broadcast_shape, read_as, writable
+from ...arrays.declining import Unsupported
 from ...arrays.layouts import is_c_contiguous, reduced_order
 from ...arrays.types import (
     Casting,
@@ -48,7 +49,7 @@ def einsum(
     dtype: DTypeLike = None,
     order: Order = "K",
     casting: Casting = "safe",
-    optimize: object = False,
+    optimize: bool | str | list[str | tuple[int, ...]] = False,
 ) -> TracedArray:
     subscripts, given = _subscripts(operands)
     arrays = list(map(as_array, given))
@@ -57,31 +58,33 @@ def einsum(
     target = None if out is None else writable(out)
     sample_out = None if target is None else np.zeros((1,) * target.ndim, target.dtype)
     check: Callable[..., Array] = np.einsum
-    sample = check(subscripts, *samples, out=sample_out, dtype=dtype, order=order, casting=casting)
+    options = {"dtype": dtype, "order": order, "casting": casting, "optimize": optimize}
+    sample = check(subscripts, *samples, out=sample_out, **options)
     inputs, output = _labels(subscripts, [array.ndim for array in arrays])
     arrays, inputs = map(list, zip(*map(_diagonals, arrays, inputs), strict=True))
     if len(arrays) == 1 and len(output) == len(inputs[0]) > 0 and out is None:
         return arrays[0].transposed([inputs[0].index(label) for label in output])
     value = sum_of_products(arrays, inputs, output, compilable(sample.dtype))
     layout = _layout(order, arrays, inputs, output)
-    return broadcast_out(new_result(mhlo.Transpose(value, layout), layout), target)
+    made = new_array if isinstance(sample, np.ndarray) else new_result
+    return broadcast_out(made(mhlo.Transpose(value, layout), layout), target)
 
 
-def _subscripts(operands: Sequence[str | Operand]) -> tuple[str, Sequence[str | Operand]]:
+def _subscripts(operands: Sequence[object]) -> tuple[str, Sequence[object]]:
     """The string form of a call, which may instead follow each operand by a list of labels."""
     if not operands:
-        raise ValueError("must specify the einstein sum subscripts string and at least one operand")
+        raise Unsupported
     if isinstance(operands[0], str):
         return operands[0].replace(" ", ""), operands[1:]
 
     def letter(label: object) -> str:
         if as_int(label) not in range(len(_LETTERS)):
-            raise ValueError(f"subscript is not within the valid range [0, {len(_LETTERS)})")
+            raise Unsupported
         return _LETTERS[as_int(label)]
 
     def term(labels: object) -> str:
         if not isinstance(labels, Iterable):
-            raise TypeError("the subscripts for each operand must be a list or a tuple")
+            raise Unsupported
         return "".join("..." if label is ... else letter(label) for label in labels)
 
     paired = len(operands) // 2 * 2

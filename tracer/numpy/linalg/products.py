@@ -16,7 +16,6 @@ from ...arrays.broadcasting import broadcast_shape, output, read_as, resolved_si
 from ...arrays.declining import Unsupported
 from ...arrays.layouts import is_contiguous, moveaxis, result_order
 from ...arrays.types import (
-    Axes,
     Casting,
     DType,
     DTypeLike,
@@ -136,7 +135,7 @@ implements(np.vecmat)(functools.partial(_gufunc, np.vecmat))
 
 
 @implements(np.tensordot, np.linalg.tensordot)
-def tensordot(a: AsArray, b: AsArray, axes: int | tuple[Axes, ...] | list[Axes] = 2) -> TracedArray:
+def tensordot(a: AsArray, b: AsArray, axes: int | Sequence[int | Sequence[int]] = 2) -> TracedArray:
     if not isinstance(axes, Iterable):
         axes = range(-as_int(axes), 0), range(as_int(axes))
     left_axes, right_axes = (

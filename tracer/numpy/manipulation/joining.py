@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, SupportsInt
+from typing import Literal, SupportsInt, TypedDict, Unpack
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -87,6 +87,11 @@ _AxisByRank = Callable[[int], int]
 _NOTHING_TO_JOIN = "need at least one array to concatenate"
 
 
+class _CastOptions(TypedDict, total=False):
+    dtype: DTypeLike
+    casting: Casting
+
+
 def _up_to(rank: int) -> _AddedAxes:
     return lambda given: range(rank - given)
 
@@ -128,7 +133,7 @@ def _join_rows(rows: TracedArray, axis: int, dtype: DTypeLike) -> TracedArray:
 
 @checked
 def _join(
-    arrays: Sequence[Operand] | Ndarray,
+    arrays: Operand,
     added: _AddedAxes,
     axis: int | _AxisByRank,
     out: Out = None,
@@ -159,7 +164,7 @@ def _join(
 
 @implements(np.concatenate)
 def concatenate(
-    arrays: Operand, /, axis: int | None = 0, out: Out = None, **options: object
+    arrays: Operand, /, axis: int | None = 0, out: Out = None, **options: Unpack[_CastOptions]
 ) -> TracedArray:
     if axis is None:
         listed = arrays if isinstance(arrays, list | tuple) else [arrays]
@@ -168,17 +173,19 @@ def concatenate(
 
 
 @implements(np.stack)
-def stack(arrays: Operand, axis: int = 0, out: Out = None, **options: object) -> TracedArray:
+def stack(
+    arrays: Operand, axis: int = 0, out: Out = None, **options: Unpack[_CastOptions]
+) -> TracedArray:
     return _join(arrays, lambda rank: [normalize_axis_index(axis, rank + 1)], axis, out, **options)
 
 
 @implements(np.vstack)
-def vstack(tup: Operand, **options: object) -> TracedArray:
+def vstack(tup: Operand, **options: Unpack[_CastOptions]) -> TracedArray:
     return _join(tup, _up_to(2), 0, **options)
 
 
 @implements(np.hstack)
-def hstack(tup: Operand, **options: object) -> TracedArray:
+def hstack(tup: Operand, **options: Unpack[_CastOptions]) -> TracedArray:
     return _join(tup, _up_to(1), lambda rank: min(rank - 1, 1), **options)
 
 

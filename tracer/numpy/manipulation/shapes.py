@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -56,8 +57,8 @@ def transpose(a: Operand, axes: Axes = None) -> TracedArray:
 
 
 @implements(method="transpose")
-def _transpose_method(a: TracedArray, *axes: object) -> TracedArray:
-    return transpose(a, axes[0] if len(axes) == 1 else axes or None)
+def _transpose_method(a: TracedArray, *axes: Axes) -> TracedArray:
+    return transpose(a, cast(Axes, axes[0] if len(axes) == 1 else axes or None))
 
 
 attribute("T")(transpose)
@@ -106,6 +107,8 @@ def squeeze(a: Operand, axis: int | tuple[int, ...] | None = None) -> TracedArra
                 "Name the axes to remove with axis=.",
             )
         dropped = tuple(k for k, is_unit in enumerate(units) if is_unit)
+    elif not array.ndim:
+        raise Unsupported
     else:
         dropped = normalize_axis_tuple(axis, array.ndim)
         message = "cannot select an axis to squeeze out which has size not equal to one"
@@ -211,8 +214,8 @@ def _reshape_method(
     a: TracedArray, *shape: ShapeLike, order: Order = "C", copy: bool | None = None
 ) -> TracedArray:
     if not shape:
-        raise TypeError("reshape() takes exactly 1 argument (0 given)")
-    return reshape(a, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+        raise Unsupported
+    return reshape(a, cast(ShapeLike, shape[0] if len(shape) == 1 else shape), order, copy=copy)
 
 
 def set_shape(array: TracedArray, shape: ShapeLike) -> None:
