@@ -294,7 +294,10 @@ class Call:
             dtype = bool if role == "mask" else choose([int, int, np.int8, np.uint8, np.uint64])
         elif self.sometimes(4):
             dtype = choose(DTYPES)
-        values = sample(shape, dtype, choose(range(8)), role != "indices" and self.sometimes(3))
+        # Where a complex infinity turns into NaNs depends on how a sum of products is grouped.
+        is_plain = role == "indices" or (np.dtype(dtype).kind == "c" and self.subject.name)
+        is_plain = is_plain or re.search("fft|@", self.subject.text)
+        values = sample(shape, dtype, choose(range(8)), not is_plain and self.sometimes(3))
         if (
             values.dtype.kind == "f"
         ):  # Whether a sum or a product overflows depends on its grouping.

@@ -24,7 +24,7 @@ from ..arrays.types import (
     Scalar,
     WideInteger,
 )
-from ..arrays.values import TracedArray, as_size, compilable, new_array
+from ..arrays.values import TracedArray, as_size, compilable, new_array, python_type_of
 from ..context import current_trace
 from .manipulation.joining import roll
 from .registry import AsArray, call, checked, implements
@@ -137,6 +137,8 @@ def ihfft(
 
 def _steps(n: Integer, is_real: bool) -> TracedArray:
     """0, 1, 2, ... for each frequency of a transform of `n` points."""
+    if python_type_of(n) is np.ndarray:
+        raise Unsupported
     count = as_size(n // 2 + 1 if is_real else n)
     require_at_least(count, 0, "negative dimensions are not allowed")
     return iota(count)

@@ -10,9 +10,9 @@ from numpy.lib._index_tricks_impl import AxisConcatenator, nd_grid
 
 from ...ir.dialects.bases import other_axes
 from ...ir.sizes import maximum
-from ..arrays.arguments import count, entries, iota
+from ..arrays.arguments import as_shape, count, entries, iota
 from ..arrays.broadcasting import broadcast_arrays, broadcast_shape, filled
-from ..arrays.declining import Unsupported
+from ..arrays.declining import Unsupported, assume_size
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.scatter_gather import true_positions
 from ..arrays.types import (
@@ -61,6 +61,8 @@ def _grid(vectors: list[TracedArray], sparse: bool) -> TracedArray | Arrays:
 def indices(
     dimensions: Sequence[Integer], dtype: DTypeLike = int, sparse: bool = False
 ) -> TracedArray | Arrays:
+    for size in as_shape(dimensions):
+        assume_size(size, "GE", 0, "a grid of negative size")
     vectors = [iota(count(size)).astype(dtype) for size in entries(dimensions)]
     if not vectors:
         raise Unsupported

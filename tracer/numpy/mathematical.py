@@ -52,9 +52,19 @@ _ROUND_COPIES = (_sample := np.zeros(1, int)).round() is not _sample
 
 
 def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Lowering:
-    return lambda a, axis=None, *args, **options: reduce(
-        ufunc, nan_replaced(as_array(a), ufunc.identity) if skips_nan else a, axis, *args, **options
-    )
+    def total(
+        a: Operand,
+        axis: Axes = None,
+        dtype: DTypeLike = None,
+        out: Out = None,
+        *args: object,
+        **options: object,
+    ) -> TracedArray:
+        terms = nan_replaced(as_array(a), ufunc.identity) if skips_nan else a
+        form: Lowering = reduce
+        return form(ufunc, terms, axis, dtype, out, *args, **options)
+
+    return total
 
 
 def _skipping_nans(ufunc: np.ufunc) -> Lowering:
@@ -449,6 +459,7 @@ def interp(
         raise ValueError("the sample points must be one-dimensional")
     require_at_least(knots.sizes[0], 1, "array of sample points is empty")
     heights = require_shape(heights, knots.sizes, "fp and xp are not of the same length.")
+    assume_all(knots[0] <= knots[-1], "`interp` with sample points that fall or are NaN")
     after = searchsorted(knots, points, "right")
     # The gathers clamp, so beyond the knots both ends are the outermost one.
     x0, x1, y0, y1 = (gather(each, [k]) for each in (knots, heights) for k in (after - 1, after))

@@ -11,9 +11,9 @@ from ...ir.dialects.bases import other_axes
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, is_nonnegative, maximum, product
 from ..arrays.arguments import as_extent, axes_of, count, integers, require_at_least, require_shape
-from ..arrays.broadcasting import filled, select, write_out
+from ..arrays.broadcasting import filled, require_broadcast, select, write_out
 from ..arrays.declining import Unsupported, assume_size
-from ..arrays.promotion import result_dtype
+from ..arrays.promotion import check_cast, result_dtype
 from ..arrays.scatter_gather import bin_totals, extremes, gather
 from ..arrays.types import (
     Axes,
@@ -129,6 +129,9 @@ def _variance(
         mean = _divided(total, _count(a, axis, True, where))
     elif result_dtype(a, mean).kind == "c" != a.dtype.kind:
         raise Unsupported
+    elif skips_nan:  # NumPy subtracts in place.
+        require_broadcast(as_array(mean).sizes, a.sizes)
+        check_cast(result_dtype(a, mean), a.dtype, "no")
     squares = squared_magnitudes(a - mean)
     if out is not None and out.dtype.kind != "f":
         raise Unsupported

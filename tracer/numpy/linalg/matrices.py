@@ -8,7 +8,7 @@ from numpy.linalg import LinAlgError
 from ....ir.dialects import mhlo
 from ....ir.types import C64, C128, F16, F32, F64
 from ...arrays.arguments import axes_of, require_equal
-from ...arrays.broadcasting import broadcast_shape, read_as
+from ...arrays.broadcasting import broadcast_shape, filled, read_as
 from ...arrays.declining import Unsupported
 from ...arrays.types import (
     Arrays,
@@ -18,7 +18,6 @@ from ...arrays.types import (
 from ...arrays.values import Traced, TracedArray, as_int, new_result
 from ...context import current_trace
 from ..creation import eye
-from ..manipulation.shapes import broadcast_to
 from ..mathematical import squared_magnitudes
 from ..registry import AsArray, implements
 from ..ufuncs import apply
@@ -99,7 +98,7 @@ def matrix_power(a: AsArray, n: Integer) -> TracedArray:
         raise Unsupported
     n = as_int(n)
     if n == 0:
-        return broadcast_to(eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
+        return filled(a.sizes, eye(a.shape[-1], dtype=a.dtype), a.dtype, a.memory_order)
     a, n = (inv(a), -n) if n < 0 else (a, n)
     if n == 3:
         return a @ a @ a

@@ -264,7 +264,7 @@ implements(np.dsplit)(functools.partial(_split_along, 2, 3))
 
 
 @implements(np.unstack)
-def unstack(x: AsArray, /, *, axis: int = 0) -> Arrays:
+def unstack(x: Ndarray, /, *, axis: int = 0) -> Arrays:
     return tuple(moveaxis(x, axis, 0))
 
 
