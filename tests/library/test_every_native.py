@@ -67,20 +67,17 @@ def compare_with_numpy(call, backend):
         if found.kind is Kind.FAULT:
             raise found.error
         return False
-    if actual.error:
-        # Python redoes the statement, so it must find the arguments as they were.
-        Comparison().objects(actual.arguments, twin(call.arguments), "arguments at the exit")
-        if not isinstance(found, Break):
-            return False
     expected, warned = run(function, call.arguments)
-    if actual.error and expected.error:
+    if isinstance(found, Break):
+        # A handler within the function would get this error in place of NumPy's.
+        assert expected.error, found
         return False
-    if actual.error:
+    if actual.error and not expected.error:
         raise actual.error
-    assert we_warned == warned or expected.error, f"NumPy warns of {warned}, not of {we_warned}"
+    assert we_warned == warned, f"NumPy warns of {warned}, not of {we_warned}"
     if call.subject.text.removeprefix("return ") in UNINITIALIZED and not expected.error:
         actual.result[...] = expected.result[...] = 0
-    if any(misfits) and not expected.error:
+    if any(misfits) and not (expected.error or actual.error):
         return True
     # Sums may be regrouped, and so are as exact as their terms are large.
     Comparison(ulps=16, scale=10.0).outcomes(actual, expected)

@@ -7,7 +7,7 @@ import pytest
 from judges import natives
 from library.test_every_native import run
 from support import strict
-from support.compare import check, twin
+from support.compare import check
 
 import stridewise as sw
 from stridewise.testing._compare import Comparison
@@ -21,13 +21,6 @@ def same_as_numpy(function, *args):
     (actual, ours), (expected, theirs) = run(sw.jit(function), args), run(function, args)
     Comparison(ulps=4).outcomes(actual, expected)
     assert ours == theirs
-
-
-def exits_before_writing(function, *args):
-    given = twin(args)
-    with pytest.raises((sw.TraceError, OverflowError, IndexError)):
-        strict.jit(function)(*given)
-    Comparison().objects(given, args, "arguments")
 
 
 @pytest.mark.parametrize(
@@ -126,15 +119,13 @@ def store_flat(a, index):
     a.flat[index] = 7
 
 
-def test_indices_and_numbers_are_checked_before_any_write(agrees):
-    agrees(store_pixel, (np.zeros((1, 3), np.uint8), 20))
-    agrees(store_all, (np.zeros(40, np.uint8), [255] * 40))
-    exits_before_writing(
-        lambda a, k: store_pixel(a, int(k[0])), np.ones((1, 3), "u1"), EDGES[5:] * 99
-    )
-    exits_before_writing(store_all, np.zeros(40, np.uint8), [1] * 39 + [256])
-    exits_before_writing(store_flat, MATRIX, np.array([0, 12]))
-    exits_before_writing(lambda a, index: np.put(a, index, 7), MATRIX, np.array([0, 12]))
+def test_the_writes_before_a_bad_index_or_number_are_numpys(agrees):
+    pixels, row = np.ones((1, 3), np.uint8), np.zeros(40, np.uint8)
+    agrees(store_pixel, (pixels, 20), (pixels, 200), raises=None)
+    agrees(lambda a, k: store_all(a[0], [7, int(k[0]), 7]), (pixels, np.array([256])), raises=True)
+    agrees(store_all, (row, [255] * 40), (row, [1] * 39 + [256]), raises=None)
+    for store in (store_flat, lambda a, index: np.put(a, index, 7)):
+        agrees(store, (MATRIX, np.array([0, 12, 1])), raises=True)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +163,7 @@ def write_through(a, k):
 def test_a_reshape_that_is_a_view_for_some_sizes(agrees):
     for function in (read_after_write, write_through):
         agrees(function, (MATRIX, np.array([2])))
-        exits_before_writing(function, MATRIX, np.array([4]))
+        agrees(function, (MATRIX, np.array([4])), exits=True)
     agrees(lambda a, k: a[:, : k[0]].ravel() * 2, *[(MATRIX, np.array([k])) for k in (1, 2, 4)])
 
 

@@ -151,6 +151,7 @@ def test_sorting_in_place():
         lambda x: np.add.at(x, [0, 301], 1),
         lambda x: np.histogram(x / 0),
         lambda x: np.histogram(x, x),
+        lambda x: np.digitize(x, x),
         lambda x: np.gradient(x[:1]),
         lambda x: np.convolve(x, x[:0]),
         lambda x: np.interp(x, x, x[1:]),
