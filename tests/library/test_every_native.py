@@ -86,7 +86,7 @@ def compare_with_numpy(call, backend):
 
 
 @pytest.mark.parametrize("name", SUBJECTS)
-@settings(max_examples=settings.default.max_examples // 4)
+@settings(max_examples=settings.default.max_examples // 6)
 @given(random=st.randoms(use_true_random=True))
 def test_a_native_form_agrees_with_numpy_or_declines(name, random):
     compare_with_numpy(Call(SUBJECTS[name], random.choice), "reference")

@@ -28,6 +28,7 @@ from .conversions import to_int
 from .creation import arange, float_range_length, integer_range_length, linspace
 from .manipulation.joining import concatenate, stack
 from .registry import FUNCTIONS, Function, checked, implements
+from .ufuncs import assume_all
 
 
 def _along(vector: TracedArray, axis: int, rank: int) -> TracedArray:
@@ -95,6 +96,7 @@ def _is_point_count(step: Scalar | None) -> bool:
 
 def _slice_points(key: slice, dtype: DType) -> TracedArray:
     start, step = 0 if key.start is None else key.start, 1 if key.step is None else key.step
+    assume_all(as_array(step != 0), "a step of zero")
     if _is_point_count(step):
         length = as_size(_points(key))
         step = (key.stop - start) / python_int(maximum(length - 1, 1))

@@ -106,7 +106,7 @@ def setitem(array: TracedArray, key: Key, value: Operand) -> None:
         return _advanced_setitem(array, entries, value)
     part = array.windowed(basic_window(array, entries))
     if _names_an_element(entries, part) and call(np.ndim, value):
-        raise ValueError("setting an array element with a sequence.")
+        raise Unsupported("setting an element to a sequence")
     assign(part, value)
 
 

@@ -11,9 +11,9 @@ from ...ir.dialects.bases import other_axes
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, is_nonnegative, maximum, product
 from ..arrays.arguments import as_extent, axes_of, count, integers, require_at_least, require_shape
-from ..arrays.broadcasting import filled, require_broadcast, select, write_out
-from ..arrays.declining import Unsupported, assume_size
-from ..arrays.promotion import check_cast, result_dtype
+from ..arrays.broadcasting import filled, select, write_out
+from ..arrays.declining import Unsupported, assume_shape, assume_size
+from ..arrays.promotion import result_dtype
 from ..arrays.scatter_gather import bin_totals, extremes, gather
 from ..arrays.types import (
     Axes,
@@ -127,12 +127,14 @@ def _variance(
     if isinstance(mean, Unset):
         total = a.sum(axis, dtype, keepdims=True, where=where)
         mean = _divided(total, _count(a, axis, True, where))
-    elif result_dtype(a, mean).kind == "c" != a.dtype.kind:
+    deviations = a - mean
+    # NumPy may compute in place, which matters if a given mean or dtype is wider than the terms.
+    if deviations.dtype.kind == "c" != a.dtype.kind:
         raise Unsupported
-    elif skips_nan:  # NumPy subtracts in place.
-        require_broadcast(as_array(mean).sizes, a.sizes)
-        check_cast(result_dtype(a, mean), a.dtype, "no")
-    squares = squared_magnitudes(a - mean)
+    if skips_nan and a.dtype.kind in "fc":
+        assume_shape(deviations.sizes, a.sizes, "a mean of more elements than the array")
+        deviations = deviations.astype(a.dtype, copy=False)
+    squares = squared_magnitudes(deviations)
     if out is not None and out.dtype.kind != "f":
         raise Unsupported
     total = squares.sum(axis, dtype, out, keepdims, where=where)

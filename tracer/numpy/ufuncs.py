@@ -132,7 +132,9 @@ def _call_elementwise(
         raise Unsupported  # `resolve_dtypes` crashes on these.
     kinds = [x.dtype if isinstance(x, TracedArray) else python_type_of(x) for x in operands]
     if all(map(is_weak, operands)) and (signature is None or ufunc.nin == 1):
-        kinds = list(map(np.dtype, kinds))
+        kinds = [
+            as_array(x).dtype if ufunc.nin == 1 else np.dtype(python_type_of(x)) for x in operands
+        ]
     dtypes = loop_dtypes(ufunc, (*kinds, *map(dtype_of, outs)), signature, casting)
     arrays = list(map(cast_operand, operands, dtypes))
     masks = [] if where is True else [as_mask(where)]
