@@ -164,8 +164,9 @@ def array(
     source = object if is_array and isinstance(object, TracedArray) else _converted(object, dtype)
     if not isinstance(source, TracedArray):
         return np.array(source, order=order, ndmin=ndmin)
-    axes = _order(order, source.ndim, source)
     element = source.element if dtype is None else compilable(dtype)
+    is_kept = order == "A" and element is not source.element
+    axes = _order("K" if is_kept else order, source.ndim, source)
     if copy is None and element is source.element and order in ("C", "F"):
         source = contiguous(source, axes)
     is_laid_out = order not in ("C", "F") or is_contiguous(source, axes)

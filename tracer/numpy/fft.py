@@ -13,7 +13,7 @@ from ...ir.transforms import fourier_transform
 from ...ir.types import complex_of
 from ..arrays.arguments import iota, require_at_least
 from ..arrays.broadcasting import select, write_out
-from ..arrays.declining import Unsupported
+from ..arrays.declining import Unsupported, assume_size
 from ..arrays.promotion import check_cast
 from ..arrays.types import (
     Axes,
@@ -53,6 +53,7 @@ def _transform(
         raise Unsupported
     if n is not None:
         length = as_size(n)
+        assume_size(a.sizes[axis], "GE", 1, "a transform of no points")
     else:
         length = 2 * (a.sizes[axis] - 1) if name == "irfft" else a.sizes[axis]
     require_at_least(length, 1, "Invalid number of FFT data points ({}) specified.", length)

@@ -126,6 +126,7 @@ _KINDS: dict[str, Kind | str] = {
     "None": _one_of(None),
     "Unset": _one_of(np._NoValue),
     "EllipsisType": _one_of(...),
+    # A number that is the same in every call.
     "float": Kind(lambda given: _is_scalar(given, "iuf") and not isinstance(given, Traced)),
     "str": Kind(lambda given: type(given) is str),
     **dict.fromkeys(("Function", "_AddedAxes", "_AxisByRank"), Kind(callable)),
@@ -143,7 +144,7 @@ _KINDS: dict[str, Kind | str] = {
     "Indices": Kind(lambda given: _is_operand(given, "iu")),
     "AsArray": Kind(_is_operand, as_array),
     "TracedArray": Kind(lambda given: isinstance(given, TracedArray)),
-    "Ndarray": Kind(lambda given: python_type_of(given) is np.ndarray),
+    "Ndarray": Kind(lambda given: isinstance(given, TracedArray) and not given.is_scalar),
     "DType": Kind(_is_dtype),
     "DTypeLike": "DType | None",
     "ShapeLike": "Integer | Sequence[Integer]",

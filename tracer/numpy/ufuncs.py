@@ -28,7 +28,7 @@ from ..arrays.broadcasting import (
     select,
     write_out,
 )
-from ..arrays.declining import Unsupported, assume, assume_shape
+from ..arrays.declining import Unsupported, assume, assume_shape, decline_lossy
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.indexing import Key, selection_of
 from ..arrays.layouts import moveaxis, parse_order, reduced_order, result_order
@@ -284,6 +284,8 @@ def reduce(
     given = dtype_of(output(out)), array.dtype, None
     signature = None if dtype is None else (np.dtype(dtype), None, None)
     element = compilable(loop_dtypes(ufunc, given, signature, "unsafe", reduction=True)[0])
+    if (target := output(out)) is not None:
+        decline_lossy(target.element, element)  # NumPy reads it too.
     if initial is None or (initial is UNSET and ufunc.identity is None):
         _require_terms(ufunc, permute(array.sizes, axes), where)
     terms = Elements(read_as(array, array.sizes, order, element)).widened()
