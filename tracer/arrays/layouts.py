@@ -18,7 +18,7 @@ from typing import TypeAlias
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...ir.layouts import inverse, permute, reshaped_strides
+from ...ir.layouts import inverse, memory_order, permute, reshaped_strides
 from ...ir.sizes import Size, Sizes, product, substitute
 from ...ir.types import dense_strides
 from ..context import current_trace
@@ -205,6 +205,13 @@ def parse_order(
         in_columns = all(is_contiguous(array, range(array.ndim)[::-1]) for array in arrays)
         letter = "F" if in_columns and not all(map(is_contiguous, arrays)) else "C"
     return {"C": axes, "F": axes[::-1], "K": None}[letter]
+
+
+def resized_order(model: TracedArray) -> tuple[int, ...]:
+    """The order of `empty_like` with other sizes, in which the model's unit axes count too."""
+    axes = tuple(range(model.ndim))
+    dense = (order for order in (axes, axes[::-1]) if is_contiguous(model, order))
+    return next(dense, memory_order(tuple(model.typical_strides)))
 
 
 # An operand's stride along each axis of the result that it takes part in ordering.

@@ -13,7 +13,14 @@ from ...ir.types import NUMPY_ELEMENTS, Array
 from ..arrays.arguments import as_extent, count, counts, holds_traced, iota, require_shape
 from ..arrays.broadcasting import assign, filled, select, uninitialized
 from ..arrays.declining import Unsupported, assume_size
-from ..arrays.layouts import contiguous, is_c_contiguous, is_contiguous, moveaxis, parse_order
+from ..arrays.layouts import (
+    contiguous,
+    is_c_contiguous,
+    is_contiguous,
+    moveaxis,
+    parse_order,
+    resized_order,
+)
 from ..arrays.promotion import converted, result_dtype
 from ..arrays.types import (
     DType,
@@ -87,7 +94,9 @@ def empty_like(
 ) -> TracedArray:
     sizes = prototype.sizes if shape is None else counts(shape)
     dtype = prototype.dtype if dtype is None else dtype
-    return uninitialized(sizes, dtype, _order(order, len(sizes), prototype))
+    is_resized = shape is not None and order in ("K", None) and len(sizes) == prototype.ndim
+    axes = resized_order(prototype) if is_resized else _order(order, len(sizes), prototype)
+    return uninitialized(sizes, dtype, axes)
 
 
 @implements(np.full, ignoring="like device")

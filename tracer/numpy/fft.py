@@ -14,6 +14,7 @@ from ...ir.types import complex_of
 from ..arrays.arguments import iota, require_at_least
 from ..arrays.broadcasting import select, write_out
 from ..arrays.declining import Unsupported, assume_size
+from ..arrays.layouts import resized_order
 from ..arrays.promotion import check_cast
 from ..arrays.types import (
     Axes,
@@ -48,7 +49,7 @@ def _transform(
     out: Out = None,
 ) -> TracedArray:
     trace = current_trace()
-    build, order = trace.build, a.memory_order
+    build, order = trace.build, a.memory_order if n is None else resized_order(a)
     if not -a.ndim <= axis < a.ndim:
         raise Unsupported
     if n is not None:
@@ -157,7 +158,8 @@ def rfftfreq(n: WideInteger, d: Scalar = 1.0) -> TracedArray:
 
 
 def _shift(sign: int, x: AsArray, axes: Axes = None) -> TracedArray:
-    if not (axes := range(x.ndim) if axes is None else [axes] if isinstance(axes, int) else axes):
+    axes = range(x.ndim) if axes is None else [axes] if isinstance(axes, int) else axes
+    if not len(axes):
         raise Unsupported
     return roll(x, [sign * (x.shape[axis] // 2) for axis in axes], tuple(axes))
 

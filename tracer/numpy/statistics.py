@@ -11,7 +11,7 @@ from ...ir.dialects.bases import other_axes
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, is_nonnegative, maximum, product
 from ..arrays.arguments import as_extent, axes_of, count, integers, require_at_least, require_shape
-from ..arrays.broadcasting import filled, select, write_out
+from ..arrays.broadcasting import as_mask, filled, select, write_out
 from ..arrays.declining import Unsupported, assume_shape, assume_size
 from ..arrays.promotion import result_dtype
 from ..arrays.scatter_gather import bin_totals, extremes, gather
@@ -61,7 +61,7 @@ def _counted_terms(a: TracedArray, where: Operand) -> Operand:
     """The `where` argument that also leaves out NaNs."""
     if a.dtype.kind not in "fc":
         return where
-    return ~is_nan(a) & where if is_masked(where) else ~is_nan(a)
+    return ~is_nan(a) & as_mask(where) if is_masked(where) else ~is_nan(a)
 
 
 @implements(np.mean, method="mean")
