@@ -14,7 +14,7 @@ from ...ir.sizes import Size, Sizes, floordiv, mod, product
 from ...ir.types import dense_strides
 from ..arrays.arguments import python_ints
 from ..arrays.broadcasting import assign, overlaps
-from ..arrays.declining import Unsupported
+from ..arrays.declining import Unsupported, assume_size
 from ..arrays.indexing import Key, checked_index
 from ..arrays.layouts import is_contiguous, numpy_layout
 from ..arrays.types import (
@@ -268,6 +268,7 @@ class TracedFlat(ArrayLike):
             return
         if overlaps(self.base, [key, value]):
             raise Unsupported("assigning to `flat` from a view of the same array")
+        assume_size(product(self.base.sizes), "GE", 1, "assigning to `flat` of no elements")
         is_view = is_contiguous(self.base)
         everything = ravel(self.base) if is_view else self.copy()
         if _ndim(value):

@@ -32,7 +32,14 @@ from ..arrays.declining import Unsupported, assume, assume_shape, decline_lossy
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.indexing import Key, selection_of
 from ..arrays.layouts import moveaxis, parse_order, reduced_order, result_order
-from ..arrays.promotion import as_operand, cast_operand, converted, is_weak, result_dtype
+from ..arrays.promotion import (
+    as_operand,
+    cast_operand,
+    check_cast,
+    converted,
+    is_weak,
+    result_dtype,
+)
 from ..arrays.scatter_gather import combiner, scatter
 from ..arrays.types import (
     Arrays,
@@ -53,6 +60,7 @@ from ..arrays.values import (
     as_int,
     as_size,
     compilable,
+    copy_of,
     new_array,
     new_result,
     python_int,
@@ -358,7 +366,8 @@ def _accumulated_terms(
     """The operand in the type that NumPy accumulates it in, and the axis."""
     if not terms.ndim or (axis is None and terms.ndim > 1):
         raise Unsupported
-    dtype = dtype_of(output(out)) if dtype is None else dtype
+    if dtype is None and (dtype := dtype_of(output(out))) is not None:
+        check_cast(terms.dtype, dtype, "safe")
     dtype = ufunc.accumulate(np.empty(0, terms.dtype), dtype=dtype).dtype
     return terms.astype(dtype), normalize_axis_index(0 if axis is None else axis, terms.ndim)
 
@@ -376,7 +385,7 @@ def accumulate(
     terms, axis = _accumulated_terms(ufunc, array, axis, dtype, out)
     order, body = result_order([array], terms.ndim), combiner(ufunc, terms.element)
     op = mhlo.Cumulative((terms.transposed(order).read(),), order.index(axis), body)
-    return write_out(new_array(op, order), out, casts=True)
+    return write_out(new_array(op, order), out)
 
 
 @ufunc_method("reduceat")
@@ -402,7 +411,7 @@ def reduceat(
     rows = moveaxis(terms.astype(np.float64) if is_narrow_sum else terms, axis, -1)
     op = ReduceSegments(rows.read(), starts.read(), stops.read(), combiner(ufunc, rows.element))
     totals = moveaxis(new_array(op), -1, axis)
-    return write_out(totals.astype(terms.dtype, order="C"), out, casts=True)
+    return write_out(copy_of(totals, result_order([array], terms.ndim), terms.element), out)
 
 
 @ufunc_method("at")
