@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from ._cache import compile_or_load
 from ._forking import between_forks
 from .backends import cpu
@@ -93,6 +95,7 @@ class Lowered:
 
         return cpu.Program.of(emit_main(self._memref, self._fastmath), self._signature)
 
+    @np.errstate(all="ignore")
     def _compile(self, backend: str) -> Version:
         if backend == "reference":
             from .backends import reference

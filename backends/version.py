@@ -40,6 +40,8 @@ def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -
         call = Call(signature, args, kwargs)
         if call.first_failure() is not None:
             return otherwise[0](*args, **kwargs)
+        if signature.error_state and not signature.error_state.is_quiet():
+            return signature.error_state.instead(*args, **kwargs)
         signature.runs += 1
         taking, releasing = signature.locking()
         for term in taking:

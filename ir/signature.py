@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .core import Location
+from .error_state import ErrorState
 from .records import entity, record
 from .sizes import Size, Sizes, Symbol
 from .types import Array
@@ -154,6 +155,7 @@ class Signature:
     keywords: tuple[str, ...]
     guards: list[Guard] = field(default_factory=list)
     conditions: list[Condition] = field(default_factory=list)
+    error_state: ErrorState | None = None
     # Reentrant locks, which are held while the function runs.
     locks: list[Term] = field(default_factory=list)
     # Evaluated once the function has run, whether or not it failed.

@@ -19,6 +19,7 @@ from .capture import World
 from .capture.number_lists import expand
 from .context import FINAL, Trace
 from .costs import Costs, costs_of
+from .error_state import ErrorWatch
 from .errors import Break, Kind, break_for, logger
 from .exits import RESTART, Exit
 from .history import History
@@ -151,13 +152,14 @@ def _attempt(
         if policy.has_python
         else None
     )
-    outcome = python.interpret(call, progress, points)
+    with (watch := active.attach(ErrorWatch(active))).watching():
+        outcome = python.interpret(call, progress, points)
     numbers = {op.number for op in body.walk() if isinstance(op, mhlo.ArmExit)}
     if UNSETTLED in numbers:
         raise Restart
     inputs.settle_writes()
     outputs = Outputs(world, signature, active.facts.examples)
-    signature.result = outputs.deliver(outcome, world.write_backs())
+    signature.result = outputs.deliver(outcome, stores := world.write_backs())
     written = [each for each in inputs.arrays if each.is_written]
     results = outputs.results + [(x.traced.read(), Written(x.origin.position)) for x in written]
     world.guard_distinctness()
@@ -173,6 +175,8 @@ def _attempt(
     function = (_finishing + _unarming if is_pure else _finishing)(
         function, active.facts.equalities
     )
+    if policy.has_python:
+        signature.error_state = watch.guard(code, function, is_pure and not stores)
     exits = {k: points.exits[k] for k in numbers - {RESTART}} if points else {}
     has_checks = points is not None and mhlo.Check in map(type, effects)
     return Recording(function, signature, costs, world.subjects, exits, has_checks, is_pure)

@@ -74,6 +74,8 @@ class Trace(Cursor):
         self.build = _LocatingBuilder(self.body)
         self.signature = signature
         self.facts = SizeFacts()
+        # The values of rank 0 that are NumPy's, and not Python's numbers.
+        self.numpy_scalars: list[Value] = []
         # Is told of each array that has been written to, and of its new contents.
         self.after_write: Callable[[TracedArray, Value], None] | None = None
         # An array, or a copy of it where a test fails, as one array that is dense in C order.

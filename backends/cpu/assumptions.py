@@ -56,3 +56,11 @@ def _assumptions() -> Iterator[tuple[str, bool]]:
     yield "an ndarray's memory handler", has_handler == [True, False]
     yield "a dtype", _field(array.dtype, api.DTYPE_ITEM_SIZE) == array.itemsize
     yield "a ufunc", list(api.Ufunc.from_address(id(np.matmul)).counts)[:3] == [2, 1, 3]
+    with np.errstate(divide="ignore", over="warn", under="raise", invalid="log"):
+        capsule = api.ERROR_STATE.get()
+    unwrap = api.python_function(
+        "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
+    )
+    state = unwrap(capsule, b"numpy.ufunc.extobj")
+    yield "a capsule", _field(capsule, api.CAPSULE_POINTER) == state
+    yield "NumPy's error state", ctypes.c_int.from_address(state).value == 0o5210

@@ -91,6 +91,7 @@ class _Entry:
         self._leave("succeeded", "sw_leave", result)
         self._leave("raise", "sw_leave", NULL)
         self._leave("miss", "sw_pass_on", code.parameters[1])
+        self._leave("decline", "sw_decline", code.parameters[1])
         steps.finish()
         code.finish()
         return steps.objects

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...ir import signature as sig
+from ...ir.error_state import ErrorState
 from ...ir.sizes import Size, Sizes, Symbol, interval, product
 from ...ir.types import BOOL, element_of
 from . import numpy_api as api
@@ -45,7 +46,21 @@ class Guards:
             exactly = steps.load(steps.known(sig.share_memory))
             listed = code.array(list(map(steps.load, arrays))), i64(len(arrays))
             steps.expect(code.call("i1", "sw_are_apart", *listed, i64(len(written)), exactly))
+        if signature.error_state:
+            self._check_error_state(signature.error_state)
         return arguments
+
+    def _check_error_state(self, state: ErrorState) -> None:
+        """It comes last, so that it turns away only the calls that this version would serve."""
+        code, steps = self.code, self.steps
+        steps.objects[1] = state.instead
+        if state.kinds:
+            variable = steps.load(steps.known(api.ERROR_STATE))
+            bits = i32(api.reporting_bits(state.kinds))
+            code.proceed_if(code.call("i1", "sw_is_quiet", variable, bits), "decline")
+        if state.is_special_quiet:
+            answer = steps.load(steps.call(state.is_special_quiet, ()))
+            code.proceed_if(code.compare("eq", answer, steps.load(steps.known(True))), "decline")
 
     def _add_step(self, guard: sig.Guard) -> None:
         steps = self.steps

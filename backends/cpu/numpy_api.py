@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,15 @@ ARRAY_DTYPE = 56
 ARRAY_FLAGS = 64
 ARRAY_HANDLER = 88
 DTYPE_ITEM_SIZE = 40
+CAPSULE_POINTER = 16
 
 ABI_MAJOR = 2
 OWNS_DATA = 0x4
 ALIGNED = 0x100
 WRITEABLE = 0x400
 FASTCALL_WITH_KEYWORDS = 0x82
+
+ERROR_STATE = _multiarray_umath._extobj_contextvar
 
 API_SLOTS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
 
@@ -88,6 +91,12 @@ def addresses() -> dict[str, int]:
 
 def wants_huge_pages() -> bool:
     return bool(_multiarray_umath._get_madvise_hugepage())
+
+
+def reporting_bits(kinds: Collection[str]) -> int:
+    """Each kind of error has three bits for its mode, in which 0 ignores and 1 warns."""
+    order = ("divide", "over", "under", "invalid")
+    return sum(0o6 << 3 * k for k, kind in enumerate(order) if kind in kinds)
 
 
 def data_address(array: Array) -> int:

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...ir.signature import pack
 from . import numpy_api as api
 from .llvm import NULL, Code, Ref, i64
 
 # Callables that have a quicker way in than a call from Python, by their numbers of arguments.
-_C_FUNCTIONS: list[tuple[Any, int, str]] = [
+_C_FUNCTIONS: list[tuple[object, int, str]] = [
     (operator.getitem, 2, "PyObject_GetItem"),
     (getattr, 2, "PyObject_GetAttr"),
     (object.__getattribute__, 2, "PyObject_GenericGetAttr"),
@@ -45,7 +45,8 @@ class Steps:
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.objects: list[Any] = [None]
+        # The first takes the calls that miss, and the second those that are declined.
+        self.objects: list[object] = [None, None]
         self.on_error = "miss"
         self._positions: dict[int, int] = {}
         self._pending: list[str] = []
@@ -67,7 +68,7 @@ class Steps:
     def check(self, function: str, first: Slot, second: Slot, detail: Ref = NULL) -> None:
         self._add(function, first, second, detail, Slot(_HELD, 0))
 
-    def call(self, function: Callable[..., Any], arguments: Sequence[Slot]) -> Slot:
+    def call(self, function: Callable[..., object], arguments: Sequence[Slot]) -> Slot:
         for known, count, name in _C_FUNCTIONS:
             if known is function and count == len(arguments):
                 return self._make(name, arguments[0], arguments[-1])

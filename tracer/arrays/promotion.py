@@ -53,8 +53,7 @@ def cast_operand(operand: Operand, dtype: DType) -> TracedArray:
     if not is_weak(operand):
         return operand if isinstance(operand, TracedArray) else as_array(operand)
     if not isinstance(operand, Traced):
-        with np.errstate(over="ignore"):
-            return as_array(np.array(operand, dtype))
+        return as_array(np.array(operand, dtype))
     return new_array(checked_conversion(operand, compilable(dtype)))
 
 

@@ -285,6 +285,8 @@ def new_array(value: Value | Op, order: Sequence[int] | None = None) -> TracedAr
     The value has the array's axes in memory order `order`, by default C's.
     """
     value = current_trace().build(value) if isinstance(value, Op) else value
+    if not value.shape:
+        current_trace().numpy_scalars.append(value)
     order = range(len(value.shape)) if order is None else order
     return TracedArray(Storage(value), View.of(value.shape, order))
 

@@ -29,7 +29,7 @@ from .kinds import (
     is_named_tuple,
     is_plain_class,
     is_value,
-    only_sets_warnings,
+    quiet_state_of,
 )
 from .namespaces import Attributes
 from .number_lists import NumberList
@@ -160,9 +160,10 @@ def _parts(world: World, given: object, place: Place, *names: str) -> list[Any]:
 def _capture_callable(world: World, given: Any, place: Place) -> object:
     """None for a callable that holds nothing that the tracer models."""
     kind = type(given)
-    if issubclass(kind, Inlined) or only_sets_warnings(given):
+    if (state := quiet_state_of(given)) or issubclass(kind, Inlined):
         world.expect(place, given)
         wrapper = Wrapper(kind, Attributes(world, given, fixed := Place.of(given)))
+        wrapper.error_state = state
         wrapper.wrapped = world.capture(given.__wrapped__, Place.of(given.__wrapped__))
         return watched(world, wrapper, given, fixed)
     if kind is types.FunctionType and not is_library(given):

@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ...ir.error_state import QUIET_MODES, modes_of
+
 _PACKAGES = {"jax", "jaxlib", "llvmlite", "ml_dtypes", "numpy", "scipy", "stridewise"}
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _PLAIN_BASES = (object, abc.ABC, typing.Generic, typing.Protocol)
@@ -123,13 +125,12 @@ def is_dict(thing: object) -> bool:
     return bases == {dict, object} and is_plain
 
 
-def only_sets_warnings(function: object) -> bool:
-    """Whether this is the wrapper that `@np.errstate` makes, with no mode that raises or calls."""
+def quiet_state_of(function: object) -> np.errstate | None:
+    """The `@np.errstate` that has made this wrapper, if it has no mode that raises or calls."""
     if type(function) is not types.FunctionType or function.__code__ is not _ERRSTATE_WRAPPER:
-        return False
-    state = inspect.getclosurevars(function).nonlocals["self"]
-    modes = (getattr(state, f"_{name}") for name in ("all", "divide", "over", "under", "invalid"))
-    return all(mode in (None, "ignore", "warn") for mode in modes)
+        return None
+    state: np.errstate = inspect.getclosurevars(function).nonlocals["self"]
+    return state if set(modes_of(state).values()).issubset(QUIET_MODES) else None
 
 
 @functools.lru_cache(maxsize=256)

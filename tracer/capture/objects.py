@@ -5,6 +5,8 @@ from __future__ import annotations
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from ..errors import unmodelled
 from ..places import Place
 from .kinds import in_class, is_value
@@ -26,6 +28,7 @@ class Wrapper(Instance):
     """A jitted function, or another wrapper whose calls are just those of `wrapped`."""
 
     wrapped: object
+    error_state: np.errstate | None
 
 
 class Function(Instance):

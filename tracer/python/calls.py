@@ -11,6 +11,7 @@ from ..capture import Function, Wrapper
 from ..capture.namespaces import Cells, globals_of
 from ..capture.objects import Default
 from ..capture.world import current_world
+from ..error_state import error_watch
 from ..errors import unmodelled
 from ..places import Place
 from ..syntax.definitions import Definition
@@ -99,7 +100,8 @@ def _call_function(function: Function, args: Arguments, kwargs: Keywords) -> obj
 
 @call_of.register
 def _call_wrapper(function: Wrapper, args: Arguments, kwargs: Keywords) -> object:
-    return call_of(function.wrapped, args, kwargs)
+    with error_watch().within(function.error_state):
+        return call_of(function.wrapped, args, kwargs)
 
 
 @call_of.register

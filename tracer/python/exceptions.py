@@ -12,6 +12,7 @@ from ...ir.core import Block
 from ...ir.dialects import mhlo
 from ..capture.kinds import Missing
 from ..context import current_trace
+from ..error_state import error_watch
 from ..errors import is_users_error, refusal, throw, unmodelled
 from .calls import call
 from .constants import HARMLESS_CONTEXTS, is_constant
@@ -131,12 +132,7 @@ def _with(node: ast.With, items: list[ast.withitem], frame: Frame) -> None:
         if mhlo.CustomCall in map(type, added.walk()):
             raise refusal("a host call would warn outside of this `with`", "Move one of them.")
         return
-    with np.errstate(all="ignore"), manager as entered:
-        if not set(np.geterr().values()) <= {"ignore", "warn"}:
-            raise unmodelled(
-                "compiled code cannot report floating-point errors",
-                "Test the results with `np.isfinite`.",
-            )
+    with error_watch().within(manager) if type(manager) is np.errstate else manager as entered:
         if target:
             assign(target, entered, frame)
         _with(node, items[1:], frame)

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..arrays.values import Traced, as_array
 from ..capture import Function, Instance, Opaque, Wrapper, kinds
+from ..error_state import fold
 from ..errors import Break, Kind, refusal, unmodelled, user_location
 from ..host_calls import Method, host_call, is_library_call, name_of
 from ..numpy import registry
@@ -265,8 +266,8 @@ def _call_numpy(
                 return result
         is_pure = lowering or is_scalar_type or isinstance(owner, np.generic)
         if is_pure or re.fullmatch(_FOLDED, name_of(function)):
-            with np.errstate(all="ignore"):  # Scalars stay constants, and arrays are traced.
-                return admitted(function(*args, **kwargs), name_of(function))
+            # Scalars stay constants, and arrays are traced.
+            return admitted(fold(function, *args, **kwargs), name_of(function))
     elif lowering or is_ufunc:
         if function in JOINERS and args and type(args[0]) is TracedList:
             return JOINERS[function](*args, **kwargs)

@@ -16,6 +16,7 @@
 declare ptr @PyArray_NewFromDescr(ptr, ptr, i32, ptr, ptr, ptr, i32, ptr)
 declare i32 @PyArray_SetBaseObject(ptr, ptr)
 declare ptr @PyBytes_FromStringAndSize(ptr, i64)
+declare i32 @PyContextVar_Get(ptr, ptr, ptr)
 declare ptr @PyLong_FromLongLong(i64)
 declare ptr @PyObject_CallFunctionObjArgs(ptr, ...)
 declare ptr @PyObject_Vectorcall(ptr, ptr, i64, ptr)
@@ -26,7 +27,7 @@ declare i32 @PyObject_RichCompareBool(ptr, ptr, i32)
 declare void @Py_IncRef(ptr)
 declare void @Py_DecRef(ptr)
 
-; An entry's last act is a jump to one of these two, which give up its reference to its own code.
+; An entry's last act is a jump to one of these three, which give up its reference to its own code.
 define ptr @sw_leave(ptr %self, ptr %result, i64 %count, ptr %keywords) {
   call void @Py_DecRef(ptr %self)
   ret ptr %result
@@ -44,6 +45,29 @@ pass:
   %result = call ptr @PyObject_Vectorcall(ptr %next, ptr %arguments, i64 %count, ptr %keywords)
   call void @Py_DecRef(ptr %next)
   ret ptr %result
+}
+
+define ptr @sw_decline(ptr %self, ptr %arguments, i64 %count, ptr %keywords) {
+  %instead = call ptr @PySequence_GetItem(ptr %self, i64 1)
+  call void @Py_DecRef(ptr %self)
+  %result = call ptr @PyObject_Vectorcall(ptr %instead, ptr %arguments, i64 %count, ptr %keywords)
+  call void @Py_DecRef(ptr %instead)
+  ret ptr %result
+}
+
+; Whether NumPy's error state has none of these bits. Its variable holds a capsule, which points to
+; the modes.
+define i1 @sw_is_quiet(ptr %variable, i32 %bits) {
+  %capsule_at = alloca ptr
+  call i32 @PyContextVar_Get(ptr %variable, ptr null, ptr %capsule_at)
+  %capsule = load ptr, ptr %capsule_at
+  %pointer_at = getelementptr i8, ptr %capsule, i64 16
+  %modes_at = load ptr, ptr %pointer_at
+  %modes = load i32, ptr %modes_at
+  call void @Py_DecRef(ptr %capsule)
+  %reported = and i32 %modes, %bits
+  %is_quiet = icmp eq i32 %reported, 0
+  ret i1 %is_quiet
 }
 
 ; The first slot owns nothing.
