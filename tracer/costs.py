@@ -47,6 +47,8 @@ def costs_of(world: World, statements: int) -> Costs:
     entry = _CALL + _TERM * len(terms) + _ITEM * sum(world.item_counts.values())
     written, others = map(len, signature.memories())
     entry += _OVERLAP_TEST * written * (written // 2 + others)
+    copied = (x.memory for x in world.inputs.arrays if x.origin.term is not x.source)
+    entry += sum(_ELEMENT * array.size for array in copied)
     ops = list(trace.body.walk())
     has_loop = mhlo.While in map(type, ops)
     work = _STATEMENT * statements + work_of(trace.body, trace.facts)

@@ -76,3 +76,15 @@ def layout_in(flat: Array, array: Array) -> tuple[int, tuple[int, ...], list[int
     """An array's offset, shape and strides within its `span`, in elements."""
     offset = (array.ctypes.data - flat.ctypes.data) // flat.itemsize
     return offset, array.shape, [stride // flat.itemsize for stride in array.strides]
+
+
+def view_of_memmap(original: np.memmap, view: Array) -> Array:
+    """A plain view of a memmap, as NumPy would have made it: with its file, unless it is empty."""
+    if not view.size:
+        return view
+    file = original._mmap  # type: ignore[attr-defined]
+    offset = view.ctypes.data - np.frombuffer(file, np.uint8).ctypes.data
+    mapped = np.ndarray.__new__(np.memmap, view.shape, view.dtype, file, offset, view.strides)
+    mapped.__array_finalize__(original)
+    mapped.setflags(write=view.flags.writeable)
+    return mapped

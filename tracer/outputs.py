@@ -116,6 +116,10 @@ class Outputs:
         for leaf in views:
             if isinstance(leaf, TracedArray) and not self.world.behind(leaf):
                 self._terms[id(leaf)] = self._view(leaf)
+        for leaf in leaves:
+            if isinstance(leaf, TracedArray) and not self.world.behind(leaf):
+                term = self.world.marks.restored(leaf, self._terms[id(leaf)], self._given)
+                self._terms[id(leaf)] = term
         if not stores:
             return self._term(result)
         in_order = sig.Computed(sig.pack, tuple(map(self._term, (*stores, result))))

@@ -112,8 +112,9 @@ class Comparison:
             _require(actual == expected, label, repr(actual), repr(expected))
 
     def values(self, actual: Any, expected: Any, label: str) -> None:
-        ours, theirs = _native(actual), _native(expected)
+        ours, theirs = np.asarray(actual), np.asarray(expected)
         _require(ours.dtype == theirs.dtype, f"{label}, dtype", ours.dtype, theirs.dtype)
+        ours, theirs = _native(ours), _native(theirs)
         _require(ours.shape == theirs.shape, f"{label}, shape", ours.shape, theirs.shape)
         agree = self._agree(ours, theirs)
         if not agree.all():

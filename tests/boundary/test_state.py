@@ -4,7 +4,9 @@ import copy
 import dataclasses
 import functools
 import os
+import random
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -303,3 +305,20 @@ def test_library_objects_may_be_new_in_each_call():
         ours, theirs = np.random.default_rng(seed), np.random.default_rng(seed)
         assert_array_equal([f(ours), f(ours)], theirs.normal(size=(2, 2)))
     assert f.cache_info().compiles == 1
+
+
+@pytest.mark.parametrize("owner", [random, np.random])
+def test_a_patched_draw_is_seen(owner):
+    f = strict.jit(lambda x: x + owner.random())
+    assert f(1.0) < 2
+    with mock.patch.object(owner, "random", lambda: 5.0):
+        assert f(1.0) == 6
+    assert f(1.0) < 2
+    assert f.cache_info().compiles == 2
+
+
+def test_the_end_of_a_patch_of_numpy_is_seen():
+    f = strict.jit(lambda x: np.sqrt(x))
+    with mock.patch.object(np, "sqrt", lambda x: x + 1):
+        assert f(4.0) == 5
+    assert f(4.0) == 2

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import types
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,9 +19,12 @@ from ..arrays.values import TracedArray, compilable, python_int
 from ..errors import Break, unmodelled
 from ..places import Place
 from .containers import GrowingList, capture_dict, capture_list, capture_set, capture_tuple
-from .foreign import ndarray_view
+from .foreign import Mark
 from .kinds import (
+    BUFFERS,
     Inlined,
+    Missing,
+    in_class,
     is_constant,
     is_dict,
     is_library,
@@ -55,6 +58,7 @@ __all__ = [
     "World",
     "Wrapper",
     "attribute_of",
+    "current_world",
     "handle",
     "identical",
     "is_captured",
@@ -62,12 +66,13 @@ __all__ = [
     "stand_in_for",
 ]
 
+_ARRAYS = (np.ndarray, np.memmap)
 _INT64 = range(-(2**63), 2**63)
 _TAKE_APART = "Take the arrays and numbers that are needed out of it before the inner loops."
 
 
 def stand_in_for(world: World, given: object, place: Place) -> object:
-    is_input = type(given) is np.ndarray or _is_run_time_number(world, given, place)
+    is_input = type(given) in _ARRAYS or _is_run_time_number(world, given, place)
     if place.path in world.history.opaque and not is_input:
         why, is_typed = world.history.opaque[place.path]
         return _opaque(world, given, place, why, _TAKE_APART, is_typed)
@@ -82,15 +87,15 @@ def _opaque(
 ) -> Opaque:
     if is_typed:
         world.expect_type(place, given)
-    if type(given) is np.ndarray:  # One of numbers must not be taken for this one.
-        world.expect(place.attribute("dtype").then(type), type(given.dtype))
+    if type(given) in _ARRAYS:  # One of numbers must not be taken for this one.
+        world.expect(place.attribute("dtype").then(type), type(cast(Array, given).dtype))
     is_mutable = is_typed and type(given) not in (str, bytes, int, tuple)
     return world.remember(Opaque(given, place, why, advice, is_typed), given, place, is_mutable)
 
 
 def _modelled(world: World, given: Any, place: Place) -> object:
     kind = type(given)
-    if kind is np.ndarray:
+    if kind in _ARRAYS:
         return _capture_array(world, given, place)
     if _is_run_time_number(world, given, place):
         return world.inputs.scalar(given, place.term)
@@ -116,9 +121,6 @@ def _modelled(world: World, given: Any, place: Place) -> object:
         return given
     if kind is types.ModuleType:
         return capture_module(world, given, place)
-    if (view := ndarray_view(given)) is not None:
-        world.expect_type(place, given)
-        return _capture_array(world, view(given), place.then(view))
     if is_plain_class(kind):
         return capture_object(world, given, place)
     if issubclass(kind, np.ndarray):
@@ -126,12 +128,14 @@ def _modelled(world: World, given: Any, place: Place) -> object:
             f"{kind.__name__} is a subclass of ndarray, whose own behaviour cannot be compiled",
             "Take `np.asarray(x)` first, if that has the same meaning.",
         )
-    raise unmodelled(f"this use of a {kind.__name__} object cannot be compiled", _TAKE_APART)
+    is_array = kind in BUFFERS or in_class(kind, "__array__") is not Missing.NAME
+    advice = "Convert it with `np.asarray` first." if is_array else _TAKE_APART
+    raise unmodelled(f"this use of a {kind.__name__} object cannot be compiled", advice)
 
 
 def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
     compilable(given.dtype)
-    array = world.inputs.array(given, place)
+    array = _marked_input(world, given, place)
     world.remember(array, given, place, shared=world.inputs.is_merged(given))
     # The array was there from the start, even if a loop's body is the first to name it.
     array.home, sizes = world.inputs.trace.body, array.sizes
@@ -141,6 +145,21 @@ def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
         return [] if array.sizes == sizes else [Recipe(setattr, (array, "shape", shape))]
 
     world.watch(array, changes)
+    return array
+
+
+def _marked_input(world: World, given: Array, place: Place) -> TracedArray:
+    mark = Mark.NONE if given.dtype.isnative else Mark.SWAPPED
+    if type(given) is np.ndarray:
+        world.marks.add(array := world.inputs.array(given, place), mark, place.term)
+        return array
+    world.expect_type(place, given)
+    world.expect_type(place.attribute("_mmap"), file := getattr(given, "_mmap", None))
+    array = world.inputs.array(np.asarray(given), place.then(np.asarray))
+    # Slices of one without a file are plain. Arrays that overlap have one storage for all.
+    is_alone = not any(place.then(np.asarray).path in group for group in world.inputs.groups)
+    is_certain = file is not None and is_alone
+    world.marks.add(array, mark | Mark.MEMMAP, place.term if is_certain else None)
     return array
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import array
 import enum
 import functools
 import inspect
@@ -32,6 +33,7 @@ _NATIVE_FUNCTIONS = (
 _ERRSTATE_WRAPPER = np.errstate()(lambda: None).__code__
 _IMMUTABLE_TYPE_FLAG = 1 << 8
 
+BUFFERS = (array.array, bytearray, memoryview)
 DICTS = (dict, OrderedDict, defaultdict, Counter)
 ENUM_CONSTRUCTORS = ("__init__", "__new__", "__new_member__")
 

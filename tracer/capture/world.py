@@ -12,6 +12,7 @@ from ...ir.core import Value
 from ..context import current_trace
 from ..inputs import Inputs
 from ..places import Path, Place
+from .foreign import Marks
 
 T = TypeVar("T")
 
@@ -44,6 +45,7 @@ class World:
         call: Callable[..., object],
     ) -> None:
         self.inputs, self.history, self.call = inputs, inputs.history, call
+        self.marks = Marks()
         self._stand_in_for = stand_in_for
         self._by_path: dict[Path, object] = {}
         self._by_original: dict[int, Captured] = {}

@@ -49,6 +49,8 @@ def _frozen(thing: object) -> object:
         return tuple.__new__(type(thing), items) if isinstance(thing, tuple) else items
     if type(thing) is dict:
         return {key: _frozen(item) for key, item in thing.items()}
+    if isinstance(thing, TracedArray):
+        capture.current_world().marks.check_lent(thing, "repr")
     return copy_of(thing) if isinstance(thing, TracedArray) and not thing.is_scalar else thing
 
 
@@ -144,6 +146,7 @@ class Expression:
             if not (thing.place.path in _STREAMS or (is_known and thing.is_typed)):
                 raise library_call(self.name)
         elif isinstance(thing, TracedArray) and not thing.is_scalar:
+            capture.current_world().marks.check_lent(thing, self.name)
             order = thing.memory_order
             return Operand(thing, thing.transposed(order).read(), np.ndarray, order)
         elif isinstance(thing, Traced) and type(thing) is not NumberList:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import random
 from collections import deque
 from types import FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from ..arrays.values import TracedArray
 from ..capture import Instance, Opaque, kinds
@@ -21,6 +24,7 @@ from .frames import Closure
 from .items import plain
 from .library import break_at
 from .lists import TracedList, presented, to_list
+from .marking import attribute_of_marked
 from .opaque import attribute_of_opaque
 from .operations import as_key, dict_get, list_method, text
 from .regions import distribute
@@ -28,9 +32,10 @@ from .scalars import type_of
 from .sequences import Range
 from .state import staging
 
-# The attributes of these packages' modules and classes are taken never to change.
+# These packages' own members are taken never to be replaced, since a guard for each would slow all
+# calls. Tests often patch random draws, which are slow enough to hide one.
 _FIXED_PACKAGES = {
-    *("builtins", "cmath", "collections", "functools", "itertools", "math", "operator", "random"),
+    *("builtins", "cmath", "collections", "functools", "itertools", "math", "operator"),
     *("ml_dtypes", "numpy", "scipy", "stridewise"),
 }
 
@@ -72,14 +77,23 @@ def _of_namespace(owner: Any, name: str) -> object:
     if not is_library(owner) or (isinstance(owner, type) and kinds.is_named_tuple_class(owner)):
         return objects.attribute_of_class(owner, name)
     place, is_fixed = Place.of(owner), kinds.package_of(owner) in _FIXED_PACKAGES
+    is_fixed &= owner is not np.random
     if not is_fixed and not hasattr(owner, name):
         current_world().expect(place.then(hasattr, name), False)
     found = getattr(owner, name)
     if kinds.is_librarys_method(found) and (is_fixed or found.__self__ is owner):
         return found
-    if not is_fixed:
+    if kinds.is_librarys_method(found) and owner in (random, np.random):
+        current_world().expect(place.attribute(name), found)
+        return found
+    if not is_fixed or _is_patch(found):
         return captured(found, place.attribute(name))
     return found if kinds.is_value(found) else captured(found)
+
+
+def _is_patch(member: object) -> bool:
+    kind = type(member)
+    return not is_library(member if kind is FunctionType else kind) or "mock" in kind.__module__
 
 
 @_attribute.register
@@ -121,6 +135,8 @@ def _of_dict(owner: dict[object, object], name: str) -> object:
 
 @_attribute.register
 def _of_array(owner: TracedArray, name: str) -> object:
+    if (dtype := attribute_of_marked(owner, name)) is not None:
+        return dtype
     return (lambda: to_list(owner)) if name == "tolist" else _of_any_kind(owner, name)
 
 

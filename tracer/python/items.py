@@ -15,6 +15,7 @@ from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol
 from ...ir.types import Element, Tensor
 from ..arrays.values import Traced, as_array, compilable, new_array
+from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..restart import is_marked, restart
@@ -133,6 +134,7 @@ def note_arrays(item: Any, form: Form, links: tuple[Link, ...]) -> None:
         for field in _fields(item, form):
             note_arrays(*field, links)
     elif form.python_type is np.ndarray:
+        current_world().marks.check_copy(as_array(item))
         note_listed(as_array(item).storage, form.lines, links)
 
 

@@ -37,6 +37,7 @@ from .either import Either, without
 from .frames import Frame, Generator
 from .items import BUFFERABLE, items_of
 from .lists import JOINERS, TracedList, presented
+from .marking import through_calls
 from .regions import distribute
 from .scalars import is_number
 from .sequences import Range
@@ -87,6 +88,7 @@ def _call_method(method: MethodType, args: Arguments, kwargs: Keywords) -> objec
 
 
 @call_of.register(object)
+@through_calls
 def call_library(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if not callable(function):
         raise TypeError(f"{type(function).__name__!r} object is not callable")

@@ -18,6 +18,7 @@ from ...ir.types import BOOL, Tensor, dense_strides
 from ..arrays.layouts import numpy_layout
 from ..arrays.values import Storage, TracedArray, new_array
 from ..arrays.views import Strided, View, Window
+from ..capture.world import current_world
 from ..context import current_trace
 from .joins import Join, Maker, OnEdges
 from .links import is_ruled_out, is_whole, relays_writes, seen_through
@@ -110,7 +111,8 @@ class ArrayJoin:
         join, first = self.join, next(iter(arrays.values()))
         orders = {each.memory_order for each in arrays.values()}
         order = orders.pop() if len(orders) == 1 else tuple(range(len(first.sizes)))
-        join.outline.append(order)
+        marks = current_world().marks
+        join.outline.append((order, mark := marks.of(*arrays.values())))
         shapes = {k: permute(each.sizes, order) for k, each in arrays.items()}
         value = join.tensor(shapes, first.element, lambda k: arrays[k].transposed(order).read())
         strides = self._strides(
@@ -120,6 +122,7 @@ class ArrayJoin:
         def make() -> TracedArray:
             array = new_array(value(), order)
             array.storage.strides_on_path = strides()
+            marks.add(array, mark)
             if lines := _lines(arrays):
                 note_listed(array.storage, lines)
             return array

@@ -8,12 +8,14 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..capture import Opaque, kinds
+import numpy as np
+
+from ..capture import Instance, Opaque, kinds
 from ..capture.kinds import in_class
 from ..errors import Break, Kind, library_call
 from ..host_calls import Method, is_library_call
 from ..numpy.registry import method
-from .calls import Arguments, Keywords, call_of, captured
+from .calls import Arguments, Keywords, call, call_of, captured, substitutes
 from .instances import ARITHMETIC
 from .library import break_at, call_on_host
 
@@ -112,3 +114,25 @@ method("__bool__", of=Opaque)(lambda self: _read(self, bool))
 method("__getitem__", of=Opaque)(lambda self, key: _read(self, operator.getitem, key))
 method("__eq__", of=Opaque)(lambda self, other: _compare(operator.eq, self, other))
 method("__ne__", of=Opaque)(lambda self, other: _compare(operator.ne, self, other))
+
+
+def _convert(function: Callable[..., object], /, *args: object, **options: object) -> object:
+    """An object that only lends its memory is viewed by each call. NumPy converts any other."""
+    if not args or not isinstance(thing := args[0], Opaque | Instance) or "subok" in options:
+        return NotImplemented
+    kind = thing.python_type
+    is_jax = (kinds.package_of(kind), kind.__name__) == ("jaxlib", "ArrayImpl")
+    is_subclass = issubclass(kind, np.ndarray) and kind is not np.ndarray
+    if type(thing) is Opaque and (kind in kinds.BUFFERS or is_jax or is_subclass):
+        try:
+            array = np.asarray(thing.example)
+        except (RuntimeError, TypeError, ValueError):
+            raise _break(thing) from None
+        return call(function, captured(array, thing.place.then(np.asarray)), *args[1:], **options)
+    if kind is not np.ndarray and in_class(kind, "__array__") is not kinds.Missing.NAME:
+        raise library_call(f"numpy.{function.__name__}")
+    return NotImplemented
+
+
+for _function in (np.array, np.asarray, np.ascontiguousarray, np.asfortranarray, np.frombuffer):
+    substitutes(_function)(functools.partial(_convert, _function))

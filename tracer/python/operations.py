@@ -32,6 +32,7 @@ from .instances import operate
 from .items import Items, is_numeric, plain
 from .library import as_operand, break_at, expanded
 from .lists import TracedList, presented, repeated
+from .marking import through_subscripts
 from .objects import special_method
 from .regions import distribute
 from .scalars import equals, is_number, python_bool, type_of
@@ -198,6 +199,7 @@ def contains(container: Any, item: Any) -> Any:
     return call(prelude.contains, container, item)
 
 
+@through_subscripts
 def get_item(owner: Any, key: Any) -> Any:
     kind = type(owner)
     if kind is Either or type(key) is Either:
