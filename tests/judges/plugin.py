@@ -1,6 +1,6 @@
 """The pytest plugin that decorates a suite's modules, in one of three modes.
 
-plain: nothing is decorated.
+plain: nothing is compiled, but NumPy's dispatchers are taken away as in the others.
 default: as a user would do it.
 eager: all that can be compiled is, whether or not that pays, and a module of the standard library
     is copied, so that it is traced as the user's own code is.
@@ -21,18 +21,17 @@ import stridewise as sw
 from stridewise import _regions, _versions
 
 REQUEST = json.loads(os.environ["JUDGE"])
+decorator = sw.jit if REQUEST["mode"] != "plain" else lambda function: function
 jitted, failures, passed = {}, {}, []
 
 
 def decorated(member, module):
     """One of NumPy's dispatchers is replaced by the function that it wraps."""
-    if type(member) is type(np.sum) and member.__wrapped__.__globals__ is vars(module):
-        if id(member) not in jitted:
-            jitted[id(member)] = member, sw.jit(member.__wrapped__)
-    elif isinstance(member, staticmethod | classmethod):
+    if isinstance(member, staticmethod | classmethod):
         return type(member)(decorated(member.__func__, module))
-    elif type(member) is FunctionType and member.__globals__ is vars(module):
-        jitted.setdefault(id(member), (member, sw.jit(member)))
+    function = member.__wrapped__ if type(member) is type(np.sum) else member
+    if type(function) is FunctionType and function.__globals__ is vars(module):
+        jitted.setdefault(id(member), (member, decorator(function)))
     return jitted[id(member)][1] if id(member) in jitted else member
 
 
@@ -62,9 +61,21 @@ def pytest_configure():
     if REQUEST["mode"] == "eager":
         _versions.Versions._pays = _regions.RegionVersions._pays = lambda self, recording: True
         _regions._LONGEST_WAIT = 0
-    if REQUEST["mode"] != "plain":
-        for name in REQUEST["modules"]:
+    for name in REQUEST["modules"]:
+        if not name.startswith("scipy."):
             decorate(load(name))
+
+
+def pytest_collection_finish():
+    """SciPy's tests look its own functions up in a table while they are collected."""
+    for name in REQUEST["modules"]:
+        if name.startswith("scipy."):
+            decorate(load(name))
+
+
+def pytest_collectreport(report):
+    if report.failed:
+        failures["collection"] = report.longreprtext[-3000:]
 
 
 def pytest_collection_modifyitems(items):
@@ -80,6 +91,7 @@ def pytest_runtest_logreport(report):
 
 
 def pytest_sessionfinish(session):
-    compiles = sum(function.cache_info().compiles for _, function in jitted.values())
+    functions = (each for _, each in jitted.values() if hasattr(each, "cache_info"))
+    compiles = sum(function.cache_info().compiles for function in functions)
     verdict = json.dumps([failures, len(passed), compiles])
     Path(session.config.rootpath, "verdict.json").write_text(verdict)

@@ -187,4 +187,8 @@ def is_value(thing: object) -> bool:
         return all(is_constant(item) or is_value(item) for item in items)
     if issubclass(kind, np.dtype | np.number | np.bool_):
         return is_library(kind) and not issubclass(kind, np.timedelta64)
-    return kind in _VALUES or (kind.__module__, kind.__name__) == ("fractions", "Fraction")
+    if (kind.__module__, kind.__name__) == ("fractions", "Fraction"):
+        # Guards call these two, and may run no code of the user's.
+        members = (in_class(kind, name) for name in ("__eq__", "__repr__"))
+        return all(map(is_librarys_member, members))
+    return kind in _VALUES

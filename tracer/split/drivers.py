@@ -78,7 +78,8 @@ class Driver:
         return driver
 
     def _variables(self) -> list[str]:
-        definition, nodes = self._definition, [step.node for step in self._explored]
+        definition = self._definition
+        nodes = [node for step in self._explored for node in (step.node, step.statement)]
         used = bound_in(*nodes).union(*map(definition.reads, nodes))
         return sorted(used & (definition.locals | definition.cells))
 
