@@ -62,15 +62,10 @@ def pytest_configure():
         _versions.Versions._pays = _regions.RegionVersions._pays = lambda self, recording: True
         _regions._LONGEST_WAIT = 0
     for name in REQUEST["modules"]:
-        if not name.startswith("scipy."):
-            decorate(load(name))
-
-
-def pytest_collection_finish():
-    """SciPy's tests look its own functions up in a table while they are collected."""
-    for name in REQUEST["modules"]:
-        if name.startswith("scipy."):
-            decorate(load(name))
+        decorate(load(name))
+    # SciPy's tests look its functions up in this.
+    table = getattr(sys.modules.get("scipy._lib._array_api"), "xp_capabilities_table", {})
+    table.update({new: table[old] for old, new in jitted.values() if old in table})
 
 
 def pytest_collectreport(report):
