@@ -60,12 +60,13 @@ class ErrorWatch:
                 "Test the results with `np.isfinite`.",
             )
         block, folded, self._folded = self._trace.build.block, self._folded, set()
-        start, added = len(block.ops), Block()
+        earlier, added = set(block.ops if modes else ()), Block()
         try:
             yield
         finally:
-            self._folded, added.ops = folded | self._folded.difference(modes), block.ops[start:]
-            for op in added.walk() if modes else ():
+            self._folded = folded | self._folded.difference(modes)
+            added.ops = [op for op in block.ops if op not in earlier] if modes else []
+            for op in added.walk():
                 self._silenced[op] = self._silenced.get(op, _NONE).union(modes)
 
     def guard(self, code: object, finished: Function, is_pure: bool) -> ErrorState | None:
