@@ -244,3 +244,30 @@ def test_a_write_reaches_an_object_that_exports_a_copy(convert):
     assert f(given := Exporter()).tolist() == [0, 0, 0, 56]
     assert given.items == [0, 0, 0, 7]
     assert "mhlo.multiply" in f.lower(given).text("mhlo")
+
+
+def test_python_takes_over_with_arrays_of_the_right_kinds(make):
+    def f(x, columns):
+        for i in range(len(x)):
+            row, kept = x[i], x[i].copy()
+            row *= 2
+            try:
+                row[columns[i]] = 0
+            except IndexError:
+                return row, kept
+
+    def of_views(x, columns):
+        for i in range(len(x)):
+            row = x[i]
+            row *= 2
+            try:
+                row[columns[i]] = 0
+            except IndexError:
+                return row
+
+    for function in (f, of_views):
+        compiled = sw.jit(function)
+        for columns in map(np.array, ([0, 1, 2, 3], [0, 1, 9, 3], [9, 0, 0, 0])):
+            ours, theirs = make(), make()
+            got, want = compiled(ours, columns), function(theirs, columns)
+            assert described((got, ours), ours) == described((want, theirs), theirs)

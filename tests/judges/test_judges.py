@@ -13,7 +13,7 @@ from judges import differences
         ("test.test_textwrap", "eager", 0.2),
         ("test.test_configparser", "default", 0.05),
         ("numpy.polynomial.tests.test_chebyshev", "eager", 0.2),
-        ("scipy.signal.tests.test_waveforms", "default", 0.3),
+        ("scipy.signal.tests.test_waveforms", "eager", 0.1),
     ],
 )
 def test_nothing_differs(suite, mode, share):

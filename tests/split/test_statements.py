@@ -6,7 +6,6 @@ import inspect
 
 import numpy as np
 import pytest
-from support.compare import check
 from support.splitting import Parts, agreed, field, opaque
 
 import stridewise as sw
@@ -208,7 +207,4 @@ def test_a_call_that_may_see_the_frame_within_a_statement():
         for name in dir(u.dtype.type)[:20]:
             u += len(name)
 
-    compiled = sw.jit(f)
-    for _ in range(10):
-        check(f, field(), 0, compiled=compiled)
-    assert compiled.cache_info().compiles
+    assert agreed(f, field(), 0).has("u += len(name)")

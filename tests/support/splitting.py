@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import stridewise as sw
+from stridewise.testing._compare import Comparison, Outcome
 
-from .compare import check
 from .explanations import line_of
 
 
@@ -26,7 +26,9 @@ def agreed(function, *args, raises=False):
     """Its parts, once it has done as the plain function does in more calls than a region waits."""
     compiled = sw.jit(function)
     for _ in range(10):
-        check(function, *args, compiled=compiled, raises=raises)
+        actual, expected = Outcome.of(compiled, args), Outcome.of(function, args)
+        assert (expected.error is not None) == raises, expected.error
+        Comparison(0, 0.0, True).outcomes(actual, expected)
     return Parts(compiled, *args)
 
 
