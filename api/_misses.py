@@ -13,7 +13,10 @@ import numpy as np
 
 from .backends.version import Call
 from .ir import signature as sig
+from .ir.core import Location
 from .ir.sizes import Sizes
+from .tracer import Policy
+from .tracer.errors import Break, Kind
 from .tracer.python import Stretch
 
 
@@ -36,6 +39,14 @@ def why_missed(function: Callable[..., object] | Stretch, call: Call) -> str | N
         return f"`{name}` was a {failure.python_type.__name__}, and is now {now}"
     before, now = map(reprlib.repr, (failure.expected, found))
     return f"`{name}` was {before}, and is now {'another object' if now == before else now}"
+
+
+def warn_if_declined(signature: sig.Signature, policy: Policy, location: Location | None) -> None:
+    """A program that sets the error state at its start would never run its compiled code."""
+    if signature.error_state and not signature.error_state.is_quiet():
+        cause = "the error state asks for errors that compiled code cannot report"
+        advice = "It is compiled for when `np.errstate` only ignores or warns."
+        policy.warn("this code", Break(cause, advice, location, Kind.UNMODELLED))
 
 
 def _array_type(dtype: object, shape: Sizes) -> str:

@@ -14,7 +14,7 @@ from . import tracer
 from ._cache import start_runtime
 from ._exits import Taken, handle_failures
 from ._forking import between_forks
-from ._misses import why_missed
+from ._misses import warn_if_declined, why_missed
 from ._pipeline import Lowered
 from .backends.cpu.forwarding import Forwarder
 from .backends.version import Call, Version
@@ -222,6 +222,7 @@ class Versions:
             raise break_for(error, self._location(), is_tracing=False) from None
         self._keep([*self.kept, version][-MOST_VERSIONS:])
         self._newest = recording
+        warn_if_declined(recording.signature, self.shared.policy, self._location())
         self.compiles += 1
         self.shared.compiles += 1
 

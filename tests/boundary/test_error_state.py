@@ -208,6 +208,14 @@ def test_regions_outlast_a_callers_state():
     assert f.cache_info() == before
 
 
+def test_code_that_is_compiled_in_vain_is_reported_once(caplog):
+    f = sw.jit(lambda x: x + 1.5)
+    with np.errstate(all="raise"):
+        f(X), f(X), f(X[1:])
+    (message,) = caplog.messages
+    assert "runs in Python, as the error state" in message
+
+
 def test_each_thread_has_its_own_state():
     f, results = strict.jit(lambda x: 1 / x), []
     with np.errstate(all="raise"):

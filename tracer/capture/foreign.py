@@ -63,7 +63,7 @@ class Marks:
     def restored(
         self, array: TracedArray, term: sig.Term, read: Callable[[sig.Term], sig.Term]
     ) -> sig.Term:
-        """What Python is to get for an array, given the term of a plain one. `read` notes inputs."""
+        """What Python is to get in place of a plain array. `read` notes the inputs used."""
         if (mark := self.of(array)) and not self.is_certain(array):
             raise shown(mark)
         if Mark.MEMMAP in mark:
