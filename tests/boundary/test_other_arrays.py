@@ -114,8 +114,7 @@ def test_a_kind_that_a_loop_passes_on(make):
         return [row.copy() for row in x if row[0] < 6]
 
     for function in (last_row, low_rows):
-        ours, theirs = make(), make()
-        assert described(sw.jit(function)(ours), ours) == described(function(theirs), theirs)
+        compare(function, make)
 
 
 @pytest.mark.parametrize("mark", PLAIN)

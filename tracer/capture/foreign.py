@@ -52,7 +52,7 @@ class Marks:
     def check_copy(self, array: TracedArray) -> None:
         """A buffered list's copy of an array would have no mark."""
         if mark := self.of(array):
-            raise shown(mark, Kind.UNSTAGED)
+            raise shown(mark)
 
     def check_lent(self, array: TracedArray, callee: str) -> None:
         """A host call gets a plain array. What NumPy makes of it is marked, but text is not."""
@@ -71,7 +71,7 @@ class Marks:
         return term
 
 
-def shown(mark: Mark, kind: Kind = Kind.LIBRARY) -> Break:
+def shown(mark: Mark) -> Break:
     """The break for a use that would show what a mark stands for."""
     if Mark.SWAPPED in mark:
         cause = "the outcome depends on the byte order of an array"
@@ -79,4 +79,4 @@ def shown(mark: Mark, kind: Kind = Kind.LIBRARY) -> Break:
     else:
         cause = "the outcome depends on whether an array is a memmap"
         advice = "Take `np.asarray(x)` first."
-    return Break(cause, advice, user_location(), kind)
+    return Break(cause, advice, user_location(), Kind.LIBRARY)
