@@ -322,3 +322,10 @@ def test_the_end_of_a_patch_of_numpy_is_seen():
     with mock.patch.object(np, "sqrt", lambda x: x + 1):
         assert f(4.0) == 5
     assert f(4.0) == 2
+
+
+def test_an_attribute_that_hides_a_method_of_a_generator():
+    f, source = strict.jit(lambda source: source.uniform(1.0, 3.0)), random.Random(0)
+    assert f(source) == random.Random(0).uniform(1.0, 3.0)
+    source.random = [0.25, 0.5].pop
+    assert [f(source), f(source)] == [2.0, 1.5]

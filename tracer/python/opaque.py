@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import operator
 import os
+import random
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ..capture import Instance, Opaque, kinds
+from ..capture import Instance, Opaque, current_world, kinds
 from ..capture.kinds import in_class
 from ..errors import Break, Kind, library_call
 from ..host_calls import Method, is_library_call
@@ -42,12 +43,22 @@ def attribute_of_opaque(owner: Opaque, name: str) -> Any:
     if cls is dict and name == "get":
         return functools.partial(_get, owner)
     if callable(member) and is_library_call(Method(cls, name)):
+        _check_methods(owner)
         return functools.partial(_call_method, owner, name)
     if _break(owner).kind is Kind.LIBRARY and kinds.package_of(cls) == "scipy":
         is_held = member is kinds.Missing.NAME and name in getattr(owner.example, "__dict__", ())
         if is_held or (cls.__module__.startswith("scipy.sparse._") and name in _SPARSE_ATTRIBUTES):
             return captured(getattr(owner.example, name), owner.place.attribute(name))
     raise _break(owner)
+
+
+def _check_methods(owner: Opaque) -> None:
+    """An attribute of the object's own may hide a method, which other methods may call too."""
+    own = getattr(owner.example, "__dict__", {})
+    if any(callable(in_class(owner.python_type, name)) for name in own):
+        raise _break(owner)
+    if isinstance(owner.example, random.Random):
+        current_world().expect_equal(owner.place.then(vars).then(len), len(own))
 
 
 def _call_method(owner: Opaque, name: str, /, *args: object, **kwargs: object) -> object:
