@@ -27,13 +27,14 @@ def fastest_peer(row):
     return min(peers_of(row), key=lambda name: row["seconds"][name].median)
 
 
+def mean_and(extreme, ratios):
+    name = extreme(ratios, key=ratios.get)
+    return f"{_times(geometric_mean(ratios.values()))}; worst {_times(ratios[name])} ({name})"
+
+
 def _throughput_figures(rows):
     def mean_over(peer):
         return _times(geometric_mean(speedup(row, peer) for row in rows.values()))
-
-    def mean_and(extreme, ratios):
-        name = extreme(ratios, key=ratios.get)
-        return f"{_times(geometric_mean(ratios.values()))}; worst {_times(ratios[name])} ({name})"
 
     def each(ratio):
         return {name: ratio(row) for name, row in rows.items()}
@@ -65,6 +66,22 @@ def _throughput_figures(rows):
 
 def _peak_ratio(row):
     return row["peak_bytes"]["stridewise"] / row["peak_bytes"]["numpy"]
+
+
+def _programs_figures(rows):
+    speedups = {name: speedup(row, "numpy") for name, row in rows.items()}
+    yield "Whole programs: speed over NumPy", mean_and(min, speedups)
+    seconds = {name: row["compile_seconds"] for name, row in rows.items()}
+    median, worst = statistics.median(seconds.values()), max(seconds, key=seconds.get)
+    yield (
+        "Whole programs: compile time",
+        f"median {_duration(median)}; worst {_duration(seconds[worst])} ({worst})",
+    )
+
+
+def _features_figures(rows):
+    speedups = {name: speedup(row, "numba") for name, row in rows.items()}
+    yield "Features: speed over Numba on the same source", mean_and(min, speedups)
 
 
 def _compile_figures(rows):
@@ -105,6 +122,8 @@ def _splitting_figures(row):
 
 FIGURES = {
     "throughput": _throughput_figures,
+    "programs": _programs_figures,
+    "features": _features_figures,
     "operations": _operation_figures,
     "streaming": lambda ratio: [("Streaming bandwidth over `a.copy()`'s", _times(ratio))],
     "threads": lambda ratio: [("Two threads over one", _times(ratio))],
@@ -140,6 +159,29 @@ def _throughput_table(rows):
     return _table(header, [[name, *cells(row)] for name, row in rows.items()])
 
 
+def _programs_table(rows):
+    def cells(row):
+        ours = row["seconds"]["stridewise"]
+        yield f"{_duration(ours.median)} {_spread(ours)}"
+        yield f"{_times(speedup(row, 'numpy'))} {_spread(row['seconds']['numpy'])}"
+        yield _duration(row["compile_seconds"])
+        yield "whole" if row["is_whole"] else str(row["regions"])
+        yield str(row["exits"])
+
+    header = ["Program", "Stridewise", "Speed over NumPy", "Compile time", "Regions", "Exits"]
+    return _table(header, [[name, *cells(row)] for name, row in rows.items()])
+
+
+def _features_table(rows):
+    def cells(row):
+        yield _duration(row["seconds"]["stridewise"].median)
+        yield f"{speedup(row, 'numba'):.2g}x"
+        yield "yes" if row["is_whole"] else "no"
+
+    header = ["Feature", "Stridewise", "Speed over Numba", "Compiled whole"]
+    return _table(header, [[name, *cells(row)] for name, row in rows.items()])
+
+
 def _operations_table(rows):
     sides = next(iter(rows.values()))
     body = [[f"`{name}`", *map(_times, row.values())] for name, row in rows.items()]
@@ -158,7 +200,13 @@ def _scans_table(rows):
     return _table(["Scan", "Stridewise", "Speed over JAX"], body)
 
 
-DETAILS = {"throughput": _throughput_table, "operations": _operations_table, "scans": _scans_table}
+DETAILS = {
+    "throughput": _throughput_table,
+    "programs": _programs_table,
+    "features": _features_table,
+    "operations": _operations_table,
+    "scans": _scans_table,
+}
 
 
 def _table(header, rows):

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import chart
 import contenders
+import features
 import limits
 import operations
+import programs
 import report
 import scaling
 import scans
@@ -21,6 +23,7 @@ import splitting
 import startup
 import threadpoolctl
 import throughput
+import whole_programs
 from workloads import WORKLOADS
 
 PACKAGES = ("numpy", "jax", "numba", "numexpr", "pythran", "llvmlite")
@@ -36,12 +39,14 @@ def machine():
     }
 
 
-def parts(workloads, peers):
+def parts(workloads, peers, program_names):
     def for_each(measure, *arguments):
         return lambda: {workload.name: measure(workload, *arguments) for workload in workloads}
 
     return {
         "throughput": for_each(throughput.measure, peers),
+        "programs": lambda: {name: whole_programs.measure(name) for name in program_names},
+        "features": lambda: {name: features.measure(name) for name in features.FEATURES},
         "compile": for_each(startup.compile_seconds),
         "import": startup.import_seconds,
         "operations": operations.speedups,
@@ -59,8 +64,9 @@ def parts(workloads, peers):
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     choices = {
-        "parts": list(parts([], [])),
+        "parts": list(parts([], [], [])),
         "workloads": list(WORKLOADS),
+        "programs": programs.NAMES,
         "peers": [peer.__name__ for peer in contenders.PEERS],
     }
     for name, values in choices.items():
@@ -84,7 +90,7 @@ def main():
     peers = [peer for peer in contenders.PEERS if peer.__name__ in ("numpy", *options.peers)]
     options.output.mkdir(parents=True, exist_ok=True)
     results = {"machine": machine()}
-    for name, measure in parts(workloads, peers).items():
+    for name, measure in parts(workloads, peers, options.programs).items():
         if name in options.parts:
             print(f"Measuring {name}", file=sys.stderr)
             results[name] = measure()

@@ -60,5 +60,5 @@ def solve(n):
     return temperature.reshape(n + 1, n + 1)
 
 
-def case(size=48):
+def case(size=40):
     return solve, (size,)

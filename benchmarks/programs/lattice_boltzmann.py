@@ -56,4 +56,4 @@ def flow(ny, steps):
 
 
 def case(size=48):
-    return flow, (size, 200)
+    return flow, (size, 120)

@@ -56,7 +56,7 @@ def generate(embedding, positions, blocks, prompt, count):
     return tokens, surprise
 
 
-def case(size=40):
+def case(size=60):
     rng, width = np.random.default_rng(7), 48
     embedding, positions = rng.normal(0, 0.1, (200, width)), rng.normal(0, 0.3, (size + 8, width))
     blocks = [Block(rng, width, heads=4) for _ in range(4)]
