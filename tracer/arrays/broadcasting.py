@@ -204,8 +204,7 @@ def _constant(source: object, element: Element) -> TracedArray:
     if given.dtype.kind == "c":
         decline_lossy(C128, element)
     stored = np.empty(given.shape, element.dtype)
-    with np.errstate(all="ignore"):
-        stored[...] = source
+    stored[...] = source
     return as_array(stored)
 
 
