@@ -1,6 +1,8 @@
-"""Inverses, determinants and solutions, by NumPy's own loops and so with its bits; and norms."""
+"""Inverses, determinants and solutions, mostly by NumPy's own loops; and norms."""
 
 from __future__ import annotations
+
+import functools
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -21,6 +23,7 @@ from ..creation import eye
 from ..mathematical import squared_magnitudes
 from ..registry import AsArray, implements
 from ..ufuncs import apply
+from .small import eliminated, is_small
 
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
 
@@ -47,7 +50,10 @@ def _run(name: str, a: TracedArray, b: TracedArray | None = None, failure: str =
         inputs.append(trace.reshaped_as(value, (*batch, a.sizes[-1], array.sizes[-1])))
     core = () if name in ("det", "slogdet") else inputs[-1].shape[-2:]
     outputs = [(core, wide), (core, F64)] if name == "slogdet" else [(core, wide)]
-    values = mhlo.apply_ufunc(trace.build, f"linalg.{name}", inputs, batch, outputs, bool(failure))
+    by_lapack = functools.partial(
+        mhlo.apply_ufunc, trace.build, f"linalg.{name}", inputs, batch, outputs, bool(failure)
+    )
+    values = eliminated(name, inputs, by_lapack) if is_small(name, inputs) else by_lapack()
     if failure:
         trace.check(trace.build(mhlo.NOT(values[-1])), LinAlgError, failure)
     return tuple(
