@@ -62,7 +62,7 @@ def check(
     if against not in get_args(Oracle):
         raise ValueError(f"against must be one of {get_args(Oracle)}, got {against!r}")
     compiled: Any = function if isinstance(function, Jitted) else jit(function)
-    checker = _Checker(compiled, against, Comparison(ulps, scale, False, False))
+    checker = _Checker(compiled, against, Comparison(ulps, scale, False))
     if inputs is None and not any(isinstance(each, st.SearchStrategy) for each in arguments):
         is_its_own = not compiled._router.options.fallback and compiled is function
         failure = checker.first_mismatch(compiled if is_its_own else checker.fresh(), [arguments])

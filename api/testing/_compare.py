@@ -80,8 +80,6 @@ class Comparison:
     ulps: float = 0
     scale: Any = 0.0
     memory_order: bool = True
-    # Whether a Python scalar must not come back as a NumPy one, as it may after a branch or a loop.
-    scalar_types: bool = True
 
     def outcomes(self, actual: Outcome, expected: Outcome) -> None:
         if actual.error or expected.error:
@@ -94,9 +92,6 @@ class Comparison:
             self.objects(*pair, f"argument {k} afterwards")
 
     def objects(self, actual: Any, expected: Any, label: str, seen: tuple[int, ...] = ()) -> None:
-        if not self.scalar_types and isinstance(actual, np.generic):
-            is_python = type(expected) in (bool, int, float, complex)
-            expected = np.array(expected).astype(actual.dtype)[()] if is_python else expected
         _require(type(actual) is type(expected), f"{label}, type", type(actual), type(expected))
         ours, theirs = parts(actual), parts(expected)
         if ours is not None and theirs is not None:

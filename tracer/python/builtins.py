@@ -27,20 +27,12 @@ from .calls import call, interpreted, substitutes
 from .constants import is_constant
 from .frames import Generator
 from .lists import TracedList
+from .mixed import dtype_of, is_any_number, selected
 from .objects import special_method
 from .opaque import length_of_opaque
 from .operations import binary, is_identical, text, truth
 from .regions import branch
-from .scalars import (
-    common_type,
-    converted,
-    is_boolean,
-    is_number,
-    negated,
-    number_of,
-    python_bool,
-    type_of,
-)
+from .scalars import converted, negated, python_bool, type_of
 from .sequences import (
     Counted,
     Range,
@@ -174,25 +166,20 @@ def _next(iterator: Any, /, *default: Any) -> Any:
 
 def _extreme(name: str, *operands: Any, **options: Any) -> Any:
     items = operands[0] if len(operands) == 1 else operands
-    if type(items) in (list, tuple) and items and not options and all(map(is_number, items)):
+    if type(items) in (list, tuple) and items and not options and all(map(is_any_number, items)):
         return functools.reduce(functools.partial(_better, name), items)
     return call(prelude.extreme, name, items, **options)
 
 
 def _better(name: str, best: Any, other: Any) -> Any:
     """A choice between two numbers needs no branch, and one between two sizes no guard."""
-    pair, kinds = (other, best), [type_of(other), type_of(best)]
+    pair = (other, best)
     if all(type(x) is int or (type_of(x) is int and not isinstance(x.held, Value)) for x in pair):
         return python_int((minimum if name == "min" else maximum)(*map(as_size, pair)))
     wins = truth(binary("lt" if name == "min" else "gt", other, best))
-    if isinstance(wins, bool) or any(map(is_boolean, kinds)):
+    if isinstance(wins, bool) or any(dtype_of(each).kind == "b" for each in pair):
         return branch(wins, lambda: other, lambda: best)
-    kind = common_type(kinds, pair)
-    build = current_trace().build
-    if int in kinds and issubclass(kind, np.integer) and np.dtype(kind).itemsize < 8:
-        # The int that is not chosen need not fit.
-        return branch(wins, lambda: other, lambda: best)
-    return number_of(build(mhlo.Select(wins, *(converted(x, kind) for x in pair))), kind)
+    return selected([lambda: wins], pair)
 
 
 substitutes(min)(functools.partial(_extreme, "min"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from ...ir.records import record
@@ -13,21 +14,30 @@ from .state import Holder
 
 
 class Either(Holder, Undecided):
-    """One of several unlike values, such as None and an array. `tag` gives its key in `options`."""
+    """One of several unlike values, such as None and an array. `tag` gives its key in `options`.
 
-    def __init__(self, tag: TracedNumber, options: dict[int, Any]) -> None:
-        self.tag, self.options = tag, options
+    Numbers of several types also have their `promoted` value, as `mixed.py` describes.
+    """
+
+    def __init__(self, tag: TracedNumber, options: dict[int, Any], promoted: object = None) -> None:
+        self.tag, self.options, self.promoted = tag, options, promoted
+
+    __index__ = __float__ = __array__ = Undecided._refuse
 
     def parts(self) -> list[Any]:
         return list(self.options.values())
 
     def without(self, key: int) -> Any:
         rest = {k: option for k, option in self.options.items() if k != key}
-        return Either(self.tag, rest) if len(rest) > 1 else next(iter(rest.values()))
+        return Either(self.tag, rest, self.promoted) if len(rest) > 1 else next(iter(rest.values()))
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Either:
+        return Either(self.tag, copy.deepcopy(self.options, memo), self.promoted)
 
 
 def options_of(value: Any) -> dict[int, Any]:
-    return value.options if type(value) is Either else {0: value}
+    """A number of several types counts as one."""
+    return value.options if type(value) is Either and value.promoted is None else {0: value}
 
 
 def without(value: Any, excluded: Any) -> Any:

@@ -17,6 +17,8 @@ from .either import Either
 from .flags import note_read
 from .frames import Closure, Frame, Generator, interprets
 from .lists import presented
+from .mixed import as_index
+from .mixed_arithmetic import computed
 from .objects import special_method
 from .operations import (
     as_key,
@@ -86,7 +88,7 @@ def _run_subscript(node: ast.Subscript, frame: Frame) -> Any:
 @interprets(ast.Slice)
 def _run_slice(node: ast.Slice, frame: Frame) -> Any:
     bounds = (part and frame.run(part) for part in (node.lower, node.upper, node.step))
-    return distribute(slice, *bounds)
+    return distribute(slice, *map(as_index, bounds))
 
 
 @interprets(ast.BinOp)
@@ -104,7 +106,7 @@ def _run_unary_operation(node: ast.UnaryOp, frame: Frame) -> Any:
         method = special_method(operand, f"__{name}__")
         return call(method) if method else getattr(operator, name)(operand)
 
-    return distribute(apply, frame.run(node.operand))
+    return computed(name, apply, frame.run(node.operand))
 
 
 @interprets(ast.BoolOp)

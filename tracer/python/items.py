@@ -4,32 +4,40 @@ from __future__ import annotations
 
 import dataclasses
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
 from ...ir.records import entity
-from ...ir.sizes import Size, Sizes, Symbol
-from ...ir.types import Element, Tensor
+from ...ir.sizes import Size, Sizes, Symbol, fits_i64
+from ...ir.types import I64, Element, Tensor, element_of
+from ..arrays.types import DType
 from ..arrays.values import Traced, as_array, compilable, new_array
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..restart import is_marked, restart
+from .either import Either
 from .listed import Lines, note_listed, note_taken
-from .scalars import common_type, converted, is_number, number_of, type_of
+from .mixed import by_tag, code_of, is_any_number, mixed, promoted, tag_of, variants, widened
+from .scalars import common_type, constant, converted, number_of, type_of
 from .state import Holder, Link, contents, staging
 
 BUFFERABLE = (list, deque)
+T = TypeVar("T")
 UNROLL = "unroll"
 _SMALLEST_CAPACITY = 8
 
 
 class Column(NamedTuple):
-    """A number, an array or a list of numbers in each item. It has a buffer to itself."""
+    """A number, an array or a list of numbers in each item. It has a buffer to itself.
+
+    Mixed numbers have one for their promoted values, one for their tags, and one for each type
+    whose dtype is not the promoted one.
+    """
 
     python_type: type
     element: Element
@@ -38,6 +46,31 @@ class Column(NamedTuple):
     lines: Lines = frozenset()
     # For a list, the type of its items, then of theirs.
     inner_types: tuple[type, ...] = ()
+    # The types of mixed numbers.
+    variants: tuple[type, ...] = ()
+
+    @property
+    def kinds(self) -> tuple[type, ...]:
+        """The types that its numbers may have."""
+        return self.variants or (self.python_type, *self.inner_types)[-1:]
+
+    @property
+    def apart(self) -> list[type]:
+        return [kind for kind in self.variants if np.dtype(kind) != self.element.dtype]
+
+    def of_numbers(self, numbers: Column) -> Column:
+        """This with the types of another column's numbers."""
+        first, *inner = *(self.python_type, *self.inner_types)[:-1], numbers.python_type
+        return Column(first, numbers.element, self.shape, self.lines, (*inner,), numbers.variants)
+
+    def taken(self, buffers: Iterator[T]) -> tuple[T, T | None, dict[type, T]]:
+        """Its share of the buffers: the promoted values, any tags, and the values of each type."""
+        wide, tags = next(buffers), next(buffers) if self.variants else None
+        return (
+            wide,
+            tags,
+            {kind: next(buffers) if kind in self.apart else wide for kind in self.kinds},
+        )
 
 
 class Record(NamedTuple):
@@ -64,19 +97,19 @@ def unlike_items() -> TraceError:
 
 def is_numeric(item: Any) -> bool:
     """Whether an item is immutable, so that a copy in a buffer is as good as the item."""
-    return is_number(item) or (issubclass(type(item), tuple) and all(map(is_numeric, item)))
+    return is_any_number(item) or (issubclass(type(item), tuple) and all(map(is_numeric, item)))
 
 
 def form_of(item: Any) -> Form:
     kind = type_of(item)
-    if is_number(item):
-        return Column(kind, compilable(np.dtype(kind)))
+    if is_any_number(item):
+        return _numbers(type_of(promoted(item)), variants(item))
     if (rows := items_of(item)) is not None:
         if not isinstance(rows.form, Column):
             raise unlike_items()
         inner = rows.form
         shape, types = (rows.length, *inner.shape), (inner.python_type, *inner.inner_types)
-        return Column(list, inner.element, shape, inner.lines, types)
+        return Column(list, inner.element, shape, inner.lines, types, inner.variants)
     if kind is np.ndarray:
         array = as_array(item)
         return Column(kind, array.element, array.sizes, frozenset([user_location()]))
@@ -85,6 +118,16 @@ def form_of(item: Any) -> Form:
     if issubclass(type(item), tuple | list):
         return Record(kind, tuple(map(form_of, item)))
     raise unlike_items()
+
+
+def _numbers(wide: type, kinds: Collection[type]) -> Column:
+    several = tuple(sorted(kinds, key=code_of)) if len(kinds) > 1 else ()
+    return Column(wide, compilable(np.dtype(wide)), variants=several)
+
+
+def _promoted(columns: Sequence[Column]) -> Column:
+    kinds = {kind for column in columns for kind in column.kinds}
+    return _numbers(common_type(list(kinds)), kinds)
 
 
 def common_form(forms: Sequence[Form]) -> Form:
@@ -96,28 +139,57 @@ def common_form(forms: Sequence[Form]) -> Form:
         fields = zip(*(record.fields for record in records), strict=True)
         return records[0]._replace(fields=tuple(map(common_form, fields)))
     if not records and not {np.ndarray, list} & set(kinds):
-        kind = common_type(kinds)
-        return Column(kind, compilable(np.dtype(kind)))
+        return _promoted(columns)
     if records or len(kinds) > 1 or not isinstance(first, Column):
         raise unlike_items()
     for column in columns:
         is_alike = _outline(column) == _outline(first)
         if not is_alike or not all(map(facts.equal, column.shape, first.shape)):
             raise unlike_items()
+    if first.inner_types and first.inner_types[-1] is not np.ndarray:
+        return first.of_numbers(_promoted(columns))
     return first._replace(lines=frozenset(line for column in columns for line in column.lines))
 
 
 def _outline(column: Column) -> Hashable:
-    return column.element, len(column.shape), column.inner_types.count(list)
+    holds_arrays = column.kinds == (np.ndarray,)
+    return holds_arrays and column.element, len(column.shape), column.inner_types.count(list)
 
 
 def columns_of(form: Form) -> list[Column]:
     return [form] if isinstance(form, Column) else [c for f in form.fields for c in columns_of(f)]
 
 
+def buffer_types(form: Form) -> list[tuple[Sizes, Element]]:
+    """The shape of a row of each buffer, and its element type."""
+    return [
+        (each.shape, element)
+        for each in columns_of(form)
+        for element in (each.element, *[I64] * bool(each.variants), *map(element_of, each.apart))
+    ]
+
+
+def _in_column(buffers: Iterator[Value], old: Column, new: Column) -> list[Value]:
+    """A column's buffers, as those of one that has the same types or more."""
+    wide, tags, values = old.taken(buffers)
+    if not new.variants:
+        return [wide]
+    build = current_trace().build
+    tags = tags or build(mhlo.BroadcastInDim(constant(code_of(old.kinds[0])), wide.shape, ()))
+    if wide.element is not new.element:
+        wide = by_tag(tags, values, new.element)
+    others = (values.get(x) or build(tensor.Empty(wide.shape, element_of(x))) for x in new.apart)
+    return [wide, tags, *others]
+
+
 def _holds_lists(form: Form) -> bool:
     is_record = isinstance(form, Record)
     return form.python_type is list or (is_record and any(map(_holds_lists, form[1])))  # type: ignore[arg-type]
+
+
+def _require_fit(constants: Iterable[object]) -> None:
+    if not all(fits_i64(each) for each in constants if type(each) is int):
+        raise refusal("a list that is indexed at run time holds a huge int", "Use an array.")
 
 
 def _note_copied(container: Any) -> None:
@@ -145,10 +217,12 @@ def _entries(item: Any, form: Form) -> list[Value]:
     if isinstance(form, Record):
         return [value for field in _fields(item, form) for value in _entries(*field)]
     if form.python_type not in (np.ndarray, list):
-        return [converted(item, form.python_type)]
+        options, tags = variants(item), [tag_of(item)] if form.variants else []
+        others = (converted(options.get(kind, 0), kind) for kind in form.apart)
+        return [widened(item, form.python_type), *tags, *others]
     rows = items_of(item)
-    value = rows.used[0] if rows else as_array(item).read()
-    return [current_trace().reshaped_as(value, form.shape)]
+    values = _in_column(iter(rows.used), columns_of(rows.form)[0], form) if rows else None
+    return [current_trace().reshaped_as(x, form.shape) for x in values or [as_array(item).read()]]
 
 
 def _item(entries: Iterator[Value], form: Form) -> Any:
@@ -158,7 +232,9 @@ def _item(entries: Iterator[Value], form: Form) -> Any:
             _note_copied(record)
         return record
     if form.python_type is not np.ndarray:
-        return number_of(next(entries), form.python_type)
+        wide, tag, values = form.taken(entries)
+        number = number_of(wide, form.python_type)
+        return mixed(tag, map(number_of, values.values(), values), number) if tag else number
     array = new_array(next(entries))
     note_taken(array.storage, form.lines)
     return array
@@ -186,16 +262,20 @@ class Items:
     @staticmethod
     def empty(form: Form, capacity: Size) -> Items:
         build = current_trace().build
-        shapes = (((capacity, *each.shape), each.element) for each in columns_of(form))
+        shapes = (((capacity, *shape), element) for shape, element in buffer_types(form))
         return Items(form, tuple(build(tensor.Empty(*each)) for each in shapes), 0)
 
     @staticmethod
     def of(items: Sequence[Any], form: Form | None = None) -> Items:
         form = form or common_form(list(map(form_of, items)))
-        is_constant = items and not any(isinstance(item, Traced) for item in items)
+        is_constant = items and not any(isinstance(item, Traced | Either) for item in items)
         if is_constant and isinstance(form, Column) and not form.shape:
-            table = mhlo.Constant(np.array(items, form.element.dtype))
-            return Items(form, (current_trace().build(table),), len(items))
+            _require_fit(items)
+            tables = [np.array(items).astype(form.element.dtype)]
+            tables += [np.array([code_of(type(x)) for x in items])] if form.variants else []
+            tables += [np.array([x if type(x) is k else 0 for x in items], k) for k in form.apart]
+            buffers = map(current_trace().build, map(mhlo.Constant, tables))
+            return Items(form, tuple(buffers), len(items))
         result = dataclasses.replace(Items.empty(form, len(items)), length=len(items))
         for index, item in enumerate(items):
             result = result.with_item(index, item)
@@ -211,12 +291,27 @@ class Items:
         return frozenset(line for column in columns_of(self.form) for line in column.lines)
 
     def in_form(self, form: Form) -> Items:
-        trace, buffers = current_trace(), []
-        for buffer, column in zip(self.buffers, columns_of(form), strict=True):
-            if buffer.element is not column.element:
-                buffer = trace.build(mhlo.Convert(buffer, column.element))
-            buffers.append(trace.reshaped_as(buffer, (buffer.shape[0], *column.shape)))
+        trace, old = current_trace(), iter(self.buffers)
+        buffers = [
+            trace.reshaped_as(buffer, (buffer.shape[0], *column.shape))
+            for before, column in zip(columns_of(self.form), columns_of(form), strict=True)
+            for buffer in _in_column(old, before, column)
+        ]
         return Items(form, tuple(buffers), self.length, self.loops)
+
+    def unmixed(self, dtype: DType) -> Items:
+        """With each mixed number as a NumPy scalar of a dtype."""
+        element, old, buffers = compilable(dtype), iter(self.buffers), list[Value]()
+
+        def plain_form(form: Form) -> Form:
+            if isinstance(form, Record):
+                return form._replace(fields=tuple(map(plain_form, form.fields)))
+            wide, tags, values = form.taken(old)
+            is_ready = wide.element is element and (element.kind in "fc" or not form.apart)
+            buffers.append(by_tag(tags, values, element) if tags and not is_ready else wide)
+            return form.of_numbers(_numbers(dtype.type, ())) if tags else form
+
+        return Items(plain_form(self.form), tuple(buffers), self.length, self.loops)
 
     def needs_python(self, what: str) -> NoReturn:
         """Trace again with the loops that made the list unrolled, so that it is a plain one."""

@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.values import Traced, as_array
+from ..arrays.types import DType
+from ..arrays.values import Traced, TracedArray, as_array
 from ..capture import Function, Instance, Opaque, Wrapper, kinds
 from ..error_state import fold
 from ..errors import Break, Kind, refusal, unmodelled, user_location
@@ -36,8 +37,11 @@ from .constants import CONTAINERS, HARMLESS_CONTEXTS, admitted, is_constant
 from .either import Either, without
 from .frames import Frame, Generator
 from .items import BUFFERABLE, items_of
+from .list_dtypes import array_of, by_dtype, holds_mixed, unmixed
 from .lists import JOINERS, TracedList, presented
 from .marking import through_calls
+from .mixed import as_index, dtype_of, is_mixed, promoted, serves
+from .mixed_arithmetic import UFUNC, computed, for_numpy
 from .regions import distribute
 from .scalars import is_number
 from .sequences import Range
@@ -77,6 +81,12 @@ _FOLDED = (
 )
 # What these give cannot leave a branch, so they take an `Either` apart only when it is looped over.
 _LAZY = "combinations|enumerate|filter|map|ndindex|pairwise|product|reversed|zip"
+# Of a mixed number, these see just its value, and NumPy's others just how it is promoted.
+_SEES_VALUES = (
+    r"builtins\.(bool|complex|float|int)|c?math\.(?!comb|factorial|gcd|isqrt|lcm|p[er][ro]).+"
+)
+_PROMOTES = r"(ufunc|scipy|numpy(?!\.(real|imag|is(real|complex)|can_cast|min_scalar_type)$))\..+"
+_TAKE_MIXED = (min, max, str, repr, format, heapq.heappush)
 _CACHED = type(functools.cache(abs))
 
 
@@ -105,6 +115,9 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
         function = getattr(owner := TracedList(owner), function.__name__)
     if _only_stores(function, owner):
         return function(*args, **kwargs)
+    has_mixed = holds_mixed((*args, *kwargs.values()))
+    if has_mixed and (made := _with_mixed(function, owner, args, kwargs)) is not NotImplemented:
+        return made
     buffers_either = type(owner) is TracedList and Either in map(type, args)
     if _is_primitive(function) and not buffers_either:
         return _call_primitive(function, owner, args, kwargs)
@@ -128,6 +141,56 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if is_fixed and re.fullmatch(_FOLDED, name):
         return admitted(function(*args, **kwargs), name)
     return call_on_host(function, args, kwargs)
+
+
+def _with_mixed(function: Any, owner: object, args: Arguments, kwargs: Keywords) -> object:
+    """A call with no branch on the types of mixed numbers, if it can do without."""
+    operands = (*args, *kwargs.values())
+    is_free = owner is None and type(function) is not MethodType
+    if type(owner) is TracedList and function.__name__ == "append":
+        return function(*args, **kwargs)
+    if is_free and function in _TAKE_MIXED and not any(map(_is_choice, operands)):
+        return call_own(SUBSTITUTES[function], args, kwargs)
+    if function is print:
+        return call_on_host(function, args, kwargs)
+    is_ufunc = type(function) is np.ufunc and function.nout == 1 and len(args) == function.nin
+    if (is_ufunc or function is abs) and not kwargs and not any(map(holds_mixed, args)):
+        return computed(UFUNC if is_ufunc else "abs", functools.partial(call, function), *args)
+    new, name = operands, name_of(function)
+    if re.fullmatch(_SEES_VALUES, name):
+        new = tuple(promoted(x) if is_mixed(x) and _is_real_value(x) else x for x in operands)
+    elif function is range:
+        new = tuple(map(as_index, operands))
+    elif isinstance(owner, TracedArray) or re.fullmatch(_PROMOTES, name):
+        new = tuple(for_numpy(each, (owner, *operands)) for each in operands)
+        if _target_of(function, args, kwargs) is None:
+            new = tuple(by_dtype(each) if _is_array_like(each) else each for each in new)
+        elif holds_mixed(new[0]):
+            new = (unmixed(new[0], _target_of(function, args, kwargs)), *new[1:])
+    if all(map(operator.is_, new, operands)):
+        return NotImplemented
+    return call(function, *new[: len(args)], **dict(zip(kwargs, new[len(args) :], strict=True)))
+
+
+def _is_choice(thing: object) -> bool:
+    return type(thing) is Either and not is_mixed(thing)
+
+
+def _is_real_value(number: object) -> bool:
+    return serves(number) and dtype_of(number).kind != "c"
+
+
+def _is_array_like(operand: Any) -> bool:
+    """For one that holds mixed numbers. A pair may be bounds, which NumPy promotes one by one."""
+    is_pair = type(operand) is tuple and len(operand) <= 2 and not any(map(holds_mixed, operand))
+    return holds_mixed(operand) and not is_pair
+
+
+def _target_of(function: object, args: Arguments, kwargs: Keywords) -> DType | None:
+    """The dtype to which a call converts its first argument, if it is given one."""
+    dtype = kwargs.get("dtype", args[1] if args[1:] else None)
+    is_given = args and dtype is not None and is_constant(dtype)
+    return np.dtype(dtype) if is_given and function in (np.array, np.asarray) else None
 
 
 def _only_stores(function: Any, owner: object) -> bool:
@@ -154,7 +217,7 @@ def _call_primitive(function: Any, owner: object, args: Arguments, kwargs: Keywo
     if not takes_any and Either in map(type, operands):
         return _call_on_options(function, args, kwargs, list(map(type, operands)).index(Either))
     if issubclass(type(owner), Traced):
-        args, kwargs = as_operand(args), {name: as_operand(x) for name, x in kwargs.items()}
+        args, kwargs = _as_operands(function, args, kwargs)
     return call_own(function, args, kwargs)
 
 
@@ -240,18 +303,25 @@ def _objects_in(thing: object) -> list[Instance | Opaque]:
     return [thing] if type(thing) is Instance or type(thing) is Opaque else []
 
 
-def as_operand(thing: Any) -> Any:
-    """What NumPy can take in place of one of the interpreter's values."""
-    kind = type(thing := presented(thing))
+def as_operand(thing: Any, target: DType | None = None) -> Any:
+    """What NumPy can take in place of one of the interpreter's values, which may have a `target`
+    dtype."""
+    kind = type(thing := presented(unmixed(thing, target) if holds_mixed(thing) else thing))
     if kind is TracedList:
-        return thing.as_array()
+        return array_of(thing, target)
     if kind is Range:
         return registry.FUNCTIONS[np.arange](thing.start, thing.stop, thing.step)
     if kind in (Instance, Opaque):
         raise break_at(thing)
     if kind in (list, tuple) and not is_constant(thing):
-        return kind(map(as_operand, thing))
+        return kind(as_operand(each, target) for each in thing)
     return thing
+
+
+def _as_operands(function: object, args: Arguments, kwargs: Keywords) -> tuple[Arguments, Keywords]:
+    target = _target_of(function, args, kwargs)
+    named = {name: as_operand(each) for name, each in kwargs.items()}
+    return tuple(as_operand(each, target) for each in args), named
 
 
 def _call_numpy(
@@ -273,12 +343,12 @@ def _call_numpy(
     elif lowering or is_ufunc:
         if function in JOINERS and args and type(args[0]) is TracedList:
             return JOINERS[function](*args, **kwargs)
-        args, kwargs = as_operand(args), {name: as_operand(x) for name, x in kwargs.items()}
+        args, kwargs = _as_operands(function, args, kwargs)
         if is_ufunc:  # A ufunc finds the tracer by itself, if a traced value is not within a list.
             return function(*map(_unnested, args), **kwargs)
         return registry.call(function, *args, **kwargs)
     is_in_place = name_of(function).endswith(".shuffle")  # It must not get a list's copy.
-    return call_on_host(function, args if is_in_place else as_operand(args), kwargs)
+    return call_on_host(function, args if is_in_place else tuple(map(as_operand, args)), kwargs)
 
 
 def _unnested(operand: Any) -> object:

@@ -6,14 +6,14 @@ import copy
 import dataclasses
 import functools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 
 from ...ir.core import Value
 from ...ir.sizes import Size, maximum
-from ...ir.types import element_of
+from ...ir.types import Array, element_of
 from ..arrays.indexing import checked_index
 from ..arrays.values import TracedArray, as_size, new_array, python_int
 from ..capture import Recipe
@@ -22,6 +22,7 @@ from ..errors import refusal
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from .items import BUFFERABLE, Buffered, Column, Form, Items, items_of
+from .mixed import code_of
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
 
@@ -92,23 +93,23 @@ class TracedList(Buffered):
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __array__ = _needs_python
 
     def as_array(self) -> Any:
-        """What `np.array` gives."""
+        """The items stacked, with mixed numbers in their promoted type."""
         items = self.items
-        return _stacked(items.form, iter(items.used), 1)
+        return _stacked(items.form, iter(items.used))
 
 
 def _array(value: Value) -> Any:
     return new_array(value)
 
 
-def _stacked(form: Form, columns: Iterator[Value], axis: int) -> Any:
+def _stacked(form: Form, buffers: Iterator[Value]) -> Any:
     if isinstance(form, Column):
-        return _array(next(columns))
+        return _array(form.taken(buffers)[0])
     if form.keys:
         raise refusal(
             "an array of dicts cannot be compiled", "Make a list of one of their entries."
         )
-    return FUNCTIONS[np.stack]([_stacked(each, columns, axis) for each in form.fields], axis)
+    return FUNCTIONS[np.stack]([_stacked(each, buffers) for each in form.fields], 1)
 
 
 def presented(thing: Any) -> Any:
@@ -197,10 +198,21 @@ def _python_items(form: Form, *columns: Any) -> list[Any]:
 
     def unpacked(form: Form) -> list[Any]:
         if isinstance(form, Column):
-            return _rows_as(next(remaining), form.python_type, *form.inner_types)
+            wide, tags, values = form.taken(remaining)
+            if tags is not None:
+                return _mixed_rows(tags, values)
+            return _rows_as(wide, form.python_type, *form.inner_types)
         return list(map(form.made_of, zip(*map(unpacked, form.fields), strict=True)))
 
     return unpacked(form)
+
+
+def _mixed_rows(tags: Array, values: Mapping[type, Array]) -> list[Any]:
+    rows = np.empty(tags.shape, object)
+    for kind, column in values.items():
+        chosen = column[has_kind := tags == code_of(kind)]
+        rows[has_kind] = chosen if kind in PYTHON_NUMBERS else np.fromiter(chosen, object)
+    return list(rows.tolist())
 
 
 def _rows_as(column: Any, kind: type, *inner_types: type) -> list[Any]:

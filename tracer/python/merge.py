@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from types import CellType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...ir.core import Value
 from ...ir.dialects import mhlo
-from ...ir.types import I64, Tensor
-from ..arrays.values import Storage, Traced, TracedArray, TracedNumber, compilable
+from ...ir.types import I64, Element, Tensor
+from ..arrays.values import Storage, TracedArray, TracedNumber
 from ..capture import Instance
 from ..capture.kinds import Missing, is_constant, is_value
 from ..capture.namespaces import Fields
@@ -23,17 +21,8 @@ from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
 from .merge_lists import buffered, need_buffers, suit_buffers
-from .scalars import (
-    as_value,
-    common_type,
-    constant,
-    converted,
-    equals,
-    is_boolean,
-    is_number,
-    number_of,
-    type_of,
-)
+from .mixed import Meeting, is_any_number, promoted, variants
+from .scalars import as_value, constant, equals, is_boolean, type_of
 from .state import (
     Edge,
     Holder,
@@ -56,6 +45,9 @@ class Merge(Join):
         self._arrays = ArrayJoin(self)
         # Each mutable object that is copied on an edge, and all the objects that it is joined with.
         self._copied: dict[tuple[int, int], Hashable] = {}
+        # The types that each joined number has on the last edge, and those that it can have now.
+        self._last_types: list[tuple[type, ...]] = []
+        self._possible: list[tuple[type, ...]] = []
         self._changes: list[tuple[Any, Maker[Any]]] = []
         for key, thing in snapshot.objects.items():
             is_changed = key in self.survivors and any(key in edge.changed for edge in edges)
@@ -64,9 +56,13 @@ class Merge(Join):
                 self._changes.append((thing, self._contents(thing, held)))
         self.outline.append(self._arrays.listings())  # Joining lists has added to them.
 
-    def install(self, values: Sequence[Value]) -> None:
-        """Make the joined state the present one."""
+    def install(self, values: Sequence[Value], reached_by: Merge | None = None) -> None:
+        """Make the joined state the present one.
+
+        A loop that is sure to have run ends on the last edge of a join with the same outline.
+        """
         self.take(values)
+        self._possible = reached_by._last_types if reached_by else []
         for thing, held in [(thing, make()) for thing, make in self._changes]:
             fill(thing, held)
         kept = (
@@ -150,8 +146,8 @@ class Merge(Join):
     def _kind(self, thing: Any) -> Any:
         """Equal for the things that one traced value can stand for."""
         kind = type(thing)
-        if is_number(thing):
-            return "bool" if is_boolean(type_of(thing)) else "number"
+        if is_any_number(thing):
+            return "bool" if is_boolean(type_of(promoted(thing))) else "number"
         if issubclass(kind, TracedArray):
             return "array", thing.element, len(thing.sizes)
         if issubclass(kind, tuple):
@@ -174,7 +170,7 @@ class Merge(Join):
         kind, identity = type(first), tuple((edge, id(value)) for edge, value in values.items())
         if self.survives(first) and all(value is first for value in values.values()):
             return self._same(first)
-        if is_number(first):
+        if is_any_number(first):
             return self._number(values)
         if issubclass(kind, TracedArray):
             return self.shared(identity, lambda: self._arrays.merge(values))
@@ -196,22 +192,15 @@ class Merge(Join):
         self.outline.append(id(thing))
         return lambda: thing
 
-    def _number(self, values: OnEdges[Any]) -> Maker[Any]:
-        numbers = list(values.values())
-        if len({_identity(number) for number in numbers}) == 1 and self._is_visible(numbers[0]):
-            return self._same(numbers[0])
-        kind = common_type(list(map(type_of, numbers)), numbers)
-        self.outline.append(kind)
-        element = compilable(np.dtype(kind))
-        value = self.tensor(
-            dict.fromkeys(values, ()), element, lambda k: converted(values[k], kind)
-        )
-        return lambda: number_of(value(), kind)
+    def _number(self, values: OnEdges[object]) -> Maker[object]:
+        def join(element: Element, reads: Mapping[int, Maker[Value]]) -> Maker[Value]:
+            return self.tensor(dict.fromkeys(reads, ()), element, lambda k: reads[k]())
 
-    def _is_visible(self, number: Any) -> bool:
-        if isinstance(number, TracedNumber) and not isinstance(number.held, Value):
-            return self.snapshot.can_see(number.held)
-        return not isinstance(number, Traced)
+        meeting, position = Meeting(values, join, self.snapshot.can_see), len(self._last_types)
+        self.outline.append(meeting.outline)
+        last = values.get(len(self.edges) - 1)
+        self._last_types.append(() if last is None else tuple(variants(last)))
+        return lambda: meeting.make(self._possible[position] if self._possible else ())
 
     def _mutable(self, things: OnEdges[Any], identity: Hashable) -> Maker[Any]:
         """One new object for several that nothing else refers to."""
@@ -248,12 +237,6 @@ def _refuse_listed(things: OnEdges[Any]) -> None:
 
 def _differ(held: OnEdges[Any], measure: Any) -> bool:
     return len(set(map(measure, held.values()))) > 1
-
-
-def _identity(number: Any) -> Any:
-    if isinstance(number, TracedNumber):
-        return number.python_type, number.held
-    return id(number) if isinstance(number, Traced) else (type(number), repr(number))
 
 
 def _name(kind: type) -> str:

@@ -10,6 +10,7 @@ from ..errors import TraceError
 from .items import (
     Form,
     Items,
+    buffer_types,
     columns_of,
     common_form,
     form_of,
@@ -65,11 +66,11 @@ def buffered(join: Join, held: OnEdges[_List]) -> Maker[tuple[Items]]:
     capacities = lengths | {k: each.buffers[0].shape[0] for k, each in known.items()}
     buffers = [
         join.tensor(
-            {edge: (capacity, *column.shape) for edge, capacity in capacities.items()},
-            column.element,
+            {edge: (capacity, *shape) for edge, capacity in capacities.items()},
+            element,
             functools.partial(lambda k, edge: items_on(edge).buffers[k], k),
         )
-        for k, column in enumerate(columns_of(form))
+        for k, (shape, element) in enumerate(buffer_types(form))
     ]
     length = join.size(lengths)
     loops = frozenset([join.site]).union(*(each.loops for each in known.values())) - {None}

@@ -33,6 +33,8 @@ from .items import Items, is_numeric, plain
 from .library import as_operand, break_at, expanded
 from .lists import TracedList, presented, repeated
 from .marking import through_subscripts
+from .mixed import as_index, as_stored, is_any_number, is_mixed, serves
+from .mixed_arithmetic import computed
 from .objects import special_method
 from .regions import distribute
 from .scalars import equals, is_number, python_bool, type_of
@@ -40,6 +42,7 @@ from .sequences import Range, length_of
 from .state import staging
 
 _SEQUENCES = (list, tuple)
+_INDEX = np.dtype(np.intp)
 # A list of this many arrays or objects can be indexed at run time, by a branch for each.
 _MOST_OPTIONS = 4
 
@@ -48,6 +51,8 @@ def truth(thing: Any) -> bool | Value:
     kind = type(thing)
     if kind is bool:
         return thing  # type: ignore[no-any-return]
+    if is_mixed(thing) and serves(thing):
+        return truth(thing.promoted)
     if kind is Either:
         return truth(distribute(lambda option: python_bool(truth(option)), thing))
     if issubclass(kind, TracedArray | TracedNumber):
@@ -63,7 +68,7 @@ def truth(thing: Any) -> bool | Value:
 def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     """`name` is the operator's in the `operator` module, without underscores."""
     if type(left) is Either or type(right) is Either:
-        return distribute(lambda a, b: binary(name, a, b, in_place), left, right)
+        return computed(name, lambda a, b: binary(name, a, b, in_place), left, right)
     function = getattr(operator, f"__{'i' * in_place}{name}__")
     if is_number(left) and is_number(right):
         return function(left, right)
@@ -109,14 +114,14 @@ def _repeat(left: Any, right: Any) -> Any:
 
 
 def _is_one_number(items: list[Any]) -> bool:
-    return len(items) == 1 and is_number(items[0])
+    return len(items) == 1 and is_any_number(items[0])
 
 
 def text(function: Callable[..., str], *args: Any) -> Any:
     """A string, which is made at run time if it shows run-time values."""
     if is_constant(args):
         return function(*args)
-    if Either in map(type, args):
+    if any(type(each) is Either and not is_mixed(each) for each in args):
         return distribute(functools.partial(text, function), *args)
     return HostText(function, tuple(map(_shown, args)))
 
@@ -199,15 +204,20 @@ def contains(container: Any, item: Any) -> Any:
     return call(prelude.contains, container, item)
 
 
+def _key_for(owner: object, key: object) -> Any:
+    """Only a dict or the user's code can tell one type of integer from another."""
+    return key if isinstance(owner, dict | Instance | Either) else as_index(key)
+
+
 @through_subscripts
 def get_item(owner: Any, key: Any) -> Any:
-    kind = type(owner)
+    kind, key = type(owner), _key_for(owner, key)
     if kind is Either or type(key) is Either:
         return distribute(get_item, owner, key)
     if type(key) is tuple and any(type(part) is Either for part in key):
         return distribute(lambda array, *parts: get_item(array, parts), owner, *key)
     if issubclass(kind, TracedArray):
-        return owner[as_operand(key)]
+        return owner[as_operand(key, _INDEX)]
     if method := special_method(owner, "__getitem__"):
         return call(method, key)
     if isinstance(owner, type) and not capture.is_library(owner) and kind is not enum.EnumType:
@@ -246,11 +256,15 @@ def _pick(items: Any, key: Any) -> Any:
 
 def set_item(owner: Any, key: Any, value: Any) -> None:
     kind = type(owner := presented(owner))
-    is_array = issubclass(kind, TracedArray)
-    if Either in (kind, type(key)) or (type(value) is Either and (is_array or kind is TracedList)):
+    is_array, key = issubclass(kind, TracedArray), _key_for(owner, key)
+    value = as_stored(value, owner.dtype) if is_array else value
+    looks_at_value = is_array or (kind is TracedList and not is_mixed(value))
+    if Either in (kind, type(key)) or (type(value) is Either and looks_at_value):
         distribute(set_item, owner, key, value)
+    elif is_array and type(key) is tuple and Either in map(type, key):
+        distribute(lambda array, x, *parts: set_item(array, parts, x), owner, value, *key)
     elif is_array:
-        owner[as_operand(key)] = as_operand(value)
+        owner[as_operand(key, _INDEX)] = as_operand(value, owner.dtype)
     elif method := special_method(owner, "__setitem__"):
         call(method, key, value)
     elif kind is list and owner and _is_unknown_index(key) and all(map(is_numeric, owner)):
@@ -261,7 +275,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
 
 
 def delete_item(owner: Any, key: Any) -> None:
-    if type(owner) is Either:
+    if Either in (type(owner), type(key := _key_for(owner, key))):
         distribute(delete_item, owner, key)
     elif type(owner) in (list, TracedList) and not isinstance(key, slice):
         list_method(owner, "pop", key)
@@ -271,6 +285,10 @@ def delete_item(owner: Any, key: Any) -> None:
 
 def list_method(owner: Any, name: str, *args: Any) -> Any:
     """Python's own method serves unless the items or the position are known only at run time."""
+    if name in ("insert", "pop") and args:
+        if type(index := as_index(args[0])) is Either:
+            return distribute(lambda *given: list_method(given[0], name, *given[1:]), owner, *args)
+        args = (index, *args[1:])
     if type(owner := presented(owner)) is list:
         compares = name in ("count", "index", "remove")
         if is_constant((owner, args)) if compares else not any(map(_is_unknown_index, args[:1])):
@@ -281,6 +299,8 @@ def list_method(owner: Any, name: str, *args: Any) -> Any:
 
 
 def dict_get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+    if type(key := as_index(key)) is Either:
+        return distribute(dict_get, table, key, default)
     if _is_searched(table, key):
         return call(searching.look_up, table, key, default)
     return table.get(as_key(key), default)

@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn, TypeVar, cast
 
 from ...ir.core import Block, Value, Values, types_of
 from ...ir.dialects import mhlo, tensor
-from ...ir.sizes import Size, Symbol, estimate, maximum
+from ...ir.sizes import Size, Symbol, estimate, is_nonnegative, maximum
 from ...ir.types import I64, Tensor
 from ..arrays.values import Storage, Traced
 from ..context import current_trace
@@ -223,8 +223,9 @@ def loop(
         plan.learn(probe.path, probe.edge, first)
         edges = [Edge({}, snapshot.links), probe.edge]
         merge = Merge(snapshot, edges, site)
+        runs = enters is True and (count is None or is_nonnegative(count - 1))
         if state.is_probing:
-            merge.install([Value(slot.type) for slot in merge.slots])
+            merge.install([Value(slot.type) for slot in merge.slots], merge if runs else None)
             return
         for number in range(_MOST_PASSES):
             if number and not number % _PASSES_BETWEEN_GUESSES:
@@ -239,7 +240,7 @@ def loop(
             is_settled = not plan.learn(end.path, end.edge, block)
             if is_settled and merge.outline == head.outline and listed == listed_before(snapshot):
                 results = _emit_loop(merge, plan, block, zero, count, going_on[-1])
-                head.install(results)
+                head.install(results, merge if runs else None)
                 return
     raise refusal(
         "the values that this loop passes on are of another kind after each iteration",

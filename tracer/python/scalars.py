@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo
-from ...ir.types import BOOL, I64, element_of
+from ...ir.types import BOOL, element_of
 from ..arrays.values import Traced, TracedNumber, compilable, new_result
 from ..capture import Opaque
 from ..capture.kinds import is_stand_in
@@ -60,13 +60,7 @@ def converted(number: Any, kind: type) -> Value:
                 "Use a float, or a NumPy integer that is wide enough.",
             ) from None
     value = number.read()
-    if value.element is element:
-        return value
-    result = trace.build(mhlo.Convert(value, element))
-    if number.python_type is int and element.kind in "iu" and element.bits < 64:
-        fits = trace.build(mhlo.Compare(trace.build(mhlo.Convert(result, I64)), value, "EQ"))
-        trace.check(fits, OverflowError, f"Python integer out of bounds for {element.dtype}")
-    return result
+    return value if value.element is element else trace.build(mhlo.Convert(value, element))
 
 
 def number_of(value: Value, kind: type) -> Any:

@@ -6,7 +6,7 @@ depends on what, and a guess is kept only if a pass derives it from guesses that
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import TypeAlias
 
 from ...ir.analysis import arguments_needed
@@ -14,7 +14,8 @@ from ...ir.core import Block, Value
 from ...ir.types import Tensor, element_of
 from ..arrays.values import Traced
 from .joins import by_key
-from .scalars import common_type, is_boolean, is_number, number_of, type_of
+from .mixed import dtype_of, is_any_number, mixed, promoted, variants
+from .scalars import common_type, number_of, type_of
 from .state import Contents, Edge, Snapshot, contents, fill
 
 # The id of a container, and the key of a number in it.
@@ -27,10 +28,11 @@ Trial: TypeAlias = Callable[[Block, Callable[[], object], Callable[[], object]],
 def foreseen_edge(snapshot: Snapshot, last: Edge, trial: Trial) -> Edge:
     """An edge on which numbers have the types that many more passes would give them."""
     numbers = _numbers(last.changed)
-    varying = {entry: type_of(each) for entry, each in numbers.items() if isinstance(each, Traced)}
+    kinds = {entry: set(variants(each)) for entry, each in numbers.items()}
+    varying = {e: type_of(promoted(x)) for e, x in numbers.items() if _varies(x)}
     # A constant that has yet to vary has most likely begun as those that do.
     first = _numbers({key: snapshot.saved[key] for key in last.changed})
-    starts = {first[e] for e in varying if e in first and not isinstance(first[e], Traced)}
+    starts = {first[e] for e in varying if e in first and not _varies(first[e])}
     types = varying | {e: type(x) for e, x in numbers.items() if e not in varying and x in starts}
 
     def run(assumed: _Types) -> tuple[_Types, dict[_Entry, list[_Entry]]]:
@@ -46,21 +48,23 @@ def foreseen_edge(snapshot: Snapshot, last: Edge, trial: Trial) -> Edge:
                 fill(snapshot.objects[key], held)
 
         def finish() -> None:
-            after.update((e, x) for e, x in _numbers(now()).items() if isinstance(x, Traced))
+            found = ((entry, promoted(each)) for entry, each in _numbers(now()).items())
+            after.update((entry, each) for entry, each in found if isinstance(each, Traced))
             block.results = tuple(each.read() for each in after.values())
 
         trial(block, start, finish)
         needed = zip(after, arguments_needed(block, list(assumed)), strict=True)
         return {entry: type_of(each) for entry, each in after.items()}, dict(needed)
 
-    guesses, is_odd = _guesses(types, list(varying), run(types)[1])
+    guesses, is_odd = _guesses(types, list(varying), sources := run(types)[1])
     # Each guess is tried while those next to it in its chain are assumed, but it is not.
     trials = [run({e: t for e, t in guesses.items() if is_odd[e] != odd}) for odd in (False, True)]
     kept: dict[_Entry, object] = {}
     for entry, kind in guesses.items():
         found, needs = trials[is_odd[entry]]
         if found.get(entry) is kind and all(each in kept for each in needs[entry]):
-            kept[entry] = number_of(Value(_scalar(kind)), kind)
+            kinds[entry].update([kind], *(kinds[each] for each in sources[entry]))
+            kept[entry] = _any_of(kinds[entry], kind)
     return Edge(_replaced(last.changed, kept), last.links)
 
 
@@ -83,6 +87,16 @@ def _guesses(
     return guesses, is_odd
 
 
+def _varies(number: object) -> bool:
+    return isinstance(promoted(number), Traced)
+
+
+def _any_of(kinds: Collection[type], wide: type) -> object:
+    """A number that is only for a join to see the types of."""
+    numbers = {kind: number_of(Value(_scalar(kind)), kind) for kind in kinds}
+    return mixed(Value(_scalar(int)), numbers.values(), numbers[wide])
+
+
 def _scalar(kind: type) -> Tensor:
     return Tensor((), element_of(kind))
 
@@ -91,8 +105,10 @@ def _numbers(holders: Mapping[int, Contents]) -> dict[_Entry, object]:
     entries = by_key(holders)
     # The interpreter's own variables begin with a dot.
     found = ((name, each) for name, each in entries.items() if not str(name).startswith("."))
-    numbers = (((key, name), x) for name, each in found for key, x in each.items() if is_number(x))
-    return {entry: number for entry, number in numbers if not is_boolean(type_of(number))}
+    numbers = (
+        ((key, name), x) for name, each in found for key, x in each.items() if is_any_number(x)
+    )
+    return {entry: number for entry, number in numbers if dtype_of(number).kind != "b"}
 
 
 def _replaced(

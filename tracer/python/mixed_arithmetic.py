@@ -1,0 +1,226 @@
+"""Operators and ufuncs on mixed numbers, with no branch on their tags.
+
+Each combination of the operands' types is a case. The cases in which the promoted values give the
+right value share one computation. Any other is computed too, and its result selected by the tags.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from ...ir.core import Block, Value
+from ...ir.dialects import mhlo
+from ..arrays.elements import Elements
+from ..arrays.types import DType
+from ..arrays.values import Traced, TracedArray, TracedNumber
+from ..context import current_trace
+from ..errors import TraceError
+from .either import Either
+from .mixed import (
+    dtype_of,
+    identity,
+    is_any_number,
+    is_constant_in,
+    is_mixed,
+    mixed,
+    promoted,
+    selected,
+    serves,
+    tag_of,
+    variants,
+)
+from .regions import distribute
+from .scalars import PYTHON_NUMBERS, as_value, both, equals, is_number, negated, type_of
+
+_Case: TypeAlias = tuple[object, ...]
+_Function: TypeAlias = Callable[..., object]
+
+# Where Python's operators do not fail, these give the values that NumPy's do, by dtype kind.
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
+_TOTAL = {"add", "sub", "mul", "neg", "pos", "abs"}
+_DIVISIONS = {"truediv", "floordiv", "mod"}
+_AS_NUMPY = {
+    "f": _TOTAL | _DIVISIONS | _COMPARISONS,
+    "i": _TOTAL | _COMPARISONS | {"floordiv", "mod", "and", "or", "xor", "invert"},
+    "b": _COMPARISONS | {"and", "or", "xor"},
+}
+_MOST_CASES = 16
+UFUNC = "any ufunc"
+
+
+def computed(name: str, function: _Function, *operands: object) -> object:
+    """A pure function of operands that may be mixed: the operator with this name, or a `UFUNC`."""
+    if not any(map(is_mixed, operands)):
+        return distribute(function, *operands)
+    if all(is_any_number(x) or type(x) is TracedArray for x in operands):
+        cases = _Cases(name, function, operands)
+        if all(map(cases.is_shared, cases.all)):
+            return function(*cases.wide)
+        if all(map(is_any_number, operands)) and len(cases.all) <= _MOST_CASES:
+            try:
+                with current_trace().build.inside(block := Block()):
+                    result = cases.result()
+            except (ArithmeticError, TraceError, TypeError, ValueError):
+                result = None  # Only the calls that have the case at fault are to fail.
+            if result is not None:
+                for op in block.ops:
+                    current_trace().build.block.ops.append(op)
+                return result
+    return _on_each_case(function, operands)
+
+
+def _on_each_case(function: _Function, operands: _Case) -> object:
+    """As `distribute`, but an operand that is given twice has one type at a time."""
+    distinct = {id(each): each for each in operands}
+
+    def given(*chosen: object) -> object:
+        options = dict(zip(distinct, chosen, strict=True))
+        return function(*(options[id(each)] for each in operands))
+
+    return distribute(given, *distinct.values())
+
+
+def _example(operand: object) -> complex | DType:
+    """Something that NumPy promotes as it does the operand."""
+    kind = type_of(operand)
+    if kind in PYTHON_NUMBERS:
+        return cast(complex, kind())
+    return operand.element.dtype if isinstance(operand, Traced) else np.dtype(kind)
+
+
+class _Cases:
+    def __init__(self, name: str, function: _Function, operands: _Case) -> None:
+        self.name, self.function, self.operands = name, function, operands
+        self.wide = tuple(map(promoted, operands))
+        self.dtype = np.result_type(*map(_example, self.wide))
+        distinct = {id(each): variants(each).values() for each in operands}
+        chosen = (
+            dict(zip(distinct, x, strict=True)) for x in itertools.product(*distinct.values())
+        )
+        self.all = [tuple(options[id(each)] for each in operands) for options in chosen]
+
+    def _is_pythons(self, case: _Case) -> bool:
+        return self.name != UFUNC and all(type_of(each) in PYTHON_NUMBERS for each in case)
+
+    def _has_same_inputs(self, case: _Case) -> bool:
+        """Whether the case computes in the dtype that the promoted values do, on equal values."""
+        pairs = zip(self.operands, case, strict=True)
+        is_alike = np.result_type(*map(_example, case)) == self.dtype
+        return is_alike and all(serves(number, self.dtype, option) for number, option in pairs)
+
+    def is_shared(self, case: _Case) -> bool:
+        """Whether the case is just as the promoted values are, in its type and errors too."""
+        if self._is_pythons(case):
+            return list(map(type_of, case)) == list(map(type_of, self.wide))
+        return self._has_same_inputs(case)
+
+    def _has_same_value(self, case: _Case, result: object) -> bool:
+        if not any(isinstance(each, Traced) for each in case):
+            return self._folds_alike(case, result)
+        if not self._has_same_inputs(case) or self.name not in _AS_NUMPY.get(self.dtype.kind, ()):
+            return False
+        # Python compares an int with a float exactly.
+        is_rounded = (
+            type_of(each) is int and (type(each) is not int or abs(each) > 2**53) for each in case
+        )
+        return not (self.dtype.kind == "f" and self.name in _COMPARISONS and any(is_rounded))
+
+    def _folds_alike(self, case: _Case, result: object) -> bool:
+        with np.errstate(all="ignore"):
+            given = (type_of(wide)(x) for wide, x in zip(self.wide, case, strict=True))  # type: ignore[call-arg]
+            shared = self.function(*given)
+            is_equal = dtype_of(shared).kind == "f" or is_constant_in(result, dtype_of(shared))
+            return bool(is_equal and identity(type(shared)(result)) == identity(shared))  # type: ignore[call-arg]
+
+    def _cannot_fail(self, case: _Case) -> bool:
+        """For a case of Python's that has the shared value."""
+        if self.dtype.kind != "f" or self.name not in _DIVISIONS:
+            return self.dtype.kind == "f"
+        divisor = case[1]
+        if type(divisor) is not TracedNumber or isinstance(divisor.held, Value):
+            return False
+        return current_trace().facts.assume_at_least(divisor.held, 1)
+
+    def _test(self, case: _Case) -> Value:
+        pairs = {id(x): (x, option) for x, option in zip(self.operands, case, strict=True)}
+        tests = (
+            equals(number.tag, key)
+            for number, option in pairs.values()
+            if type(number) is Either
+            for key, each in number.options.items()
+            if each is option
+        )
+        return as_value(functools.reduce(both, tests))
+
+    def result(self) -> object:
+        """None if the function gives anything but a number."""
+        apart = [case for case in self.all if not self.is_shared(case)]
+        tests = [functools.cache(functools.partial(self._test, case)) for case in apart]
+        is_shared = len(apart) < len(self.all)
+
+        def is_none_apart() -> bool | Value:
+            return is_shared and functools.reduce(both, (negated(test()) for test in tests))
+
+        shared, results = _speculated(self.function, self.wide, is_none_apart), []
+        for case, test in zip(apart, tests, strict=True):
+            is_constant = not any(isinstance(each, Traced) for each in case)
+            is_sure = (
+                not is_constant and self._has_same_value(case, None) and self._cannot_fail(case)
+            )
+            result = _speculated(self.function, case, (lambda: False) if is_sure else test)
+            if not (is_number(result) and is_number(shared)):
+                return None
+            is_held = dtype_of(result) == dtype_of(shared) or is_constant
+            is_same = is_held and self._has_same_value(case, result)
+            results.append(mixed(tag_of(result), [result], shared) if is_same else result)
+        return selected(tests, results + [shared] * is_shared)
+
+
+def _speculated(function: _Function, case: _Case, is_taken: Callable[[], bool | Value]) -> object:
+    """Compute a case whether or not it is taken. Its checks hold only if it is."""
+    build = current_trace().build
+    with build.inside(block := Block()), np.errstate(all="ignore"):
+        result = function(*case)
+    if any(op.has_effects and not isinstance(op, mhlo.Check) for op in block.ops):
+        return None
+    for op in block.ops:
+        if not isinstance(op, mhlo.Check):
+            build.block.ops.append(op)
+        elif (taken := is_taken()) is not False:
+            holds = Elements(op.pred) | ~Elements(as_value(taken))
+            build.emit(op.rebuilt(_replacing(op.pred, holds.value), {}, lambda region: region))
+    return result
+
+
+def _replacing(old: Value, new: Value) -> Callable[[Value], Value]:
+    return lambda value: new if value is old else value
+
+
+def for_numpy(operand: object, others: Sequence[object]) -> object:
+    """A plain number for a mixed one, if NumPy would promote each of its types alike."""
+    if type(operand) is tuple and any(map(is_mixed, operand)):
+        return tuple(for_numpy(each, others) for each in operand)
+    if not is_mixed(operand):
+        return operand
+    examples = list(map(_example, (operand.promoted, *operand.options.values())))
+    dtypes = (np.dtype(bool), *_dtype_in(tuple(others)))
+    is_alike = all(len({np.result_type(x, dtype) for x in examples}) == 1 for dtype in dtypes)
+    return operand.promoted if is_alike else operand
+
+
+def _dtype_in(operand: object) -> list[DType]:
+    """The dtypes with which an argument of a NumPy function may have a number promoted."""
+    if type(operand) is tuple or type(operand) is list:
+        return [dtype for each in operand for dtype in _dtype_in(each)]
+    if isinstance(operand, TracedArray | np.generic | np.dtype):
+        return [np.dtype(getattr(operand, "dtype", operand))]
+    if isinstance(operand, type) and issubclass(operand, np.number):
+        return [np.dtype(operand)]
+    if type(operand) is str and operand in np.sctypeDict:
+        return [np.dtype(operand)]
+    return [each for x in operand.parts() for each in _dtype_in(x)] if is_mixed(operand) else []
