@@ -18,7 +18,6 @@ from stridewise.ir.core import Function
 from stridewise.ir.verify import verify
 from stridewise.lowering import stages
 from stridewise.lowering.bufferize.scope import Scope
-from stridewise.tracer.python.merge_arrays import ArrayJoin
 
 from . import thresholds
 from .quirks import without_quirks
@@ -33,18 +32,6 @@ class Fault(NamedTuple):
 
     def __str__(self):
         return f"{self.kind}: {self.detail}"
-
-
-def _joining_orders(joined):
-    """Note each array whose memory order depends on the path, which is a listed difference."""
-    copy = ArrayJoin._copy
-
-    def noting(self, arrays):
-        if len(orders := {each.memory_order for each in arrays.values()}) > 1:
-            joined.append(orders)
-        return copy(self, arrays)
-
-    return mock.patch.object(ArrayJoin, "_copy", noting)
 
 
 def _writing_in_place():
@@ -100,15 +87,13 @@ def examine(case):
         not SIGNLESS.search(case.source),
     )
     sw.set_num_threads(case.threads)
-    joined = []
 
     def first_fault(actual, expected):
-        faults = _differences(actual, expected, is_signed)
-        return next((x for x in faults if not (joined and x.kind == "memory order")), None)
+        return next(_differences(actual, expected, is_signed), None)
 
     for number, call in enumerate(case.calls):
         expected = outcome(function, call)
-        with verifying(), thresholds.lowering(case.lowered), _joining_orders(joined):
+        with verifying(), thresholds.lowering(case.lowered):
             actual = outcome(compiled, call)
         fault = first_fault(actual, expected)
         if fault:

@@ -229,6 +229,9 @@ def test_objects_are_sorted_by_their_own_comparison(reverse, monkeypatch):
     assert strict.jit(f)() == f()
 
 
-def test_sorted_counts_nan_as_the_largest():
-    found = strict.jit(lambda x: sorted([x[0], x[1], x[2]]))(np.array([2.0, np.nan, 1.0]))
-    np.testing.assert_array_equal(found, [1, 2, np.nan])
+def test_sorting_a_nan_is_left_to_python():
+    def f(x):
+        return sorted([x[0], x[1], x[2]])
+
+    with pytest.raises(sw.TraceError, match="NaN"):
+        strict.jit(f)(np.array([2.0, np.nan, 1.0]))

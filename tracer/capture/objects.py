@@ -56,7 +56,9 @@ class Function(Instance):
             world.expect_equal(at.then(len), len(defaults))
             return world.capture(given, at.item(key))
         world.expect(at, defaults)
-        return given if is_value(given) else world.capture(given, Place.of(given))
+        if is_value(given):
+            return world.note_reading(given, given, Place.of(given))
+        return world.capture(given, Place.of(given))
 
 
 def capture_function(world: World, given: FunctionType, place: Place) -> Instance:

@@ -50,6 +50,8 @@ class World:
         self._by_path: dict[Path, object] = {}
         self._by_original: dict[int, Captured] = {}
         self._by_stand_in: dict[int, Captured] = {}
+        # What each place has given, numbers and constants included.
+        self.readings: dict[Path, Captured] = {}
         self._watched: list[tuple[Captured, Callable[[], list[Recipe]]]] = []
         self._guarded: set[Path] = set()
         self._under_way: list[Path] = []
@@ -68,6 +70,7 @@ class World:
         """The caller's objects must not wait in these cycles for the garbage collector."""
         for held in (self._by_path, self._by_original, self._by_stand_in, self._watched):
             held.clear()
+        self.readings.clear()
         self.inputs.arrays.clear()
 
     def capture(self, given: object, place: Place) -> Any:
@@ -78,8 +81,12 @@ class World:
                 made = found.stand_in if found else self._stand_in_for(self, given, place)
             finally:
                 self._under_way.pop()
-            self._by_path[place.path] = made
+            self._by_path[place.path] = self.note_reading(made, given, place)
         return self._by_path[place.path]
+
+    def note_reading(self, stand_in: T, given: object, place: Place) -> T:
+        self.readings[place.path] = Captured(stand_in, given, place)
+        return stand_in
 
     @property
     def depth(self) -> int:

@@ -41,7 +41,7 @@ def _has_visible_copy(storage: Storage) -> bool:
 
 
 def copy_unless(test: Value, array: TracedArray) -> TracedArray:
-    with staging().holding(array):
+    with staging().holding(array), staging().setting("keeps_orders", False):
         joined: TracedArray = branch(
             test, lambda: array, lambda: copy_of(array, range(len(array.sizes)))
         )

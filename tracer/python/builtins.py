@@ -26,11 +26,12 @@ from . import operations, prelude, searching
 from .calls import call, interpreted, substitutes
 from .constants import is_constant
 from .frames import Generator
+from .identity import is_identical
 from .lists import TracedList
 from .mixed import dtype_of, is_any_number, selected
 from .objects import special_method
 from .opaque import length_of_opaque
-from .operations import binary, is_identical, text, truth
+from .operations import binary, text, truth
 from .regions import branch
 from .scalars import converted, negated, python_bool, type_of
 from .sequences import (

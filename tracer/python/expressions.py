@@ -16,6 +16,7 @@ from .calls import call
 from .either import Either
 from .flags import note_read
 from .frames import Closure, Frame, Generator, interprets
+from .identity import is_identical
 from .lists import presented
 from .mixed import as_index
 from .mixed_arithmetic import computed
@@ -25,7 +26,6 @@ from .operations import (
     binary,
     contains,
     get_item,
-    is_identical,
     text,
     truth,
     unpacked,

@@ -25,7 +25,7 @@ from .either import Either, Lost, options_of, usable
 from .items import items_of
 from .regions import branch
 from .scalars import as_value, equals, negated
-from .state import Holder, Snapshot, Variables, prepare_store, staging
+from .state import Holder, Snapshot, Variables, note_advanced, prepare_store, staging
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -330,7 +330,10 @@ class Generator(Holder):
                 "a generator can only be used by a `for`, `enumerate`, `sum`, `list` and the like",
                 "Make a list of its items.",
             )
-        return iter(self.items())
+        sources = list(self.frame.variables.values())
+        items = self.items()
+        note_advanced(*sources)
+        return iter(items)
 
     def items(self) -> list[object]:
         items: list[object] = []

@@ -15,13 +15,13 @@ from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol, fits_i64
 from ...ir.types import I64, Element, Tensor, element_of
 from ..arrays.types import DType
-from ..arrays.values import Traced, as_array, compilable, new_array
+from ..arrays.values import Traced, TracedArray, as_array, compilable, new_array
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..restart import is_marked, restart
 from .either import Either
-from .listed import Lines, note_listed, note_taken
+from .listed import Lines, lines_of, note_listed, note_placed, note_taken
 from .mixed import by_tag, code_of, is_any_number, mixed, promoted, tag_of, variants, widened
 from .scalars import common_type, constant, converted, number_of, type_of
 from .state import Holder, Link, contents, staging
@@ -100,7 +100,8 @@ def is_numeric(item: Any) -> bool:
     return is_any_number(item) or (issubclass(type(item), tuple) and all(map(is_numeric, item)))
 
 
-def form_of(item: Any) -> Form:
+def form_of(item: Any, line: Hashable = None) -> Form:
+    """Its arrays are put in a list by a `line`, which by default is the present one."""
     kind = type_of(item)
     if is_any_number(item):
         return _numbers(type_of(promoted(item)), variants(item))
@@ -112,11 +113,12 @@ def form_of(item: Any) -> Form:
         return Column(list, inner.element, shape, inner.lines, types, inner.variants)
     if kind is np.ndarray:
         array = as_array(item)
-        return Column(kind, array.element, array.sizes, frozenset([user_location()]))
+        earlier = lines_of([array.storage]) & staging().taken_lines
+        return Column(kind, array.element, array.sizes, earlier | {line or user_location()})
     if type(item) is dict:
-        return Record(dict, tuple(map(form_of, item.values())), tuple(item))
+        return Record(dict, tuple(form_of(each, line) for each in item.values()), tuple(item))
     if issubclass(type(item), tuple | list):
-        return Record(kind, tuple(map(form_of, item)))
+        return Record(kind, tuple(form_of(each, line) for each in item))
     raise unlike_items()
 
 
@@ -200,14 +202,27 @@ def _fields(item: Any, form: Record) -> Iterator[tuple[Any, Form]]:
     return zip(item.values() if form.keys else item, form.fields, strict=True)
 
 
-def note_arrays(item: Any, form: Form, links: tuple[Link, ...]) -> None:
-    """Note that the arrays in an item are copied to buffers."""
+def _arrays_in(item: Any, form: Form) -> Iterator[tuple[TracedArray, Lines]]:
     if isinstance(form, Record):
         for field in _fields(item, form):
-            note_arrays(*field, links)
+            yield from _arrays_in(*field)
     elif form.python_type is np.ndarray:
-        current_world().marks.check_copy(as_array(item))
-        note_listed(as_array(item).storage, form.lines, links)
+        yield as_array(item), form.lines
+
+
+def note_arrays(item: object, form: Form, links: tuple[Link, ...]) -> None:
+    """Note that the arrays in an item are copied to buffers."""
+    for array, lines in _arrays_in(item, form):
+        current_world().marks.check_copy(array)
+        note_listed(array.storage, lines, links)
+        is_in_order = list(array.memory_order) == sorted(array.memory_order)
+        if array.view_of_storage.is_read_only or not is_in_order:
+            staging().inexact_lines |= lines
+
+
+def note_place(item: object, form: Form, place: Hashable, is_real: bool = True) -> None:
+    for number, (array, lines) in enumerate(_arrays_in(item, form)):
+        note_placed(array.storage, (place, number), lines, is_real)
 
 
 def _entries(item: Any, form: Form) -> list[Value]:
@@ -353,7 +368,9 @@ class Items:
         types = tuple(Tensor((either, *each.shape[1:]), each.element) for each in self.buffers)
         paths = (build.region((), doubled), build.region((), lambda: self.buffers))
         buffers = build.emit(mhlo.If(trace.compare(self.length, "GE", capacity), paths, types))
-        return Items(self.form, buffers, self.length + 1, self.loops).with_item(self.length, item)
+        longer = Items(self.form, buffers, self.length + 1, self.loops).with_item(self.length, item)
+        note_place(item, longer.form, "probing" if staging().is_probing else object())
+        return longer
 
 
 class Buffered(Holder):

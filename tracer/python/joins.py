@@ -48,6 +48,7 @@ class Join:
         self.slots: list[Slot] = []
         self.outline: list[Hashable] = []
         self.values: Values = ()
+        self.list_count = 0
         self.survivors: dict[int, object] = {}
         self._shared: dict[Hashable, tuple[int, Maker[object]]] = {}
         self._extents: dict[Hashable, Symbol] = {}

@@ -45,7 +45,7 @@ from .mixed_arithmetic import UFUNC, computed, for_numpy
 from .regions import distribute
 from .scalars import is_number
 from .sequences import Range
-from .state import staging
+from .state import is_native_iterator, reach, staging
 
 
 def _members(module: ModuleType, names: str) -> set[object]:
@@ -85,7 +85,7 @@ _LAZY = "combinations|enumerate|filter|map|ndindex|pairwise|product|reversed|zip
 _SEES_VALUES = (
     r"builtins\.(bool|complex|float|int)|c?math\.(?!comb|factorial|gcd|isqrt|lcm|p[er][ro]).+"
 )
-_PROMOTES = r"(ufunc|scipy|numpy(?!\.(real|imag|is(real|complex)|can_cast|min_scalar_type)$))\..+"
+_PROMOTES = r"(ufunc|scipy|numpy(?!\.(real|imag|is(real|complex)|can_cast|min_\w+|.+shuffle)$))\..+"
 _TAKE_MIXED = (min, max, str, repr, format, heapq.heappush)
 _CACHED = type(functools.cache(abs))
 
@@ -264,9 +264,16 @@ def expanded(thing: Any) -> Any:
 
 
 def check_iterator(iterable: object) -> None:
-    snapshots, kind = staging().snapshots, type(iterable)
-    is_native = issubclass(kind, Iterator) and not kinds.is_stand_in(kind)
-    if is_native and snapshots and id(iterable) in snapshots[-1].objects:
+    if not is_native_iterator(iterable):
+        return
+    snapshots, within = staging().snapshots, dict[int, object]()
+    reach([iterable], within, lambda _: ())
+    if not staging().used.keys().isdisjoint(within):
+        raise refusal(
+            "how far an iterator has been taken is known only at run time",
+            "Keep the items in an array, and an index into it.",
+        )
+    if snapshots and id(iterable) in snapshots[-1].objects:
         raise refusal(
             "an iterator from before a compiled loop or branch is advanced within it",
             "Keep the items in an array, and an index into it.",

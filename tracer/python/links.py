@@ -18,6 +18,8 @@ from ..restart import is_marked, restart
 from .state import Link
 
 THROUGH_ARGUMENTS = "writes to joined arrays go by way of the arguments"
+# Results that are views of one local array need that array joined, rather than each view of it.
+WHOLE_STORAGES = "views of local arrays are joined as views"
 
 
 def relays_writes(storage: Storage) -> bool:

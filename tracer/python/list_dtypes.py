@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeGuard
@@ -86,7 +87,7 @@ def by_dtype(thing: object) -> object:
     for dtype in dict.fromkeys(each for part in parts for each in part.dtypes):
         if all(np.promote_types(each, dtype) == each for each in tests):
             continue
-        is_present = functools.reduce(Elements.__or__, (x for p in parts for x in p.has(dtype)))
+        is_present = functools.reduce(operator.or_, (x for p in parts for x in p.has(dtype)))
         before, tests = tests, {}
         for old, test in before.items():
             for new, holds in ((old, ~is_present), (np.promote_types(old, dtype), is_present)):

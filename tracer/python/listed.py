@@ -6,14 +6,13 @@ by the lines that put the one in the other, since those are the same in every pa
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import TypeAlias
 
-from ...ir.core import Location
 from ..arrays.values import Storage
 from .state import Link, Snapshot, staging
 
-Lines: TypeAlias = frozenset[Location | None]
+Lines: TypeAlias = frozenset[Hashable]
 
 
 def lines_of(storages: Iterable[Storage]) -> Lines:
@@ -26,6 +25,18 @@ def note_listed(storage: Storage, lines: Lines, links: tuple[Link, ...] = ()) ->
     sources = {storage, *(link.source for link in links if link.merged is storage)}
     for each in sources | {link.merged for link in links if link.source in sources}:
         staging().listed[each] = lines_of([each]) | lines
+
+
+def note_placed(storage: Storage, place: Hashable, lines: Lines, is_real: bool = True) -> None:
+    """An array that has two places is one object in Python, and two copies in buffers.
+
+    A probing pass puts in a list what a loop begins with, so that is not passed on by joins.
+    """
+    state = staging()
+    places = state.placed.setdefault(storage, {})
+    places[place] = places.get(place, False) or (is_real and not state.is_probing)
+    if len(places) > 1:
+        state.inexact_lines |= lines
 
 
 def note_taken(storage: Storage, lines: Lines) -> None:

@@ -31,7 +31,7 @@ from .regions import attempt, branch, distribute, loop
 from .rests import copy_of_iterator
 from .scalars import constant, equals, python_bool
 from .sequences import LONGEST_UNROLLED, Counted, counted
-from .state import staging
+from .state import is_native_iterator, note_advanced, staging
 from .statements import assign
 
 # A loop of up to this many static steps is unrolled, unless its body would be copied too often.
@@ -201,8 +201,9 @@ def _go_through(this: _Loop, iterable: Any) -> None:
         iterable = call(prelude.until_stopped, iterable)
     if type(iterable) is itertools.count:
         check_iterator(iterable)
-        start = next(iterable)
-        iterable = call(prelude.counting, start, next(iterable) - start)
+        start, step = next(iterable), next(iterable)
+        note_advanced(iterable)
+        iterable = call(prelude.counting, start, step - start)
     if is_marked((_GROWS, this.node)):
         iterable = call(prelude.while_it_lasts, iterable)
     with staging().holding(iterable):
@@ -228,6 +229,8 @@ def _steps(this: _Loop, iterable: Any) -> Iterator[Callable[[], object]]:
         return copy and ((next, copy), 0)
 
     for item in (iterator := iter(iterable)):
+        if type(this.frame.jump) is not int and is_native_iterator(iterable):
+            note_advanced(iterable)
         yield lambda: this.run_on(presented(item), rest)  # noqa: B023
         if items_of(plain(iterable)):
             restart((_GROWS, this.node))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from types import CellType
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
 from .merge_lists import buffered, need_buffers, suit_buffers
-from .mixed import Meeting, is_any_number, promoted, variants
+from .mixed import Meeting, dtype_of, is_any_number, promoted, variants
 from .scalars import as_value, constant, equals, is_boolean, type_of
 from .state import (
     Edge,
@@ -31,6 +31,7 @@ from .state import (
     changed_item,
     fill,
     items_in,
+    remade,
     staging,
 )
 
@@ -45,9 +46,9 @@ class Merge(Join):
         self._arrays = ArrayJoin(self)
         # Each mutable object that is copied on an edge, and all the objects that it is joined with.
         self._copied: dict[tuple[int, int], Hashable] = {}
-        # The types that each joined number has on the last edge, and those that it can have now.
-        self._last_types: list[tuple[type, ...]] = []
-        self._possible: list[tuple[type, ...]] = []
+        # The options that each choice has on the last edge, and those that it can have now.
+        self._last_options: list[Collection[Hashable]] = []
+        self._possible: list[Collection[Hashable]] = []
         self._changes: list[tuple[Any, Maker[Any]]] = []
         for key, thing in snapshot.objects.items():
             is_changed = key in self.survivors and any(key in edge.changed for edge in edges)
@@ -62,7 +63,7 @@ class Merge(Join):
         A loop that is sure to have run ends on the last edge of a join with the same outline.
         """
         self.take(values)
-        self._possible = reached_by._last_types if reached_by else []
+        self._possible = reached_by._last_options if reached_by else []
         for thing, held in [(thing, make()) for thing, make in self._changes]:
             fill(thing, held)
         kept = (
@@ -123,7 +124,14 @@ class Merge(Join):
             return tag
 
         chosen = self.slot(Tensor((), I64), tag_on)
-        return lambda: Either(TracedNumber(int, chosen()), {k: m() for k, m in enumerate(makers)})
+        possible = self._choice({k: [tags[x] for x in each.values()] for k, each in keys.items()})
+
+        def make() -> object:
+            options = {k: m() for k, m in enumerate(makers) if k in possible() or not possible()}
+            is_open = len(options) > 1
+            return Either(TracedNumber(int, chosen()), options) if is_open else options.popitem()[1]
+
+        return make
 
     def _classified(self, values: OnEdges[Any]) -> dict[int, dict[int, tuple[Any, Any]]]:
         """Each option on each edge, with its kind. Lists that share no buffers are of several."""
@@ -149,12 +157,12 @@ class Merge(Join):
         if is_any_number(thing):
             return "bool" if is_boolean(type_of(promoted(thing))) else "number"
         if issubclass(kind, TracedArray):
-            return "array", thing.element, len(thing.sizes)
+            return self._arrays.kind(thing)
         if issubclass(kind, tuple):
             return kind, len(thing)
         if kind is slice:  # A step that is known stays known.
             step = thing.step if type(thing.step) is int else None
-            return kind, step, *map(self._kind, _parts(thing))
+            return kind, step, *((self._kind(x), _as_bound(x)) for x in _parts(thing))
         if kind is Lost or kind is Missing or (is_value(thing) and not is_constant(thing)):
             return kind, thing
         if self.survives(thing) or is_constant(thing):
@@ -177,10 +185,10 @@ class Merge(Join):
         if issubclass(kind, tuple):
             columns = by_key({edge: tuple(each) for edge, each in values.items()})
             makers = [self._entry(*column) for column in columns.items()]
-            return lambda: tuple.__new__(kind, [usable(make()) for make in makers])
+            return lambda: remade(tuple.__new__(kind, [usable(make()) for make in makers]))
         if kind is slice:
             parts = self.merge({edge: _parts(each) for edge, each in values.items()})
-            return lambda: slice(*parts())
+            return lambda: remade(slice(*parts()))
         description = self._kind(first)
         if isinstance(description, tuple) and description[0] is Lost:
             return lambda: description[1]
@@ -196,11 +204,16 @@ class Merge(Join):
         def join(element: Element, reads: Mapping[int, Maker[Value]]) -> Maker[Value]:
             return self.tensor(dict.fromkeys(reads, ()), element, lambda k: reads[k]())
 
-        meeting, position = Meeting(values, join, self.snapshot.can_see), len(self._last_types)
+        meeting = Meeting(values, join, self.snapshot.can_see)
         self.outline.append(meeting.outline)
-        last = values.get(len(self.edges) - 1)
-        self._last_types.append(() if last is None else tuple(variants(last)))
-        return lambda: meeting.make(self._possible[position] if self._possible else ())
+        possible = self._choice({edge: variants(each) for edge, each in values.items()})
+        return lambda: meeting.make(possible())
+
+    def _choice(self, options: Mapping[int, Collection[Hashable]]) -> Maker[Collection[Hashable]]:
+        """Which options are possible after the join. None are given where all are."""
+        position = len(self._last_options)
+        self._last_options.append(options.get(len(self.edges) - 1, ()))
+        return lambda: self._possible[position] if self._possible else ()
 
     def _mutable(self, things: OnEdges[Any], identity: Hashable) -> Maker[Any]:
         """One new object for several that nothing else refers to."""
@@ -228,6 +241,11 @@ class Merge(Join):
 
 def _parts(bounds: slice) -> tuple[Any, ...]:
     return bounds.start, bounds.stop, bounds.step
+
+
+def _as_bound(bound: object) -> Hashable:
+    """Integers of all types are alike, and any other bound fails in a way of its own."""
+    return (is_any_number(bound) and dtype_of(bound).kind in "iu") or type_of(bound)
 
 
 def _refuse_listed(things: OnEdges[Any]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Hashable
 from typing import NamedTuple, TypeAlias
 
 from ...ir.core import Value
@@ -20,11 +21,12 @@ from ..arrays.values import Storage, TracedArray, new_array
 from ..arrays.views import Strided, View, Window
 from ..capture.world import current_world
 from ..context import current_trace
+from ..restart import is_marked
 from .joins import Join, Maker, OnEdges
-from .links import is_ruled_out, is_whole, relays_writes, seen_through
-from .listed import Lines, lines_of, note_listed
+from .links import WHOLE_STORAGES, is_ruled_out, is_whole, relays_writes, seen_through
+from .listed import Lines, lines_of, note_listed, note_placed
 from .scalars import as_value, constant
-from .state import Link
+from .state import Link, remade, staging
 
 
 class _Merged(NamedTuple):
@@ -60,8 +62,24 @@ class ArrayJoin:
     def links(self) -> tuple[Link, ...]:
         return tuple(make() for make in self._links)
 
-    def listings(self) -> tuple[Lines, ...]:
-        return tuple(_lines(each.sources) for each in self._merged)
+    def listings(self) -> Hashable:
+        return tuple((_lines(each.sources), _is_placed(each.sources)) for each in self._merged)
+
+    def kind(self, array: TracedArray) -> Hashable:
+        """Equal for the arrays that one can stand for."""
+        storage = id(array.storage) if self.join.survives(array.storage) else None
+        frame = self._local_frame(array)
+        if not staging().keeps_orders:
+            return "array", array.element
+        return "array", array.element, array.memory_order, frame and (frame, storage)
+
+    def _local_frame(self, array: TracedArray) -> Hashable:
+        """The form of a view that is to stay one, of an array that is not the caller's."""
+        stored, view = array.storage.value, array.view_of_storage
+        if not is_marked(WHOLE_STORAGES) or array.storage.origin or _is_whole(array):
+            return None
+        frame = _without_position(view)
+        return (frame, len(stored.shape), stored.element) if self._can_see(frame) else None
 
     def merge(self, arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
         first, *others = arrays.values()
@@ -72,11 +90,25 @@ class ArrayJoin:
             is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
             if is_alike and self._can_see(*frames):
                 self.join.outline.append(id(first.storage))
-                view = self._moving_view(
-                    {k: [_Alias(each.view_of_storage, True)] for k, each in arrays.items()}
-                )
-                return lambda: first.viewed(view())
+                return self._viewed(lambda: first, arrays)
+        if staging().keeps_orders and self._local_frame(first):
+            return self._viewed(self._storages(arrays), arrays)
         return self._copy(arrays)
+
+    def _viewed(self, base: Maker[TracedArray], arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
+        view = self._moving_view({k: [_Alias(x.view_of_storage, True)] for k, x in arrays.items()})
+        return lambda: remade(base().viewed(view()))
+
+    def _storages(self, arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
+        """The join of all that the arrays are views of."""
+        wholes = {
+            k: TracedArray(
+                each.storage, View.of(shape := each.storage.value.shape, range(len(shape)))
+            )
+            for k, each in arrays.items()
+        }
+        key = ("storages", *((k, id(each.storage)) for k, each in arrays.items()))
+        return self.join.shared(key, lambda: self._copy(wholes))
 
     def _moving_view(self, aliases: _OnPaths) -> Maker[View]:
         """Windows on one storage differ only in their starts, sizes and strides."""
@@ -109,8 +141,7 @@ class ArrayJoin:
 
     def _copy(self, arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
         join, first = self.join, next(iter(arrays.values()))
-        orders = {each.memory_order for each in arrays.values()}
-        order = orders.pop() if len(orders) == 1 else tuple(range(len(first.sizes)))
+        order = first.memory_order if staging().keeps_orders else tuple(range(len(first.sizes)))
         marks = current_world().marks
         join.outline.append((order, mark := marks.of(*arrays.values())))
         shapes = {k: permute(each.sizes, order) for k, each in arrays.items()}
@@ -125,6 +156,8 @@ class ArrayJoin:
             marks.add(array, mark)
             if lines := _lines(arrays):
                 note_listed(array.storage, lines)
+            if _is_placed(arrays):
+                note_placed(array.storage, "earlier", lines)
             return array
 
         merged = _Merged(arrays, order, join.shared(("copy", len(self._merged)), lambda: make))
@@ -215,6 +248,14 @@ class ArrayJoin:
 
 def _lines(arrays: OnEdges[TracedArray]) -> Lines:
     return lines_of(each.storage for each in arrays.values())
+
+
+def _is_placed(arrays: OnEdges[TracedArray]) -> bool:
+    return any(any(staging().placed.get(each.storage, {}).values()) for each in arrays.values())
+
+
+def _is_whole(array: TracedArray) -> bool:
+    return array.view_of_storage.stored_order(array.storage.value.shape) is not None
 
 
 def _whole(earlier: _Merged, later: _Merged, is_same: bool) -> _Source:

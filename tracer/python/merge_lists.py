@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
-from ..errors import TraceError
+from ..errors import TraceError, user_location
 from .items import (
     Form,
     Items,
@@ -17,6 +17,7 @@ from .items import (
     is_numeric,
     items_of,
     note_arrays,
+    note_place,
     unlike_items,
 )
 from .joins import Join, Maker, OnEdges
@@ -41,9 +42,10 @@ def suit_buffers(join: Join, lists: Collection[_List]) -> bool:
 
 
 def _form(join: Join, lists: Iterable[_List]) -> Form:
-    forms: list[Form] = []
+    # A line's lists are told apart by their order.
+    forms, line = list[Form](), (user_location(), join.list_count)
     for held in lists:
-        forms += [items.form] if (items := items_of(held)) else map(form_of, held)
+        forms += [items.form] if (items := items_of(held)) else (form_of(x, line) for x in held)
     columns = columns_of(form := common_form(forms))
     if not columns or not join.snapshot.can_see(*(n for each in columns for n in each.shape)):
         raise unlike_items()
@@ -54,9 +56,11 @@ def buffered(join: Join, held: OnEdges[_List]) -> Maker[tuple[Items]]:
     known = {edge: items for edge, each in held.items() if (items := items_of(each))}
     form = _form(join, held.values())
     join.outline.append(form)
+    join.list_count += 1
     for edge in held.keys() - known:
-        for item in held[edge]:
+        for position, item in enumerate(held[edge]):
             note_arrays(item, form, join.edges[edge].links)
+            note_place(item, form, position, is_real=join.site is None or edge == 0)
 
     @functools.cache
     def items_on(edge: int) -> Items:

@@ -151,7 +151,7 @@ class Meeting:
         if len(found) > 1:
             self._tag = join(I64, {k: functools.partial(tag_of, x) for k, x in numbers.items()})
 
-    def make(self, possible: Collection[type] = ()) -> object:
+    def make(self, possible: Collection[object] = ()) -> object:
         """The number, where it is known to have one of the `possible` types, if any are given."""
         options = [self._option(kind) for kind in self._kinds if kind in (possible or self._kinds)]
         if len(options) == 1:

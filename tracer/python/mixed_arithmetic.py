@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, cast
 
@@ -132,7 +133,7 @@ class _Cases:
 
     def _folds_alike(self, case: _Case, result: object) -> bool:
         with np.errstate(all="ignore"):
-            given = (type_of(wide)(x) for wide, x in zip(self.wide, case, strict=True))  # type: ignore[call-arg]
+            given = (type_of(wide)(x) for wide, x in zip(self.wide, case, strict=True))
             shared = self.function(*given)
             is_equal = dtype_of(shared).kind == "f" or is_constant_in(result, dtype_of(shared))
             return bool(is_equal and identity(type(shared)(result)) == identity(shared))  # type: ignore[call-arg]
@@ -204,7 +205,8 @@ def _replacing(old: Value, new: Value) -> Callable[[Value], Value]:
 def for_numpy(operand: object, others: Sequence[object]) -> object:
     """A plain number for a mixed one, if NumPy would promote each of its types alike."""
     if type(operand) is tuple and any(map(is_mixed, operand)):
-        return tuple(for_numpy(each, others) for each in operand)
+        items = tuple(for_numpy(each, others) for each in operand)
+        return operand if all(map(operator.is_, items, operand)) else items
     if not is_mixed(operand):
         return operand
     examples = list(map(_example, (operand.promoted, *operand.options.values())))

@@ -29,15 +29,16 @@ from .calls import call
 from .constants import CONTAINERS, admitted, is_constant
 from .either import Either
 from .instances import operate
-from .items import Items, is_numeric, plain
+from .items import Items, is_numeric
 from .library import as_operand, break_at, expanded
+from .list_dtypes import by_dtype, holds_mixed
 from .lists import TracedList, presented, repeated
 from .marking import through_subscripts
 from .mixed import as_index, as_stored, is_any_number, is_mixed, serves
 from .mixed_arithmetic import computed
 from .objects import special_method
 from .regions import distribute
-from .scalars import equals, is_number, python_bool, type_of
+from .scalars import is_number, python_bool, type_of
 from .sequences import Range, length_of
 from .state import staging
 
@@ -81,6 +82,9 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         if name == "mul" and _is_repetition(left, right):
             return _repeat(left, right)
         if type(left) is not str and not (in_place and type_of(left) is list):
+            if holds_mixed(left) or holds_mixed(right):
+                operands = (by_dtype(x) if holds_mixed(x) else x for x in (left, right))
+                return binary(name, next(operands), next(operands), in_place)
             left, right = as_operand(left), as_operand(right)
     if {type(left), type(right)} & {NoneType, object} and name not in ("eq", "ne"):
         kinds = " and ".join(repr(type_of(each).__name__) for each in (left, right))
@@ -163,26 +167,6 @@ def as_key(thing: Any) -> Any:
     if not isinstance(thing, Traced):
         return thing
     return thing.python_type(conversions.concrete(thing, "a dict key or set member"))
-
-
-def is_identical(left: Any, right: Any) -> Any:
-    for either, other in ((left, right), (right, left)):
-        if type(either) is Either and other is None:
-            keys = [key for key, option in either.options.items() if option is None]
-            return bool(keys) and python_bool(equals(either.tag, keys[0]))
-    if Either in (type(left), type(right)):
-        return distribute(is_identical, left, right)
-    for flag, other in ((left, right), (right, left)):
-        if type(other) is bool and isinstance(flag, TracedNumber) and flag.python_type is bool:
-            return binary("eq", flag, other)
-    if isinstance(left, TracedArray) and isinstance(right, TracedArray):
-        pair = {left.storage, right.storage}
-        if any({link.merged, link.source} == pair for link in staging().links):
-            raise refusal(
-                "whether these are the same array is known only at run time",
-                "Keep a flag that says which one it is.",
-            )
-    return capture.identical(plain(left), plain(right))
 
 
 def contains(container: Any, item: Any) -> Any:

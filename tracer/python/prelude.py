@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .calls import interpreted, substitutes
-from .either import without
+from .either import is_same_item, without
 
 NOTHING: Any = object()
 
@@ -53,7 +53,7 @@ def concatenate(left: list[Any], right: list[Any]) -> list[Any]:
 
 @interpreted
 def contains(items: Iterable[Any], wanted: Any) -> bool:
-    return any(item == wanted for item in items)
+    return any(is_same_item(item, wanted) or item == wanted for item in items)
 
 
 @interpreted
@@ -65,7 +65,7 @@ def is_in_range(steps: range, n: int) -> bool:
 @interpreted
 def compare_sequences(relation: str, left: Any, right: Any) -> Any:
     for a, b in zip(left, right, strict=False):
-        if a is not b and a != b:
+        if not is_same_item(a, b) and a != b:
             return relation == "ne" if relation in ("eq", "ne") else _compare(relation, a, b)
     return _compare(relation, len(left), len(right))
 
@@ -190,10 +190,15 @@ def counting(start: Any, step: Any) -> Iterator[Any]:
 @substitutes(np.fromiter)
 @interpreted
 def _fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
-    array = np.array(list_of(iter), dtype)
-    if count > len(array):
+    items = list_of(iter) if count < 0 else []
+    if count > 0:
+        for item in iter:
+            items.append(item)
+            if len(items) == count:
+                break
+    if count > len(items):
         raise ValueError("iterator too short")
-    return array if count < 0 else array[:count].copy()
+    return np.array(items, dtype)
 
 
 @interpreted

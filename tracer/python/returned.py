@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Collection
 from typing import cast
 
-from ..arrays.values import TracedArray, TracedNumber
+from ..arrays.values import Storage, TracedArray, TracedNumber
 from ..arrays.views import View
 from ..capture import is_captured
 from ..capture.kinds import is_named_tuple
 from ..capture.world import current_world
+from ..context import current_trace
+from ..errors import refusal
+from ..restart import is_marked, restart
 from .either import Either
-from .links import go_through_arguments, seen_through
+from .items import Items
+from .links import THROUGH_ARGUMENTS, WHOLE_STORAGES, is_ruled_out, seen_through
+from .scalars import as_value, negated
 from .state import Link, contents, fill, is_unchanged, items_in, reachable, staging
 
 
 def as_returned(result: object) -> object:
     """Also for what the function has stored in the objects that outlive it."""
-    if not staging().links:
+    if not staging().links and not staging().listed:
         return result
     with staging().holding(outermost := [result]):
         alive = reachable()
+    _check_copies(alive.values())
 
     def replaced(thing: object) -> object:
         if id(thing) not in done:
@@ -27,7 +35,7 @@ def as_returned(result: object) -> object:
         return done[id(thing)]
 
     def rebuilt(thing: object) -> object:
-        if type(thing) is Either:
+        if type(thing) is Either and thing.promoted is None:
             return Either(thing.tag, {tag: replaced(each) for tag, each in thing.options.items()})
         if type(thing) is tuple or is_named_tuple(thing):
             items = tuple(map(replaced, old := cast("tuple[object, ...]", thing)))
@@ -50,12 +58,34 @@ def _on_each_path(array: TracedArray, alive: dict[int, object]) -> TracedArray |
     # The last link that is active wins, and that must be to the array which came first.
     lateness = {link.merged: position for position, link in enumerate(links, 1)}
     for link in sorted(links, key=lambda link: -lateness.get(link.source, 0)):
-        view = seen_through(link, array) if link.merged is array.storage else None
-        if not view and link.merged is array.storage and link.source.origin:
-            go_through_arguments()
-        if view and (link.source.origin or id(link.source) in alive):
+        if link.merged is not array.storage or not (link.source.origin or id(link.source) in alive):
+            continue
+        if view := seen_through(link, array):
             result = Either(TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view)})
+        elif not is_marked(way := THROUGH_ARGUMENTS if link.source.origin else WHOLE_STORAGES):
+            restart(way)
+        elif not is_ruled_out(link, array):
+            message = "on this path a result is a view that compiled code cannot give: copy it"
+            current_trace().assume(as_value(negated(link.is_active)), message)
     return result
+
+
+def _check_copies(alive: Collection[object]) -> None:
+    """Buffers hold copies, which may outlive the call only if nothing could tell."""
+    state = staging()
+    storages = [each for each in alive if type(each) is Storage and each in state.listed]
+    lists = [each for each in alive if type(each) is Items and each.lines]
+    holders = Counter(line for each in storages for line in state.listed[each])
+    holders.update(line for each in lists for line in each.lines)
+    shared = {line for line, count in holders.items() if count > 1}
+    for items in lists:
+        if items.lines & (shared | state.inexact_lines):
+            items.needs_python("returning arrays that share memory in a list")
+    if any(not x.origin and state.listed[x] & state.taken_lines & shared for x in storages):
+        raise refusal(
+            "a result is taken from a list that grows at run time, and shares memory with another",
+            "Append a copy.",
+        )
 
 
 def _own(link: Link, view: View) -> TracedArray:

@@ -5,11 +5,17 @@ from __future__ import annotations
 import bisect
 import heapq
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from .calls import interpreted, substitutes
+from ...ir.types import F64
+from ..arrays.values import TracedArray, as_array
+from ..context import current_trace
+from .calls import call, interpreted, substitutes
+from .either import is_same_item
+from .list_dtypes import holds_mixed, unmixed
+from .lists import TracedList, presented
 from .prelude import NOTHING
 
 
@@ -26,7 +32,7 @@ def look_up(table: dict[Any, Any], wanted: Any, default: Any = NOTHING) -> Any:
 @interpreted
 def _index(items: list[Any], wanted: Any, start: int = 0, stop: int | None = None) -> int:
     for position in range(_clamped(items, start), _clamped(items, stop)):
-        if items[position] is wanted or items[position] == wanted:
+        if is_same_item(items[position], wanted) or items[position] == wanted:
             return position
     raise ValueError("the value is not in the list")
 
@@ -40,7 +46,7 @@ def _clamped(items: list[Any], index: int | None) -> int:
 
 @interpreted
 def _count(items: list[Any], wanted: Any) -> int:
-    return sum(1 for item in items if item == wanted)
+    return sum(1 for item in items if is_same_item(item, wanted) or item == wanted)
 
 
 @interpreted
@@ -103,13 +109,26 @@ def _insort(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = No
     a.insert(_bisect_right(a, x if key is None else key(x), lo, hi, key=key), x)
 
 
+def _order_of(keys: object) -> TracedArray:
+    """The positions of the keys, once sorted. With a NaN, the order is that of Python's steps."""
+    keys = presented(unmixed(keys, F64.dtype) if holds_mixed(keys) else keys)
+    table = keys.as_array() if isinstance(keys, TracedList) else as_array(keys)
+    if table.dtype.kind not in "biu":
+        is_ordered = (table == table).all()
+        current_trace().assume(
+            is_ordered.read(), "compiled code cannot sort a list with a NaN in it"
+        )
+    if table.ndim == 1:
+        return cast(TracedArray, call(np.argsort, table, kind="stable"))
+    return cast(TracedArray, call(np.lexsort, table.transposed((1, 0))[::-1]))
+
+
 @interpreted
 def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
     """`sorted`, for keys that are numbers or tuples of them."""
     if not items:
         return items
-    table = np.array(keys[::-1] if reverse else keys)
-    order = np.argsort(table, kind="stable") if table.ndim == 1 else np.lexsort(table.T[::-1])
+    order = _order_of(keys[::-1] if reverse else keys)
     return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
 
 

@@ -16,18 +16,19 @@ from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from ...ir.core import Location, Value
+from ...ir.core import Value
 from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
 from ..arrays.values import ArrayLike, Storage, Traced, TracedArray
 from ..arrays.views import View
 from ..capture import Instance
-from ..capture.kinds import Missing
+from ..capture.kinds import Missing, is_stand_in
 from ..capture.namespaces import Namespace, contents_of
 from ..capture.world import Captured, current_world
 from ..context import current_trace
 from ..errors import refusal
 
+T = TypeVar("T")
 _ATOMS = {int, float, bool, str, complex, type(None), Missing}
 _WRAPPERS = (functools.partial, Iterator, MappingView)
 _WITHOUT_PARTS = {Storage, dict, list}
@@ -79,11 +80,11 @@ class Staging:
     snapshots: list[Snapshot] = field(default_factory=list)
     links: tuple[Link, ...] = ()
     # Arrays of which a buffered list holds a copy, with the lines that put them there.
-    listed: dict[Storage, frozenset[Location | None]] = field(default_factory=dict)
+    listed: dict[Storage, frozenset[Hashable]] = field(default_factory=dict)
     # Likewise lists and dicts, by their ids, with what they held when they were copied.
     listed_containers: dict[int, tuple[object, Contents | None]] = field(default_factory=dict)
     # The lines that fill the lists out of which arrays have been taken.
-    taken_lines: frozenset[Location | None] = frozenset()
+    taken_lines: frozenset[Hashable] = frozenset()
     is_in_loop: bool = False
     # Whether this pass over a loop's body is only to learn what it changes.
     is_probing: bool = False
@@ -91,9 +92,17 @@ class Staging:
     copies: int = 1
     # Whether the items of a generator are wanted one by one, by code that is not interpreted.
     must_unroll: bool = False
+    # Whether arrays of different memory orders stay apart where paths meet, or become one in C's.
+    keeps_orders: bool = True
     captured_count: int = 0
     # The iterators that have been gone through, by their ids.
     used: dict[int, object] = field(default_factory=dict)
+    # The tuples, slices and views that joins have made, by their ids.
+    remade: dict[int, object] = field(default_factory=dict)
+    # Where in buffered lists each array has been put, and whether by more than a probing pass.
+    placed: dict[Storage, dict[Hashable, bool]] = field(default_factory=dict)
+    # The lines that put in a list an array whose copy could not stand for it after the call.
+    inexact_lines: frozenset[Hashable] = frozenset()
 
     @contextmanager
     def holding(self, *objects: object) -> Iterator[None]:
@@ -141,6 +150,23 @@ def changed_item() -> Exception:
 
 def staging() -> Staging:
     return current_trace().part(Staging)
+
+
+def remade(thing: T) -> T:
+    """Note an object that may be any of several in Python."""
+    staging().remade[id(thing)] = thing
+    return thing
+
+
+def note_advanced(*roots: object) -> None:
+    """Note that iterators have been taken further than they are on some path, or in Python."""
+    seen: dict[int, object] = {}
+    reach(roots, seen, lambda thing: items_in(contents(thing)))
+    staging().used |= {key: each for key, each in seen.items() if is_native_iterator(each)}
+
+
+def is_native_iterator(thing: object) -> bool:
+    return issubclass(type(thing), Iterator) and not is_stand_in(type(thing))
 
 
 def contents(thing: object) -> Contents | None:

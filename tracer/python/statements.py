@@ -23,11 +23,11 @@ from .either import Either, without
 from .expressions import OPERATORS, closure, test
 from .flags import watching_flags
 from .frames import RESULT, Frame, Jump, interprets, run_block, unsupported
+from .identity import is_identical
 from .operations import (
     binary,
     delete_item,
     get_item,
-    is_identical,
     set_item,
     truth,
     unpacked,
