@@ -58,10 +58,12 @@ def _link(op: Op, needs: dict[Node, list[Node]]) -> None:
         return
     needs[op] += op.cond.results[:1] if isinstance(op, scf.While) else ()
     needs[op] += [op.selector] if isinstance(op, Branch) else ()
+    undefined = set(op.defined_symbols)
     for group in _passed(op):
         result = group[0]
         received = (value for value in group if value.producer is None and _is_argument(value, op))
-        defined = symbols_in(*sizes_of(result.type)).intersection(op.defined_symbols)
+        defined = symbols_in(*sizes_of(result.type)) & undefined
+        undefined -= defined  # The first result that has a symbol is enough to define it.
         _all_need(needs, [*received, *defined], result)
         needs[result] += group
 

@@ -130,7 +130,7 @@ def test_a_loop_that_clips_is_one_kernel(dtype):
     def program(x, out):
         for i in range(len(x)):
             v = x[i] if x[i] > 0 else 0
-            out[i] = min(v * 2, 255)
+            out[i] = min(v * 2, 255) * 3 + 1
 
     x = np.linspace(-200, 200, 500, dtype=dtype)
     assert count(program, x, np.zeros_like(x)).launches == 1

@@ -204,7 +204,7 @@ class Merge(Join):
         def join(element: Element, reads: Mapping[int, Maker[Value]]) -> Maker[Value]:
             return self.tensor(dict.fromkeys(reads, ()), element, lambda k: reads[k]())
 
-        meeting = Meeting(values, join, self.snapshot.can_see)
+        meeting = Meeting(values, join, self.snapshot.can_see, self.site is not None)
         self.outline.append(meeting.outline)
         possible = self._choice({edge: variants(each) for edge, each in values.items()})
         return lambda: meeting.make(possible())

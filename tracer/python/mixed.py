@@ -27,6 +27,26 @@ from .scalars import PYTHON_NUMBERS, common_type, constant, converted, is_number
 ScalarJoin: TypeAlias = Callable[[Element, Mapping[int, Callable[[], Value]]], Callable[[], Value]]
 
 
+_MOST_CONSTANTS = 6
+
+
+class OneOf(TracedNumber):
+    """An option that is one of a few constants, on which an operator can be tried while tracing."""
+
+    def __init__(self, python_type: type, held: Value, constants: Sequence[object]) -> None:
+        super().__init__(python_type, held)
+        self.constants = constants
+
+
+def constants_of(*options: object) -> Sequence[object]:
+    """All that some options may be, or nothing if that is more than a few constants."""
+    if any(isinstance(each, Traced) and type(each) is not OneOf for each in options):
+        return ()
+    found = (x for each in options for x in (each.constants if type(each) is OneOf else [each]))
+    distinct = list({identity(each): each for each in found}.values())
+    return distinct if len(distinct) <= _MOST_CONSTANTS else ()
+
+
 def is_mixed(thing: object) -> TypeGuard[Either]:
     return type(thing) is Either and thing.promoted is not None
 
@@ -62,7 +82,9 @@ def dtype_of(number: object) -> DType:
 
 
 def is_constant_in(number: object, dtype: DType) -> bool:
-    """Whether this is a constant that keeps its value in a dtype."""
+    """Whether this is a constant that keeps its value in a dtype, or one of several."""
+    if type(number) is OneOf:
+        return all(is_constant_in(each, dtype) for each in number.constants)
     if not isinstance(number, int | float | complex | np.generic):
         return False
     try:
@@ -75,7 +97,7 @@ def is_constant_in(number: object, dtype: DType) -> bool:
 
 def _is_held(option: object, wide: DType) -> bool:
     own = dtype_of(option)
-    if own == wide or not isinstance(option, Traced):
+    if own == wide or constants_of(option):
         return own == wide or is_constant_in(option, wide)
     return np.can_cast(own, wide) and not (own.kind in "iu" and own.itemsize == 8)
 
@@ -121,11 +143,16 @@ class Meeting:
     """The one number that stands for those of several paths. `outline` is its form.
 
     An option needs no value of its own if it has the promoted dtype, or if it is the same constant
-    on every path, or the same size that `can_see` allows.
+    on every path, or the same size that `can_see` allows. At the head of a loop, which may make
+    ever more constants, they are not kept track of.
     """
 
     def __init__(
-        self, numbers: Mapping[int, object], join: ScalarJoin, can_see: Callable[[Size], bool]
+        self,
+        numbers: Mapping[int, object],
+        join: ScalarJoin,
+        can_see: Callable[[Size], bool],
+        is_loop: bool = False,
     ) -> None:
         found: dict[type, dict[int, object]] = {}
         for path, number in numbers.items():
@@ -133,7 +160,12 @@ class Meeting:
                 found.setdefault(kind, {})[path] = option
         self._kinds = sorted(found, key=code_of)
         self._fixed = {kind: _common(each.values(), can_see) for kind, each in found.items()}
-        known = [option for each in found.values() for option in each.values()]
+        self._constants = {
+            kind: constants_of(*found[kind].values())
+            for kind in found
+            if kind in PYTHON_NUMBERS and not is_loop and len(found) > 1
+        }
+        known = [x for each in found.values() for one in each.values() for x in constants_of(one)]
         self.wide = wide = common_type(self._kinds, known)
         self.outline = wide, *((kind, identity(self._fixed[kind])) for kind in self._kinds)
 
@@ -162,7 +194,9 @@ class Meeting:
     def _option(self, kind: type) -> object:
         if self._fixed[kind] is not None:
             return self._fixed[kind]
-        return number_of((self._own.get(kind) or self._values[np.dtype(kind)])(), kind)
+        value = (self._own.get(kind) or self._values[np.dtype(kind)])()
+        constants = self._constants.get(kind)
+        return OneOf(kind, value, constants) if constants else number_of(value, kind)
 
 
 def _common(numbers: Collection[object], can_see: Callable[[Size], bool]) -> object:

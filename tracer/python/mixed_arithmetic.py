@@ -23,6 +23,8 @@ from ..context import current_trace
 from ..errors import TraceError
 from .either import Either
 from .mixed import (
+    OneOf,
+    constants_of,
     dtype_of,
     identity,
     is_any_number,
@@ -120,23 +122,43 @@ class _Cases:
             return list(map(type_of, case)) == list(map(type_of, self.wide))
         return self._has_same_inputs(case)
 
-    def _has_same_value(self, case: _Case, result: object) -> bool:
-        if not any(isinstance(each, Traced) for each in case):
-            return self._folds_alike(case, result)
+    def _has_same_value(self, case: _Case) -> bool:
         if not self._has_same_inputs(case) or self.name not in _AS_NUMPY.get(self.dtype.kind, ()):
             return False
+        if self.dtype.kind != "f" or self.name not in _COMPARISONS:
+            return True
         # Python compares an int with a float exactly.
-        is_rounded = (
-            type_of(each) is int and (type(each) is not int or abs(each) > 2**53) for each in case
-        )
-        return not (self.dtype.kind == "f" and self.name in _COMPARISONS and any(is_rounded))
+        return all(type_of(each) is not int or is_constant_in(each, self.dtype) for each in case)
 
-    def _folds_alike(self, case: _Case, result: object) -> bool:
-        with np.errstate(all="ignore"):
-            given = (type_of(wide)(x) for wide, x in zip(self.wide, case, strict=True))
-            shared = self.function(*given)
-            is_equal = dtype_of(shared).kind == "f" or is_constant_in(result, dtype_of(shared))
-            return bool(is_equal and identity(type(shared)(result)) == identity(shared))  # type: ignore[call-arg]
+    def _folds_alike(self, constants: _Case, result: object) -> bool:
+        given = (_cast(each, like) for each, like in zip(constants, self.wide, strict=True))
+        shared = self.function(*given)
+        is_equal = dtype_of(shared).kind == "f" or is_constant_in(result, dtype_of(shared))
+        return is_equal and identity(_cast(result, shared)) == identity(shared)
+
+    def _folded(self, case: _Case, shared: object) -> tuple[object, bool]:
+        """The result of a case of constants, and whether it has the shared value."""
+        choices = list(itertools.product(*map(constants_of, case)))
+        results = [self.function(*each) for each in choices]
+        if not all(map(is_number, results)) or len(set(map(type, results))) > 1:
+            return None, False
+        is_same = all(map(self._folds_alike, choices, results))
+        if len(constants := constants_of(*results)) == 1:
+            return constants[0], is_same
+        result = _speculated(self.function, case, lambda: False)
+        if constants and isinstance(result, TracedNumber):
+            result = OneOf(result.python_type, result.read(), constants)
+        return result, is_same and (bool(constants) or dtype_of(result) == dtype_of(shared))
+
+    def _apart(self, case: _Case, test: Callable[[], Value], shared: object) -> tuple[object, bool]:
+        """As `_folded`, for any case."""
+        if all(map(constants_of, case)):
+            with np.errstate(all="ignore"):
+                return self._folded(case, shared)
+        is_same = self._has_same_value(case)
+        is_safe = is_same and self._cannot_fail(case)
+        result = _speculated(self.function, case, (lambda: False) if is_safe else test)
+        return result, is_same and is_number(result) and dtype_of(result) == dtype_of(shared)
 
     def _cannot_fail(self, case: _Case) -> bool:
         """For a case of Python's that has the shared value."""
@@ -169,15 +191,11 @@ class _Cases:
 
         shared, results = _speculated(self.function, self.wide, is_none_apart), []
         for case, test in zip(apart, tests, strict=True):
-            is_constant = not any(isinstance(each, Traced) for each in case)
-            is_sure = (
-                not is_constant and self._has_same_value(case, None) and self._cannot_fail(case)
+            result, is_same = (
+                self._apart(case, test, shared) if is_number(shared) else (None, False)
             )
-            result = _speculated(self.function, case, (lambda: False) if is_sure else test)
-            if not (is_number(result) and is_number(shared)):
+            if not is_number(result):
                 return None
-            is_held = dtype_of(result) == dtype_of(shared) or is_constant
-            is_same = is_held and self._has_same_value(case, result)
             results.append(mixed(tag_of(result), [result], shared) if is_same else result)
         return selected(tests, results + [shared] * is_shared)
 
@@ -196,6 +214,10 @@ def _speculated(function: _Function, case: _Case, is_taken: Callable[[], bool | 
             holds = Elements(op.pred) | ~Elements(as_value(taken))
             build.emit(op.rebuilt(_replacing(op.pred, holds.value), {}, lambda region: region))
     return result
+
+
+def _cast(constant: object, like: object) -> object:
+    return cast(_Function, type_of(like))(constant)
 
 
 def _replacing(old: Value, new: Value) -> Callable[[Value], Value]:
