@@ -33,7 +33,7 @@ def test_a_joined_number_may_be_the_sentinel():
         return found is AUTOMATIC
 
     check(program, X)
-    assert sw.jit(program)(X * 0) is True
+    check(program, X * 0, exits=True)
 
 
 def test_small_ints_and_bools_are_their_equals():

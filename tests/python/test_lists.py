@@ -233,5 +233,14 @@ def test_sorting_a_nan_is_left_to_python():
     def f(x):
         return sorted([x[0], x[1], x[2]])
 
-    with pytest.raises(sw.TraceError, match="NaN"):
-        strict.jit(f)(np.array([2.0, np.nan, 1.0]))
+    check(f, np.array([2.0, 3.0, 1.0]))
+    check(f, np.array([2.0, np.nan, 1.0]), exits=True)
+
+
+@pytest.mark.parametrize("item", [lambda v: v, int, lambda v: (v, v), lambda v: np.full(3, v)])
+def test_the_array_of_a_list_that_is_left_empty(item):
+    def f(x):
+        return np.array([item(v) for v in x if v > 5])
+
+    check(f, X + 6)
+    check(f, X, exits=np.array([item(X[0])]).shape != (1,) or item is int)

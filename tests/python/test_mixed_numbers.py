@@ -11,8 +11,6 @@ from support.compare import check
 from support.counting import count, lowered
 from support.sources import defined
 
-import stridewise as sw
-
 F8, F4 = np.array([0.0, 1.3, 2.0, -4.0]), np.array([0.0, 1.7, 3.0, -1.0], np.float32)
 I8, U1 = np.array([0, 2, 5, -7]), np.array([0, 3, 200, 1], np.uint8)
 MEETINGS = [
@@ -104,9 +102,8 @@ def test_a_python_int_grows_where_numpy_s_wraps():
         state = x[0] if x[0] else seed
         return state * 4
 
-    compiled = sw.jit(program)
-    check(program, np.array([2**62]), 1, compiled=strict.jit(program))
-    check(program, np.array([0]), 2**62, compiled=compiled)
+    check(program, np.array([2**62]), 1)
+    check(program, np.array([0]), 2**62, exits=True)
 
 
 def test_types_that_nothing_sees_cost_nothing():

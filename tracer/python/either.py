@@ -72,4 +72,5 @@ def usable(value: Any, name: str = "a value here") -> Any:
 
 @recipe_for.register(Either)
 def _chosen_option(made: Either) -> Recipe:
-    return Recipe(dict.__getitem__, (made.options, made.tag))
+    """Within an option that is not chosen, the tag is junk."""
+    return Recipe(dict.get, (made.options, made.tag))

@@ -203,7 +203,7 @@ class _Cases:
 def _speculated(function: _Function, case: _Case, is_taken: Callable[[], bool | Value]) -> object:
     """Compute a case whether or not it is taken. Its checks hold only if it is."""
     build = current_trace().build
-    with build.inside(block := Block()), np.errstate(all="ignore"):
+    with build.inside(block := Block()), build.unobserved(), np.errstate(all="ignore"):
         result = function(*case)
     if any(op.has_effects and not isinstance(op, mhlo.Check) for op in block.ops):
         return None

@@ -229,7 +229,9 @@ class Points:
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
         try:
-            state = as_returned(Recipe(Resumption, (call and call.recipe(recipes), counts)))
+            state = as_returned(
+                Recipe(Resumption, (call and call.recipe(recipes), counts)), is_final=False
+            )
             signature.result = outputs.deliver(state, world.write_backs(watched))
         finally:
             if before:

@@ -11,23 +11,26 @@ from ..arrays.views import View
 from ..capture import is_captured
 from ..capture.kinds import is_named_tuple
 from ..capture.world import current_world
-from ..context import current_trace
 from ..errors import refusal
 from ..restart import is_marked, restart
 from .either import Either
 from .items import Items
 from .links import THROUGH_ARGUMENTS, WHOLE_STORAGES, is_ruled_out, seen_through
-from .scalars import as_value, negated
 from .state import Link, contents, fill, is_unchanged, items_in, reachable, staging
 
 
-def as_returned(result: object) -> object:
-    """Also for what the function has stored in the objects that outlive it."""
-    if not staging().links and not staging().listed:
+def as_returned(result: object, is_final: bool = True) -> object:
+    """Also for what the function has stored in the objects that outlive it.
+
+    What is not final is the state at an exit. Python then runs code that has been traced as well,
+    and so is known not to tell a buffered list's copies from the arrays themselves.
+    """
+    if not staging().links and not (is_final and staging().listed):
         return result
     with staging().holding(outermost := [result]):
         alive = reachable()
-    _check_copies(alive.values())
+    if is_final:
+        _check_copies(alive.values())
 
     def replaced(thing: object) -> object:
         if id(thing) not in done:
@@ -65,8 +68,10 @@ def _on_each_path(array: TracedArray, alive: dict[int, object]) -> TracedArray |
         elif not is_marked(way := THROUGH_ARGUMENTS if link.source.origin else WHOLE_STORAGES):
             restart(way)
         elif not is_ruled_out(link, array):
-            message = "on this path a result is a view that compiled code cannot give: copy it"
-            current_trace().assume(as_value(negated(link.is_active)), message)
+            raise refusal(
+                "which view of another array this is depends on the path taken",
+                "Take a `.copy()` where it is bound in the loop or branch.",
+            )
     return result
 
 
