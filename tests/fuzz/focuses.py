@@ -1,6 +1,6 @@
 """Writers of programs in which something is common that is rare in ordinary ones."""
 
-from .expressions import lengths
+from .expressions import kind, lengths
 from .idioms import Idioms
 from .routines import Routines
 from .statements import Statements
@@ -40,11 +40,27 @@ class Reshaping(Statements):
         return lines + self.assignment(f"{self.variables[-1].name}[...]", shape, array.dtype)
 
 
+class Retyping(Statements):
+    """Scalars are Python's numbers on some paths."""
+
+    def own_forms(self, room):
+        return {Retyping.define_number: 4, Statements.update_scalar: 6, Statements.branch: room > 1}
+
+    def define_number(self, _):
+        dtype = self.dtype()
+        numbers = {"b": ["True"], "i": ["0", "2", "shift"], "u": ["0", "2", "shift"]}
+        text = self.rng.choice(numbers.get(kind(dtype), ["0", "1", "0.0", "0.5", "alpha"]))
+        if self.chance(0.6):
+            text = f"{self.value((), dtype, 1)} if {self.value((), 'bool', 1)} else {text}"
+        return self.bind("s", text, dtype, ())
+
+
 FOCUSES = {
     "ordinary": Statements,
     "long": Long,
     "careless": Careless,
     "reshaping": Reshaping,
+    "retyping": Retyping,
     "idioms": Idioms,
     "routines": Routines,
 }
