@@ -6,6 +6,7 @@ import functools
 import operator
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Sequence
+from numbers import Number
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -120,6 +121,10 @@ class Outputs:
             if isinstance(leaf, TracedArray) and not self.world.behind(leaf):
                 term = self.world.marks.restored(leaf, self._terms[id(leaf)], self._given)
                 self._terms[id(leaf)] = term
+        for given in self.world.readings.values():
+            # A number that is passed through is the same object.
+            if id(given.stand_in) in self._terms and isinstance(given.original, Number):
+                self._terms[id(given.stand_in)] = self._given(given.place.term)
         if not stores:
             return self._term(result)
         in_order = sig.Computed(sig.pack, tuple(map(self._term, (*stores, result))))

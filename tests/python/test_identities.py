@@ -24,6 +24,17 @@ def test_a_default_is_told_from_its_equal(sentinel):
         np.testing.assert_array_equal(compiled(X, *args), program(X, *args))
 
 
+def test_a_number_that_is_passed_through_is_the_same_object():
+    def program(x, scale):
+        x[0] += 1
+        large = int(x[1]) * 2**62
+        return scale, scale is AUTOMATIC, large
+
+    for x in (X * 0, X * 1):
+        assert strict.jit(program)(x, AUTOMATIC)[0] is AUTOMATIC
+    check(program, X, AUTOMATIC, exits=True)
+
+
 def test_a_joined_number_may_be_the_sentinel():
     def program(x):
         found = AUTOMATIC

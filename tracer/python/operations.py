@@ -22,6 +22,7 @@ from ..context import current_trace
 from ..errors import refusal, unmodelled
 from ..host_calls import HostText
 from ..numpy import conversions
+from ..numpy.ndarray import TracedFlat
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from . import prelude, searching
@@ -241,8 +242,9 @@ def _pick(items: Any, key: Any) -> Any:
 def set_item(owner: Any, key: Any, value: Any) -> None:
     kind = type(owner := presented(owner))
     is_array, key = issubclass(kind, TracedArray), _key_for(owner, key)
-    value = as_stored(value, owner.dtype) if is_array else value
-    looks_at_value = is_array or (kind is TracedList and not is_mixed(value))
+    if is_array or kind is TracedFlat:
+        value = as_stored(value, (owner if is_array else owner.base).dtype)
+    looks_at_value = is_array or kind is TracedFlat or (kind is TracedList and not is_mixed(value))
     if Either in (kind, type(key)) or (type(value) is Either and looks_at_value):
         distribute(set_item, owner, key, value)
     elif is_array and type(key) is tuple and Either in map(type, key):
