@@ -86,6 +86,10 @@ def _exception(cls: type[Exception], args: tuple[object, ...], state: dict[str, 
 recipe_for.register(NumberList, NumberList.recipe)
 
 
+class Hidden(Recipe):
+    """A recipe whose parts are no results of an exported function."""
+
+
 class Outputs:
     """The results are the returned values in order, then hidden ones.
 
@@ -109,11 +113,16 @@ class Outputs:
         # Each object is kept beside its recipe, so that no other can take its id.
         self._recipes: dict[int, tuple[object, Recipe | None]] = {}
         self._unfinished: set[int] = set()
+        self._hidden: list[Traced] = []
 
     def deliver(self, result: object, stores: Sequence[Recipe]) -> sig.Term:
         """The term that makes the stores, and gives a call's own counterpart of the result."""
         leaves = [leaf for thing in (result, *stores) for leaf in self._leaves(thing)]
         views = [leaf for leaf in leaves if not self._add_result(leaf)]
+        for leaf in self._hidden:
+            self._terms[id(leaf)] = self._output(
+                leaf.read(), Returned(hidden=True), leaf.python_type
+            )
         for leaf in views:
             if isinstance(leaf, TracedArray) and not self.world.behind(leaf):
                 self._terms[id(leaf)] = self._view(leaf)
@@ -153,6 +162,9 @@ class Outputs:
         self._unfinished.add(id(thing))
         leaves = [leaf for part in (recipe.parts if recipe else ()) for leaf in self._leaves(part)]
         self._unfinished.remove(id(thing))
+        if type(thing) is Hidden:
+            self._hidden += leaves
+            return []
         return leaves
 
     def _term(self, thing: object) -> sig.Term:

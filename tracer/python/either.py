@@ -9,7 +9,8 @@ from ...ir.records import record
 from ..arrays.values import TracedNumber, Undecided
 from ..capture import Recipe
 from ..errors import refusal
-from ..outputs import recipe_for
+from ..outputs import Hidden, recipe_for
+from .scalars import type_of
 from .state import Holder
 
 
@@ -72,5 +73,12 @@ def usable(value: Any, name: str = "a value here") -> Any:
 
 @recipe_for.register(Either)
 def _chosen_option(made: Either) -> Recipe:
-    """Within an option that is not chosen, the tag is junk."""
-    return Recipe(dict.get, (made.options, made.tag))
+    """Within an option that is not chosen, the tag is junk. An export has the promoted number."""
+    if (wide := made.promoted) is None:
+        return Recipe(dict.get, (made.options, made.tag))
+    options = {k: wide if type_of(x) is type_of(wide) else x for k, x in made.options.items()}
+    return Recipe(_second, (wide, Hidden(dict.get, (options, made.tag))))
+
+
+def _second(_: object, chosen: object) -> object:
+    return chosen

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NoReturn
@@ -15,13 +16,13 @@ from ...ir.core import Value
 from ...ir.sizes import Size, maximum
 from ...ir.types import Array, element_of
 from ..arrays.indexing import checked_index
-from ..arrays.values import TracedArray, as_size, new_array, python_int
+from ..arrays.values import as_size, new_array, python_int
 from ..capture import Recipe
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.registry import FUNCTIONS
-from ..outputs import recipe_for
-from .items import BUFFERABLE, Buffered, Column, Form, Items, items_of
+from ..outputs import Hidden, recipe_for
+from .items import BUFFERABLE, Buffered, Column, Form, Items, buffer_types, columns_of, items_of
 from .mixed import code_of
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
@@ -189,8 +190,11 @@ def _held_list(made: TracedList) -> Recipe:
 
 @recipe_for.register(Items)
 def _items_recipe(made: Items) -> Recipe:
-    columns: tuple[TracedArray, ...] = tuple(map(new_array, made.used))
-    return Recipe(functools.partial(_python_items, made.form), columns)
+    buffers, columns = map(new_array, made.used), list[object]()
+    for column in columns_of(made.form):
+        wide, *others = itertools.islice(buffers, len(buffer_types(column)))
+        columns += [wide, *(Hidden(np.asarray, (each,)) for each in others)]
+    return Recipe(functools.partial(_python_items, made.form), tuple(columns))
 
 
 def _python_items(form: Form, *columns: Any) -> list[Any]:

@@ -160,7 +160,7 @@ class Meeting:
                 found.setdefault(kind, {})[path] = option
         self._kinds = sorted(found, key=code_of)
         self._fixed = {kind: _common(each.values(), can_see) for kind, each in found.items()}
-        self._constants = {
+        self._constants: dict[type, Sequence[object]] = {
             kind: constants_of(*found[kind].values())
             for kind in found
             if kind in PYTHON_NUMBERS and not is_loop and len(found) > 1
