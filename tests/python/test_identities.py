@@ -138,12 +138,18 @@ def appended_again(x):
     return (history,)
 
 
+def resampled(x):
+    rows = [row * 2 for row in x if row[0] > 0]
+    return ([rows[k % 2] for k in range(len(rows))],)
+
+
 def taken_back_out(x):
     return [row for row in x if row[0] > 0][-1], x
 
 
 @pytest.mark.parametrize(
-    "program", [rows_of_an_argument, last_is_returned_too, appended_again, taken_back_out]
+    "program",
+    [rows_of_an_argument, last_is_returned_too, appended_again, resampled, taken_back_out],
 )
 def test_listed_arrays_share_memory_as_in_numpy(program):
     x = np.arange(-4.0, 20.0).reshape(12, 2)
@@ -158,7 +164,7 @@ def test_a_list_of_arrays_that_nothing_else_holds_stays_in_buffers():
             before.append(u)
             u = u + v
             after.append(u * 2)
-        return before, after
+        return before, sorted(after, key=lambda each: -each[0])
 
     check(program, X)
 
@@ -172,6 +178,23 @@ def test_what_is_computed_from_a_joined_array_has_the_order_of_the_path():
     compiled = strict.jit(program)
     for steps in range(3):
         check(program, np.arange(9.0).reshape(3, 3), np.array([steps]), compiled=compiled)
+
+
+def test_an_array_keeps_its_order_in_a_buffered_list():
+    def program(a):
+        return [a.T * v for v in a[0] if v > 0][-1] + 1
+
+    check(program, np.arange(36.0).reshape(6, 6))
+
+
+@pytest.mark.parametrize("rank", [1, 2])
+def test_the_join_of_a_buffered_list_has_numpy_s_order(rank):
+    def program(a):
+        rows = [a * v for v in a.ravel() if v > 0]
+        others = np.hstack(rows), np.vstack(rows), np.dstack(rows), np.column_stack(rows)
+        return np.stack(rows, -1), np.concatenate(rows, -1), others
+
+    check(program, np.arange(6.0**rank).reshape((6,) * rank))
 
 
 def after_any(x):

@@ -48,6 +48,8 @@ class Column(NamedTuple):
     inner_types: tuple[type, ...] = ()
     # The types of mixed numbers.
     variants: tuple[type, ...] = ()
+    # The memory orders of its arrays. The buffer has C's.
+    orders: frozenset[tuple[int, ...]] = frozenset()
 
     @property
     def kinds(self) -> tuple[type, ...]:
@@ -114,7 +116,8 @@ def form_of(item: Any, line: Hashable = None) -> Form:
     if kind is np.ndarray:
         array = as_array(item)
         earlier = lines_of([array.storage]) & staging().taken_lines
-        return Column(kind, array.element, array.sizes, earlier | {line or user_location()})
+        lines, orders = earlier | {line or user_location()}, frozenset([array.memory_order])
+        return Column(kind, array.element, array.sizes, lines, orders=orders)
     if type(item) is dict:
         return Record(dict, tuple(form_of(each, line) for each in item.values()), tuple(item))
     if issubclass(type(item), tuple | list):
@@ -150,7 +153,10 @@ def common_form(forms: Sequence[Form]) -> Form:
             raise unlike_items()
     if first.inner_types and first.inner_types[-1] is not np.ndarray:
         return first.of_numbers(_promoted(columns))
-    return first._replace(lines=frozenset(line for column in columns for line in column.lines))
+    return first._replace(
+        lines=frozenset(line for column in columns for line in column.lines),
+        orders=frozenset(order for column in columns for order in column.orders),
+    )
 
 
 def _outline(column: Column) -> Hashable:
@@ -215,12 +221,14 @@ def note_arrays(item: object, form: Form, links: tuple[Link, ...]) -> None:
     for array, lines in _arrays_in(item, form):
         current_world().marks.check_copy(array)
         note_listed(array.storage, lines, links)
-        is_in_order = list(array.memory_order) == sorted(array.memory_order)
-        if array.view_of_storage.is_read_only or not is_in_order:
+        if array.view_of_storage.is_read_only:
             staging().inexact_lines |= lines
 
 
-def note_place(item: object, form: Form, place: Hashable, is_real: bool = True) -> None:
+def note_place(item: object, form: Form, place: Hashable = None, is_real: bool = True) -> None:
+    """By default the place is a new one, except that all probing passes count as one."""
+    if place is None:
+        place = "probing" if staging().is_probing else object()
     for number, (array, lines) in enumerate(_arrays_in(item, form)):
         note_placed(array.storage, (place, number), lines, is_real)
 
@@ -250,7 +258,8 @@ def _item(entries: Iterator[Value], form: Form) -> Any:
         wide, tag, values = form.taken(entries)
         number = number_of(wide, form.python_type)
         return mixed(tag, map(number_of, values.values(), values), number) if tag else number
-    array = new_array(next(entries))
+    (order,) = form.orders
+    array = new_array(new_array(next(entries)).transposed(order).read(), order)
     note_taken(array.storage, form.lines)
     return array
 
@@ -305,6 +314,10 @@ class Items:
     def lines(self) -> Lines:
         return frozenset(line for column in columns_of(self.form) for line in column.lines)
 
+    @property
+    def is_in_c_order(self) -> bool:
+        return all(list(x) == sorted(x) for column in columns_of(self.form) for x in column.orders)
+
     def in_form(self, form: Form) -> Items:
         trace, old = current_trace(), iter(self.buffers)
         buffers = [
@@ -341,6 +354,8 @@ class Items:
     def fetched(self, index: Size) -> Any:
         if _holds_lists(self.form):
             self.needs_python("taking a list out of a list")
+        if any(len(column.orders) > 1 for column in columns_of(self.form)):
+            self.needs_python("taking one of arrays with several memory orders")
         build = current_trace().build
         rows = (build(tensor.ExtractSlice(b, *_rows(b, index, None))) for b in self.buffers)
         return _item(rows, self.form)
@@ -369,7 +384,7 @@ class Items:
         paths = (build.region((), doubled), build.region((), lambda: self.buffers))
         buffers = build.emit(mhlo.If(trace.compare(self.length, "GE", capacity), paths, types))
         longer = Items(self.form, buffers, self.length + 1, self.loops).with_item(self.length, item)
-        note_place(item, longer.form, "probing" if staging().is_probing else object())
+        note_place(item, longer.form)
         return longer
 
 

@@ -22,7 +22,17 @@ from ..context import current_trace
 from ..errors import refusal
 from ..numpy.registry import FUNCTIONS
 from ..outputs import Hidden, recipe_for
-from .items import BUFFERABLE, Buffered, Column, Form, Items, buffer_types, columns_of, items_of
+from .items import (
+    BUFFERABLE,
+    Buffered,
+    Column,
+    Form,
+    Items,
+    buffer_types,
+    columns_of,
+    items_of,
+    note_place,
+)
 from .mixed import code_of
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
@@ -40,6 +50,10 @@ class TracedList(Buffered):
         item = items.fetched(items.length - 1 if index else 0)
         self._take(items if index else self[1:].items, grown=-1 if index else 0)
         return item
+
+    def moved(self, index: object) -> object:
+        """An item that leaves its place, as in a permutation of the list."""
+        return self.items.fetched(self._position(index))
 
     def popleft(self) -> Any:
         return self.pop(0)
@@ -66,7 +80,8 @@ class TracedList(Buffered):
     def __getitem__(self, key: Any) -> Any:
         items = self.items
         if not isinstance(key, slice):
-            return items.fetched(self._position(key))
+            note_place(item := items.fetched(self._position(key)), items.form)
+            return item
         parts = tuple(_array(each)[key].read() for each in items.used)
         return TracedList([Items(items.form, parts, parts[0].shape[0], items.loops)])
 
@@ -74,6 +89,7 @@ class TracedList(Buffered):
         if isinstance(key, slice):
             self._needs_python()
         self._take(self.items.with_item(self._position(key), item))
+        note_place(item, self.items.form)
 
     def __len__(self) -> int:
         length = current_trace().facts.concrete(self.items.length)
@@ -144,6 +160,8 @@ def _joining(join: Callable[..., Any]) -> Callable[..., Any]:
         current_trace().require(items.items.length, "GE", 1, ValueError, message)
         if set(kwargs) - {"axis"} or len(args) > 1:
             items.items.needs_python("joining arrays with `out` or `dtype`")
+        if not items.items.is_in_c_order:
+            items.items.needs_python("joining arrays that are not in C order")
         return join(items.as_array(), *args, **kwargs)
 
     return joined
@@ -157,7 +175,7 @@ def _concatenated(stacked: Any, axis: int | None = 0) -> Any:
     axis = np.lib.array_utils.normalize_axis_index(axis, stacked.ndim - 1)
     count, *shape = stacked.shape
     shape[axis] *= count
-    return np.moveaxis(stacked, 0, axis).reshape(shape)
+    return np.moveaxis(stacked, 0, axis).copy().reshape(shape)
 
 
 def _with_rank(stacked: Any, rank: int, leading: bool) -> Any:

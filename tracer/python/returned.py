@@ -84,8 +84,8 @@ def _check_copies(alive: Collection[object]) -> None:
     holders.update(line for each in lists for line in each.lines)
     shared = {line for line, count in holders.items() if count > 1}
     for items in lists:
-        if items.lines & (shared | state.inexact_lines):
-            items.needs_python("returning arrays that share memory in a list")
+        if items.lines & (shared | state.inexact_lines) or not items.is_in_c_order:
+            items.needs_python("returning arrays that a copy could not stand for")
     if any(not x.origin and state.listed[x] & state.taken_lines & shared for x in storages):
         raise refusal(
             "a result is taken from a list that grows at run time, and shares memory with another",

@@ -123,13 +123,24 @@ def _order_of(keys: object) -> TracedArray:
     return cast(TracedArray, call(np.lexsort, table.transposed((1, 0))[::-1]))
 
 
+def _moved(items: object, index: object) -> object:
+    if isinstance(items, TracedList):
+        return items.moved(index)
+    return call(_item, items, index)
+
+
+@interpreted
+def _item(items: list[object], index: int) -> object:
+    return items[index]
+
+
 @interpreted
 def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
     """`sorted`, for keys that are numbers or tuples of them."""
     if not items:
         return items
     order = _order_of(keys[::-1] if reverse else keys)
-    return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
+    return [_moved(items, k) for k in (len(items) - 1 - order[::-1] if reverse else order)]
 
 
 @interpreted
