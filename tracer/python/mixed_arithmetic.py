@@ -130,6 +130,7 @@ class _Cases:
         # Python compares an int with a float exactly.
         return all(type_of(each) is not int or is_constant_in(each, self.dtype) for each in case)
 
+    @np.errstate(all="ignore")
     def _folds_alike(self, constants: _Case, result: object) -> bool:
         given = (_cast(each, like) for each, like in zip(constants, self.wide, strict=True))
         shared = self.function(*given)
@@ -153,8 +154,7 @@ class _Cases:
     def _apart(self, case: _Case, test: Callable[[], Value], shared: object) -> tuple[object, bool]:
         """As `_folded`, for any case."""
         if all(map(constants_of, case)):
-            with np.errstate(all="ignore"):
-                return self._folded(case, shared)
+            return self._folded(case, shared)
         is_same = self._has_same_value(case)
         is_safe = is_same and self._cannot_fail(case)
         result = _speculated(self.function, case, (lambda: False) if is_safe else test)
@@ -203,7 +203,7 @@ class _Cases:
 def _speculated(function: _Function, case: _Case, is_taken: Callable[[], bool | Value]) -> object:
     """Compute a case whether or not it is taken. Its checks hold only if it is."""
     build = current_trace().build
-    with build.inside(block := Block()), build.unobserved(), np.errstate(all="ignore"):
+    with build.inside(block := Block()), build.unobserved():
         result = function(*case)
     if any(op.has_effects and not isinstance(op, mhlo.Check) for op in block.ops):
         return None
