@@ -90,6 +90,9 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         for names in (vars(item.module), parameters):
             names.update({name: replaced(thing) for name, thing in names.items()})
+        # A test may loop over its class's list of functions, and ask which one it has.
+        for functions in (x for x in vars(item.cls or object).values() if type(x) is list):
+            functions[:] = map(replaced, functions)
 
 
 @pytest.hookimpl(tryfirst=True)
