@@ -35,12 +35,21 @@ def decorated(member, module):
     return jitted[id(member)][1] if id(member) in jitted else member
 
 
+def replaced(item):
+    if type(item) is tuple:
+        return tuple(map(replaced, item))
+    return jitted[id(item)][1] if id(item) in jitted else item
+
+
 def decorate(module):
     classes = [x for x in vars(module).values() if getattr(x, "__module__", "") == module.__name__]
     for owner in (module, *(x for x in classes if isinstance(x, type))):
         for name, member in list(vars(owner).items()):
             if name != "__new__" and (new := decorated(member, module)) is not member:
                 (setattr if owner is module else type.__setattr__)(owner, name, new)
+    # Tables would have the decorated functions too, and code compares their items by identity.
+    for table in (x for name, x in vars(module).items() if type(x) is dict and name.isupper()):
+        table.update({key: replaced(item) for key, item in table.items()})
     package = module.__name__.partition(".")[0]
     for other in [each for name, each in sys.modules.items() if name.partition(".")[0] == package]:
         names = vars(other)
