@@ -21,7 +21,10 @@ def fibonacci(x, depth=40):
     return x if depth < 2 else fibonacci(x + 1, depth - 1) * fibonacci(x - 1, depth - 2)
 
 def endless(x):
-    return endless(x + 1)
+    return again(x + 1)
+
+def again(x):
+    return endless(x)
 
 def unrolled(x):
     for item in (Ellipsis, None) * 5000:
@@ -29,8 +32,8 @@ def unrolled(x):
     return x
 
 def nested(x):
-    for a in [None] * 1000:
-        for b in [None] * 1000:
+    for a in (Ellipsis, None) * 500:
+        for b in (Ellipsis, None) * 500:
             x = x * x
     return x
 

@@ -28,6 +28,7 @@ from .outputs import Outputs
 from .places import Path, Place
 from .python import Points, Progress, Stretch
 from .python.effects import ARMING, UNSETTLED, is_repeatable
+from .python.recursion import unroll_instead
 from .restart import Restart
 
 # How many ops and statements a trace may have, by whether it is strict. Another can be split.
@@ -113,6 +114,8 @@ def trace(
                 return _attempt(code, args, kwargs, active.attach(world), progress, policy)
             except Exception as error:
                 found = _located(error, progress, active)
+                if not found.is_certain:
+                    unroll_instead()
                 if found.kind is Kind.UNSTAGED and world.indexed_lists:
                     expand(world.indexed_lists[-1])  # It may need the value of one of the numbers.
                 raise found from None

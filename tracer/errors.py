@@ -179,11 +179,21 @@ def is_users_error(error: BaseException) -> bool:
         return False
     if any(name in text for text in error.args if type(text) is str for name in _STAND_INS):
         return False
-    is_deliberate = dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("RAISE_VARARGS", "RERAISE")
-    if is_deliberate and not isinstance(error, AssertionError | NotImplementedError):
+    if _is_raising(frame) and not isinstance(error, AssertionError | NotImplementedError):
         return True
     is_missing_key = isinstance(error, KeyError) and module.startswith("stridewise.tracer.python")
     return is_missing_key or isinstance(error, _OPERAND_ERRORS)
+
+
+def is_imitated(error: Exception) -> bool:
+    """Whether a model has raised this in NumPy's or Python's place, and so in its own words."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_exact = frame.f_code is throw.__code__ or isinstance(error, KeyError | StopIteration)
+    return _package(frame) == "stridewise" and _is_raising(frame) and not is_exact
+
+
+def _is_raising(frame: FrameType) -> bool:
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("RAISE_VARARGS", "RERAISE")
 
 
 def hide_own_frames(error: BaseException) -> None:

@@ -23,6 +23,7 @@ from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_va
 from .errors import refusal
 from .memory import view_of_original
 from .places import Place
+from .restart import restart
 
 
 @functools.singledispatch
@@ -193,6 +194,8 @@ class Outputs:
             self._terms[id(leaf)] = self._output(leaf.read(), Returned(), leaf.python_type)
             return True
         storage = leaf.storage
+        if storage.may_be_view:  # The caller could tell.
+            restart(storage.may_be_view.mark)
         order = leaf.view_of_storage.stored_order(storage.value.shape)
         if order is None or storage.origin or storage in self._bases:
             self.results.append((leaf.read(), Viewed()))

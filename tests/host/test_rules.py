@@ -37,14 +37,20 @@ class Declined(BaseException):
 
 @pytest.fixture(autouse=True)
 def staged(monkeypatch):
-    """The names of the rules for which a custom call has been staged."""
-    names, stage = [], staging._stage
+    """The names of the rules for which a custom call or a native draw has been staged."""
+    names, stage, draw = [], staging._stage, staging.draw
 
     def noting(expression, call, result):
         names.append(call.name)
         return stage(expression, call, result)
 
+    def drawing(owner, function, call, *args):
+        if (drawn := draw(owner, function, call, *args)) is not None:
+            names.append(call.name)
+        return drawn
+
     monkeypatch.setattr(staging, "_stage", noting)
+    monkeypatch.setattr(staging, "draw", drawing)
     for module in (staging, expressions):
         monkeypatch.setattr(module, "library_call", Declined)
     return names
@@ -110,7 +116,7 @@ def sweep(f, staged, *shapes, before=()):
     lambda x: (x.sort(), x[..., ::2].sort(0, kind="stable"), x.T.partition(0)),
     lambda x: (np.argsort(x), x.argsort(axis=None), np.argpartition(x, 0, axis=0)),
     lambda x: (np.partition(x, 0), np.partition(x, [0], None)),
-    lambda x: (y := x.astype("f4"), np.add.at(y, [0, 0], np.float64(0.1))),
+    lambda x: (y := x.real.astype("f4"), np.add.at(y, [0, 0], np.float64(0.1))),
     lambda x: np.lexsort((x.ravel(), x.ravel()[::-1])),
     lambda x: (np.unique(x), np.unique(x, True, True, True, equal_nan=False)),
     lambda x: np.unique(x, return_inverse=True, return_counts=True, axis=0),

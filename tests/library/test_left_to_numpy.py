@@ -167,6 +167,53 @@ def test_a_reshape_that_is_a_view_for_some_sizes(agrees):
     agrees(lambda a, k: a[:, : k[0]].ravel() * 2, *[(MATRIX, np.array([k])) for k in (1, 2, 4)])
 
 
+def test_a_returned_reshape_is_a_view_for_the_sizes_where_numpys_is():
+    compiled = strict.jit(lambda a, k: a[:, : k[0]].ravel())
+    for width in (3, 4):
+        assert np.shares_memory(compiled(MATRIX, np.array([width])), MATRIX) == (width == 4)
+
+
+def test_a_call_on_constants_warns_each_time():
+    compiled = sw.jit(lambda x: np.exp(x) * np.mean([]))
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="Mean of empty"), np.errstate(invalid="ignore"):
+            compiled(np.ones(1000))
+
+
+def store_built_list(a, x):
+    a[:] = [int(v) * 100 for v in x]
+
+
+def test_a_built_list_must_fit_the_array():
+    check(store_built_list, np.zeros(40, np.uint8), np.arange(40) % 3)
+    check(store_built_list, np.zeros(40, np.uint8), np.arange(40), raises=True)
+
+
+def test_ufunc_at_takes_a_tuple_as_one_index():
+    check(lambda a, i: np.add.at(a, (i[0], i[1]), 1.0), MATRIX, np.array([2, 1]))
+
+
+def test_an_ellipsis_as_out_gives_an_array():
+    check(lambda x: np.add(x[0], x[1], out=...), np.arange(3.0))
+
+
+@pytest.mark.parametrize("fail", [lambda x: x + x[1:], lambda x: x + None, lambda x: x.missing])
+def test_a_handler_sees_numpys_own_error(fail):
+    def f(x):
+        try:
+            return fail(x)
+        except Exception as error:
+            return repr(error)
+
+    assert sw.jit(f)(EDGES) == f(EDGES)
+
+
+@pytest.mark.filterwarnings("error")
+def test_reading_a_stretched_argument_does_not_warn():
+    stretched, _ = np.broadcast_arrays(np.ones(3), np.ones((2, 1)))
+    np.testing.assert_array_equal(sw.jit(lambda x: x * 2)(stretched), stretched * 2, strict=True)
+
+
 def test_a_sample_of_numpys_own_tests():
     suites = [name for name in natives.SUITES if name.endswith(("twodim_base", "ufunclike"))]
     verdict = natives.differences(suites, share=0.5)

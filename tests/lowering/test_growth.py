@@ -1,5 +1,7 @@
 """The code made for a program grows no faster than the program."""
 
+import functools
+
 import numpy as np
 import pytest
 from support import strict
@@ -32,7 +34,7 @@ def select(x):
 
 
 def repeated(step, times):
-    steps = (step,) * times
+    steps = [functools.partial(step) for _ in range(times)]  # Different objects, so it is unrolled.
 
     def program(x):
         for each in steps:

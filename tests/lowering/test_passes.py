@@ -56,7 +56,8 @@ def test_reductions_of_the_same_data_share_a_pass(dynamic):
 @pytest.mark.parametrize("reduce", [np.sum, np.mean, np.max, np.min, np.std])
 def test_a_reduction_under_a_mask_compacts_nothing(reduce):
     assert not stages(lambda x: reduce(x[x > 0.5]), MATRIX)._fused.find(Compress)
-    check(lambda x: reduce(x[x > 2]), MATRIX, raises=None)
+    warns = reduce in (np.mean, np.std)
+    check(lambda x: reduce(x[x > 2]), MATRIX, raises=None, exits=warns)
 
 
 @both_sizes
@@ -229,7 +230,7 @@ def test_conversions_take_their_slow_path_for_large_values():
 
 def test_a_long_program_compiles_each_distinct_loop_once():
     def program(a, b):
-        for _ in [None] * 60:
+        for _ in (None, ...) * 30:
             a[1:] = b[:-1] - b[1:]
             a, b = b, a
 

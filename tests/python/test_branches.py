@@ -135,14 +135,6 @@ def test_entries_and_attributes_are_joined():
     check(f, X)
 
 
-def test_recursion_on_run_time_values_is_refused():
-    def halvings(t):
-        return 0 if t < 1 else 1 + halvings(t / 2)
-
-    with pytest.raises(sw.TraceError, match=r"test_branches.py:\d+: .*itself"):
-        strict.jit(halvings)(10.0)
-
-
 @pytest.mark.parametrize(
     "key",
     [

@@ -26,7 +26,7 @@ from .promotion import (
     is_weak,
     result_dtype,
 )
-from .types import Arrays, DTypeLike, Operand, UfuncOut
+from .types import Arrays, DType, DTypeLike, Operand, UfuncOut
 from .values import (
     Traced,
     TracedArray,
@@ -181,7 +181,7 @@ def _assignable(source: Operand, element: Element) -> TracedArray:
         if is_weak(source) or (is_numpy_scalar and narrows):
             return new_array(checked_conversion(source, element))
         if source.python_type in (list, tuple) and element.kind in "iu":
-            _assume_fit(as_array(source), element)
+            assume_fit(as_array(source), element.dtype)
     elif np.isscalar(source):
         return _constant(source, element)
     elif (traced := first_traced(source)) is not None:
@@ -191,9 +191,10 @@ def _assignable(source: Operand, element: Element) -> TracedArray:
     return as_array(source)
 
 
-def _assume_fit(items: TracedArray, element: Element) -> None:
-    if not np.can_cast(items.dtype, element.dtype):
-        limits = np.iinfo(element.dtype)
+def assume_fit(items: TracedArray, dtype: DType) -> None:
+    """NumPy raises for a listed number that an integer dtype cannot hold."""
+    if not np.can_cast(items.dtype, dtype):
+        limits = np.iinfo(dtype)
         fit = (items >= limits.min) & (items < limits.max + 1)
         assume(fit.all().read(), "a listed number that does not fit the array")
 

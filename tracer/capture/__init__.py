@@ -67,6 +67,7 @@ __all__ = [
 ]
 
 _ARRAYS = (np.ndarray, np.memmap)
+_WARNS_ON_WRITE = 1 << 31
 _INT64 = range(-(2**63), 2**63)
 _TAKE_APART = "Take the arrays and numbers that are needed out of it before the inner loops."
 
@@ -135,6 +136,8 @@ def _modelled(world: World, given: Any, place: Place) -> object:
 
 def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
     compilable(given.dtype)
+    if given.flags.num & _WARNS_ON_WRITE:
+        raise unmodelled("a stretched result of `broadcast_arrays` warns if written", "Copy it.")
     array = _marked_input(world, given, place)
     world.remember(array, given, place, shared=world.inputs.is_merged(given))
     # The array was there from the start, even if a loop's body is the first to name it.

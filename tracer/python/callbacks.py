@@ -14,10 +14,11 @@ from ...ir.types import Array
 from ..arrays.values import as_array
 from ..capture import Opaque, attribute_of
 from ..context import is_tracing
-from ..errors import library_call
+from ..errors import Break, Kind, library_call
 from .calls import call, interpreted, substitutes
 from .either import options_of
 from .library import as_operand
+from .mixed import is_mixed
 from .opaque import CALLABLES
 from .scalars import is_number
 
@@ -32,11 +33,23 @@ def _index_of(position: int, shape: Sequence[int]) -> tuple[int, ...]:
     return (*_index_of(position // shape[-1], shape[:-1]), position % shape[-1])
 
 
+def _inline(form: Callback, /, *args: object, **kwargs: object) -> object:
+    """NumPy's own function runs a callback that cannot be traced, even under `fallback=False`."""
+    try:
+        return call(form, *args, **kwargs)
+    except Break as found:
+        if found.kind in (Kind.UNMODELLED, Kind.UNSTAGED):
+            found.kind = Kind.LIBRARY
+        raise
+
+
 @substitutes(np.apply_along_axis)
+def _apply_along_axis(*args: object, **kwargs: object) -> object:
+    return _inline(_along_axis, *args, **kwargs)
+
+
 @interpreted
-def _apply_along_axis(
-    func1d: Callback, axis: int, arr: Array, *args: object, **kwargs: object
-) -> Array:
+def _along_axis(func1d: Callback, axis: int, arr: Array, *args: object, **kwargs: object) -> Array:
     axis = normalize_axis_index(axis, np.ndim(arr))
     rows = np.moveaxis(np.asarray(arr), axis, -1)
     outer = rows.shape[:-1]
@@ -63,7 +76,7 @@ def _piecewise(
     is_plain = array.sizes and all(x.sizes == array.sizes and x.dtype == bool for x in masks)
     if not is_plain or len(funclist) - len(masks) not in (0, 1):
         return NotImplemented
-    return call(_pieces, array, masks, funclist, args, kw)
+    return _inline(_pieces, array, masks, funclist, args, kw)
 
 
 @interpreted
@@ -122,7 +135,7 @@ def _apply(
     is_ordered = all(list(each.memory_order) == sorted(each.memory_order) for each in arrays)
     if kwargs or not (arrays and is_ordered and (types is None or len(types) == 1)):
         raise library_call("numpy.vectorize")
-    return call(_elementwise, function, types, arrays)
+    return _inline(_elementwise, function, types, arrays)
 
 
 @interpreted
@@ -154,6 +167,6 @@ def _fill(results: Array, function: Callback, arrays: Sequence[Array]) -> None:
 
 
 def _number(result: object) -> object:
-    if not all(map(is_number, options_of(result).values())):
+    if not all(is_number(each) or is_mixed(each) for each in options_of(result).values()):
         raise library_call("numpy.vectorize")
     return result

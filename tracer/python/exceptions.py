@@ -13,7 +13,7 @@ from ...ir.dialects import mhlo
 from ..capture.kinds import Missing
 from ..context import current_trace
 from ..error_state import error_watch
-from ..errors import is_users_error, refusal, throw, unmodelled
+from ..errors import is_imitated, is_users_error, refusal, throw, unmodelled
 from .calls import call
 from .constants import HARMLESS_CONTEXTS, is_constant
 from .expressions import test
@@ -84,6 +84,9 @@ def _run_try(node: ast.Try, frame: Frame) -> None:
 
 def _handle(handler: ast.ExceptHandler, error: Exception, frame: Frame) -> None:
     if handler.name:
+        is_read = any(handler.name in frame.definition.reads(each) for each in handler.body)
+        if is_read and is_imitated(error):
+            raise unmodelled("only Python knows the text of this error", "Test with `if` instead.")
         frame.store(handler.name, error)
     frame.handling.append(error)
     try:

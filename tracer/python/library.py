@@ -16,8 +16,10 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.broadcasting import assume_fit
+from ..arrays.declining import Unsupported
 from ..arrays.types import DType
-from ..arrays.values import Traced, TracedArray, as_array
+from ..arrays.values import Traced, TracedArray, as_array, first_traced
 from ..capture import Function, Instance, Opaque, Wrapper, kinds
 from ..error_state import fold
 from ..errors import Break, Kind, refusal, unmodelled, user_location
@@ -315,7 +317,10 @@ def as_operand(thing: Any, target: DType | None = None) -> Any:
     dtype."""
     kind = type(thing := presented(unmixed(thing, target) if holds_mixed(thing) else thing))
     if kind is TracedList:
-        return array_of(thing, target)
+        array = array_of(thing, target)
+        if target is not None and target.kind in "iu":
+            assume_fit(as_array(array), target)
+        return array
     if kind is Range:
         return registry.FUNCTIONS[np.arange](thing.start, thing.stop, thing.step)
     if kind in (Instance, Opaque):
@@ -339,9 +344,9 @@ def _call_numpy(
     if is_fixed:
         is_scalar_type = isinstance(function, type) and issubclass(function, np.generic)
         if lowering and not is_ufunc and not is_scalar_type:
-            result = lowering(*args, **kwargs)
-            is_scalar = isinstance(result, Traced) and result.python_type is not np.ndarray
-            if result is not NotImplemented and not is_scalar:
+            if (result := lowering(*args, **kwargs)) is NotImplemented:  # It may warn.
+                return call_on_host(function, args, kwargs)
+            if not isinstance(result, Traced) or result.python_type is np.ndarray:
                 return result
         is_pure = lowering or is_scalar_type or isinstance(owner, np.generic)
         if is_pure or re.fullmatch(_FOLDED, name_of(function)):
@@ -351,14 +356,28 @@ def _call_numpy(
         if function in JOINERS and args and type(args[0]) is TracedList:
             return JOINERS[function](*args, **kwargs)
         args, kwargs = _as_operands(function, args, kwargs)
-        if is_ufunc:  # A ufunc finds the tracer by itself, if a traced value is not within a list.
-            return function(*map(_unnested, args), **kwargs)
+        if is_ufunc:
+            ufunc, how = (function, "__call__") if owner is None else (owner, function.__name__)
+            return _call_ufunc(ufunc, how, args, kwargs)
         return registry.call(function, *args, **kwargs)
     is_in_place = name_of(function).endswith(".shuffle")  # It must not get a list's copy.
     return call_on_host(function, args if is_in_place else tuple(map(as_operand, args)), kwargs)
 
 
+def _call_ufunc(ufunc: Any, how: str, args: Arguments, kwargs: Keywords) -> object:
+    """A ufunc finds the tracer by itself, but does not pass `out=...` on."""
+    if not is_constant((kwargs.get("casting"), kwargs.get("order"))):
+        raise Unsupported("this option")
+    args = tuple(
+        x if (how, k, type(x)) == ("at", 1, tuple) else _unnested(x) for k, x in enumerate(args)
+    )
+    if kwargs.get("out") is ... and (traced := first_traced(args)) is not None:
+        return traced.__array_ufunc__(ufunc, how, *args, **kwargs)
+    return getattr(ufunc, how)(*args, **kwargs)
+
+
 def _unnested(operand: Any) -> object:
+    """A ufunc does not look for traced values within a list."""
     is_nested = type(operand) is list or (type(operand) is tuple and all(map(is_number, operand)))
     return as_array(operand) if is_nested and not is_constant(operand) else operand
 

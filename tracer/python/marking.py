@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import MethodType
+from typing import cast
 
 import numpy as np
 
@@ -33,6 +34,7 @@ _TO_NDARRAY = (np.array, np.asarray, np.ascontiguousarray, np.asfortranarray, np
 # These take the dtype of their result after their array.
 _RETYPING = """array asanyarray asarray ascontiguousarray asfortranarray astype empty_like ones_like
 require zeros_like"""
+_MAKING = "empty full ones zeros"
 
 Caller = Callable[[object, Arguments, Keywords], object]
 
@@ -53,6 +55,8 @@ def through_calls(call: Caller) -> Caller:
         mark = marks.of(*arrays) | (Mark.SWAPPED if is_swapping else Mark.NONE)
         if Mark.SWAPPED in mark and _is_one_of(callee, "view", "frombuffer"):
             raise shown(mark)
+        if is_swapping and _is_one_of(callee, *_MAKING.split(), *_RETYPING.split()):
+            args, kwargs = tuple(map(_native, args)), {k: _native(x) for k, x in kwargs.items()}
         try:
             result = call(function, args, kwargs)
         except Break as found:
@@ -144,6 +148,10 @@ def _is_swapped(operand: object) -> bool:
         with suppress(TypeError, ValueError, SyntaxError):
             operand = np.dtype(operand)
     return isinstance(operand, np.dtype) and not operand.isnative
+
+
+def _native(operand: object) -> object:
+    return np.dtype(cast(str, operand)).newbyteorder("=") if _is_swapped(operand) else operand
 
 
 def _arrays_in(thing: object) -> list[TracedArray]:

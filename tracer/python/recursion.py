@@ -10,7 +10,6 @@ from ...ir import signature as sig
 from ..capture.namespaces import Cells
 from ..capture.world import current_world
 from ..context import current_trace
-from ..errors import Break
 from ..places import Place
 from ..restart import is_marked, restart
 from ..syntax.definitions import Definition
@@ -19,7 +18,7 @@ from .frames import Frame, enter, progress
 
 # Recursion that ends before this depth is unrolled, so that its arrays' operations can fuse.
 _DEEPEST_UNROLLED = 5
-_UNROLLED = "cannot be traced as a loop"
+_UNROLLED = "recursion is unrolled"
 
 
 class _AsLoop(NamedTuple):
@@ -36,16 +35,22 @@ def enter_function(
     namespace: dict[str, object],
 ) -> object:
     """Trace a call of one of the user's functions."""
-    marks = (x for x in current_trace().marks if type(x) is _AsLoop and x.definition is definition)
-    if not is_marked((_UNROLLED, definition)):
-        if mark := next(marks, None):
-            try:
-                return enter(Frame(mark.loop, arguments | {LIMIT: _limit()}, outer, namespace))
-            except Break:
-                restart((_UNROLLED, definition))
+    if not is_marked(_UNROLLED):
+        if mark := next((x for x in _loops() if x.definition is definition), None):
+            return enter(Frame(mark.loop, arguments | {LIMIT: _limit()}, outer, namespace))
         if (callee := _deep_call(definition, outer)) and (loop := as_loop(definition, callee)):
             restart(_AsLoop(definition, loop))
     return enter(Frame(definition, arguments, outer, namespace))
+
+
+def unroll_instead() -> None:
+    """Trace again with recursion unrolled, as the buffers of its stack may be at fault."""
+    if _loops() and not is_marked(_UNROLLED):
+        restart(_UNROLLED)
+
+
+def _loops() -> list[_AsLoop]:
+    return [mark for mark in current_trace().marks if type(mark) is _AsLoop]
 
 
 def _deep_call(definition: Definition, outer: Frame | Cells) -> str | None:
