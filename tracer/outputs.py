@@ -19,7 +19,7 @@ from ..ir.layouts import inverse
 from ..ir.sizes import Symbol, minimum, product, symbols_in
 from .arrays.values import Storage, Traced, TracedArray
 from .capture import Instance, NumberList, Recipe, World
-from .capture.kinds import DICTS, is_constant, is_library, is_named_tuple, is_value
+from .capture.kinds import DICTS, Missing, is_constant, is_library, is_named_tuple, is_value
 from .errors import refusal
 from .memory import view_of_original
 from .places import Place
@@ -72,7 +72,8 @@ def _instance(cls: type, state: dict[str, object]) -> object:
     base: type[object] = next(filter(is_library, cls.__mro__))
     instance: object = base.__new__(cls)
     for name, value in state.items():
-        object.__setattr__(instance, name, value)
+        if value is not Missing.NAME:
+            object.__setattr__(instance, name, value)
     return instance
 
 

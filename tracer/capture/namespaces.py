@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from types import CellType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
+from ..arrays.values import Undecided
 from ..context import escaped
 from ..places import Place
 from .kinds import Missing, in_class
@@ -17,6 +18,8 @@ class Fields(dict[str, Any]):
     """An object's attributes. Unlike a dict's entries, they may be added in any order."""
 
     python_type = dict
+    # Whether the function has got hold of it as a dict, through `vars`.
+    is_exposed = False
 
 
 class Namespace(Fields):
@@ -48,8 +51,11 @@ class Namespace(Fields):
         stored = [name for name in self if loaded.get(name, Missing.NAME) is not self[name]]
         return [
             *(Recipe(kind.delete, (owner, name)) for name in loaded if name not in self),
-            *(Recipe(kind.store, (owner, name, self[name])) for name in stored),
+            *(Recipe(self._storing(name), (owner, name, self[name])) for name in stored),
         ]
+
+    def _storing(self, name: str) -> Callable[..., None]:
+        return type(self).store
 
 
 class Globals(Namespace):
@@ -90,6 +96,10 @@ class Attributes(Namespace):
             self.world.expect(names.then(operator.contains, name), False)
         return None
 
+    def _storing(self, name: str) -> Callable[..., None]:
+        may_be_absent = isinstance(self[name], Undecided) or self[name] is Missing.NAME
+        return _store_or_delete if may_be_absent else object.__setattr__
+
     def lacks(self, name: str) -> bool:
         """Whether the object has never had this name. The answer is not guarded."""
         return name not in self and name not in self.loaded and not _holds(self.original, name)
@@ -105,6 +115,13 @@ class Attributes(Namespace):
             if name in self or (name not in (*self.loaded, *added) and self.look_up(name)):
                 self[name] = self.pop(name, self[name])
         self.update(added)
+
+
+def _store_or_delete(thing: object, name: str, value: object) -> None:
+    if value is not Missing.NAME:
+        object.__setattr__(thing, name, value)
+    elif _holds(thing, name):
+        object.__delattr__(thing, name)
 
 
 def is_slot(member: object) -> bool:

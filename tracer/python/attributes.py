@@ -17,6 +17,7 @@ from ..capture.world import current_world
 from ..errors import is_users_error, refusal, unmodelled
 from ..places import Place
 from . import objects, prelude, searching
+from .absent import is_unsettled, settled
 from .calls import call, captured, substitutes
 from .constants import admitted
 from .either import Either
@@ -174,8 +175,10 @@ def set_attribute(owner: Any, name: Any, value: object = Missing.NAME, /) -> Non
 
 @substitutes(getattr, always=True)
 def _getattr(thing: object, name: str, /, *default: object) -> object:
+    if is_unsettled(thing, name := as_key(name)):
+        return settled(thing, name, lambda: _getattr(thing, name, *default))
     try:
-        return get_attribute(thing, as_key(name))
+        return get_attribute(thing, name)
     except AttributeError as error:
         if not default or not is_users_error(error):
             raise
@@ -183,8 +186,10 @@ def _getattr(thing: object, name: str, /, *default: object) -> object:
 
 
 @substitutes(hasattr, always=True)
-def _hasattr(thing: object, name: str, /) -> bool:
+def _hasattr(thing: object, name: str, /) -> object:
+    if is_unsettled(thing, name := as_key(name)):
+        return settled(thing, name, lambda: _hasattr(thing, name))
     kind = type(thing)
     if kinds.is_stand_in(kind) and not issubclass(kind, Instance | Opaque | objects.Super):
-        return hasattr(type_of(thing), as_key(name)) or (kind is Closure and name in vars(thing))
+        return hasattr(type_of(thing), name) or (kind is Closure and name in vars(thing))
     return _getattr(thing, name, Missing.NAME) is not Missing.NAME

@@ -13,7 +13,7 @@ from ...ir.types import I64, Element, Tensor
 from ..arrays.values import Storage, TracedArray, TracedNumber
 from ..capture import Instance
 from ..capture.kinds import Missing, is_constant, is_value
-from ..capture.namespaces import Fields
+from ..capture.namespaces import Attributes, Fields
 from ..context import current_trace
 from ..errors import refusal
 from .either import Either, Lost, options_of, usable
@@ -78,6 +78,9 @@ class Merge(Join):
         is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
         if is_unbounded and need_buffers(held.values()):
             return buffered(self, held)
+        if kind in (Fields, Attributes) and not thing.is_exposed:
+            names = dict.fromkeys((name for each in held.values() for name in each), Missing.NAME)
+            held = {edge: names | each for edge, each in held.items()}
         measure = frozenset if issubclass(kind, Fields) else tuple if type(first) is dict else len
         if kind is not Variables and _differ(held, measure):
             raise refusal(

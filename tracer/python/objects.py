@@ -17,8 +17,9 @@ from ..capture import Instance, Opaque, is_captured, kinds
 from ..capture.kinds import Inlined, Missing, in_class, is_library
 from ..capture.namespaces import Attributes, Fields, Namespace, is_slot
 from ..capture.world import current_world
-from ..errors import is_users_error, unmodelled
+from ..errors import is_users_error, refusal, unmodelled
 from ..places import Place
+from .absent import absence_of, is_unsettled, settled
 from .calls import Arguments, Keywords, call, call_of, captured, substitutes
 from .constants import admitted, is_constant
 from .library import call_library
@@ -135,6 +136,8 @@ def special_method(thing: object, name: str) -> Any:
 
 def attribute_of_object(owner: object, name: str) -> Any:
     """For an object of one of the user's classes."""
+    if is_unsettled(owner, name):
+        return settled(owner, name, lambda: attribute_of_object(owner, name))
     try:
         return _generic_attribute(owner, name)
     except AttributeError as error:
@@ -148,6 +151,8 @@ def _generic_attribute(owner: Any, name: str) -> Any:
     cls = type_of(owner)
     if name in ("__class__", "__dict__"):
         return cls if name == "__class__" else attributes_of(owner)
+    if is_unsettled(owner, name):
+        return settled(owner, name, lambda: _generic_attribute(owner, name))
     raw, is_instance = in_class(cls, name), isinstance(owner, Instance)
     is_stored = is_instance and is_slot(raw)
     may_be_own = is_stored or not _is_data_descriptor(raw)
@@ -187,13 +192,19 @@ def attributes_of(*owner: Any) -> Fields:
     has_slots = any(vars(base).get("__slots__") for base in cls.__mro__)
     if not owner or type(owner[0]) is not Instance or has_slots or cls is ModuleType:
         raise unmodelled("this use of `vars` or `__dict__` cannot be compiled")
-    return all_attributes(owner[0])
+    (names := all_attributes(owner[0])).is_exposed = True
+    return names
 
 
 def all_attributes(instance: Instance) -> Fields:
     if isinstance(names := instance.names, Attributes):
         names.load_all()
         staging().notice_captures()
+    if any(x is Missing.NAME or absence_of(x) is not None for x in names.values()):
+        raise refusal(
+            "which attributes this object has is known only at run time",
+            "Give it all of them in `__init__`.",
+        )
     return names
 
 
@@ -237,6 +248,8 @@ def generic_store(owner: Any, name: str, value: object = Missing.NAME) -> None:
         )
     elif given:
         _store(names, name, value)
+    elif is_unsettled(owner, name):
+        settled(owner, name, lambda: generic_store(owner, name))
     elif _own_attribute(owner, name, Missing.NAME) is Missing.NAME:
         raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
     else:
