@@ -17,6 +17,7 @@ from .regions import Unreachable
 from .returned import as_returned
 from .state import Staging
 from .stretches import Stretch
+from .unseen import empty_other_options
 
 __all__ = [
     "Points",
@@ -47,6 +48,7 @@ def interpret(run: Callable[[], object], progress: Progress, points: Points | No
     try:
         result = run()
         staging.check_listed()
+        empty_other_options(result)
         return as_returned(result)
     except Unreachable:
         return None

@@ -224,7 +224,8 @@ def _python_items(form: Form, *columns: Any) -> list[Any]:
             if tags is not None:
                 return _mixed_rows(tags, values)
             return _rows_as(wide, form.python_type, *form.inner_types)
-        return list(map(form.made_of, zip(*map(unpacked, form.fields), strict=True)))
+        rows = zip(*map(unpacked, form.fields), strict=True)
+        return list(rows if form.python_type is tuple else map(form.made_of, rows))
 
     return unpacked(form)
 
@@ -240,4 +241,6 @@ def _mixed_rows(tags: Array, values: Mapping[type, Array]) -> list[Any]:
 def _rows_as(column: Any, kind: type, *inner_types: type) -> list[Any]:
     if kind is list:
         return [_rows_as(row, *inner_types) for row in column]
-    return column.tolist() if kind in PYTHON_NUMBERS else [row.copy() for row in column]
+    if kind is np.ndarray:
+        return [column[k, ...].copy() for k in range(len(column))]
+    return column.tolist() if kind in PYTHON_NUMBERS else list(column.flat)

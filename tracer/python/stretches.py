@@ -20,7 +20,9 @@ from ..syntax.definitions import Definition
 from ..syntax.scopes import Names, bound_in
 from .calls import captured
 from .either import usable
-from .frames import RESULT, Frame, run_body
+from .frames import RESULT, Frame, Jump, run_body
+from .scalars import as_value, equals
+from .unseen import empty_other_options, empty_where
 
 
 class Stretch:
@@ -52,6 +54,7 @@ class Stretch:
         around, self.bound = live.around[body[-1]], bound_in(*body)
         self._kept: Names = live.after[body[-1]]
         wanted = self._kept | around.on_break | around.on_continue | around.always
+        self._always = around.always | definition.always_live
         read = live.exposed_in(body)
         self.inputs = sorted(read & definition.locals)
         self.outputs = sorted(self.bound & wanted & definition.locals)
@@ -76,5 +79,11 @@ class Stretch:
         frame.stretch, frame.catching = self, self.is_caught
         frame.catches_interrupts = self.is_caught and self.stops_interrupts
         run_body(frame, self.body, self._kept)
-        values = (usable(frame.variables.get(x, Missing.NAME), f"`{x}`") for x in self.outputs)
-        return *values, usable(frame.variables.get(RESULT)), frame.jump
+        values = [usable(frame.variables.get(x, Missing.NAME), f"`{x}`") for x in self.outputs]
+        result = usable(frame.variables.get(RESULT))
+        if type(frame.jump) is not int:
+            still_read = [frame.variables.get(name) for name in self._always]
+            has_returned = as_value(equals(frame.jump, Jump.RETURN.value))
+            empty_where(has_returned, values, (result, still_read))
+        empty_other_options(result, values)
+        return *values, result, frame.jump
