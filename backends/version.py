@@ -128,10 +128,11 @@ class Call:
         return low <= int(scalar) <= high
 
     def _fits(self, guard: sig.ArrayInput, array: Array) -> bool:
-        if (array.dtype, array.ndim) != (guard.dtype, len(guard.shape)) or not array.flags.aligned:
+        is_placed, unit = array.flags.aligned or guard.is_packed, guard.stride_unit
+        if (array.dtype, array.ndim) != (guard.dtype, len(guard.shape)) or not is_placed:
             return False
         self.inputs.append(array)
-        strides = [stride // array.itemsize for stride in array.strides]
+        strides = [stride // unit for stride in array.strides]
         for size, found in zip(guard.shape + guard.strides, (*array.shape, *strides), strict=True):
             if isinstance(size, Symbol):
                 self.sizes.setdefault(size, found)
@@ -139,10 +140,7 @@ class Call:
         return (
             guard.writable in (None, array.flags.writeable)
             and self._static(guard.shape) == array.shape
-            and (
-                not array.size
-                or all(n == 1 or got == want * array.itemsize for n, got, want in expected)
-            )
+            and (not array.size or all(n == 1 or got == want * unit for n, got, want in expected))
         )
 
     def _static(self, sizes: Sequence[Size]) -> tuple[int, ...]:

@@ -282,12 +282,16 @@ Role: TypeAlias = Returned | Viewed | Written
 
 @entity
 class Function:
-    """`strides` has each tensor argument's strides in elements, or None if it is C-contiguous."""
+    """`strides` has each tensor argument's strides in elements, or None if it is C-contiguous.
+
+    The arguments at the `packed` positions are not aligned, and their strides are in bytes.
+    """
 
     name: str
     body: Block
     strides: tuple[Sizes | None, ...]
     roles: tuple[Role, ...]
+    packed: tuple[int, ...] = ()
 
     def with_body(self, body: Block) -> Function:
         return dataclasses.replace(self, body=body)

@@ -25,7 +25,7 @@ class Fingerprint:
         self._sizes: dict[Expr, str] = {}
         self._hash, self._serials = hashlib.sha256(), itertools.count()
         self._block(function.body)
-        self._add(function.strides, function.roles)
+        self._add(function.strides, function.roles, function.packed)
         self.digest = self._hash.hexdigest()
 
     def _add(self, *things: object) -> None:

@@ -55,7 +55,7 @@ class Rules:
         body = _SizeTracker(Rewriter(self), sizes).region(function.body)
         remove_dead_code(body)
         strides = tuple(each and substitute_all(each, sizes or {}) for each in function.strides)
-        return Function(function.name, body, strides, function.roles)
+        return Function(function.name, body, strides, function.roles, function.packed)
 
 
 class Rewriter(Builder):

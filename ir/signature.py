@@ -127,8 +127,14 @@ class ArrayInput:
     strides: Sizes
     writable: bool | None = None
     is_written: bool = False
-    # The array whose memory this input stands for, if it is a copy.
+    # The array whose memory this input stands for, if it is a copy or a field.
     memory: Term | None = None
+    # Whether it need not be aligned, and has its strides in bytes.
+    is_packed: bool = False
+
+    @property
+    def stride_unit(self) -> int:
+        return 1 if self.is_packed else self.dtype.itemsize
 
 
 @record

@@ -127,13 +127,21 @@ def dense_strides(shape: Sizes) -> Sizes:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+# The memory space that stands for `MemRef.is_packed` in text.
+PACKED_SPACE = '"packed"'
+
+
 @record
 class MemRef:
-    """A view of memory. `layout` is (strides, offset) in elements; None is the identity layout."""
+    """A view of memory. `layout` is (strides, offset) in elements; None is the identity layout.
+
+    Packed memory, such as a field of records, is not aligned. Its layout counts bytes.
+    """
 
     shape: Sizes
     element: Element
     layout: tuple[Sizes, Size] | None = None
+    is_packed: bool = False
 
     @property
     def rank(self) -> int:
@@ -150,7 +158,7 @@ class MemRef:
     @property
     def is_dense(self) -> bool:
         """Whether the elements provably follow one another in row-major order."""
-        return all(
+        return not self.is_packed and all(
             size == 1 or stride == dense
             for size, stride, dense in zip(
                 self.shape, self.strides, dense_strides(self.shape), strict=True
@@ -158,11 +166,12 @@ class MemRef:
         )
 
     def __str__(self) -> str:
+        space = f", {PACKED_SPACE}" if self.is_packed else ""
         if self.layout is None:
-            return f"memref<{_shaped(self.shape, self.element)}>"
+            return f"memref<{_shaped(self.shape, self.element)}{space}>"
         strides = ", ".join(map(_entry, self.strides))
         offset = f", offset: {_entry(self.offset)}" if self.offset != 0 else ""
-        return f"memref<{_shaped(self.shape, self.element)}, strided<[{strides}]{offset}>>"
+        return f"memref<{_shaped(self.shape, self.element)}, strided<[{strides}]{offset}>{space}>"
 
 
 @record
@@ -209,7 +218,9 @@ def substitute_type(type: Type, replacements: Mapping[Symbol, Size]) -> Type:
             substitute_all(type.strides, replacements),
             substitute(type.offset, replacements),
         )
-        return MemRef(substitute_all(type.shape, replacements), type.element, layout)
+        return MemRef(
+            substitute_all(type.shape, replacements), type.element, layout, type.is_packed
+        )
     if isinstance(type, Index):
         symbol = substitute(type.symbol, replacements)
         assert isinstance(symbol, Symbol)

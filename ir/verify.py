@@ -38,6 +38,7 @@ def verify(function: Function) -> None:
     strides = (stride for each in function.strides for stride in each or ())
     _verify_block(body, {*_symbols_of(body.arguments), *symbols_in(*strides)})
     require(len(function.strides) == len(body.arguments), "each argument needs its strides")
+    require(all(function.strides[k] for k in function.packed), "a packed argument needs strides")
     require(len(function.roles) == len(body.results), "each result needs a role")
     for result, role in zip(body.results, function.roles, strict=True):
         if isinstance(role, Written):

@@ -32,7 +32,7 @@ def keep_computed_results(function: Function) -> Function:
 
     roles = [Returned() if isinstance(role, Returned) else role for role in function.roles]
     block = build.region([argument.type for argument in function.body.arguments], body)
-    return Function(function.name, block, function.strides, permute(roles, kept))
+    return Function(function.name, block, function.strides, permute(roles, kept), function.packed)
 
 
 def splat(build: Builder, scalar: Value, like: Value) -> Value:

@@ -29,9 +29,18 @@ def address(emitter: Emitter, buffer: Value, index: Sizes | None = None) -> Ref:
     """The address of an element of a view, or of its first."""
     code, type, descriptor = emitter.code, buffer.memref, emitter.descriptor(buffer)
     offset = i64(type.offset) if isinstance(type.offset, int) else descriptor.offset()
-    first = code.offset(descriptor.aligned(), llvm_type(type.element), offset)
+    first = code.offset(descriptor.aligned(), _unit(buffer), offset)
     position = dot(index, type.strides) if index else 0
-    return code.offset(first, llvm_type(type.element), emitter.size(position))
+    return code.offset(first, _unit(buffer), emitter.size(position))
+
+
+def _unit(buffer: Value) -> str:
+    """The type of what a view's offset and strides count."""
+    return "i8" if buffer.memref.is_packed else llvm_type(buffer.element)
+
+
+def _alignment(buffer: Value) -> int:
+    return 1 if buffer.memref.is_packed else buffer.element.dtype.itemsize
 
 
 @emit.register
@@ -91,12 +100,12 @@ def _(op: lmhlo.FlatView, emitter: Emitter) -> Ref:
 
 
 def _load(emitter: Emitter, type: Type, buffer: Value, index: Sizes) -> Ref:
-    alignment = type.element.dtype.itemsize
+    alignment = min(type.element.dtype.itemsize, _alignment(buffer))
     return emitter.code.load(llvm_type(type), address(emitter, buffer, index), alignment)
 
 
 def _store(emitter: Emitter, value: Ref, buffer: Value, index: Sizes) -> None:
-    emitter.code.store(value, address(emitter, buffer, index), buffer.element.dtype.itemsize)
+    emitter.code.store(value, address(emitter, buffer, index), _alignment(buffer))
 
 
 @emit.register(memref.Load)
@@ -139,7 +148,7 @@ def _pointers(
     if offsets is None:
         return first, "p0"
     lanes = vector.vector_type(offsets).lanes
-    instruction = f"getelementptr {llvm_type(buffer.element)}, {first}, {emitter[offsets]}"
+    instruction = f"getelementptr {_unit(buffer)}, {first}, {emitter[offsets]}"
     return emitter.code.value(f"<{lanes} x ptr>", instruction), f"v{lanes}p0"
 
 
@@ -151,7 +160,7 @@ def _(op: vector.MaskedLoad | vector.Gather, emitter: Emitter) -> Ref:
     name = f"llvm.masked.{kind}.{suffix(op.result.type)}.{spelled}"
     operands = (
         pointers,
-        i32(op.memref.element.dtype.itemsize),
+        i32(_alignment(op.memref)),
         emitter[op.mask],
         emitter[op.pass_thru],
     )
@@ -164,5 +173,5 @@ def _(op: vector.MaskedStore | vector.Scatter, emitter: Emitter) -> None:
     kind, offsets = ("scatter", op.offsets) if isinstance(op, vector.Scatter) else ("store", None)
     pointers, spelled = _pointers(emitter, op.memref, op.position, offsets)
     name = f"llvm.masked.{kind}.{suffix(op.value.type)}.{spelled}"
-    alignment = i32(op.memref.element.dtype.itemsize)
+    alignment = i32(_alignment(op.memref))
     emitter.code.call("void", name, emitter[op.value], pointers, alignment, emitter[op.mask])

@@ -71,7 +71,7 @@ class Guards:
                 test = "sw_same" if isinstance(guard, sig.Same) else "sw_equal"
                 steps.check(test, self.term(guard.term), steps.known(guard.expected))
             case sig.ArrayInput():
-                strides = tuple(stride * guard.dtype.itemsize for stride in guard.strides)
+                strides = tuple(stride * guard.stride_unit for stride in guard.strides)
                 self._expect_array(guard, guard.writable, guard.shape, strides)
             case sig.ScalarInput() if guard.python_type is np.ndarray:
                 self._expect_array(guard, None, (), ())
@@ -85,8 +85,9 @@ class Guards:
         shape: Sizes,
         strides: Sizes,
     ) -> None:
-        mask = api.ALIGNED | (0 if writable is None else api.WRITEABLE)
-        flags = api.ALIGNED | (api.WRITEABLE if writable else 0)
+        aligned = 0 if isinstance(guard, sig.ArrayInput) and guard.is_packed else api.ALIGNED
+        mask = aligned | (0 if writable is None else api.WRITEABLE)
+        flags = aligned | (api.WRITEABLE if writable else 0)
         pairs = (size for pair in zip(shape, strides, strict=True) for size in pair)
         fields = [len(shape), mask, flags, *(n if isinstance(n, int) else _ANY for n in pairs)]
         form = self.steps.constant(
@@ -107,7 +108,7 @@ class Guards:
 
     def _check_sizes(self, guard: sig.ArrayInput, found: Ref) -> None:
         """Bind the symbols that are new, and compare the sizes and strides that hold others."""
-        code, item_size = self.code, guard.dtype.itemsize
+        code, item_size = self.code, guard.stride_unit
 
         def actual(row: int, sizes: Sizes) -> list[tuple[int, Size, Ref]]:
             symbolic = [(k, size) for k, size in enumerate(sizes) if not isinstance(size, int)]

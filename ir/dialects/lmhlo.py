@@ -49,7 +49,7 @@ class FlatView(Op):
     """The memory around a view as a row of scalars, in which the view's first element is at 0.
 
     Negative strides give negative positions. The element type may differ from the view's, which
-    is how a complex number is read as its two parts.
+    is how a complex number is read as its two parts. In packed memory, positions count bytes.
     """
 
     source: Value
@@ -57,8 +57,7 @@ class FlatView(Op):
     length: Size
 
     def infer(self) -> MemRef:
-        require(self.source.memref, "needs a memref")
-        return MemRef((self.length,), self.element)
+        return MemRef((self.length,), self.element, is_packed=self.source.memref.is_packed)
 
 
 @op("lmhlo.fusion")

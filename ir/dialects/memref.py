@@ -17,7 +17,7 @@ def check_index(memref: Value, index: Sizes) -> None:
 def strided(source: Value, shape: Sizes, strides: Sizes, offset: Size) -> MemRef:
     check_shape(shape)
     require(len(shape) == len(strides), f"has {len(shape)} sizes but {len(strides)} strides")
-    return MemRef(shape, source.memref.element, (strides, offset))
+    return MemRef(shape, source.memref.element, (strides, offset), source.memref.is_packed)
 
 
 @op("memref.alloc")
@@ -197,6 +197,7 @@ class ReinterpretCast(Op):
         given = strided(self.source, self.sizes, self.strides, self.offset)
         require(given.rank == self.type.rank, f"expected {self.type.rank} sizes and strides")
         require(given.element is self.type.element, "cannot change the element type")
+        require(given.is_packed == self.type.is_packed, "cannot change the memory space")
         return self.type
 
 
@@ -211,4 +212,5 @@ class Cast(Op):
         source = self.source.memref
         require(source.rank == self.type.rank, "must keep the rank")
         require(source.element is self.type.element, "cannot change the element type")
+        require(source.is_packed == self.type.is_packed, "cannot change the memory space")
         return self.type

@@ -41,10 +41,10 @@ class Module:
         reader = Reader(self._members, trusted)
         with blaming(self.main):
             reader.declare(self.main)
-            types, strides = self._arguments(reader)
+            types, strides, packed = self._arguments(reader)
             if not trusted:
                 self._check_boundary(types)
-                strides = [None] * len(types)
+                strides, packed = [None] * len(types), []
             if shapes is not None:
                 given = dict(zip(leaves([x.shape for x in types]), leaves(shapes), strict=True))
                 reader.symbols.update({key: given.get(x, x) for key, x in reader.symbols.items()})
@@ -54,7 +54,7 @@ class Module:
             )
             results = zip(self.signature.results, self._attributes("res_attrs"), strict=False)
             roles = (_role(attributes) for type, attributes in results for _ in leaves(type))
-            function = Function(self.name, body, tuple(strides), tuple(roles))
+            function = Function(self.name, body, tuple(strides), tuple(roles), tuple(packed))
             try:
                 verify(function)
             except Fault as fault:
@@ -67,15 +67,17 @@ class Module:
         stated = expect(self.main.attributes.get(key, []), list)
         return itertools.chain((expect(each, dict) for each in stated), itertools.repeat({}))
 
-    def _arguments(self, reader: Reader) -> tuple[list[Any], list[Sizes | None]]:
+    def _arguments(self, reader: Reader) -> tuple[list[Any], list[Sizes | None], list[int]]:
         types: list[Any] = []
         strides: list[Sizes | None] = []
+        packed: list[int] = []
         for type, stated in zip(self.signature.inputs, self._attributes("arg_attrs"), strict=False):
             found = reader.revealed(list(leaves(type)), stated.get("sw.sizes"))
             layout = tuple(map(reader.expression, expect(stated.get("sw.strides", []), list)))
+            packed += [len(types)] * ("sw.packed" in stated)
             types += found
             strides += [layout or None] * len(found)
-        return types, strides
+        return types, strides, packed
 
     def _check_boundary(self, arguments: list[Any]) -> None:
         for type in leaves([arguments, self.signature.results]):

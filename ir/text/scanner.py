@@ -14,7 +14,7 @@ import numpy as np
 from ..core import VerifyError, require
 from ..dialects.mhlo import TOKEN
 from ..sizes import LARGEST_EXTENT, Size, all_static
-from ..types import ELEMENTS, F64, I64, INDEX, Array, Element, MemRef, Tensor, Vector
+from ..types import ELEMENTS, F64, I64, INDEX, PACKED_SPACE, Array, Element, MemRef, Tensor, Vector
 from . import literals
 from .tree import (
     UNKNOWN,
@@ -160,13 +160,17 @@ class Scanner:
             require(not isinstance(size, int) or size <= LARGEST_EXTENT, f"{size} is too large")
             shape.append(size)
         element = self._element()
-        layout = self._layout(len(shape)) if kind == "memref" and self.accept(",") else None
+        layout, has_more = None, kind == "memref" and self.accept(",")
+        if has_more and not self.at(PACKED_SPACE):
+            layout, has_more = self._layout(len(shape)), self.accept(",")
+        if has_more:
+            self.expect(PACKED_SPACE)
         self.expect(">")
         if kind == "vector":
             require(len(shape) == 1 and UNKNOWN not in shape, "a vector has one static size")
             return Vector(all_static(shape)[0], element)
         if kind == "memref":
-            return MemRef(tuple(shape), element, layout)
+            return MemRef(tuple(shape), element, layout, bool(has_more))
         return Tensor(tuple(shape), element)
 
     def _layout(self, rank: int) -> tuple[tuple[Size, ...], Size]:

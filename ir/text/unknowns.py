@@ -26,9 +26,8 @@ def filled(types: Sequence[Type], sizes: Sequence[Size]) -> list[Any]:
         if not isinstance(type, MemRef):
             return type.with_shape(fill(*type.shape)) if isinstance(type, Tensor) else type
         shape = fill(*type.shape)
-        return MemRef(
-            shape, type.element, type.layout and (fill(*type.strides), fill(type.offset)[0])
-        )
+        layout = type.layout and (fill(*type.strides), fill(type.offset)[0])
+        return MemRef(shape, type.element, layout, type.is_packed)
 
     return list(map(complete, types))
 

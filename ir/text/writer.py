@@ -112,6 +112,8 @@ class Writer:
                 attributes["sw.sizes"] = hidden
             if layout is not None:
                 attributes["sw.strides"] = list(map(self.expressions.text, layout))
+        for position in function.packed:
+            main.attributes["arg_attrs"][position]["sw.packed"] = None
         members = Region(nodes=[main, *self._globals])
         self._drop_unused_helpers(members, set())
         return Node("builtin.module", attributes={"sym_name": function.name}, regions=[members])
@@ -167,7 +169,8 @@ class Writer:
 
     def _metadata(self, name: Name, type: MemRef) -> list[Name]:
         """The base buffer, the offset, the sizes and the strides."""
-        self.helper("memref.extract_strided_metadata", [name], MemRef((), type.element))
+        base = MemRef((), type.element, is_packed=type.is_packed)
+        self.helper("memref.extract_strided_metadata", [name], base)
         results = self._region.nodes[-1].results
         results += [Name(INDEX) for _ in range(1 + 2 * type.rank)]
         return results

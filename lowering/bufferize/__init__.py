@@ -40,16 +40,18 @@ def bufferize(function: Function) -> Function:
         )
         return results
 
-    block = build.region(map(_argument_type, source.arguments, function.strides), body)
+    are_packed = (position in function.packed for position in range(len(source.arguments)))
+    block = build.region(map(_argument_type, source.arguments, function.strides, are_packed), body)
     _move_small_buffers_to_the_stack(block)
     roles = tuple(role for role in function.roles if isinstance(role, Returned))
     return Function(function.name, block, (None,) * len(block.arguments), roles)
 
 
-def _argument_type(argument: Value, strides: Sizes | None) -> Type:
+def _argument_type(argument: Value, strides: Sizes | None, is_packed: bool) -> Type:
     if not argument.shape:
         return argument.type
-    return MemRef(argument.shape, argument.element.stored, (strides, 0) if strides else None)
+    layout = (strides, 0) if strides else None
+    return MemRef(argument.shape, argument.element.stored, layout, is_packed)
 
 
 def _move_small_buffers_to_the_stack(body: Block) -> None:

@@ -19,6 +19,8 @@ def _(op: mhlo.CustomCall, scope: Scope) -> None:
         placed = scope.placed[operand]
         if isinstance(target, CTarget) and not placed.memref.memref.is_dense:
             placed = scope.copied(operand, "a C function takes only dense arrays")
+        elif placed.memref.memref.is_packed:
+            placed = scope.copied(operand, "a library takes only aligned arrays")
         elif position in updated:
             placed = scope.claim(operand, False, op.inputs[:position] + op.inputs[position + 1 :])
         if position in updated:

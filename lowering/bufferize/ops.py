@@ -51,9 +51,17 @@ def _(op: mhlo.Fusion, scope: Scope) -> None:
         scope.postpone(op.inputs)
         return
     outputs = _outputs(op, scope)
-    inputs = tuple(map(scope.operand, op.inputs))
+    inputs = tuple(_input(op, each, scope) for each in op.inputs)
     scalars = iter(scope.build.emit(lmhlo.Fusion(inputs, outputs, op.body)))
     scope.values.update((result, next(scalars)) for result in op.results if not result.shape)
+
+
+def _input(kernel: mhlo.Fusion, value: Value, scope: Scope) -> Value:
+    operand = scope.operand(value)
+    may_call_library = isinstance(kernel.body.results[0].producer, mhlo.Ufunc | mhlo.DotGeneral)
+    if may_call_library and value.shape and operand.memref.is_packed:
+        return scope.copied(value, "a library takes only aligned arrays").memref
+    return operand
 
 
 def _read_by(kernel: mhlo.Fusion) -> set[Value]:

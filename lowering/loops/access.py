@@ -39,7 +39,7 @@ class Lanes:
 
 @record
 class Array:
-    """An array as a kernel sees it. Strides and positions count real scalars."""
+    """An array as a kernel sees it. Strides and positions count real scalars, or bytes if it is packed."""
 
     build: Builder
     flat: Value
@@ -49,7 +49,7 @@ class Array:
 
     @staticmethod
     def of(build: Builder, buffer: Value, element: Element) -> Array:
-        type, scale = buffer.memref, part_count(element)
+        type, scale = buffer.memref, 1 if buffer.memref.is_packed else part_count(element)
         flat = build(lmhlo.FlatView(buffer, element.real.stored, scale * product(type.shape)))
         return Array(build, flat, tuple(scale * stride for stride in type.strides), element)
 
@@ -64,7 +64,9 @@ class Array:
 
     @property
     def _parts(self) -> range:
-        return range(part_count(self.element))
+        """Where the real and any imaginary part are within an element."""
+        step = self.flat.element.dtype.itemsize if self.flat.memref.is_packed else 1
+        return range(0, step * part_count(self.element), step)
 
     def load(self, position: Size, lanes: Lanes | None = None) -> Scalar:
         # Few processors mask narrow elements, so their gaps are loaded too, but not the last.
@@ -89,13 +91,13 @@ class Array:
     def store(self, scalar: Scalar, position: Size, lanes: Lanes | None = None) -> None:
         numbers = [to_stored(part).spread(lanes.count if lanes else None) for part in parts(scalar)]
         if lanes is None:
-            for k, number in enumerate(numbers):
+            for k, number in zip(self._parts, numbers, strict=True):
                 self.build.emit(memref.Store(number.value, self.flat, (position + k,)))
         elif (span := self._span(lanes)) and not span.has_gaps:
             whole = _shuffled(numbers[0], [source or 0 for source in span.sources()], numbers[-1])
             self._store_span(whole, position + span.start, span)
         else:
-            for k, number in enumerate(numbers):
+            for k, number in zip(self._parts, numbers, strict=True):
                 self._scatter(number, position + k, lanes)
 
     def prefetch(self, position: Size, scalars: int) -> None:
@@ -103,7 +105,7 @@ class Array:
             self.build.emit(memref.Prefetch(self.flat, (position + offset,)))
 
     def _span(self, lanes: Lanes) -> _Span | None:
-        step = lanes.spacing
+        step = None if self.flat.memref.is_packed else lanes.spacing
         is_near = isinstance(step, int) and len(self._parts) <= abs(step) <= WIDEST_SHUFFLED_STEP
         return _Span(self, lanes, step) if isinstance(step, int) and is_near else None
 
