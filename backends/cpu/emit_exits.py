@@ -26,7 +26,8 @@ def _(op: mhlo.ArmExit, emitter: Emitter) -> None:
         for type, offset in zip(op.types, itertools.accumulate([0, *layout.sizes]), strict=False):
             value = next(values)
             if isinstance(buffer := value.type, MemRef):
-                sizes = map(emitter.size, (*buffer.shape, *buffer.strides))
+                width = 1 if buffer.is_packed else buffer.element.dtype.itemsize
+                sizes = map(emitter.size, (*buffer.shape, *(width * x for x in buffer.strides)))
                 parts, step = [address(emitter, value), *sizes], 8
             else:
                 parts = emitter.all((value, next(values)) if type.element.kind == "c" else (value,))

@@ -60,7 +60,7 @@ def emit_failure(code: Code, maker: Ref, status: Ref, context: Ref, most_shown: 
 
 
 class ExitLayout:
-    """Where an exit's state is in a block of memory. An array is its address, sizes and strides."""
+    """Where an exit's state is in memory. An array is its address, sizes and byte strides."""
 
     def __init__(self, number: int, types: Sequence[Tensor]) -> None:
         self._number, self._types = number, [(each.rank, each.element.dtype) for each in types]
@@ -88,7 +88,5 @@ def _copy(raw: bytes, rank: int, dtype: np.dtype[np.generic]) -> Array | np.gene
     address, *sizes = struct.unpack(f"={1 + 2 * rank}q", raw)
     if 0 in (shape := tuple(sizes[:rank])):
         return np.empty(shape, dtype)
-    strides = tuple(
-        dtype.itemsize * step * (n > 1) for n, step in zip(shape, sizes[rank:], strict=True)
-    )
+    strides = tuple(step * (n > 1) for n, step in zip(shape, sizes[rank:], strict=True))
     return array_at(address, shape, strides, dtype, None, False).copy()

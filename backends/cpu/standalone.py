@@ -131,7 +131,7 @@ class _Wrapper:
         data = self.code.offset(
             _embed(module, self.unit.fresh_name("constant"), whole), "i8", offset
         )
-        strides = [i64(stride // guard.dtype.itemsize) for stride in each.constant.strides]
+        strides = [i64(stride // guard.stride_unit) for stride in each.constant.strides]
         for size, stride in zip(guard.strides, strides, strict=True):
             if isinstance(size, Symbol):
                 self.size.bind(size, stride)

@@ -39,7 +39,7 @@ class Lanes:
 
 @record
 class Array:
-    """An array as a kernel sees it. Strides and positions count real scalars, or bytes if it is packed."""
+    """An array as a kernel sees it. Strides and positions count real scalars, or packed bytes."""
 
     build: Builder
     flat: Value
