@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 # The reasons of a check whose failure is no error, and of one whose error Python would not raise.
 ASSUMED, FINAL = "compiled code assumes this", "only compiled code checks this"
+# The reason of a loop that takes a step or two on average, as a hash table's loops do.
+AMORTIZED = "it takes constant time on average"
 
 
 class _LocatingBuilder(Builder):
@@ -126,6 +128,11 @@ class Trace(Cursor):
                 return self._built[block, key]  # type: ignore[no-any-return]
         self._built[self.build.block, key] = made = make()
         return made
+
+    def recall(self, key: Hashable) -> object:
+        """What `once` would give without building anything, or else None."""
+        blocks = (*self.build.enclosing, self.build.block)
+        return next((self._built[x, key] for x in blocks if (x, key) in self._built), None)
 
     def require(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections import deque
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
@@ -13,7 +14,7 @@ from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
 from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol, fits_i64
-from ...ir.types import I64, Element, Tensor, element_of
+from ...ir.types import I64, Array, Element, Tensor, element_of
 from ..arrays.types import DType
 from ..arrays.values import Traced, TracedArray, as_array, compilable, new_array
 from ..capture.world import current_world
@@ -200,6 +201,29 @@ def _require_fit(constants: Iterable[object]) -> None:
         raise refusal("a list that is indexed at run time holds a huge int", "Use an array.")
 
 
+def _is_constant(item: Any) -> bool:
+    if issubclass(type(item), tuple):
+        return all(map(_is_constant, item))
+    _require_fit([item])
+    return is_any_number(item) and not isinstance(item, Traced | Either)
+
+
+def arrays_of(items: Collection[Any], form: Form) -> list[Array]:
+    """What the buffers hold, for real numbers or tuples of them that have the form."""
+    if isinstance(form, Record):
+        fields = ([*map(operator.itemgetter(k), items)] for k in range(len(form.fields)))
+        return [array for each in map(arrays_of, fields, form.fields) for array in each]
+    if not form.variants:
+        return [np.fromiter(items, form.element.dtype, len(items))]
+    codes = {kind: code_of(kind) for kind in form.variants}
+    tags = np.fromiter(map(codes.__getitem__, map(type, items)), np.int64, len(items))
+    apart: list[Array] = [
+        np.array([x if type(x) is k else 0 for x in items], k) for k in form.apart
+    ]
+    with np.errstate(all="ignore"):
+        return [np.array(list(items)).astype(form.element.dtype), tags, *apart]
+
+
 def _note_copied(container: Any) -> None:
     staging().listed_containers[id(container)] = container, contents(container)
 
@@ -292,13 +316,8 @@ class Items:
     @staticmethod
     def of(items: Sequence[Any], form: Form | None = None) -> Items:
         form = form or common_form(list(map(form_of, items)))
-        is_constant = items and not any(isinstance(item, Traced | Either) for item in items)
-        if is_constant and isinstance(form, Column) and not form.shape:
-            _require_fit(items)
-            tables = [np.array(items).astype(form.element.dtype)]
-            tables += [np.array([code_of(type(x)) for x in items])] if form.variants else []
-            tables += [np.array([x if type(x) is k else 0 for x in items], k) for k in form.apart]
-            buffers = map(current_trace().build, map(mhlo.Constant, tables))
+        if items and all(map(_is_constant, items)):
+            buffers = map(current_trace().build, map(mhlo.Constant, arrays_of(items, form)))
             return Items(form, tuple(buffers), len(items))
         result = dataclasses.replace(Items.empty(form, len(items)), length=len(items))
         for index, item in enumerate(items):
@@ -309,6 +328,13 @@ class Items:
     def used(self) -> Values:
         build = current_trace().build
         return tuple(build(tensor.ExtractSlice(b, *_rows(b, 0, self.length))) for b in self.buffers)
+
+    def field(self, number: int) -> Items:
+        """For items that are records."""
+        assert isinstance(self.form, Record)
+        *before, count = (len(buffer_types(each)) for each in self.form.fields[: number + 1])
+        buffers = self.buffers[sum(before) :][:count]
+        return Items(self.form.fields[number], buffers, self.length, self.loops)
 
     @property
     def lines(self) -> Lines:
@@ -388,11 +414,15 @@ class Items:
         return longer
 
 
-class Buffered(Holder):
-    """Stands for a list or deque whose only element is an `Items`, so its identity lasts."""
+class Presented(Holder):
+    """Stands for a container whose only item holds its contents, so that its identity lasts."""
 
     def __init__(self, held: Any) -> None:
         self.held, self.python_type = held, type(held)
+
+
+class Buffered(Presented):
+    """Stands for a list or deque whose only element is an `Items`."""
 
     @property
     def items(self) -> Items:
@@ -411,4 +441,4 @@ def items_of(thing: Any) -> Items | None:
 
 
 def plain(thing: Any) -> Any:
-    return thing.held if issubclass(type(thing), Buffered) else thing
+    return thing.held if issubclass(type(thing), Presented) else thing
