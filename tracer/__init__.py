@@ -14,7 +14,7 @@ from ..ir.core import Function, Location, Op, Value, Values, Written
 from ..ir.dialects import mhlo, tensor
 from ..ir.records import entity
 from ..ir.rewrite import Rules
-from . import capture, host_calls, numpy, python  # noqa: F401  (they register)
+from . import host_calls, numpy, python  # noqa: F401  (they register)
 from .capture import World
 from .capture.number_lists import expand
 from .context import FINAL, Trace
@@ -29,7 +29,8 @@ from .places import Path, Place
 from .python import Points, Progress, Stretch
 from .python.effects import ARMING, UNSETTLED, is_repeatable
 from .python.recursion import unroll_instead
-from .restart import Restart
+from .python.tables import WITH_TABLES, WITHOUT_TABLES
+from .restart import Restart, restart
 
 # How many ops and statements a trace may have, by whether it is strict. Another can be split.
 _BUDGETS = {True: (50_000, 1_000_000), False: (12_000, 100_000)}
@@ -103,11 +104,12 @@ def trace(
 ) -> Recording:
     """Raises nothing but a `Break`."""
     marks, groups = set[Hashable](), list[Group]()
+    with_tables: Break | None = None
     most_ops, most_statements = _BUDGETS[policy.is_strict]
     while True:
         active = Trace(sig.Signature(len(args), tuple(kwargs)), marks)
         active.build.budget, active.facts.unguarded = most_ops, history.unguarded
-        world = World(Inputs(active, history, groups), capture.stand_in_for, python.call)
+        world = World(Inputs(active, history, groups), python.stand_in_for, python.call)
         progress = Progress(policy.home, most_statements, policy.plain_calls)
         with contextlib.suppress(Restart), contextlib.closing(world), active.active():
             try:
@@ -118,7 +120,10 @@ def trace(
                     unroll_instead()
                 if found.kind is Kind.UNSTAGED and world.indexed_lists:
                     expand(world.indexed_lists[-1])  # It may need the value of one of the numbers.
-                raise found from None
+                if found.kind is Kind.UNSTAGED and WITH_TABLES in marks and not with_tables:
+                    with_tables = found  # Unrolled loops and guards may make the keys constants.
+                    restart(WITHOUT_TABLES)
+                raise with_tables or found from None
 
 
 def _located(error: Exception, progress: Progress, active: Trace) -> Break:

@@ -11,6 +11,7 @@ from ..ir.dialects import mhlo, tensor
 from ..ir.dialects.draws import Draw
 from ..ir.sizes import Size, estimate, product
 from .capture import World
+from .context import AMORTIZED
 from .facts import SizeFacts
 from .places import Path
 
@@ -50,7 +51,7 @@ def costs_of(world: World, statements: int) -> Costs:
     copied = (x.memory for x in world.inputs.arrays if x.origin.term is not x.source)
     entry += sum(_ELEMENT * array.size for array in copied)
     ops = list(trace.body.walk())
-    has_loop = mhlo.While in map(type, ops)
+    has_loop = any(type(op) is mhlo.While and op.reason is not AMORTIZED for op in ops)
     work = _STATEMENT * statements + work_of(trace.body, trace.facts)
     compiling = _COMPILATION + _COMPILED_OP * len(ops)
     return Costs(work, entry, has_loop, compiling, world.item_counts)
@@ -63,6 +64,8 @@ def work_of(block: Block, facts: SizeFacts) -> int:
 
 
 def _work_of(op: Op, facts: SizeFacts) -> int:
+    if op.reason is AMORTIZED:
+        return _SCALAR_OP
     if isinstance(op, Draw):
         return _ARRAY_OP
     if isinstance(op, mhlo.If):

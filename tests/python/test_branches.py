@@ -157,13 +157,13 @@ def test_a_slice_may_depend_on_the_path(key):
 
 def set_of(x):
     if x[0] > 0:
-        return {1, 2}
+        return {"a", "b"}
     return set()
 
 
 def listed_set(x):
     if x[0] > 0:  # noqa: SIM108
-        sets = [{1}]
+        sets = [{"a"}]
     else:
         sets = [set()]
     return any(sets)
@@ -173,8 +173,8 @@ def listed_set(x):
     "f",
     [
         lambda x: bool(set_of(x)),
-        lambda x: isinstance({1} if x[0] > 0 else None, set),
-        lambda x: any(({1},) if x[0] > 0 else (set(),)),
+        lambda x: isinstance({"a"} if x[0] > 0 else None, set),
+        lambda x: any(({"a"},) if x[0] > 0 else (set(),)),
         listed_set,
     ],
 )

@@ -238,7 +238,7 @@ def asks_for_floating_point_errors(x):
 
 def adds_keys_at_run_time(x):
     seen = {}
-    seen[int(x[0])] = 1
+    seen[int(x[0])] = x
 
 
 def defines_a_class(x):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..context import current_trace
-from . import builtins, callbacks, exceptions, loops, maths, records  # noqa: F401  (they register)
+from . import builtins, callbacks, dicts, exceptions, loops, maths, records, sets  # noqa: F401  (they register)
 from .aliases import after_write, copy_unless
 from .calls import call, captured
 from .control import cond, fori_loop, scan, while_loop
@@ -15,8 +15,10 @@ from .frames import Progress
 from .points import Points
 from .regions import Unreachable
 from .returned import as_returned
+from .set_orders import SetOrders
 from .state import Staging
 from .stretches import Stretch
+from .table_passing import stand_in_for
 from .unseen import empty_other_options
 
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "fori_loop",
     "interpret",
     "scan",
+    "stand_in_for",
     "while_loop",
 ]
 
@@ -41,6 +44,7 @@ def interpret(run: Callable[[], object], progress: Progress, points: Points | No
     trace = current_trace()
     trace.after_write, trace.copy_unless = after_write, copy_unless
     trace.attach(progress)
+    trace.attach(SetOrders())
     staging, trace.build.intercept = trace.attach(Staging()), trace.attach(Effects(points)).emit
     if points:
         progress.at_statement = trace.attach(points).at_statement

@@ -27,11 +27,12 @@ from .library import break_at
 from .lists import TracedList, presented, to_list
 from .marking import attribute_of_marked
 from .opaque import attribute_of_opaque
-from .operations import as_key, dict_get, list_method, text
+from .operations import as_key, list_method, text
 from .regions import distribute
 from .scalars import type_of
 from .sequences import Range
 from .state import staging
+from .tables import TracedTable
 
 # These packages' own members are taken never to be replaced, since a guard for each would slow all
 # calls. Tests often patch random draws, which are slow enough to hide one.
@@ -128,10 +129,9 @@ def _refill(target: object, source: object) -> None:
     plain(target)[:] = plain(source)
 
 
-@_attribute.register(dict)
-def _of_dict(owner: dict[object, object], name: str) -> object:
-    is_lookup = name == "get" and type(owner) is dict
-    return functools.partial(dict_get, owner) if is_lookup else _of_any_kind(owner, name)
+@_attribute.register
+def _of_table(owner: TracedTable, name: str) -> object:
+    return _of_any_kind(owner.held, name)
 
 
 @_attribute.register

@@ -22,9 +22,10 @@ from ..capture.kinds import Missing, in_class
 from ..context import current_trace
 from ..errors import refusal, unmodelled
 from ..numpy import conversions
-from . import operations, prelude, searching
+from . import prelude, searching
 from .calls import call, interpreted, substitutes
 from .constants import is_constant
+from .dicts import as_sort_key
 from .frames import Generator
 from .identity import is_identical
 from .lists import TracedList
@@ -44,6 +45,8 @@ from .sequences import (
     length_of,
     zipped,
 )
+from .table_walks import size_of
+from .tables import Hashed, TracedTable
 
 
 @substitutes(len)
@@ -52,7 +55,7 @@ def _len(thing: Any, /) -> Any:
         return call(method)
     if type(thing) is Opaque:
         return length_of_opaque(thing)
-    length = length_of(thing)
+    length = length_of(thing) if (size := size_of(thing)) is None else size
     return NotImplemented if length is None else python_int(length)
 
 
@@ -80,6 +83,8 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
 
 @substitutes(reversed, always=True)
 def _reversed(sequence: Any, /) -> Any:
+    if isinstance(sequence, Hashed):
+        sequence.refuse()
     source = counted(sequence)
     return NotImplemented if source is None else backwards(source)
 
@@ -103,6 +108,8 @@ def _pool(iterable: Any) -> object:
         return copy_of(iterable) if len(iterable.sizes) == 1 else iterable
     if type(iterable) in (list, TracedList):
         return iterable.copy()
+    if isinstance(iterable, Hashed):
+        return call(list, iterable)
     source = counted(iterable)
     return source.taken_whole() if source is not None and source.is_iterator else iterable
 
@@ -142,7 +149,7 @@ def _list(iterable: Any, /) -> Any:
 @substitutes(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     items = call(prelude.list_of, iterable)
-    keys = items if key is None else call(list, call(map, key, items))
+    keys = items if key is None else call(list, call(map, as_sort_key(key), items))
     if type(keys) is list and any(map(_holds_an_object, keys)):
         return call(searching.in_their_own_order, items, keys, reverse)
     if not is_constant(keys):
@@ -169,6 +176,8 @@ def _extreme(name: str, *operands: Any, **options: Any) -> Any:
     items = operands[0] if len(operands) == 1 else operands
     if type(items) in (list, tuple) and items and not options and all(map(is_any_number, items)):
         return functools.reduce(functools.partial(_better, name), items)
+    if "key" in options:
+        options["key"] = as_sort_key(options["key"])
     return call(prelude.extreme, name, items, **options)
 
 
@@ -255,22 +264,12 @@ def _not(thing: object, /) -> object:
     return python_bool(negated(truth(thing)))
 
 
-@substitutes(dict)
-def _dict(items: Any = (), /, **named: Any) -> Any:
-    if hasattr(type_of(items), "keys"):
-        return (
-            NotImplemented
-            if isinstance(items, dict)
-            else dict(call(prelude.pairs_of, items), **named)
-        )
-    pairs = map(operations.unpacked, operations.unpacked(items))
-    return {operations.as_key(key): value for key, value in pairs} | named
-
-
 @substitutes(copy.copy, copy.deepcopy)
 def _copy(thing: Any) -> Any:
     if type(thing) is TracedList:
         return thing.copy()
+    if type(thing) is TracedTable and thing.python_type is not set:
+        return thing.held.copy()
     is_array = isinstance(thing, TracedArray) and thing.python_type is np.ndarray
     return thing.copy(order="K") if is_array else NotImplemented
 

@@ -22,16 +22,17 @@ from .mixed import as_index
 from .mixed_arithmetic import computed
 from .objects import special_method
 from .operations import (
-    as_key,
     binary,
     contains,
     get_item,
+    set_item,
     text,
     truth,
     unpacked,
 )
 from .regions import branch, distribute
 from .scalars import negated, python_bool
+from .sets import displayed_set
 from .state import staging
 
 OPERATORS: dict[type[ast.AST], str] = {
@@ -169,17 +170,19 @@ def _run_list(node: ast.List, frame: Frame) -> Any:
 
 @interprets(ast.Set)
 def _run_set(node: ast.Set, frame: Frame) -> Any:
-    return set(map(as_key, _elements(node.elts, frame)))
+    return displayed_set(node, _elements(node.elts, frame))
 
 
 @interprets(ast.Dict)
 def _run_dict(node: ast.Dict, frame: Frame) -> Any:
     entries: dict[Any, Any] = {}
-    for key, value in zip(node.keys, node.values, strict=True):
-        entries |= (
-            {as_key(frame.run(key)): frame.run(value)} if key else call(dict, frame.run(value))
-        )
-    return entries
+    with staging().holding(entries):
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key:
+                set_item(entries, frame.run(key), frame.run(value))
+            else:
+                call(entries.update, call(dict, frame.run(value)))
+    return presented(entries)
 
 
 @interprets(ast.Call)
@@ -224,8 +227,8 @@ def _run_comprehension(node: Comprehension, frame: Frame) -> Any:
     if isinstance(node, ast.ListComp):
         return presented(call(prelude.list_of, items))
     if isinstance(node, ast.DictComp):
-        return {as_key(key): value for key, value in items}
-    return set(map(as_key, items)) if isinstance(node, ast.SetComp) else items
+        return presented(call(prelude.dict_of, items))
+    return presented(call(prelude.set_of, items)) if isinstance(node, ast.SetComp) else items
 
 
 @interprets(ast.JoinedStr)

@@ -48,6 +48,7 @@ from .regions import distribute
 from .scalars import is_number
 from .sequences import Range
 from .state import is_native_iterator, reach, staging
+from .tables import KEYED, Hashed, check_no_tables, presented_table
 
 
 def _members(module: ModuleType, names: str) -> set[object]:
@@ -115,6 +116,12 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
     owner = function.__self__ if is_bound and not kinds.is_constant(function) else None
     if type(owner) in BUFFERABLE and items_of(owner):
         function = getattr(owner := TracedList(owner), function.__name__)
+    args = tuple(map(presented_table, args))
+    if (
+        type(owner) in KEYED
+        and (made := _call_keyed(function, owner, args, kwargs)) is not NotImplemented
+    ):
+        return made
     if _only_stores(function, owner):
         return function(*args, **kwargs)
     has_mixed = holds_mixed((*args, *kwargs.values()))
@@ -143,6 +150,15 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if is_fixed and re.fullmatch(_FOLDED, name):
         return admitted(function(*args, **kwargs), name)
     return call_on_host(function, args, kwargs)
+
+
+def _call_keyed(method: Any, owner: object, args: Arguments, kwargs: Keywords) -> object:
+    """A method of a dict or set. NotImplemented if Python's own is to be called."""
+    model = SUBSTITUTES.get(kinds.in_class(type(owner), method.__name__))
+    result = call_own(model, (owner, *args), kwargs) if model else NotImplemented
+    if result is NotImplemented and isinstance(table := presented_table(owner), Hashed):
+        table.refuse()
+    return result
 
 
 def _with_mixed(function: Any, owner: object, args: Arguments, kwargs: Keywords) -> object:
@@ -244,6 +260,8 @@ def _call_transparent(function: Any, args: Arguments, kwargs: Keywords) -> objec
     name = getattr(function, "__name__", "")
     for operand in (getattr(function, "__self__", None), *args, *kwargs.values()):
         check_iterator(operand)
+    if name in ("from_iterable", "count", "index", "remove", "update"):
+        check_no_tables(getattr(function, "__self__", None), args)
     if re.fullmatch(_HIGHER_ORDER, name):
         args = tuple(map(_traced_callee, args))
         kwargs = {keyword: _traced_callee(x) for keyword, x in kwargs.items()}

@@ -36,6 +36,7 @@ from .items import (
 from .mixed import code_of
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
+from .tables import KEYED, presented_table
 
 _SHORTEST_BUFFERED = 17
 
@@ -130,7 +131,9 @@ def _stacked(form: Form, buffers: Iterator[Value]) -> Any:
 
 
 def presented(thing: Any) -> Any:
-    """A buffered list is worked on through a `TracedList`."""
+    """A buffered list is worked on through a `TracedList`, and a table through a `TracedTable`."""
+    if type(thing) in KEYED:
+        return presented_table(thing)
     return TracedList(thing) if type(thing) in BUFFERABLE and items_of(thing) else thing
 
 

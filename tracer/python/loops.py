@@ -29,10 +29,11 @@ from .lists import presented
 from .operations import truth
 from .regions import attempt, branch, distribute, loop
 from .rests import copy_of_iterator
-from .scalars import constant, equals, python_bool
+from .scalars import constant, equals, python_bool, type_of
 from .sequences import LONGEST_UNROLLED, Counted, counted
 from .state import is_native_iterator, note_advanced, staging
-from .statements import assign
+from .statements import assign, narrowed
+from .tables import KEYED
 
 # A loop of up to this many static steps is unrolled, unless its body would be copied too often.
 _SHORT, _MOST_COPIES = 4, 16
@@ -43,6 +44,7 @@ _MOST_CONSTANT_STEPS = 64
 # Each way of tracing a loop tries each way for those within it. This keeps that from multiplying.
 _MOST_FAILED_LOOPS = 8
 _GROWS = "grows while it is gone through"
+_INSERTS = "adds keys to a hash table, which takes too much code to copy"
 
 
 class _Loop:
@@ -123,10 +125,12 @@ class _Loop:
         self.frame.jump = Jump.NONE
 
     def unroll(self, steps: Iterable[Callable[[], object]]) -> None:
-        frame = self.frame
+        frame, insertions = self.frame, staging().insertions
         frame.loop_depth += 1
         try:
             for number, step in enumerate(steps):
+                if staging().insertions > insertions and not is_marked((_INSERTS, self.node)):
+                    restart((_INSERTS, self.node))
                 if number == LONGEST_UNROLLED:
                     raise refusal(
                         f"this loop would have to be unrolled more than {LONGEST_UNROLLED} times",
@@ -206,11 +210,13 @@ def _go_through(this: _Loop, iterable: Any) -> None:
         iterable = call(prelude.counting, start, step - start)
     if is_marked((_GROWS, this.node)):
         iterable = call(prelude.while_it_lasts, iterable)
+    if type_of(iterable) in KEYED:  # What changes a dict or set must see that it is in use.
+        iterable = iter(iterable) if (walk := counted(iterable)) is None else walk
     with staging().holding(iterable):
         if type(iterable) is Generator:
             with this.frame.setting("feeding", iterable.frame):
                 iterable.feed(lambda item: this.run_on(item, iterable))
-        elif (sequence := counted(iterable)) is not None:
+        elif (sequence := counted(iterable, is_marked((_INSERTS, this.node)))) is not None:
             sequence.use_up()
             _count(this, sequence)
             if sequence.lengths() == sequence.first_lengths:
@@ -275,6 +281,7 @@ def _count(this: _Loop, sequence: Counted) -> None:
         branch(reached, lambda: this.unroll(steps), lambda: None)
 
     is_short = isinstance(count, int) and count <= _SHORT and count * state.copies <= _MOST_COPIES
+    is_short = is_short and (count in (0, 1) or not is_marked((_INSERTS, this.node)))
     if is_short and (count in (0, 1) or _levels_inside(this.node) <= _MOST_INNER_LEVELS):
         unroll()
     elif not (isinstance(count, int) and count <= _MOST_CONSTANT_STEPS and _builds_nothing(unroll)):
@@ -304,7 +311,9 @@ def _run_while(node: ast.While, frame: Frame) -> None:
             return python_bool(test(node.test, frame))
 
     def step(_: Size = 0) -> bool | Value:
-        return truth(branch(this.run_body(), test_again, lambda: False))
+        with narrowed(node.test, True, frame):
+            goes_on = this.run_body()
+        return truth(branch(goes_on, test_again, lambda: False))
 
     def stage(goes_on: bool | Value) -> None:
         if goes_on is not False:

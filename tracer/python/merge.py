@@ -21,6 +21,7 @@ from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
 from .merge_lists import buffered, need_buffers, suit_buffers
+from .merge_tables import is_joinable_set, joined_table
 from .mixed import Meeting, dtype_of, is_any_number, promoted, variants
 from .scalars import as_value, constant, equals, is_boolean, type_of
 from .state import (
@@ -34,6 +35,7 @@ from .state import (
     remade,
     staging,
 )
+from .tables import KEYED
 
 
 class _Named(NamedTuple):
@@ -54,7 +56,9 @@ class Merge(Join):
             is_changed = key in self.survivors and any(key in edge.changed for edge in edges)
             if is_changed and (held := self.on_live_edges(thing)):
                 self.outline.append(key)
-                self._changes.append((thing, self._contents(thing, held)))
+                self._changes.append(
+                    (thing, self._contents(thing, held, dict.fromkeys(held, thing)))
+                )
         self.outline.append(self._arrays.listings())  # Joining lists has added to them.
 
     def install(self, values: Sequence[Value], reached_by: Merge | None = None) -> None:
@@ -71,8 +75,10 @@ class Merge(Join):
         )
         staging().links = (*kept, *self._arrays.links())
 
-    def _contents(self, thing: Any, held: OnEdges[Any]) -> Maker[Any]:
+    def _contents(self, thing: Any, held: OnEdges[Any], owners: OnEdges[Any]) -> Maker[Any]:
         kind, first = type(thing), next(iter(held.values()))
+        if kind in KEYED and (table := joined_table(self, owners, held)):
+            return table
         if kind is Storage:
             return self.tensor(dict.fromkeys(held, first.shape), first.element, held.__getitem__)
         is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
@@ -172,7 +178,7 @@ class Merge(Join):
             return id(thing)
         if issubclass(kind, Holder) and (name := thing.name_in(self.snapshot)) is not None:
             return _Named(name)
-        if kind in BUFFERABLE or kind is Instance:
+        if kind in BUFFERABLE or kind is Instance or is_joinable_set(thing):
             return type_of(thing)
         return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(type_of(thing).__name__))
 
@@ -232,7 +238,7 @@ class Merge(Join):
                 )
         holders = {k: thing.names for k, thing in things.items()} if is_instance else things
         held = {edge: self.held_by(holder, edge) for edge, holder in holders.items()}
-        make_contents = self._contents(next(iter(holders.values())), held)
+        make_contents = self._contents(next(iter(holders.values())), held, holders)
 
         def make() -> Any:
             _refuse_listed(things)  # This very join may have put one in buffers.

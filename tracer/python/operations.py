@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import operator
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from types import NoneType
 from typing import Any
@@ -25,7 +25,7 @@ from ..numpy import conversions
 from ..numpy.ndarray import TracedFlat
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
-from . import prelude, searching
+from . import lookups, prelude, searching
 from .calls import call
 from .constants import CONTAINERS, admitted, is_constant
 from .either import Either
@@ -38,15 +38,29 @@ from .marking import through_subscripts
 from .mixed import as_index, as_stored, is_any_number, is_mixed, serves
 from .mixed_arithmetic import computed
 from .objects import special_method
+from .optionals import is_storable
 from .regions import distribute
 from .scalars import is_number, python_bool, type_of
 from .sequences import Range, length_of
+from .set_orders import set_orders
 from .state import staging
+from .table_walks import size_of
+from .tables import (
+    DICTS,
+    KEYED,
+    VIEWS,
+    TracedTable,
+    TracedView,
+    check_no_tables,
+    table_in,
+)
 
 _SEQUENCES = (list, tuple)
 _INDEX = np.dtype(np.intp)
 # A list of this many arrays or objects can be indexed at run time, by a branch for each.
 _MOST_OPTIONS = 4
+# A run-time key is compared with each of this many constant ones, which needs no hash table.
+_MOST_COMPARED = 16
 
 
 def truth(thing: Any) -> bool | Value:
@@ -59,7 +73,7 @@ def truth(thing: Any) -> bool | Value:
         return truth(distribute(lambda option: python_bool(truth(option)), thing))
     if issubclass(kind, TracedArray | TracedNumber):
         return conversions.truth(thing)
-    if (length := length_of(thing)) is not None:
+    if (length := size_of(thing)) is not None or (length := length_of(thing)) is not None:
         is_filled = current_trace().facts.at_least(length, 1)
         return current_trace().compare(length, "GT", 0) if is_filled is None else is_filled
     if method := special_method(thing, "__bool__") or special_method(thing, "__len__"):
@@ -104,6 +118,9 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     is_ordered = name in ("eq", "ne", "lt", "le", "gt", "ge")
     if is_ordered and type(left) is type(right) in _SEQUENCES and not is_constant((left, right)):
         return call(prelude.compare_sequences, name, left, right)
+    if type(left) in (*KEYED, deque) or type(right) in KEYED:
+        check_no_tables(left, right)
+        set_orders().forget(left if in_place else None)
     return admitted(function(left, right), name)
 
 
@@ -136,6 +153,8 @@ def _shown(thing: Any) -> object:
     kind = type(thing := presented(thing))
     if kind is TracedList:
         return thing.copy()
+    if isinstance(thing, TracedTable) and not capture.is_captured(thing.held):
+        return thing.held.copy()
     if kind in (Instance, Opaque):
         raise break_at(thing)
     if kind in CONTAINERS and kind is not deque:
@@ -171,6 +190,10 @@ def as_key(thing: Any) -> Any:
 
 
 def contains(container: Any, item: Any) -> Any:
+    if type(view := presented(container)) is TracedView and VIEWS[view.python_type] == "keys":
+        container = view.owner
+    if not _is_short(container) and (held := lookups.for_reading(container, item)) is not None:
+        return lookups.has(held, item)
     if Either in (type(container), type(item)):
         return distribute(contains, container, item)
     if method := special_method(container, "__contains__"):
@@ -189,14 +212,23 @@ def contains(container: Any, item: Any) -> Any:
     return call(prelude.contains, container, item)
 
 
+def _is_short(owner: object) -> bool:
+    """Whether this is a plain dict or set that is best searched by comparing with each key."""
+    if not isinstance(owner, dict | set) or table_in(owner) or lookups.keeps_changing(owner):
+        return False
+    return 0 < len(owner) <= _MOST_COMPARED
+
+
 def _key_for(owner: object, key: object) -> Any:
     """Only a dict or the user's code can tell one type of integer from another."""
-    return key if isinstance(owner, dict | Instance | Either) else as_index(key)
+    return key if isinstance(owner, dict | TracedTable | Instance | Either) else as_index(key)
 
 
 @through_subscripts
 def get_item(owner: Any, key: Any) -> Any:
     kind, key = type(owner), _key_for(owner, key)
+    if type_of(owner) in DICTS and (held := _for_subscript(owner, key)) is not None:
+        return lookups.value_of(held, key)
     if kind is Either or type(key) is Either:
         return distribute(get_item, owner, key)
     if type(key) is tuple and any(type(part) is Either for part in key):
@@ -218,6 +250,19 @@ def get_item(owner: Any, key: Any) -> Any:
     item = owner[as_key(key) if issubclass(kind, dict) else key]
     staging().notice_captures()
     return presented(item)
+
+
+def _for_subscript(owner: Any, key: object) -> object:
+    if type(owner) is defaultdict and owner.default_factory is not None:
+        makes_numbers = owner.default_factory not in (list, dict, set, tuple, str)
+        return lookups.for_writing(owner, key) if makes_numbers else None
+    return for_lookup(owner, key)
+
+
+def for_lookup(owner: Any, key: object) -> object:
+    """A dict that has a table in which to look a key up, if that is the way to."""
+    is_compared = type(owner) is dict and _is_short(owner) and _is_searched(owner, as_index(key))
+    return None if is_compared else lookups.for_reading(owner, key)
 
 
 def _is_unknown_index(key: Any) -> bool:
@@ -242,6 +287,14 @@ def _pick(items: Any, key: Any) -> Any:
 def set_item(owner: Any, key: Any, value: Any) -> None:
     kind = type(owner := presented(owner))
     is_array, key = issubclass(kind, TracedArray), _key_for(owner, key)
+    is_stored = kind is TracedTable or (kind in DICTS and is_storable(value))
+    if (
+        is_stored
+        and type_of(owner) in DICTS
+        and (held := lookups.for_writing(owner, key)) is not None
+    ):
+        lookups.store(held, key, value)
+        return
     if is_array or kind is TracedFlat:
         value = as_stored(value, (owner if is_array else owner.base).dtype)
     looks_at_value = is_array or kind is TracedFlat or (kind is TracedList and not is_mixed(value))
@@ -261,7 +314,9 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
 
 
 def delete_item(owner: Any, key: Any) -> None:
-    if Either in (type(owner), type(key := _key_for(owner, key))):
+    if type_of(owner) in DICTS and (held := lookups.for_writing(owner, key)) is not None:
+        lookups.take(held, key, bool if type(held) is Counter else None)
+    elif Either in (type(owner), type(key := _key_for(owner, key))):
         distribute(delete_item, owner, key)
     elif type(owner) in (list, TracedList) and not isinstance(key, slice):
         list_method(owner, "pop", key)
@@ -285,6 +340,9 @@ def list_method(owner: Any, name: str, *args: Any) -> Any:
 
 
 def dict_get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+    if (held := for_lookup(table, key)) is not None:
+        with staging().holding(default):
+            return lookups.value_or(held, key, lambda: default)
     if type(key := as_index(key)) is Either:
         return distribute(dict_get, table, key, default)
     if _is_searched(table, key):
@@ -305,4 +363,4 @@ def unpacked(thing: Any) -> list[Any]:
         raise refusal(
             "how many items are unpacked is known only at run time", "Index them, or use a `for`."
         )
-    return list(map(presented, expanded(thing)))
+    return list(map(presented, expanded(presented(thing))))

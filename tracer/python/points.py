@@ -25,6 +25,7 @@ from .effects import UNSETTLED, Armed, Path, Point, effects
 from .either import usable
 from .frames import FLATTEN, Closure, Frame, Generator, progress
 from .items import Items
+from .rests import pinned
 from .returned import as_returned
 from .state import Snapshot, staging
 
@@ -96,7 +97,7 @@ def _rest(rest: Generator | Callable[[], object]) -> object:
     if not isinstance(rest, Generator):
         if (made := rest()) is None:
             raise _Unresumable
-        return made
+        return pinned(made)
     if not isinstance(getattr(rest.frame.statement, "value", None), ast.Yield):
         raise _Unresumable
     return _call_of(rest.frame, rest.frame, Stop.AFTER)

@@ -43,6 +43,32 @@ def list_of(items: Iterable[Any]) -> list[Any]:
 
 
 @interpreted
+def put_all(mapping: dict[Any, Any], pairs: Iterable[Any]) -> None:
+    for key, value in pairs:
+        mapping[key] = value
+
+
+@interpreted
+def dict_of(pairs: Iterable[Any]) -> dict[Any, Any]:
+    collected: dict[Any, Any] = {}
+    put_all(collected, pairs)
+    return collected
+
+
+@interpreted
+def add_all(collected: set[Any], members: Iterable[Any]) -> None:
+    for member in members:
+        collected.add(member)
+
+
+@interpreted
+def set_of(members: Iterable[Any]) -> set[Any]:
+    collected: set[Any] = set()
+    add_all(collected, members)
+    return collected
+
+
+@interpreted
 def concatenate(left: list[Any], right: list[Any]) -> list[Any]:
     if not isinstance(left, list) or not isinstance(right, list):
         raise TypeError("can only concatenate a list to a list")
@@ -113,9 +139,11 @@ def extreme(name: str, items: Iterable[Any], key: Any = None, default: Any = NOT
         score = item if key is None else key(item)
         if best_score is NOTHING or (score < best_score if name == "min" else score > best_score):
             best, best_score = item, score
-    if best is NOTHING and default is NOTHING:
+    if best is not NOTHING:
+        return without(best, NOTHING)
+    if default is NOTHING:
         raise ValueError(f"{name}() arg is an empty sequence")
-    return default if best is NOTHING else without(best, NOTHING)
+    return default
 
 
 @interpreted

@@ -7,6 +7,7 @@ or `reversed` and its own sources.
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
 
@@ -19,6 +20,7 @@ from ..context import is_tracing
 from ..errors import unmodelled
 from .lists import presented
 from .sequences import Counted, Source, backwards, counted, enumerated, zipped
+from .tables import KEYED, Hashed
 
 
 def items_from(source: Source, start: int) -> Iterable[object]:
@@ -45,7 +47,24 @@ def _iterator(source: Source, start: int) -> Iterator[object]:
         return _with_state(reversed, (items,), others[0] - 1 - start)
     if type(first) in (list, tuple, np.ndarray):
         return _with_state(iter, (first,), start)
+    if type(first) in KEYED:
+        iterator: Iterator[object] = iter(first)
+        deque(itertools.islice(iterator, start), 0)
+        return iterator
     return iter(first[start:]) if type(first) is range else itertools.islice(first, start, None)
+
+
+def pinned(rest: object) -> object:
+    """An iterator of a dict or set must be made at the exit, to notice the changes that follow."""
+    source, start = cast("tuple[Source, object]", rest)
+    return ((next, Recipe(_iterator, (source, start))), 0) if _walks_a_table(source) else rest
+
+
+def _walks_a_table(source: Source) -> bool:
+    maker, first, *_ = source
+    if maker in (iter, next):
+        return isinstance(presented(first), Hashed)
+    return any(_walks_a_table(each) for each in source[1:] if type(each) is tuple)
 
 
 def _counted(source: Source) -> Counted:

@@ -17,6 +17,7 @@ from ..numpy.ndarray import TracedFlat
 from .items import BUFFERABLE, Items, is_numeric, items_of, plain
 from .scalars import type_of
 from .state import Holder, staging
+from .table_walks import walk_of
 
 # `rests.py` describes these.
 Source: TypeAlias = tuple[Any, ...]
@@ -126,6 +127,8 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
     kind = type(iterable)
     if kind is range:
         return Range(iterable.start, iterable.stop, iterable.step)
+    if walk := walk_of(iterable):
+        return Counted(type_of(iterable), walk.count, walk.item, walk.owner.held)
     if kind is NumberList:
         return Counted(
             list, iterable.length, lambda k: iterable[python_int(k)], iterable.as_array()

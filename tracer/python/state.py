@@ -27,6 +27,7 @@ from ..capture.namespaces import Namespace, contents_of
 from ..capture.world import Captured, current_world
 from ..context import current_trace
 from ..errors import refusal
+from .set_orders import set_orders
 
 T = TypeVar("T")
 _ATOMS = {int, float, bool, str, complex, type(None), Missing}
@@ -95,6 +96,8 @@ class Staging:
     # Whether arrays of different memory orders stay apart where paths meet, or become one in C's.
     keeps_orders: bool = True
     captured_count: int = 0
+    # How many insertions into hash tables have been traced.
+    insertions: int = 0
     # The iterators that have been gone through, by their ids.
     used: dict[int, object] = field(default_factory=dict)
     # The tuples, slices and views that joins have made, by their ids.
@@ -189,7 +192,10 @@ def fill(thing: object, held: Contents) -> None:
     elif isinstance(held, tuple):
         items = cast("list[object] | deque[object] | set[object]", thing)
         items.clear()
-        (items.update if isinstance(items, set) else items.extend)(held)
+        if isinstance(items, set):
+            items.update(set_orders().in_order(items, held))
+        else:
+            items.extend(held)
     elif issubclass(type(thing), dict):
         (entries := cast(_Entries, thing)).clear()
         entries.update(completed(thing, held))

@@ -187,7 +187,7 @@ def _run_if(
     def arm(block: list[ast.stmt], holds: bool) -> None:
         is_rare = isinstance(taken, Value) and bool(block)
         leaving = exit_at_break(frame, block[0]) if is_rare else contextlib.nullcontext()
-        with _narrowed(node.test, holds, frame), leaving:
+        with narrowed(node.test, holds, frame), leaving:
             run_block(block, frame, live)
 
     with watching_flags(node, frame):
@@ -196,7 +196,7 @@ def _run_if(
 
 
 @contextlib.contextmanager
-def _narrowed(condition: ast.expr, holds: bool, frame: Frame) -> Iterator[None]:
+def narrowed(condition: ast.expr, holds: bool, frame: Frame) -> Iterator[None]:
     """Where `x is None` is known to be false, `x` is one of its other options."""
     name, before, narrow = "", None, None
     match condition:
