@@ -5,9 +5,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import field
 from typing import TYPE_CHECKING, NoReturn, SupportsIndex, cast
 
 import numpy as np
@@ -25,7 +25,7 @@ from ..context import Trace, current_trace, escaped
 from ..errors import refusal
 from ..restart import restart
 from .declining import decline_lossy
-from .views import Axis, Change, View, Window
+from .views import Axis, Change, Strided, View, Window
 
 
 @entity
@@ -48,6 +48,14 @@ class PossibleView:
 
 
 @entity
+class Field:
+    """Where NumPy has a storage's elements: within `records`, with a layout that counts bytes."""
+
+    records: object
+    layout: Strided
+
+
+@entity
 class Storage:
     """An array's memory. `value` is its present contents, with its axes in memory order."""
 
@@ -58,7 +66,8 @@ class Storage:
     # NumPy's strides for its axes, if it joins arrays that are not dense on every path.
     strides_on_path: Sizes | None = None
     # The block that was being built when this was made.
-    home: Block = field(default_factory=lambda: current_trace().build.block)
+    home: Block = dataclasses.field(default_factory=lambda: current_trace().build.block)
+    field: Field | None = None
 
 
 class Traced:

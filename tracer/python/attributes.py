@@ -19,6 +19,7 @@ from ..places import Place
 from . import objects, prelude, searching
 from .absent import is_unsettled, settled
 from .calls import call, captured, substitutes
+from .compound import Compound
 from .constants import admitted
 from .either import Either
 from .frames import Closure
@@ -68,6 +69,7 @@ _of_any_kind = _attribute.dispatch(object)
 _attribute.register(Instance, objects.attribute_of_object)
 _attribute.register(objects.Super, objects.Super.attribute)
 _attribute.register(Opaque, attribute_of_opaque)
+_attribute.register(Compound, lambda owner, name: owner.attribute(name))
 _attribute.register(Either, lambda owner, name: distribute(get_attribute, owner, name))
 
 
@@ -190,6 +192,7 @@ def _hasattr(thing: object, name: str, /) -> object:
     if is_unsettled(thing, name := as_key(name)):
         return settled(thing, name, lambda: _hasattr(thing, name))
     kind = type(thing)
-    if kinds.is_stand_in(kind) and not issubclass(kind, Instance | Opaque | objects.Super):
+    has_own_names = issubclass(kind, Instance | Opaque | objects.Super | Compound)
+    if kinds.is_stand_in(kind) and not has_own_names:
         return hasattr(type_of(thing), name) or (kind is Closure and name in vars(thing))
     return _getattr(thing, name, Missing.NAME) is not Missing.NAME

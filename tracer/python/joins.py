@@ -15,6 +15,7 @@ from ...ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol, estimate
 from ...ir.types import I64, Element, Tensor
 from ..arrays.values import Storage, TracedArray
 from ..context import current_trace
+from .compound import Compound
 from .items import plain
 from .state import (
     Contents,
@@ -91,6 +92,8 @@ class Join:
             storage, *others = {cast(TracedArray, value).storage for value in values}
             if not others:
                 self._keep(storage)
+        elif all(issubclass(kind, Compound) for kind in kinds):
+            self._keep_common([cast(Compound, value).parts() for value in values])
         elif all(issubclass(kind, tuple) for kind in kinds):
             rows = cast("list[tuple[object, ...]]", values)
             for column in zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else ():

@@ -35,6 +35,7 @@ from .calls import (
     call_own,
     interpreted,
 )
+from .compound import INTERCEPTORS, Compound
 from .constants import CONTAINERS, HARMLESS_CONTEXTS, admitted, is_constant
 from .either import Either, without
 from .frames import Frame, Generator
@@ -112,6 +113,9 @@ def call_library(function: Any, args: Arguments, kwargs: Keywords) -> object:
 
 
 def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    for intercept in INTERCEPTORS:
+        if (made := intercept(function, args, kwargs)) is not NotImplemented:
+            return made
     is_bound = type(function) in (MethodType, BuiltinMethodType, MethodWrapperType)
     owner = function.__self__ if is_bound and not kinds.is_constant(function) else None
     if type(owner) in BUFFERABLE and items_of(owner):
@@ -343,6 +347,8 @@ def as_operand(thing: Any, target: DType | None = None) -> Any:
         return registry.FUNCTIONS[np.arange](thing.start, thing.stop, thing.step)
     if kind in (Instance, Opaque):
         raise break_at(thing)
+    if issubclass(kind, Compound):
+        return thing.as_operand()
     if kind in (list, tuple) and not is_constant(thing):
         return kind(as_operand(each, target) for each in thing)
     return thing

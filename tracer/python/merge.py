@@ -16,6 +16,7 @@ from ..capture.kinds import Missing, is_constant, is_value
 from ..capture.namespaces import Attributes, Fields
 from ..context import current_trace
 from ..errors import refusal
+from .compound import Compound
 from .either import Either, Lost, options_of, usable
 from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
@@ -167,6 +168,8 @@ class Merge(Join):
             return "bool" if is_boolean(type_of(promoted(thing))) else "number"
         if issubclass(kind, TracedArray):
             return self._arrays.kind(thing)
+        if issubclass(kind, Compound):
+            return kind, thing.form, *map(self._kind, thing.parts())
         if issubclass(kind, tuple):
             return kind, len(thing)
         if kind is slice:  # A step that is known stays known.
@@ -191,6 +194,8 @@ class Merge(Join):
             return self._number(values)
         if issubclass(kind, TracedArray):
             return self.shared(identity, lambda: self._arrays.merge(values))
+        if issubclass(kind, Compound):
+            return self.shared(identity, lambda: self._compound(values))
         if issubclass(kind, tuple):
             columns = by_key({edge: tuple(each) for edge, each in values.items()})
             makers = [self._entry(*column) for column in columns.items()]
@@ -204,6 +209,11 @@ class Merge(Join):
         if isinstance(description, int | _Named) or is_value(first) or kind is Missing:
             return self._same(first)
         return self.shared(identity, lambda: self._mutable(values, identity))
+
+    def _compound(self, values: OnEdges[Compound]) -> Maker[Compound]:
+        first, parts = next(iter(values.values())), {k: x.parts() for k, x in values.items()}
+        makers = [self._entry(*column) for column in by_key(parts).items()]
+        return lambda: remade(first.with_parts([usable(make()) for make in makers]))
 
     def _same(self, thing: Any) -> Maker[Any]:
         self.outline.append(id(thing))

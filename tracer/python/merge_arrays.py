@@ -76,7 +76,8 @@ class ArrayJoin:
     def _local_frame(self, array: TracedArray) -> Hashable:
         """The form of a view that is to stay one, of an array that is not the caller's."""
         stored, view = array.storage.value, array.view_of_storage
-        if not is_marked(WHOLE_STORAGES) or array.storage.origin or _is_whole(array):
+        is_local = not (array.storage.origin or array.storage.field)
+        if not is_marked(WHOLE_STORAGES) or not is_local or _is_whole(array):
             return None
         frame = _without_position(view)
         return (frame, len(stored.shape), stored.element) if self._can_see(frame) else None

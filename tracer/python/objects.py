@@ -11,7 +11,7 @@ import functools
 import operator
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..capture import Instance, Opaque, is_captured, kinds
 from ..capture.kinds import Inlined, Missing, in_class, is_library
@@ -21,6 +21,7 @@ from ..errors import is_users_error, refusal, unmodelled
 from ..places import Place
 from .absent import absence_of, is_unsettled, settled
 from .calls import Arguments, Keywords, call, call_of, captured, substitutes
+from .compound import Compound
 from .constants import admitted, is_constant
 from .library import call_library
 from .scalars import type_of
@@ -121,6 +122,8 @@ call_of.register(_Model, lambda model, args, kwargs: model(*args, **kwargs))
 def special_method(thing: object, name: str) -> Any:
     """The bound special method that one of the user's classes defines, or None."""
     kind = type(thing)
+    if issubclass(kind, Compound):
+        return cast(Compound, thing).special(name)
     is_instance = issubclass(kind, Instance)
     if not is_instance and (kinds.is_stand_in(kind) or is_library(kind)):
         return None

@@ -27,6 +27,7 @@ from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from . import lookups, prelude, searching
 from .calls import call
+from .compound import Compound
 from .constants import CONTAINERS, admitted, is_constant
 from .either import Either
 from .instances import operate
@@ -88,6 +89,8 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     function = getattr(operator, f"__{'i' * in_place}{name}__")
     if is_number(left) and is_number(right):
         return function(left, right)
+    if isinstance(left, Compound) or isinstance(right, Compound):
+        return (left if isinstance(left, Compound) else right).operate(name, left, right, in_place)
     if isinstance(left, Instance) or isinstance(right, Instance):
         return operate(name, left, right, in_place)
     if Opaque in (type(left), type(right)):

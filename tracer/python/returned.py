@@ -13,6 +13,7 @@ from ..capture.kinds import is_named_tuple
 from ..capture.world import current_world
 from ..errors import refusal
 from ..restart import is_marked, restart
+from .compound import Compound
 from .either import Either
 from .items import Items
 from .links import THROUGH_ARGUMENTS, WHOLE_STORAGES, is_ruled_out, seen_through
@@ -40,6 +41,8 @@ def as_returned(result: object, is_final: bool = True) -> object:
     def rebuilt(thing: object) -> object:
         if type(thing) is Either and thing.promoted is None:
             return Either(thing.tag, {tag: replaced(each) for tag, each in thing.options.items()})
+        if isinstance(thing, Compound):
+            return _compound_of(thing, list(map(replaced, thing.parts())))
         if type(thing) is tuple or is_named_tuple(thing):
             items = tuple(map(replaced, old := cast("tuple[object, ...]", thing)))
             return thing if is_unchanged(tuple(old), items) else tuple.__new__(type(old), items)
@@ -73,6 +76,34 @@ def _on_each_path(array: TracedArray, alive: dict[int, object]) -> TracedArray |
                 "Take a `.copy()` where it is bound in the loop or branch.",
             )
     return result
+
+
+def _compound_of(model: Compound, parts: list[object]) -> object:
+    """The arrays of a compound take their paths together. On one, they may be the caller's."""
+    arrays = [k for k, part in enumerate(model.parts()) if type(part) is TracedArray]
+    choices = {k: part for k in arrays if type(part := parts[k]) is Either}
+    if choices:
+        if len(choices) < len(arrays):
+            raise refusal("which records these are depends on the path taken", "Take a `.copy()`.")
+        first = choices[arrays[0]]
+        on_paths = {
+            tag: [choices[k].options[tag] if k in choices else x for k, x in enumerate(parts)]
+            for tag in first.options
+        }
+        return Either(first.tag, {tag: _compound_of(model, x) for tag, x in on_paths.items()})
+    if is_unchanged(model.parts(), tuple(parts)):
+        return model
+    for given in (each.stand_in for each in current_world().captured):
+        is_alike = type(given) is type(model) and given.form == model.form
+        if is_alike and all(map(_is_same_view, given.parts(), parts)):
+            return given
+    return model.with_parts(parts)
+
+
+def _is_same_view(one: object, other: object) -> bool:
+    if type(one) is not TracedArray or type(other) is not TracedArray:
+        return one is other
+    return one.storage is other.storage and one.view_of_storage == other.view_of_storage
 
 
 def _check_copies(alive: Collection[object]) -> None:

@@ -15,6 +15,7 @@ from ..capture import Opaque
 from ..capture.kinds import is_stand_in
 from ..context import current_trace
 from ..errors import refusal
+from .compound import Compound
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 
@@ -26,7 +27,7 @@ def type_of(thing: object) -> type:
 
 
 def is_number(thing: object) -> bool:
-    if type(thing) is Opaque:
+    if issubclass(type(thing), Opaque | Compound):  # A timedelta64 is one of NumPy's integers.
         return False
     kind = type_of(thing)
     return kind in PYTHON_NUMBERS or issubclass(kind, np.number | np.bool_)

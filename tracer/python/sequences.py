@@ -14,6 +14,7 @@ from ..capture import NumberList, Recipe
 from ..context import current_trace
 from ..errors import refusal
 from ..numpy.ndarray import TracedFlat
+from .compound import Compound
 from .items import BUFFERABLE, Items, is_numeric, items_of, plain
 from .scalars import type_of
 from .state import Holder, staging
@@ -87,7 +88,7 @@ class Counted(Holder):
     def taken_whole(self) -> Counted:
         """The items as a sequence, which can be gone through again and again."""
         self.use_up()
-        held = (each for each in self.parts_within() if isinstance(each, TracedArray))
+        held = (each for each in self.parts_within() if isinstance(each, TracedArray | Compound))
         return Counted(tuple, self.count, self.item, *held)
 
 
@@ -136,6 +137,9 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
     if issubclass(kind, TracedArray) and iterable.sizes:
         array: Any = iterable
         return Counted(np.ndarray, array.sizes[0], lambda k: array[python_int(k)], array)
+    if issubclass(kind, Compound) and iterable.sizes:
+        row = iterable.special("__getitem__")
+        return Counted(np.ndarray, iterable.sizes[0], lambda k: row(python_int(k)), iterable)
     if kind is TracedFlat:
         return Counted(
             np.flatiter,
