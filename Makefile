@@ -1,6 +1,8 @@
 PYTHON ?= python3
 SEED ?= 0
 BIN := .venv/bin
+# Each new process would otherwise compile our source again, which is no part of a user's time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench fuzz
 

@@ -12,11 +12,11 @@ from .tracer.split import Region
 # A region without a loop, outside of loops, waits for its runs to pay for compiling it. Code that
 # has run this often is likely to go on doing so.
 _LONGEST_WAIT = 8
+# In nanoseconds: what a driver adds to a region's call, and what is staked on a loop being long.
+_DRIVER, _STAKE = 150, 1000
 
 
 class RegionVersions(StretchVersions):
-    allowance = -100
-
     def __init__(self, region: Region, shared: Shared, give_up: Callable[[Break], bool]) -> None:
         super().__init__(region.stretch, shared)
         region.entry = self.entry
@@ -46,7 +46,10 @@ class RegionVersions(StretchVersions):
         return recording
 
     def _pays(self, recording: Recording) -> bool:
-        return recording.costs.entry <= recording.costs.work + self.allowance
+        if self.kept:  # A case with little work must not cost the others their versions.
+            return super()._pays(recording)
+        costs = recording.costs
+        return costs.entry + _DRIVER <= min(costs.work, costs.least_work + _STAKE)
 
     def add(self, recording: Recording) -> None:
         super().add(recording)

@@ -23,6 +23,7 @@ from .ir.collector import paused_collection
 from .ir.core import Location
 from .ir.records import record
 from .tracer import Policy, Recording
+from .tracer.costs import Costs
 from .tracer.errors import Break, Kind, break_for, logger, refusal, unseen
 from .tracer.history import History
 from .tracer.python import Stretch
@@ -39,10 +40,15 @@ MOST_VERSIONS = 64
 COMPILES_BEFORE_A_WARNING = 16
 # A value is no longer compiled for after this many changes, nor its container after two more.
 _MOST_CHANGES = 3
+# After this many versions for changed values, as of a tree that is new in each call, the next needs
+# the earlier ones to have saved the time that they took to compile.
+_MOST_UNPAID = 6
 # A container of more items than this may cost a call more than compiled code can save.
 _MOST_FREE_ITEMS = 32
 # LLVM's time grows faster than the number of inputs. Beyond this, Python goes through containers.
 _MOST_INPUTS = 256
+# The nanoseconds that compiled code may cost a call beyond what it saves.
+_ALLOWANCE = 1000
 
 
 @record
@@ -86,9 +92,6 @@ class Versions:
     `connect` is given the first whenever that changes, and the last passes calls to `otherwise`.
     """
 
-    # What compiled code may cost a call beyond what it saves.
-    allowance = 1000
-
     def __init__(
         self,
         code: Callable[..., object] | Stretch,
@@ -102,7 +105,8 @@ class Versions:
         self.compiles = 0
         self.recompiles: deque[str] = deque(maxlen=MOST_VERSIONS)
         self._newest: Recording | None = None
-        self._changes = Counter[Hashable]()
+        self._changes, self._for_values = Counter[Hashable](), 0
+        self._costs: deque[tuple[sig.Signature, Costs]] = deque(maxlen=MOST_VERSIONS)
 
     def fitting(self, args: Arguments, kwargs: Keywords) -> Version | None:
         calls = ((each, Call(each.signature, args, kwargs)) for each in self.kept)
@@ -141,12 +145,13 @@ class Versions:
     def _note_change(self, args: Arguments, kwargs: Keywords, reason: str) -> None:
         """Stop compiling for each value of something that keeps changing."""
         assert self._newest
-        if self.compiles >= MOST_VERSIONS:
+        failure, history = Call(self._newest.signature, args, kwargs).first_failure(), self.history
+        self._for_values += isinstance(failure, sig.Same | sig.Equal)
+        if self.compiles >= MOST_VERSIONS or self._is_in_debt():
             cause = f"it has been compiled {self.compiles} times, most lately as {reason}"
             raise Break(cause, "Keep that the same.", self._location(), Kind.UNPAID)
         if self._is_worth_redoing(self._newest):
             return
-        failure, history = Call(self._newest.signature, args, kwargs).first_failure(), self.history
         if isinstance(failure, sig.Condition) and self._has_worn_out(failure.location, 0):
             history.unguarded.add(failure.location)
         elif isinstance(failure, sig.Same | sig.Equal):
@@ -154,6 +159,10 @@ class Versions:
             for depth, path in enumerate(reversed(self._newest.subjects.get(failure.term, ()))):
                 if self._has_worn_out(path, 2 * bool(depth)):
                     history.opaque[path] = f"it keeps changing: {reason}", is_typed
+
+    def _is_in_debt(self) -> bool:
+        debt = sum(costs.compiling - int(each.runs[0]) * costs.work for each, costs in self._costs)
+        return self._for_values > _MOST_UNPAID and debt > 0
 
     def _is_worth_redoing(self, recording: Recording) -> bool:
         return recording.costs.work > recording.costs.compiling
@@ -189,8 +198,8 @@ class Versions:
             self.history.opaque.update(dict.fromkeys(large, (why, True)))
 
     def _pays(self, recording: Recording) -> bool:
-        work, entry, *_ = recording.costs
-        return entry <= work + self.allowance or not self.shared.options.fallback
+        costs = recording.costs
+        return costs.entry <= costs.work + _ALLOWANCE or not self.shared.options.fallback
 
     def _location(self) -> Location | None:
         code = getattr(self.code, "__code__", None)
@@ -222,6 +231,7 @@ class Versions:
             raise break_for(error, self._location(), is_tracing=False) from None
         self._keep([*self.kept, version][-MOST_VERSIONS:])
         self._newest = recording
+        self._costs.append((recording.signature, recording.costs))
         warn_if_declined(recording.signature, self.shared.policy, self._location())
         self.compiles += 1
         self.shared.compiles += 1

@@ -171,7 +171,7 @@ class Signature:
     late_sizes: dict[Symbol, int] = field(default_factory=dict)
     # Evaluated for the result of a run that has failed. Without it, the error is raised.
     on_failure: Term | None = None
-    # With `on_failure`, its one element counts the runs.
+    # Its one element counts the runs.
     runs: Array = field(default_factory=lambda: np.zeros(1, np.int64))
     result: Term = field(default_factory=lambda: Known(None))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
@@ -15,6 +16,7 @@ from ..ir.dialects import mhlo, tensor
 from ..ir.records import entity
 from ..ir.rewrite import Rules
 from . import host_calls, numpy, python  # noqa: F401  (they register)
+from .budget import Budget
 from .capture import World
 from .capture.number_lists import expand
 from .context import FINAL, Trace
@@ -28,12 +30,8 @@ from .outputs import Outputs
 from .places import Path, Place
 from .python import Points, Progress, Stretch
 from .python.effects import ARMING, UNSETTLED, is_repeatable
-from .python.recursion import unroll_instead
 from .python.tables import WITH_TABLES, WITHOUT_TABLES
-from .restart import Restart, restart
-
-# How many ops and statements a trace may have, by whether it is strict. Another can be split.
-_BUDGETS = {True: (50_000, 1_000_000), False: (12_000, 100_000)}
+from .restart import Restart, restart, withdraw_guesses
 
 
 @entity
@@ -42,8 +40,8 @@ class Policy:
 
     is_strict: bool = True
     home: str = ""
-    # The functions of installed packages that have broken.
-    plain_calls: set[CodeType] = field(default_factory=set)
+    # The code of installed functions that have broken, and the trees of too deep recursive ones.
+    plain_calls: set[CodeType | ast.AST] = field(default_factory=set)
     # Whether the function can be run in Python, which one that was read from MLIR cannot.
     has_python: bool = True
     # Whether a loop may ask Python for the flags that end it, as exported code may not.
@@ -105,19 +103,17 @@ def trace(
     """Raises nothing but a `Break`."""
     marks, groups = set[Hashable](), list[Group]()
     with_tables: Break | None = None
-    most_ops, most_statements = _BUDGETS[policy.is_strict]
     while True:
         active = Trace(sig.Signature(len(args), tuple(kwargs)), marks)
-        active.build.budget, active.facts.unguarded = most_ops, history.unguarded
+        active.facts.unguarded = history.unguarded
         world = World(Inputs(active, history, groups), python.stand_in_for, python.call)
-        progress = Progress(policy.home, most_statements, policy.plain_calls)
+        progress = Progress(policy.home, Budget(active, policy.is_strict), policy.plain_calls)
         with contextlib.suppress(Restart), contextlib.closing(world), active.active():
             try:
                 return _attempt(code, args, kwargs, active.attach(world), progress, policy)
             except Exception as error:
+                withdraw_guesses()
                 found = _located(error, progress, active)
-                if not found.is_certain:
-                    unroll_instead()
                 if found.kind is Kind.UNSTAGED and world.indexed_lists:
                     expand(world.indexed_lists[-1])  # It may need the value of one of the numbers.
                 if found.kind is Kind.UNSTAGED and WITH_TABLES in marks and not with_tables:
@@ -129,7 +125,7 @@ def trace(
 def _located(error: Exception, progress: Progress, active: Trace) -> Break:
     stack = progress.stack_of(error)
     found = break_for(error, stack[-1].location if stack else active.line)
-    found.stack = stack
+    found.stack, found.heavy_frames = stack, progress.heavy_frames_of(error)
     if (entered := progress.package_entered_by(error)) and found.is_certain:
         progress.plain_calls.add(entered)
         found.cause = f"`{entered.co_qualname}` cannot be compiled"
@@ -179,7 +175,7 @@ def _attempt(
     body.results = tuple(value for value, _ in results)
     roles = tuple(role for _, role in results)
     function = Function(getattr(code, "__name__", "main"), body, tuple(inputs.strides), roles)
-    costs = costs_of(world, progress.statements)
+    costs = costs_of(world, progress.budget.statements)
     function = (_finishing + _unarming if is_pure else _finishing)(
         function, active.facts.equalities
     )

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..ir import signature as sig
-from ..ir.core import Block, Effect, Op
+from ..ir.core import Block, Effect, Op, Value
 from ..ir.dialects import mhlo, tensor
+from ..ir.dialects.bases import Pointwise
 from ..ir.dialects.draws import Draw
 from ..ir.sizes import Size, estimate, product
 from .capture import World
@@ -16,13 +17,17 @@ from .facts import SizeFacts
 from .places import Path
 
 # Roughly in nanoseconds: what CPython and NumPy take for each of these,
-_STATEMENT, _SCALAR_OP, _ARRAY_OP, _ELEMENT = 30, 25, 300, 1
+_STATEMENT, _SCALAR_OP, _INDEXING, _ARRAY_OP, _ELEMENT = 15, 20, 100, 300, 1
+# (one of Python's operations on ints takes several of ours)
+_INTEGER_OP = 7
 # what the call of a compiled version takes,
 _CALL, _TERM, _ITEM, _OVERLAP_TEST = 80, 20, 40, 4
 # and what making one takes.
 _COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
 # A count that varies is taken to be at least this, since a first call may be a small trial.
-_LEAST_TRIPS = 64
+_LIKELY_TRIPS = 64
+# It is counted on to be only this.
+_FEW_TRIPS = 4
 _FREE = (mhlo.Constant, Effect, mhlo.BroadcastInDim, mhlo.Convert)
 
 
@@ -30,6 +35,7 @@ class Costs(NamedTuple):
     """The work that leaves Python in a call, the way into compiled code and out, and compiling."""
 
     work: int
+    least_work: int
     entry: int
     has_loop: bool
     compiling: int
@@ -52,35 +58,53 @@ def costs_of(world: World, statements: int) -> Costs:
     entry += sum(_ELEMENT * array.size for array in copied)
     ops = list(trace.body.walk())
     has_loop = any(type(op) is mhlo.While and op.reason is not AMORTIZED for op in ops)
-    work = _STATEMENT * statements + work_of(trace.body, trace.facts)
-    compiling = _COMPILATION + _COMPILED_OP * len(ops)
-    return Costs(work, entry, has_loop, compiling, world.item_counts)
-
-
-def work_of(block: Block, facts: SizeFacts) -> int:
-    return sum(
-        _work_of(op, facts) for op in block.ops if type(op) is Draw or not isinstance(op, _FREE)
+    work, least_work = (
+        _STATEMENT * statements + work_of(trace.body, trace.facts, trips)
+        for trips in (_LIKELY_TRIPS, _FEW_TRIPS)
     )
+    compiling = _COMPILATION + _COMPILED_OP * len(ops)
+    return Costs(work, least_work, entry, has_loop, compiling, world.item_counts)
 
 
-def _work_of(op: Op, facts: SizeFacts) -> int:
+def work_of(block: Block, facts: SizeFacts, least_trips: int = _LIKELY_TRIPS) -> int:
+    own = _for_checks(block)
+    ops = (op for op in block.ops if type(op) is Draw or not (isinstance(op, _FREE) or op in own))
+    return sum(_work_of(op, facts, least_trips) for op in ops)
+
+
+def _for_checks(block: Block) -> set[Op]:
+    """The scalar ops that only checks use. Python has no such work."""
+    found, checked, used = set[Op](), set[Value](), set(block.results)
+    for op in reversed(block.ops):
+        is_scalar = isinstance(op, Pointwise) and not op.result.shape
+        if type(op) is mhlo.Check or (is_scalar and op.result in checked and op.result not in used):
+            found.add(op)
+            checked.update(op.operands)
+        else:
+            inner = (each for region in op.regions for each in region.walk())
+            used.update(op.operands, *(each.operands for each in inner))
+    return found
+
+
+def _work_of(op: Op, facts: SizeFacts, least_trips: int) -> int:
     if op.reason is AMORTIZED:
         return _SCALAR_OP
     if isinstance(op, Draw):
         return _ARRAY_OP
     if isinstance(op, mhlo.If):
-        return max(work_of(region, facts) for region in op.regions)
+        return max(work_of(region, facts, least_trips) for region in op.regions)
     if isinstance(op, mhlo.While):
         tests = (each for each in op.regions[0].ops if isinstance(each, mhlo.Compare))
         count = next((tensor.known_size(test.operands[1]) for test in tests), None)
-        trips = count if isinstance(count, int) else max(_size(count or 0, facts), _LEAST_TRIPS)
-        return trips * work_of(op.regions[1], facts)
+        trips = count if isinstance(count, int) else max(_size(count or 0, facts), least_trips)
+        return trips * work_of(op.regions[1], facts, least_trips)
     # A slice reads only what it gives, and an assignment to one writes only what it is given.
     is_slice = isinstance(op, tensor.ExtractSlice | tensor.InsertSlice)
     values = (*op.operands, *op.results)
     sizes = [_size(product(each.shape), facts) for each in values if each.shape]
     if not sizes or (is_slice and len(sizes) < len(values)):
-        return _SCALAR_OP * (1 + is_slice)
+        is_inexact = any(each.element.kind in "fc" for each in values)
+        return _INDEXING if is_slice else _SCALAR_OP if is_inexact else _INTEGER_OP
     return _ARRAY_OP + _ELEMENT * (min(sizes) if is_slice else max(sizes))
 
 

@@ -99,6 +99,8 @@ class Break(TraceError):
         self.cause, self.advice, self.location, self.kind = cause, advice, location, kind
         self.stack: list[Site] = []
         self.error: Exception | None = None
+        # How many of the stack's sites have each used up most of a budget.
+        self.heavy_frames = 0
 
     def __str__(self) -> str:
         return f"{f'{self.location}: ' if self.location else ''}{self.cause}. {self.advice}"
@@ -106,12 +108,12 @@ class Break(TraceError):
     @property
     def is_certain(self) -> bool:
         """Whether no other way of tracing the code around it could help."""
-        return self.kind in (Kind.UNMODELLED, Kind.LIBRARY)
+        return self.kind in (Kind.UNMODELLED, Kind.LIBRARY) or self.heavy_frames > 0
 
     def without_frames(self, callers: int = 0) -> Break:
         """A copy that can be kept, as it holds none of the user's objects. It may drop callers."""
         kept = Break(self.cause, self.advice, self.location, self.kind)
-        kept.stack = self.stack[callers:]
+        kept.stack, kept.heavy_frames = self.stack[callers:], self.heavy_frames - callers
         return kept
 
     def raise_unless_allowed(self) -> None:

@@ -63,8 +63,7 @@ class _Entry:
         code.call("void", "Py_IncRef", code.parameters[0])
         arguments = Guards(steps, self.size, self._term).check_call(signature)
         steps.on_error = "raise"
-        if signature.on_failure:
-            self._count_run()
+        self._count_run()
         taking, releasing = signature.locking()
         self._run(taking)
         most_shown = self.unit.most_shown

@@ -123,7 +123,7 @@ def test_one_container_passed_twice():
     assert [f({"v": 1.0}, {"v": 1.0}), f(same, same), f({"v": 5.0}, same)] == [1.0, 2.0, 2.0]
 
 
-def test_a_list_that_only_grows_needs_two_versions():
+def test_a_list_that_only_grows_needs_one_version():
     log = []
 
     @strict.jit
@@ -133,7 +133,7 @@ def test_a_list_that_only_grows_needs_two_versions():
     for k in range(40):
         f(float(k))
     assert log == [2.0 * k for k in range(40)]
-    assert f.cache_info().compiles == 2
+    assert f.cache_info().compiles == 1
 
 
 def test_a_list_that_grows_and_is_read_is_refused():

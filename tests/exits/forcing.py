@@ -48,7 +48,7 @@ def break_at(line):
 
     def forcing(self, node, *given):
         if self.is_users and isinstance(node, ast.stmt) and node.lineno == line:
-            progress().note(error := unmodelled("forced"), self, node)
+            progress().note(error := unmodelled("forced"), self, node, 0.0)
             raise error
         return run(self, node, *given)
 

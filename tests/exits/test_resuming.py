@@ -139,7 +139,7 @@ def test_closures_share_their_variables_with_the_continuation(agrees):
 
         return [step() for _ in range(3)], (lambda: calls)()
 
-    agrees(f, np.zeros(2), HUGE)
+    agrees(f, np.zeros(2), HUGE, exits=2)
 
 
 def test_assignments_before_an_error_stand(agrees):

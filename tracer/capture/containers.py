@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from ..errors import refusal, unmodelled
 from ..places import Place
-from ..restart import is_marked, restart
+from ..restart import guess, is_marked, restart
 from .kinds import DICTS, is_named_tuple, is_stand_in, is_value
 from .number_lists import capture_numbers
 from .world import Recipe, World, current_world
@@ -72,6 +72,8 @@ def capture_list(world: World, given: list[Any], place: Place) -> Any:
                 return [Recipe(operator.setitem, (copy, k, copy[k])) for k in changed]
         elif length_varies:
             restart(growth)
+        elif len(copy) > len(before) and all(map(operator.is_, before, copy)):
+            guess(growth)
         return [Recipe(operator.setitem, (copy, slice(None), list(copy)))]
 
     world.watch(copy, changes)

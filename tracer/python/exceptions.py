@@ -57,6 +57,8 @@ def _throw(error: Any) -> None:
 @interprets(ast.Try)
 def _run_try(node: ast.Try, frame: Frame) -> None:
     """An error that comes up while tracing is handled here, and any other after an exit."""
+    if frame.is_installed and frame.consumer:  # A progress bar, whose break comes after the body.
+        raise unsupported(node)
     caught = [frame.run(each.type) if each.type else BaseException for each in node.handlers]
     if not is_constant(caught):
         raise unsupported(node)

@@ -9,14 +9,15 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from types import CellType, CodeType, FunctionType, GeneratorType
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ...ir.core import Location, Value
 from ...ir.tracebacks import Called
+from ..budget import Budget
 from ..capture.kinds import Missing, is_constant, is_installed
 from ..capture.namespaces import Cells, Namespace, contents_of
 from ..context import current_trace
-from ..errors import Break, Site, is_users_error, over_budget, refusal, unmodelled
+from ..errors import Break, Kind, Site, is_users_error, refusal, unmodelled
 from ..restart import is_marked
 from ..syntax import scopes
 from ..syntax.definitions import Definition
@@ -59,57 +60,78 @@ def unsupported(node: ast.AST) -> Break:
     return unmodelled(f"`{text}` cannot be compiled")
 
 
+class _Left(NamedTuple):
+    """A frame that an error has left. It is heavy if its site has spent most of the budget."""
+
+    frame: Frame
+    site: Site
+    is_heavy: bool
+
+
 class Progress:
     """How far one trace has come, and may go. Code of the package `home` counts as the user's."""
 
-    def __init__(self, home: str, budget: int, plain_calls: set[CodeType]) -> None:
+    def __init__(self, home: str, budget: Budget, plain_calls: set[CodeType | ast.AST]) -> None:
         self.home, self.budget, self.plain_calls = home, budget, plain_calls
-        self.statements = self.failed_loops = 0
+        self.failed_loops = 0
         # What the trace has called, its frame, and the frame whose statement is being traced.
         self.function: object = None
         self.root: Frame | None = None
         self.running: Frame | None = None
         self.at_statement: Callable[[Frame], None] = lambda frame: None
         self._idle = self._ops = 0
-        self._unwound: dict[int, tuple[Exception, list[tuple[Frame, Site]]]] = {}
+        self._unwound: dict[int, tuple[Exception, list[_Left]]] = {}
 
     def check_entry(self, code: CodeType) -> None:
         if code in self.plain_calls:
             raise unmodelled(f"`{code.co_qualname}` cannot be compiled")
 
+    def check_recursion(self, outermost: Frame) -> None:
+        """What has been too much to unroll at one depth is not unrolled at any other."""
+        definition = outermost.definition
+        is_too_much = self.budget.ends_recursion(outermost.spent_before)
+        if is_too_much or definition.node in self.plain_calls:
+            self.plain_calls.add(definition.node)
+            cause = f"unrolling the calls of `{definition.name}` gives too much code"
+            raise unmodelled(cause, "Write the recursion as a loop.")
+
     def count(self, frame: Frame) -> None:
-        self.statements += 1
-        if self.statements > self.budget:
-            raise over_budget(
-                f"unrolling its loops and calls gives it over {self.budget:,} statements",
-                "Let its loops go through ranges or arrays, and write recursion as a loop.",
-            )
+        self.budget.count_statement()
         ops = current_trace().build.count
         self._idle = self._idle + 1 if frame.is_installed and ops == self._ops else 0
         self._ops = ops
         if self._idle > _MOST_IDLE_STATEMENTS:
             raise unmodelled("it does little with arrays")
 
-    def note(self, error: Exception, frame: Frame, node: ast.stmt | ast.expr) -> None:
-        """Note that an error is leaving a node."""
+    def note(self, error: Exception, frame: Frame, node: ast.stmt | ast.expr, spent: float) -> None:
+        """Note that an error is leaving a node, before which so much had been spent."""
         _, left = self._unwound.setdefault(id(error), (error, []))
-        if not left or left[-1][0] is not frame:
-            left.append((frame, Site(frame.definition.code, node)))
+        is_heavy = False
+        if isinstance(error, Break) and error.kind is Kind.OVER_BUDGET:
+            is_heavy = error.is_certain or 2 * spent < self.budget.spent()
+        if left and left[-1].frame is frame and is_heavy > left[-1].is_heavy:
+            left.pop()
+        if not left or left[-1].frame is not frame:
+            left.append(_Left(frame, Site(frame.definition.code, node), is_heavy))
 
     def blame_loop(self, error: Exception) -> None:
         """Forget the way into a loop's body, where the fault is the whole loop's."""
         self._unwound.pop(id(error), None)
 
+    def _left_by(self, error: Exception) -> list[_Left]:
+        return self._unwound.get(id(error), (error, []))[1]
+
     def stack_of(self, error: Exception) -> list[Site]:
         """The user's frames that an error has left, outermost first."""
-        _, left = self._unwound.get(id(error), (error, []))
-        return [site for frame, site in reversed(left) if frame.is_users]
+        return [each.site for each in reversed(self._left_by(error)) if each.frame.is_users]
+
+    def heavy_frames_of(self, error: Exception) -> int:
+        return sum(each.is_heavy and each.frame.is_users for each in self._left_by(error))
 
     def package_entered_by(self, error: Exception) -> CodeType | None:
         """The installed function that the user's code had called, if the error came from it."""
-        _, left = self._unwound.get(id(error), (error, []))
-        inner = itertools.takewhile(lambda pair: not pair[0].is_users, left)
-        return next((x.code for frame, x in reversed(list(inner)) if frame.is_installed), None)
+        inner = list(itertools.takewhile(lambda x: not x.frame.is_users, self._left_by(error)))
+        return next((x.site.code for x in reversed(inner) if x.frame.is_installed), None)
 
 
 def progress() -> Progress:
@@ -144,7 +166,8 @@ class Frame(Holder):
         self.is_users = not (is_ours or self.is_installed)
         is_nested = isinstance(outer, Frame) and not isinstance(definition.node, scopes.Callable)
         self._caller: Location | None = outer._caller if is_nested else current_trace().line  # type: ignore[union-attr]
-        self.loop_depth = 0
+        self._progress = progress()
+        self.loop_depth, self.spent_before = 0, self._progress.budget.spent()
         # A generator hands each item to this, which says whether it wants another.
         self.consumer: Callable[[Any], bool | Value] | None = None
         self.handling: list[BaseException] = []
@@ -173,13 +196,14 @@ class Frame(Holder):
 
     def run(self, node: ast.stmt | ast.expr, *given: object) -> Any:
         """A value stays alive until what it is a part of ends, as another part may write to it."""
+        spent = self._progress.budget.spent()
         try:
             if (handler := HANDLERS.get(type(node))) is None:
                 raise unsupported(node)
             with (state := staging()).holding():
                 value = handler(node, self, *given)
         except Exception as error:
-            progress().note(error, self, node)
+            self._progress.note(error, self, node, spent)
             raise
         if value is not None:
             state.roots.append(value)

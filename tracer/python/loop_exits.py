@@ -11,6 +11,7 @@ from ..arrays.values import Storage
 from ..capture.world import current_world
 from ..context import current_trace
 from ..costs import work_of
+from ..errors import Break
 from ..restart import restart
 from .effects import Path, effects
 from .state import Edge, Snapshot, contents, items_in, reach, staging
@@ -26,6 +27,7 @@ class LoopExits:
         self._snapshot, self._effects = snapshot, effects()
         self._entry = self._end = self._effects.path
         self._work, self._is_cover_used = _LEAST_WORK, False
+        self._rare: Break | None = None
         calls = self._effects.calls
         # An interrupt must find the variables as the last iteration has left them.
         self._polls = bool(calls and calls.catches_interrupts and not self._effects.laps)
@@ -38,16 +40,16 @@ class LoopExits:
     @contextmanager
     def iteration(self, counter: Value) -> Iterator[None]:
         state = self._effects
-        outer = state.laps, state.cover, state.is_cover_used
+        outer = state.laps, state.cover, state.is_cover_used, state.rare
         state.laps = (*state.laps, (counter, self._work))
-        state.cover, state.is_cover_used = state.path.point, False
+        state.cover, state.is_cover_used, state.rare = state.path.point, False, None
         try:
             yield
             if self._polls and state.calls and not staging().is_probing:
                 state.armed(state.calls.throwing(), tuple, polls=True)
         finally:
-            self._is_cover_used = state.is_cover_used
-            state.laps, state.cover, state.is_cover_used = outer
+            self._is_cover_used, self._rare = state.is_cover_used, state.rare
+            state.laps, state.cover, state.is_cover_used, state.rare = outer
 
     def learn(self, end: Path, edge: Edge, body: Block) -> bool:
         """Take in a pass over the body. Says whether that has assumed what is not so."""
@@ -55,9 +57,8 @@ class LoopExits:
         if end.effects > state.path.effects == self._entry.effects:
             state.join(end)
         self._work = max(work_of(body, current_trace().facts), _LEAST_WORK)
-        if state.rare and self._work > LONG_ITERATION:
-            restart((NOT_RARE, state.rare))
-        state.rare = None
+        if self._rare and self._work > LONG_ITERATION:
+            restart((NOT_RARE, self._rare))
         self._polls = self._polls or self._changes_stores(edge)
         assumed, self._assumed = self._assumed, self._findings()
         return assumed != self._assumed

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -43,6 +44,7 @@ _MOST_INNER_LEVELS = 2
 _MOST_CONSTANT_STEPS = 64
 # Each way of tracing a loop tries each way for those within it. This keeps that from multiplying.
 _MOST_FAILED_LOOPS = 8
+_YIELDS, _EAGER = (ast.Yield, ast.YieldFrom), (ast.ListComp, ast.SetComp, ast.DictComp)
 _GROWS = "grows while it is gone through"
 _INSERTS = "adds keys to a hash table, which takes too much code to copy"
 
@@ -124,18 +126,24 @@ class _Loop:
     def _resume(self) -> None:
         self.frame.jump = Jump.NONE
 
-    def unroll(self, steps: Iterable[Callable[[], object]]) -> None:
-        frame, insertions = self.frame, staging().insertions
+    def unroll(self, steps: Iterable[Callable[[], object]], count: int = 0) -> None:
+        """`count` is how many steps there are, if that is known."""
+        frame, budget, spent = self.frame, progress().budget, list[float]()
+        is_lazy = not staging().must_unroll and not isinstance(frame.definition.node, _EAGER)
+        if count > _SHORT and self.has(ast.Break, ast.Return, *_YIELDS * is_lazy):
+            count = 0
         frame.loop_depth += 1
         try:
             for number, step in enumerate(steps):
-                if staging().insertions > insertions and not is_marked((_INSERTS, self.node)):
-                    restart((_INSERTS, self.node))
-                if number == LONGEST_UNROLLED:
+                if number == LONGEST_UNROLLED or count > LONGEST_UNROLLED:
                     raise refusal(
                         f"this loop would have to be unrolled more than {LONGEST_UNROLLED} times",
                         "Let it go through a range or an array.",
                     )
+                spent.append(budget.spent())
+                if number >= 3:
+                    least = min(spent[-1] - spent[-2], spent[-2] - spent[-3])
+                    budget.check_unrolling(least * (count - number))
                 with staging().setting("is_in_loop", True):
                     unless_jumped(frame, step)
                 if type(frame.jump) is int and frame.jump:
@@ -226,7 +234,9 @@ def _go_through(this: _Loop, iterable: Any) -> None:
             raise refusal("a list changes while an iterator goes through it", "Use a `while`.")
         else:
             check_iterator(iterable)
-            this.unroll(_steps(this, iterable))
+            is_builtin = type(iterable).__module__ == "builtins"
+            count = operator.length_hint(iterable) if is_builtin else 0
+            this.unroll(_steps(this, iterable), count)
 
 
 def _steps(this: _Loop, iterable: Any) -> Iterator[Callable[[], object]]:
@@ -250,7 +260,7 @@ def _count(this: _Loop, sequence: Counted) -> None:
         if steps is None or steps * state.copies > LONGEST_UNROLLED:
             raise _CannotUnroll
         with state.setting("copies", state.copies * steps):
-            this.unroll(_step(this, sequence, index) for index in range(steps))
+            this.unroll((_step(this, sequence, index) for index in range(steps)), steps)
 
     def stage(first: int = 0) -> None:
         loop(this.node, count - first, True, lambda index: _step(this, sequence, first + index)())

@@ -11,14 +11,13 @@ from ..capture.namespaces import Cells
 from ..capture.world import current_world
 from ..context import current_trace
 from ..places import Place
-from ..restart import is_marked, restart
+from ..restart import guess
 from ..syntax.definitions import Definition
 from ..syntax.recursion import LIMIT, as_loop
 from .frames import Frame, enter, progress
 
 # Recursion that ends before this depth is unrolled, so that its arrays' operations can fuse.
 _DEEPEST_UNROLLED = 5
-_UNROLLED = "recursion is unrolled"
 
 
 class _AsLoop(NamedTuple):
@@ -35,33 +34,26 @@ def enter_function(
     namespace: dict[str, object],
 ) -> object:
     """Trace a call of one of the user's functions."""
-    if not is_marked(_UNROLLED):
-        if mark := next((x for x in _loops() if x.definition is definition), None):
-            return enter(Frame(mark.loop, arguments | {LIMIT: _limit()}, outer, namespace))
-        if (callee := _deep_call(definition, outer)) and (loop := as_loop(definition, callee)):
-            restart(_AsLoop(definition, loop))
+    marks = (x for x in current_trace().marks if type(x) is _AsLoop and x.definition is definition)
+    if mark := next(marks, None):
+        return enter(Frame(mark.loop, arguments | {LIMIT: _limit()}, outer, namespace))
+    calls, caller = _calls_under_way(definition, outer), progress().running
+    if caller and caller.definition.node is definition.node:  # It may be a region of the function.
+        progress().check_recursion(calls[0] if calls else caller)
+    if len(calls) == _DEEPEST_UNROLLED and calls[-1].calling:
+        callee = ast.unparse(calls[-1].calling[0].func)
+        if loop := as_loop(definition, callee):
+            guess(_AsLoop(definition, loop))
     return enter(Frame(definition, arguments, outer, namespace))
 
 
-def unroll_instead() -> None:
-    """Trace again with recursion unrolled, as the buffers of its stack may be at fault."""
-    if _loops() and not is_marked(_UNROLLED):
-        restart(_UNROLLED)
-
-
-def _loops() -> list[_AsLoop]:
-    return [mark for mark in current_trace().marks if type(mark) is _AsLoop]
-
-
-def _deep_call(definition: Definition, outer: Frame | Cells) -> str | None:
-    """The name by which this very function has just called itself, if it has gone deep."""
+def _calls_under_way(definition: Definition, outer: Frame | Cells) -> list[Frame]:
+    """Those in which this very function has directly called itself, outermost first."""
     frame, calls = progress().root, list[Frame]()
     while frame:
         calls = [*calls, frame] if frame.definition is definition and frame.outer is outer else []
         frame = frame.callee
-    if len(calls) < _DEEPEST_UNROLLED or not calls[-1].calling:
-        return None
-    return ast.unparse(calls[-1].calling[0].func)
+    return calls
 
 
 def _limit() -> object:

@@ -9,8 +9,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from types import CellType, CodeType, FunctionType
-from typing import Protocol, TypeVar, cast
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 from ...ir.core import Location
 from .. import Policy
@@ -56,6 +56,16 @@ class Compiler(Protocol):
         """The drivers that have been handed out are out of date."""
 
 
+class _Made(NamedTuple):
+    """A driver, and what it was made from."""
+
+    driver: FunctionType
+    function: FunctionType
+    epoch: int
+    defaults: object
+    keywords: object
+
+
 class Split:
     """The plans of one function and of the helpers that it calls."""
 
@@ -76,8 +86,9 @@ class Split:
         if not (source := definition_of(function.__code__)):
             return None
         self.plans.append(plan := Plan(self, Outline(source), function.__globals__, is_repeated))
-        if found.is_certain and found.stack and found.stack[0].code == source.code:
-            plan.mark(plan.outline.step_of(found.stack[0].node), found)
+        if found.stack and found.stack[0].code == source.code:
+            step = plan.outline.step_of(found.stack[0].node)
+            (plan.mark if found.is_certain else plan.suspect)(step, found)
         return plan
 
 
@@ -94,21 +105,33 @@ class Plan:
         self.swallowing: set[Step] = set()
         self.laps, self._errors = Counter[Step](), Counter[Step]()
         self._covered: set[int] = set()
+        # The helper that each step has called last.
+        self._callees: dict[int, tuple[Plan, FunctionType, CodeType]] = {}
+        self._suspects: set[Step] = set()
         self._reached, self._called = {0}, set[Step]()
         self._reported: set[Step | None] = set()
         self._is_repeated, self._epoch = is_repeated, -1
         self._driver: Driver | None = None
-        self._last: tuple[object, ...] = ()
+        self._last: _Made | None = None
 
     # ---- Drivers
 
     def driver_for(self, function: FunctionType) -> FunctionType:
-        given = (function, function.__defaults__, function.__kwdefaults__, self.split.epoch)
-        if not (last := self._last) or any(a is not b for a, b in zip(given, last, strict=False)):
+        last = self._last
+        if not (
+            last
+            and last.function is function
+            and last.epoch == self.split.epoch
+            and last.defaults is function.__defaults__
+            and last.keywords is function.__kwdefaults__
+        ):
+            epoch = self.split.epoch
             with self.split.compiler.locked():
                 self._write_driver()
-            self._last = last = (*given, self._driver.of(function) if self._driver else function)
-        return cast(FunctionType, last[-1])
+            driver = self._driver.of(function) if self._driver else function
+            last = _Made(driver, function, epoch, function.__defaults__, function.__kwdefaults__)
+            self._last = last
+        return last.driver
 
     def _write_driver(self) -> None:
         if self._epoch != self.split.epoch:
@@ -177,6 +200,13 @@ class Plan:
 
     def callee(self, number: int, callee: T) -> T:
         """What a step is to call: the callee's own driver, if the break is within that."""
+        function: object = callee.__func__ if type(callee) is MethodType else callee
+        if (last := self._callees.get(number)) and last[1] is function:
+            plan, known, code = last
+            if known.__code__ is code:
+                driver = plan.driver_for(known)
+                is_method = type(callee) is MethodType
+                return cast(T, MethodType(driver, callee.__self__) if is_method else driver)
         found = self.breaks.get(step := self.outline.steps[number])
         if found is None or found.kind is Kind.UNPAID:
             return callee
@@ -187,6 +217,8 @@ class Plan:
 
     def _helper(self, step: Step, found: Break, function: FunctionType) -> FunctionType:
         code, split = function.__code__, self.split
+        if code is self.outline.definition.code and function.__globals__ is self.namespace:
+            split.helpers[step.node, code, id(self.namespace)] = self  # It serves every depth.
         if (key := (step.node, code, id(function.__globals__))) not in split.helpers:
             is_others = is_installed(code) and package_of(function) != split.compiler.policy.home
             if is_others or len(self.helpers.get(step, ())) == _MOST_HELPERS_OF_A_CALL:
@@ -197,6 +229,8 @@ class Plan:
         if (plan := split.helpers[key]) and plan not in self.helpers.setdefault(step, []):
             self.helpers[step].append(plan)
             split.changed()
+        if plan:
+            self._callees[step.number] = plan, function, code
         return plan.driver_for(function) if plan else function
 
     # ---- Exploring
@@ -208,6 +242,9 @@ class Plan:
         """Make the longest region that starts at an open step, or leave the step to Python."""
         compiler, rest = self.split.compiler, first.block[first.block.index(first) :]
         steps = list(itertools.takewhile(lambda x: x.end <= end and self.is_open(x), rest))
+        starts = (x.group[0] for x in steps if x in self._suspects)
+        if stop := next((x for x in starts if x.number > first.number), None):
+            steps = steps[: steps.index(stop)]
         self.split.changed()
         is_probed = False
         while steps := self._trimmed(steps):
@@ -260,9 +297,12 @@ class Plan:
             whole = [each for each in steps if each.group[-1].end <= steps[-1].end]
             return whole if 0 < len(whole) < len(steps) else steps[: len(steps) // 2]
         outer = outer or steps[0]
-        if found.is_certain:
+        # A helper is best tried on its own, where all of its arguments are known.
+        is_helpers = len(found.stack) > 1 and outer in self._suspects and outer is steps[0]
+        self.suspect(inner, found)
+        if found.is_certain or (is_helpers and found.kind is Kind.UNSTAGED):
             self.mark(inner or outer, found)
-        elif outer is not steps[0]:  # It may compile where all that it reads is known at entry.
+        elif not all(each.is_lookup for each in steps[: steps.index(outer)]):
             earlier = [each for each in steps if each.number < outer.group[0].number]
             return earlier or steps[: steps.index(outer)]
         elif self._is_lasting(found, outer):
@@ -278,6 +318,11 @@ class Plan:
     def _leave_in_python(self, steps: Sequence[Step], found: Break) -> None:
         for step in self.outline.steps[steps[0].number : steps[-1].end]:
             self.in_python[step.number], self.breaks[step] = True, found.without_frames()
+
+    def suspect(self, step: Step | None, found: Break) -> None:
+        """A step that has broken may yet compile at a region's start, where more is known."""
+        if step and found.kind in (Kind.UNSTAGED, Kind.OVER_BUDGET):
+            self._suspects.update(step.outward())
 
     def mark(self, step: Step | None, found: Break) -> None:
         """Leave a step to Python, with those that it is in."""

@@ -60,13 +60,19 @@ def block_fields(node: ast.stmt) -> list[tuple[ast.AST, str]]:
 
 @_remembered
 def read_in(node: ast.AST) -> Names:
-    """With what nested scopes read, whoever's variables those are."""
-    names = set()
-    for each in all_nodes(node):
+    """With what nested scopes read, but for the variables of comprehensions."""
+    names, pending = set[str](), [node]
+    while pending:
+        if isinstance(each := pending.pop(), Comprehension):
+            inner = NO_NAMES.union(*map(read_in, ast.iter_child_nodes(each)))
+            names |= inner - bound_in(*(loop.target for loop in each.generators))
+            pending.append(each.generators[0].iter)
+            continue
         if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Store):
             names.add(each.id)
         elif isinstance(each, ast.AugAssign) and isinstance(each.target, ast.Name):
             names.add(each.target.id)
+        pending += ast.iter_child_nodes(each)
     return frozenset(names)
 
 
