@@ -116,7 +116,8 @@ def trace(
                 found = _located(error, progress, active)
                 if found.kind is Kind.UNSTAGED and world.indexed_lists:
                     expand(world.indexed_lists[-1])  # It may need the value of one of the numbers.
-                if found.kind is Kind.UNSTAGED and WITH_TABLES in marks and not with_tables:
+                may_help = found.kind in (Kind.UNSTAGED, Kind.OVER_BUDGET)
+                if may_help and WITH_TABLES in marks and not with_tables:
                     with_tables = found  # Unrolled loops and guards may make the keys constants.
                     restart(WITHOUT_TABLES)
                 raise with_tables or found from None

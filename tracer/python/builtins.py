@@ -43,6 +43,7 @@ from .sequences import (
     counted,
     enumerated,
     length_of,
+    walked,
     zipped,
 )
 from .table_walks import size_of
@@ -161,6 +162,12 @@ def _holds_an_object(key: Any) -> bool:
     if issubclass(type(key), tuple | list):
         return any(map(_holds_an_object, key))
     return isinstance(key, Instance)
+
+
+@substitutes(iter)
+def _iter(iterable: object, /, *sentinel: object) -> object:
+    entries = None if sentinel else walked(iterable, in_turn=True)
+    return NotImplemented if entries is None else call(prelude.each_of, entries)
 
 
 @substitutes(next)

@@ -33,6 +33,9 @@ class Point:
     # Its arrays. Once one is written, a later point saves the copy that this would need.
     arrays: Container[Value] = ()
     is_stale = False
+    # Whether that copy would be of a whole hash table, in each iteration of a loop.
+    is_spoilt = False
+    is_in_loop = False
 
     def exit(self) -> Armed | None:
         """None if Python cannot be given its state."""
@@ -96,6 +99,11 @@ class Effects:
             point.is_stale |= any(viewed_base(each) in point.arrays for each in op.destinations)
         return results
 
+    def note_overwritten(self, buffers: Values) -> None:
+        """A hash table is about to be replaced by one that is made in its buffers."""
+        if (point := self.path.point) and any(each in point.arrays for each in buffers):
+            point.is_stale, point.is_spoilt = True, point.is_in_loop
+
     def _exit_for(self, check: mhlo.Check, calls: Calls) -> Armed | None:
         if user_location() in calls.frequent:
             raise unmodelled(f"compiled code often has to stop here ({check.message})")
@@ -106,7 +114,8 @@ class Effects:
         is_seen = all(
             not x.arguments or x in self._own_blocks for x in (*build.enclosing, build.block)
         )
-        point = self.path.point if is_seen else None
+        point = self.path.point
+        point = point if is_seen and point and not point.is_spoilt else None
         if point is None and calls.flatten():
             return Armed(UNSETTLED)
         if staging().is_probing:
@@ -137,7 +146,7 @@ class Effects:
         return results
 
     def can_resume(self) -> bool:
-        if self.calls is None or (point := self.path.point) is None:
+        if self.calls is None or (point := self.path.point) is None or point.is_spoilt:
             return False
         return staging().is_probing or self.exit_of(point) is not None
 

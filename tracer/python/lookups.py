@@ -18,6 +18,7 @@ from ..context import current_trace
 from ..errors import TraceError
 from ..restart import is_marked
 from .calls import call, substitutes
+from .effects import effects
 from .either import Either
 from .hashing import has_no_nan, is_key, is_known, nesting_of, numbers_in
 from .items import plain
@@ -127,6 +128,8 @@ def _table(held: object) -> Table:
 
 
 def _put(held: object, table: Table) -> None:
+    if old := table_in(held):
+        effects().note_overwritten(old.keys.buffers + (old.values.buffers if old.values else ()))
     fill(held, contents_for(table))
 
 
@@ -265,14 +268,29 @@ def take(held: object, key: object, otherwise: Callable[[], object] | None) -> o
         return otherwise()
 
     def remove() -> object:
-        if (table := _table(held)).removals:
-            is_short = current_trace().compare(table.removals.length, "LT", _MOST_REMOVALS)
-            current_trace().assume(is_short, "a set has had too many members removed")
+        _limit_history(table := _table(held))
         value = table.values and table.value_at(search)
         _put(held, table.without(key))
         return value
 
     return branch(_is_found(search), remove, otherwise or bool)
+
+
+def pop_member(held: object) -> object:
+    table = _table(held)
+    if _is_walked(held) or not table.goes_by_slots:
+        Hashed().refuse()
+    current_trace().require(table.used, "GE", 1, KeyError, "pop from an empty set")
+    _limit_history(table)
+    member, rest = table.popped()
+    _put(held, rest)
+    return member
+
+
+def _limit_history(table: Table) -> None:
+    if table.removals:
+        is_short = current_trace().compare(table.removals.length, "LT", _MOST_REMOVALS)
+        current_trace().assume(is_short, "a set has had too many members removed")
 
 
 def _is_walked(held: object) -> bool:
@@ -284,7 +302,7 @@ def _is_walked(held: object) -> bool:
 def _clear(owner: object, /) -> object:
     if (table := table_in(held := plain(owner))) is None:
         return NotImplemented
-    if _is_walked(held) or (table.values is None and table.given is not None):
+    if _is_walked(held) or table.finger != 0 or (table.values is None and table.given is not None):
         Hashed().refuse()
     empty = Table.of([], [], table.forms)
     _put(held, dataclasses.replace(empty, has_removals=table.values is not None))

@@ -30,11 +30,10 @@ from .lists import presented
 from .operations import truth
 from .regions import attempt, branch, distribute, loop
 from .rests import copy_of_iterator
-from .scalars import constant, equals, python_bool, type_of
-from .sequences import LONGEST_UNROLLED, Counted, counted
+from .scalars import constant, equals, python_bool
+from .sequences import LONGEST_UNROLLED, Counted, counted, in_use
 from .state import is_native_iterator, note_advanced, staging
 from .statements import assign, narrowed
-from .tables import KEYED
 
 # A loop of up to this many static steps is unrolled, unless its body would be copied too often.
 _SHORT, _MOST_COPIES = 4, 16
@@ -218,8 +217,7 @@ def _go_through(this: _Loop, iterable: Any) -> None:
         iterable = call(prelude.counting, start, step - start)
     if is_marked((_GROWS, this.node)):
         iterable = call(prelude.while_it_lasts, iterable)
-    if type_of(iterable) in KEYED:  # What changes a dict or set must see that it is in use.
-        iterable = iter(iterable) if (walk := counted(iterable)) is None else walk
+    iterable = in_use(iterable)
     with staging().holding(iterable):
         if type(iterable) is Generator:
             with this.frame.setting("feeding", iterable.frame):

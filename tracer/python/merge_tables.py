@@ -90,10 +90,11 @@ class _TableJoin:
         elif has_removals:
             removals = self._items(REMOVAL, lambda x: x.removals, dict.fromkeys(self._plain, 0))
         used, fill = self._size(lambda table: table.used), self._size(lambda table: table.fill)
-        slots = self._slots()
+        fingers = {k: x.finger for k, x in self._tables.items()} | dict.fromkeys(self._plain, 0)
+        slots, finger = self._slots(), join.size(fingers)
         return lambda: Table(
             *(keys(), values and values(), slots(), used(), fill()),
-            *(has_removals, removals and removals(), given),
+            *(has_removals, removals and removals(), given, finger()),
         )
 
     def _shared(self, part: Callable[[Table], T | None]) -> T | None:

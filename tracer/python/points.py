@@ -124,6 +124,7 @@ def _runs(function: object, frame: Frame) -> bool:
 class _Statement(Point):
     def __init__(self, points: Points, call: _Call, frame: Frame) -> None:
         self._points, self._call, self.frame, self._laps = points, call, frame, effects().laps
+        self.is_in_loop = bool(self._laps)
         if not staging().is_probing:
             self._snapshot, self._watched = Snapshot(), current_world().watch_count
             things = self._snapshot.objects.values()

@@ -165,6 +165,22 @@ def compacted(buffers: Values, count: Size, is_kept: Callable[[Elements], Elemen
     return tuple(each.value for each in _counted_loop(count, (constant(0), *buffers), move)[1:])
 
 
+def first_kept(
+    buffer: Value, start: Elements, is_kept: Callable[[Elements], Elements]
+) -> tuple[Elements, Elements]:
+    """The place of the first such element from the start on, going round, and that element."""
+    size = buffer.shape[0]
+
+    def step(_: Elements, place: Elements, __: Elements) -> Iterable[Elements]:
+        place = (place + 1 < number(size)).select(place + 1, 0)
+        element = load(buffer, index(place, size))
+        return ~is_kept(element), place, element
+
+    inits = (constant(True), (start - 1).value, constant(0))
+    _, place, element = _loop(inits, lambda goes_on, *_: goes_on, step)
+    return place, element
+
+
 def constant_slots(hashes: Sequence[int]) -> list[int]:
     """The slots after entries with these hashes have been added one by one."""
     slots = [EMPTY] * _FEWEST_SLOTS

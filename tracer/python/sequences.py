@@ -19,6 +19,7 @@ from .items import BUFFERABLE, Items, is_numeric, items_of, plain
 from .scalars import type_of
 from .state import Holder, staging
 from .table_walks import walk_of
+from .tables import KEYED
 
 # `rests.py` describes these.
 Source: TypeAlias = tuple[Any, ...]
@@ -128,8 +129,8 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
     kind = type(iterable)
     if kind is range:
         return Range(iterable.start, iterable.stop, iterable.step)
-    if walk := walk_of(iterable):
-        return Counted(type_of(iterable), walk.count, walk.item, walk.owner.held)
+    if (entries := walked(iterable)) is not None:
+        return entries
     if kind is NumberList:
         return Counted(
             list, iterable.length, lambda k: iterable[python_int(k)], iterable.as_array()
@@ -161,6 +162,22 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
 
         return Counted(kind, len(iterable), item, iterable)
     return None
+
+
+def walked(iterable: object, in_turn: bool = False) -> Counted | None:
+    """For a dict or set that holds a table, or a view of one."""
+    if (walk := walk_of(iterable, in_turn)) is None:
+        return None
+    return Counted(type_of(iterable), walk.count, walk.item, walk.held, walk).made_by(
+        iter, iterable
+    )
+
+
+def in_use(iterable: Any) -> object:
+    """What a loop holds of a dict or set, so that whatever changes one can tell."""
+    if (entries := walked(iterable, in_turn=True)) is not None:
+        return entries
+    return iter(iterable) if type(iterable) in KEYED else iterable
 
 
 def _repeated_item(items: Sequence[object]) -> object:

@@ -99,8 +99,15 @@ substitutes(set.remove, always=True)(functools.partial(_remove, True))
 substitutes(set.discard, always=True)(functools.partial(_remove, False))
 
 
+@substitutes(set.pop, always=True)
+def _pop(owner: object, /) -> object:
+    if not table_in(held := plain(owner)) and not is_captured(held):
+        lookups.with_table(held)
+    return lookups.pop_member(held) if table_in(held) else _plainly(held)
+
+
 @substitutes(
-    *(set.pop, set.difference_update, set.intersection_update, set.symmetric_difference_update),
+    *(set.difference_update, set.intersection_update, set.symmetric_difference_update),
     *(set.__ior__, set.__iand__, set.__isub__, set.__ixor__),
     always=True,
 )

@@ -29,6 +29,7 @@ from .state import fill, staging
 from .tables import (
     DICTS,
     FROM_OUTSIDE,
+    POPPED,
     VIEWS,
     WITH_TABLES,
     WITHOUT_TABLES,
@@ -189,7 +190,7 @@ def _replay(
 ) -> object:
     for position, count in removals:
         target.update(members[done:count])
-        target.discard(members[position])
+        target.pop() if position == POPPED else target.discard(members[position])
         done = count
     target.update(members[done:])
     return target

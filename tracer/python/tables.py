@@ -49,8 +49,8 @@ FROM_OUTSIDE = "is passed as a hash table"
 DICTS = (dict, defaultdict, Counter)
 VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
 INTEGER = Column(int, I64)
-# The position of a set's entry that was removed, and how many entries there were then.
-REMOVAL = Record(tuple, (INTEGER, INTEGER))
+# The position of a set's entry that was removed, or `POPPED`, and how many entries there were then.
+REMOVAL, POPPED = Record(tuple, (INTEGER, INTEGER)), -1
 # `probing.py` has the algorithm of these versions of CPython.
 _KNOWS_SETS = sys.version_info < (3, 15)
 
@@ -85,6 +85,8 @@ class Table(Holder):
     removals: Items | None = None
     # For a set from outside the function, how many members it had. Its history is unknown.
     given: Size | None = None
+    # The slot at which `set.pop` begins to look.
+    finger: Size = 0
 
     def __deepcopy__(self, memo: object) -> Table:
         if self.values is None:
@@ -190,9 +192,12 @@ class Table(Holder):
     def without(self, key: object) -> Table:
         """For a key that is there."""
         slot, entry, _ = self._probe(key)
+        return self._removed(slot, entry)
+
+    def _removed(self, slot: Elements, entry: Elements, is_popped: bool = False) -> Table:
         position, removals = self.position(entry), self.removals
         if self.values is None:
-            removal = python_int(position), python_int(self.keys.length)
+            removal = POPPED if is_popped else python_int(position), python_int(self.keys.length)
             removals = (removals or Items.empty(REMOVAL, 0)).appended(removal)
         buffers = (store(self.hashes, position, number(NO_HASH)), *self.keys.buffers[1:])
         return dataclasses.replace(
@@ -213,21 +218,47 @@ class Table(Holder):
         return dataclasses.replace(table, slots=slots, fill=self.used)
 
     def _by_slot(self) -> Value:
-        return probing.compacted((self.slots,), self.slots.shape[0], lambda entry: entry >= 0)[0]
+        return probing.compacted((self.slots,), self.slots.shape[0], _is_entry)[0]
 
-    def order(self) -> Value | None:
-        """The positions of the entries as Python goes through them. None for 0, 1, 2 and so on."""
+    @property
+    def goes_by_slots(self) -> bool:
+        """Whether Python's order is that of the slots. Otherwise it is that of the entries."""
         if self.values is None and self.given is None and _KNOWS_SETS:
-            return self._by_slot()
+            return True
         if self.values is None and self.given != self.keys.length:
             raise refusal(
                 "the order of a set from outside the function is not known once it has grown",
                 "Use a dict, or go through the set after the call.",
             )
-        if not self.has_removals:
-            return None
+        return False
+
+    def has_gaps(self) -> bool:
+        return self.goes_by_slots or self.has_removals
+
+    def order(self) -> Value:
+        """The positions of the entries as Python goes through them."""
+        if self.goes_by_slots:
+            return self._by_slot()
         positions = current_trace().build(mhlo.Iota(self.hashes.shape, I64, 0))
         return probing.compacted((self.hashes, positions), self.keys.length, _is_hash)[1]
+
+    def next_entry(self, start: Elements) -> tuple[Elements, Elements]:
+        """The first slot or entry in use from a place on, which must exist, and its position."""
+        if self.goes_by_slots:
+            return probing.first_kept(self.slots, start, _is_entry)
+        place, _ = probing.first_kept(self.hashes, start, _is_hash)
+        return place, place
+
+    def popped(self) -> tuple[object, Table]:
+        """`set.pop`, for a set that is not empty."""
+        slot, entry = self.next_entry(number(self.finger) & number(self.slots.shape[0] - 1))
+        finger = tensor.as_size(current_trace().build, (slot + 1).value, Symbol("k"))
+        rest = dataclasses.replace(self._removed(slot, entry, is_popped=True), finger=finger)
+        return self.keys.field(1).fetched(self.position(entry)), rest
+
+
+def _is_entry(slot: Elements) -> Elements:
+    return slot >= 0
 
 
 def _hash(key: object) -> Elements:
