@@ -59,9 +59,10 @@ def _loop(
 def _counted_loop(
     count: Size, inits: Sequence[Value], step: Callable[..., Iterable[Elements]]
 ) -> list[Elements]:
+    """It is not written as a `for`, since vectorizing it would only take time."""
     return _loop(
         (constant(0), *inits),
-        lambda done, *_: done < number(count),
+        lambda done, *_: done.ne(number(count)),
         lambda done, *carries: (done + 1, *step(index(done, count), *carries)),
     )[1:]
 
@@ -80,31 +81,29 @@ def probe(slots: Value, hashed: Elements, matches: Callable[[Elements], Elements
     build, size = current_trace().build, slots.shape[0]
     mask = number(size - 1)
 
-    def is_wanted(entry: Elements) -> Elements:
-        assert matches
-        paths = (lambda: [matches(entry).value], lambda: [constant(False)])
+    def entry_at(slot: Elements) -> Elements:
+        return load(slots, index(slot, size))
+
+    def goes_on(slot: Elements, *_: Elements) -> Elements:
+        entry = entry_at(slot)
+        if matches is None:
+            return entry.ne(EMPTY)
+        paths = (lambda: [(~matches(entry)).value], lambda: [entry.ne(EMPTY).value])
         regions = tuple(build.region((), each) for each in paths)
         return Elements(build(mhlo.If((entry >= 0).value, regions, (Tensor((), BOOL),))))
 
-    def step(*carries: Elements) -> Iterable[Elements]:
-        _, start, offset, perturb, _, _, dummy = carries
-        entry = load(slots, index(slot := start + offset, size))
-        goes_on = entry.ne(EMPTY) & ~is_wanted(entry) if matches else entry.ne(EMPTY)
-        jumps = offset.eq(_LINEAR_PROBES) | (start + _LINEAR_PROBES > mask)
-        shifted = shifted_right(perturb, _PERTURB_SHIFT)
-        return (
-            goes_on,
-            jumps.select((start * 5 + 1 + shifted) & mask, start),
-            jumps.select(0, offset + 1),
-            jumps.select(shifted, perturb),
-            slot,
-            entry,
-            entry.eq(DUMMY).select(slot, dummy),
-        )
+    def step(slot: Elements, start: Elements, perturb: Elements, dummy: Elements) -> list[Elements]:
+        last = start + _LINEAR_PROBES
+        jumps, shifted = slot.eq(last) | (last > mask), shifted_right(perturb, _PERTURB_SHIFT)
+        far = (start * 5 + 1 + shifted) & mask
+        return [
+            *map(jumps.select, (far, far, shifted), (slot + 1, start, perturb)),
+            entry_at(slot).eq(DUMMY).select(slot, dummy),
+        ]
 
-    zero, none = constant(0), constant(-1)
-    inits = (constant(True), (hashed & mask).value, zero, hashed.value, zero, none, none)
-    return Probe(*_loop(inits, lambda goes_on, *_: goes_on, step)[-3:])
+    first = (hashed & mask).value
+    slot, _, _, dummy = _loop((first, first, hashed.value, constant(-1)), goes_on, step)
+    return Probe(slot, entry_at(slot), dummy)
 
 
 def is_crowded(fill: Size, size: Size) -> bool | Value:
@@ -171,14 +170,12 @@ def first_kept(
     """The place of the first such element from the start on, going round, and that element."""
     size = buffer.shape[0]
 
-    def step(_: Elements, place: Elements, __: Elements) -> Iterable[Elements]:
-        place = (place + 1 < number(size)).select(place + 1, 0)
-        element = load(buffer, index(place, size))
-        return ~is_kept(element), place, element
-
-    inits = (constant(True), (start - 1).value, constant(0))
-    _, place, element = _loop(inits, lambda goes_on, *_: goes_on, step)
-    return place, element
+    (place,) = _loop(
+        [start.value],
+        lambda place: ~is_kept(load(buffer, index(place, size))),
+        lambda place: [(place + 1 < number(size)).select(place + 1, 0)],
+    )
+    return place, load(buffer, index(place, size))
 
 
 def constant_slots(hashes: Sequence[int]) -> list[int]:
