@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
-from ...ir.core import Value
+from ...ir.core import Value, types_of
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import fits_i64
 from ...ir.types import I64
 from ..arrays.elements import Elements
 from ..arrays.values import Traced, TracedNumber
+from ..context import current_trace
 from .mixed import by_tag, dtype_of, identity, is_any_number, is_mixed, serves, variants, widened
 from .scalars import constant
 
@@ -71,7 +72,7 @@ def hash_of(key: object) -> Elements:
         assert isinstance(key, tuple)
         return _of_tuple(list(map(hash_of, key)))
     if not _may_be_float(key):
-        return _valid(Elements(widened(key, int)) % _MODULUS, -2)
+        return _of_integer(Elements(widened(key, int)))
     if not is_mixed(key) or serves(key):
         return _of_float(Elements(widened(key, float)))
     hashes = {kind: hash_of(option).value for kind, option in variants(key).items()}
@@ -84,6 +85,19 @@ def _valid(hashed: Elements, otherwise: int) -> Elements:
 
 def shifted_right(bits: Elements, count: Elements | int) -> Elements:
     return bits.apply(mhlo.SHIFT_RIGHT_LOGICAL, count)
+
+
+def _of_integer(number: Elements) -> Elements:
+    """A branch keeps the division, which few keys need, out of the way to the first slot."""
+    is_small = (number > -_MODULUS) & (number < _MODULUS)
+    return _valid(chosen(is_small, lambda: number, lambda: number % _MODULUS), -2)
+
+
+def chosen(test: Elements, *paths: Callable[[], Elements]) -> Elements:
+    """One of two scalars, of which the other is not computed."""
+    build = current_trace().build
+    regions = tuple(build.region((), lambda: [path().value]) for path in paths)  # noqa: B023
+    return Elements(build(mhlo.If(test.value, regions, types_of(regions[0].results))))
 
 
 def _of_float(number: Elements) -> Elements:

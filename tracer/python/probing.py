@@ -13,10 +13,10 @@ from typing import NamedTuple
 from ...ir.core import Value, Values, types_of
 from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import LARGEST_EXTENT, Size, Symbol
-from ...ir.types import BOOL, I64, Tensor
+from ...ir.types import I64, Tensor
 from ..arrays.elements import Elements
 from ..context import AMORTIZED, current_trace
-from .hashing import shifted_right
+from .hashing import chosen, shifted_right
 from .scalars import constant
 from .state import staging
 
@@ -78,7 +78,7 @@ class Probe(NamedTuple):
 
 def probe(slots: Value, hashed: Elements, matches: Callable[[Elements], Elements] | None) -> Probe:
     """Without `matches`, the search is for an empty slot."""
-    build, size = current_trace().build, slots.shape[0]
+    size = slots.shape[0]
     mask = number(size - 1)
 
     def entry_at(slot: Elements) -> Elements:
@@ -88,9 +88,7 @@ def probe(slots: Value, hashed: Elements, matches: Callable[[Elements], Elements
         entry = entry_at(slot)
         if matches is None:
             return entry.ne(EMPTY)
-        paths = (lambda: [(~matches(entry)).value], lambda: [entry.ne(EMPTY).value])
-        regions = tuple(build.region((), each) for each in paths)
-        return Elements(build(mhlo.If((entry >= 0).value, regions, (Tensor((), BOOL),))))
+        return chosen(entry >= 0, lambda: ~matches(entry), lambda: entry.ne(EMPTY))
 
     def step(slot: Elements, start: Elements, perturb: Elements, dummy: Elements) -> list[Elements]:
         last = start + _LINEAR_PROBES
