@@ -19,6 +19,8 @@ from .tracer.errors import refusal
 
 _C_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 
+_NEED_PYTHON = (calls.CustomCall, calls.LibraryCall, calls.FreshKey, lmhlo.UfuncLoop, Draw)
+
 
 def export_kernel(
     name: str,
@@ -52,8 +54,9 @@ def export_kernel(
 
 def _refuse_host_calls(function: Function) -> None:
     for op in function.body.walk():
-        if isinstance(op, calls.CustomCall | lmhlo.UfuncLoop | calls.FreshKey | Draw):
-            name = getattr(op, "call_target_name", None) or getattr(op, "ufunc", "a random number")
+        if isinstance(op, _NEED_PYTHON):
+            names = (getattr(op, key, None) for key in ("call_target_name", "ufunc", "callee"))
+            name = next(filter(None, names), "a random number")
             cause = f"`{name}` needs Python or NumPy at run time"
             raise refusal(cause, "Call it before or after the exported function.", op.location)
 

@@ -16,6 +16,7 @@ from .core import Block, Function, Location, Op, Returned, Value, Values, Verify
 from .dialects import arith, mhlo, tensor
 from .dialects.bases import View
 from .dialects.flow import Branch
+from .dialects.orderings import Ordering
 from .rewrite import remove_dead_code
 from .sizes import Size, Sizes, Symbol, dot, product, slope, substitute_all, symbols_in
 from .spelling import Speller
@@ -112,7 +113,7 @@ class _Exporter(Copier):
             return super().region(block)
 
     def copy(self, op: Op) -> Values:
-        if isinstance(op, mhlo.CustomCall | mhlo.Infeed | mhlo.Outfeed | mhlo.Ufunc):
+        if isinstance(op, mhlo.CustomCall | mhlo.Infeed | mhlo.Outfeed | mhlo.Ufunc | Ordering):
             name = getattr(op, "call_target_name", None) or getattr(op, "ufunc", op.name)
             raise NotExportable(f"'{name}' is a call to the host", op.location)
         types = [

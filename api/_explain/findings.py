@@ -109,6 +109,8 @@ class _Finder:
 def _vectors(code: list[Op]) -> str:
     if any(isinstance(op, lmhlo.UfuncLoop) for op in code):
         return "runs NumPy's own loop"
+    if called := next((op for op in code if isinstance(op, calls.LibraryCall)), None):
+        return f"runs the C code of `{called.callee}`"
     loads = (x.type for op in code for x in (*op.operands, *op.results) if op.has_effects)
     lanes = max((type.lanes for type in loads if isinstance(type, Vector)), default=0)
     return f"vectorized, {lanes} elements at a time" if lanes else "not vectorized"

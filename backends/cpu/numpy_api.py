@@ -36,6 +36,9 @@ FASTCALL_WITH_KEYWORDS = 0x82
 ERROR_STATE = _multiarray_umath._extobj_contextvar
 
 API_SLOTS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
+# Slots of the C API that only some code needs, and of a dtype's `PyArray_ArrFuncs`.
+PARTITION, ARGPARTITION, _FUNCTIONS_OF_DTYPE = 296, 297, 365
+_SORTS, _ARGSORTS, _STABLE = 33, 36, 2
 
 
 class MethodDef(ctypes.Structure):
@@ -87,6 +90,17 @@ def addresses() -> dict[str, int]:
     """What the runtime links to in NumPy."""
     table = function_table()
     return {"PyArray_Type": id(np.ndarray)} | {name: table[k] for name, k in API_SLOTS.items()}
+
+
+def api_function(slot: int) -> int:
+    return int(function_table()[slot])
+
+
+def sort_function(dtype: str, gives_indices: bool, is_stable: bool) -> int:
+    """The address of the function with which NumPy sorts one row."""
+    signature = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object)
+    functions = signature(api_function(_FUNCTIONS_OF_DTYPE))(np.dtype(dtype))
+    return int(functions[(_ARGSORTS if gives_indices else _SORTS) + _STABLE * is_stable])
 
 
 def wants_huge_pages() -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core import Effect, Values, op, require
-from ..sizes import Symbol
+from ..sizes import Size, Sizes, Symbol
 from ..targets import Target
 from ..types import BOOL, I64, Element, MemRef, Tensor, Types
 from .lmhlo import UfuncLoop
@@ -60,3 +60,49 @@ class FreshKey(Effect):
 
     def infer(self) -> Element:
         return I64
+
+
+class LibraryCall(Effect):
+    """Calls a C function of NumPy's or SciPy's, with no Python between."""
+
+    @property
+    def callee(self) -> str:
+        raise NotImplementedError(self.name)
+
+    def infer(self) -> Types:
+        return ()
+
+
+@op("lmhlo.sort_row")
+class SortRow(LibraryCall):
+    """Sorts `length` adjacent elements of a dtype in place, or else the indices to them.
+
+    The buffers are the elements and any indices. The row is at one of the `starts` in each.
+    """
+
+    buffers: Values
+    starts: Sizes
+    length: Size
+    dtype: str
+    is_stable: bool
+
+    @property
+    def callee(self) -> str:
+        return "numpy.argsort" if self.buffers[1:] else "numpy.sort"
+
+
+@op("lmhlo.partition_rows")
+class PartitionRows(LibraryCall):
+    """Partitions a dense matrix's rows in place, or gives the indices for that. It takes the GIL.
+
+    The buffers are the elements, the dense positions, and any for the indices.
+    """
+
+    buffers: Values
+    rows: Size
+    length: Size
+    dtype: str
+
+    @property
+    def callee(self) -> str:
+        return "numpy.argpartition" if self.buffers[2:] else "numpy.partition"

@@ -14,7 +14,17 @@ from ...ir.rewrite import remove_dead_code
 from ...ir.sizes import Size, Symbol, estimate, maximum, symbols_in
 from ...ir.types import I64, Tensor, Type, Types
 from ..buffers import VIEWS
-from . import elements, indexed, products, reductions, scalars, searches, sorting, windows  # noqa: F401
+from . import (  # noqa: F401
+    elements,
+    indexed,
+    orderings,
+    products,
+    reductions,
+    scalars,
+    searches,
+    sorting,
+    windows,
+)
 from .access import Array, from_stored, to_stored
 from .kernel import Kernel, Setting, Stack
 from .nests import TASK_WORK, Split, fill, split

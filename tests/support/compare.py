@@ -36,15 +36,16 @@ def check(
 ):
     """Assert that compiling changes no result, view, write to an argument or type of exception.
 
-    `raises` says whether NumPy is expected to raise, and None allows either. `exits` says whether
-    Python is otherwise to take over. Other options go to `sw.jit`, unless `compiled` is given.
+    `raises` says whether NumPy is expected to raise, and `exits` whether Python is otherwise to
+    take over. None allows either. Other options go to `sw.jit`, unless `compiled` is given.
     Gives the compiled function's result or exception.
     """
     expected = Outcome.of(function, args)
     compiled = compiled or strict.jit(function, **options)
     before = exits_of(compiled)
     actual = Outcome.of(compiled, args)
-    assert expected.error or (exits_of(compiled) > before) == exits, "an exit was taken, or none"
+    has_exited = exits_of(compiled) > before
+    assert expected.error or exits in (None, has_exited), "an exit was taken, or none"
     if expected.error and raises is False:
         raise expected.error
     assert raises in (None, expected.error is not None), "NumPy did not raise"

@@ -1,4 +1,4 @@
-"""Rules for sorting, sets and statistics, and for the methods that write to an array."""
+"""Rules for sets and statistics, and for the methods that write to an array."""
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -12,20 +12,11 @@ from .rules import NUMBERS, REALS, Call, at_least, constant, is_integer, require
 _DISTRIBUTIONS = " ".join(f"scipy.stats.{x}_gen" for x in ("norm", "t", "gamma", "beta", "chi2"))
 
 
-@rule("numpy.ndarray", "sort: x axis kind * stable", "partition: x kth axis kind")
 @rule("numpy.random.Generator numpy.random.RandomState random.Random", "shuffle: x axis")
 @rule("ufunc.add ufunc.subtract ufunc.multiply ufunc.maximum ufunc.minimum", "at: x indices b")
 def in_place(call: Call) -> None:
     call.written = x if isinstance(x := call["x"], TracedArray) else None
     require(call.written is not None and call.written.sizes and call.written.is_writable())
-
-
-@rule("numpy", "argsort: a axis kind * stable", "partition argpartition: a kth axis kind")
-def reordered(call: Call) -> Result:
-    a = call.array("a", NUMBERS)
-    dtype, order = (a.element.dtype, a.memory_order) if call.function == "partition" else ("n", ())
-    is_flat = call.get("axis", -1) is None
-    return ndarray(dtype, (product(a.sizes),)) if is_flat else ndarray(dtype, a.sizes, order)
 
 
 @rule("numpy", "unique: ar return_index return_inverse return_counts axis * equal_nan")
@@ -63,7 +54,7 @@ def _reduced_shape(call: Call) -> Sizes:
     return tuple(1 if k in axes else n for k, n in enumerate(shape) if keeps or k not in axes)
 
 
-@rule("numpy", "median nanmedian: a axis * keepdims")
+@rule("numpy", "nanmedian: a axis * keepdims")
 @rule("scipy.special", "logsumexp: a axis * keepdims")
 def reduction(call: Call) -> Result:
     a = call.array("a", "fd" if call.function == "logsumexp" else REALS)

@@ -14,6 +14,7 @@ from . import (  # noqa: F401  (they register themselves)
     ndarray,
     numbers,
     operators,
+    ordering,
     sorting,
     statistics,
     ufuncs,

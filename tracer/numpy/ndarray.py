@@ -49,7 +49,7 @@ _LIKE_FUNCTIONS = (
     *("argpartition", "argsort", "cumprod", "cumsum", "diagonal", "nonzero", "put"),
     *("repeat", "searchsorted", "take", "trace"),
 )
-_ON_HOST = ("byteswap", "dump", "dumps", "getfield", "partition", "sort", "tobytes", "tofile")
+_ON_HOST = ("byteswap", "dump", "dumps", "getfield", "tobytes", "tofile")
 _OF_REAL_MEMORY = ("base", "ctypes", "data", "resize", "setfield", "setflags")
 
 

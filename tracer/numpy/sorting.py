@@ -1,4 +1,4 @@
-"""Sorting, searching and counting, and `np.unique`."""
+"""Searching and counting, and `np.unique`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
@@ -16,7 +15,7 @@ from ...ir.dialects.searches import SearchSorted
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Symbol, ceildiv, estimate, minimum
 from ...ir.types import I64, U64, Tensor, dense_strides
-from ..arrays.arguments import as_extent, iota, operand_along, require_at_least
+from ..arrays.arguments import as_extent, iota, require_at_least
 from ..arrays.broadcasting import filled, read_as, select, write_out
 from ..arrays.declining import Unsupported
 from ..arrays.elements import Elements, reduce_values
@@ -52,9 +51,6 @@ from .ufuncs import (
     reduction_result,
 )
 
-# Rows this short are sorted before a call to NumPy would have begun.
-LONGEST_NATIVE_SORT = 16
-
 # A long vector is searched in blocks of this many, if it has at least a few.
 SEARCH_BLOCK, FEWEST_BLOCKS = 256, 4
 _DIRECTIONS = {"argmax": "GT", "argmin": "LT"}
@@ -62,27 +58,6 @@ _DIRECTIONS = {"argmax": "GT", "argmin": "LT"}
 # Counting beats sorting while the table has at most this many entries for each element, or is tiny.
 _ENTRIES_FOR_EACH_ELEMENT = 2
 _TINY_TABLE = 256
-
-
-def _comes_before(left: Value, right: Value) -> list[Value]:
-    x, y = Elements(left), Elements(right)
-    return [((x < y) | (y.is_nan() & ~x.is_nan()) if x.kind == "f" else x < y).value]
-
-
-@implements(np.sort)
-def sort(a: AsArray, axis: int | None = -1, *options: object, **keywords: object) -> TracedArray:
-    if axis is not None:
-        normalize_axis_index(axis, a.ndim)
-    array, axis = operand_along(a, axis)
-    length, order = array.sizes[axis], array.memory_order
-    is_short = isinstance(length, int) and length <= LONGEST_NATIVE_SORT
-    if options or keywords or not is_short or array.element.kind == "c":
-        result = copy_of(array, order)
-        result.sort(axis, *options, **keywords)
-        return result
-    build, values = current_trace().build, array.transposed(order).read()
-    comparator = build.region([Tensor((), array.element)] * 2, _comes_before)
-    return new_array(mhlo.Sort((values,), order.index(axis), comparator, False), order)
 
 
 def _keep_better(
