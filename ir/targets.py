@@ -163,7 +163,9 @@ _UFUNC_MODULES = {
 _GENERALIZED_UFUNCS = {
     "matmul",
     *(f"linalg.{name}" for name in ("solve", "inv", "det", "slogdet")),
-    *(f"linalg.cholesky_{part}" for part in ("lo", "up")),
+    *(f"linalg.{name}_{x}" for name in ("cholesky", "eigh", "eigvalsh") for x in ("lo", "up")),
+    *(f"linalg.{name}" for name in ("svd", "svd_s", "svd_f", "lstsq")),
+    *(f"linalg.qr_{name}" for name in ("r_raw", "reduced", "complete")),
     *(f"fft.{name}" for name in ("fft", "ifft", "rfft_n_even", "rfft_n_odd", "irfft")),
 }
 

@@ -8,8 +8,9 @@ from ...ir.dialects import calls, lmhlo, memref, mhlo
 from ...ir.layouts import permute, reshaped_strides
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
+from .access import Array
 from .kernel import Kernel
-from .nests import MOST_TASKS, chunk, run_loops
+from .nests import MOST_TASKS, chunk, fill, run_loops
 from .planning import Loop, Nest
 from .scalars import Scalar
 
@@ -29,7 +30,12 @@ def run_routine(op: Op, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 
 @run_routine.register
 def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
-    build, operands = kernel.build, [*(kernel.buffers[each] for each in op.inputs), *outputs]
+    build = kernel.build
+    if op.overwrites_input:
+        (source,), operands = op.inputs, outputs[::-1]
+        fill(kernel, [(Array.of(build, outputs[-1], source.element), source)], source.shape)
+    else:
+        operands = (*(kernel.buffers[each] for each in op.inputs), *outputs)
     buffers = tuple(
         build(lmhlo.memref_cast(x, permute(x.shape, order), permute(x.memref.strides, order)))
         for x, order in zip(operands, op.axis_orders(), strict=True)

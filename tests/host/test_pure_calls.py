@@ -5,6 +5,9 @@ import pytest
 from support import strict
 from support.compare import check
 
+from stridewise.ir.dialects import scf
+from stridewise.ir.dialects.bases import Routine
+
 
 def distances(points, spread):
     result = np.zeros(len(points))
@@ -13,15 +16,33 @@ def distances(points, spread):
     return result
 
 
+def conditioned(points, spread):
+    result = np.zeros(len(points))
+    for i, point in enumerate(points):
+        result[i] = point[0] * np.linalg.cond(spread)
+    return result
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_it_is_made_once_if_the_loop_runs(dynamic, monkeypatch):
-    compiled, calls, real = strict.jit(distances, dynamic=dynamic), [], np.linalg._linalg.svd
-    check(distances, np.ones((20, 2)), np.eye(2), compiled=compiled)
-    check(distances, np.ones((0, 2)), np.full((2, 2), np.nan), compiled=compiled)
-    check(distances, np.ones((20, 2)), np.full((2, 2), np.nan), compiled=compiled, raises=True)
+def test_a_host_call_is_made_once_if_the_loop_runs(dynamic, monkeypatch):
+    compiled, calls, real = strict.jit(conditioned, dynamic=dynamic), [], np.linalg._linalg.svd
+    check(conditioned, np.ones((20, 2)), np.eye(2), compiled=compiled)
+    check(conditioned, np.ones((0, 2)), np.full((2, 2), np.nan), compiled=compiled)
+    check(conditioned, np.ones((20, 2)), np.full((2, 2), np.nan), compiled=compiled, raises=True)
     monkeypatch.setattr(np.linalg._linalg, "svd", lambda *a, **k: calls.append(1) or real(*a, **k))
     compiled(np.ones((20, 2)), np.eye(2))
     assert calls == [1]
+
+
+@pytest.mark.parametrize(("order", "dynamic"), [(2, False), (70, True)])
+def test_a_native_routine_leaves_with_what_it_needs(order, dynamic):
+    compiled, points = strict.jit(distances, dynamic=dynamic), np.ones((20, order))
+    check(distances, points, np.eye(order), compiled=compiled)
+    (loop,) = compiled.lower(points, np.eye(order))._simplified.find(scf.For)
+    assert not any(isinstance(op, Routine) for op in loop.body.walk())
+    if dynamic:
+        check(distances, points[:0], np.full((order, order), np.nan), compiled=compiled)
+    check(distances, points, np.full((order, order), np.nan), compiled=compiled, raises=True)
 
 
 def test_it_stays_where_the_loop_changes_its_argument():

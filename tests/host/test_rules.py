@@ -142,14 +142,7 @@ def test_functions_of_vectors(f, staged):
 
 
 @cases(
-    lambda a: (np.linalg.eigh(a), np.linalg.eigvalsh(a, "U")),
-    lambda a: (np.linalg.svd(a), np.linalg.svd(a, full_matrices=False)),
-    lambda a: np.linalg.svd(a, compute_uv=False),
-    lambda a: (np.linalg.qr(a), np.linalg.qr(a, "complete"), np.linalg.qr(a, mode="r")),
-    lambda a: (np.linalg.pinv(a), np.linalg.pinv(a, rcond=0.1)),
-    lambda a: (np.linalg.lstsq(a, a[..., :2]), np.linalg.lstsq(a, np.ones(len(a), "f4"), None)),
-    lambda a: (np.linalg.matrix_rank(a), np.linalg.cond(a), np.linalg.norm(a, 2)),
-    lambda a: (np.linalg.cond(a, 1), np.linalg.norm(a, "nuc")),
+    lambda a: (np.linalg.cond(a), np.linalg.cond(a, 1)),
     lambda a: (la.solve(a, a[:, :2]), la.solve(a, np.ones(len(a), "f4"), assume_a="pos")),
     lambda a: (la.solve_triangular(a, a[:, :2]), la.solve_triangular(a, a[0], lower=True)),
     lambda a: (la.solve_banded((1, 1), a[:3], a.T[:, :2]), la.solve_banded((0, 0), a[:1], a[0])),
@@ -157,7 +150,6 @@ def test_functions_of_vectors(f, staged):
     lambda a: (lu := la.lu_factor(a), la.lu_solve(lu, a), la.lu_solve(lu, a[0], trans=1)),
     lambda a: la.inv(a),
     lambda a: (la.det(a), la.norm(a), la.det(a[:1, :1])),
-    lambda a: np.linalg.svdvals(a),
     lambda a: (signal.fftconvolve(a, a[:2]), signal.fftconvolve(a, a[:1], "same")),
     lambda a: (signal.convolve(a, a[:2]), signal.correlate(a[:2], a), signal.convolve2d(a[:2], a)),
     lambda a: (signal.convolve(a, a[:2], "same"), signal.correlate(a[:2], a, "same")),

@@ -3,9 +3,8 @@
 import sys
 
 import numpy as np
-from numpy.linalg._linalg import EighResult, QRResult, SVDResult
 
-from ...ir.sizes import Symbol, minimum
+from ...ir.sizes import minimum
 from ..arrays.values import as_size
 from ..capture import Opaque, attribute_of
 from .results import Result, fortran, inexact, ndarray, number
@@ -22,45 +21,10 @@ def _scipy_version() -> tuple[int, ...]:
     return version
 
 
-@rule("numpy.linalg", "eigh eigvalsh: a UPLO", "qr: a mode", "svd: a full_matrices compute_uv")
-@rule("numpy.linalg", "svdvals: a")
-def decomposition(call: Call) -> object:
-    if len((a := call.array("a", _NUMPY)).sizes) > 2:
-        call.in_c_order("a", _NUMPY)
-    dtype, (*batch, m, n) = inexact(a), a.sizes
-    k, mode = minimum(m, n), call.option("mode", "reduced", "complete", "r")
-    values = ndarray(dtype.char.lower(), (*batch, n if "eig" in call.function else k))
-    if "vals" in call.function or not call.flag("compute_uv", True):
-        return values
-    if call.function == "eigh":
-        return tuple.__new__(EighResult, (values, ndarray(dtype, a.sizes)))
-    is_full = call.flag("full_matrices", call.function == "svd") or mode == "complete"
-    left = ndarray(dtype, (*batch, m, m if is_full else k))
-    if call.function == "svd":
-        right = ndarray(dtype, (*batch, n if is_full else k, n))
-        return tuple.__new__(SVDResult, (left, values, right))
-    right = ndarray(dtype, (*batch, left.shape[-1], n))
-    return right if mode == "r" else tuple.__new__(QRResult, (left, right))
-
-
-@rule("numpy.linalg", "pinv: a rcond * rtol", "matrix_rank: A tol * rtol")
-@rule("numpy.linalg", "cond: x p", "norm: x ord")
-def from_singular_values(call: Call) -> Result:
-    (name,) = call.given("a", "A", "x")
-    a = call.nonempty(name, REALS if call.given("p") else _NUMPY, [2])
-    for tolerance in call.given("rcond", "tol", "rtol"):
-        call.array(tolerance, REALS, [0])
-    if call.function == "pinv":
-        return ndarray(inexact(a), a.sizes[::-1])
-    return number(np.intp if name == "A" else np.dtype(inexact(a).char.lower()).type)
-
-
-@rule("numpy.linalg", "lstsq: a b rcond")
-def lstsq(call: Call) -> object:
-    a, b = call.array("a", _NUMPY, [2]), call.array("b", _NUMPY, [1, 2])
-    call.new_size, real = Symbol(hint=1), inexact(a, b).char.lower()
-    x = ndarray(inexact(a, b), a.sizes[1:] + b.sizes[1:])
-    return x, ndarray(real, (call.new_size,)), number(np.intc), ndarray(real, (minimum(*a.sizes),))
+@rule("numpy.linalg", "cond: x p")
+def condition_number(call: Call) -> Result:
+    a = call.nonempty("x", REALS if call.given("p") else _NUMPY, [2])
+    return number(np.dtype(inexact(a).char.lower()).type)
 
 
 @rule("scipy.linalg", "solve: a b lower * check_finite assume_a transposed")

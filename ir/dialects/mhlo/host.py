@@ -11,7 +11,7 @@ import numpy as np
 
 from ...builder import Builder
 from ...core import Effect, Op, Value, Values, VerifyError, op, require, types_of
-from ...sizes import Size, Sizes, Symbol, all_static
+from ...sizes import Size, Sizes, Symbol, all_static, minimum
 from ...targets import (
     ANY_SIZE,
     CTarget,
@@ -195,7 +195,8 @@ class Ufunc(Routine):
 
     Core axes come last, except that `axis` may place the core axis of those that have just one.
     With `reports_invalid`, a last result says whether the loop raised the invalid-operation flag,
-    which is how NumPy's linear algebra reports a singular matrix.
+    which is how NumPy's linear algebra reports a singular matrix. If the loop overwrites its input,
+    it is given a copy, which is the last of `types`.
     """
 
     inputs: Values
@@ -212,8 +213,17 @@ class Ufunc(Routine):
         return found
 
     @property
+    def overwrites_input(self) -> bool:
+        return self.ufunc == "linalg.qr_r_raw"
+
+    @property
+    def streamed(self) -> Values:
+        return self.inputs if self.overwrites_input else ()
+
+    @property
     def _tensors(self) -> list[Tensor]:
-        return [*(each.tensor for each in self.inputs), *self.types]
+        outputs = self.types[:-1] if self.overwrites_input else self.types
+        return [*(each.tensor for each in self.inputs), *outputs]
 
     @property
     def _core_names(self) -> list[list[str]]:
@@ -241,6 +251,9 @@ class Ufunc(Routine):
             for name, size in zip(names, shape[type.rank - len(names) :], strict=True):
                 require(core.setdefault(name, size) == size, f"the core size {name} must be one")
         require(len(batches) == 1, "all operands must have the same batch sizes")
+        if self.ufunc.startswith("linalg."):
+            for name in core.keys() & {"p", "k"}:
+                require(core[name] == minimum(core["m"], core["n"]), f"{name} must be min(m, n)")
         return batches.pop(), tuple(core.values())
 
     def infer(self) -> Types:
@@ -248,11 +261,17 @@ class Ufunc(Routine):
         require(len(self.inputs) == function.nin, f"{self.ufunc} takes {function.nin} operands")
         require(loop_position(function, dtypes) is not None, f"{self.ufunc} has no such loop")
         self.batch_and_core_sizes()
+        if self.overwrites_input:
+            require(self.types[-1:] == types_of(self.inputs), "must give its overwritten input")
         return self.types + (Tensor((), BOOL),) * self.reports_invalid
 
     def evaluate(self, *operands: Array) -> list[Array]:
         outputs = [np.empty(all_static(type.shape), type.element.dtype) for type in self.types]
-        arrays = list(map(np.transpose, [*operands, *outputs], self.axis_orders()))
+        given = [*operands, *outputs]
+        if self.overwrites_input:
+            outputs[-1][...] = operands[0]
+            given = outputs[::-1]
+        arrays = list(map(np.transpose, given, self.axis_orders()))
         raised: list[object] = []
         with np.errstate(all="ignore", invalid="call", call=lambda *flag: raised.append(flag)):
             self.function(*arrays, signature=tuple(array.dtype for array in arrays))

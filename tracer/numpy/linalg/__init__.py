@@ -1,3 +1,3 @@
 """Linear algebra."""
 
-from . import einsum, matrices, products  # noqa: F401  (they register themselves)
+from . import decompositions, einsum, matrices, products  # noqa: F401  (they register themselves)

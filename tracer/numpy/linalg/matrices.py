@@ -8,7 +8,8 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ....ir.dialects import mhlo
-from ....ir.types import C64, C128, F16, F32, F64
+from ....ir.dialects.bases import other_axes
+from ....ir.types import F64
 from ...arrays.arguments import axes_of, require_equal
 from ...arrays.broadcasting import broadcast_shape, filled, read_as
 from ...arrays.declining import Unsupported
@@ -17,12 +18,13 @@ from ...arrays.types import (
     Axes,
     Integer,
 )
-from ...arrays.values import Traced, TracedArray, as_int, new_result
+from ...arrays.values import Traced, TracedArray, as_int, copy_of, new_result
 from ...context import current_trace
 from ..creation import eye
 from ..mathematical import squared_magnitudes
 from ..registry import AsArray, implements
 from ..ufuncs import apply
+from .decompositions import precisions, svdvals
 from .small import eliminated, is_small
 
 _SlogdetResult = type(np.linalg.slogdet(np.empty((0, 0))))
@@ -40,11 +42,8 @@ def _run(name: str, a: TracedArray, b: TracedArray | None = None, failure: str =
     """Call one of NumPy's loops, in doubles, on square matrices and any right-hand sides."""
     _require_square(a)
     trace, arrays = current_trace(), [a] if b is None else [a, b]
-    given, batch = {x.element for x in arrays}, broadcast_shape([x.sizes[:-2] for x in arrays])
-    if any(each.kind == "f" and each.bits == F16.bits for each in given):
-        raise TypeError("array type float16 is unsupported in linalg")
-    wide, narrow = (C128, C64) if any(each.kind == "c" for each in given) else (F64, F32)
-    result, inputs = narrow if given <= {F32, C64} else wide, []
+    batch, inputs = broadcast_shape([x.sizes[:-2] for x in arrays]), []
+    wide, result = precisions(*arrays)
     for array in arrays:
         value = read_as(array, batch + array.sizes[-2:], range(len(batch) + 2), wide)
         inputs.append(trace.reshaped_as(value, (*batch, a.sizes[-1], array.sizes[-1])))
@@ -133,7 +132,9 @@ def norm(
     if ord is None or ord in ("fro", "f"):
         return _euclidean(x, axes, keepdims)
     if ord in (2, -2, "nuc"):
-        raise Unsupported
+        values = svdvals(x.transposed((*other_axes(x.ndim, axes), *axes)))
+        found = values.sum(-1) if isinstance(ord, str) else _extreme(values, ord, (-1,), False)
+        return copy_of(found.with_unit_axes(axes)) if keepdims else found
     if isinstance(ord, str) or ord not in (1, -1, np.inf, -np.inf):
         raise ValueError("Invalid norm order for matrices.")
     sums = abs(x).sum(axes[0 if abs(ord) == 1 else 1], keepdims=True)
