@@ -47,9 +47,16 @@ def attribute_of_opaque(owner: Opaque, name: str) -> Any:
         return functools.partial(_call_method, owner, name)
     if _break(owner).kind is Kind.LIBRARY and kinds.package_of(cls) == "scipy":
         is_held = member is kinds.Missing.NAME and name in getattr(owner.example, "__dict__", ())
-        if is_held or (cls.__module__.startswith("scipy.sparse._") and name in _SPARSE_ATTRIBUTES):
+        if is_held or _is_sparse_attribute(cls, name):
             return captured(getattr(owner.example, name), owner.place.attribute(name))
     raise _break(owner)
+
+
+def _is_sparse_attribute(cls: type, name: str) -> bool:
+    """Only in the compressed formats is the transpose made of the matrix's own arrays."""
+    if name == "T":
+        return cls.__module__ in ("scipy.sparse._csr", "scipy.sparse._csc")
+    return cls.__module__.startswith("scipy.sparse._") and name in _SPARSE_ATTRIBUTES
 
 
 def _check_methods(owner: Opaque) -> None:
