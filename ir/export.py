@@ -17,6 +17,7 @@ from .dialects import arith, mhlo, tensor
 from .dialects.bases import View
 from .dialects.flow import Branch
 from .dialects.orderings import Ordering
+from .dialects.solvers import Lapack, SparseProduct
 from .rewrite import remove_dead_code
 from .sizes import Size, Sizes, Symbol, dot, product, slope, substitute_all, symbols_in
 from .spelling import Speller
@@ -98,6 +99,9 @@ class _Indices(Speller[Value]):
         return rest if function == "mod" else build(mhlo.DIVIDE(build(mhlo.SUBTRACT(a, rest)), b))
 
 
+_LIBRARY_ROUTINES = mhlo.Ufunc | Ordering | Lapack | SparseProduct
+
+
 def _has_checks(op: Op) -> bool:
     return any(isinstance(each, mhlo.Check) for region in op.regions for each in region.walk())
 
@@ -113,7 +117,7 @@ class _Exporter(Copier):
             return super().region(block)
 
     def copy(self, op: Op) -> Values:
-        if isinstance(op, mhlo.CustomCall | mhlo.Infeed | mhlo.Outfeed | mhlo.Ufunc | Ordering):
+        if isinstance(op, mhlo.CustomCall | mhlo.Infeed | mhlo.Outfeed | _LIBRARY_ROUTINES):
             name = getattr(op, "call_target_name", None) or getattr(op, "ufunc", op.name)
             raise NotExportable(f"'{name}' is a call to the host", op.location)
         types = [

@@ -13,6 +13,7 @@ from ..ir.core import Block, Op, Value, VerifyError, types_of
 from ..ir.dialects import mhlo, scf, tensor
 from ..ir.dialects.bases import Pointwise, Routine, View
 from ..ir.dialects.orderings import Ordering
+from ..ir.dialects.solvers import Lapack, SparseProduct
 from ..ir.numbers import Number
 from ..ir.sizes import Symbol, is_at_most, is_nonnegative, product, symbols_in
 from ..ir.types import sizes_of
@@ -85,7 +86,7 @@ def _is_library_routine(op: Op) -> bool:
     """A special function is left out, since SciPy's error state may make it raise."""
     if isinstance(op, mhlo.Ufunc):
         return not op.ufunc.startswith("special.")
-    return isinstance(op, Ordering) or op.reason is _GUARDED
+    return isinstance(op, Ordering | Lapack | SparseProduct) or op.reason is _GUARDED
 
 
 def _stays_within(op: Op) -> bool:

@@ -5,7 +5,15 @@ from __future__ import annotations
 from ...ir.core import Function, types_of
 from ...ir.dialects import scf
 from ...ir.types import MemRef
-from . import emit_arith, emit_control, emit_draws, emit_host, emit_memory, emit_orderings  # noqa: F401  (they register rules)
+from . import (  # noqa: F401  (they register rules)
+    emit_arith,
+    emit_control,
+    emit_draws,
+    emit_host,
+    emit_lapack,
+    emit_memory,
+    emit_orderings,
+)
 from .descriptors import llvm_type
 from .emit_exits import emit_leaving
 from .emitter import Emitter, Unit

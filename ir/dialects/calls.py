@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..core import Effect, Values, op, require
 from ..sizes import Size, Sizes, Symbol
 from ..targets import Target
-from ..types import BOOL, I64, Element, MemRef, Tensor, Types
+from ..types import BOOL, I32, I64, Element, MemRef, Tensor, Types
 from .lmhlo import UfuncLoop
 
 
@@ -106,3 +106,26 @@ class PartitionRows(LibraryCall):
     @property
     def callee(self) -> str:
         return "numpy.argpartition" if self.buffers[2:] else "numpy.partition"
+
+
+@op("lmhlo.lapack_call")
+class LapackCall(LibraryCall):
+    """Calls SciPy's LAPACK with the letters of `options` and the `arguments`, and gives `info`.
+
+    An argument at one of the `buffer_places` is a position in the next of the buffers.
+    """
+
+    buffers: Values
+    arguments: Sizes
+    buffer_places: tuple[int, ...]
+    routine: str
+    options: str
+    work: Size
+
+    @property
+    def callee(self) -> str:
+        return f"scipy.linalg.lapack.{self.routine}"
+
+    def infer(self) -> Types:
+        require(len(self.buffers) == len(self.buffer_places), "needs a place for each buffer")
+        return (I32,)

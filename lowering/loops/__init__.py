@@ -22,6 +22,7 @@ from . import (  # noqa: F401
     reductions,
     scalars,
     searches,
+    solvers,
     sorting,
     windows,
 )

@@ -8,6 +8,7 @@ from ...ir.core import Block, Op, Value
 from ...ir.dialects import calls, lmhlo, memref, mhlo, scf
 from ...ir.dialects.flow import Branch
 from ...ir.dialects.orderings import Ordering, Partition
+from ...ir.dialects.solvers import Lapack
 from ...ir.sizes import (
     Size,
     Sizes,
@@ -74,7 +75,7 @@ def can_share(loop: scf.For, arguments: set[Value]) -> bool:
 def _can_run_on_a_worker(op: Op) -> bool:
     if isinstance(op, memref.Alloc):
         return estimate(product(op.shape)) <= LARGEST_THREAD_TEMPORARY
-    calls_numpy = isinstance(op, mhlo.Ufunc | mhlo.DotGeneral | calls.FreshKey | Partition)
+    calls_numpy = isinstance(op, mhlo.Ufunc | mhlo.DotGeneral | calls.FreshKey | Partition | Lapack)
     return not calls_numpy and (
         not op.has_effects or isinstance(op, _ALLOWED_EFFECTS) or op.writes_in_place
     )
@@ -126,7 +127,7 @@ def _worst_cost(op: Op) -> int:
     """The work in one element, for polls, which had better come too often than too seldom."""
     if isinstance(op, mhlo.Ufunc):
         return SPECIAL_FUNCTION_WORK if op.ufunc.startswith("special.") else LIBRARY_ELEMENT_WORK
-    return LIBRARY_ELEMENT_WORK if isinstance(op, Ordering) else max(cost(op), 1)
+    return LIBRARY_ELEMENT_WORK if isinstance(op, Ordering | Lapack) else max(cost(op), 1)
 
 
 def is_brief(loop: Op) -> bool:

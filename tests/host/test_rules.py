@@ -51,6 +51,8 @@ def staged(monkeypatch):
 
     monkeypatch.setattr(staging, "_stage", noting)
     monkeypatch.setattr(staging, "draw", drawing)
+    # A rule also serves the calls that a native form declines.
+    monkeypatch.setattr(staging, "call_native", lambda *call: NotImplemented)
     for module in (staging, expressions):
         monkeypatch.setattr(module, "library_call", Declined)
     return names
@@ -144,8 +146,6 @@ def test_functions_of_vectors(f, staged):
 @cases(
     lambda a: (np.linalg.cond(a), np.linalg.cond(a, 1)),
     lambda a: (la.solve(a, a[:, :2]), la.solve(a, np.ones(len(a), "f4"), assume_a="pos")),
-    lambda a: (la.solve_triangular(a, a[:, :2]), la.solve_triangular(a, a[0], lower=True)),
-    lambda a: (la.solve_banded((1, 1), a[:3], a.T[:, :2]), la.solve_banded((0, 0), a[:1], a[0])),
     lambda a: (c := la.cho_factor(a, lower=True), la.cho_solve(c, a), la.cho_solve(c, a[0])),
     lambda a: (lu := la.lu_factor(a), la.lu_solve(lu, a), la.lu_solve(lu, a[0], trans=1)),
     lambda a: la.inv(a),

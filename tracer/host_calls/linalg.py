@@ -1,12 +1,11 @@
 """Rules for dense and sparse linear algebra."""
 
-import sys
-
 import numpy as np
 
 from ...ir.sizes import minimum
 from ..arrays.values import as_size
 from ..capture import Opaque, attribute_of
+from ..scipy.registry import scipy_version
 from .results import Result, fortran, inexact, ndarray, number
 from .rules import REALS, Call, at_least, require, rule
 
@@ -17,7 +16,7 @@ _SPARSE = " ".join(f"scipy.sparse.{name}_{{0}}" for name in ("csr", "csc", "coo"
 
 def _scipy_version() -> tuple[int, ...]:
     """Its routines are being rewritten, and the layouts of their results change with that."""
-    require((version := tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2]))) > (1, 16))
+    require((version := scipy_version()) > (1, 16))
     return version
 
 
@@ -28,13 +27,11 @@ def condition_number(call: Call) -> Result:
 
 
 @rule("scipy.linalg", "solve: a b lower * check_finite assume_a transposed")
-@rule("scipy.linalg", "solve_triangular: a b trans lower unit_diagonal * check_finite")
-@rule("scipy.linalg", "solve_banded: l_and_u ab b * check_finite")
 @rule("scipy.linalg", "cho_solve: lu b * check_finite", "lu_solve: lu b trans * check_finite")
 def solve(call: Call) -> Result:
     if type(factors := call.get("lu")) is tuple:
         call["a"], _ = factors
-    a = call.nonempty("ab" if "ab" in call else "a", _SCIPY, [2])
+    a = call.nonempty("a", _SCIPY, [2])
     b = call.nonempty("b", _SCIPY, [1, 2])
     # A single equation may be solved in the dtype of `b`.
     require(inexact(a, b) == b.element.dtype or at_least(a.sizes[1], 2))

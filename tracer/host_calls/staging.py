@@ -19,6 +19,7 @@ from ..draws import draw
 from ..errors import Break, library_call
 from ..numpy.registry import fallback
 from ..numpy.special import call_special, is_special
+from ..scipy import call_native
 from .expressions import GENERATORS, Expression
 from .names import Method, name_of
 from .results import Result
@@ -46,7 +47,10 @@ def host_call(function: object, args: Sequence[object], kwargs: Mapping[str, obj
     key, given = name_of(function), args
     if type(function) is Method:
         owner, *given = args
-    if key not in RULES or not (type(function) is Method or type(owner) in _OWNERS):
+    is_known = type(function) is Method or type(owner) in _OWNERS
+    if is_known and (done := call_native(key, args, kwargs)) is not NotImplemented:
+        return done
+    if key not in RULES or not is_known:
         raise library_call(key)
     expression, call = Expression(function, args, kwargs, raises=False), Call(key, owner)
     parameters, infer = RULES[key]
