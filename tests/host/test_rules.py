@@ -101,8 +101,6 @@ def sweep(f, staged, *shapes, before=()):
     lambda x: (np.nanpercentile(x, 30), np.nanquantile(x, 0.5, axis=0)),
     lambda x: (np.nanpercentile(x, [10, 50], axis=0), np.nanquantile(x, [0.1, 0.2])),
     lambda x: np.nanquantile(x, [0.1, 0.2], -1, keepdims=True),
-    lambda x: (special.logsumexp(x), special.logsumexp(x, axis=0, keepdims=True)),
-    lambda x: (special.softmax(x, axis=-1), special.log_softmax(x), special.logsumexp(x, 0)),
     lambda x: (stats.norm.pdf(x), stats.norm.cdf(x.sum()), stats.norm.ppf(0.3, x, scale=2)),
     lambda x: (stats.t.sf(x, 3), stats.gamma.logpdf(1, x), stats.chi2.logcdf(x[..., None], [1, 2])),
     lambda x: (stats.beta.pdf(x, 2, 3), stats.norm.logpdf(x, scale=-1), stats.norm.cdf(1)),

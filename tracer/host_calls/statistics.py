@@ -55,9 +55,8 @@ def _reduced_shape(call: Call) -> Sizes:
 
 
 @rule("numpy", "nanmedian: a axis * keepdims")
-@rule("scipy.special", "logsumexp: a axis * keepdims")
 def reduction(call: Call) -> Result:
-    a = call.array("a", "fd" if call.function == "logsumexp" else REALS)
+    a = call.array("a", REALS)
     return array_or_scalar(inexact(a), _reduced_shape(call))
 
 
@@ -97,11 +96,6 @@ def polyfit(call: Call) -> Result:
 def elementwise(call: Call) -> Result:
     shapes = [call.in_c_order(name, "dlq", range(65)).sizes for name in call]
     return array_or_scalar(float, broadcast_shape(shapes))
-
-
-@rule("scipy.special", "softmax log_softmax: x axis")
-def softmax(call: Call) -> Result:
-    return ndarray(inexact(x := call.in_c_order("x", "fd")), x.sizes)
 
 
 @rule("scipy.spatial.distance", "cdist: XA XB metric * p")

@@ -40,7 +40,7 @@ _SWAPPED: dict[Norm, Norm] = {
 
 
 @checked
-def _transform(
+def transform(
     name: str,
     a: AsArray,
     n: Integer | None = None,
@@ -103,7 +103,7 @@ def _transform_axes(
     if "r" in name:
         passes[-1] = (name, *passes[-1][1:])
     for count, (kind, n, axis) in enumerate(passes if name == "irfft" else passes[::-1], 1):
-        a = _transform(kind, a, n, axis, norm, out if count == len(passes) else None)
+        a = transform(kind, a, n, axis, norm, out if count == len(passes) else None)
     return a
 
 
@@ -118,7 +118,7 @@ def _transform_planes(
 
 
 for _name in ("fft", "ifft", "rfft", "irfft"):
-    for _suffix, _form in (("", _transform), ("2", _transform_planes), ("n", _transform_axes)):
+    for _suffix, _form in (("", transform), ("2", _transform_planes), ("n", _transform_axes)):
         implements(getattr(np.fft, _name + _suffix))(functools.partial(_form, _name))
 
 
@@ -126,14 +126,14 @@ for _name in ("fft", "ifft", "rfft", "irfft"):
 def hfft(
     a: AsArray, n: Integer | None = None, axis: int = -1, norm: Norm = None, out: Out = None
 ) -> TracedArray:
-    return _transform("irfft", apply(np.conjugate, a), n, axis, _SWAPPED[norm], out)
+    return transform("irfft", apply(np.conjugate, a), n, axis, _SWAPPED[norm], out)
 
 
 @implements(np.fft.ihfft)
 def ihfft(
     a: AsArray, n: Integer | None = None, axis: int = -1, norm: Norm = None, out: Out = None
 ) -> TracedArray:
-    result = _transform("rfft", a, n, axis, _SWAPPED[norm], out)
+    result = transform("rfft", a, n, axis, _SWAPPED[norm], out)
     return apply(np.conjugate, result, out=result)
 
 

@@ -1,0 +1,46 @@
+"""SciPy's sums of exponentials, short transforms and trapezoids need no Python."""
+
+import numpy as np
+import pytest
+from scipy import fft, integrate, special
+from support import strict
+from support.compare import check
+from support.natives import cases, check_native, data, sweep
+
+from stridewise.ir.dialects import mhlo
+
+
+@cases(
+    lambda x: (special.logsumexp(x), special.logsumexp(x, 0, keepdims=True)),
+    lambda x: (special.softmax(x, axis=-1), special.log_softmax(x), special.logsumexp(x, (-1,))),
+    lambda x: (integrate.trapezoid(x, dx=0.5), integrate.trapezoid(x, np.arange(len(x)), axis=0)),
+)
+def test_sums(f):
+    sweep(f, (3, 4), (2, 3, 4), ulps=4, scale=1.0)
+
+
+def test_infinities_and_small_terms():
+    def f(x):
+        return special.logsumexp(x, 1), special.log_softmax(x[:-1], 1)
+
+    inf = np.inf
+    x = np.array([[inf, inf], [-inf, -inf], [-inf, 3], [np.nan, 0], [800, 800], [inf, 1], [0, -50]])
+    with np.errstate(all="ignore"):
+        check_native(f, x, ulps=4)
+
+
+def transforms(x):
+    z, n = fft.rfft(x, axis=0), len(x)
+    others = fft.fftshift(fft.fftfreq(n, d=0.5)), fft.ifftshift(z), fft.rfftfreq(n)
+    return z, fft.irfft(z, n, 0), fft.fft(z, 8), fft.ifft(z, norm="forward"), fft.ifft(z), others
+
+
+def test_short_transforms_have_scipys_bits():
+    check_native(transforms, data((30, 7)), dynamic=True)
+
+
+@pytest.mark.parametrize("length", [2048, 101])
+def test_scipy_keeps_the_plans_that_are_slow_to_make(length):
+    compiled, x = strict.jit(f := lambda x: fft.fft(x), backend="reference"), data((length,), "c16")
+    check(f, x, compiled=compiled)
+    assert compiled.lower(x)._mhlo.find(mhlo.CustomCall)
