@@ -89,7 +89,8 @@ class _Source:
         trace, handles = current_trace(), current_world().generators
         if (path := self._place.path) not in handles:
             handles[path] = self._take()
-        return trace.build(Draw(handles[path], parameters, self.family, method, shape))
+        bits = "" if self.family == "Random" else type(self._example._bit_generator).__name__  # type: ignore[attr-defined]
+        return trace.build(Draw(handles[path], parameters, self.family, method, shape, bits))
 
     def _take(self) -> Value:
         world = current_world()

@@ -1,4 +1,5 @@
-; The distributions that no library exports. Each gives the bits that NumPy or CPython would.
+; The distributions that no library exports, or that are much quicker inline.
+; Each gives the bits that NumPy or CPython would.
 
 ; The next double of a `bitgen_t`: its state, then next_uint64, next_uint32 and next_double.
 define internal double @draw.double(ptr %bitgen) alwaysinline {
@@ -7,6 +8,140 @@ define internal double @draw.double(ptr %bitgen) alwaysinline {
   %next = load ptr, ptr %next_at
   %u = call double %next(ptr %state)
   ret double %u
+}
+
+; The state that follows a PCG64's, which it keeps before its increment.
+define internal i128 @draw.pcg_step(ptr %state) alwaysinline {
+  %increment_at = getelementptr i128, ptr %state, i64 1
+  %old = load i128, ptr %state, align 8
+  %increment = load i128, ptr %increment_at, align 8
+  %scaled = mul i128 %old, 47026247687942121848144207491837523525
+  %new = add i128 %scaled, %increment
+  ret i128 %new
+}
+
+define internal i64 @draw.pcg_word(i128 %state) alwaysinline {
+  %upper = lshr i128 %state, 64
+  %high = trunc i128 %upper to i64
+  %low = trunc i128 %state to i64
+  %folded = xor i64 %high, %low
+  %turns = lshr i64 %high, 58
+  %word = call i64 @llvm.fshr.i64(i64 %folded, i64 %folded, i64 %turns)
+  ret i64 %word
+}
+
+define internal double @draw.pcg_random(ptr %state) alwaysinline {
+  %new = call i128 @draw.pcg_step(ptr %state)
+  store i128 %new, ptr %state, align 8
+  %word = call i64 @draw.pcg_word(i128 %new)
+  %bits = lshr i64 %word, 11
+  %whole = sitofp i64 %bits to double
+  %u = fmul double %whole, 0x3CA0000000000000
+  ret double %u
+}
+
+; A ziggurat's usual case, in which one word is enough. In any other, the state stays as it was for
+; NumPy's own function. `%sign` is the bit that makes a result negative, if any does.
+define internal double @draw.pcg_ziggurat(ptr %state, ptr %table, i64 %layer_shift, i64 %position_shift,
+                                          i64 %mask, i64 %sign, ptr %numpys, ptr %bitgen) alwaysinline {
+entry:
+  %new = call i128 @draw.pcg_step(ptr %state)
+  %word = call i64 @draw.pcg_word(i128 %new)
+  %for_layer = lshr i64 %word, %layer_shift
+  %layer = and i64 %for_layer, 255
+  %for_position = lshr i64 %word, %position_shift
+  %position = and i64 %for_position, %mask
+  %step_at = getelementptr { double, i64 }, ptr %table, i64 %layer
+  %bound_at = getelementptr i64, ptr %step_at, i64 1
+  %bound = load i64, ptr %bound_at
+  %is_usual = icmp ult i64 %position, %bound
+  br i1 %is_usual, label %usual, label %rare, !prof !{!"branch_weights", i32 64, i32 1}
+usual:
+  store i128 %new, ptr %state, align 8
+  %step = load double, ptr %step_at
+  %steps = sitofp i64 %position to double
+  %size = fmul double %steps, %step
+  %bits = bitcast double %size to i64
+  %chosen = and i64 %word, %sign
+  %top = shl i64 %chosen, 55
+  %signed = or i64 %bits, %top
+  %x = bitcast i64 %signed to double
+  ret double %x
+rare:
+  %theirs = call double %numpys(ptr %bitgen)
+  ret double %theirs
+}
+
+; The next 32 bits of a `bitgen_t`. A PCG64 keeps a flag, and the upper half of its last word.
+define internal i64 @draw.half(ptr %bitgen, i1 %is_pcg) alwaysinline {
+entry:
+  %holder = load ptr, ptr %bitgen
+  br i1 %is_pcg, label %inspect, label %call
+call:
+  %next_at = getelementptr ptr, ptr %bitgen, i64 2
+  %next = load ptr, ptr %next_at
+  %theirs = call i32 %next(ptr %holder)
+  br label %done
+inspect:
+  %flag_at = getelementptr i32, ptr %holder, i64 2
+  %kept_at = getelementptr i32, ptr %holder, i64 3
+  %flag = load i32, ptr %flag_at
+  %is_empty = icmp eq i32 %flag, 0
+  br i1 %is_empty, label %split, label %take
+take:
+  %kept = load i32, ptr %kept_at
+  store i32 0, ptr %flag_at
+  br label %done
+split:
+  %state = load ptr, ptr %holder
+  %new = call i128 @draw.pcg_step(ptr %state)
+  store i128 %new, ptr %state, align 8
+  %word = call i64 @draw.pcg_word(i128 %new)
+  %upper = lshr i64 %word, 32
+  %high = trunc i64 %upper to i32
+  %low = trunc i64 %word to i32
+  store i32 1, ptr %flag_at
+  store i32 %high, ptr %kept_at
+  br label %done
+done:
+  %half = phi i32 [ %theirs, %call ], [ %kept, %take ], [ %low, %split ]
+  %wide = zext i32 %half to i64
+  ret i64 %wide
+}
+
+; Lemire's method, for a number from 0 to `%most`, which takes 1 to 32 bits.
+define internal i64 @draw.multiplied(ptr %bitgen, i1 %is_pcg, i64 %most) alwaysinline {
+entry:
+  %count = add i64 %most, 1
+  br label %try
+try:
+  %half = call i64 @draw.half(ptr %bitgen, i1 %is_pcg)
+  %product = mul i64 %half, %count
+  %fraction = and i64 %product, 4294967295
+  %is_clear = icmp uge i64 %fraction, %count
+  br i1 %is_clear, label %done, label %test, !prof !{!"branch_weights", i32 1000, i32 1}
+test:
+  %excess = urem i64 4294967296, %count
+  %is_fair = icmp uge i64 %fraction, %excess
+  br i1 %is_fair, label %done, label %try
+done:
+  %n = lshr i64 %product, 32
+  ret i64 %n
+}
+
+; The same for a `RandomState`, which takes as many bits as `%most` has until they do not pass it.
+define internal i64 @draw.masked(ptr %bitgen, i1 %is_pcg, i64 %most) alwaysinline {
+entry:
+  %zeros = call i64 @llvm.ctlz.i64(i64 %most, i1 false)
+  %mask = lshr i64 -1, %zeros
+  br label %try
+try:
+  %half = call i64 @draw.half(ptr %bitgen, i1 %is_pcg)
+  %n = and i64 %half, %mask
+  %is_within = icmp ule i64 %n, %most
+  br i1 %is_within, label %done, label %try
+done:
+  ret i64 %n
 }
 
 define internal double @draw.legacy_exponential(ptr %bitgen) {
@@ -222,6 +357,8 @@ declare double @cos(double)
 declare double @sin(double)
 
 declare double @llvm.sqrt.f64(double)
+
+declare i64 @llvm.fshr.i64(i64, i64, i64)
 
 declare i64 @llvm.ctlz.i64(i64, i1)
 

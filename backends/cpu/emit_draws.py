@@ -14,10 +14,12 @@ import numpy as np
 from ...ir.dialects.draws import Draw
 from .descriptors import llvm_type
 from .emitter import Emitter, emit
-from .llvm import NULL, UNLIKELY, Code, Ref, i64
+from .llvm import NULL, TRUE, UNLIKELY, Code, Ref, i32, i64
+from .ziggurats import ZIGGURATS, numpy_function, table_address
 
 # Room for NumPy's `binomial_t`, in which it keeps what it has worked out for the last parameters.
 _BINOMIAL_WORDS = 32
+_SIGN_BIT = 2**8
 
 
 @emit.register
@@ -33,14 +35,13 @@ def _(op: Draw, emitter: Emitter) -> Ref:
         if op.method == "gauss":
             parameters = [generator, *map(emitter.unit.known, ("gauss_next", None))]
         return _own(code, result, f"python_{op.method}", state, *parameters)
+    is_pcg = op.bit_generator == "PCG64" and _knows_pcg()
+    if is_pcg and op.family == "Generator" and op.method in ("random", *ZIGGURATS):
+        return _from_pcg(code, op.method, state)
     if op.method == "random":
         return _own(code, result, "double", state)
     if op.method in ("integers", "randint"):
-        low, high = parameters
-        span, out = code.binary("add", code.binary("sub", high, low), i64(-1)), code.alloca("i64")
-        is_masked = Ref("i32", str(int(op.family == "RandomState")))
-        _numpys(code, "void", "bounded_uint64_fill", state, low, span, i64(1), is_masked, out)
-        return code.load("i64", out)
+        return _integer(code, state, parameters, is_pcg, is_masked=op.family == "RandomState")
     if op.method == "binomial":
         parameters = [*reversed(parameters), code.zeroed(_BINOMIAL_WORDS)]
     if op.family == "Generator" or op.method == "poisson":
@@ -61,14 +62,46 @@ def _hold_gil(emitter: Emitter) -> None:
     code.start(held)
 
 
+def _integer(code: Code, bitgen: Ref, bounds: list[Ref], is_pcg: bool, is_masked: bool) -> Ref:
+    """NumPy's own function fills arrays, and its call for one element is slow."""
+    (low, high), out = bounds, code.alloca("i64")
+    most = code.binary("add", code.binary("sub", high, low), i64(-1))
+    is_short = code.compare("ult", code.binary("add", most, i64(-1)), i64(2**32 - 1))
+    with code.when(is_short):
+        method, flag = "masked" if is_masked else "multiplied", Ref("i1", str(int(is_pcg)))
+        code.store(code.binary("add", low, _own(code, "i64", method, bitgen, flag, most)), out)
+    with code.when(code.binary("xor", is_short, TRUE)):
+        options = i64(1), i32(int(is_masked))
+        _numpys(code, "void", "bounded_uint64_fill", bitgen, low, most, *options, out)
+    return code.load("i64", out)
+
+
+def _from_pcg(code: Code, method: str, bitgen: Ref) -> Ref:
+    state = code.load("ptr", code.load("ptr", bitgen))
+    if method == "random":
+        return _own(code, "double", "pcg_random", state)
+    shape = ZIGGURATS[method]
+    table = code.module.imported(f"ziggurat.{method}", table_address, method)
+    fields = shape.layer_shift, shape.position_shift, 2**shape.position_bits - 1
+    bits = map(i64, (*fields, _SIGN_BIT * shape.is_signed))
+    return _own(code, "double", "pcg_ziggurat", state, table, *bits, _import(code, method), bitgen)
+
+
+@functools.cache
+def _knows_pcg() -> bool:
+    """Whether a `PCG64` is laid out as `draws.ll` takes it to be. No header says."""
+    bits, numbers = np.random.PCG64(0), {"state": 2**64 + 2, "inc": 3 * 2**64 + 5}
+    bits.state = {"bit_generator": "PCG64", "state": numbers, "has_uint32": 1, "uinteger": 7}
+    held, *half = struct.unpack("PII", ctypes.string_at(bits.ctypes.state_address, 16))
+    return half == [1, 7] and ctypes.string_at(held, 32) == struct.pack("4Q", 2, 1, 5, 3)
+
+
+def _import(code: Code, name: str) -> Ref:
+    return code.module.imported(f"numpy.random_{name}", numpy_function, name)
+
+
 def _numpys(code: Code, result: str, name: str, *arguments: Ref) -> Ref:
-    function = code.module.imported(f"numpy.random_{name}", _address, f"random_{name}")
-    return code.call_pointer(result, function, *arguments)
-
-
-def _address(symbol: str) -> int:
-    library = ctypes.CDLL(np.random._generator.__file__)
-    return ctypes.cast(library[symbol], ctypes.c_void_p).value or 0
+    return code.call_pointer(result, _import(code, name), *arguments)
 
 
 def _own(code: Code, result: str, name: str, *arguments: Ref) -> Ref:

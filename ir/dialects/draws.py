@@ -20,6 +20,7 @@ class Draw(Effect):
     """A method of the object at the address `generator`, whose class is the `family`.
 
     The parameters are scalars, and must be valid. The caller must hold the generator's lock.
+    `bit_generator` names the class of NumPy's behind it, if that is known.
     """
 
     generator: Value
@@ -27,6 +28,7 @@ class Draw(Effect):
     family: str
     method: str
     shape: Sizes = ()
+    bit_generator: str = ""
 
     @property
     def element(self) -> Element:

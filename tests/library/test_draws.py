@@ -124,3 +124,19 @@ def test_text_cannot_draw_from_an_address():
     text = strict.jit(lambda g: g.random()).lower(np.random.default_rng()).text("mhlo")
     with pytest.raises(ValueError, match="cannot be compiled from text"):
         sw.compile_mlir(text)
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState])
+def test_long_runs_reach_the_rare_cases_of_inline_draws(make):
+    def f(g, highs):
+        integers = g.integers if make is np.random.default_rng else g.randint
+        total = np.zeros(301, np.int64)
+        for high in highs:
+            total += integers(-1, high, 301)
+        return total, g.standard_normal(50_000), g.standard_exponential(50_000), integers(9)
+
+    highs = np.array([0, 1, 9, 3 * 2**30, 2**32 - 2, 2**32 - 1, 2**32, 2**40])
+    compiled, ours, theirs = strict.jit(f), make(0), make(0)
+    assert_same(compiled(ours, highs), f(theirs, highs))
+    assert_same(ours.bytes(9), theirs.bytes(9))
+    assert is_native(compiled, ours, highs)
