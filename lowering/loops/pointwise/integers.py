@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ....ir.dialects import mhlo
 from ....ir.numbers import Number, repeat_while
-from ....ir.types import F32, F64, integer
+from ....ir.types import F32, F64, I32, U64, integer
 from .powers import by_squaring
 
 
@@ -25,10 +25,17 @@ def _is_harmless(divisor: Number) -> bool:
 
 def _quotient(x: Number, y: Number) -> Number:
     """Processors divide vectors of floats but not of integers, and a wider float is exact."""
-    if x.element.bits == 64 or not (x.lanes or y.lanes):
+    if not (x.lanes or y.lanes):
         return x / y
-    wide = F64 if x.element.bits == 32 else F32
-    return (x.to(wide) / y.to(wide)).to(x.element)
+    if x.element.bits < 64:
+        wide = F64 if x.element.bits == 32 else F32
+        return (x.to(wide) / y.to(wide)).to(x.element)
+    if y.known is not None:
+        return x / y
+    # Most 64-bit integers are small.
+    offset = 2**30 if x.element.kind == "i" else 0
+    is_large = ((x + offset) | (y + offset)).bitcast(U64) >= 2**31
+    return is_large.patch(_quotient(x.to(I32), y.to(I32)).to(x.element), lambda: x / y)
 
 
 def divide(x: Number, y: Number) -> Number:

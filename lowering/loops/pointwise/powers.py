@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from ....ir.dialects import scf
 from ....ir.numbers import Number
 
 T = TypeVar("T")
@@ -14,6 +15,8 @@ T = TypeVar("T")
 HIGHEST_PLAIN_POWER = 4
 HIGHEST_EXPANDED_POWER = 64
 HIGHEST_EXPANDED_HALF = 2.5
+# An exponent that is an argument or a global is not known here, and is often one of these.
+COMMON_EXPONENTS = (2, 3, 1, -1, -2, 0.5, -0.5)
 
 
 def by_squaring(x: T, exponent: int, multiply: Callable[[T, T], T]) -> T:
@@ -36,8 +39,21 @@ def power(x: Number, y: Number) -> Number:
         return x.call("powf", y)
     if x.known == 2:
         return y.call("exp2")
-    # An exponent that is an argument or a global is not known here, and is often 2.
-    return y.ne(2).patch(x * x, lambda: x.call("powf", y))
+    if y.lanes or not x.lanes:
+        return y.ne(2).patch(x * x, lambda: x.call("powf", y))
+    return _by_cases(x, y, COMMON_EXPONENTS)
+
+
+def _by_cases(x: Number, y: Number, exponents: Sequence[float]) -> Number:
+    """One exponent for all lanes: it takes a branch, which always goes the same way."""
+    if not exponents:
+        return x.call("powf", y)
+    build, (first, *others) = x.build, exponents
+    paths = (
+        build.region((), lambda: [power(x, y.like(first)).value]),
+        build.region((), lambda: [_by_cases(x, y, others).value]),
+    )
+    return Number(build, build(scf.If(y.eq(first).value, paths, (x.value.type,))), x.element)
 
 
 def _whole_power(x: Number, exponent: int) -> Number:
