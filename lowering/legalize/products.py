@@ -17,6 +17,8 @@ LARGEST_INLINE_PRODUCT = 4096
 # With so few terms and so small a right operand, storing the result costs more than computing it.
 DEEPEST_FUSED_PRODUCT = 16
 LARGEST_FUSED_FACTOR = 1024
+# A left operand must be smaller, since the right one is read again for each of its rows.
+LARGEST_FUSED_LEFT_FACTOR = 32
 
 
 def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
@@ -34,6 +36,7 @@ def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | N
         terms <= DEEPEST_FUSED_PRODUCT
         and terms * estimate(product(columns)) <= LARGEST_FUSED_FACTOR
     )
+    is_shallow |= terms * estimate(product(rows)) <= LARGEST_FUSED_LEFT_FACTOR
     is_small = is_shallow or is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT)
     has_vector = 1 in (estimate(product(rows)), estimate(product(columns)), product(depth))
     if element in (F32, F64, C64, C128) and not is_small and not has_vector:
