@@ -41,8 +41,8 @@ class Compress(Routine):
         return np.asarray(source[mask])
 
 
-@op("sw.search_sorted")
-class SearchSorted(Op):
+@op()
+class Search(Op):
     """How many entries of a sorted table come before each key. NaN is the largest value.
 
     With `after_equals`, so do the entries that equal the key.
@@ -61,6 +61,20 @@ class SearchSorted(Op):
     def evaluate(self, *operands: Array) -> Array:
         table, keys = operands
         return np.asarray(np.searchsorted(table, keys, "right" if self.after_equals else "left"))
+
+
+@op("sw.search_sorted")
+class SearchSorted(Search):
+    """Each key is looked for on its own."""
+
+
+@op("sw.search_in_turn")
+class SearchInTurn(Search, Routine):
+    """For a vector of keys. Where those are in order, each goes on from the one before it."""
+
+    def infer(self) -> Tensor:
+        require(self.keys.tensor.rank == 1, "the keys must be a vector")
+        return super().infer()
 
 
 @op("sw.reduce_segments")

@@ -1,4 +1,4 @@
-"""Ordering ops as sorts of the last axis."""
+"""Ordering ops as sorts of the last axis, and the choice of how to search."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import other_axes
+from ...ir.dialects.searches import SearchInTurn, SearchSorted
 from ...ir.layouts import inverse
 from ...ir.rewrite import Rules
+from ...ir.sizes import estimate, product
 from ...ir.types import I32
 
 rules = Rules()
 
 # Each element that joins the largest so far takes `k` steps, and in rising data all of them do.
 LARGEST_INSERTED_TOP_K = 128
+# With less than these, a binary search in vectors is quick enough, and fuses.
+FEWEST_KEYS, SHORTEST_TABLE = 32, 16
 
 
 @rules.rule(mhlo.Sort)
@@ -41,3 +45,13 @@ def large_top_k_to_sort(op: mhlo.TopK, build: Builder) -> Values | None:
     results = build.emit(mhlo.Sort(inputs, -1, build.region(pairs, is_larger), is_stable=True))
     box = (0,) * type.rank, op.results[0].shape, (1,) * type.rank
     return tuple(build(tensor.ExtractSlice(each, *box)) for each in results)
+
+
+@rules.rule(SearchSorted)
+def search_from_the_last_place(op: SearchSorted, build: Builder) -> Value | None:
+    """Many keys often come in order, as the points of an interpolation do."""
+    shape, count = op.keys.shape, product(op.keys.shape)
+    if estimate(count) < FEWEST_KEYS or estimate(op.table.shape[0]) < SHORTEST_TABLE:
+        return None
+    keys = build(mhlo.Reshape(op.keys, (count,)))
+    return build(mhlo.Reshape(build(SearchInTurn(op.table, keys, op.after_equals)), shape))

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from ...ir.core import Values
-from ...ir.dialects.searches import Compress, ReduceSegments, SearchSorted
-from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, estimate, floordiv, minimum
+from ...ir.dialects.searches import Compress, ReduceSegments, Search, SearchInTurn, SearchSorted
+from ...ir.numbers import Number, repeat_while
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, minimum
 from ...ir.types import BOOL, I64
 from ..indexing import Read, loaded_index, loop_nest, reads
 from .kernel import Kernel, compute
-from .nests import for_each
+from .nests import chunk, for_each
 from .routines import run_routine
 from .rows import in_order, output_arrays, when
 from .scalars import Scalar, real_number
@@ -18,6 +18,8 @@ from .scalars import Scalar, real_number
 MASK_RUN = 16
 # A long segment is reduced in blocks of this many terms, which keeps a sum's error small.
 SEGMENT_BLOCK = 128
+# So many keys at a time may walk along the table, if they pass few enough entries for each.
+KEY_BLOCK, LONGEST_STRIDE = 1024, 8
 
 
 @run_routine.register
@@ -74,27 +76,77 @@ def _(op: SearchSorted, index: Sizes) -> list[Read]:
     return [Read(op.keys, index), Read(op.table, (loaded_index(length, index + steps),))]
 
 
-def _sorts_before(left: Number, right: Number) -> Number:
-    if left.element.kind != "f":
-        return left < right
-    return (left < right) | (right.is_nan() & left.eq(left))
+def _is_counted(op: Search, entry: Number, key: Number) -> Number:
+    """NaN comes after every number."""
+    if key.element.kind != "f":
+        return entry <= key if op.after_equals else entry < key
+    return (entry <= key) | key.is_nan() if op.after_equals else ~(entry >= key) & entry.eq(entry)
 
 
-@compute.register
-def _(op: SearchSorted, kernel: Kernel, index: Sizes) -> list[Scalar]:
-    """Finds the answer's bits from the highest down, so that all lanes take the same steps."""
-    (length,), key = op.table.shape, real_number(kernel.element(op.keys, index))
+def _bisect(op: Search, kernel: Kernel, key: Number, index: Sizes) -> Number:
+    """The range that holds the answer halves either way, so all lanes take the same steps."""
+    (length,) = op.table.shape
     last = Number.of_size(kernel.build, length)
     bits = kernel.as_index(64 - last.apply("math.ctlz"), 64, ())
 
     def step(done: Size, carries: list[Scalar]) -> list[Scalar]:
         count = real_number(carries[0])
-        probe = (count + (last.like(1) << kernel.number(bits - 1 - done))).minimum(last)
-        entry = real_number(kernel.element(op.table, (kernel.as_index(probe - 1, length, index),)))
-        is_before = ~_sorts_before(key, entry) if op.after_equals else _sorts_before(entry, key)
-        return [is_before.select(probe, count)]
+        half = ((last >> kernel.number(done)) + 1) >> 1
+        place = kernel.as_index(count + (half - 1), length, index)
+        entry = real_number(kernel.element(op.table, (place,)))
+        return [count + _is_counted(op, entry, key).select(half.spread(key.lanes), 0)]
 
-    return kernel.loop(0, bits, [last.like(0).spread(key.lanes)], step)
+    return real_number(kernel.loop(0, bits, [last.like(0).spread(key.lanes)], step)[0])
+
+
+@compute.register
+def _(op: SearchSorted, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    return [_bisect(op, kernel, real_number(kernel.element(op.keys, index)), index)]
+
+
+@run_routine.register
+def _search_in_turn(op: SearchInTurn, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    (counts,), (length,) = output_arrays(kernel, outputs, op.results), op.table.shape
+    (total,), table, lanes = op.keys.shape, kernel.arrays[op.table], kernel.vector_bits // 16
+
+    def key_at(position: Size) -> Number:
+        return real_number(kernel.element(op.keys, (position,)))
+
+    def note_descent(position: Size, seen: list[Scalar]) -> list[Scalar]:
+        return [real_number(seen[0]) | ~(key_at(position) <= key_at(position + 1))]
+
+    def search_anywhere(position: Size, _: list[Scalar]) -> list[Scalar]:
+        kernel.store(_bisect(op, kernel, key_at(position), (position,)), counts, (position,))
+        return []
+
+    def search_block(index: Sizes) -> None:
+        start, stop = map(kernel.named, chunk(index[0] * KEY_BLOCK, KEY_BLOCK, total, total))
+        first, last = (_bisect(op, kernel, key_at(k), ()) for k in (start, stop - 1))
+
+        def walk(position: Size, carries: list[Scalar]) -> list[Scalar]:
+            """Keys that are in order have no NaN among them, so a plain comparison will do."""
+            key = key_at(position)
+
+            def passes(count: Number) -> Number:
+                place = kernel.as_index(count.minimum(last - 1), length, ())
+                entry = real_number(kernel.load(table, (place,)))
+                return (count < last) & (entry <= key if op.after_equals else entry < key)
+
+            (count,) = repeat_while(passes, lambda count: [count + 1], real_number(carries[0]))
+            kernel.store(count, counts, (position,))
+            return [count]
+
+        none = Number.constant(kernel.build, False, BOOL, lanes)
+        (descents,) = kernel.masked(start, stop - 1, lanes, [none], note_descent)
+        count = kernel.number(stop - start)
+        is_near = (last > 0) & (count > 1) & (last - first <= count * LONGEST_STRIDE)
+        walked = (is_near & ~real_number(descents).any()).select(count, 0)
+        middle = start + kernel.as_index(walked, KEY_BLOCK + 1, ())
+        kernel.loop(start, middle, [first], walk)
+        kernel.masked(middle, stop, lanes, [], search_anywhere)
+
+    for_each(kernel, in_order((ceildiv(total, KEY_BLOCK),), KEY_BLOCK), search_block)
+    return ()
 
 
 @run_routine.register
