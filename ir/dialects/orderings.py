@@ -43,6 +43,10 @@ class Partition(Ordering):
 
     kth: Value
 
+    @property
+    def streamed(self) -> Values:
+        return () if self.gives_indices else (self.operand,)
+
     def infer(self) -> Tensor:
         require(self.kth.tensor.rank == 1 and self.kth.element is I64, "kth must be an i64 vector")
         return super().infer()

@@ -24,6 +24,12 @@ def dense_copy(kernel: Kernel, value: Value) -> Array:
     return copy
 
 
+def dense_array(kernel: Kernel, value: Value) -> Array:
+    """An operand that is in memory and is only read, or else its copy."""
+    is_dense = kernel.buffers[value].memref.is_dense
+    return kernel.arrays[value] if is_dense else dense_copy(kernel, value)
+
+
 @run_routine.register
 def _sort(op: Sort, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     (result,), source = output_arrays(kernel, outputs, op.results), op.operand
@@ -62,7 +68,7 @@ def _partition(op: Partition, kernel: Kernel, outputs: Values) -> Sequence[Scala
     *rows, length = source.shape
     arrays = [result, dense_copy(kernel, op.kth)]
     if op.gives_indices:
-        arrays = [dense_copy(kernel, source), arrays[1], result]
+        arrays = [dense_array(kernel, source), arrays[1], result]
     else:
         fill(kernel, [(result, source)], source.shape)
     buffers, dtype = tuple(each.flat for each in arrays), source.element.dtype.name

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...ir.core import Value, Values
+from ...ir.core import Values
 from ...ir.dialects import calls, mhlo
 from ...ir.dialects.solvers import Lapack, SparseProduct
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, maximum, minimum, product
+from ...ir.sizes import Size, Sizes, estimate, maximum, minimum, product
 from ...ir.types import I64, U64
 from . import scalars
 from .access import Array
 from .kernel import Kernel
 from .nests import fill, for_each
-from .orderings import dense_copy
+from .orderings import dense_array, dense_copy
 from .pointwise import elementwise
 from .routines import run_routine
 from .rows import in_order, output_arrays
@@ -23,6 +23,7 @@ from .scalars import Scalar, real_number
 
 # For each term of a sparse product, in the units of `Nest.work`.
 TERM_WORK = 6
+MOST_TOTALS = 4
 
 
 @run_routine.register
@@ -44,7 +45,7 @@ def _call_lapack(op: Lapack, kernel: Kernel, outputs: Values) -> Sequence[Scalar
             band, pivots = dense_copy(kernel, matrix), kernel.scratch((n,), I64)
             arguments = (n, *op.bands, count, band, matrix.shape[1], pivots, *overwritten)
         case _:
-            arguments = (n, count, _dense(kernel, matrix), maximum(n, 1), *overwritten)
+            arguments = (n, count, dense_array(kernel, matrix), maximum(n, 1), *overwritten)
     call = calls.LapackCall(
         tuple(each.flat for each in arguments if isinstance(each, Array)),
         tuple(each.origin if isinstance(each, Array) else each for each in arguments),
@@ -54,11 +55,6 @@ def _call_lapack(op: Lapack, kernel: Kernel, outputs: Values) -> Sequence[Scalar
         product(matrix.shape) * count,
     )
     return [Number(kernel.build, kernel.build(call))]
-
-
-def _dense(kernel: Kernel, value: Value) -> Array:
-    is_ready = value in kernel.buffers and kernel.buffers[value].memref.is_dense
-    return kernel.arrays[value] if is_ready else dense_copy(kernel, value)
 
 
 @run_routine.register
@@ -88,44 +84,52 @@ def _multiply_sparse(op: SparseProduct, kernel: Kernel, outputs: Values) -> Sequ
             body((at,))
             return []
 
-        if width:
-            kernel.vectorized(0, width[0], kernel.vector_bits // element.real.bits, [], step)
-        else:
+        if not width:
             body(())
+        elif lanes := _lanes_across(kernel, op):
+            kernel.vectorized(0, width[0], lanes, [], step)
+        else:
+            kernel.loop(0, width[0], [], step)
 
     def clear(row: Size) -> None:
         across(lambda at: kernel.store(zero, result, (row, *at)))
 
-    def add_terms(major: Size) -> None:
+    def add_column(column: Size) -> None:
         def add_term(place: Size) -> None:
-            minor = minor_at(place)
-            row, column = (minor, major) if op.by_columns else (major, minor)
-
             def update(at: Sizes) -> None:
                 total = plus_term(kernel.load(result, (row, *at)), place, (column, *at))
                 kernel.store(total, result, (row, *at))
 
+            row = minor_at(place)
             across(update)
 
-        kernel.each(bound(major), bound(major + 1), add_term)
+        kernel.each(bound(column), bound(column + 1), add_term)
 
     def compute_row(index: Sizes) -> None:
-        def add_term(place: Size, totals: list[Scalar]) -> list[Scalar]:
-            return [plus_term(totals[0], place, (minor_at(place),))]
+        def compute(at: Sizes) -> None:
+            def add_term(place: Size, totals: list[Scalar]) -> list[Scalar]:
+                return [plus_term(totals[0], place, (minor_at(place), *at))]
 
-        (row,) = index
-        if width:
-            clear(row)
-            add_terms(row)
-        else:
-            kernel.store(
-                kernel.loop(bound(row), bound(row + 1), [zero], add_term)[0], result, index
-            )
+            zeros = scalars.spread(zero, _lanes_across(kernel, op))
+            kernel.store(kernel.loop(start, stop, [zeros], add_term)[0], result, index + at)
+
+        start, stop = bound(index[0]), bound(index[0] + 1)
+        across(compute)
 
     if op.by_columns:
         kernel.each(0, op.rows, clear)
-        kernel.each(0, majors, add_terms)
+        kernel.each(0, majors, add_column)
     else:
         work = TERM_WORK * stored * product(width)
         for_each(kernel, dataclasses.replace(in_order((majors,)), work=work), compute_row)
     return ()
+
+
+def _lanes_across(kernel: Kernel, op: SparseProduct) -> int | None:
+    """Totals in registers may take several vectors. One in memory would wait for a masked store."""
+    lanes = kernel.vector_bits // op.dense.element.real.bits
+    vectors = estimate(product(op.dense.shape[1:])) // lanes
+    if op.dense.tensor.rank == 1 or (op.by_columns and vectors < 2):
+        return None
+    is_wide = not op.by_columns and vectors >= MOST_TOTALS and op.dense.element.real.bits >= 32
+    return lanes * MOST_TOTALS if is_wide else lanes

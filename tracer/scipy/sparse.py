@@ -12,7 +12,7 @@ from ...ir.types import I32, I64, element_of
 from ..arrays.broadcasting import read_as
 from ..arrays.declining import Unsupported, assume_shape
 from ..arrays.types import Ndarray
-from ..arrays.values import TracedArray, as_size, new_array
+from ..arrays.values import TracedArray, as_size, copy_of, new_array
 from ..capture import Opaque, attribute_of
 from ..context import current_trace
 from .registry import implements
@@ -44,6 +44,8 @@ def _product(
     boundaries = (dense.sizes[0] if by_columns else rows) + 1
     assume_shape(pointers.sizes + entries.sizes, (boundaries, *indices.sizes), "a malformed matrix")
     element = element_of(dtype)
+    if dense.memory_order == (1, 0):  # Each term reads a whole row.
+        dense = copy_of(dense, (0, 1), element)
     op = SparseProduct(
         trace.reshaped_as(pointers.read(), (boundaries,)),
         indices.read(),
