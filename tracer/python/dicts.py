@@ -45,6 +45,19 @@ def _update(owner: Any, items: Any = (), /, **named: object) -> object:
     return call(prelude.put_all, owner, named.items())
 
 
+@substitutes(dict.__ior__)
+def _update_in_place(owner: object, other: object, /) -> object:
+    return NotImplemented if _update(owner, other) is NotImplemented else owner
+
+
+@substitutes(dict.__or__)
+def _either(left: Any, right: object, /) -> object:
+    if type(plain(right)) is not dict or not (table_in(plain(left)) or table_in(plain(right))):
+        return NotImplemented
+    with staging().holding(made := plain(left).copy()):
+        return _update_in_place(made, right)
+
+
 @substitutes(dict.fromkeys)
 @interpreted
 def _fromkeys(keys: Iterable[object], value: object = None, /) -> object:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...ir.core import Value
+from ...ir.sizes import Size
 from ..arrays.values import Traced, as_size
 from ..capture.world import current_world
 from ..context import current_trace
@@ -21,7 +22,7 @@ from .calls import call, substitutes
 from .effects import effects
 from .either import Either
 from .hashing import has_no_nan, is_key, is_known, nesting_of, numbers_in
-from .items import plain
+from .items import Form, plain
 from .mixed import dtype_of, is_mixed
 from .optionals import is_storable
 from .probing import is_crowded, number
@@ -93,18 +94,21 @@ def for_writing(owner: object, key: object) -> Any:
     return with_table(held)
 
 
-def with_table(held: Any) -> Any:
-    """A plain dict or set, once it has been given a table. None if it cannot have one."""
+def with_table(held: Any, member: Form | None = None) -> Any:
+    """A plain dict or set, once it has been given a table. None if it cannot have one.
+
+    One that is empty stays plain, unless it is a set and the form of a `member` is known.
+    """
     if (entries := entries_of(held, held)) is None:
         return None
-    if held:
-        _give_table(held, entries, Forms.common(entries.forms))
+    if forms := entries.forms or ([Forms(member, None)] if member else []):
+        _give_table(held, entries, Forms.common(forms))
     return held
 
 
 def _give_table(held: object, entries: Entries, forms: Forms) -> None:
     prepare_table(held)
-    _put(held, Table.of(*entries, forms, given_members(held)))
+    put(held, Table.of(*entries, forms, given_members(held)))
 
 
 def _is_hashed(held: object, key: object) -> bool:
@@ -121,13 +125,13 @@ def _is_settled(key: object) -> bool:
     return has_examples and not staging().is_probing
 
 
-def _table(held: object) -> Table:
+def table_of(held: object) -> Table:
     table = table_in(held)
     assert table
     return table
 
 
-def _put(held: object, table: Table) -> None:
+def put(held: object, table: Table) -> None:
     if old := table_in(held):
         effects().note_overwritten(old.keys.buffers + (old.values.buffers if old.values else ()))
     fill(held, contents_for(table))
@@ -167,7 +171,7 @@ def has(held: object, key: object) -> object:
 @_on_options
 def value_or(held: object, key: object, otherwise: Callable[[], object]) -> object:
     search = _search(held, key)
-    return branch(_is_found(search), lambda: _table(held).value_at(search), otherwise)
+    return branch(_is_found(search), lambda: table_of(held).value_at(search), otherwise)
 
 
 @_on_options
@@ -178,7 +182,7 @@ def value_of(held: Any, key: object) -> object:
     if type(held) is defaultdict and held.default_factory is not None:
         return value_or_new(held, key, lambda: call(held.default_factory))
     search = required(held, key)
-    return _table(held).value_at(search)
+    return table_of(held).value_at(search)
 
 
 def required(held: object, key: object, is_error: bool = True) -> Search:
@@ -191,22 +195,22 @@ def required(held: object, key: object, is_error: bool = True) -> Search:
             trace.check(search.is_found, KeyError, f"the key is not in the {type(held).__name__}")
         else:
             trace.assume(search.is_found, "a key that is sorted by `get` is not in the dict")
-    return _table(held).note(key, search._replace(is_found=True))
+    return table_of(held).note(key, search._replace(is_found=True))
 
 
 @_on_options
 def value_or_new(held: object, key: object, make: Callable[[], object]) -> object:
     """`setdefault`."""
     search = _store(held, key, lambda _: None, make)
-    return _table(held).value_at(search)
+    return table_of(held).value_at(search)
 
 
 @_on_options
 def store(held: object, key: object, value: object) -> None:
     def replace(search: Search) -> None:
-        table = _table(held)
+        table = table_of(held)
         Forms.common([table.forms, Forms.of(key, value)._replace(key=table.forms.key)])
-        _put(held, table.with_value(search, value))
+        put(held, table.with_value(search, value))
 
     if type(value) is Either and not is_storable(value):
         distribute(lambda each: store(held, key, each), value)
@@ -226,13 +230,13 @@ def _store(
     if not is_key(key):
         raise unlike_entries()
     search = _search(held, key)
-    if search and search.is_found is not True and _is_walked(held):
+    if search and search.is_found is not True and is_walked(held):
         current_trace().assume(as_value(search.is_found), _CHANGES_SIZE)
         search = search._replace(is_found=True)
     branch(
         _is_found(search), lambda: search and if_found(search), lambda: _insert(held, key, make())
     )
-    table = _table(held)
+    table = table_of(held)
     entry = number(table.keys.length - 1)
     if search and search.is_found is not False:
         entry = (
@@ -249,51 +253,58 @@ def _insert(held: object, key: object, value: object) -> None:
         if held:  # A `defaultdict`'s factory has filled it.
             raise unlike_entries()
         _give_table(held, Entries([], None if type(held) is set else []), forms)
-    Forms.common([_table(held).forms, forms])
+    Forms.common([table_of(held).forms, forms])
     staging().insertions += 1
     if (is_ordinary := has_no_nan(key)) is not None:
         current_trace().assume(is_ordinary, "a NaN is a key only by its identity")
-    _put(held, table := _table(held).with_entry(key, value))
-    branch(is_crowded(table.fill, table.slots.shape[0]), lambda: _put(held, table.resized()), bool)
+    put(held, table_of(held).with_entry(key, value))
+    make_room(held)
+
+
+def make_room(held: object, incoming: Size | None = None) -> None:
+    """Resize the table if it is crowded, or would be with so many more entries."""
+    table = table_of(held)
+    is_due = is_crowded(table.fill + (incoming or 0), table.slots.shape[0])
+    branch(is_due, lambda: put(held, table.resized(incoming)), bool)
 
 
 @_on_options
 def take(held: object, key: object, otherwise: Callable[[], object] | None) -> object:
     """Remove an entry, and give its value. Without `otherwise`, it must be there."""
     search = _search(held, key) if otherwise else required(held, key)
-    if search and _is_walked(held):
+    if search and is_walked(held):
         current_trace().assume(as_value(negated(search.is_found)), _CHANGES_SIZE)
         if not otherwise:
             raise Unreachable
         return otherwise()
 
     def remove() -> object:
-        _limit_history(table := _table(held))
+        _limit_history(table := table_of(held))
         value = table.values and table.value_at(search)
-        _put(held, table.without(key))
+        put(held, table.without(key))
         return value
 
     return branch(_is_found(search), remove, otherwise or bool)
 
 
 def pop_member(held: object) -> object:
-    table = _table(held)
-    if _is_walked(held) or not table.goes_by_slots:
+    table = table_of(held)
+    if is_walked(held) or not table.goes_by_slots:
         Hashed().refuse()
     current_trace().require(table.used, "GE", 1, KeyError, "pop from an empty set")
     _limit_history(table)
     member, rest = table.popped()
-    _put(held, rest)
+    put(held, rest)
     return member
 
 
 def _limit_history(table: Table) -> None:
-    if table.removals:
-        is_short = current_trace().compare(table.removals.length, "LT", _MOST_REMOVALS)
+    if table.log:
+        is_short = current_trace().compare(table.log.length, "LT", _MOST_REMOVALS)
         current_trace().assume(is_short, "a set has had too many members removed")
 
 
-def _is_walked(held: object) -> bool:
+def is_walked(held: object) -> bool:
     walks = (each for each in staging().roots if isinstance(each, Counted))
     return any(part is held for each in walks for part in each.parts_within())
 
@@ -302,8 +313,8 @@ def _is_walked(held: object) -> bool:
 def _clear(owner: object, /) -> object:
     if (table := table_in(held := plain(owner))) is None:
         return NotImplemented
-    if _is_walked(held) or table.finger != 0 or (table.values is None and table.given is not None):
+    if is_walked(held) or table.finger != 0 or (table.values is None and table.given is not None):
         Hashed().refuse()
     empty = Table.of([], [], table.forms)
-    _put(held, dataclasses.replace(empty, has_removals=table.values is not None))
+    put(held, dataclasses.replace(empty, has_removals=table.values is not None))
     return None

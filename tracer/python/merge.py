@@ -22,7 +22,7 @@ from .items import BUFFERABLE, items_of, plain
 from .joins import Join, Maker, OnEdges, by_key
 from .merge_arrays import ArrayJoin
 from .merge_lists import buffered, need_buffers, suit_buffers
-from .merge_tables import is_joinable_set, joined_table
+from .merge_tables import joined_table, table_kind
 from .mixed import Meeting, dtype_of, is_any_number, promoted, variants
 from .scalars import as_value, constant, equals, is_boolean, type_of
 from .state import (
@@ -181,8 +181,10 @@ class Merge(Join):
             return id(thing)
         if issubclass(kind, Holder) and (name := thing.name_in(self.snapshot)) is not None:
             return _Named(name)
-        if kind in BUFFERABLE or kind is Instance or is_joinable_set(thing):
+        if kind in BUFFERABLE or kind is Instance:
             return type_of(thing)
+        if keyed := table_kind(thing):
+            return keyed
         return (kind, *thing) if issubclass(kind, dict) else (Lost, Lost(type_of(thing).__name__))
 
     def _alike(self, values: OnEdges[Any]) -> Maker[Any]:

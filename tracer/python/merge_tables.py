@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Hashable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...ir.core import Value
 from ...ir.sizes import Size
 from ...ir.types import I64
+from .hashing import is_key
 from .items import Form, Items, buffer_types
 from .joins import Join, Maker, OnEdges
 from .optionals import values_in_form
 from .probing import constant_slots
 from .state import Held
 from .tables import (
-    REMOVAL,
+    DICTS,
+    LOGGED,
     Entries,
     Forms,
     Table,
@@ -30,9 +32,11 @@ from .tables import (
 T = TypeVar("T")
 
 
-def is_joinable_set(thing: object) -> bool:
-    """Whether one set can stand for this and for others."""
-    return type(thing) is set and bool(table_in(thing) or entries_of(thing, thing) is not None)
+def table_kind(thing: Any) -> Hashable:
+    """Equal for the dicts or sets that one with a table could stand for. None for anything else."""
+    if type(thing) in (*DICTS, set) and (table_in(thing) or entries_of(thing, thing) is not None):
+        return Table, type(thing), id(getattr(thing, "default_factory", None))
+    return None
 
 
 def joined_table(join: Join, owners: OnEdges[object], held: OnEdges[Held]) -> Maker[Held] | None:
@@ -66,7 +70,7 @@ def _keys_differ(owners: OnEdges[object], held: OnEdges[Held]) -> bool:
 
 
 def _typed(keys: Collection[Hashable]) -> list[Hashable]:
-    return [key if type(key) is str else (key, type(key)) for key in keys]
+    return [repr(key) if is_key(key) else key for key in keys]
 
 
 class _TableJoin:
@@ -82,19 +86,19 @@ class _TableJoin:
     def plan(self, given: Size | None) -> Maker[Table]:
         join, tables, forms = self._join, self._tables.values(), self._forms
         has_removals = any(each.has_removals for each in tables)
-        join.outline.append((forms, has_removals))
+        join.outline.append((forms, has_removals, any(each.log for each in tables)))
         keys = self._items(forms.entry, lambda table: table.keys, self._counts)
-        values = removals = None
+        values = log = None
         if forms.value:
             values = self._items(forms.value, lambda table: table.values, self._counts)
-        elif has_removals:
-            removals = self._items(REMOVAL, lambda x: x.removals, dict.fromkeys(self._plain, 0))
+        elif any(each.log for each in tables):
+            log = self._items(LOGGED, lambda x: x.log, dict.fromkeys(self._plain, 0))
         used, fill = self._size(lambda table: table.used), self._size(lambda table: table.fill)
         fingers = {k: x.finger for k, x in self._tables.items()} | dict.fromkeys(self._plain, 0)
         slots, finger = self._slots(), join.size(fingers)
         return lambda: Table(
             *(keys(), values and values(), slots(), used(), fill()),
-            *(has_removals, removals and removals(), given, finger()),
+            *(has_removals, log and log(), given, finger()),
         )
 
     def _shared(self, part: Callable[[Table], T | None]) -> T | None:

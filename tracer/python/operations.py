@@ -17,7 +17,7 @@ from .. import capture
 from ..arrays.indexing import checked_index
 from ..arrays.values import Traced, TracedArray, TracedNumber, as_size
 from ..capture import Instance, Opaque, Recipe
-from ..capture.kinds import is_named_tuple
+from ..capture.kinds import in_class, is_named_tuple
 from ..context import current_trace
 from ..errors import refusal, unmodelled
 from ..host_calls import HostText
@@ -26,12 +26,12 @@ from ..numpy.ndarray import TracedFlat
 from ..numpy.registry import FUNCTIONS
 from ..outputs import recipe_for
 from . import lookups, prelude, searching
-from .calls import call
+from .calls import SUBSTITUTES, call
 from .compound import Compound
 from .constants import CONTAINERS, admitted, is_constant
-from .either import Either
+from .either import Either, options_of
 from .instances import operate
-from .items import Items, is_numeric
+from .items import Items, is_numeric, plain
 from .library import as_operand, break_at, expanded
 from .list_dtypes import by_dtype, holds_mixed
 from .lists import TracedList, presented, repeated
@@ -121,7 +121,10 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     is_ordered = name in ("eq", "ne", "lt", "le", "gt", "ge")
     if is_ordered and type(left) is type(right) in _SEQUENCES and not is_constant((left, right)):
         return call(prelude.compare_sequences, name, left, right)
-    if type(left) in (*KEYED, deque) or type(right) in KEYED:
+    if type(plain(left)) in (*KEYED, deque) or type(right) in KEYED:
+        model = SUBSTITUTES.get(in_class(type_of(left), f"__{'i' * in_place}{name}__"))
+        if model and (result := model(left, right)) is not NotImplemented:
+            return presented(result)
         check_no_tables(left, right)
         set_orders().forget(left if in_place else None)
     return admitted(function(left, right), name)
@@ -290,7 +293,9 @@ def _pick(items: Any, key: Any) -> Any:
 def set_item(owner: Any, key: Any, value: Any) -> None:
     kind = type(owner := presented(owner))
     is_array, key = issubclass(kind, TracedArray), _key_for(owner, key)
-    is_stored = kind is TracedTable or (kind in DICTS and is_storable(value))
+    is_stored = kind is TracedTable or (
+        kind in DICTS and all(map(is_storable, options_of(value).values()))
+    )
     if (
         is_stored
         and type_of(owner) in DICTS

@@ -30,6 +30,13 @@ def number(size: Size) -> Elements:
     return Elements(tensor.size_value(current_trace().build, size))
 
 
+def holds(left: Size, direction: str, right: Size) -> bool | Value:
+    """A comparison that puts no guard on the sizes."""
+    if isinstance(difference := left - right, int):
+        return {"EQ": difference == 0, "GE": difference >= 0, "GT": difference > 0}[direction]
+    return current_trace().compare(left, direction, right)
+
+
 def index(position: Elements, extent: Size) -> Size:
     """For a position that is sure to be below the extent."""
     return tensor.as_size(current_trace().build, position.value, Symbol("k", 0, extent - 1))
@@ -106,14 +113,20 @@ def probe(slots: Value, hashed: Elements, matches: Callable[[Elements], Elements
 
 def is_crowded(fill: Size, size: Size) -> bool | Value:
     """`fill` counts the slots that are not empty."""
-    excess = 5 * fill - 3 * (size - 1)
-    return excess >= 0 if isinstance(excess, int) else current_trace().compare(excess, "GE", 0)
+    return holds(5 * fill, "GE", 3 * (size - 1))
 
 
-def new_slots(hashes: Value, count: Size, order: Value | None = None) -> Value:
+def new_slots(
+    hashes: Value, count: Size, order: Value | None = None, incoming: Size | None = None
+) -> Value:
     """Slots for `count` entries: the first ones, or those at the positions that `order` gives."""
     build, used = current_trace().build, number(count)
-    least = (used > _LARGE).select(used * 2, used * 4).maximum(_FEWEST_SLOTS - 1)
+    least = (
+        (used > _LARGE).select(used * 2, used * 4)
+        if incoming is None
+        else number(2 * (count + incoming))
+    )
+    least = least.maximum(_FEWEST_SLOTS - 1)
     power = used.like(1) << (used.like(64) - least.apply(mhlo.COUNT_LEADING_ZEROS))
     size = tensor.as_size(build, power.value, Symbol("k", _FEWEST_SLOTS, LARGEST_EXTENT))
 

@@ -19,6 +19,7 @@ from .lists import presented
 from .operations import as_key
 from .scalars import type_of
 from .sequences import LONGEST_UNROLLED
+from .set_algebra import merge, needs_tables
 from .set_orders import set_orders
 from .tables import table_in
 
@@ -47,7 +48,10 @@ def displayed_set(node: ast.Set, members: list[Any]) -> object:
 @substitutes(set, always=True)
 def _set(members: Any = (), /) -> object:
     if type_of(members) in _MERGED:
-        return NotImplemented
+        if not needs_tables(members):
+            return NotImplemented
+        merge(made := set_orders().new_set(), members)
+        return made
     if _are_few_constants(members):
         return set_orders().new_set(members)
     return (
@@ -74,10 +78,13 @@ def _add(owner: object, member: Any, /) -> object:
 
 @substitutes(set.update, always=True)
 def _update(owner: object, /, *sources: Any) -> object:
-    if any(type_of(each) in _MERGED for each in sources):
+    merged = [each for each in sources if type_of(each) in _MERGED]
+    if merged and not needs_tables(owner, *merged):
         return _plainly(owner)
     for members in sources:
-        if not table_in(plain(owner)) and _are_few_constants(members):
+        if type_of(members) in _MERGED:
+            merge(owner, members)
+        elif not table_in(plain(owner)) and _are_few_constants(members):
             set_orders().add(plain(owner), *members)
         else:
             call(prelude.add_all, owner, members)
@@ -103,12 +110,12 @@ substitutes(set.discard, always=True)(functools.partial(_remove, False))
 def _pop(owner: object, /) -> object:
     if not table_in(held := plain(owner)) and not is_captured(held):
         lookups.with_table(held)
-    return lookups.pop_member(held) if table_in(held) else _plainly(held)
+    return lookups.pop_member(held) if table_in(held) else _plainly(held or None)
 
 
 @substitutes(
     *(set.difference_update, set.intersection_update, set.symmetric_difference_update),
-    *(set.__ior__, set.__iand__, set.__isub__, set.__ixor__),
+    *(set.__iand__, set.__ixor__),
     always=True,
 )
 def _plainly(owner: object, /, *_: object) -> object:

@@ -29,10 +29,10 @@ from .state import fill, staging
 from .tables import (
     DICTS,
     FROM_OUTSIDE,
-    POPPED,
     VIEWS,
     WITH_TABLES,
     WITHOUT_TABLES,
+    Event,
     Forms,
     Table,
     TracedTable,
@@ -169,7 +169,7 @@ def _filled(target: object, table: Table) -> Recipe:
     """What gives the table's entries to a real dict or set, which is as the table began."""
     keys = table.keys.field(1)
     if table.values is None:
-        return Recipe(_replay, (target, keys, python_int(table.given or 0), table.removals or ()))
+        return Recipe(_replay, (target, keys, python_int(table.given or 0), table.log or ()))
     hashes = new_array(table.keys.field(0).used[0]) if table.has_removals else None
     return Recipe(_refill, (target, keys, table.values, hashes))
 
@@ -186,12 +186,20 @@ def _refill(
 
 
 def _replay(
-    target: set[object], members: list[object], done: int, removals: Iterable[tuple[int, int]]
+    target: set[object], members: list[object], done: int, log: Iterable[tuple[int, int, int]]
 ) -> object:
-    for position, count in removals:
-        target.update(members[done:count])
-        target.pop() if position == POPPED else target.discard(members[position])
-        done = count
+    for event, argument, count in log:
+        added, done = members[done:count], count
+        if event == Event.ENDS_MERGE:  # Room is made for a dict's keys as for a set's members.
+            target.update(dict.fromkeys([*itertools.islice(target, argument - len(added)), *added]))
+        else:
+            target.update(added)
+        if event == Event.DISCARDS:
+            target.discard(members[argument])
+        elif event == Event.POPS:
+            target.pop()
+        elif event == Event.DROPS_DUMMIES:
+            target.difference_update(())
     target.update(members[done:])
     return target
 

@@ -46,17 +46,30 @@ from .state import Holder, contents, fixed_parts, is_native_iterator, items_in, 
 # A trace that has made a table and then broken is tried once more without any.
 WITH_TABLES, WITHOUT_TABLES = "has hash tables", "is traced without hash tables"
 FROM_OUTSIDE = "is passed as a hash table"
+KEEPS_HISTORIES = "gives tables to the plain sets that it combines"
 DICTS = (dict, defaultdict, Counter)
 VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
 INTEGER = Column(int, I64)
-# The position of a set's entry that was removed, or `POPPED`, and how many entries there were then.
-REMOVAL, POPPED = Record(tuple, (INTEGER, INTEGER)), -1
+# An `Event`, its argument, and how many entries the set had then.
+LOGGED = Record(tuple, (INTEGER,) * 3)
 # `probing.py` has the algorithm of these versions of CPython.
 _KNOWS_SETS = sys.version_info < (3, 15)
 
 
 class _Key(enum.Enum):
     TABLE = enum.auto()
+
+
+class Event(enum.IntEnum):
+    """What a set's history has, besides the adding of members."""
+
+    # The argument is the position of the entry.
+    DISCARDS = enum.auto()
+    POPS = enum.auto()
+    DROPS_DUMMIES = enum.auto()
+    BEGINS_MERGE = enum.auto()
+    # The argument is how many members the other set has.
+    ENDS_MERGE = enum.auto()
 
 
 class Search(NamedTuple):
@@ -70,7 +83,7 @@ class Table(Holder):
     """Entries in the order of their insertion, and slots that lead to them.
 
     `keys` has each one's hash and its key. The hash of one that has been removed is `NO_HASH`.
-    A dict drops those as it grows. A set keeps them, and logs its `removals`, since repeating its
+    A dict drops those as it grows. A set keeps them, and has a `log` as well, since repeating its
     history is the only way to give a real set the same order.
     """
 
@@ -82,7 +95,7 @@ class Table(Holder):
     used: Size
     fill: Size
     has_removals: bool = False
-    removals: Items | None = None
+    log: Items | None = None
     # For a set from outside the function, how many members it had. Its history is unknown.
     given: Size | None = None
     # The slot at which `set.pop` begins to look.
@@ -192,29 +205,32 @@ class Table(Holder):
     def without(self, key: object) -> Table:
         """For a key that is there."""
         slot, entry, _ = self._probe(key)
-        return self._removed(slot, entry)
+        return self._removed(slot, entry, Event.DISCARDS)
 
-    def _removed(self, slot: Elements, entry: Elements, is_popped: bool = False) -> Table:
-        position, removals = self.position(entry), self.removals
-        if self.values is None:
-            removal = POPPED if is_popped else python_int(position), python_int(self.keys.length)
-            removals = (removals or Items.empty(REMOVAL, 0)).appended(removal)
+    def _removed(self, slot: Elements, entry: Elements, event: Event) -> Table:
+        position = self.position(entry)
         buffers = (store(self.hashes, position, number(NO_HASH)), *self.keys.buffers[1:])
         return dataclasses.replace(
-            self,
+            self if self.values else self.logged(event, position),
             slots=store(self.slots, index(slot, self.slots.shape[0]), number(DUMMY)),
             keys=dataclasses.replace(self.keys, buffers=buffers),
             used=self.used - 1,
             has_removals=True,
-            removals=removals,
         )
 
-    def resized(self) -> Table:
+    def logged(self, event: Event, argument: Size = 0) -> Table:
+        log = self.log or Items.empty(LOGGED, 0)
+        log = Items(LOGGED, probing.with_room(log.buffers, log.length), log.length + 1)
+        record = event.value, python_int(argument), python_int(self.keys.length)
+        return dataclasses.replace(self, log=log.with_item(log.length - 1, record))
+
+    def resized(self, incoming: Size | None = None) -> Table:
         table, keys, values = self, self.keys, self.values
         if values and self.has_removals:
             kept = probing.compacted(keys.buffers + values.buffers, keys.length, _is_hash)
             table = self._with_buffers(kept, self.used)
-        slots = probing.new_slots(table.hashes, self.used, None if values else self._by_slot())
+        order = None if values else self._by_slot()
+        slots = probing.new_slots(table.hashes, self.used, order, incoming)
         return dataclasses.replace(table, slots=slots, fill=self.used)
 
     def _by_slot(self) -> Value:
@@ -253,7 +269,7 @@ class Table(Holder):
         """`set.pop`, for a set that is not empty."""
         slot, entry = self.next_entry(number(self.finger) & number(self.slots.shape[0] - 1))
         finger = tensor.as_size(current_trace().build, (slot + 1).value, Symbol("k"))
-        rest = dataclasses.replace(self._removed(slot, entry, is_popped=True), finger=finger)
+        rest = dataclasses.replace(self._removed(slot, entry, Event.POPS), finger=finger)
         return self.keys.field(1).fetched(self.position(entry)), rest
 
 
@@ -341,6 +357,8 @@ def entries_of(owner: object, held: Collection[Any]) -> Entries | None:
     order = list(held) if is_given else set_orders().of(owner, held)
     if captured and order is None:
         pass_from_outside(captured.place)
+    if order is None and not is_marked(KEEPS_HISTORIES):
+        restart(KEEPS_HISTORIES)
     return None if order is None else Entries([*order], None)
 
 
@@ -384,7 +402,7 @@ class Hashed(Holder):
     __len__ = __iter__ = __contains__ = __getitem__ = __setitem__ = __delitem__ = refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __repr__ = __array__ = refuse
     __or__ = __and__ = __sub__ = __xor__ = __ror__ = __rand__ = __rsub__ = __rxor__ = refuse
-    __add__ = __radd__ = __neg__ = __pos__ = __reduce_ex__ = keys = items = refuse
+    __add__ = __radd__ = __neg__ = __pos__ = __reduce_ex__ = __hash__ = keys = items = refuse
 
 
 class TracedTable(Hashed, Presented):
