@@ -131,9 +131,12 @@ class _Loop:
         is_lazy = not staging().must_unroll and not isinstance(frame.definition.node, _EAGER)
         if count > _SHORT and self.has(ast.Break, ast.Return, *_YIELDS * is_lazy):
             count = 0
+        insertions = staging().insertions
         frame.loop_depth += 1
         try:
             for number, step in enumerate(steps):
+                if staging().insertions > insertions and not is_marked((_INSERTS, self.node)):
+                    restart((_INSERTS, self.node))
                 if number == LONGEST_UNROLLED or count > LONGEST_UNROLLED:
                     raise refusal(
                         f"this loop would have to be unrolled more than {LONGEST_UNROLLED} times",
