@@ -15,7 +15,7 @@ from ..ir.core import Function, Location, Op, Value, Values, Written
 from ..ir.dialects import mhlo, tensor
 from ..ir.records import entity
 from ..ir.rewrite import Rules
-from . import host_calls, numpy, python  # noqa: F401  (they register)
+from . import compounds, host_calls, numpy, python  # noqa: F401  (they register)
 from .budget import Budget
 from .capture import World
 from .capture.number_lists import expand
@@ -175,7 +175,8 @@ def _attempt(
     body.ops[:0] = inputs.prologue.block.ops
     body.results = tuple(value for value, _ in results)
     roles = tuple(role for _, role in results)
-    function = Function(getattr(code, "__name__", "main"), body, tuple(inputs.strides), roles)
+    name = getattr(code, "__name__", "main")
+    function = Function(name, body, tuple(inputs.strides), roles, tuple(inputs.packed))
     costs = costs_of(world, progress.budget.statements)
     function = (_finishing + _unarming if is_pure else _finishing)(
         function, active.facts.equalities

@@ -51,6 +51,10 @@ class ErrorWatch:
     def _note(self, name: str, flags: int) -> None:
         self._folded.update(kind for flag, kind in _KIND_OF_FLAG.items() if flags & flag)
 
+    def note_possible(self, *kinds: str) -> None:
+        """NumPy could report these for something whose ops would not suggest them."""
+        self._folded.update(kinds)
+
     @contextmanager
     def within(self, state: np.errstate | None) -> Iterator[None]:
         modes = modes_of(state) if state else {}

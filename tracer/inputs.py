@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import TypeAlias
 
 import numpy as np
@@ -16,7 +17,18 @@ from ..ir.records import entity
 from ..ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, Sizes, Symbol
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
-from .arrays.values import Origin, Storage, Traced, TracedArray, TracedNumber, compilable, new_array
+from .arrays.layouts import field_strides
+from .arrays.values import (
+    Field,
+    Origin,
+    Storage,
+    Traced,
+    TracedArray,
+    TracedNumber,
+    compilable,
+    new_array,
+    new_result,
+)
 from .arrays.views import Strided, View
 from .context import Trace
 from .errors import refusal
@@ -44,6 +56,11 @@ class ArrayArgument:
     memory: Array
     source: sig.Term
 
+    def is_beside(self, other: ArrayArgument) -> bool:
+        """Whether both are fields of the same records, which are the memory of each."""
+        one, another = self.traced.storage.field, other.traced.storage.field
+        return one is not None and another is not None and one.records is another.records
+
     def whole(self) -> TracedArray:
         """An array for the function, which may assign to its shape."""
         return self.traced.viewed(self.traced.view_of_storage)
@@ -61,6 +78,7 @@ class Inputs:
         self.trace, self.history, self.groups = trace, history, groups
         self.prologue = Builder(Block())
         self.strides: list[Sizes | None] = []
+        self.packed: list[int] = []
         self.arrays: list[ArrayArgument] = []
         self._flats: dict[int, ArrayArgument] = {}
 
@@ -80,6 +98,11 @@ class Inputs:
         scalar = new_array(value)
         scalar.python_type = kind
         return scalar
+
+    def ticks(self, given: np.generic, term: sig.Term) -> TracedArray:
+        """The int64 in a datetime64 or a timedelta64."""
+        self.guard(sig.ScalarInput(term, type(given), I64.dtype))
+        return new_result(self._argument(Tensor((), I64)))
 
     def address(self, term: sig.Term) -> Value:
         """The address of an object, which the call keeps alive."""
@@ -103,6 +126,31 @@ class Inputs:
         order, strides = input_layout(taken, shape, self.trace.facts, is_steady)
         guard = sig.ArrayInput(term, taken.dtype, shape, strides, memory=place.term)
         return self._add(guard, order, given, place.term, members).whole()
+
+    def fields(self, given: Array, place: Place) -> list[TracedArray]:
+        """An input for each field of records, which is used where it is, even if unaligned."""
+        shape, size = self._shape(given, place), given.itemsize
+        is_steady = functools.partial(self.history.is_steady_step, place, given)
+        order, steps = input_layout(given, shape, self.trace.facts, is_steady)
+        for axis, step in enumerate(steps):
+            if isinstance(step, Symbol) and step not in shape and step not in steps[axis + 1 :]:
+                in_records = place.attribute("strides").item(axis).then(operator.floordiv, size)
+                self._integer(given.strides[axis] // size, in_records.term, step)
+        arrays = []
+        for name, (dtype, offset, *_) in (given.dtype.fields or {}).items():
+            width, term, sizes = dtype.base.itemsize, place.item(name).term, (*shape, *dtype.shape)
+            strides = field_strides(steps, size, width, dtype.shape)
+            in_bytes = (*(size * x for x in steps), *(width * x for x in strides[len(shape) :]))
+            is_packed = bool(size % width) or not given[name].flags.aligned
+            guard = sig.ArrayInput(term, dtype.base, sizes, strides, memory=place.term)
+            if is_packed:
+                guard.strides, guard.is_packed = in_bytes, True
+            axes = (*order, *range(len(shape), len(sizes)))
+            array = self._add(guard, axes, given, term, {}, strides).traced
+            layout = Strided(offset, permute(sizes, axes), permute(in_bytes, axes))
+            array.storage.field = Field(place, layout)
+            arrays.append(array.viewed(array.view_of_storage))
+        return arrays
 
     @staticmethod
     def is_merged(given: Array) -> bool:
@@ -141,14 +189,17 @@ class Inputs:
         given: Array,
         source: sig.Term,
         members: Group,
+        in_elements: Sizes | None = None,
     ) -> ArrayArgument:
         origin = Origin(guard.term, len(self.strides), guard, given.flags.writeable)
         self.guard(guard)
-        strides = None if guard.strides == dense_strides(guard.shape) else guard.strides
+        self.packed += [origin.position] * guard.is_packed
+        is_dense = guard.strides == dense_strides(guard.shape) and not guard.is_packed
+        strides = None if is_dense else guard.strides
         value = self._argument(Tensor(guard.shape, compilable(guard.dtype)), strides)
         if order != tuple(sorted(order)):
             value = self.prologue(mhlo.Transpose(value, order))
-        view = View.of(permute(guard.shape, order), order, guard.strides)
+        view = View.of(permute(guard.shape, order), order, in_elements or guard.strides)
         return self._keep(origin, value, view, members, given, source)
 
     def _keep(
@@ -223,7 +274,8 @@ class Inputs:
             overlapping = [
                 other
                 for other in self.arrays
-                if other is not written and sig.share_memory(written.memory, other.memory)
+                if other is not written and not other.is_beside(written)
+                if sig.share_memory(written.memory, other.memory)
             ]
             for other in overlapping:
                 if other.memory is written.memory and not self.is_merged(other.memory):
@@ -245,6 +297,11 @@ class Inputs:
     def _group(self, arguments: list[ArrayArgument]) -> None:
         group = {path: member for each in arguments for path, member in each.members.items()}
         arrays = [array for array, _ in group.values()]
+        if any(each.traced.storage.field for each in arguments):
+            raise refusal(
+                "records share memory with another array or with each other, and one is written",
+                "Pass the records just once, and take views of them in the function.",
+            )
         try:
             memory.span(*arrays)
         except ValueError:

@@ -86,10 +86,26 @@ def numpy_layout(array: TracedArray) -> Strided:
     return found[0] if found else view.layout
 
 
+def byte_layout(array: TracedArray) -> Strided | None:
+    """The layout of a view of a field within its records. None if it has another element type."""
+    field = array.storage.field
+    found = followed(array.view_of_storage, field.layout) if field else None
+    return found[0] if found else None
+
+
+def field_strides(outer: Sizes, record_size: int, item_size: int, shape: Sizes) -> Sizes:
+    """A field's strides in elements, given those of its records in records, and its own shape.
+
+    Where a record is no whole number of elements, they are still in the right proportions.
+    """
+    scale = record_size if record_size % item_size else record_size // item_size
+    return (*(scale * stride for stride in outer), *dense_strides(shape))
+
+
 def has_dense_storage(array: TracedArray) -> bool:
     """Whether the array's layout gives positions in its storage, flattened."""
     stored, origin, view = array.storage.value, array.storage.origin, array.view_of_storage
-    if array.element is not stored.element:
+    if array.element is not stored.element or array.storage.field:
         return False
     if origin is None or (view.last == view.layout and len(view.steps) < 2):
         return True

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import types
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -49,6 +50,7 @@ from .objects import (
 from .world import Recipe, World, current_world
 
 __all__ = [
+    "COMPOUNDS",
     "Function",
     "GrowingList",
     "Instance",
@@ -68,6 +70,8 @@ __all__ = [
 
 _ARRAYS = (np.ndarray, np.memmap)
 _WARNS_ON_WRITE = 1 << 31
+# Each takes what `stand_in_for` does, and gives None unless it models that kind of array or scalar.
+COMPOUNDS: list[Callable[..., object]] = []
 _INT64 = range(-(2**63), 2**63)
 _TAKE_APART = "Take the arrays and numbers that are needed out of it before the inner loops."
 
@@ -96,6 +100,9 @@ def _opaque(
 
 def _modelled(world: World, given: Any, place: Place) -> object:
     kind = type(given)
+    for capture in COMPOUNDS if issubclass(kind, np.ndarray | np.generic) else ():
+        if (compound := capture(world, given, place)) is not None:
+            return compound
     if kind in _ARRAYS:
         return _capture_array(world, given, place)
     if _is_run_time_number(world, given, place):

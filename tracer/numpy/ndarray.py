@@ -16,7 +16,7 @@ from ..arrays.arguments import python_ints
 from ..arrays.broadcasting import assign, overlaps
 from ..arrays.declining import Unsupported, assume_size
 from ..arrays.indexing import Key, checked_index
-from ..arrays.layouts import is_contiguous, numpy_layout
+from ..arrays.layouts import byte_layout, is_contiguous, numpy_layout
 from ..arrays.types import (
     Axes,
     Integer,
@@ -95,8 +95,16 @@ def _size(a: Operand, axis: Axes = None) -> int | TracedNumber:
 attribute("dtype")(lambda a: a.element.dtype)
 attribute("itemsize")(lambda a: a.element.dtype.itemsize)
 attribute("nbytes")(lambda a: python_int(product(a.sizes) * a.itemsize))
-attribute("strides")(lambda a: tuple(python_int(n * a.itemsize) for n in numpy_layout(a).strides))
 attribute("device")(lambda a: "cpu")
+
+
+@attribute("strides")
+def _strides(a: TracedArray) -> tuple[int | TracedNumber, ...]:
+    if not a.storage.field:
+        return python_ints([stride * a.itemsize for stride in numpy_layout(a).strides])
+    if a.storage.strides_on_path is not None or (layout := byte_layout(a)) is None:
+        _refuse_memory("strides")
+    return python_ints(layout.strides)
 
 
 @method("to_device")
