@@ -21,6 +21,7 @@ from ..restart import is_marked, restart
 from ..syntax.scopes import own_nodes
 from . import prelude
 from .calls import call
+from .compound import Compound
 from .expressions import test
 from .flags import watching_flags
 from .frames import RESULT, Frame, Generator, Jump, interprets, progress, run_block, unless_jumped
@@ -213,6 +214,8 @@ def _run_for(node: ast.For, frame: Frame) -> None:
 def _go_through(this: _Loop, iterable: Any) -> None:
     if isinstance(iterable, Instance) and isinstance(iterable := call(iter, iterable), Instance):
         iterable = call(prelude.until_stopped, iterable)
+    if isinstance(iterable, Compound) and not iterable.sizes:
+        iterable = call(iterable.special("__iter__"))
     if type(iterable) is itertools.count:
         check_iterator(iterable)
         start, step = next(iterable), next(iterable)
