@@ -196,7 +196,7 @@ def test_calls_leak_nothing():
 
 
 @pytest.mark.parametrize(
-    "bad", [np.array([None]), np.array(["a"]), np.ma.array([1.0]), np.datetime64("2020")]
+    "bad", [np.array([None]), np.array(["a"]), np.ma.array([1.0]), np.str_("a")]
 )
 def test_refusals_name_the_users_line(bad):
     f = strict.jit(lambda x: x[0] + x[0])

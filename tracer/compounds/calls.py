@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays.types import DType
 from ..arrays.values import Traced, TracedArray
-from ..capture import Opaque, current_world
+from ..capture import Opaque, current_world, is_library
 from ..capture.foreign import shown
 from ..host_calls import name_of
 from ..python.calls import Arguments, Keywords
@@ -18,7 +18,9 @@ from ..python.compound import INTERCEPTORS
 from ..python.constants import is_constant
 from .base import ArrayCompound, compounds_in
 from .dates import TracedDates
+from .iterators import TracedIterator
 from .records import TracedRecords
+from .subclasses import TracedSubclass
 
 # These look into their arguments. Other functions hold them, or reach them by special methods.
 _NUMERICAL = r"(numpy|scipy|ml_dtypes|ufunc|c?math|random|statistics|copy|pickle)\..*"
@@ -29,6 +31,7 @@ _DTYPE_POSITIONS: dict[object, int] = {
     **dict.fromkeys((np.full, np.full_like), 2),
     np.arange: 3,
 }
+_KEY_TYPES = set(map(type, _DTYPE_POSITIONS))
 _METHODS = {TracedArray.astype: "astype", TracedArray.view: "view"}
 
 
@@ -40,6 +43,8 @@ def intercept(function: object, args: Arguments, kwargs: Keywords) -> object:
     operands = (*args, *kwargs.values())
     found = compounds_in(operands)
     made = _class_made_by(function, args, kwargs)
+    if (function is enumerate or function is list) and args and type(args[0]) is TracedIterator:
+        made = TracedIterator
     if made is None and not (found and (is_method or _looks_into(function, args))):
         return NotImplemented
     if mark := current_world().marks.of(*(x for x in operands if isinstance(x, TracedArray))):
@@ -58,24 +63,25 @@ def _class_made_by(
 ) -> type[ArrayCompound] | None:
     if function is np.datetime64 or function is np.timedelta64:
         return TracedDates
-    position = _DTYPE_POSITIONS.get(function) if _is_hashable(function) else None
+    if function is np.nditer:
+        return TracedIterator
+    is_view = type(function) is str and function == "view"
+    if any(map(_is_users_array_class, [*args[1:], *kwargs.values()] if is_view else [function])):
+        return TracedSubclass
+    position = _DTYPE_POSITIONS.get(function) if type(function) in _KEY_TYPES else None
     if position is None:
         return None
     named = args[position] if position < len(args) else kwargs.get("dtype")
-    if (dtype := dtype_named(named)) is None:
+    if (dtype := _dtype_named(named)) is None:
         return None
     return TracedDates if dtype.kind in "mM" else TracedRecords if dtype.names else None
 
 
-def _is_hashable(function: object) -> bool:
-    return type(function) is str or isinstance(function, type) or is_function(function)
+def _is_users_array_class(thing: object) -> bool:
+    return type(thing) is type and issubclass(thing, np.ndarray) and not is_library(thing)
 
 
-def is_function(function: object) -> bool:
-    return type(function) in (type(np.zeros), type(np.zeros_like), type(np.ones))
-
-
-def dtype_named(given: object) -> DType | None:
+def _dtype_named(given: object) -> DType | None:
     if isinstance(given, str | list | dict | np.dtype | type) and is_constant(given):
         is_users_class = isinstance(given, type) and not issubclass(given, np.generic)
         with contextlib.suppress(TypeError, ValueError, KeyError, SyntaxError):

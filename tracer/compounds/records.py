@@ -222,9 +222,12 @@ class TracedRecords(ArrayCompound):
     def __len__(self) -> int:
         return len(self.dtype.names or ()) if self.is_scalar else super().__len__()
 
-    def __iter__(self) -> Iterator[object]:
+    def model_iter(self) -> tuple[object, ...]:
         names = self.dtype.names or ()
-        return map(self.model_getitem, names) if self.is_scalar else super().__iter__()
+        return tuple(map(self.model_getitem, names)) if self.is_scalar else self.refuse()
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(self.model_iter()) if self.is_scalar else super().__iter__()
 
 
 def _outline(dtype: DType) -> object:

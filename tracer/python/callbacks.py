@@ -11,18 +11,20 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from ...ir.types import Array
-from ..arrays.values import as_array
+from ..arrays.values import TracedArray, as_array
 from ..capture import Opaque, attribute_of
 from ..context import is_tracing
 from ..errors import Break, Kind, library_call
 from .calls import call, interpreted, substitutes
+from .compound import Compound
 from .either import options_of
 from .library import as_operand
-from .mixed import is_mixed
+from .mixed import promoted
 from .opaque import CALLABLES
 from .scalars import is_number
 
 Callback = Callable[..., Any]
+_VECTORIZE = "numpy.vectorize"
 
 
 @interpreted
@@ -115,7 +117,7 @@ def _call_vectorized(made: Opaque, /, *args: object, **kwargs: object) -> object
     names = ("pyfunc", "otypes", "excluded", "signature", "cache")
     function, types, *options = (attribute_of(made, name) for name in names)
     if any(options):
-        raise library_call("numpy.vectorize")
+        raise library_call(_VECTORIZE)
     return _apply(function, types, args, kwargs)
 
 
@@ -130,12 +132,19 @@ def _apply(
 ) -> object:
     if not is_tracing():  # An exit has handed the function to Python.
         return np.vectorize(function, types)(*args, **kwargs)
+    if kwargs or not args or (types is not None and len(types) != 1):
+        raise library_call(_VECTORIZE)
+    return _inline(_elementwise, function, types, in_c_order(args, _VECTORIZE))
+
+
+def in_c_order(args: Sequence[object], callee: str) -> list[TracedArray]:
+    """NumPy would go through others in their own order, or give a result of their own class."""
+    if any(isinstance(each, Compound) for each in args):
+        raise library_call(callee)
     arrays = [as_array(as_operand(each)) for each in args]
-    # NumPy would go through others in their own order, and lay out the result so.
-    is_ordered = all(list(each.memory_order) == sorted(each.memory_order) for each in arrays)
-    if kwargs or not (arrays and is_ordered and (types is None or len(types) == 1)):
-        raise library_call("numpy.vectorize")
-    return _inline(_elementwise, function, types, arrays)
+    if any(list(each.memory_order) != sorted(each.memory_order) for each in arrays):
+        raise library_call(callee)
+    return arrays
 
 
 @interpreted
@@ -148,7 +157,7 @@ def _elementwise(
     elif not min([each.size for each in given]):
         raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
     else:
-        dtype = np.asarray(_number(function(*[each.flat[0] for each in given]))).dtype
+        dtype = np.asarray(number_from(function(*[each.flat[0] for each in given]))).dtype
     results = np.empty(arrays[0].shape, dtype)
     _fill(results, function, arrays)
     return results
@@ -161,12 +170,12 @@ def _fill(results: Array, function: Callback, arrays: Sequence[Array]) -> None:
             _fill(results[k], function, [each[k] for each in arrays])
     elif results.ndim:
         for k in range(len(results)):
-            results[k] = _number(function(*[each[k].item() for each in arrays]))
+            results[k] = number_from(function(*[each[k].item() for each in arrays]))
     else:
-        results[()] = _number(function(*[each.item() for each in arrays]))
+        results[()] = number_from(function(*[each.item() for each in arrays]))
 
 
-def _number(result: object) -> object:
-    if not all(is_number(each) or is_mixed(each) for each in options_of(result).values()):
-        raise library_call("numpy.vectorize")
+def number_from(result: object, callee: str = _VECTORIZE) -> object:
+    if not all(is_number(promoted(each)) for each in options_of(result).values()):
+        raise library_call(callee)
     return result

@@ -15,6 +15,7 @@ from ..context import current_trace
 from ..error_state import error_watch
 from ..errors import is_imitated, is_users_error, refusal, throw, unmodelled
 from .calls import call
+from .compound import Compound
 from .constants import HARMLESS_CONTEXTS, is_constant
 from .expressions import test
 from .frames import Frame, Jump, interprets, run_block, unsupported
@@ -125,6 +126,14 @@ def _with(node: ast.With, items: list[ast.withitem], frame: Frame) -> None:
         run_block(node.body, frame)
         return
     manager, target = frame.run(items[0].context_expr), items[0].optional_vars
+    if isinstance(manager, Compound):
+        entered = call(manager.special("__enter__"))
+        with frame.setting("barriers", frame.barriers + 1):
+            if target:
+                assign(target, entered, frame)
+            _with(node, items[1:], frame)
+        call(manager.special("__exit__"))
+        return
     is_for_warnings = isinstance(manager, warnings.catch_warnings)
     if not isinstance(manager, HARMLESS_CONTEXTS) or (target and is_for_warnings):
         raise unmodelled(f"`with` cannot be compiled for a {type_of(manager).__name__}")

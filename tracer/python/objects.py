@@ -13,6 +13,8 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from ..capture import Instance, Opaque, is_captured, kinds
 from ..capture.kinds import Inlined, Missing, in_class, is_library
 from ..capture.namespaces import Attributes, Fields, Namespace, is_slot
@@ -142,7 +144,7 @@ def attribute_of_object(owner: object, name: str) -> Any:
     if is_unsettled(owner, name):
         return settled(owner, name, lambda: attribute_of_object(owner, name))
     try:
-        return _generic_attribute(owner, name)
+        return generic_attribute(owner, name)
     except AttributeError as error:
         if not is_users_error(error) or not (hook := special_method(owner, "__getattr__")):
             raise
@@ -150,16 +152,17 @@ def attribute_of_object(owner: object, name: str) -> Any:
 
 
 @substitutes(object.__getattribute__, always=True)
-def _generic_attribute(owner: Any, name: str) -> Any:
-    cls = type_of(owner)
+def generic_attribute(owner: Any, name: str, holder: Instance | None = None) -> Any:
+    """An owner that is no `Instance` may have a `holder` for its own attributes."""
+    cls, own = type_of(owner), owner if holder is None else holder
     if name in ("__class__", "__dict__"):
         return cls if name == "__class__" else attributes_of(owner)
     if is_unsettled(owner, name):
-        return settled(owner, name, lambda: _generic_attribute(owner, name))
+        return settled(owner, name, lambda: generic_attribute(owner, name))
     raw, is_instance = in_class(cls, name), isinstance(owner, Instance)
     is_stored = is_instance and is_slot(raw)
     may_be_own = is_stored or not _is_data_descriptor(raw)
-    if may_be_own and (found := _own_attribute(owner, name, raw)) is not Missing.NAME:
+    if may_be_own and (found := _own_attribute(own, name, raw)) is not Missing.NAME:
         return found
     if not is_stored and (member := member_of(cls, name)):
         return _bound(member, name, owner, cls)
@@ -318,7 +321,7 @@ def _call_instance(instance: Instance, args: Arguments, kwargs: Keywords) -> obj
 def _construct(cls: Any, args: Arguments, kwargs: Keywords) -> object:
     if kinds.is_plain_class(cls):
         return _construct_plain(cls, args, kwargs)
-    if is_library(cls) and not kinds.is_named_tuple_class(cls):
+    if (is_library(cls) and not kinds.is_named_tuple_class(cls)) or issubclass(cls, np.ndarray):
         return call_library(cls, args, kwargs)
     if kinds.is_named_tuple_class(cls) and kinds.is_value(cls.__new__.__defaults__ or ()):
         return cls(*args, **kwargs)
