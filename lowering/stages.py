@@ -19,6 +19,7 @@ from .merge_kernels import merge_kernels
 from .recurrences import carry_stored_elements
 from .siblings import merge_sibling_reductions
 from .simplify import keep_computed_results, simplify
+from .sink import sink_into_branches
 
 __all__ = ["PASSES", "expand", "fuse", "lower_to_loops", "optimize", "to_buffers"]
 
@@ -29,6 +30,7 @@ def optimize(function: Function) -> Function:
     function = rewrite(keep_computed_results(function))
     remove_dead_carries(function)
     hoist_invariants(function.body)
+    sink_into_branches(function.body)
     merge_sibling_reductions(function.body)
     return function
 

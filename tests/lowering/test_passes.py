@@ -30,6 +30,22 @@ def holds(op, kind):
     return any(isinstance(inner, kind) for region in op.regions for inner in region.walk())
 
 
+def test_arithmetic_that_one_branch_needs_is_done_there():
+    def smooth(x):
+        level = 0.0
+        for v in x:
+            root, half = np.sqrt(abs(v)), 0.5 * v
+            if level < v:
+                level = root + half
+            level -= half
+        return level
+
+    (branch,) = stages(smooth, VECTOR, ulps=0)._loops.find(scf.If)
+    names = [op.name for op in branch.branches[0].walk()]
+    assert "math.sqrt" in names
+    assert "arith.mulf" not in names
+
+
 def test_updates_of_one_shape_share_a_loop():
     def step(x, v):
         v -= 0.1 * x
