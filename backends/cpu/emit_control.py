@@ -1,9 +1,12 @@
 """LLVM for loops, branches and errors."""
 
+import itertools
 from collections.abc import Sequence
 
 from ...ir.core import Values
 from ...ir.dialects import lmhlo, scf, vector
+from ...ir.sizes import estimate
+from ...ir.types import Vector
 from .descriptors import llvm_type
 from .emit_tasks import call_outlined, is_worth_outlining
 from .emitter import Emitter, emit
@@ -11,6 +14,10 @@ from .failures import FIRST_CHECK, Check
 from .llvm import LIKELY, UNLIKELY, Ref, i32, i64
 
 WORK_BETWEEN_POLLS = 2**25
+
+
+# Which loops have their bodies repeated. Each copy has its own test for the end.
+LEAST_UNROLLED_TRIPS, MOST_UNROLLED_OPS, UNROLLED_COPIES = 10_000, 40, 4
 
 
 def _types(values: Values) -> list[str]:
@@ -28,14 +35,30 @@ def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
         before = code.jump(header := code.label("for"))
         code.start(header)
         phis = code.phis(_types(op.body.arguments))
-        index, *carries = phis.values
-        code.proceed_if(code.compare("slt", index, upper), after := code.label("end"))
-        results = emitter.block(op.body, phis.values)
-    following = code.binary("add nsw", index, step)
+        (index, *carries), after, ends = phis.values, code.label("end"), []
+        for _ in range(_copies_of(op)):
+            ends.append((code.block, carries))
+            code.proceed_if(code.compare("slt", index, upper), after)
+            carries = list(emitter.block(op.body, [index, *carries]))
+            index = code.binary("add nsw", index, step)
     phis.add(before, [lower, *emitter.all(op.inits)])
-    phis.add(code.jump(header), [following, *results])
+    phis.add(code.jump(header), [index, *carries])
     code.start(after)
-    return carries
+    results = code.phis(_types(op.body.arguments)[1:])
+    for block, values in ends:
+        results.add(block, values)
+    return results.values
+
+
+def _copies_of(loop: scf.For) -> int:
+    """A brief scalar body that branches spends much of its time in the jump back to its start."""
+    if estimate(loop.upper - loop.lower) < LEAST_UNROLLED_TRIPS or loop.step != 1:
+        return 1
+    ops = list(itertools.islice(loop.body.walk(), MOST_UNROLLED_OPS + 1))
+    is_scalar = not any(isinstance(each.type, Vector) for op in ops for each in op.results)
+    has_only_branches = {type(op) for op in ops if op.regions} == {scf.If}
+    is_brief = len(ops) <= MOST_UNROLLED_OPS
+    return UNROLLED_COPIES if is_scalar and has_only_branches and is_brief else 1
 
 
 @emit.register
