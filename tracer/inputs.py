@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import permute
 from ..ir.records import entity
-from ..ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, Sizes, Symbol
+from ..ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, Sizes, Symbol, magnitude, symbols_in
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
 from .arrays.layouts import field_strides
@@ -132,25 +131,35 @@ class Inputs:
         shape, size = self._shape(given, place), given.itemsize
         is_steady = functools.partial(self.history.is_steady_step, place, given)
         order, steps = input_layout(given, shape, self.trace.facts, is_steady)
-        for axis, step in enumerate(steps):
-            if isinstance(step, Symbol) and step not in shape and step not in steps[axis + 1 :]:
-                in_records = place.attribute("strides").item(axis).then(operator.floordiv, size)
-                self._integer(given.strides[axis] // size, in_records.term, step)
+        free = [axis for axis, step in enumerate(steps) if not symbols_in(step) <= set(shape)]
+        for axis in free:
+            self._take_step(given, place, axis, steps)
         arrays = []
         for name, (dtype, offset, *_) in (given.dtype.fields or {}).items():
             width, term, sizes = dtype.base.itemsize, place.item(name).term, (*shape, *dtype.shape)
             strides = field_strides(steps, size, width, dtype.shape)
             in_bytes = (*(size * x for x in steps), *(width * x for x in strides[len(shape) :]))
             is_packed = bool(size % width) or not given[name].flags.aligned
-            guard = sig.ArrayInput(term, dtype.base, sizes, strides, memory=place.term)
-            if is_packed:
-                guard.strides, guard.is_packed = in_bytes, True
+            taken = list(in_bytes if is_packed else strides)
+            for axis in free:  # Compiled code takes a stride only as a symbol of the input's own.
+                taken[axis] = stride = Symbol("s", -(2**60), 2**60, magnitude(taken[axis]))
+                self.trace.facts.examples[stride] = given.strides[axis] // (is_packed or width)
+            guard = sig.ArrayInput(term, dtype.base, sizes, tuple(taken), memory=place.term)
+            guard.is_packed = is_packed
             axes = (*order, *range(len(shape), len(sizes)))
             array = self._add(guard, axes, given, term, {}, strides).traced
             layout = Strided(offset, permute(sizes, axes), permute(in_bytes, axes))
             array.storage.field = Field(place, layout)
             arrays.append(array.viewed(array.view_of_storage))
         return arrays
+
+    def _take_step(self, records: Array, place: Place, axis: int, steps: Sizes) -> None:
+        """Define the symbol for a stride that counts whole records."""
+        if not isinstance(step := steps[axis], Symbol) or steps.count(step) > 1:
+            raise refusal("the strides of these records are too irregular", "Pass a copy.")
+        parts = place.attribute("strides").item(axis).then(divmod, records.itemsize)
+        self.guard(sig.Equal(parts.item(1).term, 0))
+        self._integer(records.strides[axis] // records.itemsize, parts.item(0).term, step)
 
     @staticmethod
     def is_merged(given: Array) -> bool:

@@ -7,6 +7,8 @@ import pytest
 from support import strict
 from support.compounds import agree, agree_somehow, function_of, uses
 
+from stridewise.tracer.compounds import date_arithmetic
+
 NAT = -(2**63)
 TICKS = np.array([7, -7, 0, NAT, 86_399, -86_401, 1, 59, 10**9, -(10**9), 7, 2**40])
 SECOND = np.timedelta64(1, "s")
@@ -30,6 +32,7 @@ SELECTION = """t, t[1], t[1:], t[t > t[0]], t[[2, 0]], t.reshape(3, 4).T, t.copy
 np.sort(t), t.argsort(kind='stable'), np.unique(t), np.searchsorted(np.sort(t), t + d, 'right')
 np.where(d > d[2], t, t + d), np.concatenate([t, t + d]), np.array([t[0], t[1] + d[2]])
 np.clip(t, t[1], t[0]), np.roll(t, 2), np.append(t, t[0]), t.dtype, t.shape, type(d[0]), len(t)
+np.median(d), np.median(d[6:]), np.median(d[7:]), np.isin(t, t[2:5]), np.diff(t, prepend=t[1])
 np.zeros(2, 'm8[D]'), np.full(2, t[0]), np.full_like(t, 'NaT'), np.zeros_like(t, float)
 np.timedelta64(len(t), 'D'), np.datetime64(t[4], 'h'), np.array(['2020-02'], 'M8'), SECOND * 2
 np.arange(t[1], t[0]), np.arange(t[7], t[1], -5 * SECOND), np.arange(1, 9, dtype='M8[M]')"""
@@ -125,8 +128,28 @@ def test_the_error_state_is_numpys():
         compiled(d)
 
 
+def test_an_overflow_is_left_to_a_numpy_that_checks_for_one(monkeypatch):
+    monkeypatch.setattr(date_arithmetic, "checks_overflow", lambda: True)
+    function = function_of("t, d", "t + d, 3 * d, d.sum()")
+    agree(function, times, backend="reference")
+    agree(function, lambda: [times()[0] + 2**60, times()[1]], exits=True, backend="reference")
+
+
+def long_gaps(t, limit):
+    count = 0
+    for i in range(1, len(t)):
+        if t[i] - t[i - 1] >= limit:
+            count += 1
+    return count
+
+
+@pytest.mark.parametrize("limit", ["NaT", -(2**41), 0])
+def test_a_branch_on_a_difference_sees_each_nat(limit):
+    agree(long_gaps, lambda: [np.resize(times()[0], 10_003), np.timedelta64(limit, "s")])
+
+
 LEFT = """t + t; t * 2; d + 1.5; d.astype('m8[M]'); t.sum(); t[0].item(); str(t[0]); t == None
-np.datetime64('now').dtype; np.median(d[6:]); int(d[0]); t.astype(str); math.sqrt(d[0]); t[d]
+np.datetime64('now').dtype; np.nanmax(d); int(d[0]); t.astype(str); math.sqrt(d[0]); t[d]
 np.arange(9)[d[0]]; np.random.default_rng(0).shuffle(t); divmod(d, d[0]); d + 2**70; {t[0]: 1}
 operator.iadd(np.arange(12), d); np.datetime64(np.int64(3), 's'); t.astype('M8[as]')"""
 

@@ -8,6 +8,7 @@ from support import strict
 from support.compounds import agree, agree_somehow, function_of, uses
 
 import stridewise as sw
+from stridewise.ir.text import parse, to_text
 
 FIELDS = [("flag", "?"), ("x", "f8"), ("n", "i4"), ("pos", "f4", 3), ("z", "c16")]
 PACKED, ALIGNED = np.dtype(FIELDS), np.dtype(FIELDS, align=True)
@@ -62,13 +63,27 @@ def test_writes_go_to_the_callers_records(dtype):
     assert compiled.cache_info().compiles == 1
 
 
+def test_one_version_serves_any_step_between_records():
+    def update(a):
+        a["x"] += a["pos"][:, 1]
+        return a[1:], a["n"]
+
+    compiled = agree(update, lambda: [records()[::5]], dynamic=True)
+    ours, theirs = records(), records()
+    assert compiled(ours[::-3])[0].tobytes() == update(theirs[::-3])[0].tobytes()
+    assert compiled.cache_info().compiles == 1
+
+
 def test_packed_fields_are_not_copied():
     def total(a):
         return (a["x"] * a["n"]).sum()
 
     compiled = agree(total, lambda: [records()])
     assert "0 temporaries, 0 copies" in str(compiled.explain(records()))
-    assert 'strided<[41]>, "packed">' in compiled.lower(records()).text("lhlo")
+    for stage in ("mhlo", "lhlo", "loops"):
+        text = compiled.lower(records()).text(stage)
+        assert ("sw.packed" if stage == "mhlo" else 'strided<[41]>, "packed">') in text
+        assert to_text(parse(text)) == text
 
 
 def whole_records(a):

@@ -54,7 +54,8 @@ def arguments():
 
 USES = """x, x[1], x[1, 2], x[x > 3], x.T, x.inner(1), x.mass, x.rate, x.note, x[1:].rate, x.real
 x + y, y * x, p - x, -x, abs(x), x @ p, p @ y, x > 2, np.sqrt(x), np.add(p, y), np.add.reduce(x)
-np.add(p, 1, out=y), np.add(y, 1, out=p), p[y > 0], x.dot(y), y.dot(y), x.argmax(), x.argmax(0)
+np.add(p, 1, out=y), np.add(y, 1, out=p), p[y > 0], x.dot(y), y.dot(y), x.argmax(0)
+np.dot(np.eye(4), y), np.dot(x, p), x.argmax(), np.concatenate([y, y]), x.clip(1, 2), x.std(0)
 np.asarray(x), np.asanyarray(x), np.copy(x), copy.copy(x), x.view(np.ndarray), p.view(Grid) + 1
 Signal(p, 3.0)[1:], x.view(Grid), type(x), isinstance(x, Grid), hasattr(x[0], 'note'), len(x)
 math.sqrt(y.sum()), np.linalg.norm(y), max(y), [row.rate for row in x], x.sort(), 1.0 in y"""
@@ -100,7 +101,9 @@ def test_loops_write_to_the_array_and_its_attributes():
             total += v.max()
         return v, total
 
-    agree(relax, lambda: [Signal([1.0, 1.0, 4.0, 2.0, 0.0], 3.0), 6])
+    compiled = agree(relax, lambda: [Signal([1.0, 1.0, 4.0, 2.0, 0.0], 3.0), 6])
+    compiled(Signal([1.0, 1.0, 4.0, 2.0, 0.0], 3.0), 7)
+    assert compiled.cache_info().compiles == 1
 
 
 @pytest.mark.parametrize("cls", [Doubling, Counting])

@@ -100,6 +100,8 @@ def _opaque(
 
 def _modelled(world: World, given: Any, place: Place) -> object:
     kind = type(given)
+    if issubclass(kind, np.ndarray) and np.ndarray.flags.__get__(given).num & _WARNS_ON_WRITE:
+        raise unmodelled("a stretched result of `broadcast_arrays` warns if written", "Copy it.")
     for capture in COMPOUNDS if issubclass(kind, np.ndarray | np.generic) else ():
         if (compound := capture(world, given, place)) is not None:
             return compound
@@ -143,8 +145,6 @@ def _modelled(world: World, given: Any, place: Place) -> object:
 
 def _capture_array(world: World, given: Array, place: Place) -> TracedArray:
     compilable(given.dtype)
-    if given.flags.num & _WARNS_ON_WRITE:
-        raise unmodelled("a stretched result of `broadcast_arrays` warns if written", "Copy it.")
     array = _marked_input(world, given, place)
     world.remember(array, given, place, shared=world.inputs.is_merged(given))
     # The array was there from the start, even if a loop's body is the first to name it.

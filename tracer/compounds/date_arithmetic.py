@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.types import F64, I64
 from ..arrays.broadcasting import broadcast_shape, read_as
@@ -18,7 +19,9 @@ from ..arrays.elements import Elements
 from ..arrays.layouts import result_order
 from ..arrays.types import DType
 from ..arrays.values import TracedArray, new_result
+from ..context import current_trace
 from ..error_state import error_watch
+from ..numpy.ufuncs import assume_all
 
 _Formula: TypeAlias = Callable[..., Elements]
 
@@ -29,9 +32,16 @@ _SECONDS = {
     **{f"{prefix}s": Fraction(1, 1000**k) for k, prefix in enumerate(("", *"munpfa"))},
 }
 _MONTHS = {"Y": 12, "M": 1}
+# Where NumPy checks for overflow, compiled code leaves it all ticks that come near one.
+_LARGEST_SAFE = 2.0**62
 # The calendar repeats after an era of 400 years. Its years are counted from March, so that a leap
 # day ends one, and the first era starts in 2000.
 _DAYS_IN_ERA, _FIRST_DAY, _FIRST_MONTH = 146_097, 11_017, 30 * 12 + 2
+
+
+def unit_of(dtype: DType) -> tuple[str, int]:
+    """The base unit, and how many of those make a tick."""
+    return np.datetime_data(dtype.str)
 
 
 def elementwise(formula: _Formula, *arrays: TracedArray) -> TracedArray:
@@ -40,6 +50,24 @@ def elementwise(formula: _Formula, *arrays: TracedArray) -> TracedArray:
     order = result_order(arrays, len(shape))
     operands = (Elements(read_as(array, shape, order, array.element)) for array in arrays)
     return new_result(formula(*operands).value, order)
+
+
+@functools.cache
+def checks_overflow() -> bool:
+    """Whether this version of NumPy raises an error where earlier ones wrap."""
+    huge = np.array([2**62 + 1], "m8[s]")
+    try:
+        _ = huge + huge, huge * 2, huge.astype("m8[ms]")
+    except OverflowError:
+        return True
+    return False
+
+
+def assume_no_overflow(ticks: TracedArray, factor: TracedArray | float = 1.0) -> None:
+    """For ticks that are to be multiplied by so much, and then added to others like them."""
+    if checks_overflow():
+        is_small = abs(ticks.astype(float) * factor) < _LARGEST_SAFE
+        assume_all(is_small | (ticks == NAT), "an overflow of dates or durations")
 
 
 def _floor_divided(a: Elements, b: Elements | int) -> Elements:
@@ -81,7 +109,7 @@ def _scaled(ticks: Elements, ratio: Fraction) -> Elements:
 
 
 def _conversion(source: DType, target: DType) -> _Formula:
-    (old, old_count), (new, new_count) = map(np.datetime_data, (source, target))
+    (old, old_count), (new, new_count) = unit_of(source), unit_of(target)
     if (old in _MONTHS) == (new in _MONTHS):
         sizes = _MONTHS if old in _MONTHS else _SECONDS
         return lambda x: _scaled(x, Fraction(sizes[old] * old_count) / (sizes[new] * new_count))
@@ -102,7 +130,7 @@ def _conversion(source: DType, target: DType) -> _Formula:
 
 def converted(ticks: TracedArray, source: DType, target: DType) -> TracedArray:
     """Ticks in another unit, or the very same array if they need no change."""
-    old, new = np.datetime_data(source), np.datetime_data(target)
+    old, new = unit_of(source), unit_of(target)
     if source.kind == target.kind and (old == new or old[0] == "generic"):
         return ticks
     if source.kind != target.kind or new[0] == "generic":
@@ -111,15 +139,20 @@ def converted(ticks: TracedArray, source: DType, target: DType) -> TracedArray:
         np.zeros(1, source).astype(target)
     except OverflowError:
         raise Unsupported("a conversion between units that are so far apart") from None
+    (before, old_count), (after, _) = old, new
+    longest = {**_SECONDS, "M": Fraction(31 * 86_400), "Y": Fraction(366 * 86_400)}
+    assume_no_overflow(ticks, old_count * max(float(longest[before] / longest[after]), 1.0))
     return elementwise(_unless_nat(_conversion(source, target)), ticks)
 
 
-def _has_nat(*operands: Elements) -> Elements:
-    return functools.reduce(operator.or_, (each.eq(NAT) for each in operands))
-
-
 def _unless_nat(formula: _Formula, instead: float = NAT) -> _Formula:
-    return lambda *operands: _has_nat(*operands).select(instead, formula(*operands))
+    def unless(*operands: Elements) -> Elements:
+        result = formula(*operands)
+        for operand in operands:
+            result = operand.eq(NAT).select(instead, result)
+        return result
+
+    return unless
 
 
 def ticks_of_floats(x: Elements) -> Elements:
@@ -140,22 +173,41 @@ def _swapped(formula: _Formula) -> _Formula:
     return lambda a, b: formula(b, a)
 
 
-def _comparison(direction: str) -> _Formula:
-    """NaT is the lowest integer, so only the side that is to be the lower one can be mistaken."""
-    lower = 1 if direction in ("GT", "GE") else 0
-    if direction == "NE":
-        return lambda a, b: a.ne(b) | a.eq(NAT)
-    return lambda *pair: pair[0].compare(direction, pair[1]) & pair[lower].ne(NAT)
+def _split(x: Elements) -> tuple[Elements, list[Elements]]:
+    """For a result that is NaT under some conditions: its ticks otherwise, and those conditions."""
+    match x.value.producer:
+        case mhlo.Select(flag, nat, ticks) if Elements(nat).known == NAT:
+            rest, flags = _split(Elements(ticks))
+            return rest, [Elements(flag), *flags]
+    return x, []
+
+
+def _ordered(direction: str) -> _Formula:
+    """NaT is the lowest integer, so only `a` could be taken for less than something.
+
+    A branch on `t[i] - t[j] > limit` need not wait for the tests for NaT, which come last.
+    """
+
+    def compare(a: Elements, b: Elements) -> Elements:
+        (low, low_flags), (high, high_flags) = _split(a), _split(b)
+        holds, flags = low.compare(direction, high), low_flags + high_flags
+        build = current_trace().build
+
+        def are_present() -> list[Value]:
+            return [functools.reduce(operator.and_, (~x for x in flags), low.ne(NAT)).value]
+
+        if holds.value.shape or not flags:
+            return holds & Elements(*are_present())
+        paths = build.region((), are_present), build.region((), lambda: [holds.like(False).value])
+        return Elements(build(mhlo.If(holds.value, paths, (holds.value.tensor,))))
+
+    return compare
 
 
 _TIMES_INT = _by_number(operator.mul)
 _TIMES_FLOAT = _by_number(lambda a, b: ticks_of_floats(a.to(F64) * b))
 _OVER_INT = _by_number(_dividing(operator.truediv, NAT))
 _OVER_FLOAT = _by_number(lambda a, b: ticks_of_floats(a.to(F64) / b))
-_DIRECTIONS = {
-    **{np.equal: "EQ", np.not_equal: "NE", np.less: "LT", np.less_equal: "LE"},
-    **{np.greater: "GT", np.greater_equal: "GE"},
-}
 # By ufunc and by the kinds of its loop's operands, in which "t" stands for dates and durations.
 # Taking one from the ticks wraps NaT round to the highest integer.
 _FORMULAS: dict[tuple[np.ufunc, str], _Formula] = {
@@ -170,7 +222,12 @@ _FORMULAS: dict[tuple[np.ufunc, str], _Formula] = {
     (np.divide, "tt"): _unless_nat(lambda a, b: a.to(F64) / b.to(F64), np.nan),
     (np.floor_divide, "tt"): _unless_nat(_dividing(_floor_divided, 0), 0),
     (np.remainder, "tt"): _unless_nat(_dividing(_floor_remainder, NAT)),
-    **{(ufunc, "tt"): _comparison(direction) for ufunc, direction in _DIRECTIONS.items()},
+    (np.equal, "tt"): lambda a, b: a.eq(b) & a.ne(NAT),
+    (np.not_equal, "tt"): lambda a, b: a.ne(b) | a.eq(NAT),
+    (np.less, "tt"): _ordered("LT"),
+    (np.less_equal, "tt"): _ordered("LE"),
+    (np.greater, "tt"): _swapped(_ordered("LT")),
+    (np.greater_equal, "tt"): _swapped(_ordered("LE")),
     (np.minimum, "tt"): Elements.minimum,
     (np.maximum, "tt"): lambda a, b: (a - 1).maximum(b - 1) + 1,
     (np.fmin, "tt"): lambda a, b: (a - 1).minimum(b - 1) + 1,
@@ -189,4 +246,12 @@ def formula_for(ufunc: np.ufunc, loop: Sequence[DType]) -> Callable[..., TracedA
         raise Unsupported(f"`{ufunc.__name__}` of dates or durations")
     if ufunc in (np.divide, np.floor_divide, np.remainder):
         error_watch().note_possible("divide", "invalid")
-    return functools.partial(elementwise, _FORMULAS[ufunc, kinds])
+
+    def computed(*operands: TracedArray) -> TracedArray:
+        for each in operands if ufunc in (np.add, np.subtract) else ():
+            assume_no_overflow(each)
+        if ufunc is np.multiply:
+            assume_no_overflow(*(operands if kinds[0] == "t" else operands[::-1]))
+        return elementwise(_FORMULAS[ufunc, kinds], *operands)
+
+    return computed

@@ -8,7 +8,7 @@ import functools
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...ir.sizes import product
+from ...ir.sizes import floordiv, product
 from ..arrays.arguments import axes_of
 from ..arrays.declining import assume_size
 from ..arrays.types import Axes, DType, DTypeLike
@@ -20,13 +20,14 @@ from ..python.constants import is_constant
 from ..python.library import as_operand
 from ..python.scalars import type_of
 from .base import Model, compounds_in, define_queries
-from .date_arithmetic import NAT, TICKS, elementwise, ticks_of_floats
+from .date_arithmetic import NAT, TICKS, assume_no_overflow, elementwise, ticks_of_floats, unit_of
 from .dates import TracedDates, apply, is_fixed, ticks_to_store
 
 implements, unsupported = TracedDates.implements, TracedDates.unsupported
 define_queries(TracedDates)
 
 _LARGEST_CONSTANT = 2**16
+_NONE = object()
 
 
 def _dates(given: object) -> TracedDates:
@@ -85,6 +86,7 @@ def _joined(function: Model, arrays: object, /, **options: object) -> TracedDate
 
 for _mover in _MOVING:
     implements(_mover)(functools.partial(_moved, _mover))
+_function: Model
 for _function in (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack):
     implements(_function)(functools.partial(_joined, _function))
 
@@ -109,7 +111,7 @@ def _with_unit(given: DTypeLike, source: object = None) -> DType:
     if not is_constant(given):
         raise unsupported("a dtype that is no constant")
     dtype = np.dtype(given)
-    is_generic = dtype.kind in "mM" and np.datetime_data(dtype)[0] == "generic"
+    is_generic = dtype.kind in "mM" and unit_of(dtype)[0] == "generic"
     if is_generic and type(source) is TracedDates and source.dtype.kind == dtype.kind:
         return source.dtype
     if is_generic or not dtype.isnative or dtype.kind not in "mMbiuf":
@@ -160,7 +162,7 @@ def _scalar(cls: type[np.generic], value: object, /, *unit: object) -> object:
         raise unsupported("a unit that is no constant")
     if is_fixed(value) and not isinstance(value, list | tuple):
         return _folded(cls, value, *unit)
-    dtype = cls("NaT", *unit).dtype  # type: ignore[call-arg]
+    dtype = cls("NaT", *unit).dtype
     if type_of(value) is np.ndarray or not (unit or type(value) is TracedDates):
         raise unsupported("this conversion")
     dtype = _with_unit(dtype, value)
@@ -334,6 +336,14 @@ def _searchsorted(a: object, v: object, side: object = "left") -> object:
     return call(np.searchsorted, *map(_key, ticks), side)
 
 
+@implements(np.isin)
+def _isin(element: object, test_elements: object) -> object:
+    (ours, theirs), _ = _in_common(element, test_elements)
+    if not ours.sizes:
+        raise unsupported("this form of `isin`")
+    return call(np.isin, ours, theirs) & (ours != NAT)
+
+
 @implements((np.maximum, "accumulate"))
 def _running_maximum(a: object, axis: int = 0) -> TracedDates:
     dates = _dates(a)
@@ -352,6 +362,7 @@ def _running_minimum(a: object, axis: int = 0) -> TracedDates:
 def _durations(given: object) -> TracedDates:
     if (dates := _dates(given)).dtype.kind != "m":
         raise unsupported("a sum")
+    assume_no_overflow(dates.ticks, as_array(python_int(product(dates.sizes))))
     return dates
 
 
@@ -374,6 +385,15 @@ def _mean(a: object, axis: Axes = None, *, keepdims: bool = False) -> object:
     return apply(np.divide, total, python_int(count))
 
 
+@implements(np.median)
+def _median(a: object) -> object:
+    ordered = _sort(_durations(a), None)
+    assume_size(count := ordered.sizes[0], "GE", 1, "the median of no durations")
+    middle = slice(python_int(floordiv(count - 1, 2)), python_int(floordiv(count, 2) + 1))
+    mean = _dates(_mean(ordered.model_getitem(middle)))
+    return _nat_where(ordered.ticks[-1] == NAT, mean.ticks, mean.dtype)
+
+
 @implements(np.cumsum, "cumsum")
 def _cumsum(a: object, axis: Axes = None) -> TracedDates:
     terms = _durations(a)
@@ -382,8 +402,12 @@ def _cumsum(a: object, axis: Axes = None) -> TracedDates:
 
 
 @implements(np.diff)
-def _diff(a: object, n: object = 1, axis: object = -1) -> object:
+def _diff(a: object, n: object = 1, axis: object = -1, *, prepend: object = _NONE) -> object:
     dates = _dates(a)
+    if prepend is not _NONE:
+        if len(dates.sizes) != 1 or len(_dates(prepend).sizes) > 1 or n == 0:
+            raise unsupported("this form of `diff`")
+        dates = _append(prepend, dates)
     if type(n) is not int or n < 0 or type(axis) is not int or not dates.sizes:
         raise unsupported("this form of `diff`")
     before = (slice(None),) * normalize_axis_index(axis, len(dates.sizes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Hashable, Sequence
 from typing import ClassVar, Self, cast
@@ -19,7 +20,7 @@ from ..python.calls import Arguments, Keywords, call
 from ..python.operations import get_item, set_item
 from ..python.scalars import type_of
 from .base import ArrayCompound, Model, on_options
-from .date_arithmetic import TICKS, converted, formula_for
+from .date_arithmetic import TICKS, converted, formula_for, unit_of
 
 _OPERATORS: dict[str, np.ufunc] = {
     **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
@@ -67,7 +68,7 @@ class TracedDates(ArrayCompound):
     @classmethod
     def call_function(cls, function: object, args: Arguments, kwargs: Keywords) -> object:
         if type(function) is np.ufunc and len(args) == function.nin and not kwargs:
-            return on_options(lambda *inputs: apply(function, *inputs), args, kwargs)
+            return on_options(functools.partial(apply, function), args, kwargs)
         if type(owner := getattr(function, "__self__", None)) is np.ufunc:
             function = owner, getattr(function, "__name__", "")
         return cls.call_model(function, args, kwargs)
@@ -94,7 +95,7 @@ class TracedDates(ArrayCompound):
         return left
 
     def model_getitem(self, key: object) -> object:
-        return TracedDates(get_item(self.ticks, key), self.dtype)
+        return TracedDates(cast(TracedArray, get_item(self.ticks, key)), self.dtype)
 
     def model_setitem(self, key: object, value: object) -> None:
         set_item(self.ticks, key, ticks_to_store(value, self.dtype))
@@ -159,7 +160,7 @@ def ticks_to_store(value: object, dtype: DType) -> object:
             return value.ticks_as(dtype)
     elif is_fixed(value):
         return TracedDates.constant(np.array(value, dtype)).ticks.unboxed()
-    elif isinstance(value, Traced) and np.datetime_data(dtype)[0] != "generic":
+    elif isinstance(value, Traced) and unit_of(dtype)[0] != "generic":
         takes_scalars = dtype.kind == "m" or value.python_type in (int, np.ndarray)
         if value.element.kind == "i" and takes_scalars:
             return value

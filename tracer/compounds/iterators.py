@@ -167,7 +167,7 @@ class TracedIterator(ArrayCompound):
 def _values(iterator: np.nditer) -> Iterator[object]:
     """After an exit, Python runs the rest of this on a real iterator."""
     for position in range(iterator.itersize):
-        iterator.iterindex = position
+        iterator.iterindex = position  # type: ignore[misc]
         yield next(iterator)
     iterator.iternext()
 
@@ -266,8 +266,9 @@ def _iterator_at(
     started: bool,
     closed: bool,
 ) -> np.nditer:
-    iterator = np.nditer(operands, flags, [[mode] for mode in access], order=order)  # type: ignore[arg-type, list-item]
-    iterator.iterindex = min(position, iterator.itersize - 1)
+    modes = [[mode] for mode in access]
+    iterator: np.nditer = np.nditer(operands, flags, modes, order=order)  # type: ignore[call-overload]
+    iterator.iterindex = min(position, iterator.itersize - 1)  # type: ignore[misc]
     if started:
         next(iterator)
     if position >= iterator.itersize:

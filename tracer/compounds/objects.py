@@ -13,11 +13,11 @@ from ...ir.types import Array
 from ..arrays.arguments import python_ints
 from ..arrays.broadcasting import broadcast_arrays
 from ..arrays.types import DTypeLike
-from ..arrays.values import TracedArray, as_size
+from ..arrays.values import as_size
 from ..capture import Opaque, Recipe, current_world
 from ..errors import library_call
 from ..outputs import recipe_for
-from ..python.callbacks import in_c_order, number_from
+from ..python.callbacks import in_c_order, inline, number_from
 from ..python.calls import Arguments, Keywords, call, call_of, captured, interpreted, substitutes
 from ..python.constants import is_constant
 from ..python.items import plain
@@ -99,10 +99,15 @@ def _call(ufunc: _Ufunc, args: Arguments, kwargs: Keywords) -> object:
         raise library_call(_NAME)
     arrays = broadcast_arrays(*in_c_order(args, _NAME))
     if not arrays[0].sizes:
-        return call(ufunc.function, *(call(TracedArray.item, each) for each in arrays))  # type: ignore[attr-defined]
+        return inline(_call_on_items, ufunc.function, list(arrays))
     numbers: list[object] = []
-    call(_collect, numbers, ufunc.function, list(arrays))
+    inline(_collect, numbers, ufunc.function, list(arrays))
     return TracedObjects(numbers, python_ints(arrays[0].sizes))
+
+
+@interpreted
+def _call_on_items(function: Callable[..., object], arrays: list[Array]) -> object:
+    return function(*[each.item() for each in arrays])
 
 
 @interpreted

@@ -51,7 +51,8 @@ _define_allocation(np.empty, np.empty_like)
 
 def _as_records(dtype: DTypeLike) -> DType:
     """The dtype that a recarray takes, whose elements have their fields as attributes."""
-    return np.empty(0, dtype).view(np.recarray).dtype
+    records: DType = np.empty(0, dtype).view(np.recarray).dtype
+    return records
 
 
 @implements(np.recarray)

@@ -123,7 +123,7 @@ def _assembly(made: NewRecords) -> Recipe:
 
 def _assembled(dtype: DType, flat: DType, shape: tuple[int, ...], *fields: Array) -> Array:
     records = np.zeros(shape, dtype)
-    leaves = records.view(flat)
+    leaves: Array = records.view(flat)
     for name, field in zip(flat.names or (), fields, strict=True):
         leaves[name] = field
     return records

@@ -91,8 +91,10 @@ class TracedRecords(ArrayCompound):
         names = self.dtype.names or ()
         if name not in names:
             raise self.unsupported(f"the missing field {name!r}")
-        first = sum(len(leaves_of(self.dtype[each])) for each in names[: names.index(name)])
-        return self.fields[first : first + len(leaves_of(self.dtype[name]))]
+        first = sum(
+            len(leaves_of(field_in(self.dtype, each)[0])) for each in names[: names.index(name)]
+        )
+        return self.fields[first : first + len(leaves_of(field_in(self.dtype, name)[0]))]
 
     def field(self, name: str) -> TracedArray | TracedDates | TracedRecords:
         """A view of a field. That of a single record is an array too."""
@@ -123,7 +125,7 @@ class TracedRecords(ArrayCompound):
         if self.python_type is not np.ndarray or len(set(key)) < len(key):
             raise self.unsupported("this list of fields")
         fields = [field for name in key for field in self._fields_under(name)]
-        return self.viewed(self.dtype[key], np.ndarray, fields)
+        return self.viewed(np.empty(0, self.dtype)[key].dtype, np.ndarray, fields)
 
     def attribute(self, name: str) -> object:
         if self._is_field_attribute(name):
@@ -209,8 +211,7 @@ class TracedRecords(ArrayCompound):
                 raise self.unsupported("a cast")
             return list(map(copy_of, value.fields))
         names = self.dtype.names or ()
-        is_flat = not any(self.dtype[name].names for name in names)
-        if type(value) is tuple and len(value) == len(names) and is_flat:
+        if type(value) is tuple and len(value) == len(names) and not _is_nested(self.dtype):
             return [_as_leaf(*pair) for pair in zip(value, self.leaves, strict=True)]
         if type(value) in (int, float, bool):
             return [_as_leaf(value, leaf) for leaf in self.leaves]
@@ -232,7 +233,11 @@ class TracedRecords(ArrayCompound):
 
 def _outline(dtype: DType) -> object:
     """Equal for the dtypes between which NumPy assigns field by field, with no cast."""
-    return [_outline(dtype[name]) for name in dtype.names] if dtype.names else dtype
+    return [_outline(field_in(dtype, name)[0]) for name in dtype.names] if dtype.names else dtype
+
+
+def _is_nested(dtype: DType) -> bool:
+    return any(field_in(dtype, name)[0].names for name in dtype.names or ())
 
 
 def _as_leaf(value: object, leaf: Leaf) -> TracedArray:
@@ -285,7 +290,7 @@ def _capture(world: World, given: Array | np.void, place: Place) -> TracedRecord
         world.expect_equal(at.attribute("ndim"), 0)
         plain, at = plain[None], at.item(None)
     leaves = leaves_of(dtype)
-    if any(x.dtype != x.stored for x in leaves) or any(dtype[x].names for x in dtype.names or ()):
+    if any(x.dtype != x.stored for x in leaves) or _is_nested(dtype):
         plain, at = plain.view(flat := flattened(dtype)), at.then(np.ndarray.view, flat)
     fields = world.inputs.fields(plain, at)
     fields = fields if given.ndim else [field[0, ...] for field in fields]

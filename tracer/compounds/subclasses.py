@@ -25,6 +25,7 @@ from ..python.calls import Arguments, Keywords, call, captured
 from ..python.compound import Compound
 from ..python.library import break_at
 from ..python.operations import binary, contains, get_item, set_item
+from ..restart import is_marked, restart
 from .base import ArrayCompound, Model, compounds_in, on_options
 from .subclass_rules import copied_attributes
 
@@ -39,17 +40,24 @@ concatenate convolve count_nonzero fill flatnonzero frombuffer hstack interp ite
 shape size stack tolist vstack where"""
 _KEEPING, _PLAIN = set(KEEPING.split()), {*PLAIN.split(), "linalg.norm"}
 _OF_ARRAY = ("dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides")
+_ASSIGNED = "assigns to attributes of the arrays that it makes"
 _OPTIONS = {"axis", "dtype", "keepdims"}
 
 
 class TracedSubclass(ArrayCompound):
-    """A plain array, and an `instance` that holds the attributes."""
+    """A plain array, and an `instance` that holds the attributes.
+
+    Until the function assigns to an attribute of an array that it has made, those are values, which
+    paths can join whoever else refers to the array.
+    """
 
     models: ClassVar[dict[object, Model]] = {}
     noun = "a subclass of ndarray"
 
     def __init__(self, array: TracedArray, instance: Instance) -> None:
         self.array, self.instance, self.python_type = array, instance, instance.python_type
+        is_mutable = type(instance.names) is Attributes or is_marked(_ASSIGNED)
+        self._attributes = instance if is_mutable else tuple(instance.names.values())
 
     @classmethod
     def derived(cls, array: object, source: object, kind: type) -> Self:
@@ -64,17 +72,20 @@ class TracedSubclass(ArrayCompound):
 
     @property
     def form(self) -> Hashable:
-        return self.python_type
+        return self.python_type, type(self._attributes) is tuple and tuple(self.instance.names)
 
     @property
     def sizes(self) -> Sizes:
         return self.array.sizes
 
-    def parts(self) -> tuple[TracedArray, Instance]:
-        return self.array, self.instance
+    def parts(self) -> tuple[TracedArray, object]:
+        return self.array, self._attributes
 
     def with_parts(self, parts: Sequence[object]) -> Self:
-        return type(self)(cast(TracedArray, parts[0]), cast(Instance, parts[1]))
+        array, held = parts
+        if type(held) is tuple:
+            held = Instance(self.python_type, Fields(zip(self.instance.names, held, strict=True)))
+        return type(self)(cast(TracedArray, array), cast(Instance, held))
 
     def as_operand(self) -> TracedArray:
         return self.array.viewed(self.array.view_of_storage)
@@ -98,6 +109,8 @@ class TracedSubclass(ArrayCompound):
             objects.member_of(self.python_type, name)
             call(captured(member.fset), self, value)
         elif in_class(type(member), "__get__") is Missing.NAME:
+            if self._attributes is not self.instance:
+                restart(_ASSIGNED)
             objects.generic_store(self.instance, name, value)
         else:
             raise self.unsupported(f"assigning to `{name}`")
@@ -214,7 +227,7 @@ def _call_listed(
     is_first = type(first) is TracedSubclass
     is_alone = is_first and not compounds_in([*operands[1:], *kwargs.values()])
     is_listed = name in _PLAIN or (is_alone and name in (*_KEEPING, "argmax", "argmin"))
-    is_product = name == "dot" and is_first and len(operands) == 2 and not kwargs
+    is_product = name == "dot" and list(map(_has_axes, operands)) == [True, True] and not kwargs
     if kwargs.keys() & {"out", "subok", "like", "copy"} or not (is_listed or is_product):
         raise TracedSubclass.unsupported(f"this form of `{name}`")
     result = _call_plain(function, args, kwargs)
@@ -228,6 +241,10 @@ def _call_listed(
     if name not in _KEEPING and isinstance(result, TracedArray) and result.is_scalar:
         return result
     return first.like(result)
+
+
+def _has_axes(operand: object) -> bool:
+    return isinstance(operand, TracedArray | TracedSubclass) and bool(operand.sizes)
 
 
 def _view(source: object, *args: object, **kwargs: object) -> object:

@@ -35,7 +35,7 @@ def _index_of(position: int, shape: Sequence[int]) -> tuple[int, ...]:
     return (*_index_of(position // shape[-1], shape[:-1]), position % shape[-1])
 
 
-def _inline(form: Callback, /, *args: object, **kwargs: object) -> object:
+def inline(form: Callback, /, *args: object, **kwargs: object) -> object:
     """NumPy's own function runs a callback that cannot be traced, even under `fallback=False`."""
     try:
         return call(form, *args, **kwargs)
@@ -47,7 +47,7 @@ def _inline(form: Callback, /, *args: object, **kwargs: object) -> object:
 
 @substitutes(np.apply_along_axis)
 def _apply_along_axis(*args: object, **kwargs: object) -> object:
-    return _inline(_along_axis, *args, **kwargs)
+    return inline(_along_axis, *args, **kwargs)
 
 
 @interpreted
@@ -78,7 +78,7 @@ def _piecewise(
     is_plain = array.sizes and all(x.sizes == array.sizes and x.dtype == bool for x in masks)
     if not is_plain or len(funclist) - len(masks) not in (0, 1):
         return NotImplemented
-    return _inline(_pieces, array, masks, funclist, args, kw)
+    return inline(_pieces, array, masks, funclist, args, kw)
 
 
 @interpreted
@@ -134,7 +134,7 @@ def _apply(
         return np.vectorize(function, types)(*args, **kwargs)
     if kwargs or not args or (types is not None and len(types) != 1):
         raise library_call(_VECTORIZE)
-    return _inline(_elementwise, function, types, in_c_order(args, _VECTORIZE))
+    return inline(_elementwise, function, types, in_c_order(args, _VECTORIZE))
 
 
 def in_c_order(args: Sequence[object], callee: str) -> list[TracedArray]:

@@ -157,8 +157,8 @@ def generic_attribute(owner: Any, name: str, holder: Instance | None = None) -> 
     cls, own = type_of(owner), owner if holder is None else holder
     if name in ("__class__", "__dict__"):
         return cls if name == "__class__" else attributes_of(owner)
-    if is_unsettled(owner, name):
-        return settled(owner, name, lambda: generic_attribute(owner, name))
+    if is_unsettled(own, name):
+        return settled(own, name, lambda: generic_attribute(owner, name, holder))
     raw, is_instance = in_class(cls, name), isinstance(owner, Instance)
     is_stored = is_instance and is_slot(raw)
     may_be_own = is_stored or not _is_data_descriptor(raw)
