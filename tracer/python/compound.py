@@ -42,6 +42,10 @@ class Compound(Holder):
         """A binary operator, of which this is an operand."""
         raise NotImplementedError
 
+    def as_item(self) -> type | None:
+        """For one that a list may hold in buffers, a class whose `_make` takes its parts."""
+        return None
+
     def as_operand(self) -> object:
         """The plain array that serves as well in a plain array's subscript or assignment."""
         raise NotImplementedError

@@ -21,6 +21,7 @@ from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
 from ..restart import is_marked, restart
+from .compound import Compound
 from .either import Either
 from .listed import Lines, lines_of, note_listed, note_placed, note_taken
 from .mixed import by_tag, code_of, is_any_number, mixed, promoted, tag_of, variants, widened
@@ -108,6 +109,8 @@ def form_of(item: Any, line: Hashable = None) -> Form:
     kind = type_of(item)
     if is_any_number(item):
         return _numbers(type_of(promoted(item)), variants(item))
+    if isinstance(item, Compound) and (maker := item.as_item()):
+        return Record(maker, tuple(map(form_of, item.parts())), (item.form,))
     if (rows := items_of(item)) is not None:
         if not isinstance(rows.form, Column):
             raise unlike_items()
@@ -229,7 +232,8 @@ def _note_copied(container: Any) -> None:
 
 
 def _fields(item: Any, form: Record) -> Iterator[tuple[Any, Form]]:
-    return zip(item.values() if form.keys else item, form.fields, strict=True)
+    values = item.parts() if isinstance(item, Compound) else item.values() if form.keys else item
+    return zip(values, form.fields, strict=True)
 
 
 def _arrays_in(item: Any, form: Form) -> Iterator[tuple[TracedArray, Lines]]:
