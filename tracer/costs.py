@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ..ir import signature as sig
@@ -21,7 +22,7 @@ _STATEMENT, _SCALAR_OP, _INDEXING, _ARRAY_OP, _ELEMENT = 15, 20, 100, 300, 1
 # (one of Python's operations on ints takes several of ours)
 _INTEGER_OP = 7
 # what the call of a compiled version takes,
-_CALL, _TERM, _ITEM, _OVERLAP_TEST = 80, 20, 40, 4
+_CALL, _TERM, _ITEM, _FIELD, _OVERLAP_TEST = 80, 20, 40, 150, 4
 # and what making one takes.
 _COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
 # A count that varies is taken to be at least this, since a first call may be a small trial.
@@ -43,6 +44,17 @@ class Costs(NamedTuple):
     item_counts: Mapping[Path, int]
 
 
+class Priced(functools.partial[object]):
+    """The function of a term that takes far longer than most."""
+
+    nanoseconds: Size
+
+
+def priced(function: Callable[..., object], nanoseconds: Size) -> Priced:
+    (made := Priced(function)).nanoseconds = nanoseconds
+    return made
+
+
 def costs_of(world: World, statements: int) -> Costs:
     trace = world.inputs.trace
     terms, signature = set[sig.Term](), trace.signature
@@ -52,6 +64,9 @@ def costs_of(world: World, statements: int) -> Costs:
             terms.add(term)
             pending += term.arguments if isinstance(term, sig.Computed) else ()
     entry = _CALL + _TERM * len(terms) + _ITEM * sum(world.item_counts.values())
+    functions = (term.function for term in terms if isinstance(term, sig.Computed))
+    entry += sum(_size(x.nanoseconds, trace.facts) for x in functions if type(x) is Priced)
+    entry += _FIELD * sum(bool(x.traced.storage.field) for x in world.inputs.arrays)
     written, others = map(len, signature.memories())
     entry += _OVERLAP_TEST * written * (written // 2 + others)
     copied = (x.memory for x in world.inputs.arrays if x.origin.term is not x.source)
