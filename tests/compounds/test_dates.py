@@ -27,11 +27,12 @@ np.maximum(t, t[:, None]), np.minimum(t, t[:, None]), np.fmax(d, d[::-1]), np.fm
 np.isnat(t), np.isfinite(d), d > 0, t[0] in t, bool(d[4]), t > np.datetime64('1970-01-02')
 t.astype(int), d.astype('f4'), t.view('i8'), np.arange(3).astype('m8[h]'), (d / d).astype('m8[s]')
 t.min(), t.max(), t[4:].min(), t[4:].max(), t.argmin(), t.argmax(), np.ptp(t[4:]), np.diff(t, 2)
-d.sum(), d[6:].sum(), d[6:].mean(), d.cumsum(), d.reshape(3, 4).sum(0), np.maximum.accumulate(t)"""
+d.sum(), d[6:].sum(), d[6:].mean(), d.cumsum(), d.reshape(3, 4).sum(0), np.maximum.accumulate(t)
+d.reshape(3, 4).cumsum(1), d.reshape(3, 4).T.cumsum(0), d[:0].cumsum(), d[6:].cumsum()"""
 SELECTION = """t, t[1], t[1:], t[t > t[0]], t[[2, 0]], t.reshape(3, 4).T, t.copy(), np.asarray(t)
 np.sort(t), t.argsort(kind='stable'), np.unique(t), np.searchsorted(np.sort(t), t + d, 'right')
 np.where(d > d[2], t, t + d), np.concatenate([t, t + d]), np.array([t[0], t[1] + d[2]])
-np.clip(t, t[1], t[0]), np.roll(t, 2), np.append(t, t[0]), t.dtype, t.shape, type(d[0]), len(t)
+np.clip(t, t[1], t[0]), np.roll(t, 2), np.append(t, t[0]), t.dtype, t.shape, hasattr(t, 'mask')
 np.median(d), np.median(d[6:]), np.median(d[7:]), np.isin(t, t[2:5]), np.diff(t, prepend=t[1])
 np.zeros(2, 'm8[D]'), np.full(2, t[0]), np.full_like(t, 'NaT'), np.zeros_like(t, float)
 np.timedelta64(len(t), 'D'), np.datetime64(t[4], 'h'), np.array(['2020-02'], 'M8'), SECOND * 2
@@ -76,6 +77,18 @@ def sessions(t, limit):
 
 def test_a_loop_carries_dates_whose_units_change():
     agree(sessions, lambda: [times()[0], np.timedelta64(1, "m")])
+
+
+def test_lists_of_dates_grow_in_a_loop():
+    def outages(t, d):
+        starts, found = [], []
+        for i in range(len(t)):
+            if d[i] > 0:
+                starts.append(t[i])
+                found.append((starts[0], d[i], i))
+        return np.array(starts), found, starts[-1]
+
+    agree(outages, times)
 
 
 def test_writes_in_place():

@@ -80,6 +80,8 @@ class ArrayCompound(Compound):
                 return len(self.sizes)
             case "size":
                 return python_int(product(self.sizes))
+        if not hasattr(kind := self.python_type, name) and kind not in (np.recarray, np.record):
+            raise AttributeError(f"'numpy.{kind.__name__}' object has no attribute {name!r}")
         raise self.unsupported(f"`{name}`")
 
     def special(self, name: str) -> Model:

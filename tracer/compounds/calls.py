@@ -17,7 +17,7 @@ from ..python.calls import Arguments, Keywords
 from ..python.compound import INTERCEPTORS
 from ..python.constants import is_constant
 from .base import ArrayCompound, compounds_in
-from .dates import TracedDates
+from .dates import TracedDates, listed_dates
 from .iterators import TracedIterator
 from .records import TracedRecords
 from .subclasses import TracedSubclass
@@ -31,6 +31,7 @@ _DTYPE_POSITIONS: dict[object, int] = {
     **dict.fromkeys((np.full, np.full_like), 2),
     np.arange: 3,
 }
+_TAKING_LISTS = {np.array, np.asarray, np.diff, np.max, np.mean, np.min, np.sort, np.sum}
 _KEY_TYPES = set(map(type, _DTYPE_POSITIONS))
 _METHODS = {TracedArray.astype: "astype", TracedArray.view: "view"}
 
@@ -40,6 +41,8 @@ def intercept(function: object, args: Arguments, kwargs: Keywords) -> object:
     if is_method := isinstance(owner, Traced):
         assert isinstance(function, MethodType)
         function, args = _METHODS.get(function.__func__, "a method"), (owner, *args)
+    elif type(function) in _KEY_TYPES and function in _TAKING_LISTS:
+        args = tuple(each if (dates := listed_dates(each)) is None else dates for each in args)
     operands = (*args, *kwargs.values())
     found = compounds_in(operands)
     made = _class_made_by(function, args, kwargs)

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.sizes import floordiv, product
-from ..arrays.arguments import axes_of
+from ..arrays.arguments import axes_of, iota, operand_along
+from ..arrays.broadcasting import select
 from ..arrays.declining import assume_size
 from ..arrays.types import Axes, DType, DTypeLike
-from ..arrays.values import TracedArray, as_array, python_int
+from ..arrays.values import TracedArray, as_array, as_int, python_int
 from ..numpy.ufuncs import assume_all
 from ..python.attributes import get_attribute
 from ..python.calls import call
@@ -178,8 +179,8 @@ def _as_array(function: Model, given: object, /, dtype: DTypeLike = None) -> obj
         return _folded(function, given, dtype)
     source = _dates(given) if compounds_in(given) else as_operand(given)
     if dtype is not None:
-        is_list = type_of(given) is not np.ndarray
-        if is_list and type(source) is not TracedDates:
+        stays_dates = type(source) is TracedDates and _with_unit(dtype, source).kind in "mM"
+        if type_of(given) is not np.ndarray and not stays_dates:
             raise unsupported("making an array")
         source = _astype(source, dtype, copy=False)
     if type(source) is not TracedDates:
@@ -397,8 +398,11 @@ def _median(a: object) -> object:
 @implements(np.cumsum, "cumsum")
 def _cumsum(a: object, axis: Axes = None) -> TracedDates:
     terms = _durations(a)
-    is_missing = call(np.cumsum, terms.ticks == NAT, axis) > 0
-    return _nat_where(is_missing, call(np.cumsum, terms.ticks, axis), terms.dtype)
+    ticks, along = operand_along(terms.ticks, None if axis is None else as_int(axis))
+    positions, length = iota(ticks.sizes[along], along, ticks.ndim), ticks.shape[along]
+    at_nats = select(ticks == NAT, positions, length)
+    first_nat = call(np.min, at_nats, along, keepdims=True, initial=length)
+    return _nat_where(positions >= first_nat, call(np.cumsum, ticks, along), terms.dtype)
 
 
 @implements(np.diff)

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from ...ir.sizes import Sizes
 from ...ir.types import Array
+from ..arrays.declining import assume_size
 from ..arrays.types import DType
-from ..arrays.values import Traced, TracedArray, as_array
+from ..arrays.values import Traced, TracedArray, as_array, copy_of, new_array
 from ..capture import COMPOUNDS, Recipe, World
+from ..costs import priced
 from ..outputs import recipe_for
 from ..places import Place
 from ..python.calls import Arguments, Keywords, call
+from ..python.items import items_of
 from ..python.operations import get_item, set_item
 from ..python.scalars import type_of
 from .base import ArrayCompound, Model, on_options
@@ -27,6 +30,8 @@ _OPERATORS: dict[str, np.ufunc] = {
     **{"floordiv": np.floor_divide, "mod": np.remainder, "eq": np.equal, "ne": np.not_equal},
     **{"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal},
 }
+# Roughly the nanoseconds in which Python makes a scalar of ticks.
+_SCALAR_COST = 1000
 # Other text may name the present time, or have a time zone, which warns.
 _FIXED_TEXT = r"(?i)nat|-?\d+(-\d\d){0,2}([T ]\d\d(:\d\d){0,2}(\.\d+)?)?"
 
@@ -60,6 +65,9 @@ class TracedDates(ArrayCompound):
     def with_parts(self, parts: Sequence[object]) -> Self:
         (ticks,) = parts
         return self if ticks is self.ticks else type(self)(cast(TracedArray, ticks), self.dtype)
+
+    def as_item(self) -> type | None:
+        return _item_class(self.dtype.str) if self.ticks.is_scalar else None
 
     def ticks_as(self, dtype: DType) -> TracedArray:
         """Its ticks in another unit. They are its own if there is nothing to convert."""
@@ -116,6 +124,32 @@ class TracedDates(ArrayCompound):
         return apply(np.absolute, self)
 
 
+class _Item:
+    """Makes the items of a buffered list from their ticks, while tracing and after a call."""
+
+    dtype: ClassVar[DType]
+
+    @classmethod
+    def _make(cls, parts: Iterable[TracedArray | np.int64]) -> object:
+        (ticks,) = parts
+        if isinstance(ticks, TracedArray):
+            return TracedDates(ticks, cls.dtype)
+        return ticks.view(cls.dtype)
+
+
+@functools.cache
+def _item_class(dtype: str) -> type:
+    return type(np.dtype(dtype).name, (_Item,), {"dtype": np.dtype(dtype)})
+
+
+def listed_dates(thing: object) -> TracedDates | None:
+    """The array that NumPy makes of a buffered list of dates. None for anything else."""
+    if (items := items_of(thing)) is None or not issubclass(kind := items.form.python_type, _Item):
+        return None
+    assume_size(items.length, "GE", 1, "an empty list, which does not give an array of dates,")
+    return TracedDates(copy_of(new_array(items.used[0])), kind.dtype)
+
+
 def apply(ufunc: np.ufunc, *inputs: object) -> TracedArray | TracedDates:
     """NumPy says which loop serves, and in what units."""
     try:
@@ -169,9 +203,8 @@ def ticks_to_store(value: object, dtype: DType) -> object:
 
 @recipe_for.register(TracedDates)
 def _dates_recipe(made: TracedDates) -> Recipe:
-    return Recipe(
-        (np.generic if made.ticks.is_scalar else np.ndarray).view, (made.ticks, made.dtype)
-    )
+    view = priced(np.generic.view, _SCALAR_COST) if made.ticks.is_scalar else np.ndarray.view
+    return Recipe(view, (made.ticks, made.dtype))
 
 
 def _capture(world: World, given: Array | np.generic, place: Place) -> TracedDates | None:

@@ -20,9 +20,12 @@ from ..arrays.types import DType
 from ..arrays.values import Field, Storage, TracedArray, new_array, python_int
 from ..arrays.views import Strided, View
 from ..capture import Recipe
+from ..costs import priced
 from ..outputs import recipe_for
 
 _BYTE, _TICKS = np.dtype(np.uint8), np.dtype(np.int64)
+# Roughly the nanoseconds in which Python makes a view, and copies a field into new records.
+_VIEW_COST, _FIELD_COST, _ELEMENT_COST = 4000, 500, 3
 
 
 class Leaf(NamedTuple):
@@ -118,7 +121,9 @@ def new_fields(dtype: DType, values: Sequence[Value]) -> Iterator[TracedArray]:
 @recipe_for.register(NewRecords)
 def _assembly(made: NewRecords) -> Recipe:
     fields = (new_array(storage.value) for storage in made.storages)
-    return Recipe(_assembled, (made.dtype, flattened(made.dtype), python_ints(made.shape), *fields))
+    cost = sum(_FIELD_COST + _ELEMENT_COST * product(each.value.shape) for each in made.storages)
+    assemble = priced(_assembled, _VIEW_COST + cost)
+    return Recipe(assemble, (made.dtype, flattened(made.dtype), python_ints(made.shape), *fields))
 
 
 def _assembled(dtype: DType, flat: DType, shape: tuple[int, ...], *fields: Array) -> Array:
@@ -138,7 +143,8 @@ def view_recipe(field: TracedArray, dtype: DType, rank: int, offset: int = 0) ->
     shape, strides = layout.shape[:rank], layout.strides[:rank]
     first = (layout.offset - offset) * minimum(product(shape), 1)  # An empty view's may be wild.
     position = python_int(first), python_ints(shape), python_ints(strides)
-    return Recipe(_view, (within.records, dtype, *position, field.view_of_storage.is_read_only))
+    parts = within.records, dtype, *position, field.view_of_storage.is_read_only
+    return Recipe(priced(_view, _VIEW_COST), parts)
 
 
 @recipe_for.register(TracedArray)

@@ -20,7 +20,8 @@ from ..context import current_trace
 from ..outputs import recipe_for
 from ..places import Place
 from ..python.library import as_operand
-from ..python.operations import get_item, set_item
+from ..python.operations import as_key, get_item, set_item
+from ..python.scalars import type_of
 from .base import ArrayCompound, Model
 from .dates import TracedDates
 from .record_layouts import (
@@ -91,10 +92,9 @@ class TracedRecords(ArrayCompound):
         names = self.dtype.names or ()
         if name not in names:
             raise self.unsupported(f"the missing field {name!r}")
-        first = sum(
-            len(leaves_of(field_in(self.dtype, each)[0])) for each in names[: names.index(name)]
-        )
-        return self.fields[first : first + len(leaves_of(field_in(self.dtype, name)[0]))]
+        dtypes = (field_in(self.dtype, each)[0] for each in names[: names.index(name) + 1])
+        *before, count = (len(leaves_of(dtype)) for dtype in dtypes)
+        return self.fields[sum(before) :][:count]
 
     def field(self, name: str) -> TracedArray | TracedDates | TracedRecords:
         """A view of a field. That of a single record is an array too."""
@@ -109,8 +109,8 @@ class TracedRecords(ArrayCompound):
         return view if leaf.dtype == leaf.stored else TracedDates(view, leaf.dtype)
 
     def _name_for(self, key: object) -> str | None:
-        if type(key) is str:
-            return key
+        if type_of(key) is str:
+            return cast(str, as_key(key))
         if not self.is_scalar:
             return None
         names = self.dtype.names or ()

@@ -16,6 +16,7 @@ from ..arrays.values import TracedArray, as_array, compilable
 from ..capture import COMPOUNDS, Instance, Opaque, Recipe, World
 from ..capture.kinds import Missing, in_class, is_library
 from ..capture.namespaces import Attributes, Fields
+from ..costs import priced
 from ..host_calls import name_of
 from ..outputs import recipe_for
 from ..places import Place
@@ -41,6 +42,9 @@ shape size stack tolist vstack where"""
 _KEEPING, _PLAIN = set(KEEPING.split()), {*PLAIN.split(), "linalg.norm"}
 _OF_ARRAY = ("dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides")
 _ASSIGNED = "assigns to attributes of the arrays that it makes"
+# Roughly the nanoseconds in which Python gives a result its class.
+_VIEW_COST = 1000
+_RETYPING = {"out", "subok", "like", "copy", "prepend", "append"}
 _OPTIONS = {"axis", "dtype", "keepdims"}
 
 
@@ -228,7 +232,9 @@ def _call_listed(
     is_alone = is_first and not compounds_in([*operands[1:], *kwargs.values()])
     is_listed = name in _PLAIN or (is_alone and name in (*_KEEPING, "argmax", "argmin"))
     is_product = name == "dot" and list(map(_has_axes, operands)) == [True, True] and not kwargs
-    if kwargs.keys() & {"out", "subok", "like", "copy"} or not (is_listed or is_product):
+    # A flag may be `subok`, and what `diff` prepends makes its result plain.
+    has_options = kwargs.keys() & _RETYPING or bool in map(type, args)
+    if has_options or (name == "diff" and args[3:]) or not (is_listed or is_product):
         raise TracedSubclass.unsupported(f"this form of `{name}`")
     result = _call_plain(function, args, kwargs)
     arrays = [_plain(each) for each in operands]
@@ -238,9 +244,10 @@ def _call_listed(
         return result
     if name in _PLAIN:
         return first.as_operand() if result is first.array else result
-    if name not in _KEEPING and isinstance(result, TracedArray) and result.is_scalar:
-        return result
-    return first.like(result)
+    is_scalar = isinstance(result, TracedArray) and result.is_scalar
+    return (
+        result if is_scalar and name in ("argmax", "argmin", "dot", "flip") else first.like(result)
+    )
 
 
 def _has_axes(operand: object) -> bool:
@@ -272,7 +279,8 @@ def _construct(cls: type, args: Arguments, kwargs: Keywords) -> object:
 
 @recipe_for.register(TracedSubclass)
 def _subclass_recipe(made: TracedSubclass) -> Recipe:
-    return Recipe(_as_subclass, (made.array, made.python_type, dict(made.instance.names)))
+    view = priced(_as_subclass, _VIEW_COST)
+    return Recipe(view, (made.array, made.python_type, dict(made.instance.names)))
 
 
 def _as_subclass(array: Array, cls: type[Array], attributes: dict[str, object]) -> Array:

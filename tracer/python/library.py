@@ -113,9 +113,6 @@ def call_library(function: Any, args: Arguments, kwargs: Keywords) -> object:
 
 
 def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
-    for intercept in INTERCEPTORS:
-        if (made := intercept(function, args, kwargs)) is not NotImplemented:
-            return made
     is_bound = type(function) in (MethodType, BuiltinMethodType, MethodWrapperType)
     owner = function.__self__ if is_bound and not kinds.is_constant(function) else None
     if type(owner) in BUFFERABLE and items_of(owner):
@@ -128,6 +125,9 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
         return made
     if _only_stores(function, owner):
         return function(*args, **kwargs)
+    for intercept in INTERCEPTORS:
+        if (made := intercept(function, args, kwargs)) is not NotImplemented:
+            return made
     has_mixed = holds_mixed((*args, *kwargs.values()))
     if has_mixed and (made := _with_mixed(function, owner, args, kwargs)) is not NotImplemented:
         return made
