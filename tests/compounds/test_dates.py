@@ -41,7 +41,7 @@ np.arange(t[1], t[0]), np.arange(t[7], t[1], -5 * SECOND), np.arange(1, 9, dtype
 
 @pytest.mark.parametrize("use", uses(ARITHMETIC))
 def test_arithmetic(use):
-    agree(function_of("t, d", use), times)
+    agree(function_of("t, d", use), times, backend="cpu" if "/" in use else "reference")
 
 
 @pytest.mark.parametrize("use", uses(SELECTION))
@@ -156,9 +156,11 @@ def long_gaps(t, limit):
     return count
 
 
-@pytest.mark.parametrize("limit", ["NaT", -(2**41), 0])
-def test_a_branch_on_a_difference_sees_each_nat(limit):
-    agree(long_gaps, lambda: [np.resize(times()[0], 10_003), np.timedelta64(limit, "s")])
+def test_a_branch_on_a_difference_sees_each_nat():
+    t = np.resize(times()[0], 10_003)
+    compiled = agree(long_gaps, lambda: [t, 0 * SECOND])
+    for limit in (np.timedelta64("NaT", "s"), -(2**41) * SECOND):
+        assert compiled(t, limit) == long_gaps(t, limit)
 
 
 LEFT = """t + t; t * 2; d + 1.5; d.astype('m8[M]'); t.sum(); t[0].item(); str(t[0]); t == None

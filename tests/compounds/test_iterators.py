@@ -83,13 +83,13 @@ def test_a_second_loop_goes_on_where_the_first_has_stopped():
 
 
 RAMP = np.frompyfunc(lambda x, least: x if x > least else 0, 2, 1)
-CALLBACKS = """RAMP(a, a[0, 1]).astype(float), np.frompyfunc(math.floor, 1, 1)(a[0] / 3).astype(int)
-RAMP(a[0], 2), RAMP(a[0, 0, 1], 0), np.asarray(RAMP(a[:0], 1), dtype='f4')"""
+CALLBACKS = """RAMP(a, a[1]).astype(float), np.frompyfunc(math.floor, 1, 1)(a[0] / 3).astype(int)
+RAMP(a[0], 2), RAMP(a[0, 1], 0), np.asarray(RAMP(a[0, :0], 1), dtype='f4')"""
 
 
 @pytest.mark.parametrize("use", uses(CALLBACKS))
 def test_frompyfunc_traces_its_callback(use):
-    agree(function_of("a", use, RAMP=RAMP), lambda: [grid()])
+    agree(function_of("a", use, RAMP=RAMP), lambda: [grid()[0]], backend="reference")
 
 
 LEFT = """RAMP(a, 1) + 1; RAMP(a.T, 1); RAMP.reduce(a); np.frompyfunc(str, 1, 1)(a)

@@ -402,7 +402,9 @@ def _cumsum(a: object, axis: Axes = None) -> TracedDates:
     positions, length = iota(ticks.sizes[along], along, ticks.ndim), ticks.shape[along]
     at_nats = select(ticks == NAT, positions, length)
     first_nat = call(np.min, at_nats, along, keepdims=True, initial=length)
-    return _nat_where(positions >= first_nat, call(np.cumsum, ticks, along), terms.dtype)
+    operands = call(np.cumsum, ticks, along), positions, first_nat
+    sums = elementwise(lambda x, k, first: (k >= first).select(NAT, x), *operands)
+    return TracedDates(sums, terms.dtype)
 
 
 @implements(np.diff)
