@@ -16,14 +16,17 @@ import numpy as np
 from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.dialects.draws import Draw
-from ..ir.sizes import Size, Sizes, Symbol
+from ..ir.sizes import Size, Sizes, Symbol, maximum
 from ..ir.types import I64
+from .arrays.declining import assume_size
 from .arrays.elements import Elements
+from .arrays.scatter_gather import gather
 from .arrays.values import (
     TracedArray,
     TracedNumber,
     as_array,
     as_size,
+    copy_of,
     new_array,
     new_result,
     python_int,
@@ -40,6 +43,8 @@ _RLOCK = type(threading.RLock())
 _UNUSUAL = "a parameter of a random draw is out of its usual range"
 # The largest mean of a Poisson draw is a little over this.
 _LARGEST_PARAMETER = 1e18
+# Each of a sample of distinct numbers is compared with all those before it.
+_MOST_DISTINCT = 100
 
 
 class _Parameter(NamedTuple):
@@ -101,7 +106,7 @@ class _Source:
         return world.inputs.address(self._place.term)
 
     def below(self, low: Size, high: Size, shape: Sizes = ()) -> Value:
-        """Integers from `low` to just below `high`. One alone is known to be, so needs no check."""
+        """Integers from `low` to just below `high`."""
         trace = current_trace()
         if not trace.facts.assume_at_least(high - low, 1):
             trace.assume(trace.compare(high, "GT", low), _UNUSUAL)
@@ -112,28 +117,49 @@ class _Source:
         else:
             method = "integers" if self.family == "Generator" else "randint"
             value = self.draw(method, *ends, shape=shape)
-        if not shape:
-            trace.once(
-                value, lambda: tensor.as_size(trace.build, value, Symbol("k", low, high - 1))
-            )
-        return value
+        return _known_within(value, low, high)
+
+
+def _known_within(value: Value, low: Size, high: Size) -> Value:
+    """Note the range of one integer, which then needs no check as an index."""
+    trace = current_trace()
+    if not value.shape:
+        trace.once(value, lambda: tensor.as_size(trace.build, value, Symbol("k", low, high - 1)))
+    return value
 
 
 def _is_numpys(kind: type) -> bool:
     return kind.__module__.startswith("numpy.random.")
 
 
-def draw(
-    owner: object, method: str, given: Mapping[str, object], kind: type, shape: Sizes
-) -> object:
-    """What a generator's method gives: of this type and shape. None if it has no native form."""
+def _source_of(owner: object) -> _Source | None:
     example, place = (
         (owner.example, owner.place) if type(owner) is Opaque else (owner, Place.of(owner))
     )
     if type(example) not in _FAMILIES or not (source := _Source(example, place)).is_safe:
         return None
+    return source
+
+
+def shuffle(owner: object, array: TracedArray) -> bool:
+    """Shuffle an array along its first axis. False if the generator has no native form of that."""
+    if (source := _source_of(owner)) is None or source.family == "Random":
+        return False
+    array[...] = gather(array, [new_array(source.draw("permutation", shape=array.sizes[:1]))])
+    return True
+
+
+def draw(
+    owner: object, method: str, given: Mapping[str, object], kind: type, shape: Sizes
+) -> object:
+    """What a generator's method gives: of this type and shape. None if it has no native form."""
+    if (source := _source_of(owner)) is None:
+        return None
     if method == "choice":
-        return None if shape else _choice(source, given, kind)
+        return _choice(source, given, kind, shape)
+    if method == "permutation":
+        order = new_array(source.draw(method, shape=shape[:1]))
+        return order if _is_integer(given["x"]) else gather(as_array(given["x"]), [order])
     if source.family == "Random":
         return _pythons(source, method, given)
     arguments = {name: x for name, x in given.items() if name != "size"}
@@ -200,17 +226,57 @@ def _one_more(size: Size) -> Size:
     return as_size(python_int(size) + 1)
 
 
-def _choice(source: _Source, given: Mapping[str, object], kind: type) -> object:
-    ((name, items), *others) = given.items()
-    if others or name not in ("a", "seq"):
-        return None
-    if name == "a" and _is_integer(items):
-        return _as(kind, source.below(0, as_size(items)))
+def _choice(source: _Source, given: Mapping[str, object], kind: type, shape: Sizes) -> object:
+    items, replace = given.get("a", given.get("seq")), given.get("replace", True)
     is_listed = type(items) in (list, tuple, NumberList) or isinstance(items, TracedArray)
-    if not is_listed or len((array := as_array(items)).sizes) != 1:
+    if "shuffle" in given or type(replace) is not bool or not (is_listed or _is_integer(items)):
         return None
-    index = python_int(as_size(TracedNumber(int, source.below(0, array.sizes[0]))))
-    return TracedNumber(kind, array[index].read()) if kind in (bool, int, float) else array[index]
+    array = None if "a" in given and _is_integer(items) else as_array(items)
+    if array is not None and array.ndim != 1:
+        return None
+    population, weights = as_size(items) if array is None else array.sizes[0], given.get("p")
+    if not replace:
+        drawn = None if weights is not None else _distinct(source, population, shape)
+    elif weights is None:
+        drawn = source.below(0, population, shape)
+    else:
+        drawn = _weighted(source, population, weights, shape)
+    if drawn is None or array is None:
+        return drawn and _as(kind, drawn)
+    if shape:
+        return gather(array, [new_array(drawn)])
+    item = array[python_int(as_size(TracedNumber(int, drawn)))]
+    return TracedNumber(kind, item.read()) if kind in (bool, int, float) else item
+
+
+def _distinct(source: _Source, population: Size, shape: Sizes) -> Value | None:
+    trace, is_legacy = current_trace(), source.family == "RandomState"
+    if len(shape) != 1 or not (is_legacy or trace.facts.at_least(_MOST_DISTINCT, shape[0])):
+        return None
+    if not trace.facts.assume_at_least(population, least := maximum(shape[0], 1)):
+        trace.assume(trace.compare(population, "GE", least), _UNUSUAL)
+    if not is_legacy:
+        return source.draw("choice", tensor.size_value(trace.build, population), shape=shape)
+    order = new_array(source.draw("permutation", shape=(maximum(population, 0),)))
+    return copy_of(order.sliced(0, 0, shape[0])).read()
+
+
+def _weighted(source: _Source, population: Size, weights: object, shape: Sizes) -> Value | None:
+    trace = current_trace()
+    if not _is_real(weights) or (p := as_array(weights)).ndim != 1:
+        return None
+    is_single = python_type_of(weights) is np.ndarray and p.dtype == np.float32
+    assume_size(p.sizes[0], "EQ", population, "a choice with another number of weights")
+    assume_size(p.sizes[0], "GE", 1, "a choice among nothing")
+    totals = _floats(p).cumsum()
+    # NumPy allows a little more than this, for a sum that it takes more precisely.
+    is_whole = abs((total := totals[-1]) - 1) <= (3e-4 if is_single else 1e-8)
+    trace.assume((is_whole & (p >= 0).all()).read(), _UNUSUAL)
+    uniform = new_array(source.draw("random", shape=shape))
+    # The last total is 1, which no draw reaches.
+    bounds = (totals / total).sliced(0, 0, maximum(p.sizes[0] - 1, 0))
+    found = as_array(call(np.searchsorted, bounds, uniform, "right"))
+    return _known_within(found.read(), 0, population)
 
 
 def _pythons(source: _Source, method: str, given: Mapping[str, object]) -> object:

@@ -41,7 +41,7 @@ def _(op: Draw, emitter: Emitter) -> Ref:
     if op.method == "random":
         return _own(code, result, "double", state)
     if op.method in ("integers", "randint"):
-        return _integer(code, state, parameters, is_pcg, is_masked=op.family == "RandomState")
+        return _integer(code, state, parameters, is_pcg, is_masked=op.method == "randint")
     if op.method == "binomial":
         parameters = [*reversed(parameters), code.zeroed(_BINOMIAL_WORDS)]
     if op.family == "Generator" or op.method == "poisson":
@@ -90,8 +90,10 @@ def _from_pcg(code: Code, method: str, bitgen: Ref) -> Ref:
 @functools.cache
 def _knows_pcg() -> bool:
     """Whether a `PCG64` is laid out as `draws.ll` takes it to be. No header says."""
-    bits, numbers = np.random.PCG64(0), {"state": 2**64 + 2, "inc": 3 * 2**64 + 5}
-    bits.state = {"bit_generator": "PCG64", "state": numbers, "has_uint32": 1, "uinteger": 7}
+    state = (bits := np.random.PCG64(0)).state
+    state["state"] = {"state": 2**64 + 2, "inc": 3 * 2**64 + 5}
+    state["has_uint32"], state["uinteger"] = 1, 7
+    bits.state = state
     held, *half = struct.unpack("PII", ctypes.string_at(bits.ctypes.state_address, 16))
     return half == [1, 7] and ctypes.string_at(held, 32) == struct.pack("4Q", 2, 1, 5, 3)
 

@@ -44,14 +44,19 @@ def table_address(method: str) -> int:
 def _table(method: str) -> Array:
     """Each layer's step, and a position below which NumPy gives that many steps from one word."""
     shape, words, asked = ZIGGURATS[method], list[int](), list[str]()
-    next_word = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)(
-        lambda _: asked.append("word") or (words.pop() if words else 0)
-    )
-    next_double = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(
-        lambda _: asked.append("double") or 0.5
-    )
-    entries = (None, next_word, next_word, next_double, next_word)
-    bitgen = (ctypes.c_void_p * 5)(*(ctypes.cast(each, ctypes.c_void_p) for each in entries))
+
+    def next_word(_: int) -> int:
+        asked.append("word")
+        return words.pop() if words else 0
+
+    def next_double(_: int) -> float:
+        asked.append("double")
+        return 0.5
+
+    word = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)(next_word)
+    double = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(next_double)
+    functions = (ctypes.cast(each, ctypes.c_void_p) for each in (word, word, double, word))
+    bitgen = (ctypes.c_void_p * 5)(None, *functions)
     sample = ctypes.PYFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(numpy_function(method))
 
     def drawn(layer: int, position: int) -> float:

@@ -11,6 +11,7 @@ from ..sizes import Sizes, all_static
 from ..types import F64, I64, Array, Element, Tensor
 
 _INTEGRAL = ("integers", "randint", "randrange", "binomial", "geometric", "poisson")
+_INDEXING = ("choice", "permutation")
 # What Python's methods are given, so that they give their standard distributions.
 _STANDARD = {"gauss": (0.0, 1.0), "normalvariate": (0.0, 1.0), "expovariate": (1.0,)}
 
@@ -20,7 +21,8 @@ class Draw(Effect):
     """A method of the object at the address `generator`, whose class is the `family`.
 
     The parameters are scalars, and must be valid. The caller must hold the generator's lock.
-    `bit_generator` names the class of NumPy's behind it, if that is known.
+    `bit_generator` names the class of NumPy's behind it, if that is known. A `choice` is of
+    distinct numbers, few enough that NumPy takes them by Floyd's method.
     """
 
     generator: Value
@@ -32,7 +34,7 @@ class Draw(Effect):
 
     @property
     def element(self) -> Element:
-        return I64 if self.method in _INTEGRAL else F64
+        return I64 if self.method in _INTEGRAL + _INDEXING else F64
 
     def infer(self) -> Tensor | Element:
         require(not any(each.shape for each in self.operands), "takes scalars")
@@ -42,5 +44,9 @@ class Draw(Effect):
     def evaluate(self, *operands: Array) -> Array:
         address, *parameters = (each.item() for each in operands)
         method = getattr(ctypes.cast(address, ctypes.py_object).value, self.method)
+        if self.method == "permutation":
+            return np.asarray(method(*all_static(self.shape)))
+        if self.method == "choice":
+            return np.asarray(method(*parameters, all_static(self.shape), replace=False))
         size = {"size": all_static(self.shape)} if self.shape else {}
         return np.asarray(method(*_STANDARD.get(self.method, parameters), **size))

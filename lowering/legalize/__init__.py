@@ -1,6 +1,6 @@
 """Stage 2, second half: replace MHLO ops by standard ones, and by the few that kernels know."""
 
-from . import control, host, indexed, linalg, pointwise, products, random, standard
+from . import control, draws, host, indexed, linalg, pointwise, products, random, standard
 
 legalize = (
     standard.rules
@@ -10,5 +10,6 @@ legalize = (
     + products.rules
     + linalg.rules
     + random.rules
+    + draws.rules
     + host.rules
 )

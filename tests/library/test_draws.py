@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 from support import strict
-from support.compare import assert_same, exits_of
+from support.compare import assert_same, check, exits_of
 from support.sources import evaluated
 
 import stridewise as sw
@@ -27,6 +27,9 @@ LEGACY = "g.rand(), g.rand(n, 2), g.randn(), g.randn(3), g.randint(n), g.randint
 PYTHONS = """g.random(), g.uniform(x, n), g.gauss(x, 2), g.normalvariate(1, x), g.expovariate(x)
 g.randint(1, n), g.randrange(n), g.randrange(-5, 2**50), g.randrange(2**32), g.randrange(2**31)
 g.choice([2.5, 3.5]), g.choice((1, -1)), g.choice(v)"""
+SAMPLES = """g.choice(n, (2, 3)), g.choice(v, 4), g.choice(3, p=v / 3), g.choice(n, 4, False)
+g.choice(v, n, p=[x, 0, 1 - x]), g.choice(v, 3, replace=False), g.permutation(n - 9)
+g.permutation(v), (w := v[:, None] * v, g.shuffle(w), g.shuffle(w[1])), g.choice(v, p=v / 3)"""
 CASES = {
     "Generator": (np.random.default_rng, f"{BOTH}\n{NEW}"),
     "Philox": (
@@ -34,6 +37,10 @@ CASES = {
         "g.normal(), g.integers(n)",
     ),
     "RandomState": (np.random.RandomState, f"{BOTH}\n{LEGACY}"),
+    **{
+        f"samples-{make.__name__}": (make, SAMPLES)
+        for make in (np.random.default_rng, np.random.RandomState)
+    },
     "Random": (random.Random, PYTHONS),
 }
 
@@ -140,3 +147,9 @@ def test_long_runs_reach_the_rare_cases_of_inline_draws(make):
     assert_same(compiled(ours, highs), f(theirs, highs))
     assert_same(ours.bytes(9), theirs.bytes(9))
     assert is_native(compiled, ours, highs)
+
+
+@pytest.mark.parametrize("weights", [[0.5, 0.5, 0.1], [1.5, -0.5, 0], [np.nan, 0, 1], [0.5, 0.5]])
+def test_numpy_rejects_weights_that_are_no_distribution(weights):
+    rng, f = np.random.default_rng(0), lambda g, p: (g.random(), g.choice(3, p=p))
+    check(f, rng, np.array(weights), raises=True, backend="reference")

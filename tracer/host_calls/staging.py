@@ -13,9 +13,9 @@ from ...ir.layouts import permute
 from ...ir.sizes import Symbol
 from ...ir.targets import PythonTarget
 from ...ir.types import Tensor, element_of
-from ..arrays.values import Traced, TracedNumber, new_array
+from ..arrays.values import Traced, TracedNumber, as_array, new_array
 from ..context import current_trace
-from ..draws import draw
+from ..draws import draw, shuffle
 from ..errors import Break, library_call
 from ..numpy.registry import fallback
 from ..numpy.special import call_special, is_special
@@ -63,6 +63,8 @@ def host_call(function: object, args: Sequence[object], kwargs: Mapping[str, obj
         drawn = draw(owner, call.function, call, result.kind, result.shape)
         if drawn is not None:
             return drawn
+    if call.function == "shuffle" and len(call) == 1 and shuffle(owner, as_array(call["x"])):
+        return None
     return _stage(expression, call, result)
 
 

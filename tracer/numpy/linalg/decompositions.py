@@ -153,9 +153,9 @@ def pinv(
     if rcond is not None and rtol is not UNSET:
         raise Unsupported
     left, values, right = _singular_triplets(a.conj() if a.element.kind == "c" else a, False)
-    if rcond is None:
-        rcond = 1e-15 if rtol is UNSET else _default_tolerance(a, a.dtype) if rtol is None else rtol
-    is_large = values > as_array(rcond) * values.max(-1, keepdims=True, initial=0)
+    given = rcond if rcond is not None else 1e-15 if rtol is UNSET else rtol
+    share = _default_tolerance(a, a.dtype) if given is None else as_array(given)
+    is_large = values > share * values.max(-1, keepdims=True, initial=0)
     inverses = select(is_large, 1 / select(is_large, values, 1), 0)
     swapped = (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2)
     return right.transposed(swapped) @ (inverses[..., None] * left.transposed(swapped))
