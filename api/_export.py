@@ -15,6 +15,7 @@ from .ir import signature as sig
 from .ir.core import Function
 from .ir.dialects import calls, lmhlo
 from .ir.dialects.draws import Draw
+from .ir.dialects.func import walk_with_callees
 from .tracer.errors import refusal
 
 _C_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
@@ -53,7 +54,7 @@ def export_kernel(
 
 
 def _refuse_host_calls(function: Function) -> None:
-    for op in function.body.walk():
+    for op in walk_with_callees(function.body):
         if isinstance(op, _NEED_PYTHON):
             names = (getattr(op, key, None) for key in ("call_target_name", "ufunc", "callee"))
             name = next(filter(None, names), "a random number")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..ir.core import Block, Function, Op, Returned, Value, Written
-from ..ir.dialects import mhlo
+from ..ir.dialects import func, mhlo
 from ..ir.dialects.bases import View
 from ..ir.signature import Failure, Signature
 from ..ir.sizes import Size, Symbol, all_static, substitute_all, symbols_in
@@ -88,6 +88,9 @@ class _Interpreter:
         return tuple(self.values[result] for result in block.results)
 
     def _evaluate(self, op: Op) -> Sequence[Array]:
+        if isinstance(op, func.Call):
+            sizes = map(np.array, all_static(substitute_all(op.sizes, self.sizes)))
+            return _Interpreter().run(op.callee.body, *sizes, *(self.values[x] for x in op.inputs))
         regions = [
             functools.partial(self.run, each, defines=op.defined_symbols) for each in op.regions
         ]

@@ -18,7 +18,8 @@ from .types import Element, Index, Tensor
 class Fingerprint:
     """`objects` are those, such as host functions, whose contents the code does not depend on."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, with_locations: bool = True) -> None:
+        self._with_locations = with_locations
         self.objects: list[Any] = []
         self._positions: dict[int, int] = {}
         self._numbers: dict[Value, int] = {}
@@ -36,7 +37,8 @@ class Fingerprint:
         for op in block.ops:
             callee = op.target() if isinstance(op, mhlo.CustomCall) else None
             self._add(op.name, type(op).__name__, op.operands, op.attributes, op.results, callee)
-            self._add(len(op.regions), op.location and self._place(op.location))
+            location = op.location if self._with_locations else None
+            self._add(len(op.regions), location and self._place(location))
             for region in op.regions:
                 self._block(region)
         self._add(block.results)

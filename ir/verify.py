@@ -16,6 +16,7 @@ from .core import (
     require,
     types_of,
 )
+from .dialects.func import callees_in
 from .sizes import Symbol, symbols_in
 from .types import sizes_of
 
@@ -37,6 +38,8 @@ def verify(function: Function) -> None:
     body = function.body
     strides = (stride for each in function.strides for stride in each or ())
     _verify_block(body, {*_symbols_of(body.arguments), *symbols_in(*strides)})
+    for callee in callees_in(body):
+        verify(callee)
     require(len(function.strides) == len(body.arguments), "each argument needs its strides")
     require(all(function.strides[k] for k in function.packed), "a packed argument needs strides")
     require(len(function.roles) == len(body.results), "each result needs a role")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from ..ir.core import Op, Value
-from ..ir.dialects import lmhlo, memref
+from ..ir.dialects import func, lmhlo, memref
 from ..ir.types import MemRef
 
 VIEWS = (memref.Subview, memref.Reshape, memref.ReinterpretCast, memref.Cast, lmhlo.MemRefCast)
@@ -48,4 +48,4 @@ def touched_by(op: Op) -> Iterator[tuple[Value, bool]]:
         yield from ((view, True) for view in op.outputs)
     elif not isinstance(op, VIEWS):
         views = (view for view in op.operands if isinstance(view.type, MemRef))
-        yield from ((view, not isinstance(op, lmhlo.Load)) for view in views)
+        yield from ((view, not isinstance(op, lmhlo.Load | func.Call)) for view in views)

@@ -38,7 +38,7 @@ MOST_COPIES = 32
 LARGE_TEMPORARY = 2**14
 
 
-def fuse(function: Function) -> Function:
+def group_kernels(function: Function) -> Function:
     body = _Grouper(_Plan(function.body)).region(function.body)
     remove_dead_code(body)
     return function.with_body(body)

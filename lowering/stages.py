@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ..ir.core import Function
-from ..ir.dialects import memref
+from ..ir.dialects import func, memref
 from . import selections, vectorize
 from .bufferize import bufferize
 from .dead_carries import remove_dead_carries
 from .expand_memrefs import expand_memrefs
-from .fuse import fuse
+from .fuse import group_kernels
 from .hoist import hoist_invariants
 from .legalize import legalize
 from .loops import lower_to_loops
 from .merge_kernels import merge_kernels
+from .outline import inlining, outline
 from .recurrences import carry_stored_elements
 from .siblings import merge_sibling_reductions
 from .simplify import keep_computed_results, simplify
@@ -23,27 +25,40 @@ from .sink import sink_into_branches
 
 __all__ = ["PASSES", "expand", "fuse", "lower_to_loops", "optimize", "to_buffers"]
 
-rewrite = simplify + legalize + selections.rules + vectorize.rules
+rewrite = simplify + legalize + selections.rules + vectorize.rules + inlining
 
 
 def optimize(function: Function) -> Function:
-    function = rewrite(keep_computed_results(function))
+    function = rewrite(outline(keep_computed_results(function)))
     remove_dead_carries(function)
     hoist_invariants(function.body)
     sink_into_branches(function.body)
     merge_sibling_reductions(function.body)
-    return function
+    return _in_callees(optimize, function)
+
+
+def fuse(function: Function) -> Function:
+    return _in_callees(fuse, group_kernels(function))
 
 
 def to_buffers(function: Function) -> Function:
-    function = bufferize(function)
+    function = bufferize(function, functools.cache(to_buffers))
     merge_kernels(function)
     carry_stored_elements(function.body)
     return function
 
 
 def expand(function: Function) -> Function:
-    return expand_memrefs(function) if function.find(memref.Reshape) else function
+    has_reshape = memref.Reshape in map(type, func.walk_with_callees(function.body))
+    return _in_callees(expand, expand_memrefs(function)) if has_reshape else function
+
+
+def _in_callees(stage: Callable[[Function], Function], function: Function) -> Function:
+    """Run a stage once on each callee of a function that the stage has just made."""
+    once = functools.cache(stage)
+    for call in function.find(func.Call):
+        call.callee = once(call.callee)
+    return function
 
 
 class Pass(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._pipeline import Lowered
 from ..ir.core import Block, Function, Location, Op, Value
-from ..ir.dialects import calls, lmhlo, memref, mhlo, scf
+from ..ir.dialects import calls, func, lmhlo, memref, mhlo, scf
 from ..ir.dialects.bases import Routine, View
 from ..ir.types import Vector
 from ..lowering.buffers import buffer_under
@@ -53,6 +53,7 @@ def _within(ops: Iterable[Op]) -> Iterator[Op]:
 class _Finder:
     def __init__(self, lhlo: Function, vector_bits: int) -> None:
         self.made_from = lower_with_record(lhlo, vector_bits)[1]
+        self.callees: set[Function] = set()
         self.returned = set(map(buffer_under, lhlo.body.results))
 
     def of(self, block: Block, depth: int, is_in_task: bool) -> Iterator[Finding]:
@@ -67,6 +68,9 @@ class _Finder:
                     f"`{op.call_target_name}`: it has no native form, and runs at its usual speed"
                 )
                 yield Finding("host call", _lines([op]), text, depth, op)
+            elif isinstance(op, func.Call) and op.callee not in self.callees:
+                self.callees.add(op.callee)
+                yield from self.of(op.callee.body, depth, is_in_task)
             elif isinstance(op, scf.For | scf.While):
                 yield from self._loop(op, made, depth, is_in_task)
             else:

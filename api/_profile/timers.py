@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import ctypes
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from .._explain.times import Time
 from ..backends.cpu.emitter import Emitter, emit
 from ..backends.cpu.llvm import UNLIKELY, Code, Ref, i32, i64
 from ..ir.core import Block, Effect, Function, Op, op
-from ..ir.dialects import calls, lmhlo, scf
+from ..ir.dialects import calls, func, lmhlo, scf
 from ..ir.types import Types
 from ..lowering.loops import lower_with_record
 
@@ -52,8 +52,17 @@ def with_timers(lhlo: Function, vector_bits: int) -> tuple[Function, dict[Op, Ti
         x: each for each, made in made_from.items() if isinstance(each, _TIMED) for x in made
     }
     timers: dict[Op, Timer] = {}
-    _insert(loops.body, origins, timers)
+    for function in dict.fromkeys([loops, *_callees_on_one_thread(loops.body)]):
+        _insert(function.body, origins, timers)
     return loops, timers
+
+
+def _callees_on_one_thread(block: Block) -> Iterator[Function]:
+    for each in block.ops:
+        if isinstance(each, func.Call):
+            yield from (each.callee, *_callees_on_one_thread(each.callee.body))
+        for region in () if isinstance(each, scf.Parallel) else each.regions:
+            yield from _callees_on_one_thread(region)
 
 
 def _insert(block: Block, origins: Mapping[Op, Op], timers: dict[Op, Timer]) -> None:

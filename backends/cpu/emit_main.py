@@ -7,6 +7,7 @@ from ...ir.dialects import scf
 from ...ir.types import MemRef
 from . import (  # noqa: F401  (they register rules)
     emit_arith,
+    emit_calls,
     emit_control,
     emit_draws,
     emit_host,

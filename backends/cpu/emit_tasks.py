@@ -2,7 +2,7 @@
 
 from ...ir.analysis import captured_by
 from ...ir.core import Block, Value, Values
-from ...ir.dialects import lmhlo, memref, mhlo, scf
+from ...ir.dialects import func, lmhlo, memref, mhlo, scf
 from ...ir.sizes import Size, Symbol, estimate
 from ...ir.types import Index, MemRef, sizes_of
 from .emit_memory import describe
@@ -21,7 +21,7 @@ def _(op: scf.Parallel, emitter: Emitter) -> None:
 def is_worth_outlining(loop: scf.For) -> bool:
     """Whether a loop only reads and writes memory, and for long enough to repay a call."""
     ops = list(loop.body.walk())
-    counted_or_held = lmhlo.Poll, memref.Alloc, memref.Dealloc, mhlo.ArmExit
+    counted_or_held = lmhlo.Poll, memref.Alloc, memref.Dealloc, mhlo.ArmExit, func.Call
     is_long = any(op.regions for op in ops) or estimate(loop.upper - loop.lower) >= 32
     is_plain = not any(isinstance(op, counted_or_held) for op in ops)
     return is_long and is_plain and not loop.results

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
 from functools import singledispatch
 
-from ...ir.core import Block, Op, Value, Values
+from ...ir.core import Block, Function, Op, Value, Values
 from ...ir.records import entity
 from ...ir.signature import Failure
 from ...ir.sizes import Symbol
@@ -36,6 +36,7 @@ class Unit:
     # Without it, an exit is an error status.
     has_python: bool = True
     serials: Iterator[int] = field(default_factory=itertools.count)
+    callees: dict[Function, Ref] = field(default_factory=dict)
 
     @property
     def most_shown(self) -> int:
@@ -69,7 +70,10 @@ def emit(op: Op, emitter: Emitter) -> Ref | Sequence[Ref] | None:
 
 
 class Emitter:
-    def __init__(self, unit: Unit, code: Code, outlines_loops: bool = False) -> None:
+    def __init__(
+        self, unit: Unit, code: Code, outlines_loops: bool = False, owns_heap: bool = True
+    ) -> None:
+        self._owns_heap = owns_heap
         self.unit, self.code, self.outlines_loops = unit, code, outlines_loops
         self.size = SizeCode(code)
         self.values: dict[Value, Ref] = {}
@@ -158,7 +162,7 @@ class Emitter:
         code = self.code
         code.jump("clean_up")
         code.start("clean_up")
-        if "heap" in vars(self):
+        if self._owns_heap and "heap" in vars(self):
             code.call("void", "sw_release_all", self.heap)
         code.do(f"ret {code.load('i32', self.status)}")
         code.finish()

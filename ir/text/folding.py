@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..core import Value, VerifyError, require
-from ..dialects import mhlo, tensor
+from ..dialects import func, mhlo, tensor
 from ..dialects.bases import check_axes
 from ..sizes import Size, floordiv, maximum, minimum, mod
 from ..types import I32, INDEX, Tensor
@@ -151,7 +151,12 @@ def _call(reader: Reader, node: Node) -> list[Any]:
     callee = reader.member(node.attributes.get("decomposition") or node.attribute("callee"))
     declared = callee.attribute("function_type")
     require(declared == node.signature, f"the callee is {declared}, not {node.signature}")
-    return reader.call(callee, reader.flattened(node.operands))
+    if reader.read_callee is None or "no_inline" not in callee.attributes:
+        return reader.call(callee, reader.flattened(node.operands))
+    count = node.signature.inputs.count(INDEX)
+    sizes, inputs = map(reader.size, node.operands[:count]), reader.flattened(node.operands[count:])
+    call = func.Call(tuple(sizes), inputs, reader.read_callee(callee))
+    return reader.as_results(node, reader.emit(call))
 
 
 @folds("mhlo.tuple")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core import Function, Returned, Role, Viewed, Written, require
 from ..sizes import Sizes, symbols_in
-from ..types import INDEX, Tensor
+from ..types import INDEX, Index, Tensor
 from ..verify import Fault, verify
 from .attributes import expect, integer, integers
 from .reader import Reader, TextLocation, blaming
@@ -21,6 +21,7 @@ class Module:
     def __init__(self, node: Node) -> None:
         self.name = str(node.attributes.get("sym_name", "main"))
         self._members: dict[str, Node] = {}
+        self._callees: dict[Node, Function] = {}
         for member in node.regions[0].nodes:
             with blaming(member):
                 name = expect(member.attribute("sym_name"), str)
@@ -38,7 +39,7 @@ class Module:
 
     def read(self, trusted: bool, shapes: Sequence[Sizes] | None = None) -> Function:
         """The verified main function. `shapes` replaces what it says of its arguments' sizes."""
-        reader = Reader(self._members, trusted)
+        reader = self._reader(trusted)
         with blaming(self.main):
             reader.declare(self.main)
             types, strides, packed = self._arguments(reader)
@@ -52,7 +53,7 @@ class Module:
             body = reader.build.region(
                 types, lambda *values: leaves(reader.call(self.main, values))
             )
-            results = zip(self.signature.results, self._attributes("res_attrs"), strict=False)
+            results = zip(self.signature.results, _attributes(self.main, "res_attrs"), strict=False)
             roles = (_role(attributes) for type, attributes in results for _ in leaves(type))
             function = Function(self.name, body, tuple(strides), tuple(roles), tuple(packed))
             try:
@@ -62,16 +63,32 @@ class Module:
                 raise MLIRError(where.position, fault.problem) from None
         return function
 
-    def _attributes(self, key: str) -> Iterator[dict[str, Attribute]]:
-        """Those of each argument or each result, and then none for ever."""
-        stated = expect(self.main.attributes.get(key, []), list)
-        return itertools.chain((expect(each, dict) for each in stated), itertools.repeat({}))
+    def _reader(self, trusted: bool) -> Reader:
+        reader = Reader(self._members, trusted)
+        reader.read_callee = self._callee if trusted else None
+        return reader
+
+    def _callee(self, node: Node) -> Function:
+        """An outlined function. Its indices are the symbols that it declares."""
+        if node not in self._callees:
+            (reader := self._reader(trusted=True)).declare(node)
+            indices = list(map(Index, reader.declared[node]))
+            written = expect(node.attribute("function_type"), FunctionType).inputs
+            stated = zip(written, _attributes(node, "arg_attrs"), strict=False)
+            arrays = [reader.revealed([type], each.get("sw.sizes"))[0] for type, each in stated]
+            types = [*indices, *arrays[len(indices) :]]
+            body = reader.build.region(types, lambda *values: leaves(reader.call(node, values)))
+            roles = (Returned(),) * len(body.results)
+            self._callees[node] = Function("outlined", body, (None,) * len(types), roles)
+        return self._callees[node]
 
     def _arguments(self, reader: Reader) -> tuple[list[Any], list[Sizes | None], list[int]]:
         types: list[Any] = []
         strides: list[Sizes | None] = []
         packed: list[int] = []
-        for type, stated in zip(self.signature.inputs, self._attributes("arg_attrs"), strict=False):
+        for type, stated in zip(
+            self.signature.inputs, _attributes(self.main, "arg_attrs"), strict=False
+        ):
             found = reader.revealed(list(leaves(type)), stated.get("sw.sizes"))
             layout = tuple(map(reader.expression, expect(stated.get("sw.strides", []), list)))
             packed += [len(types)] * ("sw.packed" in stated)
@@ -85,6 +102,12 @@ class Module:
             require(is_array, f"can take and return only tensors of numbers, not {type}")
         sizes = [size for type in arguments for size in type.shape]
         require(symbols_in(*sizes) <= set(sizes), "each symbol must be the size of some argument")
+
+
+def _attributes(function: Node, key: str) -> Iterator[dict[str, Attribute]]:
+    """Those of each argument or each result, and then none for ever."""
+    stated = expect(function.attributes.get(key, []), list)
+    return itertools.chain((expect(each, dict) for each in stated), itertools.repeat({}))
 
 
 def _role(attributes: dict[str, Attribute]) -> Role:

@@ -1,17 +1,17 @@
-"""From the tree to the IR. Calls are inlined, tuples flattened, and index arithmetic folded."""
+"""From the tree to the IR. It inlines most calls, flattens tuples and folds index arithmetic."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from ..builder import Builder
 from ..constants import constant_array
-from ..core import Block, Location, Op, Value, Values, VerifyError, require, types_of
+from ..core import Block, Function, Location, Op, Value, Values, VerifyError, require, types_of
 from ..dialects import scf, tensor
 from ..dialects.flow import Branch
 from ..sizes import Size, Sizes, Symbol
@@ -81,6 +81,8 @@ class Reader:
         self._captured: dict[Node, Values] = {}
         self._callers: list[Node] = []
         self._count = 0
+        # Without it, every call is inlined.
+        self.read_callee: Callable[[Node], Function] | None = None
 
     def member(self, reference: Attribute) -> Node:
         name = expect(reference, Reference).name

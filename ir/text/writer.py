@@ -55,6 +55,7 @@ class Writer:
         self._region = Region()
         self._helpers: set[Node] = set()
         self._globals: list[Node] = []
+        self._callees: list[Function] = []
 
     def name(self, value: Value) -> Name:
         """A value that is not defined gets a name too, so that faulty IR can be looked at."""
@@ -95,7 +96,22 @@ class Writer:
         self._globals.append(Node("memref.global", attributes=attributes | details))
         return Reference(name)
 
+    def callee(self, function: Function) -> Reference:
+        """It is written after the function that is under way."""
+        if function not in self._callees:
+            self._callees.append(function)
+        return Reference(f"outlined{self._callees.index(function)}")
+
     def module(self, function: Function) -> Node:
+        functions = [self._function(function, "main")]
+        for callee in self._callees:
+            functions.append(node := self._function(callee, self.callee(callee).name))
+            node.attributes |= {"sym_visibility": "private", "no_inline": None}
+        members = Region(nodes=[*functions, *self._globals])
+        self._drop_unused_helpers(members, set())
+        return Node("builtin.module", attributes={"sym_name": function.name}, regions=[members])
+
+    def _function(self, function: Function, name: str) -> Node:
         body, main = function.body, Node("func.func")
         strides = (stride for each in function.strides for stride in each or ())
         sizes = [*(size for each in body.arguments for size in sizes_of(each.type)), *strides]
@@ -103,7 +119,7 @@ class Writer:
         symbols |= dict.fromkeys(sorted(symbols_in(*sizes), key=hash))
         self._declare(main, list(symbols))
         region = self._block(body, list(symbols), "func.return")
-        self._define_function(main, "main", region)
+        self._define_function(main, name, region)
         main.attributes["res_attrs"] = list(map(_role_attributes, function.roles))
         for attributes, argument, layout in zip(
             main.attributes["arg_attrs"], body.arguments, function.strides, strict=True
@@ -114,9 +130,7 @@ class Writer:
                 attributes["sw.strides"] = list(map(self.expressions.text, layout))
         for position in function.packed:
             main.attributes["arg_attrs"][position]["sw.packed"] = None
-        members = Region(nodes=[main, *self._globals])
-        self._drop_unused_helpers(members, set())
-        return Node("builtin.module", attributes={"sym_name": function.name}, regions=[members])
+        return main
 
     @staticmethod
     def _define_function(node: Node, name: str, body: Region) -> None:

@@ -6,6 +6,8 @@ place unless something later needs the old contents. Rank-0 tensors stay values:
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Returned, Value, Written
 from ...ir.dialects import memref
@@ -19,12 +21,12 @@ LARGEST_STACK_BUFFER = 2048
 STACK_BUDGET = 65536
 
 
-def bufferize(function: Function) -> Function:
+def bufferize(function: Function, lower_callee: Callable[[Function], Function]) -> Function:
     build, source = Builder(Block()), function.body
 
     def body(*arguments: Value) -> list[Value]:
         scope = Scope(build, source)
-        scope.callers = control.callers_versions(source)
+        scope.callers, scope.lower_callee = control.callers_versions(source), lower_callee
         homes = [Placed(argument, Buffer(argument, is_callers=True)) for argument in arguments]
         for old, home in zip(source.arguments, homes, strict=True):
             if old.shape:

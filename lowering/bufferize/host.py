@@ -1,7 +1,7 @@
-"""Bufferization of calls to the host."""
+"""Bufferization of calls: to the host, and to outlined functions."""
 
 from ...ir.core import Value
-from ...ir.dialects import calls, lmhlo, memref, mhlo
+from ...ir.dialects import calls, func, lmhlo, memref, mhlo
 from ...ir.targets import CTarget
 from .scope import Scope, bufferize_op
 
@@ -44,3 +44,21 @@ def _(op: mhlo.CustomCall, scope: Scope) -> None:
             scope.values[result] = build(lmhlo.Load(buffer, (0,), result.element))
         elif position >= len(op.updated):
             scope.place(result, scope.adopt(buffer))
+
+
+@bufferize_op.register
+def _(op: func.Call, scope: Scope) -> None:
+    def passed(value: Value) -> Value:
+        if not value.shape:
+            return scope.values[value]
+        type = (placed := scope.placed[value]).memref.memref
+        if not type.is_dense or type.offset != 0 or type.is_packed:
+            placed = scope.copied(value, "an outlined function takes only dense arrays")
+        return scope.plain(placed)
+
+    call = func.Call(op.sizes, tuple(map(passed, op.inputs)), scope.lower_callee(op.callee))
+    for result, made in zip(op.results, scope.build.emit(call), strict=True):
+        if result.shape:
+            scope.place(result, scope.adopt(made))
+        else:
+            scope.values[result] = made

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import singledispatch
 from typing import NamedTuple
 
 from ...ir.analysis import captured_by, last_uses
 from ...ir.builder import Builder, Copier
-from ...ir.core import Block, Op, Value
+from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import lmhlo, memref, mhlo
 from ...ir.records import entity
 from ...ir.sizes import is_at_most
@@ -48,10 +48,14 @@ def bufferize_op(op: Op, scope: Scope) -> None:
 
 
 class Scope:
+    lower_callee: Callable[[Function], Function]
+
     def __init__(self, build: Builder, block: Block, outer: Scope | None = None) -> None:
         self.build, self.block = build, block
         self.values: dict[Value, Value] = outer.values if outer else {}
         self.callers: set[Value] = outer.callers if outer else set()
+        if outer:
+            self.lower_callee = outer.lower_callee
         self.placed: dict[Value, Placed] = {}
         self.writable: set[Buffer] = set()
         self.owned: dict[Buffer, None] = {}
@@ -180,6 +184,10 @@ class Scope:
         """Give up ownership of a buffer."""
         del self.owned[placed.buffer]
         self.writable.discard(placed.buffer)
+        return self.plain(placed)
+
+    def plain(self, placed: Placed) -> Value:
+        """A dense view that starts where its buffer does, with no layout in its type."""
         type = MemRef(placed.memref.shape, placed.memref.element)
         if placed.memref.type == type:
             return placed.memref

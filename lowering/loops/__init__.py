@@ -6,7 +6,7 @@ from functools import singledispatchmethod
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Op, Returned, Value, Values, types_of
-from ...ir.dialects import arith, lmhlo, memref, mhlo, scf, tensor
+from ...ir.dialects import arith, func, lmhlo, memref, mhlo, scf, tensor
 from ...ir.dialects.bases import Pointwise, Routine
 from ...ir.dialects.flow import Branch
 from ...ir.numbers import Number
@@ -46,11 +46,8 @@ def lower_to_loops(function: Function, vector_bits: int) -> Function:
 
 def lower_with_record(function: Function, vector_bits: int) -> tuple[Function, dict[Op, list[Op]]]:
     """Also gives the ops that each op has become."""
-    lowering = _Lowering(vector_bits, function.body)
-    body = lowering.region(function.body)
-    remove_dead_code(body)
-    strides, roles = (None,) * len(body.arguments), (Returned(),) * len(body.results)
-    return Function(function.name, body, strides, roles), lowering.made_from
+    lowering = _Lowering(vector_bits, function, {})
+    return lowering.function(), lowering.made_from
 
 
 def _lowered_types(types: Iterable[Type]) -> Types:
@@ -68,12 +65,25 @@ def _lowered_types(types: Iterable[Type]) -> Types:
 class _Lowering:
     """Maps each value to those that replace it: two for a complex scalar, and otherwise one."""
 
-    def __init__(self, vector_bits: int, main: Block) -> None:
-        self.main, self.build = main, Builder(Block())
-        self.setting = Setting(vector_bits, Stack(self.build.block, []))
+    def __init__(
+        self,
+        vector_bits: int,
+        source: Function,
+        made_from: dict[Op, list[Op]],
+        is_in_task: bool = False,
+    ) -> None:
+        self.name, self.main, self.build = source.name, source.body, Builder(Block())
+        self.setting = Setting(vector_bits, Stack(self.build.block, []), is_in_task=is_in_task)
         self.values: dict[Value, Values] = {}
         self.loops: list[scf.For | scf.While] = []
-        self.made_from: dict[Op, list[Op]] = {}
+        self.made_from = made_from
+        self.callees: dict[tuple[Function, bool], Function] = {}
+
+    def function(self) -> Function:
+        body = self.region(self.main)
+        remove_dead_code(body)
+        strides, roles = (None,) * len(body.arguments), (Returned(),) * len(body.results)
+        return Function(self.name, body, strides, roles)
 
     def region(self, block: Block) -> Block:
         def body(*arguments: Value) -> Values:
@@ -181,6 +191,13 @@ class _Lowering:
     def _(self, op: mhlo.Check) -> Values:
         shown = flatten(real_number(self._scalar(value)).to(I64) for value in op.shown)
         return self.build.emit(lmhlo.Assert(self._one(op.pred), shown, op.error, op.message))
+
+    @lower.register
+    def _(self, op: func.Call) -> Values:
+        bits, is_in_task = self.setting.vector_bits, self.setting.is_in_task
+        if (key := (op.callee, is_in_task)) not in self.callees:
+            self.callees[key] = _Lowering(bits, op.callee, self.made_from, is_in_task).function()
+        return self.build.emit(func.Call(op.sizes, self._all(op.inputs), self.callees[key]))
 
     @lower.register
     def _(self, op: mhlo.ArmExit) -> Values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ...ir.core import Block, Op, Value
-from ...ir.dialects import calls, lmhlo, memref, mhlo, scf
+from ...ir.dialects import calls, func, lmhlo, memref, mhlo, scf
 from ...ir.dialects.flow import Branch
 from ...ir.dialects.orderings import Ordering, Partition
 from ...ir.dialects.solvers import Lapack
@@ -18,6 +18,7 @@ from ...ir.sizes import (
     maximum,
     product,
     slope,
+    substitute,
     symbols_in,
     total,
 )
@@ -60,7 +61,9 @@ def can_share(loop: scf.For, arguments: set[Value]) -> bool:
                 touches[buffer].append(_access(op, view, writes, own))
     written = {buffer: each for buffer, each in touches.items() if any(x.writes for _, x in each)}
     # After an error, the caller's arrays must hold exactly the earlier iterations' writes.
-    if not arguments.isdisjoint(written) and any(isinstance(op, mhlo.Check) for op in ops):
+    if not arguments.isdisjoint(written) and mhlo.Check in map(
+        type, func.walk_with_callees(loop.body)
+    ):
         return False
     inner = [symbol for op in ops for symbol in op.defined_symbols]
     for found in written.values():
@@ -73,6 +76,8 @@ def can_share(loop: scf.For, arguments: set[Value]) -> bool:
 
 
 def _can_run_on_a_worker(op: Op) -> bool:
+    if isinstance(op, func.Call):
+        return all(map(_can_run_on_a_worker, op.callee.body.walk()))
     if isinstance(op, memref.Alloc):
         return estimate(product(op.shape)) <= LARGEST_THREAD_TEMPORARY
     calls_numpy = isinstance(op, mhlo.Ufunc | mhlo.DotGeneral | calls.FreshKey | Partition | Lapack)
@@ -110,6 +115,8 @@ def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
         largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
         each = len(op.body.ops) + 2 if with_loops else 2 + sum(map(_worst_cost, op.body.ops))
         return outside(largest) * each
+    if isinstance(op, func.Call):
+        return outside(substitute(work_of(op.callee.body, with_loops), op.bindings))
     if isinstance(op, calls.CustomCall) and not with_loops:
         largest = max((product(x.shape) for x in op.operands + op.results), key=estimate, default=0)
         per_call = C_CALL_WORK if isinstance(op.callee, CTarget) else 1
@@ -133,7 +140,8 @@ def _worst_cost(op: Op) -> int:
 def is_brief(loop: Op) -> bool:
     """Whether a loop does a few scalar steps at most once for each element of an array."""
     if not isinstance(loop, scf.For) or any(
-        op.regions and not isinstance(op, Branch) for op in loop.body.walk()
+        (op.regions and not isinstance(op, Branch)) or type(op) is func.Call
+        for op in loop.body.walk()
     ):
         return False
     accesses = (op for op in loop.body.ops if isinstance(op, lmhlo.Load | lmhlo.Store))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ...core import Op, require
-from ...dialects import calls, mhlo
+from ...dialects import calls, func, mhlo
 from .. import codecs
 from ..attributes import expect, member
 from ..fields import ABSENT, Coded, Field, FromResults
@@ -52,6 +52,16 @@ class _ReturnedTypes(FromResults):
     def read(self, reader: Reader, node: Node, key: str, operands: list[Name]) -> Any:
         updated = expect(node.attributes.get("output_operand_aliases", []), list)
         return super().read(reader, node, key, operands)[len(updated) :]
+
+
+class _Callee(Field):
+    """`folding.py` reads it, with the rest of the call."""
+
+    def write(self, writer: Writer, node: Node, key: str, value: Any) -> None:
+        node.attributes[key] = writer.callee(value)
+
+
+declare(func.Call, segments=False, callee=_Callee())
 
 
 def _target_name(attribute: Attribute, reader: Reader) -> str:
