@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..ir import signature as sig
 from ..ir.core import Block, Effect, Op, Value
 from ..ir.dialects import mhlo, tensor
-from ..ir.dialects.bases import Pointwise
+from ..ir.dialects.bases import Pointwise, View
 from ..ir.dialects.draws import Draw
 from ..ir.sizes import Size, estimate, product
 from .capture import World
@@ -29,6 +29,7 @@ _COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
 _LIKELY_TRIPS = 64
 # It is counted on to be only this.
 _FEW_TRIPS = 4
+_CHECKING = (mhlo.Check, mhlo.ArmExit, mhlo.DisarmExit)
 _FREE = (mhlo.Constant, Effect, mhlo.BroadcastInDim, mhlo.Convert)
 
 
@@ -88,11 +89,11 @@ def work_of(block: Block, facts: SizeFacts, least_trips: int = _LIKELY_TRIPS) ->
 
 
 def _for_checks(block: Block) -> set[Op]:
-    """The scalar ops that only checks use. Python has no such work."""
+    """The scalar ops and views that only checks and exits use. Python has no such work."""
     found, checked, used = set[Op](), set[Value](), set(block.results)
     for op in reversed(block.ops):
-        is_scalar = isinstance(op, Pointwise) and not op.result.shape
-        if type(op) is mhlo.Check or (is_scalar and op.result in checked and op.result not in used):
+        is_light = isinstance(op, View) or (isinstance(op, Pointwise) and not op.result.shape)
+        if type(op) in _CHECKING or (is_light and op.result in checked and op.result not in used):
             found.add(op)
             checked.update(op.operands)
         else:
