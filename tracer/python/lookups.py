@@ -12,10 +12,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ...ir.core import Value
+from ...ir.dialects import mhlo
 from ...ir.sizes import Size
 from ..arrays.values import Traced, as_size
+from ..capture import NumberList
 from ..capture.world import current_world
-from ..context import current_trace
+from ..context import AMORTIZED, current_trace
 from ..errors import TraceError
 from ..restart import is_marked
 from .calls import call, substitutes
@@ -58,7 +60,7 @@ def for_reading(owner: object, key: object) -> Any:
     """The dict or set to search, or a copy that has a table. None if it is not to be searched."""
     if table_in(held := plain(owner)):
         return held
-    if not _is_hashed(held, key) or (held and _is_settled(key)):
+    if not _is_hashed(held, key := _as_tuple(key)) or (held and _is_settled(key)):
         return None
     if not held:
         return held
@@ -89,6 +91,7 @@ def for_writing(owner: object, key: object) -> Any:
     """The dict or set, which is given a table if it needs one. None if it is to stay plain."""
     if table_in(held := plain(owner)):
         return held
+    key = _as_tuple(key)
     if not _is_hashed(held, key) or (current_world().behind(held) and _is_settled(key)):
         return None
     return with_table(held)
@@ -109,6 +112,11 @@ def with_table(held: Any, member: Form | None = None) -> Any:
 def _give_table(held: object, entries: Entries, forms: Forms) -> None:
     prepare_table(held)
     put(held, Table.of(*entries, forms, given_members(held)))
+
+
+def _as_tuple(key: object) -> object:
+    """A row of a long list of tuples is otherwise a view of an array."""
+    return tuple(key) if type(key) is NumberList and key.python_type is tuple else key
 
 
 def _is_hashed(held: object, key: object) -> bool:
@@ -158,7 +166,7 @@ def _on_options(function: Callable[..., Any]) -> Callable[..., Any]:
         with staging().holding(held, rest):
             if type(key) is Either and not is_mixed(key):
                 return distribute(lambda each: on_options(held, each, *rest), key)
-            return function(held, key, *rest)
+            return function(held, _as_tuple(key), *rest)
 
     return on_options
 
@@ -236,6 +244,7 @@ def _store(
     branch(
         _is_found(search), lambda: search and if_found(search), lambda: _insert(held, key, make())
     )
+    _amortize(search)
     table = table_of(held)
     entry = number(table.keys.length - 1)
     if search and search.is_found is not False:
@@ -245,6 +254,13 @@ def _store(
             else (search.entry >= 0).select(search.entry, entry)
         )
     return table.note(key, Search(True, entry))
+
+
+def _amortize(search: Search | None) -> None:
+    """Tell the cost model that the branch just built is one quick step for Python."""
+    if isinstance(_is_found(search), Value):
+        ops = current_trace().build.block.ops
+        next((op for op in reversed(ops) if type(op) is mhlo.If), ops[-1]).because(AMORTIZED)
 
 
 def _insert(held: object, key: object, value: object) -> None:

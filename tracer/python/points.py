@@ -28,6 +28,7 @@ from .items import Items
 from .rests import pinned
 from .returned import as_returned
 from .state import Snapshot, staging
+from .table_passing import exit_costs
 
 
 class _Call(NamedTuple):
@@ -227,7 +228,7 @@ class Points:
     ) -> Armed:
         world, build = current_world(), current_trace().build
         outputs = Outputs(world, signature := sig.Signature(0, ()), (), recipes := StateRecipes())
-        counts = tuple((TracedNumber(int, counter), work) for counter, work in laps)
+        counts = tuple((TracedNumber(int, counter), work) for counter, work in laps) + exit_costs()
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
         try:

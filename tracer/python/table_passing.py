@@ -21,11 +21,12 @@ from ..errors import TraceError
 from ..outputs import recipe_for
 from ..places import Place
 from ..restart import is_marked
+from .effects import effects
 from .hashing import NO_HASH, is_key
 from .items import Form, Items, Record, arrays_of, buffer_types, common_form, form_of, is_numeric
 from .probing import new_slots
 from .set_orders import set_orders
-from .state import fill, staging
+from .state import fill, reachable, staging
 from .tables import (
     DICTS,
     FROM_OUTSIDE,
@@ -43,9 +44,11 @@ from .tables import (
 )
 
 # What converting a table costs each call, in the items of containers that guards would go through.
-_FIXED_COST, _COST_OF_ENTRY = 500, 8
+_FIXED_COST, _COST_OF_ENTRY = 500, 24
+# Roughly the nanoseconds in which an entry goes to Python and comes back.
+_ROUND_TRIP = 500
 # A version serves tables up to this many times as large as the one for which it was worth making.
-_MOST_GROWTH, _SMALL = 8, 64
+_MOST_GROWTH, _SMALL = 2, 64
 
 
 def stand_in_for(world: World, given: object, place: Place) -> object:
@@ -149,7 +152,9 @@ def _columns(given: Any, forms: Forms) -> tuple[Array, ...] | None:
 def _table(world: World, given: Collection[object], place: Place, forms: Forms) -> Table:
     trace, arrays, at = current_trace(), _columns(given, forms), place.then(_columns, forms)
     assert arrays
-    world.expect(place.then(len).then(operator.le, _MOST_GROWTH * max(len(given), _SMALL)), True)
+    if (calls := effects().calls) and not calls.is_strict:
+        most = _MOST_GROWTH * max(len(given), _SMALL)
+        world.expect(place.then(len).then(operator.le, most), True)
     world.expect(at.then(type), tuple)
     for number in range(len(arrays)):  # The next call is sure to have another size.
         world.history.has_changed(at.item(number), (1, 0), None)
@@ -165,11 +170,18 @@ def _table(world: World, given: Collection[object], place: Place, forms: Forms) 
     )
 
 
+def exit_costs() -> tuple[tuple[object, int], ...]:
+    """For each table, its entries and the time that each gains at an exit, which is a loss."""
+    things = reachable().values() if is_marked(WITH_TABLES) else ()
+    return tuple((python_int(x.keys.length), -_ROUND_TRIP) for x in things if type(x) is Table)
+
+
 def _filled(target: object, table: Table) -> Recipe:
     """What gives the table's entries to a real dict or set, which is as the table began."""
     keys = table.keys.field(1)
     if table.values is None:
-        return Recipe(_replay, (target, keys, python_int(table.given or 0), table.log or ()))
+        log = map(table.log.field, range(3)) if table.log else [()] * 3
+        return Recipe(_replay, (target, keys, python_int(table.given or 0), *log))
     hashes = new_array(table.keys.field(0).used[0]) if table.has_removals else None
     return Recipe(_refill, (target, keys, table.values, hashes))
 
@@ -185,16 +197,16 @@ def _refill(
     return target
 
 
-def _replay(
-    target: set[object], members: list[object], done: int, log: Iterable[tuple[int, int, int]]
-) -> object:
-    for event, argument, count in log:
-        added, done = members[done:count], count
-        if event == Event.ENDS_MERGE:  # Room is made for a dict's keys as for a set's members.
-            target.update(dict.fromkeys([*itertools.islice(target, argument - len(added)), *added]))
-        else:
-            target.update(added)
-        if event == Event.DISCARDS:
+def _replay(target: set[object], members: list[object], done: int, *log: Iterable[int]) -> object:
+    discards, ends_merge = Event.DISCARDS.value, Event.ENDS_MERGE.value
+    for event, argument, count in zip(*log, strict=True):
+        if event == ends_merge:  # Room is made for a dict's keys as for a set's members.
+            common = itertools.islice(target, argument - (count - done))
+            target.update(dict.fromkeys([*common, *members[done:count]]))
+        elif count > done:
+            target.update(members[done:count])
+        done = count
+        if event == discards:
             target.discard(members[argument])
         elif event == Event.POPS:
             target.pop()
