@@ -102,6 +102,8 @@ def trace(
 ) -> Recording:
     """Raises nothing but a `Break`."""
     marks, groups = set[Hashable](), list[Group]()
+    if not policy.watches_flags:  # Exported code has no sizes that depend on the data.
+        marks.add(WITHOUT_TABLES)
     with_tables: Break | None = None
     while True:
         active = Trace(sig.Signature(len(args), tuple(kwargs)), marks)

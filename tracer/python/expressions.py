@@ -32,6 +32,7 @@ from .operations import (
 )
 from .regions import branch, distribute
 from .scalars import negated, python_bool
+from .sequences import walked
 from .sets import displayed_set
 from .state import staging
 
@@ -222,7 +223,9 @@ def closure(node: ast.Lambda | ast.FunctionDef, frame: Frame) -> Closure:
 
 @interprets(ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 def _run_comprehension(node: Comprehension, frame: Frame) -> Any:
-    arguments = {ITERABLE: frame.run(node.generators[0].iter)}
+    iterable = frame.run(node.generators[0].iter)
+    entries = walked(iterable, in_turn=True)  # A dict or set must not change from now on.
+    arguments = {ITERABLE: iterable if entries is None else entries}
     items = Generator(Frame(frame.definition.nested(node), arguments, frame, frame.namespace))
     if isinstance(node, ast.ListComp):
         return presented(call(prelude.list_of, items))

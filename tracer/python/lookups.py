@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo
-from ...ir.sizes import Size
-from ..arrays.values import Traced, as_size
+from ...ir.sizes import Size, symbols_in
+from ..arrays.values import Traced, TracedNumber, as_size
 from ..capture import NumberList
 from ..capture.world import current_world
 from ..context import AMORTIZED, current_trace
@@ -51,6 +52,7 @@ from .tables import (
 
 # A dict or set from outside the function is passed as arrays if it has more items than this.
 _MOST_GUARDED = 32
+_MOST_UNROLLED = 16
 # A set's history takes memory. After this many removals Python makes a real set of it.
 _MOST_REMOVALS = 2**24
 _CHANGES_SIZE = "a dict or set changes size while a loop goes through it"
@@ -94,7 +96,7 @@ def for_writing(owner: object, key: object) -> Any:
     key = _as_tuple(key)
     if not _is_hashed(held, key) or (current_world().behind(held) and _is_settled(key)):
         return None
-    return with_table(held)
+    return None if _counts_a_short_loop(key) else with_table(held)
 
 
 def with_table(held: Any, member: Form | None = None) -> Any:
@@ -131,6 +133,15 @@ def _is_settled(key: object) -> bool:
     is_integral = all(isinstance(x, Traced) and dtype_of(x).kind in "iu" for x in unknown)
     has_examples = is_integral and all(facts.example(as_size(x)) is not None for x in unknown)
     return has_examples and not staging().is_probing
+
+
+def _counts_a_short_loop(key: object) -> bool:
+    """Such a key is a constant once its loop is unrolled, which takes less code than a table."""
+    unknown = [each for each in numbers_in(key) if not is_known(each)]
+    sizes = [x.held for x in unknown if type(x) is TracedNumber and not isinstance(x.held, Value)]
+    lasts = [each.upper if each.name == "i" else None for each in symbols_in(*sizes)]
+    counts = [last + 1 if isinstance(last, int) else math.inf for last in lasts]
+    return len(sizes) == len(unknown) and math.prod(counts) <= _MOST_UNROLLED
 
 
 def table_of(held: object) -> Table:

@@ -73,13 +73,16 @@ def _capture(world: World, given: Any, place: Place) -> object:
     if isinstance(held, defaultdict):
         factory = world.capture(given.default_factory, place.attribute("default_factory"))
         held.default_factory = checked_factory(factory)
+    if (calls := effects().calls) and not calls.is_strict:
+        most = _MOST_GROWTH * max(len(given), _SMALL)
+        world.expect(place.then(len).then(operator.le, most), True)
+        world.item_counts[place.path] = _FIXED_COST + _COST_OF_ENTRY * len(given)
     first = _table(world, given, place, forms) if forms else None
     if first:
         fill(held, contents_for(first))
     else:
         world.expect_equal(place.then(len), 0)
     current_trace().marks.add(WITH_TABLES)
-    world.item_counts[place.path] = _FIXED_COST + _COST_OF_ENTRY * len(given)
 
     def changes() -> list[Recipe]:
         if (table := table_in(held)) is not None:
@@ -152,9 +155,6 @@ def _columns(given: Any, forms: Forms) -> tuple[Array, ...] | None:
 def _table(world: World, given: Collection[object], place: Place, forms: Forms) -> Table:
     trace, arrays, at = current_trace(), _columns(given, forms), place.then(_columns, forms)
     assert arrays
-    if (calls := effects().calls) and not calls.is_strict:
-        most = _MOST_GROWTH * max(len(given), _SMALL)
-        world.expect(place.then(len).then(operator.le, most), True)
     world.expect(at.then(type), tuple)
     for number in range(len(arrays)):  # The next call is sure to have another size.
         world.history.has_changed(at.item(number), (1, 0), None)
