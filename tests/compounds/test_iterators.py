@@ -82,6 +82,18 @@ def test_a_second_loop_goes_on_where_the_first_has_stopped():
     agree_somehow(twice, lambda: [grid()], backend="reference")
 
 
+def test_a_loop_may_skip_elements():
+    def skipping(a):
+        it, total = np.nditer(a), 0.0
+        for x in it:
+            total += x
+            if x == 5:
+                it.iternext()
+        return total
+
+    agree_somehow(skipping, lambda: [grid()], backend="reference")
+
+
 RAMP = np.frompyfunc(lambda x, least: x if x > least else 0, 2, 1)
 CALLBACKS = """RAMP(a, a[1]).astype(float), np.frompyfunc(math.floor, 1, 1)(a[0] / 3).astype(int)
 RAMP(a[0], 2), RAMP(a[0, 1], 0), np.asarray(RAMP(a[0, :0], 1), dtype='f4')"""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Self, cast
 
 import numpy as np
@@ -124,12 +124,18 @@ class TracedIterator(ArrayCompound):
                 return super().attribute(name)
         raise self.unsupported(f"`{name}`")
 
+    def check_idle(self) -> None:
+        """A `for` counts the positions itself, so nothing else may move the iterator within one."""
+        if self.state["started"] is not False:
+            raise self.unsupported("a step within or after a `for`")
+
     def model_setattr(self, name: str, value: object) -> None:
         if name != "iterindex":
             raise self.unsupported(f"assigning to `{name}`")
+        self.check_idle()
         assume_size(position := as_size(value), "GE", 0, "a negative `iterindex`")
         assume_size(product(self._shape) - 1, "GE", position, "an `iterindex` past the end")
-        self.state.update(position=python_int(position), started=False)
+        self.state.update(position=python_int(position))
 
     def model_getitem(self, key: object) -> TracedArray:
         if type(key) is not int or not -len(self.operands) <= key < len(self.operands):
@@ -142,14 +148,13 @@ class TracedIterator(ArrayCompound):
         set_item(element, ..., as_array(as_operand(value)))
 
     def model_next(self) -> object:
-        if self.state["started"] is not False:
-            raise self.unsupported("this `next`")
+        self.check_idle()
         self.state["started"] = True
         return self.attribute("value")
 
     def model_iter(self) -> object:
-        position = self.state["position"]
-        if type(position) is not int or position or self.state["started"] is not False:
+        self.check_idle()
+        if type(position := self.state["position"]) is not int or position:
             raise self.unsupported("a loop that does not begin at the start")
         return call(_values, self)
 
@@ -165,15 +170,32 @@ class TracedIterator(ArrayCompound):
 
 @interpreted
 def _values(iterator: np.nditer) -> Iterator[object]:
-    """After an exit, Python runs the rest of this on a real iterator."""
+    """After an exit, Python runs the rest of this on a real iterator, which the body may move."""
     for position in range(iterator.itersize):
-        iterator.iterindex = position  # type: ignore[misc]
-        yield next(iterator)
-    iterator.iternext()
+        value = _next_at(iterator, position)
+        if value is None:
+            return
+        yield value
+    yield from _rest(iterator)
+
+
+def _next_at(iterator: np.nditer | TracedIterator, position: int) -> object:
+    if not isinstance(iterator, TracedIterator):
+        return next(iterator, None)
+    iterator.state.update(position=position, started=True)
+    return iterator.attribute("value")
+
+
+def _rest(iterator: np.nditer | TracedIterator) -> Iterable[object]:
+    if not isinstance(iterator, TracedIterator):
+        return iterator
+    iterator.state.update(position=iterator.attribute("itersize"), started=False)
+    return ()
 
 
 @TracedIterator.implements("iternext")
 def _advance(self: TracedIterator) -> object:
+    self.check_idle()
     count = as_size(self.attribute("itersize"))
     self.state["position"] = python_int(minimum(as_size(self.state["position"]) + 1, count))
     return binary("lt", self.state["position"], python_int(count))
