@@ -17,6 +17,7 @@ def tied(shape, dtype="f8"):
     lambda x: (np.argsort(x), x.argsort(axis=None), np.argsort(x, 0, "mergesort")),
     lambda x: (np.partition(x, -1), np.partition(x, [0], None), x.argpartition(0, axis=0)),
     lambda x: (np.median(x), np.median(x, 0), np.median(x, axis=(0, -1)[: x.ndim], keepdims=True)),
+    lambda x: (np.percentile(x, 30), np.quantile(x, [0, 0.6, 1], -1, keepdims=True)),
 )
 def test_dtypes_shapes_and_layouts(f):
     sweep(f, (3, 4), (5,), (2, 3, 4))
@@ -39,6 +40,12 @@ def test_nans_go_last_and_spoil_a_median():
     x[1, 5], x[2], x[3] = np.nan, -0.0, 1e308
     with np.errstate(over="ignore"):
         check_native(f, x, dynamic=True)
+
+
+def test_quantiles_of_long_rows():
+    x = np.random.default_rng(0).normal(size=(2, 20_000))
+    x[1, 9] = np.nan
+    check_native(lambda x, q: (np.percentile(x, q, axis=1), np.quantile(x[0], 0.3)), x, [5, 99.9])
 
 
 def test_in_a_loop_with_lengths_from_the_data():

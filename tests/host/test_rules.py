@@ -73,11 +73,10 @@ def nothing_is_split(monkeypatch):
 
 
 def sweep(f, staged, *shapes, before=()):
-    """The first shape must have a rule, also for symbolic sizes. Any other may be declined."""
+    """The first shape must compile, also for symbolic sizes. Any other may be declined."""
     compiled = strict.jit(f, backend="reference", dynamic=True)
     for extra in (0, 1):
         check(f, *before, data([size + extra for size in shapes[0]]), compiled=compiled)
-    assert staged
     for x in variants(shapes):
         try:
             check(f, *before, x, backend="reference", raises=None)
@@ -86,6 +85,7 @@ def sweep(f, staged, *shapes, before=()):
         except AssertionError as error:
             error.add_note(f"for {x.dtype}{x.shape} with strides {x.strides}")
             raise
+    assert staged
 
 
 @cases(

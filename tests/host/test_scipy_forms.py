@@ -1,8 +1,9 @@
-"""SciPy's sums of exponentials, short transforms and trapezoids need no Python."""
+"""SciPy's sums of exponentials, short transforms and the like need no Python."""
 
 import numpy as np
 import pytest
-from scipy import fft, integrate, special
+from scipy import fft, integrate, special, stats
+from scipy.spatial.distance import cdist
 from support import strict
 from support.compare import check
 from support.natives import cases, check_native, data, sweep
@@ -14,6 +15,7 @@ from stridewise.ir.dialects import mhlo
     lambda x: (special.logsumexp(x), special.logsumexp(x, 0, keepdims=True)),
     lambda x: (special.softmax(x, axis=-1), special.log_softmax(x), special.logsumexp(x, (-1,))),
     lambda x: (integrate.trapezoid(x, dx=0.5), integrate.trapezoid(x, np.arange(len(x)), axis=0)),
+    lambda x: (cdist(x, x[:2]), cdist(x.T, x.T, "cityblock"), cdist(x, x, metric="sqeuclidean")),
 )
 def test_sums(f):
     sweep(f, (3, 4), (2, 3, 4), ulps=4, scale=1.0)
@@ -27,6 +29,17 @@ def test_infinities_and_small_terms():
     x = np.array([[inf, inf], [-inf, -inf], [-inf, 3], [np.nan, 0], [800, 800], [inf, 1], [0, -50]])
     with np.errstate(all="ignore"):
         check_native(f, x, ulps=4)
+
+
+def test_the_normal_distribution(backend):
+    def f(x, scale):
+        norm = stats.norm
+        densities = norm.pdf(x, 1, scale), norm.logpdf(x, scale=scale), norm.pdf(x[5])
+        return densities, norm.cdf(x, x[::-1], scale), norm.sf(x=x.T), norm.cdf(1, 0, scale[1, 0])
+
+    x, scale = np.array([np.inf, -np.inf, np.nan, 0, -30, 2.5]), np.array([[-1], [0], [3]])
+    with np.errstate(all="ignore"):
+        check_native(f, x, scale, backend=backend, ulps=4)
 
 
 def transforms(x):

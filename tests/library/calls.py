@@ -47,6 +47,8 @@ _CHOICES = {
     "mode": ["raise", "wrap", "clip"],
     "norm": ["ortho", "forward", "backward", None],
     "ord": [None, 1, 2, inf, -inf, 0, -1, 3, 0.5, "fro"],
+    "kth": [0, 1, -1, [0, 1], 9],
+    "q": [0.5, 0.3, 1.0, [0.0, 0.9], 50],
     "side": ["left", "right"],
     "trim": ["fb", "f", "b"],
     "indexing": ["ij", "xy"],
@@ -77,7 +79,7 @@ _SPECIAL = {
     "multi_dot": {"arrays": "arrays"},
     "atleast_1d atleast_2d atleast_3d common_type result_type": {"arrays": "array"},
     "einsum": {"subscripts": ["ij,ij", "i,i", "...i,...i", "ij,kj->ki", "ii,i->i", "...,..."]},
-    "sort": {"order": [None]},
+    "sort argsort partition argpartition": {"order": [None]},
     "sliding_window_view": {"window_shape": [2, 1, (2, 1), (1, 1, 2), 0], "axis": [0, -1, (0, 0)]},
     "unravel_index": {"shape": [(2, 3), 4, (1, 2, 5)]},
 }

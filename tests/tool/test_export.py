@@ -19,7 +19,7 @@ def step(x, rows, dt, flip):
     return picked, np.sin(x).sum() * (-1 if flip else 1), x
 
 def median(x):
-    return np.percentile(x, 50)
+    return np.nanpercentile(x, 50)
 
 def inverse(x):
     return np.linalg.inv(x[:, None] * x + np.eye(40))
@@ -91,7 +91,7 @@ def test_two_kernels_link_into_a_c_program(tmp_path):
 @pytest.mark.parametrize(
     ("name", "complaint"),
     [
-        ("median", "kernels.py:14: `numpy.percentile` needs Python"),
+        ("median", "kernels.py:14: `numpy.nanpercentile` needs Python"),
         ("inverse", "`linalg.inv` needs Python or NumPy"),
         ("remember", "writes to `STATE`"),
         ("describe", "needs Python at run time"),

@@ -1,4 +1,4 @@
-"""Sorting, partitioning and medians."""
+"""Sorting, partitioning, medians and quantiles."""
 
 from __future__ import annotations
 
@@ -15,14 +15,16 @@ from ...ir.dialects.bases import other_axes
 from ...ir.dialects.orderings import Partition, Sort
 from ...ir.layouts import permute
 from ...ir.sizes import Size, estimate, floordiv, mod, product
-from ...ir.types import BF16, Tensor
+from ...ir.types import BF16, F64, Tensor
 from ..arrays.arguments import axes_of, integers, operand_along
 from ..arrays.broadcasting import select
 from ..arrays.declining import Unsupported, assume_size
 from ..arrays.elements import Elements
-from ..arrays.types import Axes, Indices, Ndarray
-from ..arrays.values import TracedArray, as_size, copy_of, new_array, python_int
+from ..arrays.scatter_gather import gather
+from ..arrays.types import Axes, Indices, Ndarray, RealOperand
+from ..arrays.values import TracedArray, as_array, as_size, copy_of, new_array, python_int
 from ..context import current_trace
+from .manipulation.joining import concatenate
 from .registry import AsArray, implements
 from .ufuncs import apply, assume_all, extreme, is_nan
 
@@ -30,6 +32,8 @@ from .ufuncs import apply, assume_all, extreme, is_nan
 LONGEST_INLINE_SORT = 16
 # Up to this length, a sort finds a median sooner than a partition does.
 LONGEST_SORTED_FOR_MEDIAN = 256
+# The same for quantiles, whose several positions NumPy selects without vectors.
+LONGEST_SORTED_FOR_QUANTILES = 2**14
 
 
 def _along(a: TracedArray, axis: int | None) -> tuple[TracedArray, int]:
@@ -208,3 +212,44 @@ def median(
     middle = apply(np.divide, total, count).astype(dtype)
     result = select(is_nan(last), last, middle) if a.element.kind == "f" else middle
     return copy_of(result.with_unit_axes(axes)) if keepdims else result.unboxed()
+
+
+def _quantile(
+    whole: int,
+    a: AsArray,
+    q: RealOperand,
+    axis: Axes = None,
+    out: None = None,
+    overwrite_input: Literal[False] = False,
+    method: Literal["linear"] = "linear",
+    keepdims: bool = False,
+) -> TracedArray:
+    """Other dtypes are kept or widened, in ways that depend on NumPy's version."""
+    shares = as_array(q) if whole == 1 else as_array(q) / whole
+    if a.element is not F64 or shares.element is not F64 or shares.ndim > 1:
+        raise Unsupported
+    rows = _as_rows(a, axes := axes_of(a, axis))
+    assume_all((shares >= 0) & (shares <= 1), "a quantile out of its range")
+    last = python_int(rows.sizes[-1] - 1)
+    place = shares * last
+    lower = apply(np.floor, place).astype(np.intp).clip(0, last)
+    upper = apply(np.minimum, lower + 1, last)
+    if estimate(rows.sizes[-1]) <= LONGEST_SORTED_FOR_QUANTILES:
+        ordered = _sorted(rows, rows.ndim - 1)
+    else:
+        kth = concatenate([lower.ravel(), upper.ravel(), as_array([-1])]).read()
+        ordered = new_array(Partition(rows.read(), False, kth))
+    by_rank = ordered.transposed((rows.ndim - 1, *range(rows.ndim - 1)))
+    below, above = (gather(by_rank, [as_array(each)]) for each in (lower, upper))
+    # From the nearer end, so that the result is exact at both.
+    part = as_array(place - lower).with_unit_axes(range(shares.ndim, below.ndim))
+    result = select(
+        part < 0.5, below + (above - below) * part, above - (above - below) * (1 - part)
+    )
+    result = select(is_nan(by_rank[-1]), by_rank[-1], result)
+    result = result.with_unit_axes([shares.ndim + k for k in axes]) if keepdims else result
+    return copy_of(result, range(result.ndim)).unboxed()
+
+
+implements(np.quantile)(functools.partial(_quantile, 1))
+implements(np.percentile)(functools.partial(_quantile, 100))
