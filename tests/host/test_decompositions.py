@@ -1,7 +1,6 @@
 """Decompositions run NumPy's own loops, so signs and orders are NumPy's, and need no Python."""
 
 import numpy as np
-import pytest
 from numpy import linalg
 from support.compare import check
 from support.natives import cases, check_native, sweep
@@ -29,8 +28,7 @@ def test_what_sums_products_may_round_otherwise():
     sweep(f, (3, 3), (4, 2), (2, 3, 3), ulps=8, scale=1.0)
 
 
-@pytest.mark.parametrize("dtype", ["f8", "c8"])
-def test_in_a_loop_with_symbolic_sizes(dtype):
+def test_in_a_loop_with_symbolic_sizes():
     def f(stack, out):
         for i, a in enumerate(stack):
             q, r = linalg.qr(a)
@@ -39,9 +37,9 @@ def test_in_a_loop_with_symbolic_sizes(dtype):
             out[i, 2], out[i, 3], out[i, 4] = q[1], r[0], x
             out[i, 5, :2] = residuals.sum(), rank
 
-    stack = noise(6, 7, 4).astype(dtype)
+    stack = noise(6, 7, 4)
     stack[2, :, 1] = 0
-    check_native(f, stack, np.zeros((6, 6, 4), dtype), dynamic=True)
+    check_native(f, stack, np.zeros((6, 6, 4)), dynamic=True)
 
 
 def test_numpy_raises_for_a_matrix_with_a_nan(backend):

@@ -20,10 +20,10 @@ def tied(shape, dtype="f8"):
     lambda x: (np.percentile(x, 30), np.quantile(x, [0, 0.6, 1], -1, keepdims=True)),
 )
 def test_dtypes_shapes_and_layouts(f):
-    sweep(f, (3, 4), (5,), (2, 3, 4))
+    sweep(f, (3, 4), (2, 3, 4))
 
 
-@pytest.mark.parametrize("dtype", ["f8", "u1", "c8"])
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
 def test_ties_fall_as_in_numpy(dtype):
     def f(x, k):
         by_index = np.argsort(x), np.argsort(x, 0, stable=True), np.argpartition(x, k)

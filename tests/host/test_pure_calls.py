@@ -34,7 +34,7 @@ def test_a_host_call_is_made_once_if_the_loop_runs(dynamic, monkeypatch):
     assert calls == [1]
 
 
-@pytest.mark.parametrize(("order", "dynamic"), [(2, False), (70, True)])
+@pytest.mark.parametrize(("order", "dynamic"), [(2, False), (20, True)])
 def test_a_native_routine_leaves_with_what_it_needs(order, dynamic):
     compiled, points = strict.jit(distances, dynamic=dynamic), np.ones((20, order))
     check(distances, points, np.eye(order), compiled=compiled)

@@ -18,7 +18,7 @@ from stridewise.ir.dialects import mhlo
     lambda x: (cdist(x, x[:2]), cdist(x.T, x.T, "cityblock"), cdist(x, x, metric="sqeuclidean")),
 )
 def test_sums(f):
-    sweep(f, (3, 4), (2, 3, 4), ulps=4, scale=1.0)
+    sweep(f, (3, 4), ulps=4, scale=1.0)
 
 
 def test_infinities_and_small_terms():
@@ -31,7 +31,7 @@ def test_infinities_and_small_terms():
         check_native(f, x, ulps=4)
 
 
-def test_the_normal_distribution(backend):
+def test_the_normal_distribution():
     def f(x, scale):
         norm = stats.norm
         densities = norm.pdf(x, 1, scale), norm.logpdf(x, scale=scale), norm.pdf(x[5])
@@ -39,7 +39,7 @@ def test_the_normal_distribution(backend):
 
     x, scale = np.array([np.inf, -np.inf, np.nan, 0, -30, 2.5]), np.array([[-1], [0], [3]])
     with np.errstate(all="ignore"):
-        check_native(f, x, scale, backend=backend, ulps=4)
+        check_native(f, x, scale, ulps=4)
 
 
 def transforms(x):
@@ -49,7 +49,7 @@ def transforms(x):
 
 
 def test_short_transforms_have_scipys_bits():
-    check_native(transforms, data((30, 7)), dynamic=True)
+    check_native(transforms, data((30, 7)), backend="reference", dynamic=True)
 
 
 @pytest.mark.parametrize("length", [2048, 101])

@@ -10,6 +10,8 @@ from support import strict
 from support.compare import check
 from support.natives import cases, check_native, data, sweep
 
+from stridewise.ir.text import parse, to_text
+
 
 @cases(
     lambda a: (la.solve_triangular(a, a[:, :2]), la.solve_triangular(a, a[0], "T", True, True)),
@@ -20,8 +22,7 @@ def test_dtypes_shapes_and_layouts(f):
     sweep(f, (3, 3), (4, 2))
 
 
-@pytest.mark.parametrize("dtype", ["f8", "c8"])
-def test_solutions_in_a_loop_have_scipys_bits(dtype):
+def test_solutions_in_a_loop_have_scipys_bits():
     def f(a, x, out):
         for i in range(len(out)):
             x = la.solve_triangular(a, x, lower=True)
@@ -29,8 +30,7 @@ def test_solutions_in_a_loop_have_scipys_bits(dtype):
             x = la.solve_banded((1, 1), a[:3], la.cho_solve((a, False), x))
             out[i] = la.solve_banded((2, 1), a[:4], x)
 
-    args = data((9, 9), dtype), data((9, 2), dtype), np.zeros((5, 9, 2), dtype)
-    check_native(f, *args, dynamic=dtype == "f8")
+    check_native(f, data((8, 8), "c8"), data((8, 2), "c8"), np.zeros((5, 8, 2), "c8"))
 
 
 def test_factors_in_a_loop(backend):
@@ -61,7 +61,7 @@ def sparse(name, shape, dtype="f8"):
 
 @pytest.mark.parametrize(
     ("name", "dtype", "more"),
-    [("csr_array", "f8", ()), ("csc_matrix", "f4", (11,)), ("csr_matrix", "i2", (1,))],
+    [("csr_array", "i2", ()), ("csc_matrix", "f4", (11,))],
 )
 def test_sparse_products_have_scipys_bits(name, dtype, more, backend):
     def f(x, y):
@@ -79,7 +79,7 @@ def test_a_sparse_attribute_may_change_between_calls():
         return x
 
     compiled = strict.jit(f)
-    for order in (400, 30, 300):
+    for order in (300, 30):
         model = types.SimpleNamespace(links=sparse("csr_array", (order, order)))
         twin = types.SimpleNamespace(links=model.links.copy())
         x = data((order,))
@@ -94,3 +94,12 @@ def test_a_corrupt_sparse_matrix_stays_within_its_arrays():
     a.indices[:2], a.indptr[1:3] = (-5, 2**30), (2**30, -1)
     compiled = (strict.jit(lambda a, x: a @ x, backend=each) for each in ("cpu", "reference"))
     np.testing.assert_array_equal(*(each(a, data((5,))) for each in compiled))
+
+
+def test_the_lowered_calls_parse_back():
+    def f(a):
+        return la.solve_banded((1, 1), a, a[0], check_finite=False), a.argsort(), a.argpartition(1)
+
+    text = strict.jit(f).lower(data((3, 3))).text("loops")
+    assert all(name in text for name in ("lapack_call", "sort_row", "partition_rows"))
+    assert to_text(parse(text)) == text

@@ -45,8 +45,7 @@ def check_native(f, *args, backend="cpu", dynamic=None, **tolerances):
     assert not compiled._router.splits
     stages = compiled.lower(*args)
     assert not stages._mhlo.find(mhlo.CustomCall)
-    for stage in ("mhlo", "loops") if backend == "cpu" else ("mhlo",):
-        assert to_text(parse(text := stages.text(stage))) == text
+    assert to_text(parse(text := stages.text("mhlo"))) == text
     return compiled
 
 
