@@ -194,7 +194,7 @@ def _assignable(source: Operand, element: Element) -> TracedArray:
 def assume_fit(items: TracedArray, dtype: DType) -> None:
     """NumPy raises for a listed number that an integer dtype cannot hold."""
     if not np.can_cast(items.dtype, dtype):
-        limits = np.iinfo(dtype)
+        limits = np.iinfo(dtype.name)
         fit = (items >= limits.min) & (items < limits.max + 1)
         assume(fit.all().read(), "a listed number that does not fit the array")
 

@@ -94,7 +94,7 @@ _COMBINERS = (*_REORDERABLE, np.subtract, np.divide)
 
 
 @method("__array_ufunc__", of=Traced)
-def _array_ufunc(
+def apply_method(
     self: Traced, ufunc: np.ufunc, how: str, *inputs: object, **options: object
 ) -> object:
     if how == "__call__":

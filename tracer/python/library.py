@@ -25,6 +25,7 @@ from ..error_state import fold
 from ..errors import Break, Kind, refusal, unmodelled, user_location
 from ..host_calls import Method, host_call, is_library_call, name_of
 from ..numpy import registry
+from ..numpy.ufuncs import apply_method
 from .calls import (
     ALWAYS_SUBSTITUTED,
     SUBSTITUTES,
@@ -396,7 +397,7 @@ def _call_ufunc(ufunc: Any, how: str, args: Arguments, kwargs: Keywords) -> obje
         x if (how, k, type(x)) == ("at", 1, tuple) else _unnested(x) for k, x in enumerate(args)
     )
     if kwargs.get("out") is ... and (traced := first_traced(args)) is not None:
-        return traced.__array_ufunc__(ufunc, how, *args, **kwargs)
+        return apply_method(traced, ufunc, how, *args, **kwargs)
     return getattr(ufunc, how)(*args, **kwargs)
 
 

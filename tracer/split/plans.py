@@ -59,8 +59,9 @@ class Compiler(Protocol):
 class _Made(NamedTuple):
     """A driver, and what it was made from."""
 
-    driver: FunctionType
-    function: FunctionType
+    # Not `FunctionType`, which a type checker would bind as a method.
+    driver: object
+    function: object
     epoch: int
     defaults: object
     keywords: object
@@ -131,7 +132,7 @@ class Plan:
             driver = self._driver.of(function) if self._driver else function
             last = _Made(driver, function, epoch, function.__defaults__, function.__kwdefaults__)
             self._last = last
-        return last.driver
+        return cast(FunctionType, last.driver)
 
     def _write_driver(self) -> None:
         if self._epoch != self.split.epoch:
@@ -200,13 +201,12 @@ class Plan:
 
     def callee(self, number: int, callee: T) -> T:
         """What a step is to call: the callee's own driver, if the break is within that."""
-        function: object = callee.__func__ if type(callee) is MethodType else callee
-        if (last := self._callees.get(number)) and last[1] is function:
-            plan, known, code = last
-            if known.__code__ is code:
-                driver = plan.driver_for(known)
-                is_method = type(callee) is MethodType
-                return cast(T, MethodType(driver, callee.__self__) if is_method else driver)
+        method = callee if isinstance(callee, MethodType) else None
+        plan, known, code = self._callees.get(number, (None, None, None))
+        function: object = method.__func__ if method else callee
+        if plan and known and known is function and known.__code__ is code:
+            driver = plan.driver_for(known)
+            return cast(T, MethodType(driver, method.__self__) if method else driver)
         found = self.breaks.get(step := self.outline.steps[number])
         if found is None or found.kind is Kind.UNPAID:
             return callee
