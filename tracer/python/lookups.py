@@ -243,7 +243,7 @@ def add(held: object, member: object) -> None:
 
 
 def _store(
-    held: object, key: object, if_found: Callable[[Search], None], make: Callable[[], object]
+    held: object, key: object, if_found: Callable[[Search], object], make: Callable[[], object]
 ) -> Search:
     """Make sure that the key has an entry, and say where that is."""
     if not is_key(key):
@@ -252,9 +252,8 @@ def _store(
     if search and search.is_found is not True and is_walked(held):
         current_trace().assume(as_value(search.is_found), _CHANGES_SIZE)
         search = search._replace(is_found=True)
-    branch(
-        _is_found(search), lambda: search and if_found(search), lambda: _insert(held, key, make())
-    )
+    on_found = functools.partial(if_found, search) if search else bool
+    branch(_is_found(search), on_found, lambda: _insert(held, key, make()))
     _amortize(search)
     table = table_of(held)
     entry = number(table.keys.length - 1)

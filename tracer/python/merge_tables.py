@@ -35,7 +35,7 @@ T = TypeVar("T")
 def table_kind(thing: Any) -> Hashable:
     """Equal for the dicts or sets that one with a table could stand for. None for anything else."""
     if type(thing) in (*DICTS, set) and (table_in(thing) or entries_of(thing, thing) is not None):
-        return Table, type(thing), id(getattr(thing, "default_factory", None))
+        return Table.__name__, id(type(thing)), id(getattr(thing, "default_factory", None))
     return None
 
 
