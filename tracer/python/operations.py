@@ -30,18 +30,19 @@ from .calls import SUBSTITUTES, call
 from .compound import Compound
 from .constants import CONTAINERS, admitted, is_constant
 from .either import Either, options_of
+from .hashing import is_key, nesting_of, numbers_in
 from .instances import operate
 from .items import Items, is_numeric, plain
 from .library import as_operand, break_at, expanded
 from .list_dtypes import by_dtype, holds_mixed
 from .lists import TracedList, presented, repeated
 from .marking import through_subscripts
-from .mixed import as_index, as_stored, is_any_number, is_mixed, serves
+from .mixed import as_index, as_stored, is_any_number, is_mixed, selected, serves
 from .mixed_arithmetic import computed
 from .objects import special_method
 from .optionals import is_storable
 from .regions import distribute
-from .scalars import is_number, python_bool, type_of
+from .scalars import as_value, is_number, python_bool, type_of
 from .sequences import Range, length_of
 from .set_orders import set_orders
 from .state import staging
@@ -120,6 +121,8 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         return call(prelude.concatenate, left, right)
     is_ordered = name in ("eq", "ne", "lt", "le", "gt", "ge")
     if is_ordered and type(left) is type(right) in _SEQUENCES and not is_constant((left, right)):
+        if is_key(left) and is_key(right) and nesting_of(left) == nesting_of(right):
+            return _compare_keys(name, left, right)
         return call(prelude.compare_sequences, name, left, right)
     if type(plain(left)) in (*KEYED, deque) or type(right) in KEYED:
         model = SUBSTITUTES.get(in_class(type_of(left), f"__{'i' * in_place}{name}__"))
@@ -128,6 +131,21 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         check_no_tables(left, right)
         set_orders().forget(left if in_place else None)
     return admitted(function(left, right), name)
+
+
+def _compare_keys(name: str, left: object, right: object) -> object:
+    """Like tuples of real numbers need no branch: the first pair that differs decides."""
+    tests, outcomes, last = list[Value](), list[object](), name in ("eq", "le", "ge")
+    for a, b in zip(numbers_in(left), numbers_in(right), strict=True):
+        if a is b or (differs := truth(binary("ne", a, b))) is False:
+            continue
+        outcomes.append(name == "ne" if name in ("eq", "ne") else binary(name, a, b))
+        if differs is True:
+            break
+        tests.append(differs)
+    else:
+        outcomes.append(last)
+    return selected([functools.partial(as_value, each) for each in tests], outcomes)
 
 
 def _is_repetition(*operands: Any) -> bool:

@@ -9,8 +9,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from ...ir.core import Value
+from ...ir.dialects import tensor
+from ...ir.sizes import LARGEST_EXTENT, Symbol
 from ...ir.types import F64
-from ..arrays.values import TracedArray, as_array
+from ..arrays.values import TracedArray, TracedNumber, as_array, python_int
 from ..context import current_trace
 from .calls import call, interpreted, substitutes
 from .either import is_same_item
@@ -181,18 +184,31 @@ def _heapify(heap: list[Any]) -> None:
 def _settle(heap: list[Any], root: int, item: Any) -> None:
     """Open a hole from the root to a leaf, and fill it. Ties fall as they do in `heapq`."""
     hole = root
-    while 2 * hole + 1 < len(heap):
-        child = 2 * hole + 1
+    while _place(hole) < len(heap) // 2:
+        child = 2 * _place(hole) + 1
         if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
             child += 1
-        heap[hole] = heap[child]
+        heap[_place(hole)] = heap[_place(child)]
         hole = child
     _sift_towards_root(heap, root, hole, item)
 
 
 @interpreted
 def _sift_towards_root(heap: list[Any], root: int, hole: int, item: Any) -> None:
-    while hole > root and item < heap[(hole - 1) // 2]:
-        heap[hole] = heap[(hole - 1) // 2]
-        hole = (hole - 1) // 2
-    heap[hole] = item
+    while hole > root:
+        parent = (_place(hole, 1) - 1) // 2
+        if not item < heap[parent]:
+            break
+        heap[_place(hole, 1)] = heap[parent]
+        hole = parent
+    heap[_place(hole)] = item
+
+
+def _place(index: int | TracedNumber, least: int = 0) -> Any:
+    """An index that has been in a list, and so needs no check for its sign or for overflow."""
+    if not isinstance(index, TracedNumber) or not isinstance(value := index.held, Value):
+        return index
+    trace, symbol = current_trace(), Symbol("k", least, LARGEST_EXTENT)
+    return python_int(
+        trace.once((value, least), lambda: tensor.as_size(trace.build, value, symbol))
+    )
