@@ -116,11 +116,12 @@ def test_sparse_products():
         band = scipy.sparse.diags([x[0, :3], x[1]], [1, 0], format="csr")
         return a @ x[0] + 1, x[:, 0] @ a, a.T @ x, band @ x[0], a.nnz, a.shape[0], 2 * a
 
-    calls = [(scipy.sparse.csr_array(X * (low < X)), X) for low in (0, 0.5)]
-    compiles = check(f, calls[0]).cache_info().compiles
+    calls = [(scipy.sparse.csr_array(X * (low < X)), X) for low in (0, 0.5, 0.25)]
+    # As with any array's length, the second number of entries brings code for all of them.
+    compiles = check(f, *calls[:2]).cache_info().compiles
     assert check(f, *calls).cache_info().compiles == compiles
     whole = check(lambda a, x: (a @ x[0] + 1, x[:, 0] @ a, a.shape[0]), *calls, whole=True)
-    assert whole.cache_info().compiles == 1
+    assert whole.cache_info().compiles == 2
     check(f, calls[0], (calls[0][0] * 1j, X))
 
 
@@ -231,7 +232,7 @@ def test_error_is_numpys_and_its_traceback_holds_no_lent_memory():
     @strict.jit
     def f(x, q):
         x[0] = 7.0
-        return np.quantile(x * 2, q)
+        return np.nanquantile(x * 2, q)
 
     with pytest.raises(ValueError, match="Quantiles must be in the range") as raised:
         f(x := np.zeros(3), 1.5)

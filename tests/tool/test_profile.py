@@ -21,7 +21,7 @@ def relax(u, steps):
         u[1:] += 0.1 * np.exp(-u[:-1])
     if steps > 100 * u[0, 0] + 100:
         u *= 2
-    return np.sort(u)
+    return np.nanmedian(u, axis=0)
 
 
 def logged(u, steps, log):
