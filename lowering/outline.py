@@ -16,6 +16,7 @@ from ..ir.builder import Builder, Copier
 from ..ir.core import Block, Function, Op, Returned, Value, Values, types_of
 from ..ir.dialects import func, mhlo
 from ..ir.dialects.bases import View
+from ..ir.dialects.flow import Branch
 from ..ir.fingerprint import Fingerprint
 from ..ir.rewrite import Rules, remove_dead_code
 from ..ir.sizes import Size, Symbol, estimate, product, substitute_all, symbols_in
@@ -93,7 +94,8 @@ def _sites_in(block: Block, is_in_loop: bool) -> Iterator[tuple[Op, _Site]]:
                 replaced.update(site.run.ops)
                 yield from ((op, site) for op in site.run.ops)
     for op in ops:
-        for region in () if op in replaced else op.regions:
+        is_open = isinstance(op, mhlo.While | Branch) and op not in replaced
+        for region in op.regions[isinstance(op, mhlo.While) :] if is_open else ():
             yield from _sites_in(region, is_in_loop or isinstance(op, mhlo.While))
 
 

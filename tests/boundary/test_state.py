@@ -262,7 +262,7 @@ def test_a_compiled_loop_carries_attributes_and_appends_to_a_history():
     for steps in (1, 30, 0, 40, 2):
         f(ours, steps), run(theirs, steps)
         assert repr(ours) == repr(theirs)
-    assert f.cache_info().compiles == 2
+    assert f.cache_info().compiles == 1
 
 
 @pytest.mark.parametrize("decorator", [np.errstate(all="ignore"), functools.lru_cache(maxsize=0)])

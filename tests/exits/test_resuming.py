@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy.linalg
 from support.compare import assert_same
 from support.explanations import section
 
@@ -207,11 +208,11 @@ def test_what_a_host_call_raises_is_caught(agrees):
     def f(state, a):
         state.tries += 1
         try:
-            return np.linalg.svd(a, compute_uv=False)[0]
+            return scipy.linalg.cholesky(a)[0, 0]
         except np.linalg.LinAlgError as error:
             return str(error)
 
-    agrees(f, SimpleNamespace(tries=0), np.full((2, 2), np.nan), exits=0)
+    agrees(f, SimpleNamespace(tries=0), -np.eye(2), exits=0)
 
 
 def test_views_and_swapped_arrays_stay_what_they_were(agrees):
