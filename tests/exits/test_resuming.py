@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import scipy.linalg
 from support.compare import assert_same
 from support.explanations import section
 
@@ -208,8 +207,8 @@ def test_what_a_host_call_raises_is_caught(agrees):
     def f(state, a):
         state.tries += 1
         try:
-            return scipy.linalg.cholesky(a)[0, 0]
-        except np.linalg.LinAlgError as error:
+            np.testing.assert_array_less(0, a)
+        except AssertionError as error:
             return str(error)
 
     agrees(f, SimpleNamespace(tries=0), -np.eye(2), exits=0)
