@@ -27,8 +27,9 @@ from .rules import RULES, Call, Declined
 
 # A real bound method has a rule only if it belongs to one of these.
 _OWNERS = (type(None), ModuleType, np.ufunc, *GENERATORS)
-# These change nothing, if they give a result and write to no argument.
-_PURE = r"numpy\.(?!random)|scipy\.|c?math\."
+# These change nothing, if they give a result and write to no argument. A sparse matrix is left out,
+# as compiled code may write to its arrays between calls that seem alike.
+_PURE = r"numpy\.(?!random)|scipy\.(?!sparse\.(?!linalg\.SuperLU))|c?math\."
 
 
 def host_effect(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
