@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
+from scipy.sparse.linalg import spsolve
 from support import strict
 from support.compare import check
 
@@ -54,3 +56,17 @@ def test_it_stays_where_the_loop_changes_its_argument():
         return total
 
     check(f, np.arange(9.0))
+
+
+@pytest.mark.parametrize("name", ["coo_array", "csc_matrix"])
+def test_it_stays_where_the_loop_changes_a_sparse_matrix(name):
+    def f(a, x, steps):
+        total = 0.0
+        for _ in range(steps):
+            total += (a @ x if name == "coo_array" else spsolve(a, x))[0]
+            a.data[0] += 1
+        return total
+
+    compiled, make = strict.jit(f), getattr(scipy.sparse, name)
+    assert compiled(make(np.eye(2)), np.ones(2), 9) == f(make(np.eye(2)), np.ones(2), 9)
+    assert not compiled._router.splits

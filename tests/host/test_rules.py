@@ -182,6 +182,13 @@ def test_sparse_solve(backend):
         assert_same(compiled(lu, data(shape, "f4")), lu.solve(data(shape, "f4")))
 
 
+def test_sparse_solve_without_factors():
+    compiled = strict.jit(f := lambda a, b: scipy.sparse.linalg.spsolve(a, b), backend="reference")
+    for order, own, other in ((3, "f8", "i8"), (0, "f4", "f4"), (1, "f4", "c8"), (2, "f4", "i8")):
+        args = scipy.sparse.csr_array(data((order, order), own)), data((order,), other)
+        assert_same(compiled(*args), f(*args))
+
+
 DISTRIBUTIONS = {
     (): "random standard_normal standard_exponential standard_cauchy",
     (2.5,): "exponential rayleigh pareto power weibull chisquare standard_t standard_gamma "

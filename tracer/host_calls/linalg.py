@@ -1,16 +1,20 @@
 """Rules for dense and sparse linear algebra."""
 
+import re
+
 import numpy as np
 
 from ...ir.sizes import minimum
 from ..arrays.values import as_size
 from ..capture import Opaque, attribute_of
 from ..scipy.registry import scipy_version
+from .names import name_of
 from .results import Result, fortran, inexact, ndarray, number
-from .rules import REALS, Call, at_least, require, rule
+from .rules import REALS, Call, Declined, at_least, require, rule
 
 # SciPy takes narrower integers for float32.
 _NUMPY, _SCIPY = f"{REALS}FD", "lqfdFD"
+_COMPRESSED = r"scipy\.sparse\.cs[rc]_(array|matrix)"
 _SPARSE = " ".join(f"scipy.sparse.{name}_{{0}}" for name in ("csr", "csc", "coo", "dia", "bsr"))
 
 
@@ -75,3 +79,14 @@ def sparse_solve(call: Call) -> Result:
     assert isinstance(call.owner, Opaque)
     shape = call.array("rhs", _NUMPY, [1, 2]).sizes
     return fortran(attribute_of(attribute_of(call.owner, "L"), "dtype"), shape)
+
+
+@rule("scipy.sparse.linalg.linsolve", "spsolve: A b permc_spec")
+def solve_once(call: Call) -> Result:
+    """It warns of the other formats, and rewrites a matrix that is not in canonical form."""
+    matrix, b = call["A"], call.array("b", _SCIPY, [1])
+    if type(matrix) is not Opaque or not re.fullmatch(_COMPRESSED, name_of(matrix)):
+        raise Declined
+    dtype = attribute_of(matrix, "dtype")
+    require(dtype.char in "fdFD" and attribute_of(matrix, "has_canonical_format") is True)
+    return ndarray(np.promote_types(dtype, b.element.dtype), b.sizes)
