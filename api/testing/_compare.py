@@ -111,6 +111,10 @@ class Comparison:
         _require(ours.dtype == theirs.dtype, f"{label}, dtype", ours.dtype, theirs.dtype)
         ours, theirs = _native(ours), _native(theirs)
         _require(ours.shape == theirs.shape, f"{label}, shape", ours.shape, theirs.shape)
+        if theirs.dtype.names is not None:
+            for name in theirs.dtype.names:
+                self.values(ours[name], theirs[name], f"{label}[{name!r}]")
+            return
         agree = self._agree(ours, theirs)
         if not agree.all():
             first = tuple(np.argwhere(~agree)[0].tolist())
@@ -120,6 +124,8 @@ class Comparison:
     @np.errstate(all="ignore")
     def _agree(self, actual: Array, expected: Array) -> Array:
         agree = np.asarray(actual == expected)
+        if expected.dtype.kind in "mM":
+            return np.asarray(agree | np.isnat(actual) & np.isnat(expected))
         if not is_inexact(expected.dtype):
             return agree
         info, wide = ml_dtypes.finfo(expected.dtype), np.promote_types(expected.dtype, np.float64)

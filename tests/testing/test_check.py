@@ -160,3 +160,10 @@ def test_each_kind_of_difference_is_seen(wrong, message):
     outcomes = (Outcome.of(each, [np.arange(3.0)]) for each in (wrong, written))
     with pytest.raises(Mismatch, match=message):
         Comparison(ulps=32, scale=1).outcomes(*outcomes)
+
+
+def test_missing_dates_and_nans_in_records_agree_with_themselves():
+    rows = np.array([("NaT", np.nan), ("2024-03-01", 1.0)], [("day", "M8[D]"), ("rain", "f8")])
+    Comparison().values(rows.copy(), rows, "rows")
+    with pytest.raises(Mismatch, match="'day'"):
+        Comparison().values(rows[::-1], rows, "rows")
