@@ -29,12 +29,24 @@ class Ordering(Routine):
 
 @op("sw.sort")
 class Sort(Ordering):
+    """With `as_durations`, the elements are i64, and are sorted as `timedelta64` is."""
+
     is_stable: bool
+    as_durations: bool = False
+
+    @property
+    def dtype(self) -> str:
+        return "timedelta64" if self.as_durations else self.operand.element.dtype.name
+
+    def infer(self) -> Tensor:
+        require(not self.as_durations or self.operand.element is I64, "durations must be i64")
+        return super().infer()
 
     def evaluate(self, *operands: Array) -> Array:
+        rows = operands[0].view("timedelta64[s]") if self.as_durations else operands[0]
         if self.gives_indices:
-            return np.argsort(operands[0], stable=self.is_stable)
-        return np.sort(operands[0], stable=self.is_stable)
+            return np.argsort(rows, stable=self.is_stable)
+        return np.sort(rows, stable=self.is_stable).view(operands[0].dtype)
 
 
 @op("sw.partition")

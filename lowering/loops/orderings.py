@@ -36,8 +36,8 @@ def _sort(op: Sort, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     *rows, length = source.shape
 
     def call(arrays: list[Array], starts: Sizes) -> None:
-        buffers, dtype = tuple(each.flat for each in arrays), source.element.dtype.name
-        kernel.build.emit(calls.SortRow(buffers, starts, length, dtype, op.is_stable))
+        buffers = tuple(each.flat for each in arrays)
+        kernel.build.emit(calls.SortRow(buffers, starts, length, op.dtype, op.is_stable))
 
     def sort_values(row: Sizes) -> None:
         call([result], (result.position((*row, 0)),))

@@ -32,6 +32,13 @@ def test_ties_fall_as_in_numpy(dtype):
     check_native(f, tied((20, 300), dtype), 7)
 
 
+@pytest.mark.parametrize("dtype", ["M8[D]", "m8[s]"])
+def test_ties_of_dates_fall_as_in_numpy(dtype, backend):
+    ticks = tied((2, 99), "i8")
+    ticks[:, ::7] = np.iinfo(np.int64).min
+    check_native(lambda t: np.argsort(t), ticks.view(dtype), backend=backend)
+
+
 def test_nans_go_last_and_spoil_a_median():
     def f(x):
         return np.argsort(x), np.median(x, 1), np.median(x[:, 1:], 1), np.median(x[:, :30], 1)

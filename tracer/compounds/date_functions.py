@@ -14,6 +14,7 @@ from ..arrays.broadcasting import select
 from ..arrays.declining import assume_size
 from ..arrays.types import Axes, DType, DTypeLike
 from ..arrays.values import TracedArray, as_array, as_int, python_int
+from ..numpy.ordering import argsort_ticks
 from ..numpy.ufuncs import assume_all
 from ..python.attributes import get_attribute
 from ..python.calls import call
@@ -320,9 +321,7 @@ def _sort_in_place(self: TracedDates, axis: int = -1, kind: object = None) -> No
 
 @implements(np.argsort, "argsort")
 def _argsort(a: object, axis: Axes = -1, kind: object = None) -> object:
-    if not (kind is None or (type(kind) is str and kind in ("stable", "mergesort", "quicksort"))):
-        raise unsupported("this kind of sort")
-    return call(np.argsort, _key(_dates(a).ticks), axis, "stable")
+    return argsort_ticks(_dates(a).ticks, axis, kind)  # type: ignore[arg-type]
 
 
 @implements(np.unique)

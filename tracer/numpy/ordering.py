@@ -25,7 +25,7 @@ from ..arrays.types import Axes, Indices, Ndarray, RealOperand
 from ..arrays.values import TracedArray, as_array, as_size, copy_of, new_array, python_int
 from ..context import current_trace
 from .manipulation.joining import concatenate
-from .registry import AsArray, implements
+from .registry import AsArray, checked, implements
 from .ufuncs import apply, assume_all, extreme, is_nan
 
 # Rows this short are sorted inline, which an exported kernel can do as well.
@@ -117,6 +117,16 @@ def argsort(
 ) -> TracedArray:
     (array, axis), is_stable = _along(a, axis), _is_stable(kind, stable)
     return _by_rows(lambda rows: Sort(rows, True, is_stable), array, axis, tuple(range(array.ndim)))
+
+
+@checked
+def argsort_ticks(
+    ticks: AsArray, axis: int | None, kind: Literal["quicksort", "mergesort", "stable"] | None
+) -> TracedArray:
+    """For dates and durations, whose ties fall otherwise than those of integers."""
+    (array, axis), is_stable = _along(ticks, axis), _is_stable(kind, None)
+    order = tuple(range(array.ndim))
+    return _by_rows(lambda rows: Sort(rows, True, is_stable, as_durations=True), array, axis, order)
 
 
 def _positions(kth: Indices, length: Size) -> Value:
