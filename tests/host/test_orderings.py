@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import strict
-from support.compare import check
+from support.compare import assert_same, check
 from support.natives import cases, check_native, sweep
 
 
@@ -36,7 +36,9 @@ def test_ties_fall_as_in_numpy(dtype):
 def test_ties_of_dates_fall_as_in_numpy(dtype, backend):
     ticks = tied((2, 99), "i8")
     ticks[:, ::7] = np.iinfo(np.int64).min
-    check_native(lambda t: np.argsort(t), ticks.view(dtype), backend=backend)
+    compiled = strict.jit(lambda t: np.argsort(t), backend=backend)
+    assert_same(compiled(ticks.view(dtype)), np.argsort(ticks.view(dtype)))
+    assert not compiled._router.splits
 
 
 def test_nans_go_last_and_spoil_a_median():
