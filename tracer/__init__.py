@@ -30,6 +30,7 @@ from .outputs import Outputs
 from .places import Path, Place
 from .python import Points, Progress, Stretch
 from .python.effects import ARMING, UNSETTLED, is_repeatable
+from .python.pools.tracing import check_pools, final_break, stand_in_or_pool
 from .python.tables import WITH_TABLES, WITHOUT_TABLES
 from .restart import Restart, restart, withdraw_guesses
 
@@ -108,7 +109,7 @@ def trace(
     while True:
         active = Trace(sig.Signature(len(args), tuple(kwargs)), marks)
         active.facts.unguarded = history.unguarded
-        world = World(Inputs(active, history, groups), python.stand_in_for, python.call)
+        world = World(Inputs(active, history, groups), stand_in_or_pool, python.call)
         progress = Progress(policy.home, Budget(active, policy.is_strict), policy.plain_calls)
         with contextlib.suppress(Restart), contextlib.closing(world), active.active():
             try:
@@ -118,6 +119,7 @@ def trace(
                 found = _located(error, progress, active)
                 if found.kind is Kind.UNSTAGED and world.indexed_lists:
                     expand(world.indexed_lists[-1])  # It may need the value of one of the numbers.
+                found = final_break(world, found)
                 may_help = found.kind in (Kind.UNSTAGED, Kind.OVER_BUDGET)
                 if may_help and WITH_TABLES in marks and not with_tables:
                     with_tables = found  # Unrolled loops and guards may make the keys constants.
@@ -176,6 +178,7 @@ def _attempt(
     is_pure = is_pure and not any(op.reason is FINAL for op in effects)
     body.ops[:0] = inputs.prologue.block.ops
     body.results = tuple(value for value, _ in results)
+    check_pools(world, body)
     roles = tuple(role for _, role in results)
     name = getattr(code, "__name__", "main")
     function = Function(name, body, tuple(inputs.strides), roles, tuple(inputs.packed))

@@ -17,6 +17,7 @@ from .facts import SizeFacts
 
 if TYPE_CHECKING:
     from .arrays.values import TracedArray
+    from .capture import Recipe
 
 T = TypeVar("T")
 
@@ -82,6 +83,8 @@ class Trace(Cursor):
         self.after_write: Callable[[TracedArray, Value], None] | None = None
         # An array, or a copy of it where a test fails, as one array that is dense in C order.
         self.copy_unless: Callable[[Value, TracedArray], TracedArray]
+        # How a call makes an object that is in a pool. It gives None for any other.
+        self.pooled_recipe: Callable[[object], Recipe | None] = lambda thing: None
         self._parts: dict[type, object] = {}
         self._built: dict[tuple[Block, Hashable], Any] = {}
         self._wordings: dict[BaseException, tuple[str, Sizes]] = {}

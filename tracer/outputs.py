@@ -155,10 +155,11 @@ class Outputs:
             )
         if id(thing) in self._recipes:
             return []
-        is_leaf = isinstance(thing, Traced) and thing.python_type not in (list, tuple)
+        pooled = self.trace.pooled_recipe(thing)
+        is_leaf = isinstance(thing, Traced) and not (pooled or thing.python_type in (list, tuple))
         is_leaf &= not (isinstance(thing, TracedArray) and thing.storage.field)
         is_given = type(thing) is Place or self.world.behind(thing)
-        recipe = None if is_leaf or is_given else self._recipe_for(thing)
+        recipe = None if is_leaf or is_given else pooled or self._recipe_for(thing)
         self._recipes[id(thing)] = thing, recipe
         if isinstance(thing, Traced) and is_leaf:
             return [thing]

@@ -137,7 +137,7 @@ def as_a_methods_owner(a, signs):
 @pytest.mark.parametrize(
     "f",
     [
-        *(first_item, through_another_name, joined_with_its_list, dict_joined_with_its_list),
+        *(first_item, through_another_name, joined_with_its_list),
         *(taken_out, as_an_operand, as_an_argument, as_an_entry, as_a_compared_value),
         *(as_an_assigned_value, as_an_unpacked_value, as_a_default, as_a_methods_owner),
     ],
@@ -145,6 +145,10 @@ def as_a_methods_owner(a, signs):
 def test_a_write_that_a_copy_would_miss_is_refused(f):
     with pytest.raises(sw.TraceError, match=r"[Aa]ppend a copy"):
         strict.jit(f)(np.arange(6.0), SIGNS[0])
+
+
+def test_a_dict_that_is_joined_with_its_list_is_still_its_item():
+    check_on_each_path(dict_joined_with_its_list)
 
 
 @pytest.mark.parametrize(

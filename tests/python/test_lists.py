@@ -151,8 +151,7 @@ def test_an_item_that_is_filled_after_it_is_appended():
         return rows
 
     check(f, X, 6)
-    with pytest.raises(sw.TraceError, match="Fill it before"):
-        strict.jit(f)(X, 6.0)
+    check(f, X, 6.0)
 
 
 def test_a_heap():

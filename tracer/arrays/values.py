@@ -65,6 +65,8 @@ class Storage:
     may_be_view: PossibleView | None = None
     # NumPy's strides for its axes, if it joins arrays that are not dense on every path.
     strides_on_path: Sizes | None = None
+    # The pool whose arrays are stacked in this, if there is one.
+    pool: object = None
     # The block that was being built when this was made.
     home: Block = dataclasses.field(default_factory=lambda: current_trace().build.block)
     field: Field | None = None

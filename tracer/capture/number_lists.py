@@ -15,10 +15,11 @@ from ...ir.types import Array, Element
 from ..arrays.values import Traced, TracedArray, TracedNumber
 from ..context import current_trace
 from ..places import Place
+from ..pooling import want_pool
 from ..restart import is_marked, restart
 from .world import Recipe, World, current_world
 
-LONGEST_SHORT_LIST = 24
+LONGEST_SHORT_LIST, _MOST_PLAIN_ROWS = 24, 4
 _NUMBERS = {bool, int, float, complex, np.int32, np.int64, np.float32, np.float64, np.complex128}
 
 # The types at each depth: one kind of sequence at each but the last, which has the numbers'.
@@ -32,11 +33,16 @@ class NumberList(Traced):
     real list in its stead.
     """
 
-    def __init__(self, array: TracedArray, levels: Levels, place: Place) -> None:
+    def __init__(self, array: TracedArray, levels: Levels, place: Place, is_table: bool) -> None:
         super().__init__()
         (self.python_type,) = levels[0]
         self._array = array
         self._levels, self._place = levels, place
+        # Whether the list at the place is one of lists.
+        self._is_table = is_table
+
+    def _part(self, array: TracedArray, levels: Levels) -> NumberList:
+        return NumberList(array, levels, self._place, self._is_table)
 
     @property
     def element(self) -> Element:
@@ -72,7 +78,7 @@ class NumberList(Traced):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
-            return NumberList(operator.getitem(self._array, key), self._levels, self._place)
+            return self._part(operator.getitem(self._array, key), self._levels)
         is_index = isinstance(key, int | np.integer | TracedNumber) or (
             isinstance(key, TracedArray) and not key.sizes and key.element.kind in "iu"
         )
@@ -82,17 +88,21 @@ class NumberList(Traced):
         item = operator.getitem(self._array, key if isinstance(key, TracedArray) else key + 0)
         (kind,) = self._levels[1]
         if kind in (list, tuple):
-            return NumberList(item, self._levels[1:], self._place)
+            return self._part(item, self._levels[1:])
         return item if issubclass(kind, np.generic) else TracedNumber(kind, item.read())
 
     def __getattr__(self, name: str) -> Any:
         if name in ("append", "extend") and self.python_type is list and len(self._levels) == 2:
+            if self._is_table:
+                self.expand()
             restart(("grows", self._place.path))
         if hasattr(self.python_type, name):
             self.expand()
         raise AttributeError(f"{self.python_type.__name__!r} object has no attribute {name!r}")
 
     def expand(self, *_: object) -> NoReturn:
+        if self._is_table:
+            want_pool(self._place.path)
         expand(self._place)
 
     def _operate(self, other: object) -> Any:
@@ -128,7 +138,8 @@ def capture_numbers(world: World, given: Sequence[Any], place: Place) -> NumberL
         return None
     world.item_counts[place.path] = array.size
     traced = world.inputs.array(array, place.then(_converted, levels))
-    return world.remember(NumberList(traced, levels, place), given, place)
+    is_table = levels[0] | levels[1] == {list} and len(given) > _MOST_PLAIN_ROWS
+    return world.remember(NumberList(traced, levels, place, is_table), given, place)
 
 
 def _levels(given: Sequence[Any]) -> Levels | None:

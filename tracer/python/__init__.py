@@ -13,12 +13,12 @@ from .effects import Effects
 from .flags import Flags
 from .frames import Progress
 from .points import Points
+from .pools.tracing import pooled_recipe
 from .regions import Unreachable
 from .returned import as_returned
 from .set_orders import SetOrders
 from .state import Staging
 from .stretches import Stretch
-from .table_passing import stand_in_for
 from .unseen import empty_other_options
 
 __all__ = [
@@ -31,7 +31,6 @@ __all__ = [
     "fori_loop",
     "interpret",
     "scan",
-    "stand_in_for",
     "while_loop",
 ]
 
@@ -43,6 +42,7 @@ def interpret(run: Callable[[], object], progress: Progress, points: Points | No
     """
     trace = current_trace()
     trace.after_write, trace.copy_unless = after_write, copy_unless
+    trace.pooled_recipe = pooled_recipe
     trace.attach(progress)
     trace.attach(SetOrders())
     staging, trace.build.intercept = trace.attach(Staging()), trace.attach(Effects(points)).emit

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 
+import numpy as np
+
 from ...ir.core import Value
 from ..arrays.values import Storage, TracedArray, copy_of
 from ..arrays.views import View
 from ..context import current_trace
 from ..errors import refusal
+from ..pooling import want_pool
 from .items import Items
 from .links import go_through_arguments, is_whole, relays_writes, through
 from .listed import lines_of
@@ -19,6 +22,8 @@ from .state import Link, reachable, staging
 def after_write(array: TracedArray, value: Value) -> None:
     state, storage = staging(), array.storage
     if _has_visible_copy(storage):
+        if lines_of([storage]) & state.taken_lines:
+            want_pool(np.ndarray)
         raise refusal(
             "this writes to an array that is also in a list which grows at run time",
             "Append a copy, and assign a changed copy back to the list.",

@@ -29,6 +29,8 @@ from .lists import TracedList, presented, to_list
 from .marking import attribute_of_marked
 from .opaque import attribute_of_opaque
 from .operations import as_key, list_method, text
+from .pools.moving import forwarded
+from .pools.rows import Row
 from .regions import distribute
 from .scalars import type_of
 from .sequences import Range
@@ -44,7 +46,7 @@ _FIXED_PACKAGES = {
 
 
 def get_attribute(owner: object, name: str) -> Any:
-    return presented(_attribute(owner, name))
+    return presented(_attribute(forwarded(owner), name))
 
 
 @functools.singledispatch
@@ -117,18 +119,25 @@ def _of_range(owner: Range, name: str) -> object:
 @_attribute.register(list)
 @_attribute.register(deque)
 @_attribute.register(TracedList)
+@_attribute.register(Row)
 def _of_list(owner: object, name: str) -> object:
     if name == "extend":
         return lambda items: call(prelude.extend, owner, items)
+    if name == "reverse" and type(owner) is Row:
+        return lambda: _refill(owner, presented(owner[::-1]))
     if name == "sort" and type_of(owner) is list:
-        return lambda **options: _refill(owner, call(sorted, owner, **options))
+        return lambda **options: distribute(_refill, owner, call(sorted, owner, **options))
     if name in searching.LIST_METHODS and type(owner) is not deque:
         return functools.partial(list_method, owner, name)
     return _of_any_kind(owner, name)
 
 
 def _refill(target: object, source: object) -> None:
-    plain(target)[:] = plain(source)
+    if type(target) is Row:
+        target.clear()
+        call(prelude.extend, target, source)
+    else:
+        plain(target)[:] = plain(source)
 
 
 @_attribute.register
@@ -157,9 +166,11 @@ def _formatted(template: str, args: tuple[object, ...], kwargs: dict[str, object
 @substitutes(setattr, delattr, always=True)
 def set_attribute(owner: Any, name: Any, value: object = Missing.NAME, /) -> None:
     """With no value, this deletes the attribute."""
-    kind, name = type(owner), as_key(name)
+    kind, name = type(owner := forwarded(owner)), as_key(name)
     if kind is Either:
         distribute(lambda chosen, _: set_attribute(chosen, name, value), owner, (value,))
+    elif owner is None:
+        raise AttributeError(f"'NoneType' object has no attribute {name!r}")
     elif kind is Opaque:
         raise break_at(owner)
     elif issubclass(kind, TracedArray) and getattr(getattr(kind, name, None), "fset", None):

@@ -28,6 +28,7 @@ from .constants import is_constant
 from .dicts import as_sort_key
 from .frames import Generator
 from .identity import is_identical
+from .items import Items
 from .lists import TracedList
 from .mixed import dtype_of, is_any_number, selected
 from .objects import special_method
@@ -273,7 +274,7 @@ def _not(thing: object, /) -> object:
 
 @substitutes(copy.copy, copy.deepcopy)
 def _copy(thing: Any) -> Any:
-    if type(thing) is TracedList:
+    if type(thing) is TracedList and type(thing.items) is Items:
         return thing.copy()
     if type(thing) is TracedTable and thing.python_type is not set:
         return thing.held.copy()

@@ -48,11 +48,6 @@ def without(value: Any, excluded: Any) -> Any:
     return value.without(keys[0]) if keys else value
 
 
-def is_same_item(left: object, right: object) -> bool:
-    """The test of identity with which a container's comparisons begin, as far as that is known."""
-    return left is right
-
-
 @record
 class Lost:
     """An object that was made in a region, and cannot be taken out of it."""

@@ -18,6 +18,7 @@ from ..numpy.conversions import truth
 from .either import Either
 from .items import plain
 from .listed import lines_of
+from .pools.base import are_one
 from .regions import distribute
 from .scalars import converted, equals, is_boolean, is_number, python_bool, type_of
 from .state import staging
@@ -35,6 +36,8 @@ def is_identical(left: object, right: object) -> object:
         return True
     if Either in (type(left), type(right)):
         return distribute(is_identical, left, right)
+    if (is_same := are_one(left, right)) is not None:
+        return python_bool(is_same)
     if type_of(left) is type_of(right):
         if is_number(left):
             return _of_numbers(left, right)

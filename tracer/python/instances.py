@@ -16,10 +16,12 @@ from ..capture.kinds import Missing, in_class, is_librarys_member
 from ..capture.namespaces import Fields
 from ..capture.world import current_world
 from ..numpy.registry import method
+from ..pooling import give_up
 from .calls import call, substitutes
 from .library import break_at
 from .objects import all_attributes, special_method
-from .scalars import type_of
+from .pools.base import are_one, reference_of, resolved
+from .scalars import negated, python_bool, type_of
 
 ARITHMETIC = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -44,7 +46,9 @@ def operate(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         if (result := _attempt(owner, special, other)) is not NotImplemented:
             return result
     if name in ("eq", "ne") and not isinstance(right, TracedArray | capture.Opaque):
-        return capture.identical(left, right) == (name == "eq")
+        if (is_same := are_one(left, right)) is None:
+            is_same = capture.identical(left, right)
+        return python_bool(is_same if name == "eq" else negated(is_same))
     raise break_at(instance)
 
 
@@ -116,6 +120,8 @@ def _truth(self: Instance) -> bool:
 def _hash(self: Instance) -> int:
     if found := special_method(self, "__hash__"):
         return hash(call(found))
+    if reference_of(resolved(self)) is not None:
+        give_up("the hash of an object that is in a list")
     current_world().tell_apart(self)
     return id(self)
 

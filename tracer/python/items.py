@@ -20,6 +20,7 @@ from ..arrays.values import Traced, TracedArray, as_array, compilable, new_array
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import TraceError, refusal, user_location
+from ..pooling import want_pool
 from ..restart import is_marked, restart
 from .compound import Compound
 from .either import Either
@@ -112,6 +113,8 @@ def form_of(item: Any, line: Hashable = None) -> Form:
     if isinstance(item, Compound) and (maker := item.as_item()):
         return Record(maker, tuple(map(form_of, item.parts())), (item.form,))
     if (rows := items_of(item)) is not None:
+        if type(rows) is not Items:
+            want_pool(list)
         if not isinstance(rows.form, Column):
             raise unlike_items()
         inner = rows.form
@@ -383,6 +386,7 @@ class Items:
 
     def fetched(self, index: Size) -> Any:
         if _holds_lists(self.form):
+            want_pool(self.form.python_type)
             self.needs_python("taking a list out of a list")
         if any(len(column.orders) > 1 for column in columns_of(self.form)):
             self.needs_python("taking one of arrays with several memory orders")
@@ -439,7 +443,9 @@ def items_of(thing: Any) -> Items | None:
     if issubclass(type(thing), Buffered):
         thing = thing.held
     is_buffered = (
-        type(thing) in (*BUFFERABLE, tuple) and len(thing) == 1 and type(thing[0]) is Items
+        type(thing) in (*BUFFERABLE, tuple)
+        and len(thing) == 1
+        and issubclass(type(thing[0]), Items)
     )
     return thing[0] if is_buffered else None
 

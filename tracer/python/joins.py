@@ -17,6 +17,7 @@ from ..arrays.values import Storage, TracedArray
 from ..context import current_trace
 from .compound import Compound
 from .items import plain
+from .pools.base import pool_of, reference_of
 from .state import (
     Contents,
     Dead,
@@ -88,6 +89,11 @@ class Join:
         first, kinds = plain(values[0]), set(map(type, values))
         if all(plain(value) is first for value in values):
             self._keep(first)
+        elif (
+            len(pools := {id(x): x for x in map(_pool_behind, values)}) == 1
+            and id(None) not in pools
+        ):
+            self._keep(*pools.values())
         elif all(issubclass(kind, TracedArray) for kind in kinds):
             storage, *others = {cast(TracedArray, value).storage for value in values}
             if not others:
@@ -180,6 +186,7 @@ class Join:
     def results_on(self, edge: int) -> Values:
         """Build the slots' values, in the block with which the edge ends."""
         self.snapshot.advance(self.edges[edge])
+        current_trace().build.block.ops += self.edges[edge].last_ops
         with self.snapshot.open():
             results = tuple(slot.on_edge(edge) for slot in self.slots)
             self.snapshot.rewind()
@@ -188,6 +195,10 @@ class Join:
     def take(self, values: Sequence[Value]) -> None:
         self.values = tuple(values)
         self._made.clear()
+
+
+def _pool_behind(thing: object) -> object:
+    return pool_of(thing) if (found := reference_of(thing)) is None else found.pool
 
 
 def by_key(held: Mapping[int, Contents]) -> dict[Hashable, OnEdges[object]]:

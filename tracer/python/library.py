@@ -46,6 +46,7 @@ from .lists import JOINERS, TracedList, presented
 from .marking import through_calls
 from .mixed import as_index, dtype_of, is_mixed, promoted, serves
 from .mixed_arithmetic import UFUNC, computed, for_numpy
+from .pools.rows import detached
 from .regions import distribute
 from .scalars import is_number
 from .sequences import Range
@@ -338,7 +339,8 @@ def _objects_in(thing: object) -> list[Instance | Opaque]:
 def as_operand(thing: Any, target: DType | None = None) -> Any:
     """What NumPy can take in place of one of the interpreter's values, which may have a `target`
     dtype."""
-    kind = type(thing := presented(unmixed(thing, target) if holds_mixed(thing) else thing))
+    thing = unmixed(thing, target) if holds_mixed(thing) else detached(thing)
+    kind = type(thing := presented(thing))
     if kind is TracedList:
         array = array_of(thing, target)
         if target is not None and target.kind in "iu":

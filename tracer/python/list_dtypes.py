@@ -17,9 +17,11 @@ from ..arrays.types import DType
 from ..arrays.values import TracedArray, TracedNumber, new_result
 from ..context import current_trace
 from .either import Either
-from .items import Column, columns_of, items_of
+from .items import Column, Items, columns_of, items_of
 from .lists import TracedList
 from .mixed import code_of, is_mixed, variants, widened
+from .pools.base import Members, by_value
+from .pools.rows import Row, detached
 from .scalars import constant, is_number, type_of
 
 
@@ -50,7 +52,8 @@ def _is_sequence(thing: object) -> TypeGuard[Sequence[object]]:
 
 
 def _parts(thing: object) -> Iterator[_Part]:
-    if items := items_of(thing):
+    if items := items_of(detached(thing)):
+        items = by_value(items)
         buffers = iter(items.used)
         for column in columns_of(items.form):
             tags = column.taken(buffers)[1]
@@ -65,14 +68,16 @@ def _parts(thing: object) -> Iterator[_Part]:
 
 
 def holds_mixed(thing: object) -> bool:
-    if items := items_of(thing):
-        return any(column.variants for column in columns_of(items.form))
+    items = thing.pool.data if type(thing) is Row else items_of(thing)
+    if items:
+        numbers = items.pool.numbers() if type(items) is Members else items
+        return bool(numbers and any(column.variants for column in columns_of(numbers.form)))
     return _is_sequence(thing) and any(is_mixed(x) or holds_mixed(x) for x in thing)
 
 
 def _in_dtype(thing: object, dtype: DType) -> object:
-    if items := items_of(thing):
-        return TracedList([items.unmixed(dtype)])
+    if items := items_of(detached(thing)):
+        return TracedList([by_value(items).unmixed(dtype)])
     if _is_sequence(thing):
         return (tuple if isinstance(thing, tuple) else list)(_in_dtype(x, dtype) for x in thing)
     return new_result(widened(thing, dtype.type)) if is_mixed(thing) else thing
@@ -118,7 +123,7 @@ def unmixed(thing: object, target: DType | None) -> object:
 def array_of(listed: TracedList, target: DType | None) -> object:
     """An empty list gives a vector, and of float64 unless it is bound for a `target` dtype."""
     trace, items, array = current_trace(), listed.items, listed.as_array()
-    is_vector = isinstance(items.form, Column) and not items.form.shape
+    is_vector = type(items) is Items and isinstance(items.form, Column) and not items.form.shape
     is_like_empty = is_vector and (target is not None or array.element is F64)
     if not is_like_empty and not trace.facts.assume_at_least(items.length, 1):
         message = "a compiled loop left this list empty, so its array is of another kind: test that"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import itertools
 from collections import deque
@@ -34,6 +33,9 @@ from .items import (
     note_place,
 )
 from .mixed import code_of
+from .pools.base import by_value, on_buffers, resized
+from .pools.buffers import sliced
+from .pools.moving import forwarded
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED
 from .tables import KEYED, presented_table
@@ -60,10 +62,12 @@ class TracedList(Buffered):
         return self.pop(0)
 
     def clear(self) -> None:
-        self._take(dataclasses.replace(self.items, length=0))
+        self._take(resized(self.items, 0))
 
     def copy(self) -> TracedList:
         return TracedList(self.python_type([self.items]))
+
+    __copy__ = copy
 
     def __deepcopy__(self, memo: dict[int, Any]) -> TracedList:
         return TracedList(copy.deepcopy(self.held, memo))
@@ -73,7 +77,7 @@ class TracedList(Buffered):
 
     def _take(self, items: Items, grown: int = 0) -> None:
         length = self.items.length + grown if grown else items.length
-        self.held[0] = dataclasses.replace(items, length=length)
+        self.held[0] = resized(items, length)
 
     def _position(self, index: Any) -> Size:
         return checked_index(as_size(index), self.items.length, 0)
@@ -81,16 +85,19 @@ class TracedList(Buffered):
     def __getitem__(self, key: Any) -> Any:
         items = self.items
         if not isinstance(key, slice):
-            note_place(item := items.fetched(self._position(key)), items.form)
-            return item
-        parts = tuple(_array(each)[key].read() for each in items.used)
-        return TracedList([Items(items.form, parts, parts[0].shape[0], items.loops)])
+            return self._placed(items.fetched(self._position(key)))
+        return TracedList([on_buffers(items, lambda each: sliced(each, key))])
 
     def __setitem__(self, key: Any, item: Any) -> None:
         if isinstance(key, slice):
             self._needs_python()
         self._take(self.items.with_item(self._position(key), item))
-        note_place(item, self.items.form)
+        self._placed(item)
+
+    def _placed(self, item: object) -> object:
+        if type(self.items) is Items:
+            note_place(item, self.items.form)
+        return item
 
     def __len__(self) -> int:
         length = current_trace().facts.concrete(self.items.length)
@@ -112,7 +119,7 @@ class TracedList(Buffered):
 
     def as_array(self) -> Any:
         """The items stacked, with mixed numbers in their promoted type."""
-        items = self.items
+        items = by_value(self.items)
         return _stacked(items.form, iter(items.used))
 
 
@@ -131,8 +138,8 @@ def _stacked(form: Form, buffers: Iterator[Value]) -> Any:
 
 
 def presented(thing: Any) -> Any:
-    """A buffered list is worked on through a `TracedList`, and a table through a `TracedTable`."""
-    if type(thing) in KEYED:
+    """What stands for a buffered list, a table or a moved object where it is worked on."""
+    if type(thing := forwarded(thing)) in KEYED:
         return presented_table(thing)
     return TracedList(thing) if type(thing) in BUFFERABLE and items_of(thing) else thing
 
@@ -163,7 +170,7 @@ def _joining(join: Callable[..., Any]) -> Callable[..., Any]:
         current_trace().require(items.items.length, "GE", 1, ValueError, message)
         if set(kwargs) - {"axis"} or len(args) > 1:
             items.items.needs_python("joining arrays with `out` or `dtype`")
-        if not items.items.is_in_c_order:
+        if type(items.items) is Items and not items.items.is_in_c_order:
             items.items.needs_python("joining arrays that are not in C order")
         return join(items.as_array(), *args, **kwargs)
 

@@ -29,6 +29,7 @@ from .items import UNROLL, items_of, plain
 from .library import check_iterator
 from .lists import presented
 from .operations import truth
+from .pools.policy import weigh_unrolling
 from .regions import attempt, branch, distribute, loop
 from .rests import copy_of_iterator
 from .scalars import constant, equals, python_bool
@@ -53,6 +54,7 @@ class _Loop:
     def __init__(self, node: ast.For | ast.While, frame: Frame) -> None:
         self.node, self.frame = node, frame
         self.live = frame.definition.live.at_head[node]
+        self._first_candidate = len(staging().unpooled)
 
     def run_on(self, item: object, rest: Generator | Callable[[], object]) -> bool | Value:
         """One iteration of a `for`. `rest` is, or describes, where the later items come from."""
@@ -147,8 +149,12 @@ class _Loop:
                 if number >= 3:
                     least = min(spent[-1] - spent[-2], spent[-2] - spent[-3])
                     budget.check_unrolling(least * (count - number))
+                ops = current_trace().build.block.ops
+                start = len(ops)
                 with staging().setting("is_in_loop", True):
                     unless_jumped(frame, step)
+                if not number:
+                    weigh_unrolling(staging().unpooled[self._first_candidate :], ops[start:])
                 if type(frame.jump) is int and frame.jump:
                     return
         except Break as error:

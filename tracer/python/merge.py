@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from types import CellType
 from typing import Any, NamedTuple
 
@@ -24,6 +25,9 @@ from .merge_arrays import ArrayJoin
 from .merge_lists import buffered, need_buffers, suit_buffers
 from .merge_tables import joined_table, table_kind
 from .mixed import Meeting, dtype_of, is_any_number, promoted, variants
+from .pools.base import Members, Pool, pool_of, reference_of
+from .pools.merging import PoolJoin, Replan, needs_pool
+from .pools.moving import is_moved, moved_contents
 from .scalars import as_value, constant, equals, is_boolean, type_of
 from .state import (
     Edge,
@@ -45,8 +49,17 @@ class _Named(NamedTuple):
 
 class Merge(Join):
     def __init__(self, snapshot: Snapshot, edges: Sequence[Edge], site: Hashable = None) -> None:
-        super().__init__(snapshot, edges, site)
-        self._arrays = ArrayJoin(self)
+        groups: list[OnEdges[Pool]] = []
+        while True:
+            with suppress(Replan):
+                super().__init__(snapshot, edges, site)
+                self._pools = PoolJoin(self, groups)
+                self._plan()
+                return
+
+    def _plan(self) -> None:
+        snapshot, edges = self.snapshot, self.edges
+        self._arrays = ArrayJoin(self, self._pools)
         # Each mutable object that is copied on an edge, and all the objects that it is joined with.
         self._copied: dict[tuple[int, int], Hashable] = {}
         # The options that each choice has on the last edge, and those that it can have now.
@@ -57,9 +70,7 @@ class Merge(Join):
             is_changed = key in self.survivors and any(key in edge.changed for edge in edges)
             if is_changed and (held := self.on_live_edges(thing)):
                 self.outline.append(key)
-                self._changes.append(
-                    (thing, self._contents(thing, held, dict.fromkeys(held, thing)))
-                )
+                self._changes.append((thing, self._contents(dict.fromkeys(held, thing), held)))
         self.outline.append(self._arrays.listings())  # Joining lists has added to them.
 
     def install(self, values: Sequence[Value], reached_by: Merge | None = None) -> None:
@@ -76,15 +87,21 @@ class Merge(Join):
         )
         staging().links = (*kept, *self._arrays.links())
 
-    def _contents(self, thing: Any, held: OnEdges[Any], owners: OnEdges[Any]) -> Maker[Any]:
-        kind, first = type(thing), next(iter(held.values()))
+    def _contents(self, owners: OnEdges[Any], held: OnEdges[Any]) -> Maker[Any]:
+        thing, first = next(iter(owners.values())), next(iter(held.values()))
+        if (kind := type(thing)) is Storage:
+            shapes = {k: first.shape if thing.pool is None else x.shape for k, x in held.items()}
+            return self.tensor(shapes, first.element, held.__getitem__)
+        if isinstance(thing, Pool):
+            return self._pools.contents(thing, held)
+        if any(map(is_moved, held.values())):
+            return lambda: moved_contents(thing)
         if kind in KEYED and (table := joined_table(self, owners, held)):
             return table
-        if kind is Storage:
-            return self.tensor(dict.fromkeys(held, first.shape), first.element, held.__getitem__)
         is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
         if is_unbounded and need_buffers(held.values()):
-            return buffered(self, held)
+            is_pooled = kind is list and needs_pool(held.values())
+            return self._pools.lists(owners, held) if is_pooled else buffered(self, held)
         if kind in (Fields, Attributes) and not thing.is_exposed:
             names = dict.fromkeys((name for each in held.values() for name in each), Missing.NAME)
             held = {edge: names | each for edge, each in held.items()}
@@ -155,7 +172,14 @@ class Merge(Join):
             for tag, (kind, option) in options.items()
             if kind is list
         }
-        if need_buffers(lists.values()) and not suit_buffers(self, lists.values()):
+        has_members = any(type(items_of(held)) is Members for held in lists.values())
+        if has_members or (staging().is_in_loop and needs_pool(lists.values())):
+            # Lists of the objects of a pool that stays can be joined with no others.
+            pools = {key: pool_of(items_of(held)) for key, held in lists.items() if held}
+            kept = {key: self.survives(pool) and id(pool) for key, pool in pools.items()}
+            for edge, tag in kept if len(set(kept.values())) > 1 else ():
+                found[edge][tag] = (list, kept[edge, tag]), found[edge][tag][1]
+        elif need_buffers(lists.values()) and not suit_buffers(self, lists.values()):
             for (edge, tag), held in lists.items():
                 outline = items.form if (items := items_of(held)) else len(held)
                 found[edge][tag] = (list, outline), found[edge][tag][1]
@@ -170,6 +194,8 @@ class Merge(Join):
             return self._arrays.kind(thing)
         if issubclass(kind, Compound):
             return kind, thing.form, *map(self._kind, thing.parts())
+        if (reference := reference_of(thing)) is not None:
+            return Pool, type_of(thing), self.survives(reference.pool) and id(reference.pool)
         if issubclass(kind, tuple):
             return kind, len(thing)
         if kind is slice:  # A step that is known stays known.
@@ -198,6 +224,8 @@ class Merge(Join):
             return self.shared(identity, lambda: self._arrays.merge(values))
         if issubclass(kind, Compound):
             return self.shared(identity, lambda: self._compound(values))
+        if reference_of(first) is not None:
+            return self._pools.references(values)
         if issubclass(kind, tuple):
             columns = by_key({edge: tuple(each) for edge, each in values.items()})
             makers = [self._entry(*column) for column in columns.items()]
@@ -250,7 +278,7 @@ class Merge(Join):
                 )
         holders = {k: thing.names for k, thing in things.items()} if is_instance else things
         held = {edge: self.held_by(holder, edge) for edge, holder in holders.items()}
-        make_contents = self._contents(next(iter(holders.values())), held, holders)
+        make_contents = self._contents(holders, held)
 
         def make() -> Any:
             _refuse_listed(things)  # This very join may have put one in buffers.
@@ -270,8 +298,9 @@ def _as_bound(bound: object) -> Hashable:
 
 
 def _refuse_listed(things: OnEdges[Any]) -> None:
-    if any(id(thing) in staging().listed_containers for thing in things.values()):
-        raise changed_item()
+    for thing in things.values():
+        if id(thing) in staging().listed_containers:
+            raise changed_item(thing)
 
 
 def _differ(held: OnEdges[Any], measure: Any) -> bool:

@@ -21,10 +21,12 @@ from ..arrays.values import Storage, TracedArray, new_array
 from ..arrays.views import Strided, View, Window
 from ..capture.world import current_world
 from ..context import current_trace
+from ..pooling import give_up
 from ..restart import is_marked
 from .joins import Join, Maker, OnEdges
 from .links import WHOLE_STORAGES, is_ruled_out, is_whole, relays_writes, seen_through
 from .listed import Lines, lines_of, note_listed, note_placed
+from .pools.merging import PoolJoin
 from .scalars import as_value, constant
 from .state import Link, remade, staging
 
@@ -54,8 +56,8 @@ class _Target(NamedTuple):
 
 
 class ArrayJoin:
-    def __init__(self, join: Join) -> None:
-        self.join = join
+    def __init__(self, join: Join, pools: PoolJoin) -> None:
+        self.join, self._pools = join, pools
         self._merged: list[_Merged] = []
         self._links: list[Maker[Link]] = []
 
@@ -79,22 +81,31 @@ class ArrayJoin:
         is_local = not (array.storage.origin or array.storage.field)
         if not is_marked(WHOLE_STORAGES) or not is_local or _is_whole(array):
             return None
+        if array.storage.pool is not None:
+            return None
         frame = _without_position(view)
         return (frame, len(stored.shape), stored.element) if self._can_see(frame) else None
 
     def merge(self, arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
         first, *others = arrays.values()
         is_one_storage = all(each.storage is first.storage for each in others)
-        if is_one_storage and self.join.survives(first.storage):
-            views = [each.view_of_storage for each in arrays.values()]
-            frames = {_without_position(view) for view in views}
-            is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
-            if is_alike and self._can_see(*frames):
-                self.join.outline.append(id(first.storage))
-                return self._viewed(lambda: first, arrays)
+        if is_one_storage and self.join.survives(first.storage) and self._are_alike(arrays):
+            self.join.outline.append(id(first.storage))
+            return self._viewed(lambda: first, arrays)
+        pooled = [each.storage for each in arrays.values() if each.storage.pool is not None]
+        if not all(map(self.join.survives, pooled)):
+            if len(pooled) < len(arrays) or not self._are_alike(arrays):
+                give_up("an array that is in a list on only some paths")
+            return self._viewed(self._pools.stack(arrays), arrays)
         if staging().keeps_orders and self._local_frame(first):
             return self._viewed(self._storages(arrays), arrays)
         return self._copy(arrays)
+
+    def _are_alike(self, arrays: OnEdges[TracedArray]) -> bool:
+        """Whether the views differ only in their positions."""
+        frames = {_without_position(each.view_of_storage) for each in arrays.values()}
+        is_alike = len(frames) == len({each.memory_order for each in arrays.values()}) == 1
+        return is_alike and self._can_see(*frames)
 
     def _viewed(self, base: Maker[TracedArray], arrays: OnEdges[TracedArray]) -> Maker[TracedArray]:
         view = self._moving_view({k: [_Alias(x.view_of_storage, True)] for k, x in arrays.items()})

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
 from ..errors import TraceError, user_location
+from ..pooling import want_pool
 from .items import (
     Form,
     Items,
@@ -21,6 +22,7 @@ from .items import (
     unlike_items,
 )
 from .joins import Join, Maker, OnEdges
+from .scalars import type_of
 from .state import staging
 
 # What a list holds: its items, or one `Items` for them all.
@@ -52,9 +54,19 @@ def _form(join: Join, lists: Iterable[_List]) -> Form:
     return form
 
 
+def _want_rows(lists: Iterable[_List]) -> None:
+    """Lists of different lengths can be the items of a list, if they are in a pool."""
+    if any(type_of(item) is list for held in lists for item in held):
+        want_pool(list)
+
+
 def buffered(join: Join, held: OnEdges[_List]) -> Maker[tuple[Items]]:
     known = {edge: items for edge, each in held.items() if (items := items_of(each))}
-    form = _form(join, held.values())
+    try:
+        form = _form(join, held.values())
+    except TraceError:
+        _want_rows(held.values())
+        raise
     join.outline.append(form)
     join.list_count += 1
     for edge in held.keys() - known:

@@ -41,6 +41,8 @@ from .mixed import as_index, as_stored, is_any_number, is_mixed, selected, serve
 from .mixed_arithmetic import computed
 from .objects import special_method
 from .optionals import is_storable
+from .pools.policy import is_made_pooled
+from .pools.rows import Row, detached
 from .regions import distribute
 from .scalars import as_value, is_number, python_bool, type_of
 from .sequences import Range, length_of
@@ -58,6 +60,7 @@ from .tables import (
 )
 
 _SEQUENCES = (list, tuple)
+_COMPARED = {*_SEQUENCES, TracedList}
 _INDEX = np.dtype(np.intp)
 # A list of this many arrays or objects can be indexed at run time, by a branch for each.
 _MOST_OPTIONS = 4
@@ -87,6 +90,8 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     """`name` is the operator's in the `operator` module, without underscores."""
     if type(left) is Either or type(right) is Either:
         return computed(name, lambda a, b: binary(name, a, b, in_place), left, right)
+    if Row in (type(left), type(right)):
+        left, right = left if in_place else presented(detached(left)), presented(detached(right))
     function = getattr(operator, f"__{'i' * in_place}{name}__")
     if is_number(left) and is_number(right):
         return function(left, right)
@@ -120,7 +125,10 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     if name == "add" and TracedList in (type(left), type(right)):
         return call(prelude.concatenate, left, right)
     is_ordered = name in ("eq", "ne", "lt", "le", "gt", "ge")
-    if is_ordered and type(left) is type(right) in _SEQUENCES and not is_constant((left, right)):
+    are_alike = (
+        type_of(left) is type_of(right) in _SEQUENCES and {type(left), type(right)} <= _COMPARED
+    )
+    if is_ordered and are_alike and not is_constant((left, right)):
         if is_key(left) and is_key(right) and nesting_of(left) == nesting_of(right):
             return _compare_keys(name, left, right)
         return call(prelude.compare_sequences, name, left, right)
@@ -175,7 +183,7 @@ def text(function: Callable[..., str], *args: Any) -> Any:
 def _shown(thing: Any) -> object:
     """What is shown later must be as it is now, and be shown by no code of the user's."""
     kind = type(thing := presented(thing))
-    if kind is TracedList:
+    if kind is TracedList and type(thing.items) is Items:
         return thing.copy()
     if isinstance(thing, TracedTable) and not capture.is_captured(thing.held):
         return thing.held.copy()
@@ -250,7 +258,7 @@ def _key_for(owner: object, key: object) -> Any:
 
 @through_subscripts
 def get_item(owner: Any, key: Any) -> Any:
-    kind, key = type(owner), _key_for(owner, key)
+    kind, key = type(owner := presented(owner)), _key_for(owner, key)
     if type_of(owner) in DICTS and (held := _for_subscript(owner, key)) is not None:
         return lookups.value_of(held, key)
     if kind is Either or type(key) is Either:
@@ -299,6 +307,8 @@ def _pick(items: Any, key: Any) -> Any:
         raise IndexError(f"{type(items).__name__} index out of range")
     if all(map(is_numeric, items)):
         return TracedList([Items.of(items)])[key]
+    if is_made_pooled(items):
+        return TracedList(items)[key]
     if len(items) > _MOST_OPTIONS:
         raise refusal(
             "a list of arrays or objects is indexed by a value that is known only at run time",
@@ -335,6 +345,8 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
     elif kind is list and owner and _is_unknown_index(key) and all(map(is_numeric, owner)):
         owner[:] = [Items.of(owner)]
         TracedList(owner)[key] = value
+    elif kind is list and _is_unknown_index(key) and is_made_pooled(owner):
+        TracedList(owner)[key] = value
     else:
         owner[as_key(key) if issubclass(kind, dict) else key] = value
 
@@ -344,7 +356,7 @@ def delete_item(owner: Any, key: Any) -> None:
         lookups.take(held, key, bool if type(held) is Counter else None)
     elif Either in (type(owner), type(key := _key_for(owner, key))):
         distribute(delete_item, owner, key)
-    elif type(owner) in (list, TracedList) and not isinstance(key, slice):
+    elif type(owner) in (list, TracedList, Row) and not isinstance(key, slice):
         list_method(owner, "pop", key)
     else:
         del owner[as_key(key) if issubclass(type(owner), dict) else key]

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .calls import interpreted, substitutes
-from .either import is_same_item, without
+from .either import without
+from .pools.base import is_same_item
 
 NOTHING: Any = object()
 

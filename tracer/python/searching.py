@@ -16,9 +16,9 @@ from ...ir.types import F64
 from ..arrays.values import TracedArray, TracedNumber, as_array, python_int
 from ..context import current_trace
 from .calls import call, interpreted, substitutes
-from .either import is_same_item
 from .list_dtypes import holds_mixed, unmixed
 from .lists import TracedList, presented
+from .pools.base import is_same_item
 from .prelude import NOTHING
 
 

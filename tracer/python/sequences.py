@@ -16,6 +16,8 @@ from ..errors import refusal
 from ..numpy.ndarray import TracedFlat
 from .compound import Compound
 from .items import BUFFERABLE, Items, is_numeric, items_of, plain
+from .pools.policy import is_made_pooled
+from .pools.rows import LENGTHS, Row
 from .scalars import type_of
 from .state import Holder, staging
 from .table_walks import walk_of
@@ -81,10 +83,11 @@ class Counted(Holder):
         for source in self.sources:
             yield from source.parts_within() if isinstance(source, Counted) else [source]
 
-    def lengths(self) -> list[Size]:
+    def lengths(self) -> list[object]:
         """The present lengths of the lists that it reads."""
         lists = (each for each in self.parts_within() if isinstance(each, BUFFERABLE))
-        return [items.length if (items := items_of(each)) else len(each) for each in lists]
+        rows = [each.pool[LENGTHS] for each in self.parts_within() if type(each) is Row]
+        return [*rows, *(x.length if (x := items_of(each)) else len(each) for each in lists)]
 
     def taken_whole(self) -> Counted:
         """The items as a sequence, which can be gone through again and again."""
@@ -149,9 +152,11 @@ def _counted(iterable: Any, any_list: bool) -> Counted | None:
             iterable,
             iterable.base,
         )
-    if items := items_of(iterable):
+    if kind is Row:
+        return Counted(list, iterable.length, iterable.fetched, iterable)
+    if is_made_pooled(iterable) or items_of(iterable):
         held = plain(iterable)
-        return Counted(list, items.length, lambda k: held[0].fetched(k), held)
+        return Counted(list, held[0].length, lambda k: held[0].fetched(k), held)
     is_long = kind in (list, tuple) and len(iterable) > (0 if any_list else _LONGEST_REPEAT)
     if is_long and all(item is iterable[0] for item in iterable):
         return Counted(kind, len(iterable), lambda _: _repeated_item(iterable), iterable)
@@ -226,6 +231,6 @@ def zipped(sources: list[Counted], strict: bool) -> Counted:
 
 def length_of(thing: Any) -> Size | None:
     kind = type(thing)
-    is_sized = kind is Range or kind is NumberList or items_of(thing) is not None
+    is_sized = kind in (Range, NumberList, Row) or items_of(thing) is not None
     source = counted(thing) if is_sized or issubclass(kind, TracedArray) else None
     return None if source is None else source.count

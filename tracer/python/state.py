@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from ...ir.core import Value
+from ...ir.core import Op, Value
 from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
 from ..arrays.values import ArrayLike, Storage, Traced, TracedArray
@@ -27,12 +27,13 @@ from ..capture.namespaces import Namespace, contents_of
 from ..capture.world import Captured, current_world
 from ..context import current_trace
 from ..errors import refusal
+from ..pooling import Candidate, want_pool
 from .set_orders import set_orders
 
 T = TypeVar("T")
 _ATOMS = {int, float, bool, str, complex, type(None), Missing}
 _WRAPPERS = (functools.partial, Iterator, MappingView)
-_WITHOUT_PARTS = {Storage, dict, list}
+_WITHOUT_PARTS = {dict, list}
 _Entries: TypeAlias = dict[Hashable, object]
 # What a container or an object holds, and that or the tensor in an array's storage.
 Held: TypeAlias = _Entries | tuple[object, ...]
@@ -48,6 +49,13 @@ class Dead(enum.Enum):
 
 class Variables(dict[str, object]):
     """A call's variables. One that is unbound is `Missing.NAME`, and one that is dead is absent."""
+
+
+class Lazy(dict[Hashable, object]):
+    """A dict whose entries may be read from outside, into `loaded` too, when first needed."""
+
+    def __init__(self) -> None:
+        self.loaded: _Entries = {}
 
 
 class Holder:
@@ -106,6 +114,11 @@ class Staging:
     placed: dict[Storage, dict[Hashable, bool]] = field(default_factory=dict)
     # The lines that put in a list an array whose copy could not stand for it after the call.
     inexact_lines: frozenset[Hashable] = frozenset()
+    has_pools: bool = False
+    # The plain lists that could have been pooled, in the order in which they were met.
+    unpooled: list[Candidate] = field(default_factory=list)
+    # What is in the storages of the arrays that have been moved to pools.
+    moved_values: set[Value] = field(default_factory=set)
 
     @contextmanager
     def holding(self, *objects: object) -> Iterator[None]:
@@ -129,7 +142,7 @@ class Staging:
     def check_listed(self) -> None:
         for thing, held in self.listed_containers.values():
             if not is_unchanged(held, contents(thing)):
-                raise changed_item()
+                raise changed_item(thing)
 
     def all_roots(self) -> list[object]:
         return [*self.roots, *(each.stand_in for each in current_world().captured)]
@@ -144,7 +157,8 @@ class Staging:
         self.captured_count = len(captured)
 
 
-def changed_item() -> Exception:
+def changed_item(thing: object) -> Exception:
+    want_pool(type(thing))
     return refusal(
         "a list or dict may change after it was put in a list that grows at run time",
         "Fill it before appending it, or append a copy.",
@@ -205,7 +219,7 @@ def fill(thing: object, held: Contents) -> None:
 
 def completed(thing: object, held: _Contents) -> _Contents:
     """Earlier contents, with the names that have been captured since."""
-    if isinstance(held, dict) and issubclass(type(thing), Namespace):
+    if isinstance(held, dict) and issubclass(type(thing), (Namespace, Lazy)):
         return cast(_Contents, cast(Namespace, thing).loaded | held)
     return held
 
@@ -221,6 +235,8 @@ def fixed_parts(thing: object) -> Iterable[object]:
         array = cast(TracedArray, thing)
         is_array = issubclass(kind, TracedArray) and array.python_type is np.ndarray
         return (array.storage,) if is_array else ()
+    if type(thing) is Storage:
+        return () if thing.pool is None else (thing.pool,)
     if kind in _WITHOUT_PARTS:
         return ()
     if issubclass(kind, tuple):
@@ -276,6 +292,8 @@ class Edge:
     links: tuple[Link, ...]
     # A path that ends in an error leaves nothing behind but its writes to the caller's arrays.
     has_raised: bool = False
+    # The ops with which a join has lengthened the path.
+    last_ops: list[Op] = field(default_factory=list)
 
 
 class Snapshot:
@@ -329,7 +347,8 @@ class Snapshot:
 
 
 def _has_only_loaded(thing: object, before: Contents, now: Contents) -> bool:
-    if not (issubclass(type(thing), Namespace) and type(before) is dict and type(now) is dict):
+    is_lazy = issubclass(type(thing), (Namespace, Lazy))
+    if not (is_lazy and type(before) is dict and type(now) is dict):
         return False
     expected = completed(thing, before)
     return all(now.get(name, Missing.NAME) is expected.get(name) for name in expected | now)

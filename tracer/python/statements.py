@@ -32,6 +32,7 @@ from .operations import (
     truth,
     unpacked,
 )
+from .pools.rows import Row
 from .rare_breaks import exit_at_break
 from .regions import branch
 from .scalars import both, negated, python_bool
@@ -60,7 +61,11 @@ def assign(target: ast.expr, value: Any, frame: Frame) -> None:
 def _unpack(targets: list[ast.expr], value: Any) -> list[Any]:
     count = len(targets)
     star = next((k for k, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
-    if star is None and isinstance(value, TracedArray) and (rows := counted(value)) is not None:
+    if (
+        star is None
+        and isinstance(value, TracedArray | Row)
+        and (rows := counted(value)) is not None
+    ):
         message = f"expected {count} values to unpack, got {{}}"
         current_trace().require(rows.count, "EQ", count, ValueError, message, rows.count)
         return list(map(rows.item, range(count)))

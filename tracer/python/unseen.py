@@ -10,7 +10,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.sizes import LARGEST_EXTENT, Symbol
 from ..capture.world import current_world
 from ..context import current_trace
-from .either import Either, options_of
+from .either import Either
 from .items import BUFFERABLE, Items, plain
 from .scalars import as_value, constant, equals, negated
 from .state import contents, items_in, reach
@@ -34,8 +34,9 @@ def empty_where(is_unseen: Value, unseen: object, seen: object) -> None:
 
 
 def empty_other_options(result: object, seen: object = ()) -> None:
-    options = options_of(result)
-    for key, option in options.items() if type(result) is Either and len(options) > 1 else ():
+    if type(result) is not Either or result.promoted is not None:
+        return
+    for key, option in result.options.items():
         if Items in map(type, _reached([plain(option)]).values()):
             is_other = as_value(negated(equals(result.tag, key)))
             empty_where(is_other, option, (seen, result.without(key)))

@@ -1,0 +1,375 @@
+"""Pools, the columns that they have, and the references and lists that lead into them."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import ClassVar, NoReturn, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from ....ir.core import Value
+from ....ir.sizes import Size, product
+from ...arrays.values import Storage, TracedArray, Undecided, as_size, python_int
+from ...capture import Instance, Recipe, is_captured
+from ...context import current_trace
+from ...outputs import recipe_for
+from ...pooling import give_up
+from ..items import Form, Items, Record, is_numeric, plain
+from ..scalars import python_bool, type_of
+from ..state import Holder, Lazy, staging
+from .buffers import INDICES, concatenated, index_at, indices_of, vector_of
+from .moving import forwarded, mark_moved, replace_everywhere
+
+# The key of a pool's number of objects.
+COUNT = ("count",)
+# Nothing is freed before its pool is. With this many elements in one, Python takes over.
+_MOST_ELEMENTS = 2**27
+
+
+class Source(Protocol):
+    """The objects from outside that a pool begins with."""
+
+    count: Size
+
+    def column(self, key: Hashable) -> object:
+        """Raises `KeyError` if they have no such field."""
+
+    def keys(self) -> tuple[Hashable, ...]: ...
+
+
+class Pool(Lazy):
+    """The columns, by their keys. Those of objects from outside are loaded as they are needed."""
+
+    # The subclass for each type of object. That for `object` takes instances.
+    classes: ClassVar[dict[type, type[Pool]]] = {}
+
+    def __init__(self, kind: type, source: Source | None = None) -> None:
+        super().__init__()
+        self.kind, self.source, self.objects = kind, source, Objects(self)
+        self[COUNT], staging().has_pools = python_int(source.count if source else 0), True
+        self.loaded |= self if source else {}
+
+    @staticmethod
+    def of(kind: type, source: Source | None = None) -> Pool:
+        return Pool.classes.get(kind, Pool.classes[object])(kind, source)
+
+    def __missing__(self, key: Hashable) -> object:
+        if COUNT not in self:
+            give_up("a use of objects that have been moved to another list")
+        if self.source is None:
+            raise KeyError(key)
+        self.loaded[key] = self[key] = column = self.source.column(key)
+        return column
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        if self.source:
+            give_up("a deep copy of a list from outside")
+        memo[id(self)] = made = type(self)(self.kind)
+        made.update({key: copy.deepcopy(x, memo) for key, x in self.items() if key is not COUNT})
+        made[COUNT] = self[COUNT]
+        return made
+
+    @property
+    def count(self) -> Size:
+        return as_size(self[COUNT])
+
+    def is_changed(self, key: Hashable) -> bool:
+        return key in self and self[key] is not self.loaded.get(key)
+
+    @property
+    def has_changes(self) -> bool:
+        return any(map(self.is_changed, self))
+
+    def item(self, handle: Size) -> object:
+        raise NotImplementedError
+
+    def contents_of(self, thing: object) -> object:
+        """What `add` needs of an object, taken before that is moved."""
+        raise NotImplementedError
+
+    def add(self, held: Sequence[object]) -> None:
+        """Lengthen the columns by the contents of some objects."""
+        raise NotImplementedError
+
+    def add_pool(self, other: Pool) -> None:
+        """Lengthen the columns by those of another pool."""
+        raise NotImplementedError
+
+    def recipe(self) -> Recipe:
+        """How a call makes a list of all the objects, and updates those from outside."""
+        raise NotImplementedError
+
+    def by_value(self, handles: TracedArray) -> Items:
+        """Copies of some of the objects, for NumPy to make an array of."""
+        give_up("an array of objects")
+
+    def numbers(self) -> Items | None:
+        """The buffers of the numbers that `by_value` would give."""
+        return None
+
+    def adopt(self, things: Sequence[object]) -> list[object]:
+        """Move objects here. Gives what stands for them from now on."""
+        if any(type_of(each) is not self.kind or is_captured(each) for each in things):
+            give_up("a list of unlike objects, or one of objects from outside")
+        first, held = self.count, list(map(self.contents_of, things))
+        self.add(held)
+        self[COUNT] = python_int(first + len(things))
+        items = [self.item(first + k) for k in range(len(things))]
+        for thing, item in zip(things, items, strict=True):
+            mark_moved(thing, item)
+        replace_everywhere(dict(zip(map(id, things), items, strict=True)))
+        return items
+
+    def absorb(self, other: Pool) -> Size:
+        """Move all of another pool's objects here. Gives what to add to their handles."""
+        if other.source or other.kind is not self.kind:
+            give_up("a list of objects from several lists")
+        first, total = self.count, self.count + other.count
+        self.add_pool(other)
+        self[COUNT] = python_int(total)
+        for storage in (each for each in other.values() if type(each) is Storage):
+            mark_moved(storage, None)
+        other.clear()
+        return first
+
+    def bound_garbage(self) -> None:
+        trace, columns = current_trace(), (x for x in self.values() if isinstance(x, Items))
+        buffers = [b for x in columns for b in (x.handles if type(x) is Members else x).buffers]
+        buffers += [each.value for each in self.values() if type(each) is Storage]
+        size = sum(product(each.shape) for each in buffers)
+        message = "compiled code has kept too many objects that were put in a list"
+        trace.assume(trace.compare(size, "LE", _MOST_ELEMENTS), message)
+
+
+class Objects:
+    """Stands for the list of all of a pool's objects, which a call makes at most once."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+
+
+class Reference(Holder, Undecided):
+    """One of a pool's objects."""
+
+    def __init__(self, pool: Pool, handle: Size) -> None:
+        self.pool, self.handle = pool, handle
+
+    def parts(self) -> tuple[Pool]:
+        return (self.pool,)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        give_up(f"this use of a {self.pool.kind.__name__}")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _refuse
+    __repr__ = __array__ = __deepcopy__ = __delitem__ = _refuse
+    __add__ = __radd__ = __mul__ = __rmul__ = __or__ = __ror__ = _refuse
+
+
+def reference_of(thing: object) -> Reference | None:
+    """For a list, a dict or an instance that is in a pool."""
+    held = thing.names if type(thing) is Instance else thing
+    return held if issubclass(type(held), Reference) else None  # type: ignore[return-value]
+
+
+def place_of(thing: object) -> tuple[Pool, Size] | None:
+    """The pool and the handle of an object, which may be an array too."""
+    if (found := reference_of(thing)) is not None:
+        return found.pool, found.handle
+    if type(thing) is TracedArray and isinstance(pool := thing.storage.pool, Pool):
+        handle = next(iter(getattr(thing.view_of_storage.last, "starts", ())), 0)
+        whole = pool.item(handle)
+        assert isinstance(whole, TracedArray)
+        if thing.is_scalar or thing.view_of_storage.last != whole.view_of_storage.last:
+            give_up("a part of an array that is in a list")
+        view = thing.view_of_storage
+        if view.steps or view.lenses or view.is_read_only:
+            give_up("a view of an array that is in a list")
+        return pool, handle
+    return None
+
+
+class Members(Items, Holder):
+    """What a list of a pool's objects holds. It has no `form` or `buffers` for others to read."""
+
+    def __init__(self, pool: Pool, handles: Items) -> None:
+        self.pool, self.handles, self.length = pool, handles, handles.length
+
+    def parts(self) -> tuple[Pool, Items]:
+        return self.pool, self.handles
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name not in ("form", "buffers"):
+            raise AttributeError(name)
+        self.needs_python("this use of a list")
+
+    def __deepcopy__(self, memo: object) -> Members:
+        assert isinstance(memo, dict)
+        return Members(copy.deepcopy(self.pool, memo), self.handles)
+
+    def needs_python(self, what: str) -> NoReturn:
+        give_up(what)
+
+    def fetched(self, index: Size) -> object:
+        return self.pool.item(index_at(self.handles, index))
+
+    def with_item(self, index: Size, item: object) -> Members:
+        return Members(self.pool, self.handles.with_item(index, self._handle_of(item)))
+
+    def appended(self, item: object) -> Members:
+        return Members(self.pool, self.handles.appended(self._handle_of(item)))
+
+    def _handle_of(self, item: object) -> object:
+        if (place := place_of(item := resolved(item))) is None:
+            self.pool.bound_garbage()
+            place = place_of(*self.pool.adopt([item]))
+        assert place is not None
+        pool, handle = place
+        if pool is not self.pool:
+            give_up("a list of objects from several lists")
+        return python_int(handle)
+
+
+def are_one(left: object, right: object) -> bool | Value | None:
+    """`left is right`, if either is in a pool. Guards keep all other objects out of the pools."""
+    if TracedArray in (type(left), type(right)):
+        is_pooled = any(
+            type(x) is TracedArray and x.storage.pool is not None for x in (left, right)
+        )
+        is_open = is_pooled and left is not right and type(left) is type(right)
+        return give_up("`is` between arrays in a list") if is_open else None
+    one, other = reference_of(resolved(left)), reference_of(resolved(right))
+    if one is None or other is None:
+        return None if one is other else False
+    if one.pool is not other.pool or type_of(left) is not type_of(right):
+        return False
+    return one.handle == other.handle or current_trace().compare(one.handle, "EQ", other.handle)
+
+
+def is_same_item(left: object, right: object) -> object:
+    """The test of identity with which a container's comparisons begin, as far as that is known."""
+    return left is right or python_bool(are_one(left, right) or False)
+
+
+def resolved(thing: object) -> object:
+    return forwarded(plain(thing))
+
+
+def on_buffers(items: Items, change: Callable[[Items], Items]) -> Items:
+    """Rearrange items, whether they are values or handles."""
+    return Members(items.pool, change(items.handles)) if type(items) is Members else change(items)
+
+
+def resized(items: Items, length: Size) -> Items:
+    return on_buffers(items, lambda each: dataclasses.replace(each, length=length))
+
+
+def by_value(items: Items) -> Items:
+    """With copies in place of any objects that are in a pool."""
+    return items.pool.by_value(vector_of(items.handles)) if type(items) is Members else items
+
+
+def pool_of(items: object) -> Pool | None:
+    return items.pool if type(items) is Members else None
+
+
+def is_poolable(thing: object) -> bool:
+    kind = type(thing := resolved(thing))
+    if kind is TracedArray:
+        return type_of(thing) is np.ndarray
+    return kind in (list, dict, Instance) or issubclass(kind, Reference)
+
+
+def column_of(values: Sequence[object], pool: Pool | None = None) -> Items:
+    """Buffers for at least one value. Objects that are in no pool yet are moved to this one."""
+    values = list(map(resolved, values))
+    if pool is None and all(map(is_numeric, values)):
+        return Items.of(values)
+    if not all(map(is_poolable, values)):
+        give_up("a list of unlike items")
+    places = {id(each): place for each in values if (place := place_of(each))}
+    if pool is None:
+        pool = next((each for each, _ in places.values()), None)
+        pool = Pool.of(type_of(values[0])) if pool is None else pool
+    if new := {id(each): each for each in values if id(each) not in places}:
+        moved = map(place_of, pool.adopt(list(new.values())))
+        places |= {key: place for key, place in zip(new, moved, strict=True) if place}
+    if any(each is not pool for each, _ in places.values()):
+        give_up("a list of objects from several lists")
+    return Members(pool, Items.of([python_int(places[id(x)][1]) for x in values], INDICES))
+
+
+# Some values, or the buffers that hold some.
+Run: TypeAlias = Items | Sequence[object]
+
+
+def joined_runs(runs: Iterable[Run]) -> Items | None:
+    """One column for them all. The objects of any other pool are moved to the first one."""
+    columns, pool, shifts = list[Items](), None, dict[int, Size]()
+    for is_buffered, group in itertools.groupby(runs, lambda run: isinstance(run, Items)):
+        parts: list[Run] = list(group)
+        if not is_buffered:
+            values = [value for run in parts if not isinstance(run, Items) for value in run]
+            parts = [column_of(values, pool)] if values else []
+        for column in (each for each in parts if isinstance(each, Items)):
+            pool = pool if columns else pool_of(column)
+            if (pool is None) != (pool_of(column) is None):
+                give_up("a list of unlike items")
+            if pool is not None and type(column) is Members:
+                column = _moved_handles(column, pool, shifts)
+            elif not _holds_numbers(column):
+                give_up("a list of copies")
+            columns.append(column)
+    if not columns:
+        return None
+    return concatenated(columns) if pool is None else Members(pool, concatenated(columns))
+
+
+def _moved_handles(column: Members, pool: Pool, shifts: dict[int, Size]) -> Items:
+    if column.pool is pool:
+        return column.handles
+    if id(column.pool) not in shifts:
+        shifts[id(column.pool)] = pool.absorb(column.pool)
+    return indices_of(vector_of(column.handles) + python_int(shifts[id(column.pool)]))
+
+
+def _holds_numbers(items: Items) -> bool:
+    def is_plain(form: Form) -> bool:
+        fields = form.fields if isinstance(form, Record) else ()
+        return form.python_type not in (list, dict, np.ndarray) and all(map(is_plain, fields))
+
+    return is_plain(items.form)
+
+
+def pool_in_place(items: list[object]) -> None:
+    """Move the items of a plain list to a pool."""
+    items[:] = [column_of(items)]
+
+
+@recipe_for.register(Objects)
+def _objects_recipe(made: Objects) -> Recipe:
+    if COUNT not in made.pool:
+        give_up("a use of objects that have been moved to another list")
+    return made.pool.recipe()
+
+
+@recipe_for.register(Members)
+def _members_recipe(made: Members) -> Recipe:
+    return Recipe(_objects_at, (vector_of(made.handles), made.pool.objects))
+
+
+def _objects_at(
+    handles: np.ndarray[tuple[int], np.dtype[np.int64]], objects: list[object]
+) -> object:
+    return list(map(objects.__getitem__, handles.tolist()))
+
+
+def member_recipe(pool: Pool, handle: Size) -> Recipe:
+    return Recipe(_object_at, (pool.objects, python_int(handle)))
+
+
+def _object_at(objects: list[object], handle: int) -> object:
+    """Within an option that is not chosen, the handle is junk."""
+    return objects[handle] if 0 <= handle < len(objects) else None
