@@ -125,10 +125,9 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     if name == "add" and TracedList in (type(left), type(right)):
         return call(prelude.concatenate, left, right)
     is_ordered = name in ("eq", "ne", "lt", "le", "gt", "ge")
-    are_alike = (
-        type_of(left) is type_of(right) in _SEQUENCES and {type(left), type(right)} <= _COMPARED
-    )
-    if is_ordered and are_alike and not is_constant((left, right)):
+    is_compared = is_ordered and {type(left), type(right)} <= _COMPARED
+    are_alike = is_compared and type_of(left) is type_of(right) in _SEQUENCES
+    if are_alike and not is_constant((left, right)):
         if is_key(left) and is_key(right) and nesting_of(left) == nesting_of(right):
             return _compare_keys(name, left, right)
         return call(prelude.compare_sequences, name, left, right)

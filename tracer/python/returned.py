@@ -67,7 +67,9 @@ def _on_each_path(array: TracedArray, alive: dict[int, object]) -> TracedArray |
         if link.merged is not array.storage or not (link.source.origin or id(link.source) in alive):
             continue
         if view := seen_through(link, array):
-            result = Either(TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view)})
+            result = Either(
+                TracedNumber(bool, link.is_active), {0: result, 1: _own(link, view, alive)}
+            )
         elif not is_marked(way := THROUGH_ARGUMENTS if link.source.origin else WHOLE_STORAGES):
             restart(way)
         elif not is_ruled_out(link, array):
@@ -124,8 +126,9 @@ def _check_copies(alive: Collection[object]) -> None:
         )
 
 
-def _own(link: Link, view: View) -> TracedArray:
-    given = (each.stand_in for each in current_world().captured)
+def _own(link: Link, view: View, alive: dict[int, object]) -> TracedArray:
+    given = [each.stand_in for each in current_world().captured]
+    given += [] if link.source.origin else alive.values()
     arrays = (each for each in given if type(each) is TracedArray and each.storage is link.source)
     same = next((each for each in arrays if each.view_of_storage == view), None)
     return TracedArray(link.source, view) if same is None else same

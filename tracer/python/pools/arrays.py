@@ -7,8 +7,8 @@ from typing import Self, cast
 
 import numpy as np
 
-from ....ir.core import Value
-from ....ir.dialects import tensor
+from ....ir.core import Value, Values
+from ....ir.dialects import mhlo, tensor
 from ....ir.sizes import Size
 from ....ir.types import Array
 from ...arrays.elements import Elements
@@ -19,10 +19,9 @@ from ...capture.world import current_world
 from ...context import current_trace
 from ...pooling import give_up
 from ..items import Column, Items
-from ..state import reachable, staging
-from .base import COUNT, Members, Pool
-from .buffers import as_index, box, index_at, with_room
-from .moving import mark_moved, replace_everywhere
+from ..state import staging
+from .base import COUNT, Pool
+from .buffers import as_index, with_rows, written
 
 STACK = "stack"
 
@@ -70,56 +69,48 @@ class Arrays(Pool):
         if STACK not in self and not self.source:
             shape = (len(values), *values[0].shape)
             self.take_stack(current_trace().build(tensor.Empty(shape, values[0].element)))
-        self._reserve(self.count + len(values))
-        for position, value in enumerate(values):
-            self._put(self.count + position, value)
+        self._put(self.count, [self._as_rows(each) for each in values], self.count + len(values))
 
     def add_pool(self, other: Pool) -> None:
         assert isinstance(other, Arrays)
-        self._reserve(self.count + other.count)
-        self._put(self.count, other.whole().sliced(0, 0, other.count).read(), other.count)
+        rows = self._fitted(other.whole().sliced(0, 0, other.count).read())
+        self._put(self.count, [rows], self.count + other.count)
 
-    def _reserve(self, count: Size) -> None:
-        (self.storage.value,) = with_room((self.storage.value,), count)
-
-    def _put(self, first: Size, value: Value, count: Size | None = None) -> None:
-        """One array, or a stack of `count`."""
-        trace, stack = current_trace(), self.storage.value
-        shape = stack.shape[1:] if count is None else (count, *stack.shape[1:])
-        is_alike = value.element is stack.element and len(value.shape) == len(shape)
-        if not is_alike or not all(map(trace.facts.equal, value.shape, shape)):
-            give_up("a list of arrays of several shapes or dtypes")
-        place = *box(stack, first, 1 if count is None else count), (0,) if count is None else ()
-        update = tensor.InsertSlice(trace.reshaped_as(value, shape), stack, *place)
-        self.storage.value = trace.build(update)
-
-    def is_seen_only_by(self, column: Members) -> bool:
-        """Whether no other list and no view leads to these arrays."""
-        storage = self.storage
-        if any(storage in (link.merged, link.source) for link in staging().links):
-            return False
-        return not any(
-            (type(x) is Members and x.pool is self and x is not column)
-            or (type(x) is TracedArray and x.storage is storage)
-            for x in reachable().values()
-        )
-
-    def overwritten(self, column: Members, index: Size, array: object) -> Members:
-        """Put a new array in the place of one that is garbage now, unless that is the caller's."""
-        build, value, count = current_trace().build, self.contents_of(array), self.count
-        handle = index_at(column.handles, index)
+    def overwrite(self, handle: Size, held: object) -> Size:
+        """The caller's arrays keep their places, and their contents."""
         if self.source:
-            old, given, end = (
-                Elements(tensor.size_value(build, x)) for x in (handle, self.source.count, count)
-            )
+            build, sizes = current_trace().build, (handle, self.source.count, self.count)
+            old, given, end = (Elements(tensor.size_value(build, each)) for each in sizes)
             handle = as_index((old < given).select(end, old).value)
             self[COUNT] = python_int(as_index((old < given).select(end + 1, end).value))
-            self._reserve(self.count)
-            column = Members(self, column.handles.with_item(index, python_int(handle)))
-        self._put(handle, value)
-        mark_moved(array, None)
-        replace_everywhere({id(array): self.item(handle)})
-        return column
+        self._put(handle, [self._as_rows(cast(Value, held))], self.count if self.source else None)
+        return handle
+
+    def _as_rows(self, value: Value) -> Value:
+        return self._fitted(current_trace().build(mhlo.Reshape(value, (1, *value.shape))))
+
+    def _fitted(self, rows: Value) -> Value:
+        trace, stack = current_trace(), self.storage.value
+        is_alike = rows.element is stack.element and len(rows.shape) == len(stack.shape)
+        if not is_alike or not all(map(trace.facts.equal, rows.shape[1:], stack.shape[1:])):
+            give_up("a list of arrays of several shapes or dtypes")
+        return trace.reshaped_as(rows, (rows.shape[0], *stack.shape[1:]))
+
+    def _put(self, first: Size, runs: Sequence[Value], needed: Size | None) -> None:
+        def write(buffers: Values) -> Values:
+            (stack,), start = buffers, first
+            for rows in runs:
+                stack, start = with_rows(stack, start, rows), start + rows.shape[0]
+            return (stack,)
+
+        old = (self.storage.value,)
+        (self.storage.value,) = write(old) if needed is None else written(old, needed, write)
+
+    def leads_here(self, thing: object) -> bool:
+        if type(thing) is not TracedArray:
+            return super().leads_here(thing)
+        pairs = ((link.merged, link.source) for link in staging().links)
+        return thing.storage is self.storage or any(self.storage in pair for pair in pairs)
 
     def by_value(self, handles: TracedArray) -> Items:
         rows = self.whole()[handles].read()

@@ -19,7 +19,7 @@ from ...outputs import recipe_for
 from ...pooling import give_up
 from ..items import Form, Items, Record, is_numeric, plain
 from ..scalars import python_bool, type_of
-from ..state import Holder, Lazy, staging
+from ..state import Holder, Lazy, reachable, staging
 from .buffers import INDICES, concatenated, index_at, indices_of, vector_of
 from .moving import forwarded, mark_moved, replace_everywhere
 
@@ -98,6 +98,13 @@ class Pool(Lazy):
         """Lengthen the columns by those of another pool."""
         raise NotImplementedError
 
+    def overwrite(self, handle: Size, held: object) -> Size | None:
+        """Put an object's contents in the place of garbage. Gives its handle, if this can."""
+        return None
+
+    def leads_here(self, thing: object) -> bool:
+        return isinstance(thing, Reference | Members) and thing.pool is self
+
     def recipe(self) -> Recipe:
         """How a call makes a list of all the objects, and updates those from outside."""
         raise NotImplementedError
@@ -112,12 +119,30 @@ class Pool(Lazy):
 
     def adopt(self, things: Sequence[object]) -> list[object]:
         """Move objects here. Gives what stands for them from now on."""
-        if any(type_of(each) is not self.kind or is_captured(each) for each in things):
-            give_up("a list of unlike objects, or one of objects from outside")
-        first, held = self.count, list(map(self.contents_of, things))
+        first, held = self.count, list(map(self._taken, things))
         self.add(held)
         self[COUNT] = python_int(first + len(things))
-        items = [self.item(first + k) for k in range(len(things))]
+        return self._moved(things, [first + k for k in range(len(things))])
+
+    def replace(self, column: Members, index: Size, thing: object) -> Members:
+        """Assign a new object to a column that holds none twice, with no garbage if possible."""
+        others = (each for each in reachable().values() if each is not column)
+        old = index_at(column.handles, index)
+        handle = (
+            None if any(map(self.leads_here, others)) else self.overwrite(old, self._taken(thing))
+        )
+        if handle is None:
+            return column.with_item(index, thing)
+        (item,) = self._moved([thing], [handle])
+        return column if handle == old else column.with_item(index, item)
+
+    def _taken(self, thing: object) -> object:
+        if type_of(thing) is not self.kind or is_captured(thing):
+            give_up("a list of unlike objects, or one of objects from outside")
+        return self.contents_of(thing)
+
+    def _moved(self, things: Sequence[object], handles: Sequence[Size]) -> list[object]:
+        items = list(map(self.item, handles))
         for thing, item in zip(things, items, strict=True):
             mark_moved(thing, item)
         replace_everywhere(dict(zip(map(id, things), items, strict=True)))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 
 from ....ir.core import Value, Values
 from ....ir.dialects import mhlo, tensor
@@ -40,36 +41,49 @@ def vector_of(indices: Items) -> TracedArray:
     return new_array(indices.used[0])
 
 
-def with_room(buffers: Values, needed: Size) -> Values:
-    """The buffers, at least doubled if they have fewer rows than are needed."""
+def written(buffers: Values, needed: Size, write: Callable[[Values], Iterable[Value]]) -> Values:
+    """Write to the buffers, which are at least doubled if they have fewer rows than are needed.
+
+    Each path does its own writing, or else what was read from them might be read after the
+    branch, and they would be copied for it.
+    """
     trace, capacity = current_trace(), buffers[0].shape[0]
     build, either = trace.build, Symbol()
     if isinstance(spare := capacity - needed, int) and spare >= 0:
-        return buffers
+        return tuple(write(buffers))
 
-    def larger() -> Iterator[Value]:
-        for old in buffers:
-            new = build(tensor.Empty((capacity + needed, *old.shape[1:]), old.element))
-            yield build(tensor.InsertSlice(old, new, *box(new, 0, old.shape[0])))
+    def larger(old: Value) -> Value:
+        new = build(tensor.Empty((capacity + needed, *old.shape[1:]), old.element))
+        return build(tensor.InsertSlice(old, new, *box(new, 0, old.shape[0])))
 
     types = tuple(Tensor((either, *each.shape[1:]), each.element) for each in buffers)
-    paths = (build.region((), larger), build.region((), lambda: buffers))
+    paths = (
+        build.region((), lambda: write(tuple(map(larger, buffers)))),
+        build.region((), lambda: write(buffers)),
+    )
     return build.emit(mhlo.If(trace.compare(needed, "GT", capacity), paths, types))
+
+
+def with_rows(buffer: Value, first: Size, rows: Value) -> Value:
+    update = tensor.InsertSlice(rows, buffer, *box(buffer, first, rows.shape[0]))
+    return current_trace().build(update)
 
 
 def concatenated(runs: Sequence[Items]) -> Items:
     """The first run's buffers are kept if they are large enough."""
     if len(runs) == 1:
         return runs[0]
-    form, build = common_form([each.form for each in runs]), current_trace().build
+    form = common_form([each.form for each in runs])
     first, *others = (each.in_form(form) for each in runs)
-    end, total = first.length, sum(each.length for each in runs)
-    buffers = with_room(first.buffers, total)
-    for run in others:
-        pairs = zip(run.used, buffers, strict=True)
-        buffers = tuple(build(tensor.InsertSlice(a, b, *box(b, end, run.length))) for a, b in pairs)
-        end += run.length
-    return dataclasses.replace(first, buffers=buffers, length=total)
+    ends = list(itertools.accumulate(each.length for each in runs))
+
+    def write(buffers: Values) -> Values:
+        for run, start in zip(others, ends, strict=False):
+            buffers = tuple(map(with_rows, buffers, itertools.repeat(start), run.used))
+        return buffers
+
+    buffers = written(first.buffers, ends[-1], write)
+    return dataclasses.replace(first, buffers=buffers, length=ends[-1])
 
 
 def sliced(items: Items, key: slice) -> Items:
@@ -78,6 +92,7 @@ def sliced(items: Items, key: slice) -> Items:
 
 
 def run_of(items: Items, first: Size, count: Size) -> Items:
+    """A copy, so that it need not keep all the rest from being written in place."""
     build = current_trace().build
-    parts = tuple(build(tensor.ExtractSlice(b, *box(b, first, count))) for b in items.buffers)
-    return Items(items.form, parts, count)
+    parts = (build(tensor.ExtractSlice(b, *box(b, first, count))) for b in items.buffers)
+    return Items(items.form, tuple(build(mhlo.COPY(each)) for each in parts), count)

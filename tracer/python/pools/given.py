@@ -35,8 +35,9 @@ from .rows import DATA, STARTS, Rows
 T = TypeVar("T")
 _Objects: TypeAlias = Sequence[object]
 _NUMBERS = {bool, int, float, complex, np.bool_, np.int32, np.int64, np.float32, np.float64}
-# What gathering or writing back a value costs, in items of the cost model. An array costs more.
-_ITEMS_PER_VALUE, _ITEMS_PER_ARRAY, _ELEMENTS_PER_ITEM = 2, 12, 40
+# What gathering and writing back each of these costs, in items of the cost model. They are high
+# because that model takes the ops which follow a handle for work that Python would have done.
+_ITEMS_PER_VALUE, _ITEMS_PER_OBJECT, _ITEMS_PER_ARRAY, _ELEMENTS_PER_ITEM = 8, 16, 16, 40
 
 
 class Gathered(NamedTuple):
@@ -124,8 +125,8 @@ def _column(given: Gathered, count: Size) -> Items:
     if not _is_mutable(kind):
         give_up(f"a list of {kind.__name__} objects")
     distinct = given.then(_distinct)
-    handles = Items(INDICES, (given.array(count, _handles),), count)
-    return Members(_pool(distinct, kind), handles)
+    handles = Items(INDICES, (distinct.array(count, operator.getitem, 1),), count)
+    return Members(_pool(distinct.then(operator.getitem, 0), kind), handles)
 
 
 def _numbers(given: Gathered, count: Size, kinds: frozenset[type]) -> Items:
@@ -148,6 +149,7 @@ def _tuples(given: Gathered, count: Size, kind: type) -> Items:
 
 def _pool(given: Gathered, kind: type) -> Pool:
     world, source = _world(), _Source(given)
+    given.charge(_ITEMS_PER_OBJECT)
     source.pool = pool = Pool.of(kind, source)
     if isinstance(pool, Arrays):
         given.charge(_ITEMS_PER_ARRAY + cast(Array, given.values[0]).size // _ELEMENTS_PER_ITEM)
@@ -240,15 +242,12 @@ def _placeholders(values: _Objects) -> Array:
 
 
 def _distinct(values: _Objects) -> _Objects:
-    by_id = dict(zip(map(id, values), values, strict=True))
-    return list(by_id.values())
-
-
-def _handles(values: _Objects) -> Array:
+    """The distinct objects, and the position of each item among them."""
     if len(set(map(id, values))) == len(values):
-        return np.arange(len(values), dtype=I64.dtype)
+        return list(values), np.arange(len(values), dtype=I64.dtype)
     seen: dict[int, int] = {}
-    return np.array([seen.setdefault(id(each), len(seen)) for each in values], I64.dtype)
+    handles = np.array([seen.setdefault(id(each), len(seen)) for each in values], I64.dtype)
+    return list({id(each): each for each in values}.values()), handles
 
 
 def _as_array(values: _Objects, kind: type) -> Array:

@@ -8,17 +8,16 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NoReturn, cast
 
+from ....ir.collector import paused_collection
 from ....ir.sizes import Size
-from ...arrays.values import TracedArray, Undecided
+from ...arrays.values import Undecided
 from ...capture import Instance, Recipe, is_captured
 from ...capture.kinds import Missing, in_class, is_constant, is_library, is_value
 from ...capture.namespaces import Fields
 from ...pooling import give_up
 from ...restart import is_marked, restart
 from ..items import Items, is_numeric
-from ..scalars import is_number
-from ..state import Holder
-from .arrays import Arrays
+from ..state import Holder, staging
 from .base import (
     COUNT,
     Members,
@@ -34,8 +33,8 @@ from .base import (
 from .buffers import index_at
 
 _VARIES = "is not the same in all objects"
-# Unless this is marked, no two objects have one array in the same field.
-_SHARES_ARRAYS = "objects may share their arrays"
+# Unless this is marked, no two objects hold one thing in the same field.
+_SHARING = "objects may share what they hold"
 
 
 class Shared(Holder):
@@ -99,6 +98,15 @@ class Records(Pool):
         for key in self._common_keys([other.keys_in_order]):
             self._lengthen(key, cast("Shared | Items", other[key]))
 
+    def overwrite(self, handle: Size, held: object) -> Size | None:
+        if self.source:
+            return None
+        fields = cast("dict[Hashable, object]", held)
+        with staging().holding(fields):
+            for key in self._common_keys([tuple(fields)]):
+                self.write(handle, key, fields[key])
+        return handle
+
     def _common_keys(self, keys: list[tuple[Hashable, ...]]) -> tuple[Hashable, ...]:
         keys = [self.keys_in_order, *keys] if self.source or self.count != 0 else keys
         if len(set(map(repr, keys))) > 1:
@@ -113,10 +121,11 @@ class Records(Pool):
         elif isinstance(more, Shared):
             self[key] = more if old is None else self.differs(key, more)
         else:
-            if not isinstance(more, Sequence):
-                _note_sharing(isinstance(pool_of(more), Arrays) and pool_of(more) is pool_of(old))
+            if isinstance(more, Items):
+                _note_sharing(type(more) is Members and more.pool is pool_of(old))
             else:
-                _note_sharing(any(map(_is_pooled_array, more)) or _repeats_an_array(more))
+                objects = [id(each) for each in more if is_poolable(each)]
+                _note_sharing(any(map(place_of, more)) or len(set(objects)) < len(objects))
             self._take(key, joined_runs([old or (), more]))
 
     def _take(self, key: Hashable, column: Items | None) -> None:
@@ -141,10 +150,9 @@ class Records(Pool):
             place = place_of(value)
             if place and place[0] is column.pool and place[1] == index_at(column.handles, handle):
                 return None
-            if isinstance(arrays := column.pool, Arrays):
-                _note_sharing(place is not None)
-                if not is_marked(_SHARES_ARRAYS) and arrays.is_seen_only_by(column):
-                    return self._take(key, arrays.overwritten(column, handle, value))
+            _note_sharing(place is not None)
+            if not is_marked(_SHARING):
+                return self._take(key, column.pool.replace(column, handle, value))
         return self._take(key, column.with_item(handle, value))
 
     def recipe(self) -> Recipe:
@@ -162,20 +170,12 @@ class Records(Pool):
 Pool.classes[object] = Records
 
 
-def _is_pooled_array(value: object) -> bool:
-    return (place := place_of(value)) is not None and isinstance(place[0], Arrays)
-
-
-def _repeats_an_array(values: Sequence[object]) -> bool:
-    arrays = [id(each) for each in values if type(each) is TracedArray and not is_number(each)]
-    return len(set(arrays)) < len(arrays)
-
-
 def _note_sharing(is_shared: bool) -> None:
-    if is_shared and not is_marked(_SHARES_ARRAYS):
-        restart(_SHARES_ARRAYS)
+    if is_shared and not is_marked(_SHARING):
+        restart(_SHARING)
 
 
+@paused_collection()
 def _records(
     kind: type,
     keys: Sequence[Hashable],
@@ -186,7 +186,7 @@ def _records(
 ) -> list[object]:
     """None of the user's code runs."""
     base: type[object] = next(filter(is_library, kind.__mro__))
-    new: list[object] = [base.__new__(kind) for _ in range(count - len(given))]
+    new: list[object] = list(map(base.__new__, itertools.repeat(kind, count - len(given))))
     store = cast("Callable[..., None]", dict.__setitem__ if kind is dict else object.__setattr__)
     if kind is not dict and in_class(kind, "__setattr__") is vars(object)["__setattr__"]:
         store = setattr  # It is quicker.

@@ -9,9 +9,10 @@ from typing import NoReturn, cast
 
 import numpy as np
 
-from ....ir.core import Value
+from ....ir.collector import paused_collection
+from ....ir.core import Value, Values
 from ....ir.dialects import mhlo, tensor
-from ....ir.sizes import Size
+from ....ir.sizes import Size, Symbol
 from ....ir.types import Array
 from ...arrays.elements import Elements
 from ...arrays.indexing import checked_index
@@ -37,13 +38,13 @@ from .base import (
 from .buffers import (
     INDICES,
     as_index,
-    box,
     index_at,
     indices_of,
     run_of,
     sliced,
     vector_of,
-    with_room,
+    with_rows,
+    written,
 )
 
 # A list may grow in place up to its capacity. Then it goes to the end of the data.
@@ -142,6 +143,7 @@ class Rows(Pool):
 Pool.classes[list] = Rows
 
 
+@paused_collection()
 def _lists(
     given: Sequence[list[object]],
     starts: Array,
@@ -219,16 +221,17 @@ class Row(Reference):
             return as_index(Elements(is_full).select(one, other).value)
 
         def relocated(items: Items) -> Items:
-            buffers = with_room(items.buffers, new_end)
+            def move(buffers: Values) -> Iterator[Value]:
+                for each, rows in zip(buffers, run_of(items, start, length).buffers, strict=True):
+                    yield with_rows(each, end, rows)
 
-            def moved() -> Iterator[Value]:
-                for each in buffers:
-                    old = trace.build(tensor.ExtractSlice(each, *box(each, start, length)))
-                    kept = trace.build(mhlo.COPY(old))
-                    yield trace.build(tensor.InsertSlice(kept, each, *box(each, end, length)))
-
-            paths = (trace.build.region((), moved), trace.build.region((), lambda: buffers))
-            buffers = trace.build.emit(mhlo.If(is_full, paths, tuple(x.tensor for x in buffers)))
+            paths = (
+                trace.build.region((), lambda: written(items.buffers, new_end, move)),
+                trace.build.region((), lambda: items.buffers),
+            )
+            capacity = Symbol()
+            types = tuple(x.tensor.with_shape((capacity, *x.shape[1:])) for x in items.buffers)
+            buffers = trace.build.emit(mhlo.If(is_full, paths, types))
             return dataclasses.replace(items, buffers=buffers, length=new_end)
 
         new_start, new_end = chosen(end, start), chosen(end + larger, end)
