@@ -248,3 +248,13 @@ def test_the_code_for_a_list_of_layers_does_not_grow_with_it():
         return strict.jit(f).lower(layers, np.ones((2, 3))).text("mhlo").count("\n")
 
     assert length(16) == length(32)
+
+
+def test_an_attribute_that_only_some_objects_are_given():
+    def f(swarm):
+        for each in swarm:
+            if each.x > 0.5:
+                each.count = 1
+        return sum(each.count for each in swarm[-3:])
+
+    check(f, particles())

@@ -34,6 +34,7 @@ from .mixed import dtype_of, is_any_number, selected
 from .objects import special_method
 from .opaque import length_of_opaque
 from .operations import binary, text, truth
+from .pools.rows import Row
 from .regions import branch
 from .scalars import converted, negated, python_bool, type_of
 from .sequences import (
@@ -108,7 +109,7 @@ def _pool(iterable: Any) -> object:
     """`itertools` takes all of the items before it gives any. The rows of an array are views."""
     if isinstance(iterable, TracedArray):
         return copy_of(iterable) if len(iterable.sizes) == 1 else iterable
-    if type(iterable) in (list, TracedList):
+    if type(iterable) in (list, TracedList, Row):
         return iterable.copy()
     if isinstance(iterable, Hashed):
         return call(list, iterable)

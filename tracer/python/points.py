@@ -15,7 +15,7 @@ from ..arrays.values import Storage, TracedNumber
 from ..capture import Function, Instance, Recipe, Wrapper
 from ..capture.kinds import in_class
 from ..capture.world import current_world
-from ..context import current_trace
+from ..context import AMORTIZED, current_trace
 from ..errors import Break, refusal
 from ..exits import RESTART, Exit, Position, Resumption, Stop, Suspended
 from ..outputs import Outputs
@@ -228,6 +228,7 @@ class Points:
     ) -> Armed:
         world, build = current_world(), current_trace().build
         outputs = Outputs(world, signature := sig.Signature(0, ()), (), recipes := StateRecipes())
+        start = len(build.block.ops)
         counts = tuple((TracedNumber(int, counter), work) for counter, work in laps) + exit_costs()
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
@@ -245,6 +246,8 @@ class Points:
             if isinstance(role, Returned)
         ]
         build.count += len(values)
+        for op in build.block.ops[start:]:  # They run only if the exit is taken.
+            op.reason = op.reason or AMORTIZED
         self.exits[number := RESTART + 1 + len(self.exits)] = Exit(
             signature, tuple(outputs.given), throws
         )

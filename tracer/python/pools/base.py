@@ -24,7 +24,7 @@ from .buffers import INDICES, concatenated, index_at, indices_of, vector_of
 from .moving import forwarded, mark_moved, replace_everywhere
 
 # The key of a pool's number of objects.
-COUNT = ("count",)
+COUNT = object()
 # Nothing is freed before its pool is. With this many elements in one, Python takes over.
 _MOST_ELEMENTS = 2**27
 

@@ -11,7 +11,7 @@ from ....ir.dialects import mhlo, tensor
 from ....ir.sizes import LARGEST_EXTENT, Size, Sizes, Symbol
 from ....ir.types import I64, Tensor
 from ...arrays.values import TracedArray, new_array
-from ...context import current_trace
+from ...context import AMORTIZED, current_trace
 from ..items import Column, Items, common_form
 
 INDICES = Column(int, I64)
@@ -61,7 +61,8 @@ def written(buffers: Values, needed: Size, write: Callable[[Values], Iterable[Va
         build.region((), lambda: write(tuple(map(larger, buffers)))),
         build.region((), lambda: write(buffers)),
     )
-    return build.emit(mhlo.If(trace.compare(needed, "GT", capacity), paths, types))
+    is_full = trace.compare(needed, "GT", capacity)
+    return build.emit(mhlo.If(is_full, paths, types).because(AMORTIZED))
 
 
 def with_rows(buffer: Value, first: Size, rows: Value) -> Value:

@@ -17,19 +17,26 @@ from ....ir.core import Value
 from ....ir.sizes import Size
 from ....ir.types import I64, Array, element_of
 from ...capture import Recipe, World
-from ...capture.kinds import in_class, is_constant, is_named_tuple_class, is_plain_class, is_value
+from ...capture.kinds import (
+    Missing,
+    in_class,
+    is_constant,
+    is_named_tuple_class,
+    is_plain_class,
+    is_value,
+)
 from ...capture.namespaces import is_slot
 from ...context import current_trace
 from ...places import Path, Place
 from ...pooling import give_up
-from ..items import Column, Items, Record
+from ..items import Column, Items, Record, arrays_of
 from ..mixed import code_of
 from ..scalars import common_type
 from ..state import staging
 from .arrays import STACK, Arrays
 from .base import Members, Pool
 from .buffers import INDICES
-from .objects import Records, Shared
+from .objects import Presence, Records, Shared
 from .rows import DATA, STARTS, Rows
 
 T = TypeVar("T")
@@ -133,9 +140,8 @@ def _numbers(given: Gathered, count: Size, kinds: frozenset[type]) -> Items:
     wide = common_type(list(kinds))
     variants = tuple(sorted(kinds, key=code_of)) if len(kinds) > 1 else ()
     form = Column(wide, element_of(wide), variants=variants)
-    buffers = [given.array(count, _as_array, wide)]
-    buffers += [given.array(count, _tags)] if variants else []
-    buffers += [given.array(count, _those_of, kind) for kind in form.apart]
+    arrays = given.then(arrays_of, form)
+    buffers = (arrays.array(count, operator.getitem, k) for k in range(len(arrays.values)))
     return Items(form, tuple(buffers), count)
 
 
@@ -191,15 +197,18 @@ class _Source:
     def _field(self, key: Hashable) -> Items | Shared:
         pool, given = self.pool, self.given
         assert isinstance(pool, Records)
-        if is_slot(in_class(pool.kind, str(key))) and pool.kind is not dict:
-            values = given.then(_slots, key)
+        if isinstance(key, Presence):
+            return _column(self._holders.then(_presences, key.name), self.count)
+        if key in (late := pool.late_fields):
+            return _column(self._holders.then(_entries_or, key, late[key]), self.count)
+        if pool.kind is not dict and _is_only_stored(pool.kind, key, given.values[0]):
+            values = given.then(_attributes, key)
+        elif any(key in cast("dict[Hashable, object]", each) for each in self._holders.values):
+            values = self._holders.then(_entries, key)
         else:
-            holders = self._holders
-            if not any(key in cast("dict[Hashable, object]", each) for each in holders.values):
-                holders.charge(1)
-                holders.fact(_have, key)
-                raise KeyError(key)
-            values = holders.then(_entries, key)
+            given.charge(1)
+            self._holders.fact(_have, key)
+            raise KeyError(key)
         first = values.values[0]
         is_number = type(first) in _NUMBERS or _is_tuple(type(first))
         is_setting = pool.may_share(key, first) if is_number else True
@@ -250,19 +259,6 @@ def _distinct(values: _Objects) -> _Objects:
     return list({id(each): each for each in values}.values()), handles
 
 
-def _as_array(values: _Objects, kind: type) -> Array:
-    return np.fromiter(values, kind, len(values))
-
-
-def _tags(values: _Objects) -> Array:
-    codes = {kind: code_of(kind) for kind in set(map(type, values))}
-    return np.fromiter(map(codes.__getitem__, map(type, values)), I64.dtype, len(values))
-
-
-def _those_of(values: _Objects, kind: type) -> Array:
-    return np.array([each if type(each) is kind else 0 for each in values], kind)
-
-
 def _width(rows: Sequence[_Objects]) -> int:
     (width,) = set(map(len, rows))
     return width
@@ -270,6 +266,14 @@ def _width(rows: Sequence[_Objects]) -> int:
 
 def _entries(holders: Sequence[dict[Hashable, object]], key: Hashable) -> _Objects:
     return list(map(operator.itemgetter(key), holders))
+
+
+def _entries_or(holders: Sequence[dict[Hashable, object]], key: Hashable, kind: type) -> _Objects:
+    return list(map(dict.get, holders, itertools.repeat(key), itertools.repeat(kind(0))))
+
+
+def _presences(holders: Sequence[dict[Hashable, object]], key: Hashable) -> _Objects:
+    return list(map(operator.contains, holders, itertools.repeat(key)))
 
 
 def _have(holders: Sequence[dict[Hashable, object]], key: Hashable) -> bool:
@@ -285,8 +289,20 @@ def _dicts(objects: _Objects) -> _Objects:
     return list(map(vars, objects)) if type(objects[0]).__dictoffset__ else [{}]
 
 
-def _slots(objects: _Objects, name: str) -> _Objects:
-    return list(map(in_class(type(objects[0]), name).__get__, objects))
+def _is_only_stored(kind: type, name: Hashable, first: object) -> bool:
+    """Whether `getattr` gives what an object holds itself. That is quicker than `vars`."""
+    member = in_class(kind, str(name))
+    if is_slot(member):
+        return True
+    return member is in_class(kind, "__getattr__") is Missing.NAME and hasattr(first, str(name))
+
+
+def _attributes(objects: _Objects, name: str) -> _Objects:
+    if not _is_only_stored(kind := type(objects[0]), name, objects[0]):
+        raise ValueError
+    if is_slot(member := in_class(kind, name)):
+        return list(map(member.__get__, objects))
+    return list(map(getattr, objects, itertools.repeat(name)))
 
 
 def _are_one(values: _Objects) -> bool:

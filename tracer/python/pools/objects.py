@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NoReturn, cast
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, NoReturn, cast
 
 from ....ir.collector import paused_collection
 from ....ir.sizes import Size
@@ -14,9 +14,12 @@ from ...arrays.values import Undecided
 from ...capture import Instance, Recipe, is_captured
 from ...capture.kinds import Missing, in_class, is_constant, is_library, is_value
 from ...capture.namespaces import Fields
+from ...context import current_trace
 from ...pooling import give_up
 from ...restart import is_marked, restart
 from ..items import Items, is_numeric
+from ..mixed import is_any_number, promoted
+from ..scalars import type_of
 from ..state import Holder, staging
 from .base import (
     COUNT,
@@ -35,6 +38,21 @@ from .buffers import index_at
 _VARIES = "is not the same in all objects"
 # Unless this is marked, no two objects hold one thing in the same field.
 _SHARING = "objects may share what they hold"
+
+
+class _Late(NamedTuple):
+    """Marks a numeric attribute that objects get only once they are in a pool."""
+
+    order: int
+    owner: type
+    name: Hashable
+    kind: type
+
+
+class Presence(NamedTuple):
+    """The key of the column that says which objects have a late attribute."""
+
+    name: Hashable
 
 
 class Shared(Holder):
@@ -57,8 +75,21 @@ def _is_fixed(value: object) -> bool:
 
 
 class Records(Pool):
+    @property
+    def late_fields(self) -> dict[Hashable, type]:
+        marks = sorted(each for each in current_trace().marks if type(each) is _Late)
+        return {each.name: each.kind for each in marks if each.owner is self.kind}
+
+    def _add_late_field(self, key: Hashable, value: object) -> NoReturn:
+        is_plain = self.kind is not dict and in_class(self.kind, "__slots__") is Missing.NAME
+        if not is_plain or not is_any_number(value) or key in self.late_fields:
+            give_up(f"`{key}`, which only some objects have")
+        restart(_Late(len(current_trace().marks), self.kind, key, type_of(promoted(value))))
+
     def may_share(self, key: Hashable, value: object) -> bool:
         """An int or a bool is kept as a constant while it can be, as it may be a size or a flag."""
+        if isinstance(key, Presence) or key in self.late_fields:
+            return False
         if is_numeric(value):
             is_setting = type(value) in (bool, int) or (type(value) is tuple and is_value(value))
             return is_setting and not is_marked((_VARIES, self.kind, key))
@@ -71,7 +102,11 @@ class Records(Pool):
 
     @property
     def keys_in_order(self) -> tuple[Hashable, ...]:
-        return self.source.keys() if self.source else tuple(x for x in self if x is not COUNT)
+        if self.source is None:
+            return tuple(key for key in self if key is not COUNT)
+        late = self.late_fields
+        keys = (key for key in self.source.keys() if key not in late)  # noqa: SIM118
+        return (*keys, *(key for name in late for key in (name, Presence(name))))
 
     def item(self, handle: Size) -> object:
         entries = Entries(self, handle)
@@ -84,7 +119,10 @@ class Records(Pool):
         assert isinstance(held, dict)
         if not is_value(tuple(held)):
             give_up("a dict that is keyed by objects")
-        return dict(held)
+        fields = dict(held)
+        for name, kind in self.late_fields.items():
+            fields |= {name: fields.pop(name, kind(0)), Presence(name): name in held}
+        return fields
 
     def add(self, held: Sequence[object]) -> None:
         objects = cast("Sequence[dict[Hashable, object]]", held)
@@ -135,13 +173,18 @@ class Records(Pool):
 
     def read(self, handle: Size, key: Hashable) -> object:
         column = self[key]
+        if key in self.late_fields:
+            is_present = cast(Items, self[Presence(key)]).fetched(handle).read()
+            current_trace().assume(is_present, f"an object in a list has no attribute {key!r}")
         return column.value if isinstance(column, Shared) else cast(Items, column).fetched(handle)
 
     def write(self, handle: Size, key: Hashable, value: object) -> None:
         try:
             column, value = cast("Shared | Items", self[key]), resolved(value)
         except KeyError:
-            give_up(f"`{key}`, which only some objects have")
+            self._add_late_field(key, value)
+        if key in self.late_fields:
+            self.write(handle, Presence(key), True)
         if isinstance(column, Shared):
             return None if column.holds(value) else self.differs(key, column)
         if not (is_poolable(value) if type(column) is Members else is_numeric(value)):
@@ -158,13 +201,17 @@ class Records(Pool):
     def recipe(self) -> Recipe:
         given, is_longer = self if self.source else (), self.is_changed(COUNT)
         keys = self.keys_in_order if is_longer else tuple(filter(self.is_changed, self))
-        columns = tuple(
-            Recipe(itertools.repeat, (column.value,)) if isinstance(column, Shared) else column
-            for column in map(self.__getitem__, keys)
-        )
+        keys = tuple(key for key in keys if not isinstance(key, Presence))
+        columns = [
+            (self._values(key), key in self.late_fields and self[Presence(key)]) for key in keys
+        ]
         changed = frozenset(key for key in keys if self.is_changed(key))
         make = functools.partial(_records, self.kind, keys, changed)
         return Recipe(make, (given, self[COUNT] if is_longer else 0, *columns))
+
+    def _values(self, key: Hashable) -> object:
+        column = self[key]
+        return Recipe(itertools.repeat, (column.value,)) if isinstance(column, Shared) else column
 
 
 Pool.classes[object] = Records
@@ -182,7 +229,7 @@ def _records(
     changed: frozenset[Hashable],
     given: Sequence[object],
     count: int,
-    *columns: Sequence[object],
+    *columns: tuple[Iterable[object], Sequence[bool] | Literal[False]],
 ) -> list[object]:
     """None of the user's code runs."""
     base: type[object] = next(filter(is_library, kind.__mro__))
@@ -191,10 +238,11 @@ def _records(
     if kind is not dict and in_class(kind, "__setattr__") is vars(object)["__setattr__"]:
         store = setattr  # It is quicker.
     objects = [*given, *new]
-    for key, values in zip(keys, columns, strict=True):
+    for key, (values, presences) in zip(keys, columns, strict=True):
         first = 0 if key in changed else len(given)
-        rest = itertools.islice(values, first, None)
-        deque(map(store, objects[first:], itertools.repeat(key), rest), maxlen=0)
+        stores = itertools.islice(zip(objects, itertools.repeat(key), values), first, None)
+        chosen = itertools.compress(stores, presences[first:]) if presences else stores
+        deque(itertools.starmap(store, chosen), maxlen=0)
     return objects
 
 
@@ -211,13 +259,17 @@ class Entries(Reference):
         self.pool.write(self.handle, _constant(key), value)
 
     def __contains__(self, key: Hashable) -> bool:
-        return _constant(key) in self.pool.keys_in_order
+        return _constant(key) in self._keys
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self.pool.keys_in_order)
+        return iter(self._keys)
 
     def __len__(self) -> int:
-        return len(self.pool.keys_in_order)
+        return len(self._keys)
+
+    @property
+    def _keys(self) -> tuple[Hashable, ...]:
+        return self._refuse() if self.pool.late_fields else self.pool.keys_in_order
 
     def __bool__(self) -> bool:  # type: ignore[override]
         return bool(len(self))
@@ -259,4 +311,4 @@ class _View(Holder, Undecided):
 
 
 def _constant(key: Hashable) -> Hashable:
-    return key if is_value(key) and key != COUNT else give_up("a key that is not a constant")
+    return key if is_value(key) else give_up("a key that is not a constant")

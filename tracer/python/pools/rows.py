@@ -18,7 +18,7 @@ from ...arrays.elements import Elements
 from ...arrays.indexing import checked_index
 from ...arrays.values import TracedArray, as_size, new_array, python_int
 from ...capture import Recipe
-from ...context import current_trace
+from ...context import AMORTIZED, current_trace
 from ...numpy.registry import FUNCTIONS
 from ...outputs import recipe_for
 from ...pooling import give_up
@@ -231,7 +231,7 @@ class Row(Reference):
             )
             capacity = Symbol()
             types = tuple(x.tensor.with_shape((capacity, *x.shape[1:])) for x in items.buffers)
-            buffers = trace.build.emit(mhlo.If(is_full, paths, types))
+            buffers = trace.build.emit(mhlo.If(is_full, paths, types).because(AMORTIZED))
             return dataclasses.replace(items, buffers=buffers, length=new_end)
 
         new_start, new_end = chosen(end, start), chosen(end + larger, end)
