@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sized
+from collections.abc import Collection, Hashable, Iterable, Sized
 from typing import Any, NoReturn
 
 from ..errors import refusal, unmodelled
 from ..places import Place
 from ..restart import guess, is_marked, restart
-from .kinds import DICTS, is_named_tuple, is_stand_in, is_value
+from .kinds import DICTS, Missing, is_named_tuple, is_stand_in, is_value
 from .number_lists import capture_numbers
 from .world import Recipe, World, current_world
 
@@ -140,10 +140,18 @@ def capture_dict(world: World, given: dict[Any, Any], place: Place) -> Any:
         kept = before if keeps_order else {}
         changed = (key for key, item in copy.items() if key not in kept or kept[key] is not item)
         stores = [Recipe(operator.setitem, (copy, key, copy[key])) for key in changed]
+        stores += [Recipe(pruned, (copy,))] if Missing.NAME in copy else []
         return stores if keeps_order else [Recipe(kind.clear, (copy,)), *stores]
 
     world.watch(copy, changes)
     return copy
+
+
+def pruned(entries: dict[Hashable, object]) -> dict[Hashable, object]:
+    """Take the entries that are absent on the path taken out of a real dict."""
+    for key in [key for key, value in entries.items() if value is Missing.NAME]:
+        del entries[key]
+    return entries
 
 
 def checked_factory(factory: Any) -> Any:

@@ -8,18 +8,12 @@ from typing import TypeGuard, TypeVar
 from ..capture import Instance
 from ..capture.kinds import Missing
 from ..capture.namespaces import Fields
-from .either import Either, options_of
+from .either import absence_of
 from .regions import branch
 from .scalars import equals
 from .state import staging
 
 T = TypeVar("T")
-
-
-def absence_of(value: object) -> int | None:
-    """The tag with which a value is not there, if that depends on the path."""
-    options = options_of(value).items() if type(value) is Either else ()
-    return next((tag for tag, option in options if option is Missing.NAME), None)
 
 
 def is_unsettled(owner: object, name: str) -> TypeGuard[Instance]:

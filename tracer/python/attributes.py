@@ -18,7 +18,7 @@ from ..errors import is_users_error, refusal, unmodelled
 from ..places import Place
 from . import objects, prelude, searching
 from .absent import is_unsettled, settled
-from .calls import call, captured, substitutes
+from .calls import call, captured, interpreted, substitutes
 from .compound import Compound
 from .constants import admitted
 from .either import Either
@@ -29,6 +29,7 @@ from .lists import TracedList, presented, to_list
 from .marking import attribute_of_marked
 from .opaque import attribute_of_opaque
 from .operations import as_key, list_method, text
+from .partial_dicts import PartialDict
 from .pools.moving import forwarded
 from .pools.rows import Row
 from .regions import distribute
@@ -143,6 +144,25 @@ def _refill(target: object, source: object) -> None:
 @_attribute.register
 def _of_table(owner: TracedTable, name: str) -> object:
     return _of_any_kind(owner.held, name)
+
+
+@_attribute.register
+def _of_partial_dict(owner: PartialDict, name: str) -> object:
+    if name in ("get", "setdefault"):
+        return functools.partial(call, _get if name == "get" else _setdefault, owner)
+    return get_attribute(owner.settled(), name)
+
+
+@interpreted
+def _get(entries: dict[object, object], key: object, default: object = None, /) -> object:
+    return entries[key] if key in entries else default  # noqa: SIM401
+
+
+@interpreted
+def _setdefault(entries: dict[object, object], key: object, default: object = None, /) -> object:
+    if key not in entries:
+        entries[key] = default
+    return entries[key]
 
 
 @_attribute.register

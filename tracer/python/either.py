@@ -8,6 +8,7 @@ from typing import Any
 from ...ir.records import record
 from ..arrays.values import TracedNumber, Undecided
 from ..capture import Recipe
+from ..capture.kinds import Missing
 from ..errors import refusal
 from ..outputs import Hidden, recipe_for
 from .scalars import type_of
@@ -39,6 +40,12 @@ class Either(Holder, Undecided):
 def options_of(value: Any) -> dict[int, Any]:
     """A number of several types counts as one."""
     return value.options if type(value) is Either and value.promoted is None else {0: value}
+
+
+def absence_of(value: object) -> int | None:
+    """The tag with which a value is not there, if that depends on the path."""
+    options = options_of(value).items() if type(value) is Either else ()
+    return next((tag for tag, option in options if option is Missing.NAME), None)
 
 
 def without(value: Any, excluded: Any) -> Any:

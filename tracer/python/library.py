@@ -46,6 +46,7 @@ from .lists import JOINERS, TracedList, presented
 from .marking import through_calls
 from .mixed import as_index, dtype_of, is_mixed, promoted, serves
 from .mixed_arithmetic import UFUNC, computed, for_numpy
+from .partial_dicts import settled
 from .pools.rows import detached
 from .regions import distribute
 from .scalars import is_number
@@ -120,6 +121,8 @@ def _call(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if type(owner) in BUFFERABLE and items_of(owner):
         function = getattr(owner := TracedList(owner), function.__name__)
     args = tuple(map(presented_table, args))
+    if type(owner) not in BUFFERABLE and not _is_primitive(function):
+        args = tuple(map(settled, args))
     if (
         type(owner) in KEYED
         and (made := _call_keyed(function, owner, args, kwargs)) is not NotImplemented

@@ -33,6 +33,7 @@ from .items import (
     note_place,
 )
 from .mixed import code_of
+from .partial_dicts import PartialDict, is_partial
 from .pools.base import by_value, on_buffers, resized
 from .pools.buffers import sliced
 from .pools.moving import forwarded
@@ -140,7 +141,7 @@ def _stacked(form: Form, buffers: Iterator[Value]) -> Any:
 def presented(thing: Any) -> Any:
     """What stands for a buffered list, a table or a moved object where it is worked on."""
     if type(thing := forwarded(thing)) in KEYED:
-        return presented_table(thing)
+        return PartialDict(thing) if is_partial(thing) else presented_table(thing)
     return TracedList(thing) if type(thing) in BUFFERABLE and items_of(thing) else thing
 
 

@@ -25,6 +25,7 @@ from .merge_arrays import ArrayJoin
 from .merge_lists import buffered, need_buffers, suit_buffers
 from .merge_tables import joined_table, table_kind
 from .mixed import Meeting, dtype_of, is_any_number, promoted, variants
+from .partial_dicts import is_viewed, tidied, with_absences
 from .pools.base import Members, Pool, pool_of, reference_of
 from .pools.merging import PoolJoin, Replan, needs_pool
 from .pools.moving import is_moved, moved_contents
@@ -105,6 +106,10 @@ class Merge(Join):
         if kind in (Fields, Attributes) and not thing.is_exposed:
             names = dict.fromkeys((name for each in held.values() for name in each), Missing.NAME)
             held = {edge: names | each for edge, each in held.items()}
+        elif (
+            kind is dict and _differ(held, tuple) and not is_viewed(thing, self.survivors.values())
+        ):
+            held = dict(zip(held, with_absences(held.values()) or held.values(), strict=True))
         measure = frozenset if issubclass(kind, Fields) else tuple if type(first) is dict else len
         if kind is not Variables and _differ(held, measure):
             raise refusal(
@@ -116,6 +121,8 @@ class Merge(Join):
         makers = {key: self._entry(key, values) for key, values in by_key(held).items()}
         if kind in (Variables, CellType):
             return lambda: {key: make() for key, make in makers.items()}
+        if kind is dict:
+            return lambda: tidied({key: usable(make()) for key, make in makers.items()})
         if type(first) is dict:
             return lambda: {key: usable(make()) for key, make in makers.items()}
         return lambda: tuple(usable(make()) for make in makers.values())

@@ -21,10 +21,11 @@ from ..capture.namespaces import Attributes, Fields, Namespace, is_slot
 from ..capture.world import current_world
 from ..errors import is_users_error, refusal, unmodelled
 from ..places import Place
-from .absent import absence_of, is_unsettled, settled
+from .absent import is_unsettled, settled
 from .calls import Arguments, Keywords, call, call_of, captured, substitutes
 from .compound import Compound
 from .constants import admitted, is_constant
+from .either import absence_of
 from .library import call_library
 from .scalars import type_of
 from .state import Holder, prepare_store, staging

@@ -41,6 +41,7 @@ from .mixed import as_index, as_stored, is_any_number, is_mixed, selected, serve
 from .mixed_arithmetic import computed
 from .objects import special_method
 from .optionals import is_storable
+from .partial_dicts import PartialDict, settled
 from .pools.policy import is_made_pooled
 from .pools.rows import Row, detached
 from .regions import distribute
@@ -69,7 +70,7 @@ _MOST_COMPARED = 16
 
 
 def truth(thing: Any) -> bool | Value:
-    kind = type(thing)
+    kind = type(thing := settled(thing))
     if kind is bool:
         return thing  # type: ignore[no-any-return]
     if is_mixed(thing) and serves(thing):
@@ -90,6 +91,8 @@ def binary(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
     """`name` is the operator's in the `operator` module, without underscores."""
     if type(left) is Either or type(right) is Either:
         return computed(name, lambda a, b: binary(name, a, b, in_place), left, right)
+    if PartialDict in (type(left), type(right)):
+        left, right = settled(left), settled(right)
     if Row in (type(left), type(right)):
         left, right = left if in_place else presented(detached(left)), presented(detached(right))
     function = getattr(operator, f"__{'i' * in_place}{name}__")
@@ -221,6 +224,8 @@ def as_key(thing: Any) -> Any:
 
 
 def contains(container: Any, item: Any) -> Any:
+    if type(partial := presented(container)) is PartialDict and type(item) is not Either:
+        return python_bool(partial.has(as_key(item)))
     if type(view := presented(container)) is TracedView and VIEWS[view.python_type] == "keys":
         container = view.owner
     if not _is_short(container) and (held := lookups.for_reading(container, item)) is not None:
@@ -278,7 +283,7 @@ def get_item(owner: Any, key: Any) -> Any:
         return call(searching.look_up, owner, key)
     if lowering := FUNCTIONS.get(getattr(kind, "__getitem__", None)):  # type: ignore[arg-type]
         return lowering(owner, as_operand(key))
-    item = owner[as_key(key) if issubclass(kind, dict) else key]
+    item = owner[as_key(key) if issubclass(kind, dict | PartialDict) else key]
     staging().notice_captures()
     return presented(item)
 
@@ -347,7 +352,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
     elif kind is list and _is_unknown_index(key) and is_made_pooled(owner):
         TracedList(owner)[key] = value
     else:
-        owner[as_key(key) if issubclass(kind, dict) else key] = value
+        owner[as_key(key) if issubclass(kind, dict | PartialDict) else key] = value
 
 
 def delete_item(owner: Any, key: Any) -> None:

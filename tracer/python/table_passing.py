@@ -15,7 +15,7 @@ from ...ir.types import Array
 from .. import capture
 from ..arrays.values import new_array, python_int
 from ..capture import Recipe, World, kinds
-from ..capture.containers import MOST_ITEMS, checked_factory
+from ..capture.containers import MOST_ITEMS, checked_factory, pruned
 from ..context import current_trace
 from ..errors import TraceError
 from ..outputs import recipe_for
@@ -24,6 +24,7 @@ from ..restart import is_marked
 from .effects import effects
 from .hashing import NO_HASH, is_key
 from .items import Form, Items, Record, arrays_of, buffer_types, common_form, form_of, is_numeric
+from .partial_dicts import is_partial
 from .probing import new_slots
 from .set_orders import set_orders
 from .state import fill, reachable, staging
@@ -224,7 +225,8 @@ def _keyed_recipe(made: Any) -> Recipe | None:
         return _filled(Recipe(type(made), factory), table)
     if type(made) is set:
         return Recipe(set, (tuple(set_orders().in_order(made, made)),))
-    return recipe_for.dispatch(object)(made)
+    plain = recipe_for.dispatch(object)(made)
+    return Recipe(pruned, (plain,)) if is_partial(made) else plain
 
 
 @recipe_for.register(TracedTable)

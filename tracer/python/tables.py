@@ -39,6 +39,7 @@ from .items import (
     form_of,
 )
 from .optionals import as_item, common_value_form, is_storable, value_form, values_in_form
+from .partial_dicts import WITH_PARTIAL_DICTS, is_partial
 from .probing import DUMMY, EMPTY, Probe, index, number, store
 from .set_orders import set_orders
 from .state import Holder, contents, fixed_parts, is_native_iterator, items_in, reach, reachable
@@ -433,7 +434,7 @@ def presented_table(thing: object) -> object:
 
 def check_no_tables(*things: object) -> None:
     """Before Python's own code looks deep into containers."""
-    if is_marked(WITH_TABLES):
+    if is_marked(WITH_TABLES) or is_marked(WITH_PARTIAL_DICTS):
         reach(things, seen := dict[int, object](), lambda thing: items_in(contents(thing)))
-        if Table in map(type, seen.values()):
+        if any(type(each) is Table or is_partial(each) for each in seen.values()):
             Hashed().refuse()
