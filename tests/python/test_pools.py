@@ -53,9 +53,9 @@ def table(x):
 
 
 def repeated_row(x):
-    cells = [[0.0] * 3] * 40
+    cells = [[0.0] * 3] * int(x.sum())
     for v in x:
-        cells[int(v * 40)][int(v * 3)] += v
+        cells[int(v * 9)][int(v * 3)] += v
     return cells
 
 

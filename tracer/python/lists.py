@@ -34,7 +34,7 @@ from .items import (
 )
 from .mixed import code_of
 from .partial_dicts import PartialDict, is_partial
-from .pools.base import by_value, on_buffers, resized
+from .pools.base import by_value, column_of, on_buffers, resized
 from .pools.buffers import sliced
 from .pools.moving import forwarded
 from .scalars import PYTHON_NUMBERS
@@ -156,11 +156,14 @@ def to_list(array: Any) -> Any:
 
 def repeated(items: list[Any], times: Any) -> TracedList:
     """`[item] * times`."""
-    one = Items.of(items)
     count = python_int(maximum(as_size(times), 0))
-    columns = (_array(each) for each in one.used)
-    buffers = tuple(FUNCTIONS[np.broadcast_to](c, (count,)).read() for c in columns)
-    return TracedList([Items(one.form, buffers, buffers[0].shape[0])])
+
+    def spread(one: Items) -> Items:
+        columns = (_array(each) for each in one.used)
+        buffers = tuple(FUNCTIONS[np.broadcast_to](c, (count,)).read() for c in columns)
+        return Items(one.form, buffers, buffers[0].shape[0])
+
+    return TracedList([on_buffers(column_of(items), spread)])
 
 
 def _joining(join: Callable[..., Any]) -> Callable[..., Any]:

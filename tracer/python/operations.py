@@ -43,7 +43,7 @@ from .objects import special_method
 from .optionals import is_storable
 from .partial_dicts import PartialDict, settled
 from .pools.policy import is_made_pooled
-from .pools.rows import Row, detached
+from .pools.rows import Row, detached, is_own_list
 from .regions import distribute
 from .scalars import as_value, is_number, python_bool, type_of
 from .sequences import Range, length_of
@@ -166,6 +166,8 @@ def _is_repetition(*operands: Any) -> bool:
 def _repeat(left: Any, right: Any) -> Any:
     items, times = (left, right) if type(left) is list else (right, left)
     is_long = isinstance(times, Traced) or times > 64
+    if len(items) == 1 and isinstance(times, Traced) and is_own_list(items[0]):
+        return repeated(items, times)
     return repeated(items, times) if is_long and _is_one_number(items) else items * times
 
 

@@ -344,7 +344,7 @@ def joined_runs(runs: Iterable[Run]) -> Items | None:
                 give_up("a list of unlike items")
             if pool is not None and type(column) is Members:
                 column = _moved_handles(column, pool, shifts)
-            elif not _holds_numbers(column):
+            elif not holds_numbers(column):
                 give_up("a list of copies")
             columns.append(column)
     if not columns:
@@ -360,7 +360,7 @@ def _moved_handles(column: Members, pool: Pool, shifts: dict[int, Size]) -> Item
     return indices_of(vector_of(column.handles) + python_int(shifts[id(column.pool)]))
 
 
-def _holds_numbers(items: Items) -> bool:
+def holds_numbers(items: Items) -> bool:
     def is_plain(form: Form) -> bool:
         fields = form.fields if isinstance(form, Record) else ()
         return form.python_type not in (list, dict, np.ndarray) and all(map(is_plain, fields))

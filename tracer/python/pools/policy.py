@@ -23,7 +23,7 @@ from .given import may_be_gathered
 _LONGEST_PLAIN, _LONGEST_UNROLLED = 4, 32
 _MOST_SMALL_ELEMENTS = 256
 # Any other is pooled if unrolling would make this many ops, and copying it costs little.
-_MOST_UNROLLED_OPS, _LEAST_WORK_PER_ELEMENT = 600, 4
+_MOST_UNROLLED_OPS, _LEAST_WORK_PER_ELEMENT = 300, 4
 
 
 def is_made_pooled(items: object) -> bool:

@@ -17,11 +17,11 @@ from ....ir.types import Array
 from ...arrays.elements import Elements
 from ...arrays.indexing import checked_index
 from ...arrays.values import TracedArray, as_size, new_array, python_int
-from ...capture import Recipe
+from ...capture import Recipe, is_captured
 from ...context import AMORTIZED, current_trace
 from ...numpy.registry import FUNCTIONS
 from ...outputs import recipe_for
-from ...pooling import give_up
+from ...pooling import give_up, may_pool
 from ..items import Column, Items, is_numeric, items_of
 from .base import (
     Members,
@@ -29,11 +29,13 @@ from .base import (
     Reference,
     Run,
     column_of,
+    holds_numbers,
     is_poolable,
     joined_runs,
     on_buffers,
     pool_of,
     resized,
+    resolved,
 )
 from .buffers import (
     INDICES,
@@ -260,6 +262,14 @@ class Row(Reference):
 
 def _is_storable(item: object) -> bool:
     return is_poolable(item) or is_numeric(item)
+
+
+def is_own_list(thing: object) -> bool:
+    """Whether this is a list of numbers that the function has made, and that may be pooled."""
+    if type(held := resolved(thing)) is not list or is_captured(held) or not may_pool():
+        return False
+    items = items_of(held)
+    return holds_numbers(items) if type(items) is Items else all(map(is_numeric, held))
 
 
 def detached(thing: object) -> object:
