@@ -258,3 +258,23 @@ def test_an_attribute_that_only_some_objects_are_given():
         return sum(each.count for each in swarm[-3:])
 
     check(f, particles())
+
+
+def test_attributes_that_hold_one_of_a_few_constants():
+    def f(people):
+        for person in people:
+            if person.v == "well" and person.x > 0.5:
+                person.v = "ill" if person.x > 0.9 else None
+
+    check(f, [Particle(k / MANY, ("well", "immune")[k % 2]) for k in range(MANY)])
+
+
+def test_tuples_of_arrays_come_back_as_themselves():
+    def f(layers, x):
+        for _, bias in layers:
+            bias += 1
+        return layers[int(x[0] * 5)]
+
+    compiled, layers = strict.jit(f), [(np.eye(2), np.zeros(2)) for _ in range(MANY)]
+    check(f, layers, X, compiled=compiled)
+    assert compiled(layers, X) is layers[3]

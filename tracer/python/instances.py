@@ -49,6 +49,8 @@ def operate(name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         if (is_same := are_one(left, right)) is None:
             is_same = capture.identical(left, right)
         return python_bool(is_same if name == "eq" else negated(is_same))
+    if is_comparison and type(left) is type(right) is Instance:
+        raise TypeError(f"a {kinds[0].__name__} and a {kinds[1].__name__} have no order")
     raise break_at(instance)
 
 

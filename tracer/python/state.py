@@ -117,6 +117,8 @@ class Staging:
     has_pools: bool = False
     # The plain lists that could have been pooled, in the order in which they were met.
     unpooled: list[Candidate] = field(default_factory=list)
+    # The tuples that have been taken out of pools, by their ids, with their pools and handles.
+    pooled_tuples: dict[int, tuple[object, object, Size]] = field(default_factory=dict)
     # What is in the storages of the arrays that have been moved to pools.
     moved_values: set[Value] = field(default_factory=set)
 

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import ClassVar, NoReturn, Protocol, Self, TypeAlias
+from typing import ClassVar, NoReturn, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Pool(Lazy):
 
     @staticmethod
     def of(kind: type, source: Source | None = None) -> Pool:
-        return Pool.classes.get(kind, Pool.classes[object])(kind, source)
+        return next(Pool.classes[x] for x in kind.__mro__ if x in Pool.classes)(kind, source)
 
     def __missing__(self, key: Hashable) -> object:
         if COUNT not in self:
@@ -103,6 +103,8 @@ class Pool(Lazy):
         return None
 
     def leads_here(self, thing: object) -> bool:
+        if issubclass(type(thing), tuple):
+            return (place := place_of(thing)) is not None and place[0] is self
         return isinstance(thing, Reference | Members) and thing.pool is self
 
     def recipe(self) -> Recipe:
@@ -203,6 +205,8 @@ def place_of(thing: object) -> tuple[Pool, Size] | None:
     """The pool and the handle of an object, which may be an array too."""
     if (found := reference_of(thing)) is not None:
         return found.pool, found.handle
+    if issubclass(type(thing), tuple) and (taken := staging().pooled_tuples.get(id(thing))):
+        return cast("tuple[Pool, Size]", taken[1:])
     if type(thing) is TracedArray and isinstance(pool := thing.storage.pool, Pool):
         handle = next(iter(getattr(thing.view_of_storage.last, "starts", ())), 0)
         whole = pool.item(handle)
@@ -304,6 +308,8 @@ def is_poolable(thing: object) -> bool:
     kind = type(thing := resolved(thing))
     if kind is TracedArray:
         return type_of(thing) is np.ndarray
+    if issubclass(kind, tuple):
+        return not is_numeric(thing)
     return kind in (list, dict, Instance) or issubclass(kind, Reference)
 
 

@@ -15,6 +15,8 @@ from ...pooling import give_up
 from .arrays import Arrays
 from .base import Pool
 from .given import sources
+from .objects import Records
+from .rows import Rows
 
 
 def guard_distinctness(world: World) -> None:
@@ -24,8 +26,10 @@ def guard_distinctness(world: World) -> None:
         world.inputs.guard(sig.Same(sig.Computed(test, tuple(term for _, term in parts)), True))
 
     pools = list(sources())
-    if objects := [(x.values, x.place.term) for pool, x, _ in pools if type(pool) is not Arrays]:
-        kinds = {pool.kind for pool, *_ in pools} - {np.ndarray}
+    if objects := [
+        (x.values, x.place.term) for pool, x, _ in pools if type(pool) in (Rows, Records)
+    ]:
+        kinds = {pool.kind for pool, *_ in pools} - {np.ndarray, tuple}
         captured = (each for each in world.captured if not isinstance(each.stand_in, Pool))
         others = [
             x for x in captured if type(x.original) in kinds or type(x.stand_in) is NumberList

@@ -29,15 +29,17 @@ from ...capture.namespaces import is_slot
 from ...context import current_trace
 from ...places import Path, Place
 from ...pooling import give_up
-from ..items import Column, Items, Record, arrays_of
+from ..items import Column, Items, Record, arrays_of, is_numeric
 from ..mixed import code_of
 from ..scalars import common_type
 from ..state import staging
 from .arrays import STACK, Arrays
 from .base import Members, Pool
 from .buffers import INDICES
+from .labels import add_labels, is_label, labels_of
 from .objects import Presence, Records, Shared
 from .rows import DATA, STARTS, Rows
+from .tuples import Tuples
 
 T = TypeVar("T")
 _Objects: TypeAlias = Sequence[object]
@@ -127,9 +129,9 @@ def _column(given: Gathered, count: Size) -> Items:
     if len(kinds) != 1:
         give_up("a list of unlike items")
     given, (kind,) = given.then(_checked, kinds), kinds
-    if _is_tuple(kind):
+    if _is_tuple(kind) and is_numeric(given.values[0]):
         return _tuples(given, count, kind)
-    if not _is_mutable(kind):
+    if not _is_mutable(kind) and not _is_tuple(kind):
         give_up(f"a list of {kind.__name__} objects")
     distinct = given.then(_distinct)
     handles = Items(INDICES, (distinct.array(count, operator.getitem, 1),), count)
@@ -201,7 +203,9 @@ class _Source:
             return _column(self._holders.then(_presences, key.name), self.count)
         if key in (late := pool.late_fields):
             return _column(self._holders.then(_entries_or, key, late[key]), self.count)
-        if pool.kind is not dict and _is_only_stored(pool.kind, key, given.values[0]):
+        if isinstance(pool, Tuples):
+            values = given.then(_entries, key)
+        elif pool.kind is not dict and _is_only_stored(pool.kind, key, given.values[0]):
             values = given.then(_attributes, key)
         elif any(key in cast("dict[Hashable, object]", each) for each in self._holders.values):
             values = self._holders.then(_entries, key)
@@ -210,13 +214,18 @@ class _Source:
             self._holders.fact(_have, key)
             raise KeyError(key)
         first = values.values[0]
-        is_number = type(first) in _NUMBERS or _is_tuple(type(first))
-        is_setting = pool.may_share(key, first) if is_number else True
+        if labels := labels_of(pool.kind, key):
+            if not all(is_label(each) and each in labels for each in values.values):
+                add_labels(pool.kind, key, values.values)
+            return _column(values.then(_codes, labels), self.count)
+        is_setting = pool.may_share(key, first) if is_numeric(first) else True
         is_alone = len(values.values) == 1 and _is_mutable(type(first))
         if is_setting and not is_alone and _are_one(values.values):
             values.charge(1)
             values.fact(_are_one)
             return Shared(_world().capture(first, values.place.item(0)))
+        if is_label(first):
+            add_labels(pool.kind, key, values.values)
         return _column(values, self.count)
 
     @property
@@ -224,7 +233,8 @@ class _Source:
         return self.given if self.pool.kind is dict else self.given.then(_dicts)
 
     def keys(self) -> tuple[Hashable, ...]:
-        kind = self.pool.kind
+        if issubclass(kind := self.pool.kind, tuple):
+            return tuple(range(self.given.fact(_width)))
         if any(vars(base).get("__slots__") for base in kind.__mro__):
             give_up("a list of all the slots of objects")
         keys = self._holders.fact(_keys)
@@ -270,6 +280,11 @@ def _entries(holders: Sequence[dict[Hashable, object]], key: Hashable) -> _Objec
 
 def _entries_or(holders: Sequence[dict[Hashable, object]], key: Hashable, kind: type) -> _Objects:
     return list(map(dict.get, holders, itertools.repeat(key), itertools.repeat(kind(0))))
+
+
+def _codes(values: _Objects, labels: tuple[Hashable, ...]) -> _Objects:
+    codes = {label: code for code, label in enumerate(labels)}
+    return list(map(codes.__getitem__, _checked(values, frozenset(map(type, labels)))))
 
 
 def _presences(holders: Sequence[dict[Hashable, object]], key: Hashable) -> _Objects:

@@ -36,6 +36,8 @@ def needs_pool(lists: Iterable[tuple[object, ...]]) -> bool:
 def _is_for_a_pool(item: object) -> bool:
     if isinstance(item, Items):
         return type(item) is Members
+    if issubclass(type(item), tuple) and any(map(_is_for_a_pool, cast("tuple[object]", item))):
+        return True
     is_object = type(item) is Instance and not is_captured(item)
     return is_object or reference_of(resolved(item)) is not None or is_pooled(type_of(item))
 

@@ -38,7 +38,7 @@ def mark_moved(thing: object, to: object) -> None:
     if isinstance(storage, Storage):
         storage.value = Value(storage.value.type)
         staging().moved_values.add(storage.value)
-    else:
+    elif not isinstance(thing, tuple):
         held = thing.names if isinstance(thing, Instance) else thing
         fill(held, moved_contents(held, to))
 

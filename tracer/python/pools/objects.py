@@ -17,6 +17,7 @@ from ...capture.namespaces import Fields
 from ...context import current_trace
 from ...pooling import give_up
 from ...restart import is_marked, restart
+from ..either import options_of
 from ..items import Items, is_numeric
 from ..mixed import is_any_number, promoted
 from ..scalars import type_of
@@ -34,6 +35,7 @@ from .base import (
     resolved,
 )
 from .buffers import index_at
+from .labels import add_labels, decoded, encoded, is_label, labels_of
 
 _VARIES = "is not the same in all objects"
 # Unless this is marked, no two objects hold one thing in the same field.
@@ -88,7 +90,7 @@ class Records(Pool):
 
     def may_share(self, key: Hashable, value: object) -> bool:
         """An int or a bool is kept as a constant while it can be, as it may be a size or a flag."""
-        if isinstance(key, Presence) or key in self.late_fields:
+        if isinstance(key, Presence) or key in self.late_fields or labels_of(self.kind, key):
             return False
         if is_numeric(value):
             is_setting = type(value) in (bool, int) or (type(value) is tuple and is_value(value))
@@ -98,7 +100,7 @@ class Records(Pool):
     def differs(self, key: Hashable, shared: Shared) -> NoReturn:
         if is_numeric(shared.value) and not is_marked((_VARIES, self.kind, key)):
             restart((_VARIES, self.kind, key))
-        give_up(f"`{key}`, which is of another kind in some objects")
+        add_labels(self.kind, key, [shared.value])
 
     @property
     def keys_in_order(self) -> tuple[Hashable, ...]:
@@ -128,7 +130,12 @@ class Records(Pool):
         objects = cast("Sequence[dict[Hashable, object]]", held)
         for key in self._common_keys([tuple(each) for each in objects]):
             values = [resolved(each[key]) for each in objects]
+            if labels_of(self.kind, key):
+                values = [encoded(self.kind, key, each) for each in values]
             is_shared = self.may_share(key, values[0]) and all(map(Shared(values[0]).holds, values))
+            options = [option for each in values for option in options_of(each).values()]
+            if not is_shared and all(map(is_label, options)):
+                add_labels(self.kind, key, options)
             self._lengthen(key, Shared(values[0]) if is_shared else values)
 
     def add_pool(self, other: Pool) -> None:
@@ -176,7 +183,10 @@ class Records(Pool):
         if key in self.late_fields:
             is_present = cast(Items, self[Presence(key)]).fetched(handle).read()
             current_trace().assume(is_present, f"an object in a list has no attribute {key!r}")
-        return column.value if isinstance(column, Shared) else cast(Items, column).fetched(handle)
+        if isinstance(column, Shared):
+            return column.value
+        value, labels = cast(Items, column).fetched(handle), labels_of(self.kind, key)
+        return decoded(labels, value) if labels else value
 
     def write(self, handle: Size, key: Hashable, value: object) -> None:
         try:
@@ -185,6 +195,8 @@ class Records(Pool):
             self._add_late_field(key, value)
         if key in self.late_fields:
             self.write(handle, Presence(key), True)
+        if labels_of(self.kind, key):
+            value = encoded(self.kind, key, value)
         if isinstance(column, Shared):
             return None if column.holds(value) else self.differs(key, column)
         if not (is_poolable(value) if type(column) is Members else is_numeric(value)):
@@ -203,14 +215,17 @@ class Records(Pool):
         keys = self.keys_in_order if is_longer else tuple(filter(self.is_changed, self))
         keys = tuple(key for key in keys if not isinstance(key, Presence))
         columns = [
-            (self._values(key), key in self.late_fields and self[Presence(key)]) for key in keys
+            (self.values_of(key), key in self.late_fields and self[Presence(key)]) for key in keys
         ]
         changed = frozenset(key for key in keys if self.is_changed(key))
         make = functools.partial(_records, self.kind, keys, changed)
         return Recipe(make, (given, self[COUNT] if is_longer else 0, *columns))
 
-    def _values(self, key: Hashable) -> object:
+    def values_of(self, key: Hashable) -> object:
+        """What gives a call a column's values."""
         column = self[key]
+        if labels := labels_of(self.kind, key):
+            return Recipe(functools.partial(map, labels.__getitem__), (column,))
         return Recipe(itertools.repeat, (column.value,)) if isinstance(column, Shared) else column
 
 

@@ -45,6 +45,8 @@ def is_made_pooled(items: object) -> bool:
 def _candidate(items: list[object]) -> Candidate | None:
     if not all(map(is_poolable, items)) and not all(type_of(x) is list for x in items):
         return None
+    if isinstance(items[0], tuple) and not any(map(is_poolable, items[0])):
+        return None  # It is a table of constants.
     if all(each is items[0] for each in items) and type_of(items[0]) is not list:
         return None
     if len({_outline(each) for each in items}) > 1:
@@ -67,6 +69,8 @@ def _outline(item: object) -> Hashable:
     """Equal for items that may be alike. A pool finds out if they are."""
     if type(item) is TracedArray:
         return item.element, len(item.sizes), is_captured(item) or item.sizes
+    if isinstance(item, tuple):
+        return type(item), *map(_outline, item)
     is_plain = type(item) in (dict, Instance) and reference_of(item) is None
     if not is_plain or is_captured(item):
         return type_of(item)
@@ -78,7 +82,8 @@ def _outline(item: object) -> Hashable:
 
 def _arrays_in(given: object) -> Iterable[np.ndarray[tuple[int, ...], np.dtype[np.generic]]]:
     fields = given if type(given) is dict else getattr(given, "__dict__", {0: given})
-    return (each for each in fields.values() if type(each) is np.ndarray)
+    values = given if isinstance(given, tuple) else fields.values()
+    return (each for each in values if type(each) is np.ndarray)
 
 
 def _given_outline(given: object) -> Hashable:
