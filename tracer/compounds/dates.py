@@ -19,7 +19,7 @@ from ..costs import priced
 from ..outputs import recipe_for
 from ..places import Place
 from ..python.calls import Arguments, Keywords, call
-from ..python.items import items_of
+from ..python.items import Items, items_of
 from ..python.operations import get_item, set_item
 from ..python.scalars import type_of
 from .base import ArrayCompound, Model, on_options
@@ -144,7 +144,8 @@ def _item_class(dtype: str) -> type:
 
 def listed_dates(thing: object) -> TracedDates | None:
     """The array that NumPy makes of a buffered list of dates. None for anything else."""
-    if (items := items_of(thing)) is None or not issubclass(kind := items.form.python_type, _Item):
+    items = items_of(thing)
+    if type(items) is not Items or not issubclass(kind := items.form.python_type, _Item):
         return None
     assume_size(items.length, "GE", 1, "an empty list, which does not give an array of dates,")
     return TracedDates(copy_of(new_array(items.used[0])), kind.dtype)

@@ -101,7 +101,7 @@ class Merge(Join):
             return table
         is_unbounded = kind is list or (kind is deque and thing.maxlen is None)
         if is_unbounded and need_buffers(held.values()):
-            is_pooled = kind is list and needs_pool(held.values())
+            is_pooled = needs_pool(held.values())
             return self._pools.lists(owners, held) if is_pooled else buffered(self, held)
         if kind in (Fields, Attributes) and not thing.is_exposed:
             names = dict.fromkeys((name for each in held.values() for name in each), Missing.NAME)

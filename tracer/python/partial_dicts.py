@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Hashable, Iterator, MappingView
-from typing import TypeAlias, TypeGuard
+from typing import TypeAlias, TypeGuard, cast
 
 from ...ir.core import Value
 from ..arrays.values import Undecided
@@ -84,7 +84,7 @@ class PartialDict(Presented, Undecided):
         keys = list(self.held if is_value(key) else self.settled())
         if key in keys:
             later = (self.has(each) for each in keys[keys.index(key) + 1 :])
-            is_last = functools.reduce(both, map(negated, later), True)
+            is_last = functools.reduce(both, map(negated, later), cast("bool | Value", True))
             is_in_place = negated(both(negated(self.has(key)), negated(is_last)))
             if is_in_place is not True:
                 message = "this dict gets its entries in another order"

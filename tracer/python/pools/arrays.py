@@ -132,8 +132,8 @@ def _is_its_own(array: TracedArray) -> bool:
     state, storage, rank = staging(), array.storage, len(array.sizes)
     is_whole = array.view_of_storage.stored_order(storage.value.shape) == tuple(range(rank))
     is_linked = any(storage in (link.merged, link.source) for link in state.links)
-    is_shared = storage.origin or storage.may_be_view or is_linked or storage in state.listed
-    return bool(rank) and is_whole and not is_shared and storage.strides_on_path is None
+    is_copy = storage.may_be_view or storage.field or is_linked or storage in state.listed
+    return bool(rank) and is_whole and not (storage.origin or is_copy or storage.strides_on_path)
 
 
 def _arrays(given: Sequence[Array], stack: Array) -> list[Array]:

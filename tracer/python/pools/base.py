@@ -19,7 +19,7 @@ from ...outputs import recipe_for
 from ...pooling import give_up
 from ..items import Form, Items, Record, is_numeric, plain
 from ..scalars import python_bool, type_of
-from ..state import Holder, Lazy, reachable, staging
+from ..state import Holder, Lazy, fill, reachable, staging
 from .buffers import INDICES, concatenated, index_at, indices_of, vector_of
 from .moving import forwarded, mark_moved, replace_everywhere
 
@@ -374,9 +374,9 @@ def holds_numbers(items: Items) -> bool:
     return is_plain(items.form)
 
 
-def pool_in_place(items: list[object]) -> None:
-    """Move the items of a plain list to a pool."""
-    items[:] = [column_of(items)]
+def pool_in_place(items: Sequence[object]) -> None:
+    """Move the items of a plain list or deque to a pool."""
+    fill(items, (column_of(items),))
 
 
 @recipe_for.register(Objects)

@@ -15,7 +15,8 @@ from .objects import Records
 
 class Tuples(Records):
     def item(self, handle: Size) -> object:
-        made = tuple.__new__(self.kind, [self.read(handle, key) for key in self.keys_in_order])  # type: ignore[type-var]
+        fields = [self.read(handle, key) for key in self.keys_in_order]
+        made: tuple[object, ...] = tuple.__new__(self.kind, fields)
         staging().pooled_tuples[id(made)] = made, self, handle
         return remade(made)
 
