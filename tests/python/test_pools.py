@@ -278,3 +278,15 @@ def test_tuples_of_arrays_come_back_as_themselves():
     compiled, layers = strict.jit(f), [(np.eye(2), np.zeros(2)) for _ in range(MANY)]
     check(f, layers, X, compiled=compiled)
     assert compiled(layers, X) is layers[3]
+
+
+def test_objects_that_go_from_one_list_to_another():
+    def f(x):
+        waiting, done = deque(), []
+        for v in x[x > 0.1]:
+            waiting.append(Particle(v))
+            if v > waiting[0].x:
+                done.append(waiting.popleft())
+        return list(waiting), done
+
+    check(f, X)

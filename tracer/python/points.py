@@ -25,6 +25,7 @@ from .effects import UNSETTLED, Armed, Path, Point, effects
 from .either import usable
 from .frames import FLATTEN, Closure, Frame, Generator, progress
 from .items import Items
+from .pools.tracing import pool_exit_costs
 from .rests import pinned
 from .returned import as_returned
 from .state import Snapshot, staging
@@ -229,7 +230,8 @@ class Points:
         world, build = current_world(), current_trace().build
         outputs = Outputs(world, signature := sig.Signature(0, ()), (), recipes := StateRecipes())
         start = len(build.block.ops)
-        counts = tuple((TracedNumber(int, counter), work) for counter, work in laps) + exit_costs()
+        counts = tuple((TracedNumber(int, counter), work) for counter, work in laps)
+        counts += exit_costs() + pool_exit_costs()
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
         try:

@@ -17,6 +17,7 @@ from ...capture import Instance, Recipe, is_captured
 from ...context import current_trace
 from ...outputs import recipe_for
 from ...pooling import give_up
+from ...restart import is_marked, restart
 from ..items import Form, Items, Record, is_numeric, plain
 from ..scalars import python_bool, type_of
 from ..state import Holder, Lazy, fill, reachable, staging
@@ -25,6 +26,7 @@ from .moving import forwarded, mark_moved, replace_everywhere
 
 # The key of a pool's number of objects.
 COUNT = object()
+ONE_POOL = "all objects of a type go to the same pool"
 # Nothing is freed before its pool is. With this many elements in one, Python takes over.
 _MOST_ELEMENTS = 2**27
 
@@ -123,6 +125,8 @@ class Pool(Lazy):
         """Move objects here. Gives what stands for them from now on."""
         first, held = self.count, list(map(self._taken, things))
         self.add(held)
+        if self.count != first:
+            give_up("an object that holds the like of itself")
         self[COUNT] = python_int(first + len(things))
         return self._moved(things, [first + k for k in range(len(things))])
 
@@ -257,7 +261,7 @@ class Members(Items, Holder):
         assert place is not None
         pool, handle = place
         if pool is not self.pool:
-            give_up("a list of objects from several lists")
+            several_pools(pool.kind)
         return python_int(handle)
 
 
@@ -313,6 +317,20 @@ def is_poolable(thing: object) -> bool:
     return kind in (list, dict, Instance) or issubclass(kind, Reference)
 
 
+def several_pools(kind: type) -> NoReturn:
+    """Objects from two pools have met in one list."""
+    if not is_marked((ONE_POOL, kind)):
+        restart((ONE_POOL, kind))
+    give_up("a list of objects from several lists")
+
+
+def _pool_for(kind: type) -> Pool:
+    things = reachable().values() if is_marked((ONE_POOL, kind)) else ()
+    pools = (each for each in things if isinstance(each, Pool) and COUNT in each)
+    found = next((each for each in pools if each.kind is kind), None)
+    return Pool.of(kind) if found is None else found
+
+
 def column_of(values: Sequence[object], pool: Pool | None = None) -> Items:
     """Buffers for at least one value. Objects that are in no pool yet are moved to this one."""
     values = list(map(resolved, values))
@@ -323,12 +341,12 @@ def column_of(values: Sequence[object], pool: Pool | None = None) -> Items:
     places = {id(each): place for each in values if (place := place_of(each))}
     if pool is None:
         pool = next((each for each, _ in places.values()), None)
-        pool = Pool.of(type_of(values[0])) if pool is None else pool
+        pool = _pool_for(type_of(values[0])) if pool is None else pool
     if new := {id(each): each for each in values if id(each) not in places}:
         moved = map(place_of, pool.adopt(list(new.values())))
         places |= {key: place for key, place in zip(new, moved, strict=True) if place}
     if any(each is not pool for each, _ in places.values()):
-        give_up("a list of objects from several lists")
+        several_pools(pool.kind)
     return Members(pool, Items.of([python_int(places[id(x)][1]) for x in values], INDICES))
 
 

@@ -11,13 +11,14 @@ from ...capture import Instance, is_captured
 from ...context import current_trace
 from ...errors import refusal
 from ...pooling import give_up, is_pooled, may_pool
+from ...restart import is_marked
 from ..items import Items, items_of
 from ..joins import Join, Maker, OnEdges
 from ..merge_lists import buffered
 from ..scalars import type_of
 from ..state import Edge, Snapshot
 from .arrays import Arrays
-from .base import COUNT, Members, Pool, pool_in_place, pool_of, reference_of, resolved
+from .base import COUNT, ONE_POOL, Members, Pool, pool_in_place, pool_of, reference_of, resolved
 from .objects import Records, Shared
 
 _Columns: TypeAlias = dict[Hashable, object]
@@ -95,7 +96,13 @@ class PoolJoin:
         return join.shared(("pool", id(group)), lambda: self._new_pool(group))
 
     def _group(self, pools: OnEdges[Pool]) -> OnEdges[Pool]:
-        met = [x for x in self._groups if any(x.get(k) is pool for k, pool in pools.items())]
+        kind = next(iter(pools.values())).kind
+
+        def is_met(group: OnEdges[Pool]) -> bool:
+            is_one = is_marked((ONE_POOL, kind)) and next(iter(group.values())).kind is kind
+            return is_one or any(group.get(k) is pool for k, pool in pools.items())
+
+        met = list(filter(is_met, self._groups))
         if len(met) == 1 and all(met[0].get(k) is pool for k, pool in pools.items()):
             return met[0]
         group = dict(pools)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from ....ir.core import Block
+from ...arrays.values import python_int
 from ...capture import Opaque, Recipe, World
 from ...context import current_trace
 from ...errors import Break
 from ...places import Place
 from ...pooling import give_up, is_pooled, may_pool, want_pool
-from ..state import staging
+from ..items import Items
+from ..state import reachable, staging
 from ..table_passing import stand_in_for
-from .base import member_recipe, place_of
+from .base import Pool, member_recipe, place_of
 from .distinctness import guard_distinctness
 from .given import capture_pooled, may_be_gathered
 from .moving import forwarded
+
+# Roughly the nanoseconds that a value takes to go to Python and come back.
+_ROUND_TRIP = 300
 
 
 def stand_in_or_pool(world: World, given: object, place: Place) -> object:
@@ -28,6 +33,13 @@ def pooled_recipe(thing: object) -> Recipe | None:
         return Recipe(lambda same: same, (now,))
     place = place_of(thing)
     return place and member_recipe(*place)
+
+
+def pool_exit_costs() -> tuple[tuple[object, int], ...]:
+    """The length of each column, and the time that each value gains at an exit, which is a loss."""
+    pools = (x for x in reachable().values() if isinstance(x, Pool)) if staging().has_pools else ()
+    columns = (each for pool in pools for each in pool.values() if isinstance(each, Items))
+    return tuple((python_int(each.length), -_ROUND_TRIP) for each in columns)
 
 
 def check_pools(world: World, body: Block) -> None:
