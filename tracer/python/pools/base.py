@@ -412,7 +412,9 @@ def _members_recipe(made: Members) -> Recipe:
 def _objects_at(
     handles: np.ndarray[tuple[int], np.dtype[np.int64]], objects: list[object]
 ) -> object:
-    return list(map(objects.__getitem__, handles.tolist()))
+    """Within an option that is not chosen, the handles are junk."""
+    is_junk = handles.size and not 0 <= handles.min() <= handles.max() < len(objects)
+    return [] if is_junk else list(map(objects.__getitem__, handles.tolist()))
 
 
 def member_recipe(pool: Pool, handle: Size) -> Recipe:
