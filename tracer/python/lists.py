@@ -34,8 +34,9 @@ from .items import (
 )
 from .mixed import code_of
 from .partial_dicts import PartialDict, is_partial
-from .pools.base import by_value, column_of, on_buffers, resized
+from .pools.base import by_value, on_buffers, resized
 from .pools.buffers import sliced
+from .pools.columns import column_of
 from .pools.moving import forwarded
 from .scalars import PYTHON_NUMBERS
 from .sequences import LONGEST_UNROLLED

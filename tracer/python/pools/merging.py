@@ -18,7 +18,8 @@ from ..merge_lists import buffered
 from ..scalars import type_of
 from ..state import Edge, Snapshot
 from .arrays import Arrays
-from .base import COUNT, ONE_POOL, Members, Pool, pool_in_place, pool_of, reference_of, resolved
+from .base import COUNT, ONE_POOL, Members, Pool, pool_of, reference_of, resolved
+from .columns import pool_in_place
 from .objects import Records, Shared
 
 _Columns: TypeAlias = dict[Hashable, object]

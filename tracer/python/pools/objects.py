@@ -22,19 +22,9 @@ from ..items import Items, is_numeric
 from ..mixed import is_any_number, promoted
 from ..scalars import type_of
 from ..state import Holder, staging
-from .base import (
-    COUNT,
-    Members,
-    Pool,
-    Reference,
-    Run,
-    is_poolable,
-    joined_runs,
-    place_of,
-    pool_of,
-    resolved,
-)
+from .base import COUNT, Members, Pool, Reference, is_poolable, place_of, pool_of, resolved
 from .buffers import index_at
+from .columns import Run, joined_runs
 from .labels import add_labels, decoded, encoded, is_label, labels_of
 
 _VARIES = "is not the same in all objects"

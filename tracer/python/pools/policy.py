@@ -16,7 +16,8 @@ from ...costs import work_of
 from ...pooling import Candidate, is_pooled, may_pool, want_pool
 from ..scalars import type_of
 from ..state import contents, items_in, reach, staging
-from .base import is_poolable, pool_in_place, reference_of
+from .base import is_poolable, reference_of
+from .columns import pool_in_place
 from .given import may_be_gathered
 
 # A list up to this long is never pooled. One over the second length is, if its items are small.

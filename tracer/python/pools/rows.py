@@ -23,20 +23,7 @@ from ...numpy.registry import FUNCTIONS
 from ...outputs import recipe_for
 from ...pooling import give_up, may_pool
 from ..items import Column, Items, is_numeric, items_of
-from .base import (
-    Members,
-    Pool,
-    Reference,
-    Run,
-    column_of,
-    holds_numbers,
-    is_poolable,
-    joined_runs,
-    on_buffers,
-    pool_of,
-    resized,
-    resolved,
-)
+from .base import Members, Pool, Reference, is_poolable, on_buffers, pool_of, resized, resolved
 from .buffers import (
     INDICES,
     as_index,
@@ -48,6 +35,7 @@ from .buffers import (
     with_rows,
     written,
 )
+from .columns import Run, column_of, holds_numbers, joined_runs
 
 # A list may grow in place up to its capacity. Then it goes to the end of the data.
 SPANS = STARTS, LENGTHS, CAPACITIES = "starts", "lengths", "capacities"
