@@ -73,6 +73,10 @@ def outline(function: Function) -> Function:
     sites = dict(_sites_in(function.body, is_in_loop=False))
     if not sites:
         return function
+    # A symbol that only bounds others may have lost its definition, and so cannot be passed.
+    given = (size for each in function.body.arguments for size in sizes_of(each.type))
+    defined = _defined_by(function.body.ops) | symbols_in(*given)
+    sites = {op: site for op, site in sites.items() if defined.issuperset(site.run.symbols)}
     body = _Caller(sites).region(function.body)
     remove_dead_code(body)
     return function.with_body(body)
