@@ -13,7 +13,7 @@ import numpy as np
 from ...ir.core import Values
 from ...ir.types import Array
 from .. import capture
-from ..arrays.values import new_array, python_int
+from ..arrays.values import TracedNumber, new_array, python_int
 from ..capture import Recipe, World, kinds
 from ..capture.containers import MOST_ITEMS, checked_factory, pruned
 from ..context import current_trace
@@ -171,7 +171,7 @@ def _table(world: World, given: Collection[object], place: Place, forms: Forms) 
     )
 
 
-def exit_costs() -> tuple[tuple[object, int], ...]:
+def exit_costs() -> tuple[tuple[int | TracedNumber, int], ...]:
     """For each table, its entries and the time that each gains at an exit, which is a loss."""
     things = reachable().values() if is_marked(WITH_TABLES) else ()
     return tuple((python_int(x.keys.length), -_ROUND_TRIP) for x in things if type(x) is Table)
