@@ -230,8 +230,8 @@ class Points:
         world, build = current_world(), current_trace().build
         outputs = Outputs(world, signature := sig.Signature(0, ()), (), recipes := StateRecipes())
         start = len(build.block.ops)
-        counts = tuple((TracedNumber(int, counter), work) for counter, work in laps)
-        counts += exit_costs() + pool_exit_costs()
+        gains = ((TracedNumber(int, counter), work) for counter, work in laps)
+        counts = (*gains, *exit_costs(), *pool_exit_costs())
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
         try:
