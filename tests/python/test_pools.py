@@ -290,3 +290,16 @@ def test_objects_that_go_from_one_list_to_another():
         return list(waiting), done
 
     check(f, X)
+
+
+def test_an_array_that_is_taken_on_some_paths_is_still_its_owners():
+    def f(x):
+        system, last = [Body(x[:2] * k, np.ones(2)) for k in (1, 2, 3, 4, 5)], np.zeros(2)
+        for v in x:
+            system[int(v * 5)].position[0] = v
+            if v > 0.5:
+                last = system[-1].position
+        return system, last
+
+    system, last = strict.jit(f, fallback=True)(X)
+    assert last is system[-1].position

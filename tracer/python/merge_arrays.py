@@ -193,6 +193,8 @@ class ArrayJoin:
         join = self.join
         aliases = {k: self._aliases(array, k) for k, array in merged.sources.items()}
         targets = dict.fromkeys(each for found in aliases.values() for each in found)
+        if any(x.storage.pool is not None and not join.survives(x.storage) for x in targets):
+            give_up("an array that is in a list on only some paths")
         for target in (each for each in targets if join.survives(each.storage)):
             on_edges = {k: found[target] for k, found in aliases.items() if target in found}
             self._add(merged, on_edges, self._source(target, on_edges, merged.order))

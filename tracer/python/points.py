@@ -231,12 +231,12 @@ class Points:
         outputs = Outputs(world, signature := sig.Signature(0, ()), (), recipes := StateRecipes())
         start = len(build.block.ops)
         gains = ((TracedNumber(int, counter), work) for counter, work in laps)
-        counts = (*gains, *exit_costs(), *pool_exit_costs())
+        costs = (*gains, *exit_costs(), *pool_exit_costs())
         # Telling which arrays are views of which changes the state.
         before = Snapshot() if staging().links else None
         try:
             state = as_returned(
-                Recipe(Resumption, (call and call.recipe(recipes), counts)), is_final=False
+                Recipe(Resumption, (call and call.recipe(recipes), costs)), is_final=False
             )
             signature.result = outputs.deliver(state, world.write_backs(watched))
         finally:

@@ -73,6 +73,9 @@ class Arrays(Pool):
 
     def add_pool(self, other: Pool) -> None:
         assert isinstance(other, Arrays)
+        linked = (each for link in staging().links for each in (link.merged, link.source))
+        if other.storage in staging().listed or other.storage in linked:
+            give_up("a list of arrays that are known by other names")
         rows = self._fitted(other.whole().sliced(0, 0, other.count).read())
         self._put(self.count, [rows], self.count + other.count)
 

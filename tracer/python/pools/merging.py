@@ -14,6 +14,7 @@ from ...pooling import give_up, is_pooled, may_pool
 from ...restart import is_marked
 from ..items import Items, items_of
 from ..joins import Join, Maker, OnEdges
+from ..listed import lines_of, note_listed
 from ..merge_lists import buffered
 from ..scalars import type_of
 from ..state import Edge, Snapshot
@@ -178,7 +179,15 @@ class PoolJoin:
                 give_up("a list of arrays of several shapes or dtypes")
         shapes = {edge: each.shape for edge, each in values.items()}
         value = self.join.tensor(shapes, first.element, values.__getitem__)
-        return lambda: Storage(value())
+        self.join.outline.append(lines := lines_of(storages.values()))
+
+        def make() -> Storage:
+            storage = Storage(value())
+            if lines:
+                note_listed(storage, lines)
+            return storage
+
+        return make
 
 
 def _several_pools() -> Exception:
