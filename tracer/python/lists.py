@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
+from ...ir.collector import paused_collection
 from ...ir.core import Value
 from ...ir.sizes import Size, maximum
 from ...ir.types import Array, element_of
@@ -230,6 +231,7 @@ def _items_recipe(made: Items) -> Recipe:
     return Recipe(functools.partial(_python_items, made.form), tuple(columns))
 
 
+@paused_collection()
 def _python_items(form: Form, *columns: Any) -> list[Any]:
     remaining = iter(columns)
 
