@@ -12,8 +12,8 @@ from .tracer.split import Region
 # A region without a loop, outside of loops, waits for its runs to pay for compiling it. Code that
 # has run this often is likely to go on doing so.
 _LONGEST_WAIT = 8
-# In nanoseconds: what a driver adds to a region's call, and what is staked on a loop being long.
-_DRIVER, _STAKE = 150, 1000
+# The nanoseconds that a driver adds to a region's call.
+_DRIVER = 150
 
 
 class RegionVersions(StretchVersions):
@@ -48,8 +48,7 @@ class RegionVersions(StretchVersions):
     def _pays(self, recording: Recording) -> bool:
         if self.kept:  # A case with little work must not cost the others their versions.
             return super()._pays(recording)
-        costs = recording.costs
-        return costs.entry + _DRIVER <= min(costs.work, costs.least_work + _STAKE)
+        return recording.costs.gain >= _DRIVER
 
     def add(self, recording: Recording) -> None:
         super().add(recording)

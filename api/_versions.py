@@ -190,7 +190,7 @@ class Versions:
                 self.accept(recording)
                 self.history = history
                 return recording
-            if not large:
+            if not (large and self.shared.options.fallback):
                 cause = "it does less work than a call of compiled code would take"
                 advice = "Compile the loop or the function around it."
                 raise Break(cause, advice, self._location(), Kind.UNPAID)
@@ -198,8 +198,7 @@ class Versions:
             self.history.opaque.update(dict.fromkeys(large, (why, True)))
 
     def _pays(self, recording: Recording) -> bool:
-        costs = recording.costs
-        return costs.entry <= costs.work + _ALLOWANCE or not self.shared.options.fallback
+        return recording.costs.gain >= -_ALLOWANCE or not self.shared.options.fallback
 
     def _location(self) -> Location | None:
         code = getattr(self.code, "__code__", None)

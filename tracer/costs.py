@@ -25,12 +25,20 @@ _INTEGER_OP = 7
 _CALL, _TERM, _ITEM, _FIELD, _OVERLAP_TEST = 80, 20, 40, 150, 4
 # and what making one takes.
 _COMPILATION, _COMPILED_OP = 30_000_000, 1_000_000
-# A count that varies is taken to be at least this, since a first call may be a small trial.
-_LIKELY_TRIPS = 64
-# It is counted on to be only this.
-_FEW_TRIPS = 4
+_STAKE = 1000
 _CHECKING = (mhlo.Check, mhlo.ArmExit, mhlo.DisarmExit)
 _FREE = (mhlo.Constant, Effect, mhlo.BroadcastInDim, mhlo.Convert)
+
+
+class _Trips(NamedTuple):
+    """How often a loop runs at least: if a call's own count can be seen, and if not."""
+
+    seen: int
+    unseen: int
+
+
+# A first call may be a small trial, so more trips are likely than can be counted on.
+_LIKELY, _LEAST = _Trips(64, 64), _Trips(1, 8)
 
 
 class Costs(NamedTuple):
@@ -43,6 +51,11 @@ class Costs(NamedTuple):
     compiling: int
     # The items that each call must go through, by the places of their containers.
     item_counts: Mapping[Path, int]
+
+    @property
+    def gain(self) -> int:
+        """What a call saves. Little is staked on loops that have not been seen to be long."""
+        return min(self.work, self.least_work + _STAKE) - self.entry
 
 
 class Priced(functools.partial[object]):
@@ -76,13 +89,13 @@ def costs_of(world: World, statements: int) -> Costs:
     has_loop = any(type(op) is mhlo.While and op.reason is not AMORTIZED for op in ops)
     work, least_work = (
         _STATEMENT * statements + work_of(trace.body, trace.facts, trips)
-        for trips in (_LIKELY_TRIPS, _FEW_TRIPS)
+        for trips in (_LIKELY, _LEAST)
     )
     compiling = _COMPILATION + _COMPILED_OP * len(ops)
     return Costs(work, least_work, entry, has_loop, compiling, world.item_counts)
 
 
-def work_of(block: Block, facts: SizeFacts, least_trips: int = _LIKELY_TRIPS) -> int:
+def work_of(block: Block, facts: SizeFacts, least_trips: _Trips = _LIKELY) -> int:
     own = _for_checks(block)
     ops = (op for op in block.ops if type(op) is Draw or not (isinstance(op, _FREE) or op in own))
     return sum(_work_of(op, facts, least_trips) for op in ops)
@@ -102,7 +115,7 @@ def _for_checks(block: Block) -> set[Op]:
     return found
 
 
-def _work_of(op: Op, facts: SizeFacts, least_trips: int) -> int:
+def _work_of(op: Op, facts: SizeFacts, least_trips: _Trips) -> int:
     if op.reason is AMORTIZED:
         return _SCALAR_OP
     if isinstance(op, Draw):
@@ -112,7 +125,9 @@ def _work_of(op: Op, facts: SizeFacts, least_trips: int) -> int:
     if isinstance(op, mhlo.While):
         tests = (each for each in op.regions[0].ops if isinstance(each, mhlo.Compare))
         count = next((tensor.known_size(test.operands[1]) for test in tests), None)
-        trips = count if isinstance(count, int) else max(_size(count or 0, facts), least_trips)
+        is_seen = count is not None and facts.example(count) is not None
+        least = least_trips.seen if is_seen else least_trips.unseen
+        trips = count if isinstance(count, int) else max(_size(count or 0, facts), least)
         return trips * work_of(op.regions[1], facts, least_trips)
     # A slice reads only what it gives, and an assignment to one writes only what it is given.
     is_slice = isinstance(op, tensor.ExtractSlice | tensor.InsertSlice)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import strict
 from support.counting import count, lowered
 
 from stridewise.ir.dialects import mhlo, scf
@@ -58,3 +59,15 @@ def test_a_loop_with_checks_is_shared_among_threads_after_a_write():
         return sums
 
     assert lowered(f, np.ones(300), np.zeros(20_000, int)[:9000])._loops.find(scf.Parallel)
+
+
+def test_an_append_before_a_check_copies_no_list():
+    def f(x, out, index):
+        found = []
+        for i in range(len(x)):
+            out[i] = x[i] * 2
+            found.append(x[i] + 1)
+            out[i] += found[index[i]]
+
+    text = str(strict.jit(f).explain(np.ones(100), np.ones(100), np.zeros(100, int)))
+    assert "original must not change" not in text and "old contents" not in text

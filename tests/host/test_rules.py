@@ -329,7 +329,7 @@ def test_effects(backend, tmp_path, capsys, caplog):
 
 def test_a_traceback_shows_the_users_line_and_holds_no_lent_memory():
     def f(x, q):
-        return np.quantile(x * 2, q)
+        return np.nanquantile(x * 2, q)
 
     with pytest.raises(ValueError, match="Quantiles must be in the range") as raised:
         strict.jit(f)(np.zeros(3), 1.5)

@@ -114,7 +114,7 @@ def test_a_condition_known_at_entry_becomes_a_guard():
 @pytest.mark.parametrize(
     "expression",
     [
-        "{x[0]: 1}",
+        "{x[0]: x}",
         "x.astype(object)",
         "x.ctypes",
         "x[: x.argmax()].squeeze()",

@@ -181,3 +181,16 @@ def listed_set(x):
 def test_what_cannot_leave_a_branch_is_refused_though_it_has_no_name(f):
     with pytest.raises(sw.TraceError, match="a set that was made in a compiled loop or branch"):
         strict.jit(f)(np.zeros(1))
+
+
+def test_one_of_several_unlike_dicts_is_gone_through():
+    changes = [{"a": 1}, {"a": -1, "b": 2}, {"c": 3}, {}, {"b": -1, "c": 1}, {"c": -2}]
+
+    def f(picks):
+        state = {"a": 0, "b": 0, "c": 0}
+        for pick in picks:
+            for name, change in changes[pick].items():
+                state[name] += change
+        return state
+
+    check(f, np.arange(40) % 6)

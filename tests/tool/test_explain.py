@@ -22,7 +22,7 @@ def simulate(u, steps):
     for _ in range(steps):
         u[1:] += weights[1:] * u[:0:-1]
     u[0, :2] = u[1, :2]
-    return np.percentile(u, 90), u.T.reshape(-1)[::7].sum()
+    return np.nanpercentile(u, 90), u.T.reshape(-1)[::7].sum()
 
 
 def entry(text, title):
@@ -40,7 +40,7 @@ def test_it_names_kernels_temporaries_and_host_calls_by_their_lines():
     assert "has yet to read" in entry(text, "Temporary 2")
     assert "u[1:] +=" in entry(text, "Copy 1")
     assert "not vectorized; not threaded" in text
-    assert "numpy.percentile" in entry(text, "Host call 1")
+    assert "numpy.nanpercentile" in entry(text, "Host call 1")
     assert compiled.cache_info().compiles == 0
     np.testing.assert_array_equal(u, MATRIX)
 

@@ -81,7 +81,7 @@ def sparse_solve(call: Call) -> Result:
     return fortran(attribute_of(attribute_of(call.owner, "L"), "dtype"), shape)
 
 
-@rule("scipy.sparse.linalg.linsolve", "spsolve: A b permc_spec")
+@rule("scipy.sparse.linalg", "spsolve: A b permc_spec")
 def solve_once(call: Call) -> Result:
     """It warns of the other formats, and rewrites a matrix that is not in canonical form."""
     matrix, b = call["A"], call.array("b", _SCIPY, [1])

@@ -15,6 +15,7 @@ _LIBRARY_CALLS = (
     r"|numpy\.testing\..*assert\w*|(file|io\.\w+)\.(write|writelines|flush)"
     r"|logging\.\w+\.(debug|info|warning|error|critical|log)|builtins\.fortran\..*"
 )
+_INTERNAL = ("linsolve", "mtrand", "utils")
 
 
 @record
@@ -54,7 +55,7 @@ def name_of(function: object) -> str:
         return f"{name_of(function.__objclass__)}.{name}"
     home = "scipy.sparse.linalg" if name == "SuperLU" else getattr(function, "__module__", None)
     package, *modules = str(home or kind.__module__).split(".")
-    public = (x for x in modules if not x.startswith("_") and x not in ("mtrand", "utils"))
+    public = (x for x in modules if not x.startswith("_") and x not in _INTERNAL)
     return ".".join([package if package.endswith("_") else package.lstrip("_"), *public, name])
 
 

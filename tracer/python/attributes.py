@@ -73,7 +73,23 @@ _attribute.register(Instance, objects.attribute_of_object)
 _attribute.register(objects.Super, objects.Super.attribute)
 _attribute.register(Opaque, attribute_of_opaque)
 _attribute.register(Compound, lambda owner, name: owner.attribute(name))
-_attribute.register(Either, lambda owner, name: distribute(get_attribute, owner, name))
+
+
+@_attribute.register
+def _of_either(owner: Either, name: str) -> object:
+    if takes_view(owner, name):
+        return functools.partial(_views_of, owner, name)
+    return distribute(get_attribute, owner, name)
+
+
+def takes_view(owner: Either, name: str) -> bool:
+    """A dict's view could not leave a branch, and needs none."""
+    are_dicts = (type(each) is dict and presented(each) is each for each in owner.parts())
+    return name in ("items", "keys", "values") and all(are_dicts)
+
+
+def _views_of(owner: Either, name: str) -> Either:
+    return Either(owner.tag, {tag: getattr(each, name)() for tag, each in owner.options.items()})
 
 
 @_attribute.register(type)

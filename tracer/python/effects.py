@@ -96,7 +96,7 @@ class Effects:
         if op.has_effects and not is_repeatable(op):
             self.path = Path(None, self.path.effects + 1)
         elif (point := self.path.point) and op.destinations:
-            point.is_stale |= any(viewed_base(each) in point.arrays for each in op.destinations)
+            point.is_stale |= any(_may_be_among(each, point.arrays) for each in op.destinations)
         return results
 
     def note_overwritten(self, buffers: Values) -> None:
@@ -165,6 +165,13 @@ class Effects:
         count = max((path.effects for path in paths), default=0)
         if count > self.path.effects:
             self.path = Path(None, count)
+
+
+def _may_be_among(value: Value, arrays: Container[Value]) -> bool:
+    """A branch may pass an array on, as that of an `append` does unless the buffer is full."""
+    if (base := viewed_base(value)) in arrays or not isinstance(branch := base.producer, mhlo.If):
+        return base in arrays
+    return any(arm.results[branch.results.index(base)] in arrays for arm in branch.regions)
 
 
 def is_repeatable(op: Op) -> bool:

@@ -11,7 +11,7 @@ from ..host_calls import HostText
 from ..syntax.definitions import ITERABLE
 from ..syntax.scopes import Comprehension
 from . import prelude
-from .attributes import get_attribute
+from .attributes import get_attribute, takes_view
 from .calls import call
 from .either import Either
 from .flags import note_read
@@ -190,7 +190,7 @@ def _run_dict(node: ast.Dict, frame: Frame) -> Any:
 def _run_call(node: ast.Call, frame: Frame) -> Any:
     if isinstance(node.func, ast.Attribute):
         owner, name = frame.run(node.func.value), node.func.attr
-        if type(owner) is Either:
+        if type(owner) is Either and not takes_view(owner, name):
             return distribute(lambda each: _call(node, get_attribute(each, name), frame), owner)
         return _call(node, get_attribute(owner, name), frame)
     return _call(node, frame.run(node.func), frame)

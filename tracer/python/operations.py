@@ -64,7 +64,7 @@ _SEQUENCES = (list, tuple)
 _COMPARED = {*_SEQUENCES, TracedList}
 _INDEX = np.dtype(np.intp)
 # A list of this many arrays or objects can be indexed at run time, by a branch for each.
-_MOST_OPTIONS = 4
+_MOST_OPTIONS = 12
 # A run-time key is compared with each of this many constant ones, which needs no hash table.
 _MOST_COMPARED = 16
 

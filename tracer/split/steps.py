@@ -113,8 +113,12 @@ class Outline:
                 self._step_of[node] = step
                 pending += ast.iter_child_nodes(node)
 
-    def step_of(self, node: ast.AST) -> Step | None:
-        return self._step_of.get(node)
+    def step_of(self, node: ast.stmt | ast.expr) -> Step | None:
+        """A statement that a trace has flattened has new nodes, which lie where the old did."""
+        if node in self._step_of:
+            return self._step_of[node]
+        around = (step for step in reversed(self.steps) if _lies_in(node, step.node))
+        return next(around, None)
 
     def is_pythons_own(self, step: Step) -> bool:
         """Whether no region could hand back what a step does."""
@@ -122,6 +126,12 @@ class Outline:
         deleted = scopes.bound_in(*(each for each in nodes if isinstance(each, ast.Delete)))
         is_seen = deleted & self.definition.live.after[step.node]
         return isinstance(step.node, _PYTHONS_OWN) or bool(is_seen)
+
+
+def _lies_in(node: ast.stmt | ast.expr, outer: ast.stmt) -> bool:
+    first = outer.lineno, outer.col_offset
+    last = outer.end_lineno or 0, outer.end_col_offset or 0
+    return first <= (node.lineno, node.col_offset) < last
 
 
 def code_of(steps: Sequence[Step]) -> list[ast.stmt]:
