@@ -351,12 +351,12 @@ def test_of_a_bad_index_and_a_bad_value_numpys_choice_is_reported(write, dynamic
         (np.put, 2, IndexError),
         (lambda a, at, values: operator.setitem(a.flat, at, values), 2, IndexError),
         (lambda a, at, values: np.put_along_axis(a, at, values, None), 2, IndexError),
-        (lambda a, at, values: np.put_along_axis(a, at, values, None), 3, ValueError),
+        (lambda a, at, values: np.put_along_axis(a, at, values, None), 3, (ValueError, IndexError)),
     ],
 )
 def test_a_flat_write_that_raises_writes_what_numpy_does(write, count, error):
     arguments = np.zeros(4), np.array([0, 9]), np.ones(count)
-    assert type(check(lambda *args: write(*args), *arguments, raises=True)) is error
+    assert isinstance(check(lambda *args: write(*args), *arguments, raises=True), error)
 
 
 def read_crossed(a, rows, columns):

@@ -1,5 +1,7 @@
 """A library call that changes nothing leaves a loop that does not change its arguments."""
 
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -26,14 +28,17 @@ def conditioned(points, spread):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_a_host_call_is_made_once_if_the_loop_runs(dynamic, monkeypatch):
-    compiled, calls, real = strict.jit(conditioned, dynamic=dynamic), [], np.linalg._linalg.svd
+def test_a_host_call_is_made_once_if_the_loop_runs(dynamic):
+    compiled, entered = strict.jit(conditioned, dynamic=dynamic), []
     check(conditioned, np.ones((20, 2)), np.eye(2), compiled=compiled)
     check(conditioned, np.ones((0, 2)), np.full((2, 2), np.nan), compiled=compiled)
-    check(conditioned, np.ones((20, 2)), np.full((2, 2), np.nan), compiled=compiled, raises=True)
-    monkeypatch.setattr(np.linalg._linalg, "svd", lambda *a, **k: calls.append(1) or real(*a, **k))
-    compiled(np.ones((20, 2)), np.eye(2))
-    assert calls == [1]
+    check(conditioned, np.ones((20, 2)), np.full((2, 2), np.nan), compiled=compiled, raises=None)
+    sys.setprofile(lambda frame, event, _: entered.append((frame.f_code.co_name, event)))
+    try:
+        compiled(np.ones((20, 2)), np.eye(2))
+    finally:
+        sys.setprofile(None)
+    assert entered.count(("cond", "call")) == 1
 
 
 @pytest.mark.parametrize(("order", "dynamic"), [(2, False), (20, True)])

@@ -45,8 +45,15 @@ CASES = {
 }
 
 
+# The generators of NumPy 2.3 have locks that are not reentrant, so their draws are host calls.
+CAN_LOCK = isinstance(np.random.PCG64().lock, type(threading.RLock()))
+native_only = pytest.mark.skipif(not CAN_LOCK, reason="this NumPy's draws are host calls")
+
+
 def is_native(compiled, *arguments):
     traced = compiled.lower(*arguments)._mhlo
+    if not CAN_LOCK:
+        return not compiled._router.splits and not exits_of(compiled)
     return traced.find(Draw) and not traced.find(mhlo.CustomCall) and not exits_of(compiled)
 
 
@@ -91,7 +98,7 @@ def test_an_unusual_parameter_is_left_to_numpy(scale):
 
     compiled, scales = strict.jit(f), np.array([1.0, 2, 3, 4, 5, scale, 6])
     assert_same(compiled(np.random.default_rng(0), scales), f(np.random.default_rng(0), scales))
-    assert exits_of(compiled) == 1
+    assert exits_of(compiled) == CAN_LOCK
 
 
 def test_a_host_call_can_use_a_generator_that_is_locked():
@@ -122,11 +129,13 @@ def test_threads_that_share_a_generator_share_its_stream():
     assert_same(np.sort(parts, None), np.sort(expected))
 
 
+@native_only
 def test_a_drawn_index_needs_no_check():
     lowered = strict.jit(lambda g, x: x[g.integers(len(x))], dynamic=True)
     assert not lowered.lower(np.random.default_rng(), np.ones(5))._mhlo.find(mhlo.Check)
 
 
+@native_only
 def test_text_cannot_draw_from_an_address():
     text = strict.jit(lambda g: g.random()).lower(np.random.default_rng()).text("mhlo")
     with pytest.raises(ValueError, match="cannot be compiled from text"):

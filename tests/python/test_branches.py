@@ -194,3 +194,8 @@ def test_one_of_several_unlike_dicts_is_gone_through():
         return state
 
     check(f, np.arange(40) % 6)
+
+
+def test_sum_of_pythons_floats_rounds_as_this_python_does():
+    check(lambda x: sum(float(v) for v in x), np.array([1e100, 1.0, -1e100, 0.1] * 5))
+    check(lambda x: sum([float(v) for v in x], 3), np.array([np.inf, 1.0, 0.1] * 5))

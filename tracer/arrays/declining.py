@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...ir.core import Value
 from ...ir.sizes import Size, Sizes
 from ...ir.types import Element
@@ -43,6 +45,12 @@ def assume_shape(shape: Sizes, wanted: Sizes, otherwise: str) -> None:
         raise Unsupported(otherwise)
     for size, other in zip(shape, wanted, strict=True):
         assume_size(size, "EQ", other, otherwise)
+
+
+def decline_from(release: str, case: str) -> None:
+    """NumPy has warned of a case since this release."""
+    if np.lib.NumpyVersion(np.__version__) >= release:
+        raise Unsupported(f"{case}, which NumPy deprecates,")
 
 
 def decline_lossy(source: Element, target: Element) -> None:

@@ -27,7 +27,7 @@ _MODULES_OF_CONSTANTS = ("dataclasses", "typing", "numpy._globals", "numpy.lib._
 _VALUES = (int, float, complex, str, bytes, range, types.UnionType, types.GenericAlias)
 # The types of functions that are written in C or Cython, and that hold no state.
 _NATIVE_FUNCTIONS = (
-    *(type(np.sum), type(np.random.default_rng)),
+    type(np.sum),
     *(types.WrapperDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType),
 )
 _ERRSTATE_WRAPPER = np.errstate()(lambda: None).__code__
@@ -152,6 +152,8 @@ def is_constant(thing: object) -> bool:
         return any("O" not in loop for loop in thing.types)
     if kind in _SINGLETONS or kind in _NATIVE_FUNCTIONS or kind is Missing:
         return True
+    if kind.__name__ == "cython_function_or_method":  # Each release of Cython has its own type.
+        return is_library(thing)
     if kind is types.BuiltinFunctionType:
         owner = typing.cast(types.BuiltinMethodType, thing).__self__
         return type(owner) is types.ModuleType or owner is object or owner is None

@@ -19,7 +19,7 @@ from ..arrays.arguments import (
     require_shape,
 )
 from ..arrays.broadcasting import assign, destination, filled, select, uninitialized, write_out
-from ..arrays.declining import Unsupported
+from ..arrays.declining import Unsupported, decline_from
 from ..arrays.layouts import moveaxis, restrided
 from ..arrays.promotion import as_operand, cast_operand, check_cast, result_dtype
 from ..arrays.scatter_gather import gather
@@ -245,6 +245,7 @@ def sinc(x: AsArray) -> TracedArray:
 
 @implements(np.fix)
 def fix(x: AsArray, out: Out = None) -> TracedArray:
+    decline_from("2.5.0", "`fix`")
     return apply(np.trunc, x, out=out)
 
 

@@ -24,6 +24,8 @@ from .opaque import CALLABLES
 from .scalars import is_number
 
 Callback = Callable[..., Any]
+# Whether `vectorize` finds its dtype by a call on Python's numbers, which varies with the version.
+_TRIES_OBJECTS = bool(np.vectorize(lambda x: x)(np.zeros(1, "u1")).dtype != np.uint8)
 _VECTORIZE = "numpy.vectorize"
 
 
@@ -157,7 +159,8 @@ def _elementwise(
     elif not min([each.size for each in given]):
         raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
     else:
-        dtype = np.asarray(number_from(function(*[each.flat[0] for each in given]))).dtype
+        first = [each.flat[0].item() if _TRIES_OBJECTS else each.flat[0] for each in given]
+        dtype = np.asarray(number_from(function(*first))).dtype
     results = np.empty(arrays[0].shape, dtype)
     _fill(results, function, arrays)
     return results

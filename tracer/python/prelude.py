@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +16,8 @@ from .either import without
 from .pools.base import is_same_item
 
 NOTHING: Any = object()
+# From then on, `sum` keeps what rounding loses from Python's floats, by Neumaier's method.
+_COMPENSATES = sys.version_info >= (3, 12)
 
 
 @interpreted
@@ -109,8 +113,16 @@ def _compare(relation: str, a: Any, b: Any) -> Any:
 @substitutes(sum)
 @interpreted
 def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
+    lost = 0.0
     for item in items:
-        start = start + item
+        total = start + item
+        if _COMPENSATES and type(item) is float and type(total) is float:
+            before = float(start)
+            is_larger = abs(before) >= abs(item)
+            lost += (before - total) + item if is_larger else (item - total) + before
+        start = total
+    if _COMPENSATES and type(start) is float:
+        return start + lost if lost and math.isfinite(lost) else start
     return start
 
 

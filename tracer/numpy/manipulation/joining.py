@@ -47,9 +47,9 @@ from ...arrays.broadcasting import (
     uninitialized,
     write_out,
 )
-from ...arrays.declining import Unsupported, assume_size
+from ...arrays.declining import Unsupported, assume_size, decline_from
 from ...arrays.layouts import joined_order, moveaxis, parse_order
-from ...arrays.promotion import check_cast
+from ...arrays.promotion import check_cast, is_weak
 from ...arrays.scatter_gather import bin_totals, cycled, take_along
 from ...arrays.types import (
     Arrays,
@@ -201,7 +201,10 @@ def column_stack(tup: Operand) -> TracedArray:
 
 @implements(np.append)
 def append(arr: Operand, values: Operand, axis: int | None = None) -> TracedArray:
-    return concatenate((arr, values), axis)
+    result = concatenate((arr, values), axis)
+    if axis is None and is_weak(values) and result.dtype != as_array(arr).dtype:
+        decline_from("2.6.0", "appending a number of a wider type")
+    return result
 
 
 def _at_least(added: _AddedAxes) -> Function:
