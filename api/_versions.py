@@ -82,7 +82,8 @@ class Shared:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """A forked child needs its own lock, since a thread of its parent may hold the other."""
-        with between_forks(), self._locks.setdefault(os.getpid(), threading.RLock()):
+        lock = self._locks.setdefault(os.getpid(), threading.RLock())
+        with between_forks(), lock, paused_collection():
             yield
 
 

@@ -1,6 +1,7 @@
 """What splitting costs: entering a region, a call that gains nothing, a long script, new values."""
 
 import decimal
+import functools
 import io
 import json
 import linecache
@@ -27,9 +28,9 @@ def region_seconds():
         for _ in laps():
             pass
 
-    arguments = io.StringIO("\n" * LAPS).getvalue().splitlines, *np.zeros((3, 4))
+    arguments = functools.partial(io.StringIO, "\n" * LAPS), *np.zeros((3, 4))
     split = Call(compiled := sw.jit(with_region), arguments)
-    assert compiled.cache_info().compiles == 1
+    assert compiled.cache_info().compiles == 1 and compiled._router.splits
     times = interleaved({"full": split.turn, "empty": Call(without, arguments).turn}, 15, 0)
     return (times["full"].median - times["empty"].median) / LAPS
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import strict
 from support.compare import check
+from support.sources import defined
 
 import stridewise as sw
 from stridewise.tracer.python import loops
@@ -365,3 +366,14 @@ def test_a_deep_nest_is_not_traced_twice_for_each_level(monkeypatch):
     monkeypatch.setattr(loops._Loop, "run_body", lambda *a: bodies.append(1) or run_body(*a))
     check(f, np.zeros((5, 5)))
     assert len(bodies) < 120
+
+
+def test_a_nest_whose_types_are_slow_to_settle_is_not_traced_twice_for_each_level(monkeypatch):
+    lines = ["def f(x):", " s = 0"]
+    for k in range(1, 9):
+        lines += [" " * k + text for text in (f"t{k} = 0", f"while t{k} < x[0]:", f" t{k} += 0.75")]
+    f = defined("\n".join([*lines, " " * 9 + "s += x[1]", " return s"]), {})["f"]
+    bodies, run_body = [], loops._Loop.run_body
+    monkeypatch.setattr(loops._Loop, "run_body", lambda *a: bodies.append(1) or run_body(*a))
+    check(f, np.ones(2))
+    assert len(bodies) < 200

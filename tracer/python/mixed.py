@@ -160,6 +160,8 @@ class Meeting:
                 found.setdefault(kind, {})[path] = option
         self._kinds = sorted(found, key=code_of)
         self._fixed = {kind: _common(each.values(), can_see) for kind, each in found.items()}
+        if is_loop and len(found) > 1 and 0 not in found.get(float, [0]):
+            self._fixed[float] = None  # As in `t = 0` and then `t += 0.1`, it is unlikely to stay.
         self._constants: dict[type, Sequence[object]] = {
             kind: constants_of(*found[kind].values())
             for kind in found

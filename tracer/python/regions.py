@@ -188,7 +188,8 @@ def loop(
 
     The first pass over the body only finds what changes. Passes follow until the carries' types
     take in all that the body makes of them. Loops within a first pass get just their own first
-    pass, so a nest of depth `d` is traced about `d + 1` times.
+    pass, so a nest of depth `d` is traced about `d + 1` times. A loop that has once been slow to
+    settle gets more such first passes when it is met again, or else each level would double that.
     """
     trace, state = current_trace(), staging()
     zero = constant(0)
@@ -206,14 +207,14 @@ def loop(
         going_on.append(flags["goes_on"])
         iterate(block.arguments[0])
 
-    def trial(block: Block, start: Callable[[], object], finish: Callable[[], object]) -> None:
+    def trial(block: Block, start: Callable[[], object], finish: Callable[[], object]) -> Edge:
         def run() -> None:
             merge.install([Value(slot.type) for slot in merge.slots])
             start()
             iterate(Value(counter))
             finish()
 
-        _trace_path(snapshot, block, run)
+        return _trace_path(snapshot, block, run).edge
 
     with state.holding(flags), state.setting("is_in_loop", True):
         snapshot, counter = Snapshot(), Tensor((), I64)
@@ -227,6 +228,10 @@ def loop(
         if state.is_probing:
             merge.install([Value(slot.type) for slot in merge.slots], merge if runs else None)
             return
+        for _ in range(state.further_passes.get(site, 0)):
+            with state.setting("is_probing", True):
+                edges.append(trial(Block(), tuple, tuple))
+            merge = Merge(snapshot, list(edges), site)
         for number in range(_MOST_PASSES):
             if number and not number % _PASSES_BETWEEN_GUESSES:
                 with suppress(TraceError):
@@ -242,6 +247,8 @@ def loop(
                 results = _emit_loop(merge, plan, block, zero, count, going_on[-1])
                 head.install(results, merge if runs else None)
                 return
+            if merge.outline != head.outline:
+                state.further_passes[site] = min(number + 1, _PASSES_BETWEEN_GUESSES)
     raise refusal(
         "the values that this loop passes on are of another kind after each iteration",
         "Keep their dtypes, their ranks and the lengths of tuples the same.",

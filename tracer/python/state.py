@@ -97,6 +97,8 @@ class Staging:
     is_in_loop: bool = False
     # Whether this pass over a loop's body is only to learn what it changes.
     is_probing: bool = False
+    # How many more passes than usual each loop has needed for its types to settle.
+    further_passes: dict[Hashable, int] = field(default_factory=dict)
     # How many copies of the present statement unrolling has made.
     copies: int = 1
     # Whether the items of a generator are wanted one by one, by code that is not interpreted.

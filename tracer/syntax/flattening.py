@@ -40,8 +40,9 @@ def assign(identifier: str, value: ast.expr) -> ast.Assign:
 def placed(new: Node, old: ast.AST) -> Node:
     """As `ast.fix_missing_locations`, but it stops at the parts that have a place already."""
     pending: list[ast.AST] = [new]
+    place = {name: getattr(old, name, None) for name in ast.stmt._attributes}
     while pending:
-        ast.copy_location(node := pending.pop(), old)
+        vars(node := pending.pop()).update(place)
         pending += (x for x in ast.iter_child_nodes(node) if not hasattr(x, "lineno"))
     return new
 

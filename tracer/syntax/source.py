@@ -56,7 +56,8 @@ def _definition(code: CodeType, file: str) -> Definition | None:
 def _find(code: CodeType) -> Definition | None:
     for node in _candidates(code):
         if owner := _class_around(code):
-            _Mangler(owner).generic_visit(node := copy.deepcopy(node))
+            is_kept = isinstance(node, ast.Lambda)
+            _Mangler(owner).generic_visit(node := copy.deepcopy(node) if is_kept else node)
         if _compiles_to(node, code):
             return Definition(node, code)
     return None
