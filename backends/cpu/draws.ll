@@ -192,34 +192,53 @@ scale:
   ret double %first
 }
 
-; Renews the 624 words of a Mersenne Twister.
+; Renews four words of a Mersenne Twister, given the four that follow each and the distant four.
+define internal void @draw.twist_four(ptr %words, i64 %k, <4 x i32> %next, <4 x i32> %far) alwaysinline {
+  %at = getelementptr i32, ptr %words, i64 %k
+  %own = load <4 x i32>, ptr %at, align 4
+  %top = and <4 x i32> %own, splat (i32 -2147483648)
+  %bottom = and <4 x i32> %next, splat (i32 2147483647)
+  %joined = or <4 x i32> %top, %bottom
+  %half = lshr <4 x i32> %joined, splat (i32 1)
+  %is_odd = trunc <4 x i32> %joined to <4 x i1>
+  %matrix = select <4 x i1> %is_odd, <4 x i32> splat (i32 -1727483681), <4 x i32> zeroinitializer
+  %twisted = xor <4 x i32> %half, %matrix
+  %new = xor <4 x i32> %far, %twisted
+  store <4 x i32> %new, ptr %at, align 4
+  ret void
+}
+
+; Four of the 624 words from `%k` on, where `%k` is 1 more than a multiple of 4. They wrap around.
+define internal <4 x i32> @draw.four_words(ptr %words, i64 %k) alwaysinline {
+entry:
+  %wraps = icmp eq i64 %k, 621
+  br i1 %wraps, label %wrap, label %plain, !prof !{!"branch_weights", i32 1, i32 155}
+plain:
+  %at = getelementptr i32, ptr %words, i64 %k
+  %four = load <4 x i32>, ptr %at, align 4
+  ret <4 x i32> %four
+wrap:
+  %end_at = getelementptr i32, ptr %words, i64 620
+  %end = load <4 x i32>, ptr %end_at, align 4
+  %start = load <4 x i32>, ptr %words, align 4
+  %joined = shufflevector <4 x i32> %end, <4 x i32> %start, <4 x i32> <i32 1, i32 2, i32 3, i32 4>
+  ret <4 x i32> %joined
+}
+
 define internal void @draw.twist(ptr %words) noinline {
 entry:
   br label %step
 step:
   %k = phi i64 [ 0, %entry ], [ %following, %step ]
-  %following = add i64 %k, 1
-  %is_last = icmp eq i64 %following, 624
-  %next = select i1 %is_last, i64 0, i64 %following
+  %after = add i64 %k, 1
   %wraps = icmp uge i64 %k, 227
   %distance = select i1 %wraps, i64 -227, i64 397
-  %far = add i64 %k, %distance
-  %own_at = getelementptr i32, ptr %words, i64 %k
-  %next_at = getelementptr i32, ptr %words, i64 %next
-  %far_at = getelementptr i32, ptr %words, i64 %far
-  %own = load i32, ptr %own_at
-  %neighbour = load i32, ptr %next_at
-  %distant = load i32, ptr %far_at
-  %top = and i32 %own, -2147483648
-  %bottom = and i32 %neighbour, 2147483647
-  %joined = or i32 %top, %bottom
-  %half = lshr i32 %joined, 1
-  %parity = and i32 %joined, 1
-  %all = sub i32 0, %parity
-  %matrix = and i32 %all, -1727483681
-  %twisted = xor i32 %half, %matrix
-  %new = xor i32 %distant, %twisted
-  store i32 %new, ptr %own_at
+  %distant = add i64 %k, %distance
+  %next = call <4 x i32> @draw.four_words(ptr %words, i64 %after)
+  %far = call <4 x i32> @draw.four_words(ptr %words, i64 %distant)
+  call void @draw.twist_four(ptr %words, i64 %k, <4 x i32> %next, <4 x i32> %far)
+  %following = add i64 %k, 4
+  %is_last = icmp eq i64 %following, 624
   br i1 %is_last, label %done, label %step
 done:
   ret void
@@ -325,16 +344,18 @@ done:
 ; Box and Muller's method. The second value of a pair waits in an attribute, or else that is None.
 define internal double @draw.python_gauss(ptr %state, ptr %object, ptr %name, ptr %none) {
 entry:
-  %waiting = call ptr @PyObject_GetAttr(ptr %object, ptr %name)
-  %is_empty = icmp eq ptr %waiting, %none
+  %attributes = call ptr @PyObject_GenericGetDict(ptr %object, ptr null)
+  call void @Py_DecRef(ptr %attributes)
+  %waiting = call ptr @PyDict_GetItemWithError(ptr %attributes, ptr %name)
+  %is_none = icmp eq ptr %waiting, %none
+  %is_missing = icmp eq ptr %waiting, null
+  %is_empty = or i1 %is_none, %is_missing
   br i1 %is_empty, label %pair, label %take
 take:
   %second = call double @PyFloat_AsDouble(ptr %waiting)
-  call void @Py_DecRef(ptr %waiting)
-  call i32 @PyObject_SetAttr(ptr %object, ptr %name, ptr %none)
+  call i32 @PyDict_SetItem(ptr %attributes, ptr %name, ptr %none)
   ret double %second
 pair:
-  call void @Py_DecRef(ptr %waiting)
   %u = call double @draw.python_random(ptr %state)
   %angle = fmul double %u, 0x401921FB54442D18
   %x = call double @draw.python_expovariate(ptr %state)
@@ -345,7 +366,7 @@ pair:
   %first = fmul double %cosine, %radius
   %later = fmul double %sine, %radius
   %boxed = call ptr @PyFloat_FromDouble(double %later)
-  call i32 @PyObject_SetAttr(ptr %object, ptr %name, ptr %boxed)
+  call i32 @PyDict_SetItem(ptr %attributes, ptr %name, ptr %boxed)
   call void @Py_DecRef(ptr %boxed)
   ret double %first
 }
@@ -362,9 +383,11 @@ declare i64 @llvm.fshr.i64(i64, i64, i64)
 
 declare i64 @llvm.ctlz.i64(i64, i1)
 
-declare ptr @PyObject_GetAttr(ptr, ptr)
+declare ptr @PyObject_GenericGetDict(ptr, ptr)
 
-declare i32 @PyObject_SetAttr(ptr, ptr, ptr)
+declare ptr @PyDict_GetItemWithError(ptr, ptr)
+
+declare i32 @PyDict_SetItem(ptr, ptr, ptr)
 
 declare double @PyFloat_AsDouble(ptr)
 

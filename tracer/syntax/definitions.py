@@ -67,15 +67,9 @@ class Definition:
         return live
 
     def reads(self, node: ast.AST) -> Names:
-        names = read_in(node)
-        for call in (each for each in all_nodes(node) if isinstance(each, ast.Call)):
-            callee = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
-            if callee in _SEE_FRAME or (callee in _SEE_FRAME_ALONE and not call.args):
-                return names.union(x for x in self.locals if not x.startswith("."))
-            # So may a formula: `frame.query("x > @limit")`.
-            texts = (x.value for x in call.args if isinstance(x, ast.Constant))
-            words = re.findall(r"\w+", " ".join(x for x in texts if isinstance(x, str)))
-            names |= self.locals.intersection(words if callee != "print" else ())
+        if (words := _named_in_calls(node)) is None:
+            return read_in(node).union(x for x in self.locals if not x.startswith("."))
+        names = read_in(node) | self.locals & words
         return names.union(self.parameters[:1], ["__class__"]) if "super" in names else names
 
     def parts_of(self, statement: ast.stmt) -> list[ast.stmt]:
@@ -145,3 +139,16 @@ def _body(node: Scope) -> list[ast.stmt]:
         source = placed(ast.Name(ITERABLE, ast.Load())) if is_first else clause.iter
         statement = placed(ast.For(clause.target, source, [statement], [], None))
     return [statement, placed(ast.Return(None))]
+
+
+@functools.lru_cache(maxsize=8192)
+def _named_in_calls(node: ast.AST) -> Names | None:
+    """The words of formulas, as in `frame.query("x > @limit")`. None if a call sees the frame."""
+    words = set[str]()
+    for call in (each for each in all_nodes(node) if isinstance(each, ast.Call)):
+        callee = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+        if callee in _SEE_FRAME or (callee in _SEE_FRAME_ALONE and not call.args):
+            return None
+        texts = (x.value for x in call.args if isinstance(x, ast.Constant) and callee != "print")
+        words.update(re.findall(r"\w+", " ".join(x for x in texts if isinstance(x, str))))
+    return frozenset(words)
