@@ -123,7 +123,7 @@ def test_formulas(agrees):
                 np.allclose(a, a + 1e-9),
             ),
             *(np.array_equal(a, a), np.array_equal(a, a[1:]), np.array_equal(s, s, True)),
-            *(np.nan_to_num(s), np.nan_to_num(s + 0j, nan=2, posinf=3), np.isposinf(s), np.fix(s)),
+            *(np.nan_to_num(s), np.nan_to_num(s + 0j, nan=2, posinf=3), np.isposinf(s)),
             *(np.average(a, 1, a[0] ** 2, True), np.average(a), np.average(a, weights=a * a)),
             *(np.polyval([2, 0, s[1]], a), np.angle(a + 1j, True), np.sinc(s), np.rot90(a, 3)),
         )

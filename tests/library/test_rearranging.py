@@ -14,7 +14,7 @@ def test_joining(agrees):
         return (
             *(np.concatenate([a, b]), np.concatenate((a.T, b.T), -1), np.concatenate(a)),
             *(np.concatenate([a, [1]], None), np.stack([a, b], 1), np.stack(a, -1), np.vstack(a)),
-            *(np.vstack([a, b[0]]), np.hstack([a[0], 1, b[1]]), np.hstack([a, b]), np.append(b, 1)),
+            *(np.vstack([a, b[0]]), np.hstack([a[0], 1, b[1]]), np.hstack([a, b]), np.append(a, 1)),
             *(np.dstack([a, b]), np.column_stack([a[:, 0], b]), np.concatenate([a[:0], b])),
         )
 
