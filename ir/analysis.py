@@ -40,9 +40,8 @@ def arguments_needed(block: Block, names: Sequence[T]) -> list[list[T]]:
     """For each result of a block, the names of the arguments that it is computed from."""
     bits: dict[Value | Symbol, int] = {value: 1 << k for k, value in enumerate(block.arguments)}
     for op in block.ops:
-        inner = (each for region in op.regions for each in region.walk())
         sources: set[Value | Symbol] = {*inputs_of(op), *op.used_symbols}
-        sources.update(*(each.used_symbols for each in inner))
+        sources.update(*(each.used_symbols for each in op.nested()))
         needed = functools.reduce(operator.or_, (bits.get(source, 0) for source in sources), 0)
         bits.update(dict.fromkeys((*op.results, *op.defined_symbols), needed))
     return [[names[k] for k in _set_bits(bits.get(result, 0))] for result in block.results]

@@ -169,6 +169,11 @@ class Op:
         (result,) = self.results
         return result
 
+    def nested(self) -> Iterator[Op]:
+        """The ops in its regions, however deep."""
+        for region in self.regions:
+            yield from region.walk()
+
     def because(self: AnOp, reason: str) -> AnOp:
         self.reason = reason
         return self

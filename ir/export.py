@@ -103,7 +103,7 @@ _LIBRARY_ROUTINES = mhlo.Ufunc | Ordering | Lapack | SparseProduct
 
 
 def _has_checks(op: Op) -> bool:
-    return any(isinstance(each, mhlo.Check) for region in op.regions for each in region.walk())
+    return any(isinstance(each, mhlo.Check) for each in op.nested())
 
 
 class _Exporter(Copier):

@@ -139,7 +139,7 @@ def _is_movable(op: Op) -> bool:
         return False
     if op.regions and not isinstance(op, mhlo.Reduce):
         return False
-    return not any(inner.used_symbols for region in op.regions for inner in region.walk())
+    return not any(inner.used_symbols for inner in op.nested())
 
 
 def _is_worth_moving(op: Op) -> bool:

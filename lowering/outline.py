@@ -110,7 +110,7 @@ def _is_remade(op: Op) -> bool:
 
 
 def _within(op: Op) -> list[Op]:
-    return [op, *(each for region in op.regions for each in region.walk())]
+    return [op, *op.nested()]
 
 
 def _length(ops: Sequence[Op]) -> int:

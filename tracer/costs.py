@@ -110,8 +110,7 @@ def _for_checks(block: Block) -> set[Op]:
             found.add(op)
             checked.update(op.operands)
         else:
-            inner = (each for region in op.regions for each in region.walk())
-            used.update(op.operands, *(each.operands for each in inner))
+            used.update(op.operands, *(each.operands for each in op.nested()))
     return found
 
 

@@ -47,7 +47,7 @@ def _lines(ops: Iterable[Op]) -> tuple[Location, ...]:
 def _within(ops: Iterable[Op]) -> Iterator[Op]:
     for op in ops:
         yield op
-        yield from (inner for region in op.regions for inner in region.walk())
+        yield from op.nested()
 
 
 class _Finder:
