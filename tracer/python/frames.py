@@ -26,7 +26,7 @@ from .either import Either, Lost, options_of, usable
 from .items import items_of
 from .regions import branch
 from .scalars import as_value, equals, negated
-from .state import Holder, Snapshot, Variables, note_advanced, prepare_store, staging
+from .state import Holder, Scoped, Snapshot, Variables, note_advanced, prepare_store, staging
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -144,7 +144,7 @@ class Stretched(Protocol):
     bound: Names
 
 
-class Frame(Holder):
+class Frame(Holder, Scoped):
     """`outer` is the frame in which the function was defined, or the cells of a real function."""
 
     def __init__(
@@ -223,15 +223,6 @@ class Frame(Holder):
     def drop_after_return(self) -> None:
         if not self.catching:  # A `finally` may yet read them.
             self.keep_only(self.definition.always_live)
-
-    @contextmanager
-    def setting(self, name: str, value: object) -> Iterator[None]:
-        before = getattr(self, name)
-        setattr(self, name, value)
-        try:
-            yield
-        finally:
-            setattr(self, name, before)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -58,6 +58,19 @@ class Lazy(dict[Hashable, object]):
         self.loaded: _Entries = {}
 
 
+class Scoped:
+    """Its attributes can be set for the length of a `with`."""
+
+    @contextmanager
+    def setting(self, name: str, value: object) -> Iterator[None]:
+        before = getattr(self, name)
+        setattr(self, name, value)
+        try:
+            yield
+        finally:
+            setattr(self, name, before)
+
+
 class Holder:
     """An immutable object of the interpreter's, through which other objects can be reached."""
 
@@ -82,7 +95,7 @@ class Link(NamedTuple):
 
 
 @entity
-class Staging:
+class Staging(Scoped):
     """What the interpreter keeps for one trace."""
 
     roots: list[object] = field(default_factory=list)
@@ -133,15 +146,6 @@ class Staging:
             yield
         finally:
             del self.roots[count:]
-
-    @contextmanager
-    def setting(self, name: str, value: object) -> Iterator[None]:
-        before = getattr(self, name)
-        setattr(self, name, value)
-        try:
-            yield
-        finally:
-            setattr(self, name, before)
 
     def check_listed(self) -> None:
         for thing, held in self.listed_containers.values():
