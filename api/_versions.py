@@ -180,8 +180,7 @@ class Versions:
             start_runtime()
         while True:
             history = self.history.copy()
-            with paused_collection():
-                recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
+            recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
             counts = recording.costs.item_counts.items()
             large = [path for path, count in counts if count > _MOST_FREE_ITEMS]
             is_wide = (
@@ -225,8 +224,7 @@ class Versions:
     def add(self, recording: Recording) -> None:
         options = self.shared.options
         try:
-            with paused_collection():
-                version = self.lowered(recording)._compile(options.backend)
+            version = self.lowered(recording)._compile(options.backend)
         except Exception as error:
             raise break_for(error, self._location(), is_tracing=False) from None
         self._keep([*self.kept, version][-MOST_VERSIONS:])
