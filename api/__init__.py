@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from .ir.collector import paused_collection as _paused_collection
+from .ir.support.collector import paused_collection as _paused_collection
 
 with _paused_collection():
     from ._jax import from_jax

@@ -21,7 +21,7 @@ import numpy as np
 from . import _disk
 from .backends import cpu
 from .backends.cpu import jit
-from .backends.cpu.emitter import Unit
+from .backends.cpu.codegen.emitter import Unit
 from .backends.version import Version
 from .ir.core import Function
 from .ir.fingerprint import Fingerprint

@@ -8,8 +8,8 @@ from typing import Any
 
 from ._misses import Namer
 from ._pipeline import Lowered
-from .backends.cpu import header, standalone
-from .backends.cpu.emit_main import emit_main
+from .backends.cpu.codegen.main import emit_main
+from .backends.cpu.export import header, standalone
 from .backends.version import Call
 from .ir import signature as sig
 from .ir.core import Function
@@ -33,7 +33,7 @@ def export_kernel(
     """The object code and the header. Whatever is not among the `parameters` becomes a constant."""
     if not _C_NAME.fullmatch(name) or name in header.RESERVED:
         raise ValueError(f"{name!r} cannot be the name of a C function: choose one with --name")
-    _refuse_host_calls(lowered._memref)
+    _refuse_host_calls(lowered._at("memref"))
     signature = lowered._signature
     (call := Call(signature, arguments, {})).first_failure()
     name_of, inputs = Namer(function, signature), []
@@ -49,7 +49,7 @@ def export_kernel(
     if [each.position for each in outputs] != list(range(len(signature.outputs))):
         raise refusal("one array is returned twice", "Return each once.")
     interface = standalone.Interface(name, inputs, signature.conditions, outputs)
-    unit = emit_main(lowered._memref, lowered._fastmath, has_python=False)
+    unit = emit_main(lowered._at("memref"), lowered._fastmath, has_python=False)
     return standalone.object_code(unit, interface), header.header(interface, unit.checks)
 
 

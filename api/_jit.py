@@ -25,7 +25,7 @@ from ._pipeline import Lowered
 from ._routing import Router
 from ._versions import Backend, Options
 from .backends.cpu.cores import MOST_THREADS
-from .backends.cpu.forwarding import Forwarder
+from .backends.cpu.entry.forwarding import Forwarder
 from .backends.cpu.jit import set_thread_count
 from .tracer.capture.kinds import Inlined
 from .tracer.errors import unseen

@@ -17,9 +17,10 @@ from .backends.version import Call, Version
 from .ir.core import Function, Returned, Written
 from .ir.export import Example, NotExportable, export, without_integers
 from .ir.signature import Signature
+from .ir.target import Target
 from .tracer.errors import TraceError, refusal, unseen
 
-STAGES = ("mhlo", "stablehlo", "lhlo", "loops", "memref", "llvm", "asm")
+STAGES = ("mhlo", "stablehlo", "canonical", "lhlo", "schedule", "loops", "memref", "llvm", "asm")
 
 
 class Lowered:
@@ -32,11 +33,11 @@ class Lowered:
         self,
         function: Function,
         signature: Signature,
-        target: jit.Target | None = None,
+        target: Target | None = None,
         fastmath: bool = False,
     ) -> None:
         self._mhlo, self._signature, self._target = function, signature, target or jit.host()
-        self._fastmath = fastmath
+        self._fastmath, self._stages = fastmath, {"mhlo": function}
         self._examples: list[Example] = []
 
     def _made_for(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Self:
@@ -59,41 +60,20 @@ class Lowered:
         except NotExportable as error:
             raise _refused(error) from None
 
-    @cached_property
-    def _simplified(self) -> Function:
-        from .lowering.stages import optimize
+    def _at(self, stage: str) -> Function:
+        """Each stage is made afresh from the trace, since passes change what they are given."""
+        if stage not in self._stages:
+            from .lowering.pipeline import passes_between, run_passes
 
-        return optimize(self._mhlo)
-
-    @cached_property
-    def _fused(self) -> Function:
-        from .lowering.stages import fuse
-
-        return fuse(self._simplified)
-
-    @cached_property
-    def _lhlo(self) -> Function:
-        from .lowering.stages import to_buffers
-
-        return to_buffers(self._fused)
-
-    @cached_property
-    def _loops(self) -> Function:
-        from .lowering.stages import lower_to_loops
-
-        return lower_to_loops(self._lhlo, self._target.vector_bits)
-
-    @cached_property
-    def _memref(self) -> Function:
-        from .lowering.stages import expand
-
-        return expand(self._loops)
+            passes = passes_between("mhlo", stage)
+            self._stages[stage] = run_passes(passes, self._mhlo, self._target)
+        return self._stages[stage]
 
     @cached_property
     def _llvm(self) -> cpu.Program:
-        from .backends.cpu.emit_main import emit_main
+        from .backends.cpu.codegen.main import emit_main
 
-        return cpu.Program.of(emit_main(self._memref, self._fastmath), self._signature)
+        return cpu.Program.of(emit_main(self._at("memref"), self._fastmath), self._signature)
 
     @np.errstate(all="ignore")
     def _compile(self, backend: str) -> Version:
@@ -123,8 +103,9 @@ class Lowered:
             return jit.assembly(str(self._llvm), self._target)
         from .ir.text import to_text  # Only those who print pay for importing the syntax.
 
-        dialect = stage if stage == "stablehlo" else "mhlo"
-        return to_text(getattr(self, f"_{stage}"), generic=generic, dialect=dialect)
+        if stage == "stablehlo":
+            return to_text(self._stablehlo, generic=generic, dialect=stage)
+        return to_text(self._at(stage), generic=generic)
 
 
 def _hidden(version: Version) -> Version:

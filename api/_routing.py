@@ -12,7 +12,7 @@ from typing import NoReturn
 from . import tracer
 from ._regions import RegionVersions
 from ._versions import Arguments, Keywords, Options, Shared, Versions
-from .backends.cpu.dispatch import dispatcher
+from .backends.cpu.entry.dispatch import dispatcher
 from .ir.core import Location
 from .tracer.capture.kinds import package_of
 from .tracer.context import is_tracing

@@ -14,9 +14,9 @@ from ._pipeline import Lowered
 from ._regions import RegionVersions
 from ._routing import Router
 from ._versions import Arguments, Keywords
-from .backends.cpu.dispatch import key_of
+from .backends.cpu.entry.dispatch import key_of
 from .ir.core import Location
-from .ir.records import entity
+from .ir.support.records import entity
 from .tracer import Recording
 from .tracer.errors import Break, Kind
 from .tracer.split import Plan, Region, Split

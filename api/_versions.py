@@ -16,12 +16,12 @@ from ._exits import Taken, handle_failures
 from ._forking import between_forks
 from ._misses import warn_if_declined, why_missed
 from ._pipeline import Lowered
-from .backends.cpu.forwarding import Forwarder
+from .backends.cpu.entry.forwarding import Forwarder
 from .backends.version import Call, Version
 from .ir import signature as sig
-from .ir.collector import paused_collection
 from .ir.core import Location
-from .ir.records import record
+from .ir.support.collector import paused_collection
+from .ir.support.records import record
 from .tracer import Policy, Recording
 from .tracer.costs import Costs
 from .tracer.errors import Break, Kind, break_for, logger, refusal, unseen

@@ -38,10 +38,9 @@ def symbolic(workload):
 
 def jax(workload):
     import jax
-    from ports import for_jax
 
     jax.config.update("jax_enable_x64", True)
-    port = getattr(for_jax, workload.name, None) or _with_numpy_as(jax.numpy, workload.function)
+    port = _port("for_jax", workload) or _with_numpy_as(jax.numpy, workload.function)
     arrays = workload.arrays()
     counts = [place for place, value in enumerate(arrays) if isinstance(value, int)]
     compiled = jax.jit(lambda *arrays: port(*workload.views(*arrays)), static_argnums=counts)
@@ -73,9 +72,14 @@ def numba_parallel(workload):
 
 
 def _loop_port(workload):
-    from ports import as_loops
+    return _port("as_loops", workload) or workload.function
 
-    return getattr(as_loops, workload.name, workload.function)
+
+def _port(kind, workload):
+    """Ports are in a module for each family of workloads."""
+    name = f"ports.{kind}.{workload.family}"
+    module = importlib.util.find_spec(name) and importlib.import_module(name)
+    return getattr(module, workload.name, None)
 
 
 def numexpr(workload):

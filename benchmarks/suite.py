@@ -41,13 +41,15 @@ def machine():
 
 def parts(workloads, peers, program_names):
     def for_each(measure, *arguments):
-        return lambda: {workload.name: measure(workload, *arguments) for workload in workloads}
+        return lambda: {workload.label: measure(workload, *arguments) for workload in workloads}
 
     return {
         "throughput": for_each(throughput.measure, peers),
         "programs": lambda: {name: whole_programs.measure(name) for name in program_names},
         "features": lambda: {name: features.measure(name) for name in features.FEATURES},
-        "compile": for_each(startup.compile_seconds),
+        "compile": lambda: {
+            x.name: startup.compile_seconds(x) for x in workloads if not x.is_large
+        },
         "import": startup.import_seconds,
         "operations": operations.speedups,
         "streaming": limits.streaming,

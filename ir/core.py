@@ -11,8 +11,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
-from .records import declare_fields, define_init, entity, record
 from .sizes import Expr, Size, Sizes, Symbol, substitute, symbols_in
+from .support.records import declare_fields, define_init, entity, record
 from .types import Element, Index, MemRef, Tensor, Type, Types, sizes_of, substitute_type
 
 

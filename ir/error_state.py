@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .records import entity
+from .support.records import entity
 
 KINDS = frozenset({"divide", "over", "under", "invalid"})
 # Under these, NumPy neither raises nor calls nor prints.

@@ -19,8 +19,8 @@ from .dialects.flow import Branch
 from .dialects.orderings import Ordering
 from .dialects.solvers import Lapack, SparseProduct
 from .rewrite import remove_dead_code
+from .size_expansion import SizeExpander
 from .sizes import Size, Sizes, Symbol, dot, product, slope, substitute_all, symbols_in
-from .spelling import Speller
 from .types import BOOL, I64, Array, Tensor, dense_strides
 
 
@@ -81,7 +81,7 @@ def without_integers(examples: Sequence[Example]) -> tuple[Example, ...]:
     return tuple(Example(example.shape, None) for example in examples)
 
 
-class _Indices(Speller[Value]):
+class _Indices(SizeExpander[Value]):
     """Sizes that remain dynamic, as values of `tensor<i64>`."""
 
     def __init__(self, build: Builder) -> None:

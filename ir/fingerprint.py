@@ -10,8 +10,8 @@ import numpy as np
 
 from .core import Block, Function, Returned, Value, Viewed, Written
 from .dialects import mhlo
+from .host.targets import CTarget, PythonTarget
 from .sizes import Application, Expr, Symbol, inner_first, maximum, minimum
-from .targets import PythonTarget
 from .types import Element, Index, Tensor
 
 
@@ -23,6 +23,7 @@ class Fingerprint:
         self.objects: list[Any] = []
         self._positions: dict[int, int] = {}
         self._numbers: dict[Value, int] = {}
+        self._callees: dict[Function, int] = {}
         self._sizes: dict[Expr, str] = {}
         self._hash, self._serials = hashlib.sha256(), itertools.count()
         self._block(function.body)
@@ -30,7 +31,7 @@ class Fingerprint:
         self.digest = self._hash.hexdigest()
 
     def _add(self, *things: object) -> None:
-        self._hash.update(self._spelled(things).encode())
+        self._hash.update(self._text(things).encode())
 
     def _block(self, block: Block) -> None:
         self._add(len(block.ops), block.arguments)
@@ -43,19 +44,19 @@ class Fingerprint:
                 self._block(region)
         self._add(block.results)
 
-    def _spelled(self, thing: object) -> str:
+    def _text(self, thing: object) -> str:
         match thing:
             case Value() if thing in self._numbers:
                 return f"%{self._numbers[thing]}"
             case Value():
                 self._numbers[thing] = len(self._numbers)
-                return f"%{self._spelled(thing.type)}"
+                return f"%{self._text(thing.type)}"
             case tuple():
-                return f"({','.join(map(self._spelled, thing))})"
+                return f"({','.join(map(self._text, thing))})"
             case None | int() | float() | str() | Element() | Returned() | Viewed() | Written():
                 return repr(thing)
             case Tensor():
-                return f"{thing.element}{self._spelled(thing.shape)}"
+                return f"{thing.element}{self._text(thing.shape)}"
             case Expr():
                 for part in inner_first(thing, self._sizes.__contains__):
                     self._size(part)
@@ -68,10 +69,21 @@ class Fingerprint:
                 return f"{thing.dtype}{thing.shape}{hashlib.sha256(thing.tobytes()).hexdigest()}"
             case PythonTarget():
                 parts = self._place(thing), self._place(thing.function), thing.boxes, thing.scalar
-                return self._spelled((*parts, thing.is_pure))
+                return self._text((*parts, thing.is_pure))
+            case CTarget():
+                return f"{self._place(thing)}C"
             case type():
                 return f"{self._place(thing)}{thing.__module__}.{thing.__qualname__}"
-        return f"{self._place(thing)}{type(thing).__name__}"
+            case Function():
+                return self._callee(thing)
+        # A key that left out what the code depends on would serve stale code.
+        raise TypeError(f"an attribute of type {type(thing).__name__} has no fingerprint")
+
+    def _callee(self, function: Function) -> str:
+        if function not in self._callees:
+            self._callees[function] = len(self._callees)
+            self._block(function.body)
+        return f"function{self._callees[function]}"
 
     def _place(self, thing: object) -> str:
         position = self._positions.setdefault(id(thing), len(self.objects))
@@ -86,7 +98,7 @@ class Fingerprint:
             self._add(size.lower, size.upper, size.hint)
             text = f"${next(self._serials)}"
         elif isinstance(size, Application):
-            sides = [self._spelled(size.left), self._spelled(size.right)]
+            sides = [self._text(size.left), self._text(size.right)]
             commutes = size.function in (minimum, maximum)
             text = f"{size.function.__name__}{sorted(sides) if commutes else sides}"
         else:

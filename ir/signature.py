@@ -17,8 +17,8 @@ import numpy as np
 
 from .core import Location
 from .error_state import ErrorState
-from .records import entity, record
 from .sizes import Size, Sizes, Symbol
+from .support.records import entity, record
 from .types import Array
 
 

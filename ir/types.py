@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .records import entity, record
 from .sizes import Size, Sizes, Symbol, product, substitute, substitute_all
+from .support.records import entity, record
 
 Array: TypeAlias = NDArray[Any]
 

@@ -1,18 +1,22 @@
-"""Stage 6: expand `memref.reshape`, which LLVM lowering does not know, into explicit strides."""
+"""Expand `memref.reshape`, which LLVM lowering does not know, into explicit strides."""
 
 from __future__ import annotations
 
 from ..ir.builder import Builder
-from ..ir.core import Value
+from ..ir.core import Function, Value
 from ..ir.dialects import arith, memref
 from ..ir.rewrite import Rules
 from ..ir.sizes import Size, Symbol
 from ..ir.types import I64, INDEX, dense_strides
 
-expand_memrefs = Rules()
+_rules = Rules()
 
 
-@expand_memrefs.rule(memref.Reshape)
+def expand_memrefs(function: Function) -> Function:
+    return _rules(function) if function.find(memref.Reshape) else function
+
+
+@_rules.rule(memref.Reshape)
 def reshape_to_reinterpret_cast(op: memref.Reshape, build: Builder) -> Value | None:
     if not isinstance(op.shape_buffer.shape[0], int):
         return None

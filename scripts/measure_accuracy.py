@@ -10,7 +10,7 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from elementwise.accuracy import FUNCTIONS, largest_errors, swept_error
+from support.accuracy import FUNCTIONS, largest_errors, swept_error
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000

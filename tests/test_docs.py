@@ -12,7 +12,7 @@ import pytest
 from support.processes import run, run_script
 
 from stridewise._pipeline import Lowered
-from stridewise.backends.cpu import jit
+from stridewise.ir.target import Target
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,7 +74,7 @@ def test_the_walk_through_the_stages_is_current(tmp_path):
     page = ROOT / "docs" / "architecture.md"
     (script := tmp_path / "walk.py").write_text(blocks(page, "python")[0])
     traced = runpy.run_path(str(script))["lowered"]
-    target = jit.Target("x86_64-unknown-linux-gnu", "haswell", "+avx2")
+    target = Target("x86_64-unknown-linux-gnu", "haswell", "+avx2")
     lowered = Lowered(traced._mhlo, traced._signature, target)
     shown = zip(("mhlo", "lhlo", "loops", "llvm"), blocks(page, "(?:mlir|llvm)"), strict=True)
     for stage, excerpt in shown:

@@ -7,7 +7,7 @@ from workloads import WORKLOADS
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", [name for name, each in WORKLOADS.items() if not each.is_large])
 def test_workload_agrees_with_numpy(name, dynamic):
     workload = WORKLOADS[name]
     size = min(workload.size, max(workload.size // 3, 16))

@@ -13,8 +13,8 @@ from ..ir import signature as sig
 from ..ir.builder import Builder
 from ..ir.core import Function, Location, Op, Value, Values, Written
 from ..ir.dialects import mhlo, tensor
-from ..ir.records import entity
 from ..ir.rewrite import Rules
+from ..ir.support.records import entity
 from . import compounds, host_calls, numpy, python  # noqa: F401  (they register)
 from .budget import Budget
 from .capture import World

@@ -15,7 +15,7 @@ from types import CodeType, FrameType
 from typing import NamedTuple, ParamSpec, TypeVar
 
 from ..ir.core import Location
-from ..ir.tracebacks import Called, traceback_to
+from ..ir.support.tracebacks import Called, traceback_to
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import enum
 from typing import NamedTuple
 
 from ..ir import signature as sig
-from ..ir.records import entity
+from ..ir.support.records import entity
 from .syntax.definitions import Definition
 
 # The number of the exit that goes back to the entry. It needs no state.

@@ -12,8 +12,8 @@ from ..ir.builder import Builder
 from ..ir.core import Block, Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.layouts import permute
-from ..ir.records import entity
 from ..ir.sizes import LARGEST_EXTENT, TYPICAL_EXTENT, Size, Sizes, Symbol, magnitude, symbols_in
+from ..ir.support.records import entity
 from ..ir.types import I64, Array, Tensor, dense_strides
 from . import memory
 from .arrays.layouts import field_strides

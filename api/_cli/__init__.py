@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from .._pipeline import STAGES
 from ..ir.text.messages import abridged
-from ..lowering.stages import PASSES
+from ..lowering.pipeline import NAMED
 from . import commands
 
 _TARGET = "FILE.py:FUNCTION, or FILE.mlir"
@@ -44,16 +44,17 @@ def _parser() -> _Parser:
     for each in (show, opt):
         each.add_argument("--generic", action="store_true", help="print MLIR's generic form")
     show.add_argument("--stage", choices=STAGES, default="mhlo", help="the default is mhlo")
-    listed = f"one of {', '.join(PASSES)}; several run in order"
+    listed = f"one of {', '.join(NAMED)}; several run in order"
     opt.add_argument(
         "--pass",
         dest="passes",
         action="append",
         default=[],
-        choices=PASSES,
+        choices=NAMED,
         metavar="NAME",
         help=listed,
     )
+    opt.add_argument("--timing", action="store_true", help="report the time of each pass")
     opt.add_argument("-o", "--output", help="a file to write, in place of standard output")
     run.add_argument("inputs", nargs="*", metavar="ARRAY.npy", help="one for each argument")
     run.add_argument(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import re
+import sys
+import time
 from argparse import Namespace
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from ..ir.text.jaxlib import parse_any
 from ..ir.text.module import Module
 from ..ir.types import Array
 from ..ir.verify import verify
-from ..lowering.stages import PASSES
+from ..lowering.pipeline import NAMED, input_of, run_pass
 from .declared import Declared
 from .targets import has_suffix, load_function, read_mlir
 
@@ -32,15 +34,18 @@ def show(options: Namespace) -> None:
 def opt(options: Namespace) -> None:
     """Verify an MLIR module of any stage, run passes on it, and print it."""
     function = Module(parse_any(read_mlir(options.file))).read(trusted=True)
-    for name in options.passes:
-        takes, run_pass = PASSES[name]
+    for name, each in [(given, each) for given in options.passes for each in NAMED[given]]:
+        start = time.perf_counter()
         try:
-            function = run_pass(function, jit.host().vector_bits)
+            function = run_pass(each, function, jit.host())
+            seconds = time.perf_counter() - start
             verify(function)
         except (ValueError, NotImplementedError, LookupError, AssertionError) as error:
-            raise ValueError(f"the pass {name} takes {takes}: {error}") from None
+            raise ValueError(f"the pass {name} takes {input_of(name)}: {error}") from None
         except MemoryError:
             raise MemoryError(f"the module is too large for the pass {name}") from None
+        if options.timing:
+            print(f"{1000 * seconds:9.2f} ms  {each.name}", file=sys.stderr)
     text = to_text(function, generic=options.generic)
     if options.output in (None, "-"):
         print(text, end="")

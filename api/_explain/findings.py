@@ -9,9 +9,11 @@ from .._pipeline import Lowered
 from ..ir.core import Block, Function, Location, Op, Value
 from ..ir.dialects import calls, func, lmhlo, memref, mhlo, scf
 from ..ir.dialects.bases import Routine, View
+from ..ir.target import Target
 from ..ir.types import Vector
-from ..lowering.buffers import buffer_under
-from ..lowering.loops import lower_with_record
+from ..lowering.analysis.buffers import buffer_under
+from ..lowering.emit import lower_with_record
+from ..lowering.schedule.steps import stepping_kernel
 from ..tracer.context import ASSUMED
 from ..tracer.memory import native_copy
 
@@ -31,8 +33,8 @@ def findings(lowered: Lowered) -> Iterator[Finding]:
         if getattr(guard.term, "function", None) is native_copy:
             why = "an array that is unaligned, byte-swapped or oddly strided is copied in each call"
             yield Finding("copy", (), why, 0)
-    lhlo = lowered._lhlo
-    yield from _Finder(lhlo, lowered._target.vector_bits).of(lhlo.body, 0, is_in_task=False)
+    schedule = lowered._at("schedule")
+    yield from _Finder(schedule, lowered._target).of(schedule.body, 0, is_in_task=False)
 
 
 def _shown(value: Value) -> str:
@@ -51,10 +53,10 @@ def _within(ops: Iterable[Op]) -> Iterator[Op]:
 
 
 class _Finder:
-    def __init__(self, lhlo: Function, vector_bits: int) -> None:
-        self.made_from = lower_with_record(lhlo, vector_bits)[1]
+    def __init__(self, schedule: Function, target: Target) -> None:
+        self.made_from = lower_with_record(schedule, target)[1]
         self.callees: set[Function] = set()
-        self.returned = set(map(buffer_under, lhlo.body.results))
+        self.returned = set(map(buffer_under, schedule.body.results))
 
     def of(self, block: Block, depth: int, is_in_task: bool) -> Iterator[Finding]:
         for op in block.ops:
@@ -71,30 +73,24 @@ class _Finder:
             elif isinstance(op, func.Call) and op.callee not in self.callees:
                 self.callees.add(op.callee)
                 yield from self.of(op.callee.body, depth, is_in_task)
-            elif isinstance(op, scf.For | scf.While):
+            elif isinstance(op, scf.For | scf.While | scf.Parallel):
                 yield from self._loop(op, made, depth, is_in_task)
             else:
                 for region in op.regions:
                     yield from self.of(region, depth, is_in_task)
 
-    def _loop(
-        self, op: scf.For | scf.While, made: list[Op], depth: int, is_in_task: bool
-    ) -> Iterator[Finding]:
-        unlowered = [
-            x for x in op.body.ops if isinstance(x, lmhlo.Fusion) and x not in self.made_from
-        ]
-        is_shared = any(isinstance(each, scf.Parallel) for each in made)
-        text = (
-            "its iterations are shared among threads"
-            if is_shared
-            else "its iterations run in order"
-        )
-        if any(isinstance(each, lmhlo.Load | lmhlo.Store) for each in op.body.ops):
+    def _loop(self, op: Op, made: list[Op], depth: int, is_in_task: bool) -> Iterator[Finding]:
+        is_shared, loop = isinstance(op, scf.Parallel), op
+        text = "its iterations " + ("are shared among threads" if is_shared else "run in order")
+        # A task's loop over its share is the user's one loop.
+        if isinstance(op, scf.Parallel) and list(map(type, op.body.ops)) == [scf.For]:
+            (loop,) = op.body.ops
+        if any(isinstance(each, lmhlo.Load | lmhlo.Store) for each in loop.regions[-1].ops):
             text += ", with single elements, not vectorized"
-        for kernel in unlowered:
+        if isinstance(loop, scf.For) and (kernel := stepping_kernel(loop)):
             self.made_from[kernel], text = made, "it runs inside its kernel, in registers"
         yield Finding("loop", _lines([op]), text, depth, op)
-        for region in op.regions:
+        for region in loop.regions:
             yield from self.of(region, depth + 1, is_in_task or is_shared)
 
     def _kernel(self, op: lmhlo.Fusion, made: list[Op], depth: int, is_in_task: bool) -> Finding:

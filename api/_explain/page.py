@@ -21,7 +21,7 @@ _STAGES = ("mhlo", "lhlo", "loops")
 def page(report: Report) -> str:
     listings, survey = report.listings, report.survey
     stages = {
-        name: [lines_with_sources(getattr(each.lowered, f"_{name}")) for each in listings]
+        name: [lines_with_sources(each.lowered._at(name)) for each in listings]
         for name in (_STAGES if listings else ())
     }
     used = {line for texts in stages.values() for rows in texts for _, line in rows if line}

@@ -17,10 +17,10 @@ from .._survey import Copy, Survey, of_split, of_whole, recompiles_of
 from .._versions import Arguments, Versions
 from ..backends import cpu
 from ..backends.cpu import jit
-from ..backends.cpu.emit_main import emit_main
+from ..backends.cpu.codegen.main import emit_main
 from ..backends.version import Version
 from ..ir.core import Op
-from ..lowering.stages import expand
+from ..lowering.pipeline import STAGES, run_passes
 from ..tracer import Recording
 from ..tracer.errors import Break, hide_own_frames
 from ..tracer.split import Region
@@ -75,8 +75,9 @@ class _TimedLowered(Lowered):
 
     def _native(self) -> Version:
         with jit.lock:
-            loops, self.timers = with_timers(self._lhlo, self._target.vector_bits)
-            program = cpu.Program.of(emit_main(expand(loops), self._fastmath), self._signature)
+            loops, self.timers = with_timers(self._at("schedule"), self._target)
+            expanded = run_passes(STAGES["memref"], loops, self._target)
+            program = cpu.Program.of(emit_main(expanded, self._fastmath), self._signature)
             return cpu.load(program, jit.object_code(str(program), self._target))
 
 

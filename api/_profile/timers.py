@@ -11,16 +11,17 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from .._explain.times import Time
-from ..backends.cpu.emitter import Emitter, emit
+from ..backends.cpu.codegen.emitter import Emitter, emit
 from ..backends.cpu.llvm import UNLIKELY, Code, Ref, i32, i64
 from ..ir.core import Block, Effect, Function, Op, op
 from ..ir.dialects import calls, func, lmhlo, scf
+from ..ir.target import Target
 from ..ir.types import Types
-from ..lowering.loops import lower_with_record
+from ..lowering.emit import lower_with_record
 
 # The nanoseconds of a kernel's runs for each one that is timed.
 _SAMPLE_INTERVAL = 10_000
-_TIMED = (lmhlo.Fusion, calls.CustomCall, scf.For, scf.While)
+_TIMED = (lmhlo.Fusion, calls.CustomCall, scf.For, scf.While, scf.Parallel)
 
 
 class Timer(ctypes.Structure):
@@ -45,9 +46,9 @@ class _Tick(Effect):
         return ()
 
 
-def with_timers(lhlo: Function, vector_bits: int) -> tuple[Function, dict[Op, Timer]]:
-    """The `loops` stage, with the timer of each op of `lhlo` that has one."""
-    loops, made_from = lower_with_record(lhlo, vector_bits)
+def with_timers(schedule: Function, target: Target) -> tuple[Function, dict[Op, Timer]]:
+    """The `loops` stage, with the timer of each op of the schedule that has one."""
+    loops, made_from = lower_with_record(schedule, target)
     origins = {
         x: each for each, made in made_from.items() if isinstance(each, _TIMED) for x in made
     }

@@ -6,7 +6,7 @@ Within `sw.jit` a builder adds its op to the trace. Elsewhere it interprets the 
 import typing as _typing
 
 from ..ir.dialects.mhlo import ConvDimensionNumbers
-from ..ir.targets import infeed_queue, outfeed_queue, register_custom_call
+from ..ir.host.targets import infeed_queue, outfeed_queue, register_custom_call
 from . import _elementwise
 from ._control import call, case, get_tuple_element, if_, tuple, while_
 from ._elementwise import bitcast_convert, clamp, compare, convert, reduce_precision, select

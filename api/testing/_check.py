@@ -15,7 +15,7 @@ from .._jit import Jitted, jit
 from ..backends import reference
 from ._compare import Comparison, Mismatch, Outcome
 from ._jax import compare_with_jax
-from ._memory import twin
+from ._memory import clone
 from ._script import script
 from ._strategies import calls
 
@@ -24,8 +24,8 @@ Arguments: TypeAlias = Sequence[Any]
 
 # The first call compiles for its sizes, the second for any, and the third reuses that version.
 _CALLS_IN_AN_EXAMPLE = 3
-# The stages that the reference back end can interpret, and where `Lowered` keeps each.
-_INTERPRETED = {"mhlo": "_mhlo", "simplified": "_simplified", "fused": "_fused"}
+# The stages that the reference back end can interpret.
+_INTERPRETED = ("mhlo", "simplified", "fused")
 _OF_BACKEND = {"cpu": "native", "xla": "stablehlo", "reference": "mhlo"}
 _BLAME = {
     "mhlo": "the trace differs already",
@@ -143,10 +143,10 @@ class _Checker:
     def _wrong_stages(self, compiled: Any, arguments: Arguments) -> Iterator[str]:
         """A stage that cannot be built is wrong. One that cannot be interpreted is passed over."""
         backend, lowered = self.options["backend"], None
-        for stage in list(_INTERPRETED)[: None if backend == "cpu" else 1]:
+        for stage in _INTERPRETED[: None if backend == "cpu" else 1]:
             try:
-                lowered = lowered or compiled.lower(*twin(arguments))
-                program = getattr(lowered, _INTERPRETED[stage])
+                lowered = lowered or compiled.lower(*clone(arguments))
+                program = lowered._at(stage)
             except Exception:
                 yield stage
                 return

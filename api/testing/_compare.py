@@ -14,7 +14,7 @@ import numpy as np
 from ..ir.core import VerifyError
 from ..ir.types import Array
 from ..tracer.errors import TraceError
-from ._memory import arrays_in, parts, twin
+from ._memory import arrays_in, clone, parts
 
 _NUMBERS = (np.ndarray, np.generic, int, float, complex)
 
@@ -41,7 +41,7 @@ class Outcome:
     @classmethod
     def of(cls, function: Callable[..., Any], arguments: Sequence[Any]) -> Outcome:
         """The function is given copies. A refusal to compile is no outcome, and is raised."""
-        arguments = twin(arguments)
+        arguments = clone(arguments)
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 return cls(arguments, function(*arguments))

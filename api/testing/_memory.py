@@ -79,7 +79,7 @@ def spans(arrays: list[Array]) -> list[Span]:
     return found
 
 
-def twin(thing: T) -> T:
+def clone(thing: T) -> T:
     """A deep copy whose arrays have the same strides, alignment, flags and overlaps."""
     copies = {id(each): each for each in _contents(thing, set()) if isinstance(each, ModuleType)}
     for span in spans(arrays_in(thing)):

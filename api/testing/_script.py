@@ -28,14 +28,16 @@ def script(
 ) -> str:
     """It compiles the function with the options, and checks each call with the settings."""
     writer = _Writer()
-    jit = ", ".join([writer.spell(function), *writer.keywords(options)])
+    jit = ", ".join([writer.source_of(function), *writer.keywords(options)])
     compiled = writer.unused("compiled")
     writer.lines.append(f"{compiled} = sw.jit({jit})")
     for arguments in calls:
         writer.lines.append("")
         for span in spans(arrays_in(arguments)):
             writer.define_arrays(span)
-        listed = ", ".join([compiled, *map(writer.spell, arguments), *writer.keywords(settings)])
+        listed = ", ".join(
+            [compiled, *map(writer.source_of, arguments), *writer.keywords(settings)]
+        )
         writer.lines.append(f"sw.testing.check({listed})")
     return "\n".join([*sorted(writer.imports), "", *writer.lines, ""])
 
@@ -54,9 +56,9 @@ class _Writer:
         return name
 
     def keywords(self, values: Mapping[str, Any]) -> list[str]:
-        return [f"{key}={self.spell(value)}" for key, value in values.items()]
+        return [f"{key}={self.source_of(value)}" for key, value in values.items()]
 
-    def spell(self, thing: Any, hint: str = "") -> str:
+    def source_of(self, thing: Any, hint: str = "") -> str:
         """An expression for an object, after whatever lines it needs."""
         thing = undecorated(thing)
         if id(thing) in self._names:
@@ -84,15 +86,17 @@ class _Writer:
         if kind in (type(None), bool, int, float, str, bytes, range, slice):
             return repr(thing)
         if kind is complex:
-            return f"complex({self.spell(thing.real)}, {self.spell(thing.imag)})"
+            return f"complex({self.source_of(thing.real)}, {self.source_of(thing.imag)})"
         if kind in (tuple, list):
-            items = ", ".join(map(self.spell, thing))
+            items = ", ".join(map(self.source_of, thing))
             return f"[{items}]" if kind is list else f"({items}{',' * (len(thing) == 1)})"
         if kind is dict:
-            entries = (f"{self.spell(key)}: {self.spell(item)}" for key, item in thing.items())
+            entries = (
+                f"{self.source_of(key)}: {self.source_of(item)}" for key, item in thing.items()
+            )
             return f"{{{', '.join(entries)}}}"
         if isinstance(thing, np.generic) and thing.dtype.kind in "biufc":
-            return f"np.{thing.dtype.name}({self.spell(thing.item())})"
+            return f"np.{thing.dtype.name}({self.source_of(thing.item())})"
         name = str(getattr(thing, "__name__", ""))
         return f"np.{name}" if vars(np).get(name) is thing else None
 
@@ -111,7 +115,7 @@ class _Writer:
             self.lines.append(f"{memory} = np.zeros({span.stop - span.origin}, np.uint8)")
         for x in span.arrays:
             self._names[id(x)] = name = self.unused(hint)
-            values, dtype = self.spell(x.tolist()), repr(str(x.dtype))
+            values, dtype = self.source_of(x.tolist()), repr(str(x.dtype))
             if memory:
                 view = f"{x.shape}, {dtype}, {memory}, offset={span.offset(x)}, strides={x.strides}"
                 self.lines.append(f"{name} = np.ndarray({view})")
@@ -131,7 +135,7 @@ class _Writer:
                 each.annotation = None
 
         def expression(value: Any) -> ast.Name:
-            return ast.Name(self.spell(value))
+            return ast.Name(self.source_of(value))
 
         node.args.defaults = list(map(expression, function.__defaults__ or ()))
         given = function.__kwdefaults__ or {}
@@ -146,11 +150,11 @@ class _Writer:
 
     def _bind(self, wanted: str, value: Any) -> str:
         """What a function is to call a value from around it. A number stays a variable."""
-        spelled = self.spell(value, wanted)
+        written = self.source_of(value, wanted)
         if isinstance(value, ModuleType) or id(undecorated(value)) in self._names:
-            return spelled
+            return written
         name = self.unused(wanted)
-        self.lines.append(f"{name} = {spelled}")
+        self.lines.append(f"{name} = {written}")
         return name
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ...ir.signature import Signature
 from ..version import Version
 from . import jit, numpy_api
-from .emitter import Unit
-from .entry import emit_entry
+from .codegen.emitter import Unit
+from .entry.function import emit_entry
 from .llvm import Module
 
 

@@ -1,4 +1,4 @@
-"""How many threads a process may use."""
+"""How many threads a process may use, and how large its caches are."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 MOST_THREADS = 1024
 _GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUPS = Path("/proc/self/cgroup")
+_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 
 
 def default_thread_count() -> int:
@@ -22,6 +23,13 @@ def default_thread_count() -> int:
     shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     wanted = int(shared) if shared.isdecimal() else 0
     return min(wanted or MOST_THREADS, MOST_THREADS, len(os.sched_getaffinity(0)), *_quotas())
+
+
+def cache_sizes() -> list[int]:
+    """The bytes of data that each level holds, as far as the system tells."""
+    found = (_words(*map(x.joinpath, ("level", "size", "type"))) for x in _CACHES.glob("index*"))
+    levels = sorted(words for words in found if words[2:] in (["Data"], ["Unified"]))
+    return [1024 * int(size.removesuffix("K")) for _, size, _ in levels[:3]]
 
 
 def _words(*files: Path) -> list[str]:

@@ -14,11 +14,11 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from ...ir.records import record
+from ...ir.target import Target
 from ..signals import came_from_handler
 from . import numpy_api
-from .assumptions import check_assumptions, require_assumption
-from .cores import default_thread_count
+from .cores import cache_sizes, default_thread_count
+from .entry.assumptions import check_assumptions, require_assumption
 
 _RUNTIME_EXPORTS = (
     "sw_came_from_handler",
@@ -44,22 +44,10 @@ _library_numbers = itertools.count()
 lock = threading.RLock()
 
 
-@record
-class Target:
-    triple: str
-    cpu: str
-    features: str
-
-    @property
-    def vector_bits(self) -> int:
-        features = self.features.split(",")
-        return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
-
-
 @functools.cache
 def host() -> Target:
     features = llvm.get_host_cpu_features().flatten()
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, *cache_sizes())
 
 
 @functools.cache

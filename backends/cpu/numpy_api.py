@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-from ...ir.targets import find_ufunc, loop_position
+from ...ir.host.targets import find_ufunc, loop_position
 from ...ir.types import Array
 
 # Byte offsets of fields. `runtime/python.ll` spells out the whole of an ndarray.

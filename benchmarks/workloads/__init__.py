@@ -1,20 +1,11 @@
 """The suite's programs, in ordinary NumPy. Each module is one family of them."""
 
-from . import (  # noqa: F401
-    elementwise,
-    fractals,
-    irregular,
-    layers,
-    layouts,
-    normalization,
-    particles,
-    products,
-    reductions,
-    scalar_loops,
-    slice_loops,
-    stencils,
-    tiny,
-)
+import importlib
+import pkgutil
+
 from .registry import WORKLOADS
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")
 
 __all__ = ["WORKLOADS"]

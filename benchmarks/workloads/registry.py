@@ -17,10 +17,16 @@ class Workload:
     size: int
     # From the arrays to the arguments. JAX has no strides, so it takes these views in its program.
     views: Callable
+    # Whether this is a second size, at which the data is far beyond the last cache.
+    is_large: bool = False
 
     @property
     def name(self):
         return self.function.__name__
+
+    @property
+    def label(self):
+        return self.name + "_large" * self.is_large
 
     @property
     def family(self):
@@ -42,9 +48,12 @@ class Workload:
         return self.views(*self.arrays(size))
 
 
-def workload(make_arrays, size, views=lambda *arrays: arrays):
+def workload(make_arrays, size, views=lambda *arrays: arrays, large=None):
     def register(function):
         WORKLOADS[function.__name__] = Workload(function, make_arrays, size, views)
+        if large:
+            second = Workload(function, make_arrays, large, views, is_large=True)
+            WORKLOADS[second.label] = second
         return function
 
     return register

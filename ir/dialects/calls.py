@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..core import Effect, Values, op, require
+from ..host.targets import Target
 from ..sizes import Size, Sizes, Symbol
-from ..targets import Target
 from ..types import BOOL, I32, I64, Element, MemRef, Tensor, Types
 from .lmhlo import UfuncLoop
 

@@ -11,7 +11,9 @@ from ..core import Block, Effect, Op, Value, Values, op, require, types_of
 from ..sizes import Size, Sizes, maximum, minimum, static
 from ..types import BOOL, I64, Array, Element, MemRef, Tensor, Types
 from .bases import check_axes
+from .loops import Loops
 from .memref import check_index, strided
+from .mhlo import Reduce
 
 
 @op()
@@ -66,14 +68,26 @@ class Fusion(Effect):
 
     Rank-0 tensors are registers: they are passed as they are, and returned as the op's results.
     With a `reach`, an element depends on the output's old contents up to that many rows away.
+
+    Once it is scheduled, `nests` has its own loops, and then those of each of its `nested_loops`.
     """
 
     inputs: Values
     outputs: Values
     body: Block
     reach: int = 0
+    nests: tuple[Loops, ...] = ()
+
+    @property
+    def nested_loops(self) -> list[Op]:
+        """The ops of the body that have loops of their own."""
+        return [each for each in self.body.ops if isinstance(each, Reduce | RowCache)]
 
     def infer(self) -> Types:
+        require(
+            not self.nests or len(self.nests) == 1 + len(self.nested_loops),
+            "the nests must fit the body",
+        )
         arrays = [result for result in self.body.results if result.shape]
         for buffers, tensors in ((self.inputs, self.body.arguments), (self.outputs, arrays)):
             require(len(buffers) == len(tensors), "the operands must fit the body")

@@ -9,7 +9,7 @@ from ..builder import Builder
 from ..core import Op, Value, Values, require
 from ..dialects import mhlo
 from ..dialects.bases import same_type
-from ..lapack import import_lapack
+from ..host.lapack import import_lapack
 from ..types import U64, Element, integer
 from . import attributes
 from .fields import shaped

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..core import VerifyError, require
+from ..size_expansion import SizeExpander, T
 from ..sizes import (
     LARGEST_EXTENT,
     SHALLOW,
@@ -27,7 +28,6 @@ from ..sizes import (
     nesting,
     symbols_in,
 )
-from ..spelling import Speller, T
 from ..types import Index, sizes_of
 
 _ABBREVIATION = re.compile(r"_\d+")
@@ -39,7 +39,7 @@ _OPERATORS: dict[type, Callable[[Size, Size], Size]] = {
 }
 
 
-class TextSpeller(Speller[T]):
+class TextExpander(SizeExpander[T]):
     """Orders symbols by their latest definitions, since each of those reads back as a new one."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class TextSpeller(Speller[T]):
         return number
 
 
-class Expressions(TextSpeller[str]):
+class Expressions(TextExpander[str]):
     def __init__(self) -> None:
         super().__init__()
         self._abbreviated: dict[str, str] = {}

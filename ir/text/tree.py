@@ -183,5 +183,5 @@ class Node:
 
 
 def as_mhlo(name: str) -> str:
-    """StableHLO's ops go by the names of their MHLO twins."""
+    """StableHLO's ops go by the names of their MHLO counterparts."""
     return name.replace("stablehlo.", "mhlo.", 1)

@@ -14,7 +14,7 @@ from ..dialects.flow import Branch
 from ..sizes import Size, Sizes, Symbol, floordiv, symbols_in
 from ..types import I64, INDEX, Array, Element, Index, MemRef, Tensor, Type, sizes_of
 from .attributes import dense, number
-from .expressions import Expressions, TextSpeller
+from .expressions import Expressions, TextExpander
 from .syntax import syntax_of
 from .tree import Attribute, IntegerArray, Name, Node, Reference, Region
 
@@ -27,7 +27,7 @@ INDEX_OPS = {
 }
 
 
-class _Indices(TextSpeller[Name]):
+class _Indices(TextExpander[Name]):
     def __init__(self, writer: Writer) -> None:
         super().__init__()
         self.helper = writer.helper

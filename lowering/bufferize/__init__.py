@@ -1,4 +1,4 @@
-"""Stage 4: give each tensor a place in memory. Views cost nothing and writes are in place.
+"""Give each tensor a place in memory. Views cost nothing and writes are in place.
 
 A block owns the buffers that it allocates and releases each after its last use. A write goes in
 place unless something later needs the old contents. Rank-0 tensors stay values: they are registers.
@@ -6,6 +6,7 @@ place unless something later needs the old contents. Rank-0 tensors stay values:
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from ...ir.builder import Builder
@@ -21,7 +22,15 @@ LARGEST_STACK_BUFFER = 2048
 STACK_BUDGET = 65536
 
 
-def bufferize(function: Function, lower_callee: Callable[[Function], Function]) -> Function:
+def bufferize(function: Function) -> Function:
+    @functools.cache
+    def once(callee: Function) -> Function:
+        return _bufferize(callee, once)
+
+    return once(function)
+
+
+def _bufferize(function: Function, lower_callee: Callable[[Function], Function]) -> Function:
     build, source = Builder(Block()), function.body
 
     def body(*arguments: Value) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from ...ir.core import Value
 from ...ir.dialects import calls, func, lmhlo, memref, mhlo
-from ...ir.targets import CTarget
+from ...ir.host.targets import CTarget
 from .scope import Scope, bufferize_op
 
 

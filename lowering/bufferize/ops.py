@@ -5,7 +5,7 @@ from collections import Counter
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
 from ...ir.dialects.bases import Routine, View
-from ..overlap import can_overwrite
+from ..analysis.overlap import can_overwrite
 from .scope import Buffer, Placed, Scope, bufferize_op
 from .views import view_of
 from .writes import can_defer

@@ -11,8 +11,8 @@ from ...ir.analysis import captured_by, last_uses
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import lmhlo, memref, mhlo
-from ...ir.records import entity
 from ...ir.sizes import is_at_most
+from ...ir.support.records import entity
 from ...ir.types import MemRef, Tensor
 
 LARGEST_REGISTER_ARRAY = 256  # Bytes.

@@ -6,7 +6,7 @@ from ...ir.dialects import lmhlo, mhlo, tensor
 from ...ir.dialects.bases import Routine
 from ...ir.sizes import Sizes, estimate, minimum, product
 from ...ir.types import MemRef, dense_strides
-from ..overlap import reach
+from ..analysis.overlap import reach
 from .scope import Scope, bufferize_op
 from .views import view_of
 

@@ -1,11 +1,10 @@
-"""Stage 2, second half: replace MHLO ops by standard ones, and by the few that kernels know."""
+"""Replace MHLO ops by standard ones, and by the few that kernels know."""
 
-from . import control, draws, host, indexed, linalg, pointwise, products, random, standard
+from . import draws, host, indexed, linalg, pointwise, products, random, standard
 
 legalize = (
     standard.rules
     + pointwise.rules
-    + control.rules
     + indexed.rules
     + products.rules
     + linalg.rules

@@ -21,7 +21,7 @@ from ...ir.sizes import (
     product,
 )
 from ...ir.types import I64, U64
-from ..simplify import splat
+from ..canonical.simplify import splat
 from . import sorting, windows
 
 rules = Rules() + windows.rules + sorting.rules

@@ -7,10 +7,10 @@ import dataclasses
 from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, scf, tensor
+from ...ir.host.fourier import fourier_transform
 from ...ir.layouts import inverse, permute
 from ...ir.rewrite import Rules
 from ...ir.sizes import Size, Symbol, estimate, floordiv, minimum, product
-from ...ir.transforms import fourier_transform
 from ...ir.types import F32, Element, Index
 
 rules = Rules()

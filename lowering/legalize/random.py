@@ -10,9 +10,9 @@ from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import calls, mhlo, tensor
 from ...ir.dialects.mhlo.random import three_fry
-from ...ir.records import record
 from ...ir.rewrite import Rules
 from ...ir.sizes import Size, Sizes, Symbol, ceildiv, estimate, product
+from ...ir.support.records import record
 from ...ir.types import F32, F64, U32, U64, Element, element_of, integer
 
 rules = Rules()

@@ -16,8 +16,8 @@ from support import strict
 from support.processes import run_script
 
 import stridewise as sw
-from stridewise.backends.cpu import assumptions, forwarding
 from stridewise.backends.cpu import numpy_api as api
+from stridewise.backends.cpu.entry import assumptions, forwarding
 
 FENCED = """
     import sys, numpy as np, stridewise as sw

@@ -8,13 +8,14 @@ from support.compare import check
 
 from stridewise._pipeline import Lowered
 from stridewise.backends.cpu import jit
+from stridewise.ir.target import Target
 
 X86 = "x86_64-unknown-linux-gnu"
 TARGETS = {
-    "sse": (jit.Target(X86, "x86-64-v2", "+sse4.2"), "xmm"),
-    "avx2": (jit.Target(X86, "x86-64-v3", "+avx2"), "ymm"),
-    "avx512": (jit.Target(X86, "x86-64-v4", "+avx512bw"), "zmm"),
-    "neon": (jit.Target("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
+    "sse": (Target(X86, "x86-64-v2", "+sse4.2"), "xmm"),
+    "avx2": (Target(X86, "x86-64-v3", "+avx2"), "ymm"),
+    "avx512": (Target(X86, "x86-64-v4", "+avx512bw"), "zmm"),
+    "neon": (Target("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
 }
 RUNNABLE = [name for name, (target, _) in TARGETS.items() if target.features in jit.host().features]
 
@@ -37,7 +38,7 @@ def test_each_width_gives_numpys_answers(name, bits, dynamic, monkeypatch):
     """LLVM splits a vector that is too wide, so every width's loops run on every processor."""
     strict.jit(lambda x: -x)(np.ones(1))  # The runtime is compiled once, for the real host.
     monkeypatch.setattr(jit, "host", lambda: TARGETS[name][0])
-    monkeypatch.setattr(jit.Target, "vector_bits", bits)
+    monkeypatch.setattr(Target, "vector_bits", bits)
     check(many_kinds_of_kernel, *arguments(), ulps=64, scale=64.0, dynamic=dynamic)
 
 

@@ -1,12 +1,10 @@
 """Running a case compiled and in NumPy, and saying how the two differ."""
 
-import functools
-import inspect
 import os
 import re
 import traceback
 import warnings
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 from unittest import mock
 
@@ -14,9 +12,8 @@ import numpy as np
 from support import strict
 
 import stridewise as sw
-from stridewise.ir.core import Function
 from stridewise.ir.verify import verify
-from stridewise.lowering import stages
+from stridewise.lowering import pipeline
 from stridewise.lowering.bufferize.scope import Scope
 
 from . import thresholds
@@ -46,26 +43,16 @@ def _writing_in_place():
     return mock.patch.object(Scope, "claim", checked)
 
 
-def _verified(compiler_pass, latest):
-    @functools.wraps(compiler_pass)
-    def run(*args, **kwargs):
-        result = compiler_pass(*args, **kwargs)
-        latest[:] = [result] if isinstance(result, Function) else latest
-        verify(*latest)
-        return result
-
-    return run
-
-
 @contextmanager
 def verifying():
-    """Verify the IR after each pass, which is whatever the stages import from `lowering`."""
-    latest = []
-    with _writing_in_place(), ExitStack() as patches:
-        for name, each in list(vars(stages).items()):
-            is_pass = inspect.isfunction(each) and each.__module__ != stages.__name__
-            if is_pass or each is stages.rewrite:
-                patches.enter_context(mock.patch.object(stages, name, _verified(each, latest)))
+    """Verify the IR after each pass."""
+    run_pass = pipeline.run_pass
+
+    def verified(*arguments):
+        verify(result := run_pass(*arguments))
+        return result
+
+    with _writing_in_place(), mock.patch.object(pipeline, "run_pass", verified):
         yield
 
 

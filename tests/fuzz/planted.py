@@ -19,12 +19,12 @@ BUGS = {
         "source.strides[axis]",
     ),
     "a dropped alias check": (
-        "lowering/overlap.py",
+        "lowering/analysis/overlap.py",
         "viewed_base(operand) is not base for",
         "True for",
     ),
     "an unsafe merge of kernels": (
-        "lowering/merge_kernels.py",
+        "lowering/fusion/neighbors.py",
         "if is_elementwise_on(outputs, kernels)",
         "if True",
     ),
@@ -34,12 +34,12 @@ BUGS = {
         "pass",
     ),
     "an off-by-one tail": (
-        "lowering/loops/kernel.py",
+        "lowering/emit/kernel.py",
         "CreateMask(level.active, lanes)",
         "CreateMask(level.active + 1, lanes)",
     ),
     "a dependent loop vectorized": (
-        "lowering/dependence.py",
+        "lowering/analysis/dependence.py",
         "if a.writes or b.writes",
         "if a.writes and b.writes",
     ),
@@ -49,9 +49,9 @@ BUGS = {
         "for other in ():",
     ),
     "a task that stops short": (
-        "lowering/loops/nests.py",
-        "name(ceildiv(iterations, length))",
-        "name(floordiv(iterations, length))",
+        "lowering/schedule/tasks.py",
+        "name(ceildiv(iterations, length), 0)",
+        "name(floordiv(iterations, length), 0)",
     ),
     "a stencil written too early": (
         "lowering/bufferize/writes.py",

@@ -11,8 +11,9 @@ from support.sources import evaluated
 
 import stridewise as sw
 from stridewise.ir.dialects import vector
+from stridewise.ir.target import Target
 from stridewise.ir.verify import verify
-from stridewise.lowering.stages import lower_to_loops
+from stridewise.lowering.pipeline import lower_to_loops
 
 from .checking import verifying
 
@@ -130,7 +131,9 @@ def test_narrow_elements_get_no_long_masks_where_each_lane_is_a_branch(dtype):
     image = np.random.default_rng(0).integers(0, 99, (5, 501, 4)).astype(dtype)
     check(darkest, image, dynamic=True)
     lowered = strict.jit(darkest, dynamic=True).lower(image)
-    masks = lower_to_loops(lowered._lhlo, 256).find(vector.MaskedLoad)
+    masks = lower_to_loops(lowered._at("lhlo"), Target("x86_64", "haswell", "+avx2")).find(
+        vector.MaskedLoad
+    )
     assert max(each.result.type.lanes for each in masks) <= 32
 
 

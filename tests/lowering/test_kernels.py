@@ -62,7 +62,7 @@ def test_chained_stencils_are_stored_rather_than_recomputed():
 
 
 def test_softmax_computes_each_exponential_once():
-    assert len(lowered(softmax, MATRIX)._fused.find(lmhlo.RowCache)) == 1
+    assert len(lowered(softmax, MATRIX)._at("fused").find(lmhlo.RowCache)) == 1
 
 
 def test_update_at_the_same_index_needs_no_temporary():
@@ -94,7 +94,7 @@ def test_elements_are_loads_and_stores():
 
 
 def test_large_kernels_use_vectors_and_threads_and_small_ones_only_vectors():
-    large, small = (lowered(lambda x: x * x + 1, x)._loops for x in (MATRIX, MATRIX[0]))
+    large, small = (lowered(lambda x: x * x + 1, x)._at("loops") for x in (MATRIX, MATRIX[0]))
     assert large.find(vector.Load)
     assert small.find(vector.Load)
     assert len(large.find(scf.Parallel)) == 1
@@ -102,14 +102,14 @@ def test_large_kernels_use_vectors_and_threads_and_small_ones_only_vectors():
 
 
 def test_contiguous_loops_merge():
-    loops = lowered(lambda x: x + 1, np.zeros((16, 8, 3)))._loops.find(scf.For)
+    loops = lowered(lambda x: x + 1, np.zeros((16, 8, 3)))._at("loops").find(scf.For)
     assert [loop.upper for loop in loops] == [16 * 8 * 3]
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_column_reductions_read_the_array_once_each(dynamic):
     wide = np.random.default_rng(1).random((70, 2200))
-    loops = lowered(lambda x: x.std(axis=0) + x.argmax(axis=0), wide, dynamic=dynamic)._loops
+    loops = lowered(lambda x: x.std(axis=0) + x.argmax(axis=0), wide, dynamic=dynamic)._at("loops")
 
     def depth(block):
         inner = (

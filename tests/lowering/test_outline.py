@@ -5,7 +5,7 @@ import pytest
 from fuzz import thresholds
 from support import strict
 from support.compare import check
-from text.outside import verify_with_mlir_opt
+from support.outside import verify_with_mlir_opt
 
 from stridewise.backends import reference
 from stridewise.ir.dialects import func
@@ -36,7 +36,7 @@ def runge_kutta(u, steps):
 
 
 def calls_in(lowered):
-    return lowered._simplified.find(func.Call)
+    return lowered._at("simplified").find(func.Call)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -93,7 +93,9 @@ def test_a_call_means_what_its_ops_did(helper, dynamic):
             assert "no_inline" in text and to_text(parse(text)) == text
         verify_with_mlir_opt(lowered.text("memref", generic=True))
     assert not calls_in(plain)
-    np.testing.assert_equal(*(reference.interpret(z._fused, x, y, k) for z in (lowered, plain)))
+    np.testing.assert_equal(
+        *(reference.interpret(z._at("fused"), x, y, k) for z in (lowered, plain))
+    )
 
 
 def test_threads_share_a_loop_that_has_calls():

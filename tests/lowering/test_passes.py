@@ -5,11 +5,12 @@ import pytest
 from support import counting, strict
 from support.compare import check
 
-from stridewise.backends.cpu import jit
 from stridewise.ir.dialects import lmhlo, memref, mhlo, scf
 from stridewise.ir.dialects.searches import Compress
 from stridewise.ir.sizes import estimate
-from stridewise.lowering.loops import planning, products
+from stridewise.ir.target import Target
+from stridewise.lowering.emit import products
+from stridewise.lowering.schedule import order
 
 RNG = np.random.default_rng(0)
 MATRIX, OTHER = RNG.random((2, 300, 400))
@@ -40,7 +41,7 @@ def test_arithmetic_that_one_branch_needs_is_done_there():
             level -= half
         return level
 
-    (branch,) = stages(smooth, VECTOR, ulps=0)._loops.find(scf.If)
+    (branch,) = stages(smooth, VECTOR, ulps=0)._at("loops").find(scf.If)
     names = [op.name for op in branch.branches[0].walk()]
     assert "math.sqrt" in names
     assert "arith.mulf" not in names
@@ -66,12 +67,12 @@ def test_an_update_that_reads_its_neighbours_new_values_is_not_merged():
 @both_sizes
 def test_reductions_of_the_same_data_share_a_pass(dynamic):
     found = stages(lambda x: (x.min(), x.max(), (x * x).sum()), MATRIX, dynamic=dynamic)
-    assert [len(op.results) for op in found._fused.find(mhlo.Reduce)] == [3]
+    assert [len(op.results) for op in found._at("fused").find(mhlo.Reduce)] == [3]
 
 
 @pytest.mark.parametrize("reduce", [np.sum, np.mean, np.max, np.min, np.std])
 def test_a_reduction_under_a_mask_compacts_nothing(reduce):
-    assert not stages(lambda x: reduce(x[x > 0.5]), MATRIX)._fused.find(Compress)
+    assert not stages(lambda x: reduce(x[x > 0.5]), MATRIX)._at("fused").find(Compress)
     warns = reduce in (np.mean, np.std)
     check(lambda x: reduce(x[x > 2]), MATRIX, raises=None, exits=warns)
 
@@ -108,8 +109,8 @@ def test_element_loops_become_kernels(direction, dynamic):
                     out[i, j] = 0.0
 
     found = stages(clipped_gradient, MATRIX, OTHER, dynamic=dynamic, ulps=0)
-    assert not found._lhlo.find(lmhlo.Store)
-    assert not found._lhlo.find(scf.For)
+    assert not found._at("lhlo").find(lmhlo.Store)
+    assert not found._at("lhlo").find(scf.For)
 
 
 def test_a_loop_over_windows_becomes_one_kernel():
@@ -119,7 +120,7 @@ def test_a_loop_over_windows_becomes_one_kernel():
             out[i] = x[i : i + 9] @ weights
         return out
 
-    assert not stages(moving_dot, VECTOR, VECTOR[:9])._lhlo.find(scf.For)
+    assert not stages(moving_dot, VECTOR, VECTOR[:9])._at("lhlo").find(scf.For)
 
 
 @both_sizes
@@ -128,7 +129,7 @@ def test_a_recurrence_stays_in_order_and_in_a_register(dynamic):
         for i in range(1, len(x)):
             x[i] += 0.5 * x[i - 1]
 
-    (loop,) = stages(decay, VECTOR, dynamic=dynamic, ulps=0)._lhlo.find(scf.For)
+    (loop,) = stages(decay, VECTOR, dynamic=dynamic, ulps=0)._at("schedule").find(scf.For)
     assert [type(op) for op in loop.body.ops if op.has_effects] == [lmhlo.Load, lmhlo.Store]
     check(decay, VECTOR[:0], dynamic=dynamic)
 
@@ -157,7 +158,7 @@ def look_up_rows(a, steps):
 )
 def test_threads_share_iterations_that_are_apart_and_cannot_fail(function, is_shared):
     found = stages(function, MATRIX, np.arange(400), ulps=0)
-    assert bool(found._loops.find(scf.Parallel)) == is_shared
+    assert bool(found._at("loops").find(scf.Parallel)) == is_shared
 
 
 def test_a_shared_loop_reports_its_first_failure():
@@ -169,7 +170,7 @@ def test_a_shared_loop_reports_its_first_failure():
         return out
 
     keys = np.zeros((300, 400), int)
-    assert stages(look_up, VECTOR, keys)._loops.find(scf.Parallel)
+    assert stages(look_up, VECTOR, keys)._at("loops").find(scf.Parallel)
     keys[140, 7], keys[160, 1] = 60_000, 70_000
     with pytest.raises(IndexError, match="60000"):
         strict.jit(look_up)(VECTOR, keys)
@@ -183,7 +184,7 @@ def test_an_elementwise_iteration_launches_once(steps):
             root = 0.5 * (root + target / root) + 1e-9 * k
         return root
 
-    loops = stages(newton, MATRIX, steps, ulps=0)._loops
+    loops = stages(newton, MATRIX, steps, ulps=0)._at("loops")
     assert not any(
         isinstance(x, scf.Parallel) for op in loops.find(scf.For) for x in op.body.walk()
     )
@@ -197,7 +198,7 @@ def test_swapped_arguments_are_not_copied_in_the_loop(steps):
             now, before = before, now
         return now
 
-    (loop,) = stages(leapfrog, MATRIX, OTHER, steps, ulps=0)._lhlo.find(scf.For)
+    (loop,) = stages(leapfrog, MATRIX, OTHER, steps, ulps=0)._at("lhlo").find(scf.For)
     assert sum(isinstance(op, lmhlo.Fusion) for op in loop.body.walk()) == 2
 
 
@@ -216,7 +217,7 @@ def test_a_sum_of_products_holds_two_of_them_at_a_time():
         return a[0] @ a[1] + a[1] @ a[2] + a[2] @ a[3] + a[3] @ a[0]
 
     a = RNG.random((4, 200, 200))
-    body = stages(total, a)._lhlo.body
+    body = stages(total, a)._at("lhlo").body
     assert counting.held_bytes(body)[1] == 2 * a[0].nbytes
 
 
@@ -267,12 +268,12 @@ def test_a_product_that_streams_its_right_operand_asks_for_it_ahead():
 
 def test_a_loop_that_masks_every_vector_asks_for_memory_ahead(monkeypatch):
     def prefetches(function, x):
-        return len(strict.jit(function).lower(x)._loops.find(memref.Prefetch))
+        return len(strict.jit(function).lower(x)._at("loops").find(memref.Prefetch))
 
     def heavy(x):
         return np.sin(x) + np.cos(x)
 
-    monkeypatch.setattr(jit.Target, "vector_bits", 512)
+    monkeypatch.setattr(Target, "vector_bits", 512)
     assert prefetches(heavy, VECTOR) == 2
     assert prefetches(heavy, VECTOR[:4096]) == prefetches(np.negative, VECTOR) == 0
 
@@ -284,7 +285,7 @@ def test_a_product_of_symbolic_size_calls_blas_only_when_it_is_large(monkeypatch
     for m, k, n in [(20, 21, 22), (40, 40, 40), (39, 40, 40), (300, 29, 300), (90, 80, 70)]:
         a, b = RNG.integers(9, size=(m, k)) * 1.0, RNG.integers(9, size=(k, n)) * 1.0
         check(np.matmul, a, b, compiled=product)
-    loops = product.lower(a, b)._loops
+    loops = product.lower(a, b)._at("loops")
     large, small = (op for op in loops.body.ops if isinstance(op, scf.If))
     assert holds(large, lmhlo.UfuncLoop)
     assert not holds(small, lmhlo.UfuncLoop)
@@ -298,9 +299,9 @@ def test_a_transposed_read_goes_down_bands_of_rows(shape, dtype, dynamic):
         return b + a.T[::-1] + b[..., :1]
 
     def has_bands(a, b):
-        loops = stages(add, a, b, dynamic=dynamic, ulps=0, scale=0.0)._loops.find(scf.For)
+        loops = stages(add, a, b, dynamic=dynamic, ulps=0, scale=0.0)._at("loops").find(scf.For)
         innermost = [loop for loop in loops if not holds(loop, scf.For)]
-        is_cut = any(loop.step == planning.BAND_ROWS for loop in loops)
+        is_cut = any(loop.step == order.BAND_ROWS for loop in loops)
         return is_cut and all(loop.step == 1 for loop in innermost)
 
     a, b = (RNG.integers(80, size=each).astype(dtype) for each in (shape, shape[::-1]))
@@ -323,5 +324,5 @@ def test_a_rank_one_update_in_place_copies_only_its_row_and_column(dynamic):
         a -= np.outer(a[:, k], a[k])
 
     lowered = stages(eliminate, MATRIX, 2, dynamic=dynamic)
-    column, row = (each.shape for each in lowered._lhlo.find(memref.Alloc))
+    column, row = (each.shape for each in lowered._at("lhlo").find(memref.Alloc))
     assert estimate(column[1]) == estimate(row[0]) == 1

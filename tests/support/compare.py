@@ -3,11 +3,11 @@
 import numpy as np
 
 from stridewise.testing._compare import Comparison, Outcome
-from stridewise.testing._memory import twin
+from stridewise.testing._memory import clone
 
 from . import strict
 
-__all__ = ["assert_close", "assert_same", "check", "twin", "with_jax"]
+__all__ = ["assert_close", "assert_same", "check", "clone", "with_jax"]
 
 
 def assert_close(actual, expected, ulps=0, scale=0.0, label=""):

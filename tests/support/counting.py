@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from stridewise.ir.dialects import lmhlo, memref, scf
 from stridewise.ir.sizes import estimate
-from stridewise.lowering.buffers import buffer_under
+from stridewise.lowering.analysis.buffers import buffer_under
 
 from . import strict
-from .compare import check, twin
+from .compare import check, clone
 
 
 @dataclass
@@ -44,8 +44,8 @@ def count(function, *arguments, **options):
 
 
 def count_stages(stages):
-    counts = Counts(peak_bytes=held_bytes(stages._loops.body)[1])
-    for op, repeats in ops_run(stages._lhlo.body):
+    counts = Counts(peak_bytes=held_bytes(stages._at("loops").body)[1])
+    for op, repeats in ops_run(stages._at("lhlo").body):
         if type(op) is memref.Alloc:
             counts.allocations += 1
             counts.allocations_run += repeats
@@ -71,7 +71,7 @@ def ops_run(block, repeats=1):
 
 def numpy_peak_bytes(function, *arguments):
     """The most memory that a plain function holds at once."""
-    copies = [twin(argument) for argument in arguments]
+    copies = [clone(argument) for argument in arguments]
     tracemalloc.start()
     try:
         function(*copies)

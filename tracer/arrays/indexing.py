@@ -9,7 +9,6 @@ import numpy as np
 
 from ...ir.dialects import tensor
 from ...ir.layouts import inverse, permute
-from ...ir.records import entity
 from ...ir.sizes import (
     LARGEST_EXTENT,
     Size,
@@ -22,6 +21,7 @@ from ...ir.sizes import (
     minimum,
     product,
 )
+from ...ir.support.records import entity
 from ...ir.types import U64
 from ..context import current_trace
 from .broadcasting import broadcast_arrays, filled

@@ -17,9 +17,9 @@ from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import other_axes
 from ...ir.layouts import memory_order
-from ...ir.records import entity
 from ...ir.signature import ArrayInput, Term
 from ...ir.sizes import Size, Sizes, Symbol, magnitude
+from ...ir.support.records import entity
 from ...ir.types import I64, Element, element_of
 from ..context import Trace, current_trace, escaped
 from ..errors import refusal

@@ -14,8 +14,8 @@ from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
 from ...ir.layouts import inverse, permute, reshaped_strides
-from ...ir.records import record
 from ...ir.sizes import Size, Sizes, dot, product
+from ...ir.support.records import record
 from ...ir.types import BOOL, I32, U8, Element, dense_strides
 from .declining import Unsupported
 

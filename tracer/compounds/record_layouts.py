@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...ir.core import Value
-from ...ir.records import entity
 from ...ir.signature import array_at
 from ...ir.sizes import Sizes, minimum, product
+from ...ir.support.records import entity
 from ...ir.types import Array, dense_strides, element_of
 from ..arrays.arguments import python_ints
 from ..arrays.declining import Unsupported

@@ -6,7 +6,7 @@ from types import FunctionType, MethodDescriptorType, ModuleType
 
 import numpy as np
 
-from ...ir.records import record
+from ...ir.support.records import record
 from ..capture import Opaque, is_library
 from .rules import RULES
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...ir.records import record
 from ...ir.sizes import Sizes
+from ...ir.support.records import record
 from ..arrays.values import TracedArray
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo
+from ...ir.host.targets import PythonTarget
 from ...ir.layouts import permute
 from ...ir.sizes import Symbol
-from ...ir.targets import PythonTarget
 from ...ir.types import Tensor, element_of
 from ..arrays.values import Traced, TracedNumber, as_array, new_array
 from ..context import current_trace

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir.dialects import mhlo, tensor
-from ...ir.transforms import fourier_transform
+from ...ir.host.fourier import fourier_transform
 from ...ir.types import complex_of
 from ..arrays.arguments import iota, require_at_least
 from ..arrays.broadcasting import select, write_out

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...ir.targets import find_ufunc
+from ...ir.host.targets import find_ufunc
 from .registry import UFUNC_METHODS
 
 

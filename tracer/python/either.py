@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ...ir.records import record
+from ...ir.support.records import record
 from ..arrays.values import TracedNumber, Undecided
 from ..capture import Recipe
 from ..capture.kinds import Missing

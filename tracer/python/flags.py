@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...ir.core import Value
 from ...ir.dialects import mhlo
-from ...ir.targets import PythonTarget
+from ...ir.host.targets import PythonTarget
 from ...ir.types import BOOL, Tensor
 from ..capture import Instance, handle, is_captured
 from ..capture.kinds import in_class

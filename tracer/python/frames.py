@@ -12,7 +12,7 @@ from types import CellType, CodeType, FunctionType, GeneratorType
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ...ir.core import Location, Value
-from ...ir.tracebacks import Called
+from ...ir.support.tracebacks import Called
 from ..budget import Budget
 from ..capture.kinds import Missing, is_constant, is_installed
 from ..capture.namespaces import Cells, Namespace, contents_of

@@ -12,8 +12,8 @@ import numpy as np
 
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
-from ...ir.records import entity
 from ...ir.sizes import Size, Sizes, Symbol, fits_i64
+from ...ir.support.records import entity
 from ...ir.types import I64, Array, Element, Tensor, element_of
 from ..arrays.types import DType
 from ..arrays.values import Traced, TracedArray, as_array, compilable, new_array

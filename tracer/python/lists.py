@@ -11,9 +11,9 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from ...ir.collector import paused_collection
 from ...ir.core import Value
 from ...ir.sizes import Size, maximum
+from ...ir.support.collector import paused_collection
 from ...ir.types import Array, element_of
 from ..arrays.indexing import checked_index
 from ..arrays.values import as_size, new_array, python_int

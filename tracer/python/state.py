@@ -17,8 +17,8 @@ from typing import NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 
 from ...ir.core import Op, Value
-from ...ir.records import entity
 from ...ir.sizes import Size, Symbol, symbols_in
+from ...ir.support.records import entity
 from ..arrays.values import ArrayLike, Storage, Traced, TracedArray
 from ..arrays.views import View
 from ..capture import Instance

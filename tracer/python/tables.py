@@ -17,8 +17,8 @@ import numpy as np
 
 from ...ir.core import Value, Values
 from ...ir.dialects import mhlo, tensor
-from ...ir.records import entity
 from ...ir.sizes import Size, Symbol
+from ...ir.support.records import entity
 from ...ir.types import I64
 from ..arrays.elements import Elements
 from ..arrays.values import TracedNumber, python_int

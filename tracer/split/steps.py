@@ -8,7 +8,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 
-from ...ir.records import entity
+from ...ir.support.records import entity
 from ..syntax import scopes
 from ..syntax.definitions import Definition
 from ..syntax.flattening import Flattener, placed

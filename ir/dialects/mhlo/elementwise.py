@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core import Value, Values, op, require
-from ...records import entity
+from ...support.records import entity
 from ...types import BOOL, F32, F64, Array, Element, Tensor, complex_of
 from .. import meanings
 from ..bases import Pointwise, same_type

@@ -11,8 +11,7 @@ import numpy as np
 
 from ...builder import Builder
 from ...core import Effect, Op, Value, Values, VerifyError, op, require, types_of
-from ...sizes import Size, Sizes, Symbol, all_static, minimum
-from ...targets import (
+from ...host.targets import (
     ANY_SIZE,
     CTarget,
     PythonTarget,
@@ -23,6 +22,7 @@ from ...targets import (
     outfeed_queue,
     registered_target,
 )
+from ...sizes import Size, Sizes, Symbol, all_static, minimum
 from ...types import BOOL, Array, Element, Tensor, Types
 from ..bases import Routine, check_shape
 from .movement import Reshape

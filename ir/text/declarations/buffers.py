@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from ...core import require
 from ...dialects import lmhlo, memref, tensor
 from ...dialects.bases import is_negative
+from ...dialects.loops import format_loops, parse_loops
 from ...sizes import Sizes
 from ...types import I32, INDEX
 from .. import codecs, fields
-from ..attributes import integers
+from ..attributes import expect, integers
 from ..fields import ABSENT, Coded, Field, FromResults, Mixed, shaped
 from ..syntax import declare
 from ..tree import DYNAMIC, Name, Node
@@ -130,4 +131,11 @@ declare(
     lmhlo.StaticMemRefCast,
     sizes=fields.STATIC_SHAPE,
     strides=FromResults(lambda types: types[0].strides, is_static=True),
+)
+declare(
+    lmhlo.Fusion,
+    nests=Coded(
+        lambda nests, _: list(map(format_loops, nests)),
+        lambda texts, _: tuple(parse_loops(expect(text, str)) for text in expect(texts, list)),
+    ),
 )

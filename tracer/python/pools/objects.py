@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, NoReturn, cast
 
-from ....ir.collector import paused_collection
 from ....ir.sizes import Size
+from ....ir.support.collector import paused_collection
 from ...arrays.values import Undecided
 from ...capture import Instance, Recipe, is_captured
 from ...capture.kinds import Missing, in_class, is_constant, is_library, is_value

@@ -9,10 +9,10 @@ from typing import NoReturn, cast
 
 import numpy as np
 
-from ....ir.collector import paused_collection
 from ....ir.core import Value, Values
 from ....ir.dialects import mhlo, tensor
 from ....ir.sizes import Size, Symbol
+from ....ir.support.collector import paused_collection
 from ....ir.types import Array
 from ...arrays.elements import Elements
 from ...arrays.indexing import checked_index

@@ -1,0 +1,1 @@
+"""LLVM for each op of the loops stage."""

@@ -1,0 +1,1 @@
+"""Object files and headers for C programs."""

@@ -1,0 +1,4 @@
+"""Ports for Numba and Pythran: explicit loops, with `prange` where iterations are independent.
+
+A workload that is not here is compiled as written.
+"""

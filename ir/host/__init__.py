@@ -1,0 +1,1 @@
+"""What compiled code can call: Python and C functions, NumPy's inner loops, and LAPACK."""

@@ -1,0 +1,1 @@
+"""Python plumbing that all stages share."""

@@ -1,0 +1,102 @@
+"""How much work the user's loops do, and which of it a worker thread may do."""
+
+from __future__ import annotations
+
+from ...ir.core import Block, Op
+from ...ir.dialects import calls, func, lmhlo, memref, mhlo, scf
+from ...ir.dialects.flow import Branch
+from ...ir.dialects.orderings import Ordering, Partition
+from ...ir.dialects.solvers import Lapack
+from ...ir.host.targets import CTarget
+from ...ir.sizes import (
+    Size,
+    Symbol,
+    estimate,
+    interval,
+    maximum,
+    product,
+    slope,
+    substitute,
+    symbols_in,
+    total,
+)
+from .costs import cost
+
+LONGEST_BRIEF_LOOP = 2**16
+# Iterations that a `while` loop is taken to run.
+TYPICAL_WHILE = 32
+# Each thread has its own temporaries, so they must not add much to the peak.
+LARGEST_THREAD_TEMPORARY = 2**16
+# How long foreign code takes is unknown. These bring a poll after 64 calls of a C function, after
+# 512 values of a special function, and after 2**19 elements that any other library has worked on.
+C_CALL_WORK = 2**19
+SPECIAL_FUNCTION_WORK = 2**16
+LIBRARY_ELEMENT_WORK = 2**6
+
+_ALLOWED_EFFECTS = (
+    *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert),
+    *(mhlo.Check, mhlo.ArmExit, mhlo.DisarmExit),
+    *(memref.Alloc, memref.Dealloc, memref.StoreSize, scf.For, scf.While, scf.Parallel, Branch),
+)
+
+
+def can_run_on_a_worker(op: Op) -> bool:
+    if isinstance(op, func.Call):
+        return all(map(can_run_on_a_worker, op.callee.body.walk()))
+    if isinstance(op, memref.Alloc):
+        return estimate(product(op.shape)) <= LARGEST_THREAD_TEMPORARY
+    calls_numpy = isinstance(op, mhlo.Ufunc | mhlo.DotGeneral | calls.FreshKey | Partition | Lapack)
+    return not calls_numpy and (
+        not op.has_effects or isinstance(op, _ALLOWED_EFFECTS) or op.writes_in_place
+    )
+
+
+def work_of(block: Block, with_loops: bool) -> Size:
+    """Roughly what a block does, in the units of `Nest.work`. Its own sizes are estimated."""
+    inner = {symbol for op in block.walk() for symbol in op.defined_symbols}
+    return total(_work(op, inner, with_loops) for op in block.ops)
+
+
+def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
+    def outside(size: Size) -> Size:
+        return estimate(size) if symbols_in(size) & inner else size
+
+    if isinstance(op, lmhlo.Fusion):
+        largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
+        each = len(op.body.ops) + 2 if with_loops else 2 + sum(map(_worst_cost, op.body.ops))
+        return outside(largest) * each
+    if isinstance(op, func.Call):
+        return outside(substitute(work_of(op.callee.body, with_loops), op.bindings))
+    if isinstance(op, calls.CustomCall) and not with_loops:
+        largest = max((product(x.shape) for x in op.operands + op.results), key=estimate, default=0)
+        per_call = C_CALL_WORK if isinstance(op.callee, CTarget) else 1
+        return per_call + outside(largest) * LIBRARY_ELEMENT_WORK
+    if isinstance(op, scf.For | scf.While) and not (with_loops or is_brief(op)):
+        return 1
+    trips: Size = TYPICAL_WHILE if isinstance(op, scf.While) else 1
+    if isinstance(op, scf.For):
+        trips = maximum(outside(op.upper - op.lower), 0)
+    elif isinstance(op, scf.Parallel):
+        trips = outside(op.count)
+    nested = (_work(each, inner, with_loops) for region in op.regions for each in region.ops)
+    return 1 + trips * total(nested)
+
+
+def _worst_cost(op: Op) -> int:
+    """The work in one element, for polls, which had better come too often than too seldom."""
+    if isinstance(op, mhlo.Ufunc):
+        return SPECIAL_FUNCTION_WORK if op.ufunc.startswith("special.") else LIBRARY_ELEMENT_WORK
+    return LIBRARY_ELEMENT_WORK if isinstance(op, Ordering | Lapack) else max(cost(op), 1)
+
+
+def is_brief(loop: Op) -> bool:
+    """Whether a loop does a few scalar steps at most once for each element of an array."""
+    if not isinstance(loop, scf.For) or any(
+        (op.regions and not isinstance(op, Branch)) or type(op) is func.Call
+        for op in loop.body.walk()
+    ):
+        return False
+    accesses = (op for op in loop.body.ops if isinstance(op, lmhlo.Load | lmhlo.Store))
+    is_bounded = any(slope(entry, loop.index) in (1, -1) for op in accesses for entry in op.index)
+    is_native = all(map(can_run_on_a_worker, loop.body.walk()))
+    return is_native and (is_bounded or interval(loop.upper - loop.lower)[1] <= LONGEST_BRIEF_LOOP)

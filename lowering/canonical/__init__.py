@@ -1,0 +1,1 @@
+"""Canonical MHLO with structured loops, which the later stages may count on."""

@@ -1,0 +1,108 @@
+"""Ops that give their whole result at once."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+
+from ...ir.core import Op, Value, Values
+from ...ir.dialects import calls, lmhlo, memref, mhlo
+from ...ir.layouts import permute, reshaped_strides
+from ...ir.numbers import Number
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
+from ..schedule.nest import Nest
+from ..schedule.tasks import MOST_TASKS, chunk
+from .access import Array
+from .kernel import Kernel
+from .nests import fill, run_loops
+from .scalars import Scalar
+
+# Points of transforms, or values of a special function, that repay waking a thread.
+TASK_POINTS = 4096
+TASK_ROWS = 16
+
+
+@singledispatch
+def run_routine(op: Op, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    """Fill the buffers of the op's array results, and give its rank-0 results.
+
+    The output for a destination operand already holds that operand.
+    """
+    raise NotImplementedError(f"{op.name} has no lowering to loops")
+
+
+@run_routine.register
+def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    build = kernel.build
+    if op.overwrites_input:
+        (source,), operands = op.inputs, outputs[::-1]
+        fill(kernel, [(Array.of(build, outputs[-1], source.element), source)], source.shape)
+    else:
+        operands = (*(kernel.buffers[each] for each in op.inputs), *outputs)
+    buffers = tuple(
+        build(lmhlo.memref_cast(x, permute(x.shape, order), permute(x.memref.strides, order)))
+        for x, order in zip(operands, op.axis_orders(), strict=True)
+    )
+    if op.reports_invalid:
+        build(calls.TakeInvalidFlag())
+    call_ufunc(kernel, op.ufunc, buffers, *op.batch_and_core_sizes())
+    return [Number(build, build(calls.TakeInvalidFlag()))] if op.reports_invalid else ()
+
+
+def _merge_batch_axes(kernel: Kernel, buffers: Values, batch: Sizes) -> tuple[Values, Sizes]:
+    """Make the last batch axis as long as the strides allow, since each call has its set-up."""
+    for kept in range(len(batch) - 1):
+        merged = (*batch[:kept], product(batch[kept:]))
+        shapes = [merged + buffer.shape[len(batch) :] for buffer in buffers]
+        casts = [
+            lmhlo.memref_cast(buffer, shape, strides)
+            for buffer, shape in zip(buffers, shapes, strict=True)
+            if (strides := reshaped_strides(buffer.shape, buffer.memref.strides, shape))
+        ]
+        if len(casts) == len(buffers):
+            return tuple(map(kernel.build, casts)), merged
+    return buffers, batch
+
+
+def call_ufunc(kernel: Kernel, ufunc: str, buffers: Values, batch: Sizes, core: Sizes) -> None:
+    """Run a generalized ufunc's inner loop, which takes one batch axis, over any number."""
+    buffers, batch = _merge_batch_axes(kernel, buffers, batch)
+
+    count = batch[-1] if batch else 1
+
+    def with_one_batch_axis(buffer: Value, outer: Sizes, start: Size, stop: Size) -> Value:
+        type, skipped = buffer.memref, len(outer)
+        if not batch:
+            return kernel.build(lmhlo.memref_cast(buffer, (1, *type.shape), (0, *type.strides)))
+        rest = type.shape[skipped + 1 :]
+        offsets: tuple[Size, ...] = (*outer, start, *(0 for _ in rest))
+        sizes = (*(1,) * skipped, stop - start, *rest)
+        box = offsets, sizes, (1,) * type.rank, tuple(range(skipped))
+        return kernel.build(memref.Subview(buffer, *box))
+
+    def run(kind: type[lmhlo.UfuncLoop], outer: Sizes, start: Size, stop: Size) -> None:
+        views = tuple(with_one_batch_axis(buffer, outer, start, stop) for buffer in buffers)
+        kernel.build.emit(kind(views, ufunc, core))
+
+    def body(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
+        if (length := _task_length(kernel, ufunc, count, core)) is None:
+            run(lmhlo.UfuncLoop, outer, 0, count)
+            return []
+        kernel.parallel(
+            ceildiv(count, length),
+            lambda task: run(calls.UfuncTask, outer, *chunk(task * length, length, count, count)),
+        )
+        return []
+
+    run_loops(kernel, Nest.over(batch[:-1]), [], body)
+
+
+def _task_length(kernel: Kernel, ufunc: str, count: Size, core: Sizes) -> Size | None:
+    """How much of a batch each task takes. BLAS and LAPACK have threads of their own."""
+    if not ufunc.startswith(("fft.", "special.")):
+        return None
+    points = maximum(core[-1], 1) if core else 1
+    if estimate(count * points) < 2 * TASK_POINTS or estimate(count) < 2:
+        return None
+    least = maximum(ceildiv(TASK_POINTS, points), ceildiv(count, MOST_TASKS))
+    # pocketfft plans once for each call, and transforms a vector's worth of rows at a time.
+    rows = minimum(TASK_ROWS, maximum(ceildiv(count, 2), 1))
+    return kernel.named(maximum(least, rows), 1)

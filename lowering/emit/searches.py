@@ -1,0 +1,179 @@
+"""The ops whose loops follow the data: compaction, binary search and segmented reduction."""
+
+from collections.abc import Sequence
+
+from ...ir.core import Values
+from ...ir.dialects.searches import Compress, ReduceSegments, Search, SearchInTurn, SearchSorted
+from ...ir.numbers import Number, repeat_while
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, minimum
+from ...ir.types import BOOL, I64
+from ..analysis.indexing import Read, loaded_index, loop_nest, reads
+from ..schedule.tasks import chunk
+from .kernel import Kernel, compute
+from .nests import for_each
+from .routines import run_routine
+from .rows import in_order, output_arrays, when
+from .scalars import Scalar, real_number
+
+# A run of a mask this long takes one step if it is all false or all true.
+MASK_RUN = 16
+# A long segment is reduced in blocks of this many terms, which keeps a sum's error small.
+SEGMENT_BLOCK = 128
+# So many keys at a time may walk along the table, if they pass few enough entries for each.
+KEY_BLOCK, LONGEST_STRIDE = 1024, 8
+
+
+@run_routine.register
+def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    (kept,), (length,) = output_arrays(kernel, outputs, op.results), op.mask.shape
+    count = Number.of_size(kernel.build, op.count)
+
+    def flag(position: Size) -> Number:
+        return real_number(kernel.element(op.mask, (position,)))
+
+    def take_one(position: Size, carries: list[Scalar]) -> list[Scalar]:
+        """Every element is stored, and only a chosen one kept: no branch depends on the mask."""
+        found, element = real_number(carries[0]), kernel.element(op.operand, (position,))
+        when(
+            found < count,
+            lambda: kernel.store(element, kept, (kernel.as_index(found, op.count, ()),)),
+        )
+        return [found + flag(position).to(I64)]
+
+    def take_run(start: Size, carries: list[Scalar]) -> list[Scalar]:
+        found, stop = real_number(carries[0]), start + MASK_RUN
+        none = Number.constant(kernel.build, False, BOOL, MASK_RUN)
+        (loaded,) = kernel.vectorized(
+            start, stop, MASK_RUN, [none], lambda at, _: [flag(at).spread(MASK_RUN)]
+        )
+        flags = real_number(loaded)
+        is_full = ~(~flags).any() & (found + MASK_RUN <= count)
+
+        def copy_run() -> None:
+            shift = kernel.as_index(found, op.count, ()) - start
+
+            def copy(at: Size, _: list[Scalar]) -> list[Scalar]:
+                kernel.store(kernel.element(op.operand, (at,)), kept, (at + shift,))
+                return []
+
+            kernel.vectorized(start, stop, MASK_RUN, [], copy)
+
+        when(is_full, copy_run)
+        mixed = (flags.any() & ~is_full).select(found.like(MASK_RUN), 0)
+        end = start + kernel.as_index(mixed, MASK_RUN + 1, ())
+        return kernel.loop(start, end, [is_full.select(found + MASK_RUN, found)], take_one)
+
+    in_runs = MASK_RUN * floordiv(length, MASK_RUN)
+    kernel.loop(
+        in_runs, length, kernel.loop(0, in_runs, [count.like(0)], take_run, MASK_RUN), take_one
+    )
+    return ()
+
+
+@reads.register
+def _(op: SearchSorted, index: Sizes) -> list[Read]:
+    (length,) = op.table.shape
+    steps = loop_nest((max(estimate(length).bit_length(), 2),), index)
+    return [Read(op.keys, index), Read(op.table, (loaded_index(length, index + steps),))]
+
+
+def _is_counted(op: Search, entry: Number, key: Number) -> Number:
+    """NaN comes after every number."""
+    if key.element.kind != "f":
+        return entry <= key if op.after_equals else entry < key
+    return (entry <= key) | key.is_nan() if op.after_equals else ~(entry >= key) & entry.eq(entry)
+
+
+def _bisect(op: Search, kernel: Kernel, key: Number, index: Sizes) -> Number:
+    """The range that holds the answer halves either way, so all lanes take the same steps."""
+    (length,) = op.table.shape
+    last = Number.of_size(kernel.build, length)
+    bits = kernel.as_index(64 - last.apply("math.ctlz"), 64, ())
+
+    def step(done: Size, carries: list[Scalar]) -> list[Scalar]:
+        count = real_number(carries[0])
+        half = ((last >> kernel.number(done)) + 1) >> 1
+        place = kernel.as_index(count + (half - 1), length, index)
+        entry = real_number(kernel.element(op.table, (place,)))
+        return [count + _is_counted(op, entry, key).select(half.spread(key.lanes), 0)]
+
+    return real_number(kernel.loop(0, bits, [last.like(0).spread(key.lanes)], step)[0])
+
+
+@compute.register
+def _(op: SearchSorted, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    return [_bisect(op, kernel, real_number(kernel.element(op.keys, index)), index)]
+
+
+@run_routine.register
+def _search_in_turn(op: SearchInTurn, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    (counts,), (length,) = output_arrays(kernel, outputs, op.results), op.table.shape
+    (total,), table, lanes = op.keys.shape, kernel.arrays[op.table], kernel.target.vector_bits // 16
+
+    def key_at(position: Size) -> Number:
+        return real_number(kernel.element(op.keys, (position,)))
+
+    def note_descent(position: Size, seen: list[Scalar]) -> list[Scalar]:
+        return [real_number(seen[0]) | ~(key_at(position) <= key_at(position + 1))]
+
+    def search_anywhere(position: Size, _: list[Scalar]) -> list[Scalar]:
+        kernel.store(_bisect(op, kernel, key_at(position), (position,)), counts, (position,))
+        return []
+
+    def search_block(index: Sizes) -> None:
+        start, stop = map(kernel.named, chunk(index[0] * KEY_BLOCK, KEY_BLOCK, total, total))
+        first, last = (_bisect(op, kernel, key_at(k), ()) for k in (start, stop - 1))
+
+        def walk(position: Size, carries: list[Scalar]) -> list[Scalar]:
+            """Keys that are in order have no NaN among them, so a plain comparison will do."""
+            key = key_at(position)
+
+            def passes(count: Number) -> Number:
+                place = kernel.as_index(count.minimum(last - 1), length, ())
+                entry = real_number(kernel.load(table, (place,)))
+                return (count < last) & (entry <= key if op.after_equals else entry < key)
+
+            (count,) = repeat_while(passes, lambda count: [count + 1], real_number(carries[0]))
+            kernel.store(count, counts, (position,))
+            return [count]
+
+        none = Number.constant(kernel.build, False, BOOL, lanes)
+        (descents,) = kernel.masked(start, stop - 1, lanes, [none], note_descent)
+        count = kernel.number(stop - start)
+        is_near = (last > 0) & (count > 1) & (last - first <= count * LONGEST_STRIDE)
+        walked = (is_near & ~real_number(descents).any()).select(count, 0)
+        middle = start + kernel.as_index(walked, KEY_BLOCK + 1, ())
+        kernel.loop(start, middle, [first], walk)
+        kernel.masked(middle, stop, lanes, [], search_anywhere)
+
+    for_each(kernel, in_order((ceildiv(total, KEY_BLOCK),), KEY_BLOCK), search_block)
+    return ()
+
+
+@run_routine.register
+def _(op: ReduceSegments, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    (results,), length = output_arrays(kernel, outputs, op.results), op.operand.shape[-1]
+
+    def segment(index: Sizes) -> None:
+        def bound(number: Scalar, last: Size) -> Size:
+            clamped = real_number(number).maximum(0).minimum(Number.of_size(kernel.build, last))
+            return kernel.as_index(clamped, last + 1, ())
+
+        def term(position: Size) -> list[Scalar]:
+            return [kernel.element(op.operand, (*index[:-1], position))]
+
+        def add_term(position: Size, total: list[Scalar]) -> list[Scalar]:
+            return kernel.call(op.body, total + term(position))
+
+        def add_block(first: Size, total: list[Scalar]) -> list[Scalar]:
+            end = minimum(first + SEGMENT_BLOCK, stop)
+            return kernel.call(op.body, total + kernel.loop(first + 1, end, term(first), add_term))
+
+        start = bound(kernel.element(op.starts, index[-1:]), length - 1)
+        stop = bound(kernel.element(op.stops, index[-1:]), length)
+        (total,) = kernel.loop(start + 1, stop, term(start), add_block, SEGMENT_BLOCK)
+        kernel.store(total, results, index)
+
+    typical_length = max(1, estimate(length) // max(1, estimate(op.starts.shape[0])))
+    for_each(kernel, in_order(op.result.shape, typical_length), segment)
+    return ()

@@ -1,0 +1,1 @@
+"""Ops on tensors are grouped into kernels."""

@@ -1,0 +1,1 @@
+"""Transforms that decide in which order, on which vectors and threads, loops run."""
