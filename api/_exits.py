@@ -15,7 +15,7 @@ from .ir import signature as sig
 from .ir.core import Location
 from .tracer import Recording
 from .tracer.errors import hide_own_frames
-from .tracer.exits import RESTART, Exit, Resumption, Suspended
+from .tracer.exits import RESTART, Exit, Resumption, Stop, Suspended
 from .tracer.split.continuations import Resumer
 
 # Roughly in nanoseconds: what an exit costs, and how far behind Python one may fall by repeats.
@@ -27,6 +27,9 @@ class Owner(Protocol):
 
     def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> object:
         """The result of a call that Python is to run from its start."""
+
+    def fail(self, error: BaseException) -> object:
+        """End the call with an error whose traceback has a frame for the function already."""
 
     def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
         """Python has finished a call after an exit, which is costly if it loses time overall."""
@@ -78,7 +81,7 @@ class _Handler:
     def _go_on(self, failure: sig.Failure, objects: Sequence[object]) -> object:
         number = RESTART if failure.number is None and self._is_pure else failure.number
         if number is None or (number == RESTART and not failure.is_check):
-            return _raise(failure.error())
+            return self._end(failure)
         self._failed += 1
         if failure.is_check:
             self._taken.note(failure)
@@ -91,13 +94,17 @@ class _Handler:
         call, laps = self._programs[number].run(failure.state, objects[self.count :])
         failure.state = ()
         if call is None:
-            return _raise(failure.error())
+            return self._end(failure)
         if self._exits[number].throws or not (failure.is_check or _is_repeatable(failure.error())):
             return self._resumer.resume(call, _from_below(failure.error(), call))
         saved = sum([count * work for count, work in laps])
         result = self._resumer.resume(call)
         self._note(failure, saved)
         return result
+
+    def _end(self, failure: sig.Failure) -> object:
+        """Python cannot go on, or has nothing to go on with."""
+        return (self._owner.fail if failure.location else raise_as_is)(failure.error())
 
     def _note(self, failure: sig.Failure, saved: int) -> None:
         """Count an exit that has not ended in an error."""
@@ -107,7 +114,7 @@ class _Handler:
         self._owner.judge(self._signature, failure.location, is_costly)
 
 
-def _raise(error: BaseException) -> object:
+def raise_as_is(error: BaseException) -> object:
     traceback = error.__traceback__
     try:
         raise error
@@ -130,7 +137,12 @@ def _from_below(error: BaseException, call: Suspended | None) -> BaseException:
     """An error without the frames that stand for calls which will now be under way again."""
     while call:
         first = error.__traceback__
-        if first and first.tb_frame.f_code.co_name == call.position.definition.name:
+        position = call.position
+        # A failed statement may be a branch, in which the error has a line of its own.
+        is_within = (
+            position.stop is Stop.FAILED and first and first.tb_lineno != position.statement.lineno
+        )
+        if first and first.tb_frame.f_code.co_name == position.definition.name and not is_within:
             error.__traceback__ = first.tb_next
         call = call.inner
     return error

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias, get_args
 
 from . import tracer
 from ._cache import start_runtime
-from ._exits import Taken, handle_failures
+from ._exits import Taken, handle_failures, raise_as_is
 from ._forking import between_forks
 from ._misses import warn_if_declined, why_missed
 from ._pipeline import Lowered
@@ -213,6 +213,9 @@ class Versions:
         keywords = dict(zip(signature.keywords, arguments[count:], strict=True))
         return self.code(*arguments[:count], **keywords)
 
+    def fail(self, error: BaseException) -> object:
+        return raise_as_is(error)
+
     def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
         """An exit that loses more time than its version saves becomes a break."""
         policy = self.shared.policy
@@ -278,6 +281,9 @@ class StretchVersions(Versions):
 
     def restart(self, signature: sig.Signature, arguments: Sequence[object]) -> None:
         pass
+
+    def fail(self, error: BaseException) -> object:
+        return self.stretch.raising(error)
 
     def _location(self) -> Location:
         return self.stretch.location

@@ -12,6 +12,7 @@ from ..ir.dialects import func, mhlo
 from ..ir.dialects.bases import View
 from ..ir.signature import Failure, Signature
 from ..ir.sizes import Size, Symbol, all_static, substitute_all, symbols_in
+from ..ir.support.tracebacks import traceback_to
 from ..ir.types import Array, Index, substitute_type
 from .version import Version, interpreted
 
@@ -59,7 +60,9 @@ def deliver(function: Function, inputs: Sequence[Array], results: Sequence[Array
 def _failure(error: BaseException, op: Op, armed: tuple[int, list[Array]] | None) -> Failure:
     failure = Failure.of(error)
     if isinstance(op, mhlo.Check) and type(error) is op.error:
-        failure.is_check, failure.location = True, op.location
+        failure = Failure(
+            lambda: error.with_traceback(traceback_to(op.location)), True, op.location
+        )
     if armed and failure.number is None:
         failure.number, failure.state = armed
     return failure

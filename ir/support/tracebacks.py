@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from types import TracebackType
+from types import CodeType, TracebackType
 
 from ..core import Location
 
@@ -25,6 +25,11 @@ class Called(Location):
 
     def __reduce__(self) -> tuple[type[Location], tuple[str, int]]:
         return Location, (self.file, self.line)
+
+
+def is_stand_in(code: CodeType) -> bool:
+    """Whether a frame is one that `traceback_to` has made."""
+    return (code.co_code, code.co_names) == (_OWN_FRAME.co_code, _OWN_FRAME.co_names)
 
 
 def traceback_to(location: Location | None) -> TracebackType | None:

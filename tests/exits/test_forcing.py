@@ -35,6 +35,29 @@ def test_random_programs_do_what_python_does():
     assert sum(each.exits for each in verdicts.values()) >= 20
 
 
+@pytest.mark.parametrize(
+    ("seed", "mode"),
+    [
+        (510051, "plain"),
+        (510068, "plain"),
+        (2000067, "plain"),
+        (2002060, "break"),
+        (2001985, "exits"),
+        (2000619, "plain"),
+    ],
+    ids=[
+        "no resume point",
+        "in finally",
+        "division",
+        "in a generator's loop",
+        "at a loop's rest",
+        "in a helper",
+    ],
+)
+def test_programs_that_once_differed(seed, mode):
+    assert examine_seed(seed, mode).difference is None
+
+
 @pytest.mark.parametrize("line", LINES)
 def test_an_exit_or_a_break_at_any_statement_changes_nothing(line):
     assert examine(PROGRAM, 0, exits_at([line], 1, is_fresh=True)).difference is None

@@ -103,10 +103,18 @@ def _assume_exact_as_float(size: Size) -> None:
         assume_within(size, -(2**53), 2**53, "a quotient of ints beyond 2**53")
 
 
+def _by_zero(name: str, kind: type) -> str:
+    """Python's own message, which depends on its version, the operator and the type."""
+    try:
+        return str(getattr(operator, name)(kind(1), kind(0)))
+    except ZeroDivisionError as error:
+        return str(error)
+
+
 def on_ints(name: str, x: Number, y: Number) -> Number:
     trace, left, right = current_trace(), as_size(x), as_size(y)
     if name in ("floordiv", "mod", "truediv") and not trace.facts.assume_at_least(right, 1):
-        trace.require(right, "NE", 0, ZeroDivisionError, "division by zero")
+        trace.require(right, "NE", 0, ZeroDivisionError, _by_zero(name, int))
     if name == "truediv":
         # Python rounds only the quotient. So does this, if it scales by a power of two.
         is_scaling = isinstance(right, int) and right.bit_count() == 1 and abs(right) < 2**512
@@ -164,7 +172,7 @@ def _on_floats(name: str, left: Number, right: Number, kind: type) -> object:
         return NotImplemented
     x, y = as_elements(left, kind), as_elements(right, kind)
     if is_division and not y.known:
-        check(y.ne(0), ZeroDivisionError, "division by zero")
+        check(y.ne(0), ZeroDivisionError, _by_zero(name, kind))
     if name == "pow":
         return TracedNumber(kind, _float_power(x, y).value)
     if name in ("floordiv", "mod"):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from ...ir.analysis import viewed_base
-from ...ir.core import Block, Op, Value, Values
+from ...ir.core import Block, Location, Op, Value, Values
 from ...ir.dialects import mhlo
 from ...ir.dialects.draws import Draw
 from ..context import ASSUMED, FINAL, current_trace
@@ -61,6 +61,9 @@ class Calls(Protocol):
 
     def check_raising(self) -> None:
         """Refuse to stage an error that the tracer's own code is there to catch."""
+
+    def origin_of(self, error: Exception) -> Location | None:
+        """The line that has raised an error, with the calls that lead to it."""
 
     def throwing(self) -> Armed | None:
         """An exit that raises the error here, in the present state. None if it needs no state."""

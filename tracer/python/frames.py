@@ -81,6 +81,8 @@ class Progress:
         self.at_statement: Callable[[Frame], None] = lambda frame: None
         self._idle = self._ops = 0
         self._unwound: dict[int, tuple[Exception, list[_Left]]] = {}
+        # The line that raised each of those errors, with the calls that led to it.
+        self.origins: dict[int, Location | None] = {}
 
     def check_entry(self, code: CodeType) -> None:
         if code in self.plain_calls:
@@ -106,6 +108,7 @@ class Progress:
     def note(self, error: Exception, frame: Frame, node: ast.stmt | ast.expr, spent: float) -> None:
         """Note that an error is leaving a node, before which so much had been spent."""
         _, left = self._unwound.setdefault(id(error), (error, []))
+        self.origins.setdefault(id(error), current_trace().line)
         is_heavy = False
         if isinstance(error, Break) and error.kind is Kind.OVER_BUDGET:
             is_heavy = error.is_certain or 2 * spent < self.budget.spent()
@@ -117,6 +120,7 @@ class Progress:
     def blame_loop(self, error: Exception) -> None:
         """Forget the way into a loop's body, where the fault is the whole loop's."""
         self._unwound.pop(id(error), None)
+        self.origins.pop(id(error), None)
 
     def _left_by(self, error: Exception) -> list[_Left]:
         return self._unwound.get(id(error), (error, []))[1]

@@ -9,7 +9,7 @@ from types import FunctionType, MethodType
 from typing import NamedTuple
 
 from ...ir import signature as sig
-from ...ir.core import Returned, Value
+from ...ir.core import Location, Returned, Value
 from ...ir.dialects import mhlo
 from ..arrays.values import Storage, TracedNumber
 from ..capture import Function, Instance, Recipe, Wrapper
@@ -198,6 +198,9 @@ class Points:
                 "whether an error is raised and caught here is known only at run time",
                 "Test for the condition with `if`.",
             )
+
+    def origin_of(self, error: Exception) -> Location | None:
+        return progress().origins.get(id(error), current_trace().line)
 
     def flatten(self) -> bool:
         found = [

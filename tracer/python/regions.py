@@ -40,8 +40,10 @@ def stage_error(error: Exception) -> None:
     """The check that is sure to fail. Its error is raised only where Python cannot take over."""
     trace, calls = current_trace(), effects().calls
     vars(error).pop("__notes__", None)
+    line = trace.line
     if calls:
         calls.check_raising()
+        trace.line = calls.origin_of(error)
     if _is_worded(error):
         message, shown = trace.wording(error)
         trace.check(constant(False), type(error), message, *shown)
@@ -49,6 +51,7 @@ def stage_error(error: Exception) -> None:
         trace.check(constant(False), _builtin_base(type(error)), type(error).__name__)
     else:
         host_effect(_raise, (type(error), error.args, vars(error)), {})
+    trace.line = line
 
 
 def _builtin_base(kind: type[Exception]) -> type[Exception]:
@@ -152,7 +155,8 @@ def _writes_arguments(snapshot: Snapshot, edge: Edge) -> bool:
 def _go_on_past_error(test: Value, blocks: tuple[Block, Block], raising: int, path: Path) -> None:
     """The path that does not raise needs no region, and the other is often just a check."""
     build, ops = current_trace().build, blocks[raising].ops
-    is_alike = path.point is effects().path.point is not None or mhlo.ArmExit not in map(type, ops)
+    is_armed = mhlo.ArmExit in map(type, ops)
+    is_alike = not is_armed or (path.point is effects().path.point and effects().can_resume())
     match [op for op in ops if op.has_effects and not isinstance(op, ARMING)]:
         case [mhlo.Check(pred=Value(producer=mhlo.Constant()), shown=()) as last] if is_alike:
             passes = test if raising else as_value(negated(test))

@@ -63,6 +63,10 @@ class Stretch:
         self.definition = copy.copy(definition)
         self.definition.locals, self.definition.is_generator = definition.locals & used, False
 
+    def raising(self, error: BaseException) -> tuple[object, ...]:
+        """The result that has its caller raise an error, in place of the call's own frame."""
+        return *(Missing.NAME for _ in self.outputs), error, Jump.RAISE
+
     def interpret(self, args: Sequence[object]) -> tuple[object, ...]:
         places = [Place.argument(k, name) for k, name in enumerate((*self.inputs, ".cells"))]
         given = {name: captured(args[k], places[k]) for k, name in enumerate(self.inputs)}

@@ -9,10 +9,12 @@ from __future__ import annotations
 import ast
 import copy
 import functools
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import CellType, FunctionType
 from typing import TypeAlias, cast
 
+from ...ir.support.tracebacks import is_stand_in
 from ..capture.kinds import Missing
 from ..errors import hide_own_frames
 from ..exits import Position, Stop, Suspended, rest_name
@@ -114,6 +116,7 @@ class _Continuation:
         if stretch:
             body, parameters = [_recording(body)], [*parameters, ".variables"]
         hidden = HELPERS | {".entries": self._entries, ".items": items_from, ".locals": locals}
+        hidden[".drop_repeated_frame"] = drop_repeated_frame
         self._hidden = {key: CellType(value) for key, value in hidden.items()}
         given = ast.arguments([], list(map(ast.arg, parameters)), None, [], [], None, [])
         _Undeclarer().generic_visit(own := ast.Module(copy.deepcopy(body), []))
@@ -167,7 +170,10 @@ class _Continuation:
         awaited, stop = placed(ast.Call(name(".awaited"), [], []), node), self._position.stop
         raising = ast.Raise(name(".awaited"))
         if stop is Stop.FAILED:
-            return [raising]
+            tidy = ast.Expr(ast.Call(name(".drop_repeated_frame"), [], []))
+            return [
+                ast.Try([raising], [ast.ExceptHandler(None, None, [tidy, ast.Raise()])], [], [])
+            ]
         if stop is Stop.BEFORE:
             return [ast.If(is_none(name(".awaited")), [ast.Pass()], [raising]), node]
         if stop is Stop.AFTER:
@@ -231,6 +237,9 @@ class _Undeclarer(ast.NodeTransformer):
             return ast.copy_location(ast.Assign([node.target], node.value), node)
         if isinstance(node, ast.Global | ast.Nonlocal | ast.AnnAssign):
             return ast.copy_location(ast.Pass(), node)
+        match node:
+            case ast.For(iter=ast.Call(func=ast.Constant()) as rest):
+                rest.func = placed(name(".items"), node)
         is_scope = isinstance(
             node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr
         )
@@ -240,10 +249,12 @@ class _Undeclarer(ast.NodeTransformer):
 _MARK = "This code is a continuation."
 
 
-def drop_repeated_frame(error: BaseException | None) -> None:
-    """If an error has come to a driver from the continuation of one of its regions."""
+def drop_repeated_frame() -> None:
+    """If the error being handled has a second frame for this call: a region's, or a stand-in."""
+    error = sys.exception()
     first = error.__traceback__ if error else None
     if error and first and first.tb_next:
         own, following = first.tb_frame.f_code, first.tb_next.tb_frame.f_code
-        if following.co_consts[-1:] == (_MARK,) and ".variables" in following.co_varnames:
+        goes_on = following.co_consts[-1:] == (_MARK,) and ".variables" in following.co_varnames
+        if goes_on or is_stand_in(following):
             error.__traceback__ = first.tb_next if own.co_name == following.co_name else first

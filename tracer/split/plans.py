@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -190,7 +189,7 @@ class Plan:
             self.split.changed()
 
     def leave(self) -> None:
-        drop_repeated_frame(sys.exception())
+        drop_repeated_frame()
         if self._epoch != self.split.epoch:
             with self.split.compiler.locked():
                 if self is self.split.plans[0]:
