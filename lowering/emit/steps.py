@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...ir.dialects import lmhlo
 from ...ir.sizes import Size, Sizes, Symbol, maximum
 from ..analysis.buffers import elements_shown
-from ..analysis.overlap import kernel_reads
+from ..analysis.dependence import kernel_reads
 from ..schedule.nest import Nest
 from ..schedule.planning import filling
 from .access import Array
