@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ...core import Op, require
-from ...dialects import calls, func, mhlo
+from ...dialects import calls, derivatives, func, mhlo
 from .. import codecs
 from ..attributes import expect, member
 from ..fields import ABSENT, Coded, Field, FromResults
@@ -98,3 +98,6 @@ class _UfuncTypes(FromResults):
 
 
 declare(mhlo.Ufunc, types=_UfuncTypes(tuple, hides_sizes=True))
+declare(derivatives.PushForward)
+declare(derivatives.PullBack)
+declare(derivatives.CustomVjp)

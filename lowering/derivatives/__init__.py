@@ -1,0 +1,1 @@
+"""Derivatives, from canonical MHLO to canonical MHLO."""

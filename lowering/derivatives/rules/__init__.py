@@ -1,0 +1,1 @@
+"""The rules of single ops, which register themselves."""
