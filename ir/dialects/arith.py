@@ -24,17 +24,15 @@ def _signatures(dialect: str, arity: int, kinds: str, names: str) -> dict[str, t
     return {f"{dialect}.{name}": (arity, kinds) for name in names.split()}
 
 
-# Each op's number of operands, and the kinds of element that it takes.
+# Each op's number of operands, and the kinds of element that it takes. Primitives add theirs.
 SIGNATURES = {
     **_signatures("arith", 2, "bi", "addi subi muli divsi divui remsi remui andi ori xori"),
     **_signatures("arith", 2, "bi", "shli shrsi shrui maxsi maxui minsi minui"),
     **_signatures("arith", 2, "f", "addf subf mulf divf remf maximumf minimumf maxnumf minnumf"),
     **_signatures("arith", 1, "f", "negf"),
     **_signatures("math", 1, "i", "absi ctlz cttz ctpop"),
-    **_signatures("math", 1, "f", "absf sqrt cbrt floor ceil trunc round roundeven"),
-    **_signatures("math", 1, "f", "exp exp2 expm1 log log2 log10 log1p erf erfc"),
-    **_signatures("math", 1, "f", "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"),
-    **_signatures("math", 2, "f", "copysign powf atan2"),
+    **_signatures("math", 1, "f", "absf trunc"),
+    **_signatures("math", 2, "f", "copysign powf"),
     **_signatures("math", 3, "f", "fma"),
 }
 

@@ -6,12 +6,14 @@ from ....ir.coefficients import ERFC, LARGE_ERF, SMALL_ERF
 from ....ir.numbers import Number
 from .exponentials import exp2_of_fraction, exp_of_sum
 from .parts import exact_product, exact_sum, nearest_whole
+from .table import defines
 
 # From these on, erf rounds to 1 and erfc to 0.
 _ERF_LIMIT = {32: 4.0, 64: 6.0}
 _ERFC_LIMIT = {32: 10.5, 64: 27.5}
 
 
+@defines("math.erf")
 def erf(x: Number) -> Number:
     size = abs(x).at_most(_ERF_LIMIT[x.element.bits])
     small = size.fma((size * size).fitted(SMALL_ERF), size)
@@ -21,6 +23,7 @@ def erf(x: Number) -> Number:
     return (size < 1).select(small, large).copysign(x)
 
 
+@defines("math.erfc")
 def erfc(x: Number) -> Number:
     size = abs(x).at_most(_ERFC_LIMIT[x.element.bits])
     n, gaussian = exp_of_sum(*exact_product(-size, size))

@@ -7,6 +7,7 @@ import math
 from ....ir.coefficients import EXP, EXP2, EXPM1, LN2
 from ....ir.numbers import Number
 from .parts import Whole, exact_sum, nearest_whole
+from .table import defines
 
 # Beyond this, exp(-x) is lost in the rounding of exp(x) or of 1.
 SATURATION = 40.0
@@ -27,6 +28,7 @@ def _reduced(x: Number) -> tuple[Whole, Number, float]:
     return n, n.value.fma(-high, x), -low
 
 
+@defines("math.exp")
 def exp(x: Number) -> Number:
     n, rough, correction = _reduced(clamped(x, exp_limit(x)))
     r = n.value.fma(correction, rough)
@@ -41,6 +43,7 @@ def exp_of_sum(x: Number, error: Number) -> tuple[Whole, Number]:
     return n, head + n.value.fma(correction, error).fma(head + tail, tail)
 
 
+@defines("math.exp2")
 def exp2(x: Number) -> Number:
     x = clamped(x, 1.5 * exp_limit(x))
     n = nearest_whole(x)
@@ -64,6 +67,7 @@ def _unsaturated_expm1(n: Whole, fraction: Number) -> Number:
     return scale.fma(fraction, scale - 1)
 
 
+@defines("math.expm1")
 def expm1(x: Number) -> Number:
     n, fraction = _expm1_parts(x.at_least(-SATURATION).at_most(exp_limit(x)))
     return (x > SATURATION).select(
@@ -71,6 +75,7 @@ def expm1(x: Number) -> Number:
     )
 
 
+@defines("math.sinh")
 def sinh(x: Number) -> Number:
     size = abs(x).at_most(exp_limit(x))
     n, fraction = _expm1_parts(size)
@@ -79,12 +84,14 @@ def sinh(x: Number) -> Number:
     return (size > SATURATION).select(n.scale(fraction + 1, -1), moderate).copysign(x)
 
 
+@defines("math.cosh")
 def cosh(x: Number) -> Number:
     n, fraction = _expm1_parts(abs(x).at_most(exp_limit(x)))
     half = n.scale(fraction + 1, -1)
     return half + 0.25 / half
 
 
+@defines("math.tanh")
 def tanh(x: Number) -> Number:
     grown = _unsaturated_expm1(*_expm1_parts(abs(x + x).at_most(SATURATION)))
     return (grown / (grown + 2)).copysign(x)

@@ -7,6 +7,7 @@ import math
 from ....ir.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E, PRECISE_LOG, TWO_THIRDS
 from ....ir.numbers import Number
 from .parts import exact_product, exact_sum, exponent_and_mantissa
+from .table import defines
 
 
 def _parts(x: Number, may_be_subnormal: bool = True) -> tuple[Number, Number, Number]:
@@ -23,6 +24,7 @@ def with_special_values(x: Number, logarithm: Number) -> Number:
     return (x > 0).select((x < math.inf).select(logarithm, x), not_positive)
 
 
+@defines("math.log")
 def log(x: Number) -> Number:
     exponent, head, tail = _parts(x)
     return with_special_values(x, exponent.fma(math.log(2), head + tail))
@@ -33,17 +35,20 @@ def _times(head: Number, tail: Number, factor: tuple[float, ...]) -> Number:
     return head.fma(high, head.fma(low, tail * high))
 
 
+@defines("math.log2")
 def log2(x: Number) -> Number:
     exponent, head, tail = _parts(x)
     return with_special_values(x, exponent + _times(head, tail, LOG2_E[x.element.bits]))
 
 
+@defines("math.log10")
 def log10(x: Number) -> Number:
     (exponent, head, tail), (high, low) = _parts(x), LOG10_2[x.element.bits]
     fraction = _times(head, tail, LOG10_E[x.element.bits])
     return with_special_values(x, exponent.fma(high, exponent.fma(low, fraction)))
 
 
+@defines("math.log1p")
 def log1p(x: Number) -> Number:
     total = x + 1
     exponent, head, tail = _parts(total, may_be_subnormal=False)
@@ -79,17 +84,20 @@ def _log_of_twice_if_huge(x: Number, less_one: Number) -> Number:
     return log1p(is_huge.select(x, less_one)) + is_huge.select(x.like(math.log(2)), 0)
 
 
+@defines("math.asinh")
 def asinh(x: Number) -> Number:
     size = abs(x)
     less_one = size.fma(size / (1 + size.fma(size, 1).sqrt()), size)
     return _log_of_twice_if_huge(size, less_one).copysign(x)
 
 
+@defines("math.acosh")
 def acosh(x: Number) -> Number:
     excess = (x < 1).select(math.nan, x - 1)
     return _log_of_twice_if_huge(x, excess + excess.fma(excess, excess + excess).sqrt())
 
 
+@defines("math.atanh")
 def atanh(x: Number) -> Number:
     size = abs(x)
     return (0.5 * log1p((size + size) / (1 - size))).copysign(x)

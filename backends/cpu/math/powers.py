@@ -10,8 +10,10 @@ from .exponentials import clamped, exp_limit, exp_of_sum
 from .libm import libm
 from .logarithms import precise_log, with_special_values
 from .parts import exact_product, exponent_and_mantissa, nearest_whole
+from .table import defines
 
 
+@defines("math.powf")
 def power(x: Number, y: Number) -> Number:
     """exp(y log|x|). The exponential magnifies the product's error, so that is carried along."""
     size, limit = abs(x), exp_limit(x)
@@ -30,6 +32,7 @@ def power(x: Number, y: Number) -> Number:
     return x.signbit().patch(result, of_negative)
 
 
+@defines("math.cbrt")
 def cbrt(x: Number) -> Number:
     size = abs(x)
     exponent, mantissa = exponent_and_mantissa(size)
@@ -43,6 +46,7 @@ def cbrt(x: Number) -> Number:
     return ((size > 0) & x.is_finite()).select((root * third.power_of_two()).copysign(x), x)
 
 
+@defines("arith.remf")
 def fmod(x: Number, y: Number) -> Number:
     """Exact, as long as the quotient's whole part is. Rounding can only make that 1 too large."""
     size, modulus = abs(x), abs(y)

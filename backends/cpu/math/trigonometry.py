@@ -8,6 +8,7 @@ from ....ir.coefficients import ASIN, ATAN, COS, HALF_PI, SIN
 from ....ir.numbers import Number
 from .libm import libm
 from .parts import nearest_whole
+from .table import defines
 
 # Up to these, three floats hold enough of pi to reduce an argument.
 _LARGEST_REDUCED = {32: 2.0**17, 64: 2.0**40}
@@ -31,18 +32,21 @@ def _unless_huge(function: str, x: Number, result: Number) -> Number:
     return (abs(x) > _LARGEST_REDUCED[x.element.bits]).patch(result, lambda: libm(function, x))
 
 
+@defines("math.sin")
 def sin(x: Number) -> Number:
     code, sine, cosine = _quadrants(x)
     result = _negated_by_bit((code & 1).eq(0).select(sine, cosine), code + 2, 1)
     return _unless_huge("sin", x, result.flipsign(x))
 
 
+@defines("math.cos")
 def cos(x: Number) -> Number:
     code, sine, cosine = _quadrants(x)
     result = _negated_by_bit((code & 1).eq(0).select(cosine, sine), code + 3, 1)
     return _unless_huge("cos", x, result)
 
 
+@defines("math.tan")
 def tan(x: Number) -> Number:
     code, sine, cosine = _quadrants(x)
     is_even = (code & 1).eq(0)
@@ -59,11 +63,13 @@ def _arcsine(x: Number) -> tuple[Number, Number, Number]:
     return is_large, head, head * square * square.fitted(ASIN)
 
 
+@defines("math.asin")
 def asin(x: Number) -> Number:
     (is_large, head, tail), (high, low, _) = _arcsine(x), HALF_PI[x.element.bits]
     return is_large.select(head.fma(-2, high) + tail.fma(-2, low), head + tail).copysign(x)
 
 
+@defines("math.acos")
 def acos(x: Number) -> Number:
     (is_large, head, tail), (high, low, _) = _arcsine(x), HALF_PI[x.element.bits]
     right_angles = is_large.select((x < 0).select(x.like(2), 0), 1)
@@ -71,10 +77,12 @@ def acos(x: Number) -> Number:
     return factor.fma(head, right_angles * high) + factor.fma(tail, right_angles * low)
 
 
+@defines("math.atan")
 def atan(x: Number) -> Number:
     return atan2(x, x.like(1))
 
 
+@defines("math.atan2")
 def atan2(y: Number, x: Number) -> Number:
     """The angle from the nearest axis or diagonal, plus a number of eighths of a turn."""
     across, up = abs(x), abs(y)

@@ -10,22 +10,29 @@ import numpy as np
 from ...core import Value, Values, op, require
 from ...support.records import entity
 from ...types import BOOL, F32, F64, Array, Element, Tensor, complex_of
-from .. import meanings
+from .. import arith, meanings
 from ..bases import Pointwise, same_type
 
 
 @entity
 class Primitive:
-    """An elementwise function of `arity` operands, all of one type whose kind is in `kinds`."""
+    """An elementwise function of `arity` operands, all of one type whose kind is in `kinds`.
+
+    `cost` is in vector instructions. On real floats, it is the `math` dialect's function, if named.
+    """
 
     name: str
     arity: int
     kinds: str
     meaning: Callable[..., Array]
     result: Callable[[Element], Element] = lambda element: element
+    cost: int = 1
+    math: str | None = None
 
     def __post_init__(self) -> None:
         PRIMITIVES[self.name] = self
+        if self.math:
+            arith.SIGNATURES[f"math.{self.math}"] = self.arity, "f"
 
     def __call__(self, *inputs: Value) -> Elementwise:
         return Elementwise(self, inputs)
@@ -37,9 +44,9 @@ _real = operator.attrgetter("real")
 ADD = Primitive("mhlo.add", 2, "biufc", np.add)
 SUBTRACT = Primitive("mhlo.subtract", 2, "iufc", np.subtract)
 MULTIPLY = Primitive("mhlo.multiply", 2, "biufc", np.multiply)
-DIVIDE = Primitive("mhlo.divide", 2, "iufc", meanings.divide)
-REMAINDER = Primitive("mhlo.remainder", 2, "iuf", meanings.remainder)
-POWER = Primitive("mhlo.power", 2, "iufc", meanings.power)
+DIVIDE = Primitive("mhlo.divide", 2, "iufc", meanings.divide, cost=6)
+REMAINDER = Primitive("mhlo.remainder", 2, "iuf", meanings.remainder, cost=18)
+POWER = Primitive("mhlo.power", 2, "iufc", meanings.power, cost=100)
 MAXIMUM = Primitive("mhlo.maximum", 2, "biufc", meanings.maximum)
 MINIMUM = Primitive("mhlo.minimum", 2, "biufc", meanings.minimum)
 NEGATE = Primitive("mhlo.negate", 1, "iufc", np.negative)
@@ -64,10 +71,12 @@ COUNT_LEADING_ZEROS = Primitive(
     "mhlo.count_leading_zeros", 1, "iu", meanings.on_bits(meanings.leading_zeros, "u")
 )
 
-FLOOR = Primitive("mhlo.floor", 1, "f", np.floor)
-CEIL = Primitive("mhlo.ceil", 1, "f", np.ceil)
-ROUND_NEAREST_EVEN = Primitive("mhlo.round_nearest_even", 1, "f", np.rint)
-ROUND_NEAREST_AFZ = Primitive("mhlo.round_nearest_afz", 1, "f", meanings.round_away_from_zero)
+FLOOR = Primitive("mhlo.floor", 1, "f", np.floor, math="floor")
+CEIL = Primitive("mhlo.ceil", 1, "f", np.ceil, math="ceil")
+ROUND_NEAREST_EVEN = Primitive("mhlo.round_nearest_even", 1, "f", np.rint, math="roundeven")
+ROUND_NEAREST_AFZ = Primitive(
+    "mhlo.round_nearest_afz", 1, "f", meanings.round_away_from_zero, math="round"
+)
 IS_FINITE = Primitive("mhlo.is_finite", 1, "f", np.isfinite, lambda _: BOOL)
 IS_INF = Primitive("chlo.is_inf", 1, "f", np.isinf, lambda _: BOOL)
 IS_POS_INF = Primitive("chlo.is_pos_inf", 1, "f", lambda x: x == np.inf, lambda _: BOOL)
@@ -79,41 +88,43 @@ IMAG = Primitive("mhlo.imag", 1, "fc", np.imag, _real)
 COMPLEX = Primitive("mhlo.complex", 2, "f", meanings.make_complex, complex_of)
 CONJ = Primitive("chlo.conj", 1, "fc", np.conj)
 
-SQRT = Primitive("mhlo.sqrt", 1, "fc", np.sqrt)
-RSQRT = Primitive("mhlo.rsqrt", 1, "fc", lambda x: 1 / np.sqrt(x))
-CBRT = Primitive("mhlo.cbrt", 1, "fc", meanings.cbrt)
-EXPONENTIAL = Primitive("mhlo.exponential", 1, "fc", np.exp)
-EXPONENTIAL_MINUS_ONE = Primitive("mhlo.exponential_minus_one", 1, "fc", np.expm1)
-LOG = Primitive("mhlo.log", 1, "fc", np.log)
-LOG_PLUS_ONE = Primitive("mhlo.log_plus_one", 1, "fc", np.log1p)
-LOGISTIC = Primitive("mhlo.logistic", 1, "fc", meanings.logistic)
-SINE = Primitive("mhlo.sine", 1, "fc", np.sin)
-COSINE = Primitive("mhlo.cosine", 1, "fc", np.cos)
-TAN = Primitive("mhlo.tan", 1, "fc", np.tan)
-TANH = Primitive("mhlo.tanh", 1, "fc", np.tanh)
-ATAN2 = Primitive("mhlo.atan2", 2, "fc", meanings.atan2)
-ASIN = Primitive("chlo.asin", 1, "fc", np.arcsin)
-ACOS = Primitive("chlo.acos", 1, "fc", np.arccos)
-ATAN = Primitive("chlo.atan", 1, "fc", np.arctan)
-SINH = Primitive("chlo.sinh", 1, "fc", np.sinh)
-COSH = Primitive("chlo.cosh", 1, "fc", np.cosh)
-ASINH = Primitive("chlo.asinh", 1, "fc", np.arcsinh)
-ACOSH = Primitive("chlo.acosh", 1, "fc", np.arccosh)
-ATANH = Primitive("chlo.atanh", 1, "fc", np.arctanh)
+SQRT = Primitive("mhlo.sqrt", 1, "fc", np.sqrt, cost=6, math="sqrt")
+RSQRT = Primitive("mhlo.rsqrt", 1, "fc", lambda x: 1 / np.sqrt(x), cost=6)
+CBRT = Primitive("mhlo.cbrt", 1, "fc", meanings.cbrt, cost=28, math="cbrt")
+EXPONENTIAL = Primitive("mhlo.exponential", 1, "fc", np.exp, cost=18, math="exp")
+EXPONENTIAL_MINUS_ONE = Primitive(
+    "mhlo.exponential_minus_one", 1, "fc", np.expm1, cost=32, math="expm1"
+)
+LOG = Primitive("mhlo.log", 1, "fc", np.log, cost=28, math="log")
+LOG_PLUS_ONE = Primitive("mhlo.log_plus_one", 1, "fc", np.log1p, cost=28, math="log1p")
+LOGISTIC = Primitive("mhlo.logistic", 1, "fc", meanings.logistic, cost=18)
+SINE = Primitive("mhlo.sine", 1, "fc", np.sin, cost=32, math="sin")
+COSINE = Primitive("mhlo.cosine", 1, "fc", np.cos, cost=32, math="cos")
+TAN = Primitive("mhlo.tan", 1, "fc", np.tan, cost=32, math="tan")
+TANH = Primitive("mhlo.tanh", 1, "fc", np.tanh, cost=32, math="tanh")
+ATAN2 = Primitive("mhlo.atan2", 2, "fc", meanings.atan2, cost=48, math="atan2")
+ASIN = Primitive("chlo.asin", 1, "fc", np.arcsin, cost=32, math="asin")
+ACOS = Primitive("chlo.acos", 1, "fc", np.arccos, cost=32, math="acos")
+ATAN = Primitive("chlo.atan", 1, "fc", np.arctan, cost=32, math="atan")
+SINH = Primitive("chlo.sinh", 1, "fc", np.sinh, cost=32, math="sinh")
+COSH = Primitive("chlo.cosh", 1, "fc", np.cosh, cost=32, math="cosh")
+ASINH = Primitive("chlo.asinh", 1, "fc", np.arcsinh, cost=48, math="asinh")
+ACOSH = Primitive("chlo.acosh", 1, "fc", np.arccosh, cost=48, math="acosh")
+ATANH = Primitive("chlo.atanh", 1, "fc", np.arctanh, cost=48, math="atanh")
 
-ERF = Primitive("chlo.erf", 1, "f", meanings.special("erf"))
-ERFC = Primitive("chlo.erfc", 1, "f", meanings.special("erfc"))
-ERF_INV = Primitive("chlo.erf_inv", 1, "f", meanings.erf_inv)
-LGAMMA = Primitive("chlo.lgamma", 1, "f", meanings.lgamma)
-DIGAMMA = Primitive("chlo.digamma", 1, "f", meanings.digamma)
-POLYGAMMA = Primitive("chlo.polygamma", 2, "f", meanings.polygamma)
-ZETA = Primitive("chlo.zeta", 2, "f", meanings.special("zeta"))
-BESSEL_I1E = Primitive("chlo.bessel_i1e", 1, "f", meanings.special("i1e"))
+ERF = Primitive("chlo.erf", 1, "f", meanings.special("erf"), cost=48, math="erf")
+ERFC = Primitive("chlo.erfc", 1, "f", meanings.special("erfc"), cost=48, math="erfc")
+ERF_INV = Primitive("chlo.erf_inv", 1, "f", meanings.erf_inv, cost=48)
+LGAMMA = Primitive("chlo.lgamma", 1, "f", meanings.lgamma, cost=100)
+DIGAMMA = Primitive("chlo.digamma", 1, "f", meanings.digamma, cost=100)
+POLYGAMMA = Primitive("chlo.polygamma", 2, "f", meanings.polygamma, cost=2500)
+ZETA = Primitive("chlo.zeta", 2, "f", meanings.special("zeta"), cost=2500)
+BESSEL_I1E = Primitive("chlo.bessel_i1e", 1, "f", meanings.special("i1e"), cost=100)
 
 # MHLO has no name for these. Composed from its ops, they would not be exact at powers of the base.
-EXP2 = Primitive("math.exp2", 1, "fc", np.exp2)
-LOG2 = Primitive("math.log2", 1, "fc", np.log2)
-LOG10 = Primitive("math.log10", 1, "fc", np.log10)
+EXP2 = Primitive("math.exp2", 1, "fc", np.exp2, cost=18, math="exp2")
+LOG2 = Primitive("math.log2", 1, "fc", np.log2, cost=28, math="log2")
+LOG10 = Primitive("math.log10", 1, "fc", np.log10, cost=28, math="log10")
 
 
 @op()

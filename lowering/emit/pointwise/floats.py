@@ -12,26 +12,6 @@ from ..scalars import Complex, Scalar
 from .conversions import widened
 from .powers import power
 
-_IN_MATH_DIALECT = {
-    mhlo.FLOOR: "floor",
-    mhlo.CEIL: "ceil",
-    mhlo.ROUND_NEAREST_EVEN: "roundeven",
-    mhlo.ROUND_NEAREST_AFZ: "round",
-    mhlo.EXPONENTIAL: "exp",
-    mhlo.EXPONENTIAL_MINUS_ONE: "expm1",
-    mhlo.LOG_PLUS_ONE: "log1p",
-    mhlo.SINE: "sin",
-    mhlo.COSINE: "cos",
-    **{
-        primitive: primitive.name.partition(".")[2]
-        for primitive in (
-            *(mhlo.SQRT, mhlo.CBRT, mhlo.EXP2, mhlo.LOG, mhlo.LOG2, mhlo.LOG10),
-            *(mhlo.TAN, mhlo.ASIN, mhlo.ACOS, mhlo.ATAN, mhlo.ATAN2, mhlo.ERF, mhlo.ERFC),
-            *(mhlo.SINH, mhlo.COSH, mhlo.TANH, mhlo.ASINH, mhlo.ACOSH, mhlo.ATANH),
-        )
-    },
-}
-
 
 def _math(name: str) -> Callable[..., Number]:
     return lambda x, *others: x.call(name, *others)
@@ -58,7 +38,7 @@ def logistic(x: Number) -> Number:
 
 
 ON_FLOATS: dict[mhlo.Primitive, Callable[..., Scalar]] = {
-    **{primitive: _math(name) for primitive, name in _IN_MATH_DIALECT.items()},
+    **{each: _math(each.math) for each in mhlo.PRIMITIVES.values() if each.math},
     mhlo.ADD: operator.add,
     mhlo.SUBTRACT: operator.sub,
     mhlo.MULTIPLY: operator.mul,
