@@ -67,6 +67,7 @@ class Case:
     threads: int = 1
     lowered: tuple[str, ...] = ()  # Thresholds of cost models, so that small arrays pass them.
     is_pure: bool = False  # Whether `jax.numpy` can run it.
+    schedule: int | None = None  # The seed of random schedules, in place of the chosen ones.
 
     def function(self, numpy=np):
         name, namespace = f"<program {hash(self.source):x}>", {"np": numpy}

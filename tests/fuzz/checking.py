@@ -4,7 +4,7 @@ import os
 import re
 import traceback
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 from unittest import mock
 
@@ -16,7 +16,7 @@ from stridewise.ir.verify import verify
 from stridewise.lowering import pipeline
 from stridewise.lowering.bufferize.scope import Scope
 
-from . import thresholds
+from . import schedules, thresholds
 from .quirks import without_quirks
 
 # What may give a zero of either sign.
@@ -56,6 +56,10 @@ def verifying():
         yield
 
 
+def _scheduling(case):
+    return nullcontext() if case.schedule is None else schedules.at_random(case.schedule)
+
+
 def outcome(function, call):
     """What a call returns or raises, its arguments, and their memories afterwards."""
     arguments, memories = call.make()
@@ -80,7 +84,7 @@ def examine(case):
 
     for number, call in enumerate(case.calls):
         expected = outcome(function, call)
-        with verifying(), thresholds.lowering(case.lowered):
+        with verifying(), thresholds.lowering(case.lowered), _scheduling(case):
             actual = outcome(compiled, call)
         fault = first_fault(actual, expected)
         if fault:

@@ -44,6 +44,7 @@ def _attempt(rng, seed, focus):
         threads=writer.pick({1: 1, 2: 2, 3: 1}),
         lowered=tuple(lowered) if writer.chance(0.6) else (),
         is_pure=writer.is_pure,
+        schedule=seed if random.Random(f"{seed} schedule").random() < 0.25 else None,
     )
     exact = made_exact(case)
     # To make a sum exact takes `clip`, which JAX does not have for complex numbers.

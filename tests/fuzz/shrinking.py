@@ -52,7 +52,13 @@ def _changes(case, changes):
 def _fewer_calls(case):
     calls, lowered = case.calls, case.lowered
     changes = [{"calls": calls[:k] + calls[k + 1 :]} for k in range(len(calls)) if calls[1:]]
-    changes += [{"lowered": ()}, {"threads": 1}, {"dynamic": None}, {"is_pure": False}]
+    changes += [
+        {"lowered": ()},
+        {"schedule": None},
+        {"threads": 1},
+        {"dynamic": None},
+        {"is_pure": False},
+    ]
     changes += [{"lowered": lowered[:k] + lowered[k + 1 :]} for k in range(len(lowered))]
     return _changes(case, changes)
 

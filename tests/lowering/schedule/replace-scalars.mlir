@@ -1,0 +1,20 @@
+// RUN: --pass fuse --pass bufferize --pass replace-scalars
+
+// What an iteration stores is passed to the next, which need not load it.
+// CHECK: lmhlo.load
+// CHECK: scf.for {{.*}} -> (tensor<f64>)
+// CHECK-NOT: lmhlo.load
+// CHECK: lmhlo.store
+func.func @main(%x: tensor<1000000xf64>) -> (tensor<1000000xf64> {sw.writes = 0 : i64}) {
+  %first = arith.constant 0 : index
+  %stop = arith.constant 999999 : index
+  %one = arith.constant 1 : index
+  %0 = scf.for %i = %first to %stop step %one iter_args(%state = %x) -> (tensor<1000000xf64>) {
+    %next = arith.addi %i, %one : index
+    %1 = tensor.extract_slice %state[%i][1][1] : tensor<1000000xf64> to tensor<f64>
+    %2 = stablehlo.negate %1 : tensor<f64>
+    %3 = tensor.insert_slice %2 into %state[%next][1][1] {sw.in_place = true} : tensor<f64> into tensor<1000000xf64>
+    scf.yield %3 : tensor<1000000xf64>
+  }
+  return %0 : tensor<1000000xf64>
+}
