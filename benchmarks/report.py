@@ -56,12 +56,30 @@ def _throughput_figures(rows):
         "Time with symbolic sizes, over fixed",
         mean_and(max, each(lambda row: speedup(row, "symbolic"))),
     )
+    stencils = {
+        name: _rate(rows[f"{name}_large"]) / _rate(row)
+        for name, row in rows.items()
+        if row["family"] == "stencils" and f"{name}_large" in rows and row["operations"]
+    }
+    if stencils:
+        yield "A stencil's speed beyond the cache, over that in it", mean_and(min, stencils)
     peaks = each(_peak_ratio)
     median, worst = statistics.median(peaks.values()), max(peaks, key=peaks.get)
     yield (
         "Peak bytes over NumPy's",
         f"median {_times(median)}; worst {_times(peaks[worst])} ({worst})",
     )
+
+
+def _rate(row):
+    return row["operations"] / row["seconds"]["stridewise"].median
+
+
+def _share_of_limit(row):
+    if not row["bound"]:
+        return ""
+    seconds, limit = row["bound"]
+    return f"{seconds / row['seconds']['stridewise'].median:.0%} of {limit}"
 
 
 def _peak_ratio(row):
@@ -122,6 +140,11 @@ def _splitting_figures(row):
 
 FIGURES = {
     "throughput": _throughput_figures,
+    "roofline": lambda rates: [
+        ("The machine's arithmetic", f"{rates['operations'] / 1e9:.0f} G operations/s"),
+        ("Its bandwidth in the last cache", f"{rates['cached bytes'] / 1e9:.0f} GB/s"),
+        ("Its bandwidth beyond the last cache", f"{rates['bytes'] / 1e9:.0f} GB/s"),
+    ],
     "programs": _programs_figures,
     "features": _features_figures,
     "operations": _operation_figures,
@@ -154,8 +177,10 @@ def _throughput_table(rows):
         yield f"{_duration(ours.median)} {_spread(ours)}"
         yield from (cell(row, peer) for peer in peers)
         yield from (_times(speedup(row, "symbolic")), _times(_peak_ratio(row)))
+        yield _share_of_limit(row)
 
     header = ["Workload", "Stridewise", *(LABELS[peer] for peer in peers), "Symbolic", "Peak bytes"]
+    header.append("Limit")
     return _table(header, [[name, *cells(row)] for name, row in rows.items()])
 
 

@@ -17,6 +17,7 @@ import limits
 import operations
 import programs
 import report
+import roofline
 import scaling
 import scans
 import splitting
@@ -44,6 +45,7 @@ def parts(workloads, peers, program_names):
         return lambda: {workload.label: measure(workload, *arguments) for workload in workloads}
 
     return {
+        "roofline": roofline.limits,
         "throughput": for_each(throughput.measure, peers),
         "programs": lambda: {name: whole_programs.measure(name) for name in program_names},
         "features": lambda: {name: features.measure(name) for name in features.FEATURES},

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import contenders
+import roofline
 from timing import Call, check, interleaved
 
 
@@ -11,8 +12,12 @@ def measure(workload, peers):
     calls = {name: Call(*port) for name, port in ports.items() if port}
     for name, call in calls.items():
         check(call, calls["numpy"], f"{workload.name} under {name}")
+    operations, size = roofline.demands(workload)
     return {
+        "family": workload.family,
         "is_scalar_loop": workload.is_scalar_loop,
+        "operations": operations,
+        "bound": operations is not None and roofline.bound(operations, size),
         "seconds": interleaved({name: call.turn for name, call in calls.items()}),
         "peak_bytes": {name: peak_bytes(calls[name]) for name in ("numpy", "stridewise")},
     }
