@@ -35,25 +35,18 @@ def test_random_programs_do_what_python_does():
     assert sum(each.exits for each in verdicts.values()) >= 20
 
 
-@pytest.mark.parametrize(
-    ("seed", "mode"),
-    [
-        (510051, "plain"),
-        (510068, "plain"),
-        (2000067, "plain"),
-        (2002060, "break"),
-        (2001985, "exits"),
-        (2000619, "plain"),
-    ],
-    ids=[
-        "no resume point",
-        "in finally",
-        "division",
-        "in a generator's loop",
-        "at a loop's rest",
-        "in a helper",
-    ],
-)
+ONCE_DIFFERED = {
+    "an error with no resume point": (510051, "plain"),
+    "an error in finally": (510068, "plain"),
+    "the text and line of a division by zero": (2000067, "plain"),
+    "an error in a helper": (2000619, "plain"),
+    "an error in a generator's loop": (2002060, "break"),
+    "an exit at the rest of a loop": (2001985, "exits"),
+    "a raise after an exit in a branch": (4000447, "exits"),
+}
+
+
+@pytest.mark.parametrize(("seed", "mode"), ONCE_DIFFERED.values(), ids=ONCE_DIFFERED)
 def test_programs_that_once_differed(seed, mode):
     assert examine_seed(seed, mode).difference is None
 

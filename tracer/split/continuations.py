@@ -164,7 +164,8 @@ class _Continuation:
     def _from(self, path: Sequence[Place]) -> list[ast.stmt]:
         (block, node), *within = path
         first = self._around(node, within) if within else self._at(node)
-        return [*(placed(each, node) for each in first), *block[block.index(node) + 1 :]]
+        first = [each if hasattr(each, "lineno") else placed(each, node) for each in first]
+        return [*first, *block[block.index(node) + 1 :]]
 
     def _at(self, node: ast.stmt) -> list[ast.stmt]:
         awaited, stop = placed(ast.Call(name(".awaited"), [], []), node), self._position.stop
