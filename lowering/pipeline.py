@@ -23,6 +23,7 @@ from .fusion.reductions import merge_reductions
 from .legalize import legalize
 from .optimize import accumulations, selections
 from .optimize.hoist import hoist_invariants
+from .optimize.index_checks import fuse_index_checks
 from .optimize.outline import inlining, outline
 from .optimize.sink import sink_into_branches
 from .schedule.kernels import schedule_kernels
@@ -61,6 +62,7 @@ STAGES = {
         Pass("remove-dead-carries", _anywhere(remove_dead_carries)),
         Pass("hoist", lambda function, _: hoist_invariants(function.body)),
         Pass("sink", lambda function, _: sink_into_branches(function.body)),
+        Pass("fuse-index-checks", _anywhere(fuse_index_checks)),
         Pass("merge-reductions", lambda function, _: merge_reductions(function.body)),
     ],
     "fused": [

@@ -167,6 +167,28 @@ class Rotate(Op):
         return np.roll(operands[0], -static(self.start), self.axis)
 
 
+@op("lmhlo.checked_index")
+class CheckedIndex(Op):
+    """Within a kernel: indices in `range(extent)`, from those that may count from the end.
+
+    Computing one that is out of bounds raises IndexError, whose message shows it and the extent.
+    """
+
+    operand: Value
+    extent: Size
+    message: str
+
+    def infer(self) -> Tensor:
+        require(self.operand.element is I64, "the indices must be i64")
+        return self.operand.tensor
+
+    def evaluate(self, *operands: Array) -> Array:
+        (given,), extent = operands, static(self.extent)
+        for index in given[(given < -extent) | (given >= extent)]:
+            raise IndexError(self.message.format(index, extent))
+        return np.where(given < 0, given + extent, given)
+
+
 @op("lmhlo.assert")
 class Assert(Effect):
     """`sw.check` on scalars: leaves the function with an error unless the condition holds."""

@@ -73,6 +73,11 @@ def _(op: Pointwise, index: Sizes) -> list[Read]:
 
 
 @reads.register
+def _(op: lmhlo.CheckedIndex, index: Sizes) -> list[Read]:
+    return [Read(op.operand, index)]
+
+
+@reads.register
 def _(op: View, index: Sizes) -> list[Read] | None:
     source = op.source_index(index)
     return None if source is None else [Read(op.operand, source)]

@@ -3,23 +3,26 @@
 import itertools
 from collections.abc import Sequence
 
-from ...ir.core import Values
-from ...ir.dialects import mhlo
+from ...ir.core import Value, Values
+from ...ir.dialects import lmhlo, mhlo, tensor
+from ...ir.dialects.bases import View
 from ...ir.layouts import inverse, permute
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, estimate, maximum, minimum, product
+from ...ir.sizes import Size, Sizes, estimate, floordiv, is_nonnegative, maximum, product
 from ...ir.types import BOOL, I64, U64
 from ..analysis.accesses import Work, access, work_for
 from ..analysis.indexing import Read
 from ..schedule.planning import plan_nest
-from .kernel import Kernel, compute
+from .kernel import Kernel, compute, without_carries
 from .nests import for_each
 from .routines import run_routine
 from .rows import in_order, output_arrays, store_all, when
-from .scalars import Scalar, real_number
+from .scalars import Scalar, from_parts, parts, real_number
 
-# Updates of a scatter whose operands are computed together.
-PREPARED_UPDATES = 256
+# A scatter with a row this long computes the operands of several updates at a time.
+SHORTEST_VECTOR_SCATTER, UPDATES_AT_A_TIME = 256, 8
+# How many ops back the range of an index is looked for.
+_DEEPEST_BOUND = 8
 
 
 def _start_vector(kernel: Kernel, addressing: mhlo.Addressing, batch: Sizes) -> list[Number]:
@@ -28,17 +31,70 @@ def _start_vector(kernel: Kernel, addressing: mhlo.Addressing, batch: Sizes) -> 
 
 
 @compute.register
+def _(op: lmhlo.CheckedIndex, kernel: Kernel, index: Sizes) -> list[Scalar]:
+    given, loop = real_number(kernel.element(op.operand, index)), kernel.vector_loop(index)
+    extent = Number.of_size(kernel.build, op.extent)
+
+    def is_outside(position: Number) -> Number:
+        found = position.to(U64) >= extent.to(U64)
+        return found & loop.mask if loop and loop.mask and found.lanes else found
+
+    def wrapped() -> Number:
+        position = (given < 0).select(given + extent, given)
+        fails = is_outside(position)
+        shown = _greatest(fails.select(given, -(2**63))).value, extent.value
+        kernel.build.emit(lmhlo.Assert((~fails.any()).value, shown, IndexError, op.message))
+        return position
+
+    return [is_outside(given).patch(given, wrapped)]
+
+
+def _greatest(number: Number) -> Number:
+    while (lanes := number.lanes or 1) > 1:
+        low, high = (number.shuffle(range(k, k + lanes // 2)) for k in (0, lanes // 2))
+        number = low.maximum(high)
+    return number.lane(0) if number.lanes else number
+
+
+def _upper_bound(kernel: Kernel, value: Value, depth: int = _DEEPEST_BOUND) -> Size | None:
+    """For integers that are made of checked indices and sizes, and so are never negative."""
+    if value.element is not I64 or not depth:
+        return None
+    match value.producer:
+        case lmhlo.CheckedIndex(extent=extent):
+            return extent - 1
+        case View(operand):
+            return _upper_bound(kernel, operand, depth - 1)
+        case mhlo.Elementwise(primitive=mhlo.ADD | mhlo.MULTIPLY as primitive, inputs=inputs):
+            left, right = (_upper_bound(kernel, each, depth - 1) for each in inputs)
+            if left is not None and right is not None:
+                return left + right if primitive is mhlo.ADD else left * right
+        case None if isinstance(number := kernel.scalars.get(value), Number):
+            size = tensor.known_size(number.value) if number.known is None else int(number.known)
+            return size if size is not None and is_nonnegative(size) else None
+    return None
+
+
+def _starts_within(kernel: Kernel, addressing: mhlo.Addressing, lasts: Sizes) -> bool:
+    bound = _upper_bound(kernel, addressing.indices)
+    return bound is not None and all(is_nonnegative(last - bound) for last in lasts)
+
+
+@compute.register
 def _(op: mhlo.Gather, kernel: Kernel, index: Sizes) -> list[Scalar]:
     batch, window = op.addressing.split(index)
+    lasts = op.last_starts(op.operand.shape)
 
     def clamped(start: Number, last: Size) -> Size:
+        if _starts_within(kernel, op.addressing, lasts):
+            return kernel.as_index(start, last + 1, batch)
         wide = start.to(U64) if start.element.kind == "u" else start.to(I64).maximum(0)
         limit = Number.of_size(kernel.build, last).to(wide.element)
         return kernel.as_index(wide.minimum(limit).to(I64), last + 1, batch)
 
     with kernel.hoisted(batch):
         found = _start_vector(kernel, op.addressing, batch)
-        starts = list(map(clamped, found, op.last_starts(op.operand.shape)))
+        starts = list(map(clamped, found, lasts))
     return [kernel.element(op.operand, op.addressing.operand_index(batch, starts, window))]
 
 
@@ -71,7 +127,7 @@ class _Scattering:
 
     def emit(self) -> None:
         kernel, ordered = self.kernel, permute(self.shape, self.ordered)
-        is_long = bool(ordered) and estimate(ordered[-1]) >= PREPARED_UPDATES
+        is_long = bool(ordered) and estimate(ordered[-1]) >= SHORTEST_VECTOR_SCATTER
         prepares = is_long and not self.inner and self.addressing.batch_dims[-1] == self.ordered[-1]
         run, within = (self._row, ordered[:-1]) if prepares else (self._window, ordered)
         steps = product(permute(self.shape, self.ordered + self.inner))
@@ -90,33 +146,33 @@ class _Scattering:
         return [read for read in wanted if (op := read.value.producer) and len(op.results) == 1]
 
     def _row(self, leading: Sizes) -> None:
-        """Only the writes need be in order, so their operands are computed in vectors first."""
+        """Only the writes need be in order, so their operands are computed in vectors."""
         kernel, length = self.kernel, self.shape[self.ordered[-1]]
-        values = [read.value for read in self._operands((*leading, 0))]
-        buffers = [kernel.scratch((PREPARED_UPDATES,), value.element) for value in values]
 
-        def run_block(first: Size) -> None:
-            count = kernel.named(minimum(length - first, PREPARED_UPDATES), hint=PREPARED_UPDATES)
+        def probe(at: Sizes) -> list[Work]:
+            return work_for(self._operands(leading + at), kernel.arrays)
 
-            def wanted(at: Sizes) -> list[Read]:
-                return self._operands((*leading, first + at[0]))
+        nest = plan_nest((length,), probe, kernel.target)
+        is_plain = not any(loop.is_cut or loop.tile for loop in nest.loops)
+        lanes = UPDATES_AT_A_TIME if nest.lanes and is_plain else 1
 
-            def probe(at: Sizes) -> list[Work]:
-                return [access(each, at) for each in buffers] + work_for(wanted(at), kernel.arrays)
+        def update_lanes(first: Size) -> None:
+            vectors = [kernel.element(*read) for read in self._operands((*leading, first))]
+            for lane in range(lanes):
+                at = (
+                    *leading,
+                    kernel.as_index(Number.of_size(kernel.build, first + lane), length, ()),
+                )
+                for read, each in zip(self._operands(at), vectors, strict=True):
+                    kernel.provide(
+                        *read, from_parts(x.spread(lanes).lane(lane) for x in parts(each))
+                    )
+                self._window(at)
 
-            def prepare(at: Sizes) -> None:
-                store_all(kernel, [kernel.element(*read) for read in wanted(at)], buffers, at)
-
-            def update(k: Size) -> None:
-                for read, buffer in zip(wanted((k,)), buffers, strict=True):
-                    kernel.provide(*read, kernel.load(buffer, (k,)))
-                self._window((*leading, first + k))
-
-            if buffers:
-                for_each(kernel, plan_nest((count,), probe, kernel.target), prepare)
-            kernel.each(0, count, update)
-
-        kernel.each(0, length, run_block, PREPARED_UPDATES)
+        whole = lanes * floordiv(length, lanes) if lanes > 1 else 0
+        kernel.vectorized(0, whole, lanes, [], without_carries(update_lanes))
+        if whole != length:
+            kernel.each(whole, length, lambda k: self._window((*leading, k)))
 
     def _index(self, outer: Sizes, inner: Sizes) -> Sizes:
         return permute(outer + inner, inverse(self.shared + self.ordered + self.inner))
@@ -127,9 +183,13 @@ class _Scattering:
         found = [start.to(I64) for start in _start_vector(kernel, addressing, batch)]
         spans = zip(self.op.inputs[0].shape, addressing.spans(self.op.window_shape), strict=True)
         counts = [maximum(extent - span + 1, 0) for extent, span in spans]
+        lasts = tuple(counts[axis] - 1 for axis in addressing.start_dims)
+        is_checked = _starts_within(kernel, addressing, lasts)
         starts = dict(zip(addressing.start_dims, found, strict=True))
         fits = Number.constant(build, True, BOOL)
         for axis, count in enumerate(counts):
+            if is_checked and axis in starts:
+                continue
             # Read as unsigned, a negative start is too large.
             start = starts.get(axis) or Number.of_size(build, 0)
             fits &= start.to(U64) < Number.of_size(build, count).to(U64)

@@ -73,6 +73,8 @@ def in_bounds(indices: TracedArray, size: Size, axis: int) -> TracedArray:
         (low, high), extent = extremes(indices), tensor.size_value(trace.build, size)
         for index, holds in ((high, high < python_int(size)), (low, low >= python_int(-size))):
             trace.build.emit(mhlo.Check(holds.read(), (index.read(), extent), IndexError, message))
+        # Wrapping changes no unsigned index, but it is where a kernel can take over the check.
+        least = -1 if indices.dtype.kind == "u" else least
     wide = indices.astype(np.int64, copy=False)
     return wide if is_nonnegative(least) else select(wide < 0, wide + python_int(size), wide)
 

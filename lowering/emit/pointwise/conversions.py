@@ -33,8 +33,10 @@ def _convert_real(x: Number, element: Element) -> Number:
     if x.element.kind == "f":
         return _to_integer(x, element) if element.kind in "iu" else x.to(element)
     if x.lanes and x.element is I64 and element.kind == "f" and element.bits > 16:
-        narrow = x.to(I32)
-        return narrow.to(I64).ne(x).patch(narrow.to(element), lambda: x.to(element))
+        # Many processors convert no vector of i64. One of 52 bits can be laid in a mantissa.
+        biased = x + 2**51
+        usual = (biased | 0x433 << 52).bitcast(F64) - (2.0**52 + 2.0**51)
+        return (biased >> 52).ne(0).patch(usual.to(element), lambda: x.to(element))
     if element.kind != "f" or element.bits > 16:
         return x.to(element)
     # An integer that an f32 cannot hold is too large for an f16 either way.
