@@ -30,6 +30,7 @@ from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
 from .schedule.scalar_replacement import carry_stored_elements
 from .schedule.steps import move_steps_inside
+from .schedule.sweeps import tile_sweeps
 
 # It gives a new function, or else changes the one that it takes.
 Transform: TypeAlias = Callable[[Function, Target], Function | None]
@@ -75,6 +76,7 @@ STAGES = {
     "schedule": [
         Pass("move-steps-inside", move_steps_inside),
         Pass("parallelize", parallelize_loops),
+        Pass("tile-sweeps", tile_sweeps),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),
         Pass("schedule-kernels", schedule_kernels),
     ],

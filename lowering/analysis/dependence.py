@@ -62,6 +62,8 @@ def _source_index(op: Op, index: Sizes) -> Sizes | None:
     source, view = op.source.memref, op.result.memref
     if source.offset != view.offset:
         return None
+    if source.strides == view.strides and 1 not in source.shape + view.shape:
+        return index  # The same sizes, spelled in another way.
     found: list[Size] = [0] * source.rank
     unused = list(enumerate(zip(source.shape, source.strides, strict=True)))
     for i, size, stride in zip(index, view.shape, view.strides, strict=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...ir.core import Block, Op
 from ...ir.dialects import calls, func, lmhlo, memref, mhlo, scf
+from ...ir.dialects.bases import Routine
 from ...ir.dialects.flow import Branch
 from ...ir.dialects.orderings import Ordering, Partition
 from ...ir.dialects.solvers import Lapack
@@ -20,7 +21,9 @@ from ...ir.sizes import (
     symbols_in,
     total,
 )
+from .buffers import repeats_no_element
 from .costs import cost
+from .dependence import Access, box_of
 
 LONGEST_BRIEF_LOOP = 2**16
 # Iterations that a `while` loop is taken to run.
@@ -90,7 +93,9 @@ def _worst_cost(op: Op) -> int:
 
 
 def is_brief(loop: Op) -> bool:
-    """Whether a loop does a few scalar steps at most once for each element of an array."""
+    """Whether a loop does a few steps at most once for each element of an array."""
+    if isinstance(loop, scf.For) and is_sweep(loop):
+        return True
     if not isinstance(loop, scf.For) or any(
         (op.regions and not isinstance(op, Branch)) or type(op) is func.Call
         for op in loop.body.walk()
@@ -100,3 +105,28 @@ def is_brief(loop: Op) -> bool:
     is_bounded = any(slope(entry, loop.index) in (1, -1) for op in accesses for entry in op.index)
     is_native = all(map(can_run_on_a_worker, loop.body.walk()))
     return is_native and (is_bounded or interval(loop.upper - loop.lower)[1] <= LONGEST_BRIEF_LOOP)
+
+
+def is_sweep(loop: scf.For) -> bool:
+    """Whether a loop of simple kernels takes a new slice of an array each time, as large as any."""
+    kernels: list[lmhlo.Fusion] = []
+    for op in loop.body.walk():
+        if isinstance(op, lmhlo.Fusion):
+            kernels.append(op)
+        elif (
+            (op.regions and not isinstance(op, Branch))
+            or isinstance(op, Routine | func.Call)
+            or not (isinstance(op, memref.Alloc) or can_run_on_a_worker(op))
+        ):
+            return False
+    views = [view for kernel in kernels for view in kernel.operands if view.shape]
+    moving = (box_of(view) for view in views if loop.index in symbols_in(view.memref.offset))
+    slices = (box.sizes for box in moving if _takes_a_new_slice(box, loop.index))
+    largest = max((estimate(product(view.shape)) for view in views), default=0)
+    return any(estimate(product(sizes)) >= largest for sizes in slices)
+
+
+def _takes_a_new_slice(box: Access, index: Symbol) -> bool:
+    steps = (slope(at, index) for at, n in zip(box.offsets, box.sizes, strict=True) if n == 1)
+    is_plain = box.array is not None and repeats_no_element(box.array)
+    return is_plain and any(isinstance(step, int) and step for step in steps)

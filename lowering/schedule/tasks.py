@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from ...ir.builder import Builder
-from ...ir.dialects import arith
+from ...ir.dialects import arith, scf
 from ...ir.sizes import (
     Size,
     Symbol,
@@ -22,6 +23,7 @@ from ...ir.sizes import (
 )
 from ...ir.support.records import record
 from ...ir.target import Target
+from ...ir.types import Index
 from .nest import Nest
 
 # Work, in vector instructions for each lane, that repays waking a thread.
@@ -126,3 +128,24 @@ def split(nest: Nest, around: Surroundings, name: Namer, most: int = MOST_TASKS)
     length = name(maximum(ceildiv(iterations, wanted), 1), 1)
     count = name(ceildiv(iterations, length), 0)
     return Split(depth, nest.extent(loop), count, length * loop.granule)
+
+
+def parallel_loop(
+    build: Builder, count: Size, work: Size, around: Surroundings, body: Callable[[Size], None]
+) -> scf.Parallel:
+    """Build a loop over independent pieces of some work. It has no polls of its own."""
+
+    def loop(length: Size, each: Callable[[Size], None]) -> scf.Parallel:
+        index = Index(Symbol("task", 0, length - 1, 0))
+        op = scf.Parallel(length, build.region([index], lambda i: each(i.symbol) or ()))
+        build.emit(op)
+        return op
+
+    nest = parallelize(Nest.over((count,), work), around)
+    tasks = split(nest, around, partial(named, build))
+
+    def task(number: Size) -> None:
+        start, stop = tasks.bounds(number) if tasks else (0, count)
+        loop(stop - start, lambda i: body(start + i))
+
+    return loop(tasks.count if tasks else 1, task)

@@ -7,6 +7,10 @@ from unittest import mock
 # None of these may change a result.
 LOWERED = {
     "TASK_WORK": 40,
+    "STRIDED_TILE": 3,
+    "FEWEST_STRIDED_TILES": 1,
+    "SHORTEST_STRETCH": 16,
+    "LARGEST_PADDED_TILE": 8,
     "TASK_POINTS": 16,
     "TASK_ROWS": 2,
     "TERMS_IN_A_BLOCK": 2,
