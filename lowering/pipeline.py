@@ -29,6 +29,7 @@ from .optimize.sink import sink_into_branches
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
 from .schedule.scalar_replacement import carry_stored_elements
+from .schedule.stencils import tile_stencils
 from .schedule.steps import move_steps_inside
 from .schedule.sweeps import tile_sweeps
 
@@ -78,6 +79,7 @@ STAGES = {
         Pass("parallelize", parallelize_loops),
         Pass("tile-sweeps", tile_sweeps),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),
+        Pass("tile-stencils", tile_stencils),
         Pass("schedule-kernels", schedule_kernels),
     ],
     "loops": [

@@ -214,6 +214,30 @@ class Poll(Effect):
         return ()
 
 
+@op("lmhlo.uninterrupted")
+class Uninterrupted(Effect):
+    """Runs its body with no polls, since it passes through states that Python would never leave."""
+
+    body: Block
+
+    def infer(self) -> Types:
+        require(not self.body.arguments, "the body takes no arguments")
+        return types_of(self.body.results)
+
+
+@op("lmhlo.thread_count")
+class ThreadCount(Effect):
+    """How many threads would share work that repays so many tasks: at least one.
+
+    It may decide how work is cut, but only where that changes no result.
+    """
+
+    tasks: Size
+
+    def infer(self) -> Element:
+        return I64
+
+
 @op("lmhlo.ufunc_loop")
 class UfuncLoop(Effect):
     """Runs the inner loop of one of NumPy's generalized ufuncs, such as `matmul`, on buffers.

@@ -76,7 +76,7 @@ class _Lowering:
         self.around, self.stack = around, Stack(self.build.block, [])
         self.values: dict[Value, Values] = {}
         self.loops: list[scf.For | scf.While] = []
-        self.made_from = made_from
+        self.made_from, self.may_poll = made_from, True
         self.callees: dict[tuple[Function, bool], Function] = {}
 
     def function(self) -> Function:
@@ -112,7 +112,8 @@ class _Lowering:
         self.loops.append(loop)
         body = self._body_of(loop)
         self.loops.pop()
-        if not (is_brief(loop) or any(getattr(op, "polls", False) for op in loop.body.ops)):
+        has_poll = any(getattr(op, "polls", False) for op in loop.body.ops)
+        if self.may_poll and not (is_brief(loop) or has_poll):
             with self.build.inside(body):
                 self.build.emit(lmhlo.Poll(work_of(loop.body, with_loops=False)))
         return body
@@ -235,6 +236,13 @@ class _Lowering:
         if self.around.is_in_task or op.count == 1:
             return self.build.emit(scf.For(0, op.count, 1, (), self._body_of(op)))
         return self.build.emit(scf.Parallel(op.count, self._body_of(op, is_task=True)))
+
+    @lower.register
+    def _(self, op: lmhlo.Uninterrupted) -> Values:
+        outer, self.may_poll = self.may_poll, False
+        self._lower_all(op.body.ops)
+        self.may_poll = outer
+        return self._all(op.body.results)
 
     @lower.register
     def _(self, op: scf.While) -> Values:

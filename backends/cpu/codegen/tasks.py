@@ -15,7 +15,14 @@ from .ufuncs import prepare_tasks
 def _(op: scf.Parallel, emitter: Emitter) -> None:
     job = *_outlined(op.body, emitter), emitter.size(op.count), i64(emitter.unit.most_shown)
     suits_workers = prepare_tasks(op, emitter)
-    emitter.pass_on(emitter.code.call("i32", "sw_parallel", emitter.context, *job, suits_workers))
+    polls = any(isinstance(each, lmhlo.Poll | func.Call) for each in op.body.walk())
+    flags = suits_workers, Ref("i1", "true" if polls else "false")
+    emitter.pass_on(emitter.code.call("i32", "sw_parallel", emitter.context, *job, *flags))
+
+
+@emit.register
+def _(op: lmhlo.ThreadCount, emitter: Emitter) -> Ref:
+    return emitter.code.call("i64", "sw_threads_for", emitter.context, emitter.size(op.tasks))
 
 
 def is_worth_outlining(loop: scf.For) -> bool:

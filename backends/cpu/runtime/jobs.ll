@@ -169,10 +169,8 @@ done:
   ret void
 }
 
-; A task that gives LEFT_TO_CALLER (-1) is run again by the caller, and so are all after it.
-define i32 @sw_parallel(ptr %context, ptr %function, ptr %closure, i64 %count, i64 %shown,
-                        i1 %suits_workers) {
-entry:
+; The threads that would share so many tasks, which are about to run.
+define i64 @sw_threads_for(ptr %context, i64 %count) {
   %is_long = icmp sge i64 %count, 16         ; Retaking the GIL can cost 5 ms, so short work keeps it.
   br i1 %is_long, label %unlock, label %ask
 unlock:
@@ -180,7 +178,19 @@ unlock:
   br label %ask
 ask:
   %allowed = load atomic i64, ptr @sw_thread_count monotonic, align 8
-  %threads = call i64 @llvm.smin.i64(i64 %allowed, i64 %count)
+  %useful = call i64 @llvm.smin.i64(i64 %allowed, i64 %count)
+  %several = icmp sgt i64 %useful, 1
+  %threads = select i1 %several, i64 %useful, i64 1
+  ret i64 %threads
+}
+
+; A task that gives LEFT_TO_CALLER (-1) is run again by the caller, and so are all after it.
+; Only if the tasks poll does the caller look for Ctrl-C while it waits. Others cannot be stopped,
+; and may be one of several jobs that must all run before Python sees the arrays.
+define i32 @sw_parallel(ptr %context, ptr %function, ptr %closure, i64 %count, i64 %shown,
+                        i1 %suits_workers, i1 %polls) {
+ask:
+  %threads = call i64 @sw_threads_for(ptr %context, i64 %count)
   %busy = load atomic i8, ptr @is_busy monotonic, align 1
   %is_free = icmp eq i8 %busy, 0
   %several = icmp sgt i64 %threads, 1
@@ -214,7 +224,8 @@ wait:
 spin:
   %more = add i64 %spins, 1
   %yielded = call i1 @spin(i64 %more)
-  br i1 %yielded, label %listen, label %wait
+  %listens = and i1 %yielded, %polls
+  br i1 %listens, label %listen, label %wait
 listen:
   call void @poll_job(ptr %context)
   br label %wait
