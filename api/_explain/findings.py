@@ -89,9 +89,24 @@ class _Finder:
             text += ", with single elements, not vectorized"
         if isinstance(loop, scf.For) and (kernel := stepping_kernel(loop)):
             self.made_from[kernel], text = made, "it runs inside its kernel, in registers"
+        if block := next((x for x in loop.regions[-1].ops if type(x) is lmhlo.Uninterrupted), None):
+            yield from self._blocks_of_steps(op, block, depth, is_in_task)
+            return
         yield Finding("loop", _lines([op]), text, depth, op)
         for region in loop.regions:
             yield from self.of(region, depth + 1, is_in_task or is_shared)
+
+    def _blocks_of_steps(
+        self, loop: Op, block: Op, depth: int, is_in_task: bool
+    ) -> Iterator[Finding]:
+        """The loops over tiles and steps are all the user's one loop."""
+        is_tiled = any(isinstance(op, scf.Parallel) for op in block.nested())
+        tiled = "each thread runs many steps on one tile of the arrays, then on the next"
+        text = tiled if is_tiled else "its iterations run in order, and exchange buffers"
+        yield Finding("loop", _lines([loop]), text, depth, loop)
+        for op in block.nested():
+            if isinstance(op, lmhlo.Fusion):
+                yield self._kernel(op, self.made_from[op], depth + 1, is_in_task or is_tiled)
 
     def _kernel(self, op: lmhlo.Fusion, made: list[Op], depth: int, is_in_task: bool) -> Finding:
         if op.reason:

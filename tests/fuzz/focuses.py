@@ -4,6 +4,7 @@ from .expressions import kind, lengths
 from .idioms import Idioms
 from .routines import Routines
 from .statements import Statements
+from .stencils import Stencils
 
 
 class Long(Statements):
@@ -63,4 +64,5 @@ FOCUSES = {
     "retyping": Retyping,
     "idioms": Idioms,
     "routines": Routines,
+    "stencils": Stencils,
 }

@@ -13,10 +13,11 @@ from ..kernels import inside
 from ..tasks import Surroundings, named
 from . import costs
 from .body import Body, inner_symbols, is_plain
-from .exchange import FEWEST_EXCHANGED_ELEMENTS, FixedLoop, with_fixed_buffers
+from .exchange import FixedLoop, with_fixed_buffers
 from .rows import align
 from .skew import skews_of
 from .tiles import Tiler, repeat, when_less
+from .updates import FEWEST_EXCHANGED_ELEMENTS
 
 FEWEST_TILED_STEPS = 2
 MOST_STATEMENTS = 64

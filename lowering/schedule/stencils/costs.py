@@ -24,18 +24,21 @@ from ...analysis.buffers import buffer_under, touched_by
 from ...analysis.costs import cost
 from ..tasks import MOST_TASKS, TASK_WORK, Surroundings, named
 from .body import Statement
-from .exchange import MOST_EXCHANGED_FIELDS
 from .rows import Alignment, shape_of
 from .skew import Skews
 from .tiles import Tiling
+from .updates import MOST_EXCHANGED_FIELDS
 
 # A block of steps cannot be interrupted. It takes about a tenth of a second, or else two steps.
 MOST_BLOCK_WORK = 2**32
 MOST_BLOCK_STEPS = 256
 # With few threads, some are idle in the valleys, so those are at most this part of the rows.
 ROWS_FOR_EACH_IN_A_VALLEY = 8
+# Stencils that reach so far that the rows hold fewer slabs keep their own parallel loops.
+FEWEST_SLABS = 4
 # A tile is fitted to the first cache if that holds this many rows, and otherwise to the second.
 FEWEST_NEAR_ROWS = 64
+MOST_TILE_ROWS = 2**13
 # Bounds and branches cost about as much as this much work in each statement of a tile.
 LEAST_TILED_WORK = 20_000
 
@@ -107,7 +110,7 @@ def is_worth_tiles(alignment: Alignment, skews: Skews, least: int) -> bool:
     statements = [each.op for each in alignment.statements]
     rows = max(estimate(each.first + each.extent) for each in alignment.statements)
     largest = max(alignment.statements, key=lambda each: estimate(product(shape_of(each.op))))
-    is_even = 2 * estimate(largest.extent) >= rows >= 4 * estimate(skews.width(least))
+    is_even = 2 * estimate(largest.extent) >= rows >= FEWEST_SLABS * estimate(skews.width(least))
     return is_even and interval(work_of_step(statements))[1] >= LEAST_TILED_WORK
 
 
@@ -151,4 +154,5 @@ def choose_tiling(
 def _height(build: Builder, row_bytes: Size, target: Target) -> Size:
     groups = named(build, floordiv(target.first_cache * 3 // 4 // FEWEST_NEAR_ROWS, row_bytes))
     far = named(build, maximum(floordiv(target.second_cache // 2, row_bytes), 1), 1)
-    return named(build, groups * FEWEST_NEAR_ROWS + (1 - minimum(groups, 1)) * far, 1)
+    fitted = named(build, groups * FEWEST_NEAR_ROWS + (1 - minimum(groups, 1)) * far, 1)
+    return named(build, minimum(fitted, MOST_TILE_ROWS), 1)

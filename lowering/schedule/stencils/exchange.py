@@ -6,40 +6,23 @@ instead, and the two change places, so that each element is stored once in a ste
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....ir.builder import Builder, Copier
 from ....ir.core import Block, Op, Value, Values
 from ....ir.dialects import lmhlo, memref, scf
-from ....ir.sizes import Size, estimate, is_nonnegative, maximum, minimum, product, symbols_in
+from ....ir.sizes import symbols_in
 from ....ir.types import Index, MemRef, Tensor, Type
-from ...analysis.buffers import VIEWS, buffer_under, repeats_no_element
+from ...analysis.buffers import VIEWS, buffer_under
 from ...analysis.dependence import Access, are_apart, box_of
 from .body import boxes_of, inner_symbols, is_shape_buffer
-
-# Each second buffer adds to the peak. NumPy holds about this many temporaries for a stencil.
-MOST_EXCHANGED_FIELDS = 2
-# A smaller array may be in registers.
-FEWEST_EXCHANGED_ELEMENTS = 256
+from .updates import Update, faces_around, is_overwritten, snapshots_in, updates_to_exchange
 
 _BORDER = "the stencil writes to a second buffer, which needs the border too"
 _GOES_HOME = "after an odd number of steps, the field is in its second buffer"
 _STORED_LATE = "its kernel writes over these elements while it still needs them"
-
-
-class Update(NamedTuple):
-    """`kernel` computes the new contents of `target` in `output`, and `copy` stores them there."""
-
-    kernel: lmhlo.Fusion
-    output: Value
-    copy: lmhlo.Fusion
-    target: Value
-
-    @property
-    def field(self) -> Value:
-        return buffer_under(self.target)
 
 
 class FixedLoop(NamedTuple):
@@ -82,95 +65,12 @@ def with_fixed_buffers(loop: scf.For, build: Builder) -> FixedLoop | None:
         or any(carry.type != buffer_under(result).type for carry, result in pairs)
     ):
         return None
-    own = {*loop.carries, *(op.result for op in allocations)}
-    updates = [
-        each
-        for each in _updates_in(loop.body.ops)
-        if each.field not in own and _is_exchangeable(each.target)
-        if inner.isdisjoint(symbols_in(*box_of(each.target).offsets, *each.target.shape))
-    ]
-    if len({each.field for each in updates}) > MOST_EXCHANGED_FIELDS:
-        updates = []
-    return _Exchanger(loop, updates, build).rewritten()
+    return _Exchanger(loop, updates_to_exchange(loop), build).rewritten()
 
 
 def copy(build: Builder, source: Value, target: Value, reason: str) -> None:
     body = build.region([Tensor(target.shape, source.element)], lambda same: [same])
     build.emit(lmhlo.Fusion((source,), (target,), body).because(reason))
-
-
-def _updates_in(ops: Sequence[Op]) -> Iterator[Update]:
-    """Kernels with a reach, and those whose result is only copied. A field's never overlap."""
-    uses = Counter(
-        buffer_under(value)
-        for op in ops
-        for each in (op, *op.nested())
-        if not isinstance(each, (*VIEWS, memref.Dealloc))
-        for value in each.operands
-    )
-    writers: dict[Value, tuple[int, lmhlo.Fusion]] = {}
-    latest: dict[Value, int] = {}
-    for position, op in enumerate(ops):
-        if not isinstance(op, lmhlo.Fusion) or not op.outputs:
-            continue
-        writers.update(dict.fromkeys(op.outputs, (position, op)))
-        source = op.outputs[0] if op.reach else _copied_temporary(op, ops)
-        if source in writers and source and (op.reach or uses[source] == 2):
-            start, kernel = writers[source]
-            update = Update(kernel, source, op, op.outputs[0])
-            if start > latest.get(update.field, -1):
-                latest[update.field] = position
-                yield update
-
-
-def _copied_temporary(kernel: lmhlo.Fusion, ops: Sequence[Op]) -> Value | None:
-    """The buffer that a kernel copies, if it is released right afterwards or is on the stack."""
-    if kernel.body.ops or len(kernel.inputs) != 1 or len(kernel.outputs) != 1:
-        return None
-    (source,) = kernel.inputs
-    releases = (op.memref for op in ops if isinstance(op, memref.Dealloc))
-    is_temporary = isinstance(source.producer, memref.Alloca) or source in releases
-    is_own = isinstance(source.producer, memref.Alloc) and source.producer in ops
-    return source if is_own and is_temporary else None
-
-
-def _is_box(view: Value) -> bool:
-    box = box_of(view)
-    is_full = set(box.strides) == {1} and product(box.sizes) == product(view.shape)
-    return is_full and repeats_no_element(view)
-
-
-def _is_exchangeable(target: Value) -> bool:
-    """Whether a view is most of a contiguous array, so that the border costs little to copy."""
-    field = buffer_under(target)
-    size = estimate(product(field.shape))
-    return (
-        field.type == MemRef(field.shape, field.element)
-        and box_of(target).array is field
-        and _is_box(target)
-        and FEWEST_EXCHANGED_ELEMENTS <= size <= 2 * estimate(product(target.shape))
-    )
-
-
-def _faces_around(box: Access, field: Value) -> Iterator[Access]:
-    """Boxes that hold the rest of a field. An empty slice may start beyond its array."""
-    starts: list[Size] = [0] * len(field.shape)
-    sizes = list(field.shape)
-    for axis, extent in enumerate(field.shape):
-        ends = box.offsets[axis], box.offsets[axis] + box.sizes[axis]
-        low, high = (minimum(maximum(end, 0), extent) for end in ends)
-        for starts[axis], sizes[axis] in ((0, low), (high, extent - high)):
-            if 0 not in sizes:
-                yield Access(tuple(starts), tuple(sizes), box.strides, True, field)
-        starts[axis], sizes[axis] = low, high - low
-
-
-def _covers(outer: Access, inner: Access) -> bool:
-    ends = ((outer.ends(axis), inner.ends(axis)) for axis in range(len(inner.offsets)))
-    return outer.array is inner.array and all(
-        is_nonnegative(low - first) and is_nonnegative(last - high)
-        for (first, last), (low, high) in ends
-    )
 
 
 class _Exchanger(Copier):
@@ -181,7 +81,10 @@ class _Exchanger(Copier):
         self.body = Block([Index(index)])
         super().__init__(Builder(self.body), {loop.index: index})
         self.loop, self.updates, self.setup = loop, updates, setup
-        self.own = set(loop.body.walk())
+        self.own, self.snapshots = set(loop.body.walk()), snapshots_in(loop, updates)
+        # The temporaries that are no longer needed.
+        self.skipped = {each.output for each in updates if each.kernel is not each.copy}
+        self.skipped.update(op.outputs[0] for op in self.snapshots)
         self.inits: list[Value] = []
         # For each field, the buffer that does not hold it at present.
         self.idle: dict[Value, Value] = {}
@@ -198,7 +101,7 @@ class _Exchanger(Copier):
         results = list(self.inline(loop.body, carries))
         results += (x for field, idle in self.idle.items() for x in (self.values[field], idle))
         for op in loop.body.ops:
-            if isinstance(op, memref.Alloca) and op.result in self.values:
+            if isinstance(op, memref.Alloca) and op.result in self.values.keys() - self.skipped:
                 self._release(self.values[op.result])
         for spare in self.inits[first_spare:]:
             results += self.free[spare.type][-1:]
@@ -247,17 +150,19 @@ class _Exchanger(Copier):
 
     def copy(self, op: Op) -> Values:
         """Gives no results for what is left out."""
-        skipped = {each.output for each in self.updates if each.kernel is not each.copy}
         if isinstance(op, VIEWS) or is_shape_buffer(op):
             return ()
         if isinstance(op, memref.Alloc):
-            return () if op.result in skipped else (self._take(op.result.memref, op.reason),)
+            return () if op.result in self.skipped else (self._take(op.result.memref, op.reason),)
         if isinstance(op, memref.Dealloc):
-            if op.memref not in skipped:
+            if op.memref not in self.skipped:
                 self._release(self.value(buffer_under(op.memref)))
             return ()
         if not isinstance(op, lmhlo.Fusion):
             return super().copy(op)
+        if op in self.snapshots:
+            self.values[op.outputs[0]] = self.value(op.inputs[0])
+            return ()
         ending = [each for each in self.updates if each.copy is op]
         results = () if ending and not op.reach else self._kernel(op)
         for update in ending:
@@ -286,27 +191,12 @@ class _Exchanger(Copier):
     def _exchange(self, update: Update) -> None:
         field, box = update.field, box_of(update.target, writes=True)
         writes = {x for op in self.loop.body.walk() for x in boxes_of(op) if x.writes} - {box}
-        for face in _faces_around(box, field):
+        for face in faces_around(box, field):
             if all(are_apart(face, each) for each in writes):
                 _copy_face(self.setup, face, field, self.shadows[field])
-            elif not self._is_overwritten(face, update):
+            elif not is_overwritten(face, update, self.loop, self.updates):
                 _copy_face(self.build, face, self.values[field], self.idle[field])
         self.values[field], self.idle[field] = self.idle[field], self.values[field]
-
-    def _is_overwritten(self, face: Access, update: Update) -> bool:
-        """Whether the rest of the step assigns to all of a face before anything reads it."""
-        ops = self.loop.body.ops
-        exchanges = {each.copy for each in self.updates if each.field is update.field}
-        for op in ops[ops.index(update.copy) + 1 :]:
-            reads = (x for each in (op, *op.nested()) for x in boxes_of(each) if not x.writes)
-            if op in exchanges or not all(are_apart(face, each) for each in reads):
-                return False
-            filled = boxes_of(op) if isinstance(op, lmhlo.Store) else []
-            if isinstance(op, lmhlo.Fusion):
-                filled = [box_of(view) for view in op.outputs if _is_box(view)]
-            if any(_covers(each, face) for each in filled):
-                return True
-        return False
 
 
 def _copy_face(build: Builder, face: Access, source: Value, target: Value) -> None:

@@ -32,6 +32,8 @@ from .body import Body, Statement, boxes_of, inner_symbols, needs_of
 FARTHEST_ROW = 16
 # A shorter axis, such as one over a field's components, is passed over.
 FEWEST_ROWS = 16
+# A statement that is so many times smaller than the largest need not be cut into rows.
+SMALL_SHARE = 16
 
 
 class Touch(NamedTuple):
@@ -134,8 +136,9 @@ class _Aligner:
         sizes = {op: estimate(product(shape_of(op))) for op in self.accesses}
         for op in sorted(sizes, key=sizes.__getitem__, reverse=True):
             kinds = {self._kind(each.array) for each in self.accesses[op]}
-            if kinds.isdisjoint(self.axes) and FEWEST_ROWS * sizes[op] > max(sizes.values()):
+            if kinds.isdisjoint(self.axes) and SMALL_SHARE * sizes[op] > max(sizes.values()):
                 self._spread(op, self._outermost_counter(op))
+        _require(self.axes)
         statements = list(map(self._rows, self.accesses))
         ends = (size for each in statements for size in (each.first, each.extent))
         _require(self.inner.isdisjoint(symbols_in(*ends)) and len(self.periods) < 2)
@@ -205,8 +208,8 @@ class _Aligner:
         gap, kind = self._place(access) - row, self._kind(access.array)
         if isinstance(gap, int) and abs(gap) <= FARTHEST_ROW:
             return gap
-        _require(kind in self.axes)
-        period = kind.shape[self.axes[kind]]
+        ring = kind if kind in self.axes else next(iter(self.axes))
+        period = ring.shape[self.axes[ring]]
         self.periods.add(period)
         near = sorted(range(-FARTHEST_ROW, FARTHEST_ROW + 1), key=abs)
         offset = next((k for k in near if period != 0 and mod(gap - k, period) == 0), None)

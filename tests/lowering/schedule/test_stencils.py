@@ -1,0 +1,173 @@
+"""Time tiling and the exchange of buffers, on arrays that tiny tiles and 16 threads cut finely."""
+
+import signal
+
+import numpy as np
+import pytest
+from fuzz import thresholds
+from support import counting, strict
+from support.compare import check
+
+import stridewise as sw
+from stridewise.backends.cpu.cores import default_thread_count
+from stridewise.ir.dialects import lmhlo, scf
+from stridewise.lowering import pipeline  # noqa: F401  (its thresholds are lowered)
+
+SMALL = [
+    *("TASK_WORK", "FEWEST_EXCHANGED_ELEMENTS", "FEWEST_ROWS", "FEWEST_SLABS"),
+    *("LEAST_TILED_WORK", "MOST_TILE_ROWS", "MOST_BLOCK_STEPS", "ROWS_FOR_EACH_IN_A_VALLEY"),
+]
+
+
+@pytest.fixture(autouse=True)
+def many_threads():
+    sw.set_num_threads(16)
+    yield
+    sw.set_num_threads(default_thread_count())
+
+
+def schedule_of(compiled, arguments):
+    blocks = compiled.lower(*arguments)._at("schedule").find(lmhlo.Uninterrupted)
+    is_tiled = any(isinstance(op, scf.Parallel) for block in blocks for op in block.nested())
+    return "tiled" if is_tiled else "exchanged" if blocks else "plain"
+
+
+def jacobi(a, b, steps):
+    for _ in range(steps):
+        b[1:-1, 1:-1] = 0.25 * (a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
+        a[1:-1, 1:-1] = 0.25 * (b[:-2, 1:-1] + b[2:, 1:-1] + b[1:-1, :-2] + b[1:-1, 2:])
+
+
+def with_borders(p, source, steps):
+    for _ in range(steps):
+        old = p.copy()
+        p[1:-1, 1:-1] = 0.3 * (old[:-2, 2:] + old[2:, :-2] + old[1:-1, 2:]) - source[1:-1, 1:-1]
+        p[:, -1:] = 1.5
+        p[:1] *= 0.5
+        p[-1:] = 0
+
+
+def insulated(p, source, steps):
+    for _ in range(steps):
+        p[1:-1, 1:-1] = 0.3 * (p[:-2, 1:-1] + p[2:, 2:] + p[1:-1, :-2]) - source[1:-1, 1:-1]
+        p[:, -1] = p[:, -2]
+        p[0] = p[1]
+        p[:, 0] = p[:, 1]
+        p[-1] = p[-2]
+
+
+def driven_and_probed(e, h, steps):
+    record, history, clock = np.zeros(steps), np.zeros((steps, *e.shape)), 0.0
+    for t in range(steps):
+        h[:-1] += 0.5 * (e[1:] - e[:-1])
+        e[1:] += 0.5 * (h[1:] - h[:-1])
+        if t % 3:
+            e[1, 1] += clock
+        e[0, 0] = e[1, 0]
+        clock = 0.5 * clock + t
+        record[t], history[t] = e[-1, 1], h
+    return record, history, clock
+
+
+def periodic(u, v, steps):
+    for _ in range(steps):
+        both = u * v
+        u = 0.4 * (np.roll(u, 1, 0) + np.roll(u, -2, 0)) - 0.1 * both
+        v = 0.4 * (np.roll(v, -1, 0) + np.roll(v, 1, 1)) + 0.1 * both
+    return u, v
+
+
+def ghost_cells(u, v, steps):
+    for _ in range(steps):
+        u[1:-1] += 0.1 * (u[:-2] - u[2:]) * v[1:-1]
+        u[0], u[-1] = u[-2], u[1]
+
+
+def coupled(u, v, steps):
+    for _ in range(steps):
+        old_u, old_v = u.copy(), v.copy()
+        u[2:] = old_u[2:] - 0.1 * old_v[2:] * (old_u[2:] - old_u[:-2])
+        v[:-1] = old_v[:-1] - 0.1 * old_u[:-1] * (old_v[1:] - old_v[:-1])
+
+
+def along_columns(u, v, steps):
+    """The field is a transposed part of an array, so its results are copied back."""
+    field = u.T[1:]
+    for _ in range(steps):
+        field[1:, 1:] = 0.5 * (field[:-1, 1:] + field[1:, :-1]) * v.T[2:, 1:]
+
+
+def three_levels(u, v, steps):
+    before, now, after = u.copy(), v.copy(), np.zeros_like(u)
+    for _ in range(steps):
+        after[1:-1] = now[2:] + now[:-2] - before[1:-1]
+        before, now, after = now, after, before
+    return now
+
+
+def normalized(u, v, steps):
+    for _ in range(steps):
+        u[1:-1] = u[:-2] + u[2:]
+        v[0, 0] = u.max()
+        u[1:] /= v[0, 0]
+
+
+def mirrored(u, v, steps):
+    for _ in range(steps):
+        u[1:] += v[:-1]
+        v[1:] = 0.5 * u[::-1][1:]
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        *((each, "tiled") for each in (jacobi, with_borders, insulated, driven_and_probed)),
+        *((each, "tiled") for each in (periodic, ghost_cells, coupled, along_columns)),
+        (three_levels, "tiled"),
+        (normalized, "exchanged"),
+        (mirrored, "plain"),
+    ],
+)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_steps_give_the_same_bits(function, expected, dynamic):
+    rng, compiled = np.random.default_rng(0), strict.jit(function, dynamic=dynamic)
+    with thresholds.lowering(SMALL + ["SMALLEST_DELAYED_WRITE"] * dynamic):
+        for rows in (97, 13, 3) if dynamic else (97,):
+            for threads, steps in ((16, 11), (3, 8), (1, 5), (2, 0)):
+                sw.set_num_threads(threads)
+                check(function, *rng.random((2, rows, 6)), steps, compiled=compiled)
+        # Symbolic sizes are taken to be beyond the cache, where a second buffer needs tiles to pay.
+        expected = "plain" if dynamic and expected == "exchanged" else expected
+        assert schedule_of(compiled, (*rng.random((2, 97, 6)), 11)) == expected
+
+
+def heat(u, steps):
+    for _ in range(steps):
+        u[1:-1] += 0.2 * (u[:-2] - 2 * u[1:-1] + u[2:])
+
+
+def test_a_field_that_is_updated_in_place_takes_no_more_memory_than_in_numpy():
+    arguments = np.random.default_rng(0).random(50_001), 301
+    assert schedule_of(strict.jit(heat), arguments) == "tiled"
+    peak = counting.count(heat, *arguments).peak_bytes
+    assert peak <= counting.numpy_peak_bytes(heat, *arguments)
+
+
+def test_an_interrupt_finds_the_arrays_after_a_whole_step():
+    @strict.jit
+    def count(u, steps):
+        for _ in range(steps):
+            u[1:-1] = np.maximum(u[:-2], u[2:]) + 1
+
+    u = np.zeros(100_000)
+    assert schedule_of(count, (u, 10**8)) == "tiled"
+    count(u, 4)
+    former = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.02)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            count(u, 10**8)
+    finally:
+        signal.signal(signal.SIGALRM, former)
+    assert u[1] > 4
+    assert (u[1:-1] == u[1]).all()
