@@ -30,3 +30,7 @@ class Target:
     @property
     def has_mask_registers(self) -> bool:
         return self.vector_bits == 512
+
+    @property
+    def has_multiply_add(self) -> bool:
+        return "+fma" in self.features or not self.triple.startswith("x86")

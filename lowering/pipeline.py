@@ -32,6 +32,7 @@ from .schedule.scalar_replacement import carry_stored_elements
 from .schedule.stencils import tile_stencils
 from .schedule.steps import move_steps_inside
 from .schedule.sweeps import tile_sweeps
+from .schedule.traversals import merge_traversals
 
 # It gives a new function, or else changes the one that it takes.
 Transform: TypeAlias = Callable[[Function, Target], Function | None]
@@ -80,6 +81,7 @@ STAGES = {
         Pass("tile-sweeps", tile_sweeps),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),
         Pass("tile-stencils", tile_stencils),
+        Pass("merge-traversals", _anywhere(merge_traversals)),
         Pass("schedule-kernels", schedule_kernels),
     ],
     "loops": [

@@ -10,7 +10,7 @@ import numpy as np
 from ..core import Block, Effect, Op, Value, Values, op, require, types_of
 from ..sizes import Size, Sizes, maximum, minimum, static
 from ..types import BOOL, I64, Array, Element, MemRef, Tensor, Types
-from .bases import check_axes
+from .bases import Routine, check_axes
 from .loops import Loops
 from .memref import check_index, strided
 from .mhlo import Reduce
@@ -187,6 +187,31 @@ class CheckedIndex(Op):
         for index in given[(given < -extent) | (given >= extent)]:
             raise IndexError(self.message.format(index, extent))
         return np.where(given < 0, given + extent, given)
+
+
+@op("lmhlo.traversal")
+class Traversal(Routine):
+    """Within a kernel: its operands, all computed in one pass down the rows of a matrix.
+
+    Each has an element for each row, or for each row and column, or, if its position is among the
+    `column_totals`, for each column. A block of rows goes through the `phases` in turn.
+    """
+
+    values: Values
+    rows: Size
+    columns: Size
+    phases: tuple[int, ...]
+    column_totals: tuple[int, ...]
+
+    def infer(self) -> Types:
+        require(0 < len(self.values) == len(self.phases), "needs a phase for each operand")
+        for k, value in enumerate(self.values):
+            ranks = (1,) if k in self.column_totals else (1, 2)
+            require(value.tensor.rank in ranks, f"cannot give a {value.type}")
+        return types_of(self.values)
+
+    def evaluate(self, *operands: object) -> object:
+        return operands
 
 
 @op("lmhlo.assert")

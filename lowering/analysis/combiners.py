@@ -6,7 +6,7 @@ import numpy as np
 
 from ...ir.core import Block, Value
 from ...ir.dialects import mhlo
-from ...ir.types import Array
+from ...ir.types import F32, F64, Array
 
 
 def primitive_of(body: Block, total: int) -> mhlo.Primitive | None:
@@ -48,3 +48,11 @@ def can_regroup(body: Block) -> bool:
     readers = [op for op in body.ops if not own.isdisjoint(op.operands)]
     is_apart = not chosen or len(readers) == len(summed)
     return is_apart and all(k in summed or only_chooses(body, k) for k in totals)
+
+
+def is_real_sum(op: mhlo.Reduce) -> bool:
+    """Whether each total is a plain sum of floats that the processor has."""
+    return all(
+        primitive_of(op.body, k) is mhlo.ADD and total.element in (F32, F64)
+        for k, total in enumerate(op.results)
+    )

@@ -30,6 +30,7 @@ from . import (  # noqa: F401
     searches,
     solvers,
     sorting,
+    traversals,
     windows,
 )
 from .access import Array, from_stored, to_stored

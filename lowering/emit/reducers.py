@@ -6,13 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.numbers import Number
+from ...ir.sizes import Sizes
 from ...ir.types import BF16
-from ..analysis.combiners import can_regroup, identity_of, primitive_of
+from ..analysis.combiners import can_regroup, identity_of, is_real_sum, primitive_of
 from . import scalars
 from .kernel import Kernel
-from .scalars import Scalar, from_parts, parts
+from .scalars import Scalar, from_parts, parts, real_number
 
 
 class Reducer:
@@ -50,6 +52,14 @@ class Reducer:
         combined = self.kernel.call(self.op.body, [*left, *right])
         return [scalars.spread(each, lanes or None) for each in combined]
 
+    def take_in(self, totals: Sequence[Scalar], at: Sizes) -> list[Scalar]:
+        """The totals with the terms at an index of the inputs."""
+        kernel, inputs = self.kernel, self.op.inputs
+        if not (self.regroups and is_real_sum(self.op)):
+            return self.combine(totals, [kernel.element(value, at) for value in inputs])
+        pairs = zip(totals, inputs, strict=True)
+        return [add_term(kernel, real_number(total), value, at) for total, value in pairs]
+
     def finish(self, totals: list[Scalar]) -> list[Scalar]:
         """Take in the init values, unless the totals started from them."""
         if all(identity is None for identity in self.identities):
@@ -86,7 +96,7 @@ class Reducer:
         result = self.combine(accumulator[:count], subtotals) + accumulator[count:]
         for error, k in enumerate(self.float_sums, count):
             pairs = map(
-                _add_compensated, *map(parts, (accumulator[k], accumulator[error], subtotals[k]))
+                add_compensated, *map(parts, (accumulator[k], accumulator[error], subtotals[k]))
             )
             result[k], result[error] = map(from_parts, zip(*pairs, strict=True))
         return result
@@ -94,17 +104,26 @@ class Reducer:
     def totals_of(self, accumulator: list[Scalar]) -> list[Scalar]:
         totals = accumulator[: len(self.inits)]
         for error, k in enumerate(self.float_sums, len(totals)):
-            # An infinite total has made its error NaN.
-            totals[k] = from_parts(
-                (abs(rounded) < np.inf).select(rounded + lost, rounded)
-                for rounded, lost in zip(
-                    parts(accumulator[k]), parts(accumulator[error]), strict=True
-                )
-            )
+            totals[k] = from_parts(map(corrected, parts(accumulator[k]), parts(accumulator[error])))
         return totals
 
 
-def _add_compensated(total: Number, error: Number, term: Number) -> tuple[Number, Number]:
+def add_term(kernel: Kernel, total: Number, terms: Value, at: Sizes) -> Number:
+    """A sum with one more term. A product joins it in one instruction, as it does in BLAS."""
+    op = terms.producer
+    is_product = isinstance(op, mhlo.Elementwise) and op.primitive is mhlo.MULTIPLY
+    if op and is_product and kernel.target.has_multiply_add:
+        left, right = (real_number(kernel.element(factor, at)) for factor in op.operands)
+        return left.fma(right, total)
+    return total + real_number(kernel.element(terms, at))
+
+
+def corrected(total: Number, error: Number) -> Number:
+    """An infinite total has made its error NaN."""
+    return (abs(total) < np.inf).select(total + error, total)
+
+
+def add_compensated(total: Number, error: Number, term: Number) -> tuple[Number, Number]:
     """Knuth's two-sum: the rounded total, and the error so far with what this rounding lost."""
     rounded = total + term
     taken = rounded - total

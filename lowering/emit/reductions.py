@@ -24,7 +24,8 @@ LONGEST_SHORT_ROW, MOST_STREAMS = 1024, 8
 # Each task that reduces rows of a tile needs its own accumulators, which must fit the stack.
 MOST_TILE_TASKS, MOST_ACCUMULATORS = 8, 2**13
 
-Terms = Callable[[Sizes], list[Scalar]]
+# Gives the totals with the terms at some counters of a nest taken in.
+Adder = Callable[[Sizes, list[Scalar]], list[Scalar]]
 
 
 @compute.register
@@ -47,43 +48,40 @@ class _Reduction:
 
     def emit(self) -> list[Scalar]:
         kernel, nest, reducer = self.kernel, self.nest, self.reducer
-        terms = self._terms_at(self.index)
+        add = self._adder_at(self.index)
         if not reducer.regroups:
-            return self._fold(nest, terms, {})
+            return self._fold(nest, add, {})
         if all(loop.is_unrolled and nest.extent(loop) != 0 for loop in nest.loops):
             counters = itertools.product(*(range(static(nest.extent(loop))) for loop in nest.loops))
-            return reducer.combine(reducer.inits, reducer.tree(list(map(terms, counters))))
+            sources = (reduced_index(self.op, self.index, nest.index(each)) for each in counters)
+            terms = [[kernel.element(value, at) for value in self.op.inputs] for at in sources]
+            return reducer.combine(reducer.inits, reducer.tree(terms))
         if self.outer and (tile := kernel.tile_around(self.index)):
             return reducer.finish(self._by_tile(self.outer, tile))
         tasks = tasks_for(kernel, nest)
         if tasks:
-            return reducer.finish(self._in_tasks(tasks, terms))
+            return reducer.finish(self._in_tasks(tasks, add))
         if nest.loops[0].is_peeled:
-            return self._with_last_term_apart(terms)
-        return reducer.finish(self._fold(nest, terms, {}))
+            return self._with_last_term_apart(add)
+        return reducer.finish(self._fold(nest, add, {}))
 
-    def _with_last_term_apart(self, terms: Terms) -> list[Scalar]:
+    def _with_last_term_apart(self, add: Adder) -> list[Scalar]:
         (loop,), reducer = self.nest.loops, self.reducer
         last = self.kernel.named(maximum((extent := self.nest.extent(loop)) - 1, 0))
-        totals = reducer.finish(self._fold(Nest((last,), (loop._replace(axes=(0,)),)), terms, {}))
-        return self.kernel.loop(
-            last, extent, totals, lambda k, old: reducer.combine(old, terms((k,)))
-        )
+        totals = reducer.finish(self._fold(Nest((last,), (loop._replace(axes=(0,)),)), add, {}))
+        return self.kernel.loop(last, extent, totals, lambda k, old: add((k,), old))
 
-    def _terms_at(self, index: Sizes) -> Terms:
-        def terms(counters: Sizes) -> list[Scalar]:
+    def _adder_at(self, index: Sizes) -> Adder:
+        def add(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
             source = reduced_index(self.op, index, self.nest.index(counters))
-            return [self.kernel.element(value, source) for value in self.op.inputs]
+            return self.reducer.take_in(totals, source)
 
-        return terms
+        return add
 
     def _lanes(self, nest: Nest) -> int | None:
         return self.outer.lanes if self.outer else nest.lanes
 
-    def _plainly(self, nest: Nest, terms: Terms, bounds: Bounds, outer: Sizes = ()) -> list[Scalar]:
-        def add(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
-            return self.reducer.combine(totals, terms(counters))
-
+    def _plainly(self, nest: Nest, add: Adder, bounds: Bounds, outer: Sizes = ()) -> list[Scalar]:
         start = self.reducer.start(self._lanes(nest))
         return run_loops(self.kernel, nest, start, add, bounds, outer)
 
@@ -110,12 +108,12 @@ class _Reduction:
 
         return run_loops(self.kernel, nest, carries, blocks, bounds, until=depth)
 
-    def _fold(self, nest: Nest, terms: Terms, bounds: Bounds) -> list[Scalar]:
+    def _fold(self, nest: Nest, add: Adder, bounds: Bounds) -> list[Scalar]:
         reducer = self.reducer
         count = product(ceildiv(nest.extent(loop), loop.lanes or 1) for loop in nest.loops)
 
         if not reducer.float_sums or (isinstance(count, int) and count <= TERMS_IN_A_BLOCK):
-            totals = self._plainly(nest, terms, bounds)
+            totals = self._plainly(nest, add, bounds)
             return reducer.across_lanes(totals, nest.lanes) if nest.lanes else totals
         wide, results = nest.lanes or 1, len(self.op.results)
         lanes = min(wide, max(self.kernel.target.vector_bits // self._bits, 1))
@@ -123,7 +121,7 @@ class _Reduction:
 
         def add_block(block: Bounds, outer: Sizes, state: list[Scalar]) -> list[Scalar]:
             """A block is accumulated one step late, so that a short sum need not wait for that."""
-            subtotals = reducer.narrowed(self._plainly(nest, terms, block, outer), wide, lanes)
+            subtotals = reducer.narrowed(self._plainly(nest, add, block, outer), wide, lanes)
             return subtotals + reducer.accumulate(state[results:], state[:results])
 
         empty = reducer.start(carried) + reducer.empty_accumulator(carried)
@@ -131,18 +129,21 @@ class _Reduction:
         totals = reducer.combine(reducer.totals_of(state[results:]), state[:results])
         return reducer.across_lanes(totals, lanes) if nest.lanes else totals
 
-    def _in_tasks(self, tasks: Split, terms: Terms) -> list[Scalar]:
+    def _in_tasks(self, tasks: Split, add: Adder) -> list[Scalar]:
         """Each task reduces its share, and their results are combined in order."""
         kernel = self.kernel
         partials = [kernel.scratch((MOST_TASKS,), result.element) for result in self.op.results]
 
         def task(number: Size) -> None:
             self._store(
-                partials, number, self._fold(self.nest, terms, {tasks.depth: tasks.bounds(number)})
+                partials, number, self._fold(self.nest, add, {tasks.depth: tasks.bounds(number)})
             )
 
+        def add_partial(at: Sizes, totals: list[Scalar]) -> list[Scalar]:
+            return self.reducer.combine(totals, self._load(partials, *at))
+
         kernel.parallel(tasks.count, task)
-        return self._fold(Nest.over((tasks.count,)), lambda at: self._load(partials, *at), {})
+        return self._fold(Nest.over((tasks.count,)), add_partial, {})
 
     def _by_tile(self, loop: Level, tile: Tile) -> list[Scalar]:
         """Reduce a whole tile of columns, a block of rows at a time, so as to read along rows."""
@@ -160,8 +161,8 @@ class _Reduction:
         def accumulate_rows(accumulators: list[Array], rows: Bounds) -> None:
             def add_block(block: Bounds, outer: Sizes, _: list[Scalar]) -> list[Scalar]:
                 def updated(j: Size) -> list[Scalar]:
-                    terms = self._terms_at(substitute_all(self.index, {column: j}))
-                    subtotals = self._plainly(self.nest, terms, block, outer)
+                    add = self._adder_at(substitute_all(self.index, {column: j}))
+                    subtotals = self._plainly(self.nest, add, block, outer)
                     return reducer.accumulate(self._load(accumulators, j - tile.start), subtotals)
 
                 across(accumulators, updated)
