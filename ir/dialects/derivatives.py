@@ -7,8 +7,9 @@ once however many derivatives are taken, and its other results need nothing done
 
 from __future__ import annotations
 
-from ..core import Block, Effect, Location, Op, Values, op, require, types_of
-from ..types import Array, Types
+from ..core import Block, Effect, Location, Op, Value, Values, op, require, types_of
+from ..types import Array, Tensor, Types
+from .bases import Pointwise, same_type
 
 
 class NotDifferentiable(Exception):
@@ -116,3 +117,20 @@ class StopGradient(Op):
 
     def evaluate(self, *operands: Array) -> tuple[Array, ...]:
         return operands
+
+
+@op("sw.surrogate")
+class Surrogate(Pointwise):
+    """Gives `value`, with the derivative of `stand_in`, which is computed only for that.
+
+    A function may then have NumPy's exact bits, by a formula whose own derivative is wrong.
+    """
+
+    value: Value
+    stand_in: Value
+
+    def infer(self) -> Tensor:
+        return same_type(self.value, self.stand_in)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return operands[0]

@@ -5,10 +5,16 @@ from __future__ import annotations
 from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.dialects import mhlo, tensor
+from ...ir.dialects.derivatives import Surrogate
 from ...ir.rewrite import Rules
 from ...ir.types import Element, integer
 
 rules = Rules()
+
+
+@rules.rule(Surrogate)
+def drop_stand_in(op: Surrogate, build: Builder) -> Value:
+    return op.value
 
 
 @rules.rule(mhlo.BitcastConvert)
