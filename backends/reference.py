@@ -97,15 +97,22 @@ class _Interpreter:
         regions = [
             functools.partial(self.run, each, defines=op.defined_symbols) for each in op.regions
         ]
-        outcome = self._with_static_sizes(op).evaluate(
-            *(self.values[x] for x in op.operands), *regions
-        )
+        operands = [self.values[x] for x in op.operands]
+        if op.writes_in_place:
+            self._detach(op.destinations)
+        outcome = self._with_static_sizes(op).evaluate(*operands, *regions)
         results = outcome if isinstance(outcome, tuple | list) else [outcome]
         # An in-place write must reach the caller's array, and must not reach what was read from it.
         passes_on = (
             op.regions or op.destinations or (isinstance(op, View) and op.keeps_every_element)
         )
         return results if passes_on else [np.array(result) for result in results]
+
+    def _detach(self, destinations: Sequence[Value]) -> None:
+        """Copy what is about to be overwritten, since a derivative may yet read it."""
+        for array in [self.values[x] for x in destinations]:
+            shared = [x for x, other in self.values.items() if np.may_share_memory(array, other)]
+            self.values.update({x: self.values[x].copy() for x in shared})
 
     def _with_static_sizes(self, op: Op) -> Op:
         if not self.sizes or op.defined_symbols:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..ir.core import Function
 from ..ir.dialects import func
+from ..ir.dialects.derivatives import asks_for_derivatives
 from ..ir.target import Target
 from .batching import vectorize
 from .bufferize import bufferize
@@ -51,12 +52,31 @@ def _anywhere(transform: Callable[[Function], Function | None]) -> Transform:
     return lambda function, _: transform(function)
 
 
+def _differentiate(function: Function) -> Function:
+    if not asks_for_derivatives(function):
+        return function
+    from .derivatives import differentiate  # Only those who use the rules pay for importing them.
+
+    return differentiate(function)
+
+
+def without_derivatives(function: Function) -> Function:
+    """The traced function in ops that the reference back end and the export know."""
+    if not asks_for_derivatives(function):
+        return function
+    from .derivatives import differentiate, unstructure
+
+    # The last of a loop's segments is shorter, and an export has only static sizes.
+    return unstructure.rules(differentiate(function, may_checkpoint=False))
+
+
 _canonical = simplify + control.rules
 _legal = _canonical + accumulations.rules + legalize + selections.rules + vectorize.rules + inlining
 
 STAGES = {
     "canonical": [
         Pass("keep-computed-results", _anywhere(keep_computed_results)),
+        Pass("differentiate", _anywhere(_differentiate)),
         Pass("outline", _anywhere(outline)),
         Pass("structure-loops", _anywhere(_canonical + inlining)),
     ],

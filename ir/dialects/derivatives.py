@@ -7,7 +7,7 @@ once however many derivatives are taken, and its other results need nothing done
 
 from __future__ import annotations
 
-from ..core import Block, Effect, Location, Op, Value, Values, op, require, types_of
+from ..core import Block, Effect, Function, Location, Op, Value, Values, op, require, types_of
 from ..types import Array, Tensor, Types
 from .bases import Pointwise, same_type
 
@@ -89,11 +89,13 @@ class CustomVjp(Op):
 
     `backward` takes a cotangent for each output and gives one for each variable. It captures the
     residuals. The outputs must depend on no other value that is being differentiated.
+    `is_used` says that a reverse derivative has been taken through it.
     """
 
     variables: Values
     outputs: Values
     backward: Block
+    is_used: bool = False
 
     has_effects = False
 
@@ -134,3 +136,8 @@ class Surrogate(Pointwise):
 
     def evaluate(self, *operands: Array) -> Array:
         return operands[0]
+
+
+def asks_for_derivatives(function: Function) -> bool:
+    kinds = Variables, Derivative, CustomVjp, StopGradient
+    return any(isinstance(each, kinds) for each in function.body.walk())

@@ -1,0 +1,170 @@
+"""Adding up the cotangents of one block's values.
+
+The cotangent of a slice is added to that part of its array's, in place. Such terms wait until the
+array is next written, so that those of one statement can be combined: `a[i] += x` leaves the
+cotangent of `a` as it is, and the neighbours of a stencil are gathered in one pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Hashable
+from dataclasses import field
+
+from ...ir.builder import Builder
+from ...ir.core import Op, Value
+from ...ir.dialects import mhlo, tensor
+from ...ir.dialects.bases import View
+from ...ir.sizes import estimate, is_nonnegative, product
+from ...ir.support.records import entity
+from .registry import Contribution, Increment, transposition_of, zeros
+from .stencils import Term, gathered
+from .updates import Read, add_to, may_repeat, read, read_written, write
+
+# A slice of a view is added to the viewed array's cotangent if the view is so many times larger.
+SMALL_PART = 4
+
+
+@entity
+class _Waiting:
+    # A write, and the cotangent of its result. What it overwrote has none from that.
+    overwritten: tuple[View, Value] | None = None
+    terms: list[Term] = field(default_factory=list)
+    increments: list[Increment] = field(default_factory=list)
+
+
+class Cotangents:
+    def __init__(self, build: Builder, ops: Container[Op]) -> None:
+        self.build, self._ops = build, ops
+        self._totals: dict[Value, Value] = {}
+        self._waiting: dict[Value, _Waiting] = {}
+
+    def add(self, value: Value, contribution: Contribution) -> None:
+        if isinstance(contribution, Value):
+            assert contribution.type == value.type, f"{contribution} is no cotangent of {value}"
+            total = self._totals.get(value)
+            self._totals[value] = (
+                self.build(mhlo.ADD(total, contribution)) if total else contribution
+            )
+        elif contribution is not None:
+            self._waiting.setdefault(value, _Waiting()).increments.append(contribution)
+
+    def add_slice(self, part: View, term: Value) -> None:
+        array = part.operand
+        is_small = SMALL_PART * estimate(product(term.shape)) <= estimate(product(array.shape))
+        if is_small and self._is_writable_view(array):
+            self._add_through(array, lambda total: add_to(self.build, part, term, total))
+        else:
+            self._waiting.setdefault(array, _Waiting()).terms.append(Term(part, term))
+
+    def _is_writable_view(self, value: Value) -> bool:
+        view = value.producer
+        if not isinstance(view, View) or view not in self._ops or not view.operand.shape:
+            return False
+        return view.keeps_every_element or (isinstance(view, Read) and not may_repeat(view))
+
+    def _add_through(self, value: Value, increment: Increment) -> None:
+        """Add to a view's part of the viewed array's cotangent, so that the view needs none."""
+        build, view = self.build, value.producer
+        assert isinstance(view, View)
+
+        def through(total: Value) -> Value:
+            changed = increment(read(build, view, total))
+            if isinstance(view, Read):
+                return write(build, view, changed, total)
+            rule = transposition_of(view)
+            undone = rule and rule(view, build, (True,), changed)
+            (result,) = undone if isinstance(undone, tuple | list) else (undone,)
+            assert isinstance(result, Value)
+            return result
+
+        (self._add_through if self._is_writable_view(view.operand) else self.add)(
+            view.operand, through
+        )
+
+    def pass_through(self, op: tensor.Update, is_linear: tuple[bool, ...]) -> None:
+        """The transpose of a write."""
+        self.settle()
+        if (total := self.take(op.result)) is None:
+            return
+        if is_linear[0]:
+            self.add(op.source, read_written(self.build, op.target(), total))
+        if is_linear[1]:
+            self._waiting[op.dest] = _Waiting((op.target(), total))
+
+    def take(self, value: Value) -> Value | None:
+        """A value's cotangent so far, which then starts again from zero."""
+        if value in self._waiting:
+            self._settle(value)
+        return self._totals.pop(value, None)
+
+    def settle(self) -> None:
+        """Add what waits. The array that was written comes last: the terms are made from it."""
+        for value in sorted(self._waiting, key=lambda each: bool(self._waiting[each].overwritten)):
+            self._settle(value)
+
+    def _settle(self, value: Value) -> None:
+        waiting = self._waiting.pop(value)
+        if waiting.overwritten:
+            part, total = waiting.overwritten
+            total = self._replace(part, total, waiting.terms)
+        else:
+            total = self._add_terms(self._totals.pop(value, None), value, waiting.terms)
+        for increment in waiting.increments:
+            total = increment(total)
+        self.add(value, total)
+
+    def _replace(self, part: View, total: Value, terms: list[Term]) -> Value:
+        """Clear the part that was overwritten, and add the terms."""
+        build, same, others = self.build, list[Value](), list[Term]()
+        found = read(build, part, total)
+        for term in terms:
+            if _is_same(term.part, part) and not may_repeat(part):
+                same.append(term.value)
+            else:
+                others.append(term)
+        apart = [term for term in others if _are_apart(term.part, part)]
+        others = [term for term in others if term not in apart]
+        kept = next((x for x in same if _is_read(x, part, total)), None)
+        total = self._add_terms(total, total, apart)
+        if kept:
+            same.remove(kept)
+            return self._add_terms(total, total, [*(Term(part, x) for x in same), *others])
+        if others and (
+            result := gathered(build, total, [*(Term(part, x) for x in same), *others], part)
+        ):
+            return result
+        new = same[0] if same else zeros(build, found.tensor)
+        for each in same[1:]:
+            new = build(mhlo.ADD(new, each))
+        return self._add_terms(write(build, part, new, total), total, others)
+
+    def _add_terms(self, total: Value | None, like: Value, terms: list[Term]) -> Value:
+        build, total = self.build, total or zeros(self.build, like.tensor)
+        if result := gathered(build, total, terms):
+            return result
+        sums: dict[Hashable, Term] = {}
+        for part, value in terms:
+            earlier = sums.get(key := (type(part), part.attributes))
+            sums[key] = Term(part, build(mhlo.ADD(earlier.value, value)) if earlier else value)
+        for part, value in sums.values():
+            total = add_to(build, part, value, total)
+        return total
+
+
+def _is_same(one: Op, other: Op) -> bool:
+    return type(one) is type(other) and one.attributes == other.attributes
+
+
+def _is_read(value: Value, part: View, array: Value) -> bool:
+    op = value.producer
+    return op is not None and _is_same(op, part) and op.operands == (array,)
+
+
+def _are_apart(one: View, other: View) -> bool:
+    if not (isinstance(one, tensor.ExtractSlice) and isinstance(other, tensor.ExtractSlice)):
+        return False
+    return any(
+        is_nonnegative(b.offsets[k] - a.offsets[k] - (a.sizes[k] - 1) * a.strides[k] - 1)
+        for a, b in ((one, other), (other, one))
+        for k in range(len(one.sizes))
+    )
