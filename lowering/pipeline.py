@@ -27,6 +27,7 @@ from .optimize.hoist import hoist_invariants
 from .optimize.index_checks import fuse_index_checks
 from .optimize.outline import inlining, outline
 from .optimize.sink import sink_into_branches
+from .optimize.splitting import split_consumers
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
 from .schedule.scalar_replacement import carry_stored_elements
@@ -34,6 +35,7 @@ from .schedule.stencils import tile_stencils
 from .schedule.steps import move_steps_inside
 from .schedule.sweeps import tile_sweeps
 from .schedule.traversals import merge_traversals
+from .schedule.versioning import version_kernels
 
 # It gives a new function, or else changes the one that it takes.
 Transform: TypeAlias = Callable[[Function, Target], Function | None]
@@ -83,6 +85,7 @@ STAGES = {
     "simplified": [
         Pass("legalize", _anywhere(_legal)),
         Pass("remove-dead-carries", _anywhere(remove_dead_carries)),
+        Pass("split-consumers", _anywhere(split_consumers)),
         Pass("hoist", lambda function, _: hoist_invariants(function.body)),
         Pass("sink", lambda function, _: sink_into_branches(function.body)),
         Pass("fuse-index-checks", _anywhere(fuse_index_checks)),
@@ -103,6 +106,7 @@ STAGES = {
         Pass("tile-stencils", tile_stencils),
         Pass("merge-traversals", _anywhere(merge_traversals)),
         Pass("schedule-kernels", schedule_kernels),
+        Pass("version-kernels", version_kernels),
     ],
     "loops": [
         Pass("emit-loops", lower_to_loops, follows_calls=True),

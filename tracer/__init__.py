@@ -184,7 +184,7 @@ def _attempt(
     function = Function(name, body, tuple(inputs.strides), roles, tuple(inputs.packed))
     costs = costs_of(world, progress.budget.statements)
     function = (_finishing + _unarming if is_pure else _finishing)(
-        function, active.facts.equalities
+        function, active.facts.guaranteed_sizes()
     )
     if policy.has_python:
         signature.error_state = watch.guard(code, function, is_pure and not stores)

@@ -113,6 +113,20 @@ class SizeFacts:
             self.equal(size, example)
         return example
 
+    def guaranteed_sizes(self) -> dict[Symbol, Size]:
+        """What may stand for the arrays' sizes behind the guards: equals, and narrower ranges."""
+        least: dict[Symbol, int] = {}
+        for condition in (each for each in self.conditions if each.relation == "ge"):
+            margin = substitute(condition.size, self.equalities)
+            for symbol in symbols_in(margin) & self.array_sizes:
+                if isinstance(bound := symbol - margin, int):
+                    least[symbol] = max(bound, least.get(symbol, 0))
+        narrowed: dict[Symbol, Size] = {
+            symbol: Symbol(symbol.name, bound, symbol.upper, max(symbol.hint, bound))
+            for symbol, bound in least.items()
+        }
+        return narrowed | {old: substitute(new, narrowed) for old, new in self.equalities.items()}
+
     def _guard(self, size: Size, relation: str) -> None:
         self.conditions.setdefault(Condition(size, relation, user_location()))
 

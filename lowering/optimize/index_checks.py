@@ -7,12 +7,11 @@ kernel computes every such index before anything happens that a failure would ha
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from ...ir.analysis import inputs_of, viewed_base
+from ...ir.analysis import viewed_base
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import arith, lmhlo, mhlo, scf, tensor
@@ -22,6 +21,7 @@ from ...ir.layouts import permute
 from ...ir.rewrite import remove_dead_code
 from ...ir.sizes import Size, Sizes, is_nonnegative
 from ...ir.types import BOOL, I64
+from ..analysis.users import Users, users_in
 from ..canonical.simplify import splat_scalar
 
 
@@ -58,7 +58,7 @@ def _fuse_within(block: Block, passable: type[BaseException]) -> None:
             made.append(found)
             op = found[0]
         block.ops.append(op)
-    users = _users_in(block) if made else {}
+    users = users_in(block) if made else {}
     for op, pair in made:
         if all(check in block.ops for check in pair):
             start = min(map(block.ops.index, pair))
@@ -130,17 +130,6 @@ def _size_in(value: Value) -> Size | None:
     return scalar and tensor.known_size(scalar)
 
 
-def _users_in(block: Block) -> dict[Value, list[Op | None]]:
-    """None stands for the block's results."""
-    users: dict[Value, list[Op | None]] = defaultdict(list)
-    for op in block.ops:
-        for value in inputs_of(op):
-            users[value].append(op)
-    for value in block.results:
-        users[value].append(None)
-    return users
-
-
 def _fenced(ops: list[Op], dropped: mhlo.Check) -> list[Op]:
     """Later passes move no write across a check, so one that always passes ends the ops."""
     if isinstance(ops[-1], mhlo.Check):
@@ -172,7 +161,7 @@ def _deadline(
     return len(ops), disarming
 
 
-def _is_computed_whole(op: Op, within: set[Op], users: dict[Value, list[Op | None]]) -> bool:
+def _is_computed_whole(op: Op, within: set[Op], users: Users) -> bool:
     """Whether a kernel among the ops `within` computes each element of the op, however fused."""
     pending, seen = [op] * (op in within), {op}
     while pending:

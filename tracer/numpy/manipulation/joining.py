@@ -356,6 +356,22 @@ _BORDERS: dict[str, Callable[[TracedArray, Integer], TracedArray]] = {
 }
 
 
+def _border(array: TracedArray, axis: int, mode: str, first: Size, width: Size) -> TracedArray:
+    """What stands before or after an axis. A narrow border is a slice, which fuses best."""
+    size, gap = array.sizes[axis], int(mode == "reflect")
+    needed = 1 if mode == "edge" else width + gap
+    if not current_trace().facts.assume_at_least(size, needed):
+        sources = _BORDERS[mode](iota(width) + python_int(first), python_int(size))
+        return take_along(array, sources, axis)
+    is_after = first == size
+    if mode == "edge":
+        return array.sliced(axis, size - 1 if is_after else 0, 1)
+    if mode == "wrap":
+        return array.sliced(axis, 0 if is_after else size - width, width)
+    mirrored = array.sliced(axis, size - needed if is_after else gap, width)
+    return mirrored[(slice(None),) * axis + (slice(None, None, -1),)]
+
+
 def _pairs(given: Operand, rank: int) -> list[tuple[Operand, Operand]]:
     """An argument of `np.pad`, broadcast to a pair for each axis."""
     shape = tuple(map(as_int, as_array(given).shape))
@@ -379,6 +395,10 @@ def pad(
         tuple(count(width, "index can't contain negative values") for width in pair)
         for pair in _pairs(pad_width, array.ndim)
     ]
+    for size, (low, high) in zip(array.sizes, widths, strict=True):
+        # A stencil on the result then has edges that do not meet, which takes fewer kernels.
+        if isinstance(both := low + high, int):
+            current_trace().facts.assume_at_least(size, both + 1)
     order = parse_order("A", [array], array.ndim) or ()
     if mode == "constant" and not as_array(values).ndim:
         lows, highs = (tuple(widths[axis][side] for axis in order) for side in (0, 1))
@@ -398,7 +418,6 @@ def pad(
             require_at_least(size, minimum(low + high, 1), message)
         for start, width, value in zip((0, low + size), (low, high), constants, strict=True):
             if mode != "constant":
-                sources = _BORDERS[mode](iota(width) + python_int(start - low), python_int(size))
-                value = take_along(regions[axis], sources, axis)
+                value = _border(regions[axis], axis, mode, start - low, width)
             assign(regions[axis + 1].sliced(axis, start, width), value)
     return regions[-1]
