@@ -51,9 +51,8 @@ def _blocks_in(block: Block) -> Iterator[Block]:
 
 
 def _elements(kernel: lmhlo.Fusion) -> int:
-    return max(
-        (estimate(product(x.shape)) for op in kernel.body.ops for x in op.results), default=0
-    )
+    values = (*kernel.body.arguments, *(value for op in kernel.body.ops for value in op.results))
+    return max(estimate(product(value.shape)) for value in values)
 
 
 def _short_extents(kernel: lmhlo.Fusion) -> Iterator[Size]:
