@@ -85,7 +85,11 @@ class _Finder:
         # A task's loop over its share is the user's one loop.
         if isinstance(op, scf.Parallel) and list(map(type, op.body.ops)) == [scf.For]:
             (loop,) = op.body.ops
-        if any(isinstance(each, lmhlo.Load | lmhlo.Store) for each in loop.regions[-1].ops):
+        if isinstance(loop, scf.For) and loop.lanes > 1:
+            text = (
+                f"{text if is_shared else 'its iterations run'}, {loop.lanes} at a time in lockstep"
+            )
+        elif any(isinstance(each, lmhlo.Load | lmhlo.Store) for each in loop.regions[-1].ops):
             text += ", with single elements, not vectorized"
         if isinstance(loop, scf.For) and (kernel := stepping_kernel(loop)):
             self.made_from[kernel], text = made, "it runs inside its kernel, in registers"

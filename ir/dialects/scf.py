@@ -14,13 +14,17 @@ from .flow import Branch, check_carried, new_symbols
 
 @op("scf.for")
 class For(Op):
-    """The body takes the index, then the carries. The step is positive."""
+    """The body takes the index, then the carries. The step is positive.
+
+    With several `lanes`, the iterations are independent, and that many are to run in lockstep.
+    """
 
     lower: Size
     upper: Size
     step: Size
     inits: Values
     body: Block
+    lanes: int = 1
 
     @property
     def index(self) -> Symbol:
@@ -36,6 +40,7 @@ class For(Op):
 
     def infer(self) -> Types:
         require(self.body.arguments, "the body must take the index")
+        require(1 <= self.lanes <= 64, "takes 1 to 64 lanes")
         check_carried(types_of(self.carries), self.defined_symbols, self.inits, self.body.results)
         return types_of(self.carries)
 

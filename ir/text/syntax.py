@@ -105,7 +105,7 @@ class Syntax:
     def write(self, writer: Writer, op: Op, node: Node) -> None:
         for key, each in self.fields.items():
             value, default = getattr(op, key), self._declared[key].default
-            is_extra = self.is_custom_call or key in ("in_place", "reach", "nests")
+            is_extra = self.is_custom_call or key in ("in_place", "reach", "nests", "lanes")
             if not (is_extra and isinstance(each, fields.Coded) and value is default):
                 each.write(writer, node, self._key(key), value)
         if self.segments:

@@ -229,7 +229,7 @@ class _Lowering:
             when(lower < upper, lambda: self._run_inside(op, kernel))
             return inits
         inits, body = self._all(op.inits), self._loop_body(op)
-        return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body))
+        return self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body, op.lanes))
 
     @lower.register
     def _(self, op: scf.Parallel) -> Values:

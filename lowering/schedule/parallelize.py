@@ -7,6 +7,7 @@ from functools import partial
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Value, Values
 from ...ir.dialects import func, lmhlo, mhlo, scf
+from ...ir.dialects.loops import Loop
 from ...ir.sizes import Size, Symbol, estimate, maximum, symbols_in
 from ...ir.target import Target
 from ...ir.types import Index
@@ -27,7 +28,8 @@ def _parallelize_in(block: Block, arguments: set[Value], around: Surroundings) -
     for op in ops:
         build.location = op.location
         if isinstance(op, scf.For) and _is_worth_threads(op) and can_parallelize(op, arguments):
-            nest = parallelize(Nest.over((maximum(op.upper - op.lower, 0),), _work(op)), around)
+            whole = Nest((maximum(op.upper - op.lower, 0),), (Loop((0,), op.lanes),), _work(op))
+            nest = parallelize(whole, around)
             if tasks := split(nest, around, partial(named, build)):
                 _run_in_tasks(op, tasks, build)
                 continue
@@ -39,7 +41,7 @@ def _parallelize_in(block: Block, arguments: set[Value], around: Surroundings) -
 def _run_in_tasks(loop: scf.For, tasks: Split, build: Builder) -> None:
     def share(task: Value) -> Values:
         start, stop = (loop.lower + bound for bound in tasks.bounds(task.symbol))
-        return build.emit(scf.For(start, stop, 1, (), loop.body))
+        return build.emit(scf.For(start, stop, 1, (), loop.body, loop.lanes))
 
     task = Index(Symbol("task", 0, tasks.count - 1, 0))
     build.emit(scf.Parallel(tasks.count, build.region([task], share)))

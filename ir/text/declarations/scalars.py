@@ -101,4 +101,5 @@ class _IterationCount(Field):
         return upper
 
 
+declare(scf.For, lanes=codecs.an_integer(I64, "sw.lanes"))
 declare(scf.Parallel, segments=True, count=_IterationCount())
