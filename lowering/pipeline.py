@@ -12,6 +12,8 @@ from ..ir.dialects import func
 from ..ir.dialects.derivatives import asks_for_derivatives
 from ..ir.target import Target
 from .batching import vectorize
+from .batching.lockstep import choose_lockstep_loops
+from .batching.widen import widen_lockstep_loops
 from .bufferize import bufferize
 from .canonical import control
 from .canonical.dead_carries import remove_dead_carries
@@ -100,6 +102,7 @@ STAGES = {
     ],
     "schedule": [
         Pass("move-steps-inside", move_steps_inside),
+        Pass("choose-lockstep", choose_lockstep_loops),
         Pass("parallelize", parallelize_loops),
         Pass("tile-sweeps", tile_sweeps),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),
@@ -110,6 +113,7 @@ STAGES = {
     ],
     "loops": [
         Pass("emit-loops", lower_to_loops, follows_calls=True),
+        Pass("widen", _anywhere(widen_lockstep_loops)),
     ],
     "memref": [
         Pass("expand-memrefs", _anywhere(expand_memrefs)),

@@ -1,0 +1,205 @@
+"""Choose the loops whose iterations run side by side, each in one lane of the vectors.
+
+This is for what whole-array ops serve badly: an iteration that has loops, branches or small arrays
+of its own. Its state then stays in registers, and a slow one holds up only its own few lanes.
+The loop is marked here, emitted as scalar code, and then widened.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...ir.core import Block, Function, Op, Value
+from ...ir.dialects import arith, lmhlo, memref, mhlo, scf, tensor
+from ...ir.dialects.bases import Pointwise, View
+from ...ir.dialects.flow import Branch
+from ...ir.dialects.loops import Loop, Loops
+from ...ir.sizes import Sizes, ceildiv, dot, estimate, is_at_most, product, slope
+from ...ir.target import Target
+from ...ir.types import MemRef, sizes_of
+from ..analysis.buffers import VIEWS, buffer_under, touched_by
+from ..analysis.costs import cost
+from ..analysis.indexing import reduced_shape
+from ..analysis.work import TYPICAL_WHILE
+from ..schedule.parallelize import can_parallelize
+from .divergence import Divergence
+
+FEWEST_LOCKSTEP_ITERATIONS = 6
+# Lockstep must be expected to be this many times as fast, and to save this many instructions.
+LEAST_LOCKSTEP_GAIN = 1.5
+LEAST_LOCKSTEP_SAVING = 2000
+# One chain of dependent steps leaves the processor idle, so this many vectors go side by side.
+INTERLEAVE = 2
+# What one lane pays to reach memory that the next lane's element is not next to, in instructions.
+LANE_LOAD_COST, LANE_STORE_COST = 2, 4
+# How much longer the slowest lane takes than the average one, in a loop that they leave apart.
+IDLE_LANES = 1.5
+# A kernel with this many elements fills vectors by itself.
+SHORTEST_VECTOR_KERNEL = 8
+LARGEST_UNROLLED_KERNEL = 16
+# Each lane has its own copy of an iteration's temporaries, in elements.
+LARGEST_LANE_TEMPORARY = 2**13
+
+_SCALAR = (Pointwise, mhlo.Constant, tensor.Extract, tensor.FromElements, mhlo.Check)
+_ADDRESSING = (*VIEWS, arith.ToIndex, arith.FromIndex, memref.GetGlobal, memref.StoreSize)
+_MEMORY = (lmhlo.Load, lmhlo.Store, memref.Alloc, memref.Dealloc)
+_IN_KERNELS = (Pointwise, View, mhlo.Constant, mhlo.Iota, mhlo.Reduce, mhlo.Gather, lmhlo.Rotate)
+
+
+class _Choice(NamedTuple):
+    loops: list[scf.For]
+    saving: float
+
+
+def choose_lockstep_loops(function: Function, target: Target) -> None:
+    """Changes the function in place."""
+    for loop in _best_in(function.body, set(function.body.arguments), target, 1).loops:
+        loop.lanes = INTERLEAVE * _native_lanes(loop, target)
+        for kernel in (op for op in loop.body.walk() if isinstance(op, lmhlo.Fusion)):
+            inner = (reduced_shape(op) for op in kernel.body.ops if isinstance(op, mhlo.Reduce))
+            kernel.nests = tuple(map(_scalar_loops, (kernel.body.results[0].shape, *inner)))
+
+
+def _scalar_loops(shape: Sizes) -> Loops:
+    """Unrolled, they address a small array by constants, which lets LLVM keep it in registers."""
+    is_small = is_at_most(shape, LARGEST_UNROLLED_KERNEL)
+    return tuple(Loop((k,), is_unrolled=is_small) for k, size in enumerate(shape) if size != 1)
+
+
+def _best_in(block: Block, arguments: set[Value], target: Target, runs: int) -> _Choice:
+    """Of each nest in a block that runs so many times, the loops that save the most."""
+    chosen = []
+    for op in (each for each in block.ops if isinstance(each, scf.For | scf.While | Branch)):
+        options = [_all_of([_best_in(x, arguments, target, runs * _trips(op)) for x in op.regions])]
+        if isinstance(op, scf.For) and _is_candidate(op):
+            saving = runs * _saving(op, target)
+            is_better = saving >= max(options[0].saving, LEAST_LOCKSTEP_SAVING)
+            options += (
+                [_Choice([op], saving)] if is_better and can_parallelize(op, arguments) else []
+            )
+        chosen.append(options[-1])
+    return _all_of(chosen)
+
+
+def _all_of(choices: list[_Choice]) -> _Choice:
+    return _Choice([x for each in choices for x in each.loops], sum(x.saving for x in choices))
+
+
+def _trips(op: Op) -> int:
+    if isinstance(op, scf.For):
+        return max(estimate(op.upper - op.lower) // max(estimate(op.step), 1), 1)
+    return TYPICAL_WHILE if isinstance(op, scf.While) else 1
+
+
+def _is_candidate(loop: scf.For) -> bool:
+    is_long = not loop.inits and _trips(loop) >= FEWEST_LOCKSTEP_ITERATIONS
+    return is_long and _can_widen(loop.body)
+
+
+def _can_widen(block: Block) -> bool:
+    return all(map(_has_wide_form, block.ops))
+
+
+def _has_wide_form(op: Op) -> bool:
+    if any(isinstance(x.type, MemRef) and x.type.is_packed for x in op.operands):
+        return False
+    if isinstance(op, lmhlo.Fusion):
+        return not (op.nests or op.reach) and all(isinstance(x, _IN_KERNELS) for x in op.body.ops)
+    if isinstance(op, scf.For | scf.While | Branch):
+        passes_buffers = any(isinstance(value.type, MemRef) for value in op.results)
+        return not passes_buffers and all(map(_can_widen, op.regions))
+    if isinstance(op, memref.Alloc):
+        return estimate(product(op.shape)) <= LARGEST_LANE_TEMPORARY
+    return isinstance(op, _SCALAR + _ADDRESSING + _MEMORY)
+
+
+def _native_lanes(loop: scf.For, target: Target) -> int:
+    """Those of the widest floats in the loop. Its integers are mostly counters and indices."""
+    elements = {value.element.real for op in loop.body.walk() for value in op.results}
+    return target.vector_bits // max(
+        (max(x.bits, 32) for x in elements if x.kind == "f"), default=64
+    )
+
+
+def _saving(loop: scf.For, target: Target) -> float:
+    """The instructions that lockstep saves in one run of the loop, or 0 if it gains too little."""
+    native, trips = _native_lanes(loop, target), _trips(loop)
+    before, after = _Costs(loop, native).of(loop.body)
+    lanes = INTERLEAVE * native
+    before, after = before * trips, after * lanes * estimate(ceildiv(trips, lanes))
+    return before - after if before >= LEAST_LOCKSTEP_GAIN * after else 0
+
+
+class _Costs:
+    """The instructions for one iteration: as it is, and as its share of the lanes' work."""
+
+    def __init__(self, loop: scf.For, native: int) -> None:
+        self.index, self.native, self.divergence = loop.index, native, Divergence(loop)
+        self.own = {op.result for op in loop.body.walk() if isinstance(op, memref.Alloc)}
+
+    def of(self, block: Block) -> tuple[float, float]:
+        costs = list(map(self._op, block.ops))
+        return sum(before for before, _ in costs), sum(after for _, after in costs)
+
+    def _op(self, op: Op) -> tuple[float, float]:
+        if isinstance(op, memref.Alloc) and self.divergence.moves(*op.shape):
+            return 0, float("inf")
+        if isinstance(op, lmhlo.Fusion):
+            return self._kernel(op)
+        if op.regions:
+            return self._control(op)
+        if isinstance(op, lmhlo.Load | lmhlo.Store):
+            return 1, self._access(op.memref, op.index, isinstance(op, lmhlo.Store))
+        if not isinstance(op, Pointwise | mhlo.Check):
+            return 0, 0
+        return cost(op), cost(op) * (self._share(op) if self.divergence.affects(op) else 0.1)
+
+    def _share(self, op: Op) -> float:
+        """Vectors cannot divide integers, and few can multiply or convert wide ones."""
+        kinds = {x.element.kind for x in op.operands + op.results}
+        primitive = op.primitive if isinstance(op, mhlo.Elementwise) else None
+        if kinds <= {"i", "u"} and primitive in (mhlo.DIVIDE, mhlo.REMAINDER, mhlo.POWER):
+            return 2
+        is_slow = isinstance(op, mhlo.Convert) and "f" in kinds and not kinds.isdisjoint("iu")
+        return (
+            1
+            if is_slow or (primitive is mhlo.MULTIPLY and kinds <= {"i", "u"})
+            else 1 / self.native
+        )
+
+    def _control(self, op: Op) -> tuple[float, float]:
+        costs = list(map(self.of, op.regions))
+        before, after = sum(x for x, _ in costs) + 1, sum(x for _, x in costs)
+        if diverges := op in self.divergence.divergent:
+            after += (2 + len(op.results)) / self.native
+        if isinstance(op, Branch):
+            return before / len(costs), after if diverges else after / len(costs)
+        return before * _trips(op), after * _trips(op) * (IDLE_LANES if diverges else 1)
+
+    def _kernel(self, op: lmhlo.Fusion) -> tuple[float, float]:
+        sizes = [estimate(product(x.shape)) for inner in op.body.ops for x in inner.results]
+        sizes += (estimate(product(view.shape)) for view, _ in touched_by(op))
+        before = after = 0.0
+        for inner in op.body.ops:
+            count = max(estimate(product(x.shape)) for x in (*inner.operands[:1], *inner.results))
+            before += count * cost(inner)
+            is_gather = isinstance(inner, mhlo.Gather)
+            after += count * cost(inner) * (LANE_LOAD_COST if is_gather else self._share(inner))
+        for view, writes in touched_by(op):
+            count = estimate(product(view.shape))
+            before += count
+            after += count * self._access(view, (), writes)
+        # It would have been vectorized by itself, or it has another length in each lane.
+        before /= self.native if max(sizes, default=0) >= SHORTEST_VECTOR_KERNEL else 1
+        is_ragged = any(self.divergence.moves(*view.shape) for view, _ in touched_by(op))
+        return before, after * (IDLE_LANES if is_ragged else 1)
+
+    def _access(self, view: Value, index: Sizes, writes: bool) -> float:
+        type = view.memref
+        position = type.offset + (dot(index, type.strides) if index else 0)
+        step = slope(position, self.index)
+        others = () if step is None else (position - step * self.index, *sizes_of(type)[:-1])
+        if step is None or self.divergence.moves(*others) or step not in (0, 1):
+            return LANE_STORE_COST if writes else LANE_LOAD_COST
+        is_own = buffer_under(view) in self.own
+        return (1 if is_own or not writes else LANE_STORE_COST) / self.native
