@@ -70,14 +70,14 @@ def _best_in(block: Block, arguments: set[Value], target: Target, runs: int) -> 
     """Of each nest in a block that runs so many times, the loops that save the most."""
     chosen = []
     for op in (each for each in block.ops if isinstance(each, scf.For | scf.While | Branch)):
-        options = [_all_of([_best_in(x, arguments, target, runs * _trips(op)) for x in op.regions])]
+        best = _all_of([_best_in(x, arguments, target, runs * _trips(op)) for x in op.regions])
         if isinstance(op, scf.For) and _is_candidate(op):
-            saving = runs * _saving(op, target)
-            is_better = saving >= max(options[0].saving, LEAST_LOCKSTEP_SAVING)
-            options += (
-                [_Choice([op], saving)] if is_better and can_parallelize(op, arguments) else []
-            )
-        chosen.append(options[-1])
+            before, after = (runs * each for each in _instructions(op, target))
+            least = best.saving if best.loops else LEAST_LOCKSTEP_SAVING
+            is_better = before >= LEAST_LOCKSTEP_GAIN * after and before - after >= least
+            if is_better and can_parallelize(op, arguments):
+                best = _Choice([op], before - after)
+        chosen.append(best)
     return _all_of(chosen)
 
 
@@ -121,13 +121,12 @@ def _native_lanes(loop: scf.For, target: Target) -> int:
     )
 
 
-def _saving(loop: scf.For, target: Target) -> float:
-    """The instructions that lockstep saves in one run of the loop, or 0 if it gains too little."""
+def _instructions(loop: scf.For, target: Target) -> tuple[float, float]:
+    """Those of one run of a loop: as it is, and in lockstep."""
     native, trips = _native_lanes(loop, target), _trips(loop)
     before, after = _Costs(loop, native).of(loop.body)
     lanes = INTERLEAVE * native
-    before, after = before * trips, after * lanes * estimate(ceildiv(trips, lanes))
-    return before - after if before >= LEAST_LOCKSTEP_GAIN * after else 0
+    return before * trips, after * lanes * estimate(ceildiv(trips, lanes))
 
 
 class _Costs:

@@ -2,6 +2,7 @@
 
 from .expressions import kind, lengths
 from .idioms import Idioms
+from .items import Items
 from .routines import Routines
 from .statements import Statements
 from .stencils import Stencils
@@ -63,6 +64,7 @@ FOCUSES = {
     "reshaping": Reshaping,
     "retyping": Retyping,
     "idioms": Idioms,
+    "items": Items,
     "routines": Routines,
     "stencils": Stencils,
 }
