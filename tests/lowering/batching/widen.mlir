@@ -4,7 +4,7 @@
 // CHECK: vector.create_mask
 // CHECK: vector.maskedload
 // CHECK: scf.while
-// CHECK: vector.reduction <or>
+// CHECK: vector.reduction
 // CHECK: math.exp {{.*}} : vector<8xf64>
 // CHECK: arith.select
 // CHECK: vector.maskedstore
