@@ -9,6 +9,18 @@ with _paused_collection():
     from ._jax import from_jax
     from ._jit import jit, set_num_threads
     from ._mlir import compile_mlir
+    from ._transforms import (
+        custom_vjp,
+        grad,
+        hessian,
+        jacfwd,
+        jacrev,
+        jvp,
+        stop_gradient,
+        value_and_grad,
+        vjp,
+        vmap,
+    )
     from .tracer.errors import TraceError
     from .tracer.python import cond, fori_loop, scan, while_loop
 
@@ -16,12 +28,22 @@ __all__ = [
     "TraceError",
     "compile_mlir",
     "cond",
+    "custom_vjp",
     "fori_loop",
     "from_jax",
+    "grad",
+    "hessian",
     "hlo",
+    "jacfwd",
+    "jacrev",
     "jit",
+    "jvp",
     "scan",
     "set_num_threads",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
+    "vmap",
     "while_loop",
 ]
 

@@ -8,23 +8,26 @@ import linecache
 import marshal
 import pickle
 import sys
+from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 import cloudpickle
 
+from ._derived import Derived
 from ._jit import Jitted
+from ._transforms import custom_vjp
 from .tracer.syntax.source import lines_of
 
 
-def reduce(function: Jitted[..., Any]) -> Any:
+def reduce(function: object) -> str | tuple[Callable[..., object], tuple[object, ...]]:
     if _is_importable(function):
-        return function.__qualname__
+        return str(vars(function)["__qualname__"])
     (pickler := _Pickler(file := io.BytesIO())).dump(function)
     return _restored, (file.getvalue(), tuple(pickler.sources.items()))
 
 
-def _is_importable(function: Jitted[..., Any]) -> bool:
+def _is_importable(function: object) -> bool:
     module, name = function.__module__, getattr(function, "__qualname__", "<none>")
     found: object = sys.modules.get(module)
     for part in name.split("."):
@@ -47,6 +50,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(thing, 2),)
         if isinstance(thing, Jitted) and not _is_importable(thing):
             return Jitted, (thing.__wrapped__, thing._router.options)
+        if type(thing) is Derived:
+            return Derived, (thing.transform, thing.function)
+        if isinstance(thing, custom_vjp) and not _is_importable(thing):
+            return object.__new__, (custom_vjp,), vars(thing)
         return super().reducer_override(thing)
 
 

@@ -103,6 +103,9 @@ class Trace(Cursor):
         self._parts[type(part)] = part
         return part
 
+    def has_part(self, kind: type) -> bool:
+        return kind in self._parts
+
     def part(self, kind: type[T]) -> T:
         if kind not in self._parts:
             raise escaped()

@@ -149,6 +149,14 @@ def library_call(name: str) -> Break:
     return Break(cause, "Call it outside the inner loops.", user_location(), Kind.LIBRARY)
 
 
+def no_derivative(cause: str, location: Location | None) -> Break:
+    advice = (
+        "A derivative cannot pass through this: give it a rule with `sw.custom_vjp`, or treat it"
+        " as a constant with `sw.stop_gradient`."
+    )
+    return Break(cause.rstrip("."), advice, location, Kind.UNMODELLED)
+
+
 def break_for(error: Exception, location: Location | None, is_tracing: bool = True) -> Break:
     """The break that an exception in the compiler amounts to."""
     if isinstance(error, Break):

@@ -25,6 +25,7 @@ from .kinds import (
     BUFFERS,
     Inlined,
     Missing,
+    Transformed,
     in_class,
     is_constant,
     is_dict,
@@ -198,7 +199,11 @@ def _capture_callable(world: World, given: Any, place: Place) -> object:
     if kind is types.FunctionType and not is_library(given):
         return capture_function(world, given, place)
     made: object = None
-    if kind is functools.partial:
+    if issubclass(kind, Transformed):
+        world.expect_type(place, given)
+        world.expect_equal(place.attribute("transform"), given.transform)
+        made = given.transform.stand_in(world.capture(given.function, place.attribute("function")))
+    elif kind is functools.partial:
         function, args, keywords = _parts(world, given, place, "func", "args", "keywords")
         if type(args) is tuple and type(keywords) is dict:
             made = functools.partial(function, *args, **keywords)

@@ -45,6 +45,14 @@ class Inlined:
     __wrapped__: Callable[..., object]
 
 
+class Transformed:
+    """What `grad` or the like makes. A trace sees `transform.stand_in(function)`."""
+
+    __slots__ = ()
+    transform: typing.Any
+    function: object
+
+
 class Missing(enum.Enum):
     """What a term gives for a name that is not there."""
 
@@ -114,7 +122,7 @@ def is_librarys_member(member: object) -> bool:
     function = member.__func__ if isinstance(member, staticmethod | classmethod) else member
     if type(function) is types.FunctionType:
         return is_library(function) or package_of(function).startswith("namedtuple_")
-    return not isinstance(function, Inlined | property)
+    return not isinstance(function, Inlined | Transformed | property)
 
 
 def is_dict(thing: object) -> bool:

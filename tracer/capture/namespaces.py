@@ -146,6 +146,10 @@ class Cells:
         self._cells, self._place = cells, place
         self._stand_ins: dict[str, CellType] = {}
 
+    @property
+    def captured(self) -> list[CellType]:
+        return list(self._stand_ins.values())
+
     def place_of(self, name: str) -> Place | None:
         if (position := self._positions.get(name)) is None:
             return None

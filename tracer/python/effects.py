@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from ...ir.analysis import viewed_base
 from ...ir.core import Block, Location, Op, Value, Values
 from ...ir.dialects import mhlo
+from ...ir.dialects.derivatives import Variables
 from ...ir.dialects.draws import Draw
 from ..context import ASSUMED, FINAL, current_trace
 from ..errors import Break, refusal, unmodelled, user_location
@@ -138,15 +139,20 @@ class Effects:
         return current_trace().once(point, point.exit)
 
     def armed(self, armed: Armed | None, emit: Callable[[], Values], polls: bool = False) -> Values:
-        if armed is None:
+        with self.arming(armed, polls):
             return emit()
+
+    @contextmanager
+    def arming(self, armed: Armed | None, polls: bool = False) -> Iterator[None]:
         build = current_trace().build
-        if not _extend(build.block, armed.number):
+        if armed and not _extend(build.block, armed.number):
             types = tuple(x.tensor.with_shape((0,) * len(x.shape)) for x in armed.state)
             build.emit(mhlo.ArmExit(armed.state, armed.number, types))
-        results = emit()
-        build.emit(mhlo.DisarmExit(tuple(x for x in armed.state if x.shape), polls))
-        return results
+        try:
+            yield
+        finally:
+            if armed:
+                build.emit(mhlo.DisarmExit(tuple(x for x in armed.state if x.shape), polls))
 
     def can_resume(self) -> bool:
         if self.calls is None or (point := self.path.point) is None or point.is_spoilt:
@@ -179,7 +185,8 @@ def _may_be_among(value: Value, arrays: Container[Value]) -> bool:
 
 def is_repeatable(op: Op) -> bool:
     """Whether an op's only effect is that it may fail."""
-    return isinstance(op, (mhlo.Check, *ARMING)) or (isinstance(op, mhlo.CustomCall) and op.is_pure)
+    is_pure = isinstance(op, mhlo.CustomCall) and op.is_pure
+    return is_pure or isinstance(op, (mhlo.Check, Variables, *ARMING))
 
 
 def _extend(block: Block, number: int) -> bool:

@@ -79,6 +79,7 @@ class Progress:
         self.root: Frame | None = None
         self.running: Frame | None = None
         self.at_statement: Callable[[Frame], None] = lambda frame: None
+        self.handlers: Mapping[type[ast.AST], Callable[..., object]] = HANDLERS
         self._idle = self._ops = 0
         self._unwound: dict[int, tuple[Exception, list[_Left]]] = {}
         # The line that raised each of those errors, with the calls that led to it.
@@ -202,7 +203,7 @@ class Frame(Holder, Scoped):
         """A value stays alive until what it is a part of ends, as another part may write to it."""
         spent = self._progress.budget.spent()
         try:
-            if (handler := HANDLERS.get(type(node))) is None:
+            if (handler := self._progress.handlers.get(type(node))) is None:
                 raise unsupported(node)
             with (state := staging()).holding():
                 value = handler(node, self, *given)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..capture import Instance, Opaque, is_captured, kinds
-from ..capture.kinds import Inlined, Missing, in_class, is_library
+from ..capture.kinds import Inlined, Missing, Transformed, in_class, is_library
 from ..capture.namespaces import Attributes, Fields, Namespace, is_slot
 from ..capture.world import current_world
 from ..errors import is_users_error, refusal, unmodelled
@@ -70,7 +70,7 @@ def _bound(member: Member, name: str, instance: object, cls: type) -> Any:
         return captured(found.__func__)
     if kind is classmethod:
         return MethodType(captured(found.__func__), cls)
-    if kind is FunctionType or issubclass(kind, Inlined):
+    if kind is FunctionType or issubclass(kind, Inlined | Transformed):
         is_generated = kind is FunctionType and found.__code__.co_qualname.startswith("__create_fn")
         if is_generated and name in GENERATED:
             function: Any = _Model(functools.partial(GENERATED[name], member.owner, found))

@@ -1,0 +1,269 @@
+"""The functions that `grad`, `vmap` and the like give, and the versions behind them."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Hashable
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, NoReturn, Self
+
+from ._exits import raise_as_is
+from ._forking import between_forks
+from ._jit import CacheInfo, Jitted
+from ._pipeline import Lowered
+from ._routing import Router
+from ._versions import Arguments, Keywords, Options, Versions
+from .backends.cpu.entry.forwarding import Forwarder
+from .ir import signature as sig
+from .tracer import Recording
+from .tracer.capture.kinds import Transformed, package_of
+from .tracer.capture.namespaces import contents_of
+from .tracer.errors import Break, Kind, TraceError, no_derivative, unseen
+from .tracer.split import Plan
+from .tracer.split.callables import function_in
+from .tracer.transforms import Transform, Unbound
+from .tracer.transforms.batching import batched
+from .tracer.transforms.journal import Journal, journal_of
+from .tracer.transforms.python_calls import Lessons, Unforeseen
+from .tracer.transforms.recovery import leave_to_python
+from .tracer.transforms.whole import Whole, whole
+
+if TYPE_CHECKING:
+    from ._explain import Explanation
+    from ._survey import LoweredRegions, Survey
+
+_MOST_ROUTERS = 512
+# Closures share their compiled code unless they hold other functions, up to this depth.
+_DEEPEST_CLOSURE = 3
+
+
+class _Entry(Forwarder):
+    pass
+
+
+class BatchRouter(Router):
+    """A body that breaks is called by the same loop in Python. Calls bring the function along."""
+
+    def __init__(self, code: Unbound, inner: FunctionType | None, options: Options) -> None:
+        self.entry = _Entry(code)
+        super().__init__(code, options, self.entry.forward_to)
+        self.inner, self.policy.home = inner, package_of(inner) if inner else ""
+        if os.environ.get("STRIDEWISE_DISABLE", "0") in ("", "0"):
+            self.entry.forward_to(self)
+
+    def _plan(self, found: Break) -> Plan | None:
+        if self.policy.is_strict:
+            raise found.as_error()
+        if found.kind is not Kind.RAISES:
+            self.policy.warn(f"the loop of `{self.whole.name}`", found)
+        return None
+
+    def survey(self, args: Arguments, kwargs: Keywords) -> Survey:
+        from ._survey import of_split, of_whole
+
+        with self.locked():
+            history = self.whole.history.copy()
+            try:
+                lowered = self.whole.lowered(self.whole.record(args, kwargs))
+            except Break as found:
+                if found.error or self.policy.is_strict:
+                    raise found.as_error() from None
+                return of_split(self, None, found.without_frames(), lambda _: ())
+            finally:
+                self.whole.history = history
+            result = of_whole(self, [lowered._made_for(args, kwargs)])
+            result.history = list(self.whole.recompiles)
+            return result
+
+
+class DerivativeRouter(BatchRouter):
+    """Python could not compute a derivative, so every call is compiled whole or is an error."""
+
+    def __init__(
+        self, transform: Transform, name: str, inner: FunctionType | None, options: Options
+    ) -> None:
+        self.lessons, self.leading = Lessons(), transform.leading
+        code = Unbound(Transform(name, whole, Whole(transform, self.lessons)), name)
+        super().__init__(
+            code, inner, Options(options.dynamic, options.backend, options.fastmath, False)
+        )
+        self.policy.has_python = False
+        self.whole = _DerivativeVersions(code, self, self.entry.forward_to, self)
+        self.entry.forward_to(self)
+
+    @unseen
+    def _choose(self, key: bytes, /, *args: object, **kwargs: object) -> Callable[..., object]:
+        with self.locked():
+            try:
+                return self.whole.serve(args, kwargs).entry
+            except Break as error:
+                found = error
+        if found.kind is Kind.RAISES:
+            return unseen(functools.partial(self._raising, found))
+        raise found.as_error() from None
+
+    def _raising(self, found: Break, /, *args: object, **kwargs: object) -> NoReturn:
+        """The function raises its own error, after the effects that come first."""
+        self.run_plain(args, kwargs)
+        raise found.as_error() from None
+
+    def run_plain(self, args: Arguments, kwargs: Keywords) -> None:
+        if callable(function := args[0]):
+            function(*args[1 + self.leading :], **kwargs)
+
+
+class _DerivativeVersions(Versions):
+    shared: DerivativeRouter
+
+    def record(self, args: Arguments, kwargs: Keywords) -> Recording:
+        first: Break | None = None
+        while True:
+            try:
+                return super().record(args, kwargs)
+            except Break as found:
+                if found.error:
+                    raise
+                first = first or found
+                if not leave_to_python(self.shared.lessons, found):
+                    raise _for_derivative(first) from None
+
+    def add(self, recording: Recording) -> None:
+        try:
+            super().add(recording)
+        except Break as found:
+            cause = self.shared.lessons.causes.get(found.location)
+            raise _for_derivative(cause) if cause and not found.error else found from None
+
+    def accept(self, recording: Recording) -> None:
+        signature = recording.signature
+        arguments = map(sig.Argument, range(signature.positional_count + len(signature.keywords)))
+        handler = functools.partial(self._failed, signature, recording.is_pure)
+        terms = sig.Caught(), journal_of(signature) or sig.Known(None), *arguments
+        signature.on_failure = sig.Computed(unseen(handler), terms)
+
+    def _failed(
+        self,
+        signature: sig.Signature,
+        is_pure: bool,
+        failure: sig.Failure,
+        journal: Journal | None,
+        /,
+        *arguments: object,
+    ) -> object:
+        error, count = failure.error(), signature.positional_count
+        args, kwargs = (
+            arguments[:count],
+            dict(zip(signature.keywords, arguments[count:], strict=True)),
+        )
+        if journal and isinstance(error, Unforeseen):
+            with self.shared.locked():
+                self._keep([each for each in self.kept if each.signature is not signature])
+            return journal.run_again(lambda: self.shared.entry(*args, **kwargs))
+        if journal:
+            journal.abandon(error)
+        if failure.is_check and is_pure:
+            self.shared.run_plain(args, kwargs)
+        is_seeds = failure.location is None or not hasattr(failure.location, "function")
+        if failure.is_check and not is_seeds and (is_pure or isinstance(error, TraceError)):
+            cause = f"only Python can go on here ({error})"
+            error = no_derivative(cause, failure.location).as_error()
+        return raise_as_is(error)
+
+
+def _for_derivative(found: Break) -> Break:
+    made = no_derivative(found.cause, found.location)
+    made.stack = found.stack
+    return made
+
+
+def _family(function: object, depth: int = _DEEPEST_CLOSURE) -> Hashable:
+    """What is equal for functions that may well share their compiled code. Guards decide if so."""
+    if isinstance(function, Transformed):
+        return repr(function.transform), _family(function.function, depth)
+    if type(function) is MethodType:
+        return _family(function.__func__, depth)
+    if type(function) is functools.partial:
+        return _family(function.func, depth)
+    if type(function) is not FunctionType:
+        return id(function) if isinstance(function, Jitted) else type(function)
+    held = map(contents_of, function.__closure__ or ()) if depth else ()
+    inner = tuple(_family(each, depth - 1) for each in held if callable(each))
+    return function.__code__, id(function.__globals__), inner
+
+
+def _innermost(function: object) -> object:
+    while isinstance(function, Derived):
+        function = function.function
+    return function
+
+
+_ROUTERS: dict[Hashable, BatchRouter] = {}
+
+
+def router_for(transform: Transform, function: object) -> BatchRouter:
+    """`grad(f)` in a loop compiles once, even if `f` is a new closure each time."""
+    key = transform.rule, repr(transform.options), _family(function)
+    if (router := _ROUTERS.pop(key, None)) is None:
+        router = _new_router(transform, function)
+    _ROUTERS[key] = router
+    if len(_ROUTERS) > _MOST_ROUTERS:
+        _ROUTERS.pop(next(iter(_ROUTERS)), None)
+    return router
+
+
+def _new_router(transform: Transform, function: object) -> BatchRouter:
+    root, options = _innermost(function), Options(None, "cpu", False, True)
+    if isinstance(root, Jitted):
+        root, options = root.__wrapped__, root._router.options
+    name = f"{transform.name}_{getattr(function, '__name__', 'function').strip('<>')}"
+    if transform.rule is batched:
+        return BatchRouter(Unbound(transform, name), function_in(root), options)
+    return DerivativeRouter(transform, name, function_in(root), options)
+
+
+class Derived(Forwarder, Transformed):
+    """A transformed function. It is compiled when it is called, as a jitted one is."""
+
+    def __new__(
+        cls, transform: Transform, function: object, router: BatchRouter | None = None
+    ) -> Self:
+        router = router or router_for(transform, function)
+        self = super().__new__(cls, router.entry, function)
+        self.transform, self.function, self._router = transform, function, router
+        self.__name__ = self.__qualname__ = router.whole.name
+        self.__doc__ = getattr(function, "__doc__", None)
+        self.__setstate__((router.entry, (function,), None, vars(self)))  # type: ignore[attr-defined]
+        return self
+
+    @unseen
+    def lower(self, /, *args: object, **kwargs: object) -> Lowered | LoweredRegions:
+        """The stages of the code that this call would compile. Nothing is run."""
+        with between_forks():
+            from ._survey import LoweredRegions
+
+            found = self._router.survey((self.function, *args), kwargs)
+            return found.parts[0].versions[0] if found.is_whole else LoweredRegions(())
+
+    @unseen
+    def explain(self, /, *args: object, **kwargs: object) -> Explanation:
+        """Say what this call is compiled to, and why. Nothing is run."""
+        with between_forks():
+            from ._explain import Explanation, Report
+
+            report = Report(self._router.survey((self.function, *args), kwargs))
+            return Explanation(lambda: report)
+
+    def cache_info(self) -> CacheInfo:
+        return CacheInfo(self._router.compiles, len(self._router.whole.kept))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., object]:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Callable[..., object], tuple[object, ...]]:
+        from ._pickling import reduce
+
+        return reduce(self)
+
+    def __repr__(self) -> str:
+        return f"<{self.transform.name} of {self.function!r}>"

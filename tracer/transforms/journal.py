@@ -1,0 +1,204 @@
+"""The record of one run's effects, by which a second run has the same values and repeats none."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import random
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...ir import signature as sig
+from ...ir.core import Op, Value, Values
+from ...ir.dialects import mhlo
+from ...ir.host.targets import PythonTarget
+from ...ir.types import Array
+from ..capture.world import current_world
+from ..context import current_trace
+from ..host_calls.expressions import GENERATORS
+
+_HANDED_ON = threading.local()
+
+
+class _Entry(NamedTuple):
+    """What a call of the host gave, and the states in which it left the random generators."""
+
+    result: object
+    states: list[object]
+
+
+def _state_of(generator: object) -> object:
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    assert isinstance(generator, np.random.Generator)
+    return generator.bit_generator.state
+
+
+def _set_state(generator: object, state: object) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state  # type: ignore[assignment]
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(state)  # type: ignore[arg-type]
+    elif isinstance(generator, random.Random):
+        generator.setstate(state)  # type: ignore[arg-type]
+
+
+class Journal:
+    """Each call has one. A host call that is in it already gives its result, and does not run."""
+
+    def __init__(self) -> None:
+        self.entries: list[_Entry] = []
+        self._position = 0
+        # What Python has given that compiled code only passes on, by the numbers that stand for it.
+        self._objects: list[object] = []
+        # The `with` blocks that Python has entered.
+        self._managers: list[contextlib.AbstractContextManager[object]] = []
+        self._generators: list[object] = []
+        self._first_states: list[object] = []
+        self._written: list[tuple[Array, Array]] = []
+        self._kept: list[object] = []
+        self._length: int | None = None
+
+    @staticmethod
+    def begun(count: int, journal: Journal, *things: object) -> None:
+        """Note the state at entry of `count` arrays that will be written, and of the generators."""
+        if (earlier := getattr(_HANDED_ON, "journal", None)) is not None:
+            vars(journal).update(vars(earlier))
+        journal._written = [(x, x.copy()) for x in things[:count] if isinstance(x, np.ndarray)]
+        known = set(map(id, journal._generators))
+        for each in things[count:]:
+            if type(each) in GENERATORS and id(each) not in known:
+                known.add(id(each))
+                journal._generators.append(each)
+                journal._first_states.append(_state_of(each))
+
+    def once(self, run: Callable[[], object]) -> object:
+        _HANDED_ON.journal = None
+        self._position += 1
+        if self._position <= len(self.entries):
+            entry = self.entries[self._position - 1]
+            for generator, state in zip(self._generators, entry.states, strict=False):
+                _set_state(generator, state)
+        else:
+            self.entries.append(entry := _Entry(run(), list(map(_state_of, self._generators))))
+        return entry.result
+
+    def number_for(self, thing: object) -> float:
+        self._objects.append(thing)
+        return float(len(self._objects) - 1)
+
+    def object_at(self, number: float) -> object:
+        return self._objects[int(number)]
+
+    def enter(self, manager: contextlib.AbstractContextManager[object]) -> object:
+        entered = manager.__enter__()
+        self._managers.append(manager)
+        return entered
+
+    def leave(self) -> None:
+        self._managers.pop().__exit__(None, None, None)
+
+    def abandon(self, error: BaseException) -> None:
+        """Leave the `with` blocks that an error has ended. None can go on after it."""
+        while self._managers:
+            self._managers.pop().__exit__(type(error), error, error.__traceback__)
+
+    def rewind(self) -> None:
+        self._position = 0
+        del self.entries[len(self.entries) if self._length is None else self._length :]
+        for generator, state in zip(self._generators, self._first_states, strict=True):
+            _set_state(generator, state)
+
+    def run_again(self, call: Callable[[], object]) -> object:
+        """Undo what compiled code has done, and make the call anew, with this as its journal."""
+        self.rewind()
+        for array, before in self._written:
+            array[...] = before
+        _HANDED_ON.journal = self
+        try:
+            return call()
+        finally:
+            _HANDED_ON.journal = None
+
+    def closed(self, *things: object) -> tuple[np.int64, ...]:
+        """End the record. Gives the addresses with which a second run leaves the world alone."""
+        self._length = len(self.entries)
+        copies = {id(each): copy.deepcopy(each) for each in self._generators}
+        self._generators, self._written = list(copies.values()), []
+        self._kept = [each for each in things if each is not self]
+        return tuple(np.int64(id(copies.get(id(each), each))) for each in things)
+
+
+class Journaling:
+    """Makes each host call of a trace go through the journal, if `is_enabled`."""
+
+    def __init__(self, is_enabled: bool) -> None:
+        self.term = sig.Computed(Journal, ())
+        self._address: Value | None = None
+        build = current_trace().build
+        self._intercept = build.intercept
+        if is_enabled:
+            build.intercept = self._emit
+
+    @property
+    def is_used(self) -> bool:
+        return self._address is not None
+
+    @property
+    def address(self) -> Value:
+        self._address = self._address or current_world().inputs.address(self.term)
+        return self._address
+
+    def _emit(self, op: Op, emit: Callable[[Op], Values]) -> Values:
+        if isinstance(op, mhlo.CustomCall) and not op.is_pure and self._address not in op.inputs:
+            op = self._journaled(op)
+        return self._intercept(op, emit) if self._intercept else emit(op)
+
+    def _journaled(self, op: mhlo.CustomCall) -> mhlo.CustomCall:
+        if not isinstance(target := op.target(), PythonTarget):
+            return op
+        boxes = (*map(target.box, range(len(op.inputs))), object)
+        function = _through_journal(target.function, op.updated)
+        callee = PythonTarget(function, boxes, target.scalar, target.complaint)
+        inputs = (*op.inputs, self.address)
+        return mhlo.CustomCall(
+            inputs, op.call_target_name, op.types, op.new_sizes, op.updated, callee=callee
+        )
+
+    def begin(self, signature: sig.Signature, saves_arrays: bool) -> None:
+        """Have each call start its journal, as the last of its guards."""
+        written = signature.memories()[0] if saves_arrays else []
+        terms = (sig.Known(len(written)), self.term, *written, *objects_of(signature).values())
+        signature.guards.append(sig.Same(sig.Computed(Journal.begun, terms), None))
+
+
+def journal_of(signature: sig.Signature) -> sig.Term | None:
+    terms = objects_of(signature).values()
+    return next((x for x in terms if type(x) is sig.Computed and x.function is Journal), None)
+
+
+def objects_of(signature: sig.Signature) -> dict[int, sig.Term]:
+    """The objects whose addresses are inputs, by the positions of those."""
+    terms = enumerate(each.term for each in signature.inputs)
+    return {k: x.arguments[0] for k, x in terms if type(x) is sig.Computed and x.function is id}
+
+
+def _through_journal(
+    function: Callable[..., object], updated: Sequence[int]
+) -> Callable[..., object]:
+    def call(*operands: object) -> object:
+        *given, journal = operands
+        assert isinstance(journal, Journal)
+        arrays = [np.asarray(given[position]) for position in updated]
+        outcome = journal.once(lambda: copy.deepcopy((function(*given), arrays)))
+        assert isinstance(outcome, tuple)
+        for array, after in zip(arrays, outcome[1], strict=True):
+            array[...] = after
+        return outcome[0]
+
+    return call

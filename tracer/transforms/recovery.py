@@ -1,0 +1,289 @@
+"""In a derivative, an operation that breaks becomes a call in Python, and the trace goes on."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import dataclasses
+import functools
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
+from typing import cast
+
+from ..arrays.values import TracedArray
+from ..capture import Instance, Opaque
+from ..capture.kinds import package_of
+from ..capture.world import current_world
+from ..context import current_trace
+from ..errors import Break, Kind
+from ..places import Place
+from ..python.calls import call, interpreted
+from ..python.frames import HANDLERS, Frame, progress, run_block
+from ..python.objects import special_method
+from ..python.state import staging
+from ..python.statements import assign
+from .journal import Journal, Journaling
+from .passing import InPython
+from .python_calls import Lessons, PythonCalls
+
+_OPERATIONS = (
+    *(ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare),
+    *(ast.FormattedValue, ast.JoinedStr),
+)
+_ASK_FOR_TYPES = (isinstance, type, hasattr, callable)
+
+
+def leave_to_python(lessons: Lessons, found: Break) -> bool:
+    """Have later traces leave out the innermost operation around a break. False if none is left."""
+    if found.error or found.kind in (Kind.OVER_BUDGET, Kind.UNPAID):
+        return False
+    for site in reversed(found.stack):
+        if isinstance(site.node, _OPERATIONS) and site.node not in lessons.untraced:
+            lessons.untraced[site.node] = found.without_frames()
+            return True
+    return False
+
+
+def _operands(node: ast.AST) -> list[ast.expr]:
+    """The parts of an operation that are traced, in the order of their evaluation."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=owner)):
+            parts: Sequence[ast.AST] = [owner, *node.args, *node.keywords]
+        case ast.Assign(targets=[target]):
+            parts = [node.value, *ast.iter_child_nodes(target)]
+        case ast.AugAssign(target=target):
+            parts = [*ast.iter_child_nodes(target), node.value]
+        case ast.Delete(targets=[target]):
+            parts = list(ast.iter_child_nodes(target))
+        case ast.FormattedValue(format_spec=spec):
+            parts = [node.value, *([spec] if spec else [])]
+        case _:
+            parts = list(ast.iter_child_nodes(node))
+    parts = [x.value if isinstance(x, ast.Starred | ast.keyword) else x for x in parts]
+    return [each for each in parts if isinstance(each, ast.expr)]
+
+
+def _as_function(node: ast.expr | ast.stmt, frame: Frame) -> Callable[..., object]:
+    """A function of the operands, whose frame is the user's to tracebacks, warnings and logs."""
+    operands = _operands(node)
+    names = [f".a{k}" for k in range(len(operands))]
+    replaced = {
+        id(old): ast.Name(name, ast.Load()) for old, name in zip(operands, names, strict=True)
+    }
+    own = copy.deepcopy(node, replaced)
+    if isinstance(own, ast.JoinedStr):
+        own.values = [ast.FormattedValue(each, -1) for each in own.values]
+    elif isinstance(own, ast.FormattedValue):
+        spec = own.format_spec and ast.JoinedStr([ast.FormattedValue(own.format_spec, -1)])
+        own = ast.JoinedStr([ast.FormattedValue(own.value, own.conversion, spec)])
+    (module := ast.parse("def call(): pass")).body[0].args.args = list(map(ast.arg, names))  # type: ignore[attr-defined]
+    module.body[0].body = [ast.Return(own) if isinstance(own, ast.expr) else own]  # type: ignore[attr-defined]
+    for each in ast.walk(module):
+        vars(each).update(
+            lineno=node.lineno, end_lineno=node.lineno, col_offset=-1, end_col_offset=-1
+        )
+    defined: dict[str, Callable[..., object]] = {}
+    exec(compile(module, frame.definition.code.co_filename, "exec"), frame.real_globals, defined)
+    made = defined["call"]
+    made.__code__ = made.__code__.replace(co_name=frame.definition.name)
+    return made
+
+
+class Recovery:
+    """Takes the place of each handler of the interpreter."""
+
+    def __init__(self, calls: PythonCalls) -> None:
+        self._calls, self._budget = calls, progress().budget
+        # What each operand of the nodes under way has given, and how many statements had begun.
+        self._evaluated: list[dict[ast.AST, tuple[object, int]]] = [{}]
+        self._passing: Break | None = None
+
+    def run(self, node: ast.expr | ast.stmt, frame: Frame, *given: object) -> object:
+        if not frame.is_users or self._calls.rules:
+            return HANDLERS[type(node)](node, frame, *given)
+        self._evaluated.append({})
+        try:
+            value = self._in_context(self._outcome(node, frame, given), node, frame)
+        except Break as found:
+            self._passing = found
+            raise
+        finally:
+            self._evaluated.pop()
+        self._evaluated[-1][node] = value, self._budget.statements
+        return value
+
+    def _outcome(self, node: ast.expr | ast.stmt, frame: Frame, given: Sequence[object]) -> object:
+        if found := self._calls.lessons.untraced.get(node):
+            return self._in_python(node, frame, found)
+        evaluated, first = self._evaluated[-1], self._budget.statements
+        try:
+            value = HANDLERS[type(node)](node, frame, *given)
+        except Break as found:
+            # Once a statement of a callee has begun, the state may have changed.
+            last = max((count for _, count in evaluated.values()), default=first)
+            is_own = found is not self._passing and self._budget.statements == last
+            if not is_own or found.error or found.kind not in (Kind.UNMODELLED, Kind.LIBRARY):
+                raise
+            return self._recovered(node, frame, found)
+        values = [each for each, _ in evaluated.values()]
+        is_asking = any(each is question for each in values[:1] for question in _ASK_FOR_TYPES)
+        if (is_asking or isinstance(node, ast.Compare)) and InPython in map(type, values):
+            return self._in_python(node, frame, None)
+        return value
+
+    def _recovered(self, node: ast.expr | ast.stmt, frame: Frame, found: Break) -> object:
+        values = [each for each, _ in self._evaluated[-1].values()]
+        match node:
+            case ast.Name() if not frame.definition.locals & {node.id}:
+                return self._in_python(node, frame, found)
+            case ast.Import() | ast.ImportFrom(level=0):
+                for name in (
+                    [getattr(node, "module", "")]
+                    if not isinstance(node, ast.Import)
+                    else [x.name for x in node.names]
+                ):
+                    importlib.import_module(name)
+                return HANDLERS[type(node)](node, frame)
+            case ast.With(items=[item, *others]) if len(values) == 1:
+                return self._with(node, item, others, values[0], frame, found)
+            case ast.Assign(targets=[ast.Tuple() | ast.List() as target]) if len(values) == 1:
+                return self._unpack(target, values[0], frame)
+            case (
+                ast.Assign(targets=[ast.Attribute() | ast.Subscript()])
+                | ast.Delete(targets=[ast.Attribute() | ast.Subscript()])
+                | ast.AugAssign(target=ast.Attribute() | ast.Subscript())
+            ):
+                return self._in_python(node, frame, found)
+        if isinstance(node, _OPERATIONS):
+            return self._in_python(node, frame, found)
+        raise found
+
+    def _in_python(self, node: ast.expr | ast.stmt, frame: Frame, found: Break | None) -> object:
+        evaluated = self._evaluated[-1]
+        args = [evaluated[x][0] if x in evaluated else frame.run(x) for x in _operands(node)]
+        frame.at(node)
+        if found:
+            self._calls.note(found.without_frames())
+        statement = frame.statement
+        is_dropped = isinstance(node, ast.stmt) or (
+            isinstance(statement, ast.Expr) and statement.value is node
+        )
+        result = self._calls.call(node, _as_function(node, frame), args, not is_dropped)
+        if isinstance(result, TracedArray) and isinstance(node, ast.Attribute):
+            # It is a copy, so a write would not reach the object.
+            result = result.viewed(dataclasses.replace(result.view_of_storage, is_read_only=True))
+        if type(result) is InPython and isinstance(node, ast.Call):
+            result.source = _shown_by(node, args)
+        return result
+
+    def _in_context(self, value: object, node: ast.AST, frame: Frame) -> object:
+        """What a `for` can go through, and an `if` can test, in place of an object of Python's."""
+        statement = frame.statement
+        if type(value) is InPython and getattr(statement, "test", None) is node:
+            return self._calls.call((node, bool), bool, [value])
+        if type(value) in (InPython, Opaque) and getattr(statement, "iter", None) is node:
+            if type(value) is Opaque:
+                self._calls.note(
+                    Break(value.why, value.advice, current_trace().line, Kind.UNMODELLED)
+                )
+            stage = functools.partial(_staged, self._calls, node)
+            source = value.source if type(value) is InPython else None
+            return (
+                call(_items, stage, value)
+                if source is None
+                else call(_beside, stage, value, source)
+            )
+        return value
+
+    def _unpack(self, target: ast.expr, value: object, frame: Frame) -> None:
+        if isinstance(target, ast.Tuple | ast.List) and type(value) is InPython:
+            value = self._calls.call((target, tuple), tuple, [value])
+        parts = target.elts if isinstance(target, ast.Tuple | ast.List) else []
+        is_flat = type(value) is tuple and len(value) == len(parts)
+        if not parts or not is_flat or ast.Starred in map(type, parts):
+            return assign(target, value, frame)
+        with staging().holding(value):
+            for part, item in zip(parts, cast("tuple[object, ...]", value), strict=True):
+                self._unpack(part, item, frame)
+
+    def _with(
+        self,
+        node: ast.With,
+        item: ast.withitem,
+        others: list[ast.withitem],
+        manager: object,
+        frame: Frame,
+        found: Break,
+    ) -> None:
+        if type(manager) not in (InPython, Opaque, Instance):
+            raise found
+        calls, journal = self._calls, Place(current_trace().part(Journaling).term, ())
+        if type(manager) is Instance:
+            entered = call(special_method(manager, "__enter__"))
+        else:
+            calls.note(found.without_frames())
+            entered = calls.call(item, Journal.enter, [journal, manager], bool(item.optional_vars))
+        if item.optional_vars:
+            assign(item.optional_vars, entered, frame)
+        if others:
+            frame.run(ast.copy_location(ast.With(others, node.body), node))
+        else:
+            run_block(node.body, frame)
+        frame.at(node)
+        if type(manager) is Instance:
+            call(special_method(manager, "__exit__"), None, None, None)
+        else:
+            calls.call((item, "exit"), Journal.leave, [journal], is_used=False)
+
+
+def _shown_by(node: ast.Call, args: Sequence[object]) -> object:
+    """The items of a progress bar of `tqdm`'s, which are those of its first argument."""
+    callee = captured.original if (captured := current_world().behind(args[0])) else args[0]
+    if isinstance(node.func, ast.Attribute):
+        callee = vars(callee).get(node.func.attr) if type(callee) is ModuleType else None
+    if not node.args or ast.Starred in map(type, node.args) or package_of(callee) != "tqdm":
+        return None
+    name = getattr(callee, "__name__", "")
+    if name == "trange":
+        return call(range, *args[1 : 1 + len(node.args)])
+    is_traced = name.startswith("tqdm") and type(args[1]) not in (InPython, Opaque)
+    return args[1] if is_traced else None
+
+
+def _staged(
+    calls: PythonCalls, site: ast.AST, function: Callable[..., object], thing: object, is_used: bool
+) -> object:
+    return calls.call((site, function), function, [thing], is_used)
+
+
+class _Walk:
+    """An iterator, with its latest item."""
+
+    def __init__(self, iterable: Iterator[object]) -> None:
+        self._iterator, self._item = iter(iterable), None
+
+    def advance(self) -> bool:
+        self._item = next(self._iterator, self)
+        return self._item is not self
+
+    def item(self) -> object:
+        return self._item
+
+
+@interpreted
+def _items(stage: Callable[..., object], iterable: object) -> Iterator[object]:
+    walk = stage(_Walk, iterable, True)
+    while stage(_Walk.advance, walk, True):
+        yield stage(_Walk.item, walk, True)
+
+
+@interpreted
+def _beside(
+    stage: Callable[..., object], bar: object, source: Iterator[object]
+) -> Iterator[object]:
+    walk = stage(_Walk, bar, True)
+    for item in source:
+        stage(_Walk.advance, walk, False)
+        yield item
+    stage(_Walk.advance, walk, False)
