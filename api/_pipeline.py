@@ -15,6 +15,7 @@ from .backends import cpu
 from .backends.cpu import jit
 from .backends.version import Call, Version
 from .ir.core import Function, Returned, Written
+from .ir.dialects.derivatives import asks_for_derivatives
 from .ir.export import Example, NotExportable, export, without_integers
 from .ir.signature import Signature
 from .ir.target import Target
@@ -48,15 +49,24 @@ class Lowered:
         return self
 
     @cached_property
+    def _plain(self) -> Function:
+        """The trace with its derivatives worked out, for the back ends that run no passes."""
+        if not asks_for_derivatives(self._mhlo):
+            return self._mhlo
+        from .lowering.pipeline import without_derivatives
+
+        return without_derivatives(self._mhlo)
+
+    @cached_property
     def _stablehlo(self) -> Function:
         """Integer arguments stay arguments, unless a size depends on one."""
         roles = list(enumerate(self._mhlo.roles))
         shown = [k for k, role in roles if not (isinstance(role, Returned) and role.hidden)]
         shown.sort(key=lambda k: isinstance(self._mhlo.roles[k], Written))
         with contextlib.suppress(NotExportable):
-            return export(self._mhlo, without_integers(self._examples), shown)
+            return export(self._plain, without_integers(self._examples), shown)
         try:
-            return export(self._mhlo, self._examples, shown)
+            return export(self._plain, self._examples, shown)
         except NotExportable as error:
             raise _refused(error) from None
 
@@ -80,11 +90,11 @@ class Lowered:
         if backend == "reference":
             from .backends import reference
 
-            return _hidden(reference.compile_function(self._mhlo, self._signature))
+            return _hidden(reference.compile_function(self._plain, self._signature))
         if backend == "xla":
             from .backends import xla
 
-            return _hidden(xla.compile_function(self._mhlo, self._signature, _refused))
+            return _hidden(xla.compile_function(self._plain, self._signature, _refused))
         with jit.lock:
             return compile_or_load(self._mhlo, self._signature, self._fastmath, lambda: self._llvm)
 

@@ -148,7 +148,7 @@ def hessian(
 def jvp(
     fun: Function, primals: Sequence[object], tangents: Sequence[object], has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """`fun(*primals)` and its derivative along the tangents, and with `has_aux` its second result."""
+    """`fun(*primals)` and its derivative along the tangents, then with `has_aux` its aux."""
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
         raise TypeError("the primals and the tangents of jvp must be tuples or lists")
     transform = Transform("jvp", derivatives.push_forward, bool(has_aux), leading=1)

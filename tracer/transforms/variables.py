@@ -49,7 +49,7 @@ def at_depth(count: int) -> Iterator[None]:
 
 @contextmanager
 def without_exits() -> Iterator[None]:
-    """Python cannot go on from the middle of a derivative, so a failure there ends the statement."""
+    """Python cannot go on from the middle of a derivative, so a failure ends the statement."""
     trace, state = current_trace(), effects()
     if (calls := state.calls) is None:
         yield

@@ -1,4 +1,4 @@
-"""A derivative that is called from Python. It is compiled whole, as nothing else could compute it."""
+"""A derivative that is called from Python. It is compiled whole, as nothing else could do."""
 
 from __future__ import annotations
 
