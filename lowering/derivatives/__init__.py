@@ -35,12 +35,17 @@ from .reverse import Reversal
 _canonical = simplify + control.rules
 # The transpose of a loop over elements adds to one place, and could no longer be vectorized.
 _prepared = _canonical + vectorize.rules
-_unmarked = Rules()
+_uncustomized, _unmarked = Rules(), Rules()
 
 
-@_unmarked.rule(Variables, StopGradient, CustomVjp)
+@_uncustomized.rule(CustomVjp)
+def drop_rule(op: CustomVjp, build: Builder) -> Values:
+    return op.outputs
+
+
+@_unmarked.rule(Variables, StopGradient)
 def drop_mark(op: Op, build: Builder) -> Values:
-    return op.outputs if isinstance(op, CustomVjp) else op.operands
+    return op.operands
 
 
 def differentiate(function: Function, may_checkpoint: bool = True) -> Function:
@@ -50,6 +55,8 @@ def differentiate(function: Function, may_checkpoint: bool = True) -> Function:
         remove_dead_carries(function)
         if found := list(_derivatives_in(function.body)):
             _expand_first(function, found, may_checkpoint)
+    if function.find(CustomVjp):  # It would not verify without its variables.
+        function = _uncustomized(function)
     function = (_unmarked + _canonical)(function)
     remove_dead_carries(function)
     raise_if_unavailable(function.body.ops)
