@@ -7,6 +7,7 @@ cotangent of `a` as it is, and the neighbours of a stencil are gathered in one p
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Container, Hashable
 from dataclasses import field
 
@@ -16,8 +17,8 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import View
 from ...ir.sizes import estimate, is_nonnegative, product
 from ...ir.support.records import entity
-from .registry import Contribution, Increment, transposition_of, zeros
-from .stencils import Term, gathered
+from .registry import Contribution, Increment, or_zeros, transposition_of, zeros
+from .stencils import Term, gathered, rotation
 from .updates import Read, add_to, may_repeat, read, read_written, write
 
 # A slice of a view is added to the viewed array's cotangent if the view is so many times larger.
@@ -53,8 +54,13 @@ class Cotangents:
         is_small = SMALL_PART * estimate(product(term.shape)) <= estimate(product(array.shape))
         if is_small and self._is_writable_view(array):
             self._add_through(array, lambda total: add_to(self.build, part, term, total))
+            return
+        waiting = self._waiting.setdefault(array, _Waiting())
+        if waiting.terms and (whole := rotation(self.build, waiting.terms[-1], Term(part, term))):
+            waiting.terms.pop()
+            self.add(array, whole)
         else:
-            self._waiting.setdefault(array, _Waiting()).terms.append(Term(part, term))
+            waiting.terms.append(Term(part, term))
 
     def _is_writable_view(self, value: Value) -> bool:
         view = value.producer
@@ -105,43 +111,32 @@ class Cotangents:
     def _settle(self, value: Value) -> None:
         waiting = self._waiting.pop(value)
         if waiting.overwritten:
-            part, total = waiting.overwritten
-            total = self._replace(part, total, waiting.terms)
+            total = self._replace(*waiting.overwritten, waiting.terms)
+        elif not waiting.terms and not waiting.increments:
+            return
         else:
-            total = self._add_terms(self._totals.pop(value, None), value, waiting.terms)
+            total = or_zeros(self.build, self._totals.pop(value, None), value)
+            total = self._add_terms(total, gathered(self.build, waiting.terms))
         for increment in waiting.increments:
             total = increment(total)
         self.add(value, total)
 
     def _replace(self, part: View, total: Value, terms: list[Term]) -> Value:
         """Clear the part that was overwritten, and add the terms."""
-        build, same, others = self.build, list[Value](), list[Term]()
-        found = read(build, part, total)
-        for term in terms:
-            if _is_same(term.part, part) and not may_repeat(part):
-                same.append(term.value)
-            else:
-                others.append(term)
-        apart = [term for term in others if _are_apart(term.part, part)]
-        others = [term for term in others if term not in apart]
-        kept = next((x for x in same if _is_read(x, part, total)), None)
-        total = self._add_terms(total, total, apart)
-        if kept:
-            same.remove(kept)
-            return self._add_terms(total, total, [*(Term(part, x) for x in same), *others])
-        if others and (
-            result := gathered(build, total, [*(Term(part, x) for x in same), *others], part)
-        ):
-            return result
-        new = same[0] if same else zeros(build, found.tensor)
-        for each in same[1:]:
-            new = build(mhlo.ADD(new, each))
-        return self._add_terms(write(build, part, new, total), total, others)
+        build = self.build
+        same = [] if may_repeat(part) else [x for x in terms if _is_same(x.part, part)]
+        if kept := next((x for x in same if _is_read(x.value, part, total)), None):
+            return self._add_terms(total, gathered(build, [x for x in terms if x is not kept]))
+        others = gathered(build, [x for x in terms if x not in same])
+        values = [x.value for x in same] or [zeros(build, part.infer())]
+        new = functools.reduce(lambda a, b: build(mhlo.ADD(a, b)), values)
+        # A term that is computed from the part needs no memory if it is added first.
+        apart = [x for x in others if _are_apart(x.part, part)]
+        total = write(build, part, new, self._add_terms(total, apart))
+        return self._add_terms(total, [x for x in others if x not in apart])
 
-    def _add_terms(self, total: Value | None, like: Value, terms: list[Term]) -> Value:
-        build, total = self.build, total or zeros(self.build, like.tensor)
-        if result := gathered(build, total, terms):
-            return result
+    def _add_terms(self, total: Value, terms: list[Term]) -> Value:
+        build = self.build
         sums: dict[Hashable, Term] = {}
         for part, value in terms:
             earlier = sums.get(key := (type(part), part.attributes))
