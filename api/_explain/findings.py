@@ -73,6 +73,8 @@ class _Finder:
             elif isinstance(op, func.Call) and op.callee not in self.callees:
                 self.callees.add(op.callee)
                 yield from self.of(op.callee.body, depth, is_in_task)
+            elif isinstance(op, lmhlo.Uninterrupted):
+                yield from self._tiles(op.body.ops[-1], op, depth, is_in_task)
             elif isinstance(op, scf.For | scf.While | scf.Parallel):
                 yield from self._loop(op, made, depth, is_in_task)
             else:
@@ -94,18 +96,16 @@ class _Finder:
         if isinstance(loop, scf.For) and (kernel := stepping_kernel(loop)):
             self.made_from[kernel], text = made, "it runs inside its kernel, in registers"
         if block := next((x for x in loop.regions[-1].ops if type(x) is lmhlo.Uninterrupted), None):
-            yield from self._blocks_of_steps(op, block, depth, is_in_task)
+            yield from self._tiles(op, block, depth, is_in_task)
             return
         yield Finding("loop", _lines([op]), text, depth, op)
         for region in loop.regions:
             yield from self.of(region, depth + 1, is_in_task or is_shared)
 
-    def _blocks_of_steps(
-        self, loop: Op, block: Op, depth: int, is_in_task: bool
-    ) -> Iterator[Finding]:
-        """The loops over tiles and steps are all the user's one loop."""
+    def _tiles(self, loop: Op, block: Op, depth: int, is_in_task: bool) -> Iterator[Finding]:
+        """The loops over tiles and steps are shown as one."""
         is_tiled = any(isinstance(op, scf.Parallel) for op in block.nested())
-        tiled = "each thread runs many steps on one tile of the arrays, then on the next"
+        tiled = "each thread runs all of it on one tile of the arrays, then on the next"
         text = tiled if is_tiled else "its iterations run in order, and exchange buffers"
         yield Finding("loop", _lines([loop]), text, depth, loop)
         for op in block.nested():

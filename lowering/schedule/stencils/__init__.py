@@ -1,29 +1,18 @@
-"""Time tiling: run many steps of a loop of stencils on one part of the arrays, then on the next."""
+"""Tiles across kernels: run a loop or a chain of stencils on some rows, then on the next.
+
+`exchange` gives the statements fixed buffers, `rows` lines them up, `skew` finds which tiles are
+legal, `costs` chooses among those, and `tiles` writes the loops.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ....ir.builder import Builder, Copier
-from ....ir.core import Block, Function, Op, Value, Values
-from ....ir.dialects import lmhlo, scf
-from ....ir.sizes import Size, Symbol, estimate, minimum, mod, product, symbols_in
+from ....ir.core import Block, Function, Op
+from ....ir.dialects import lmhlo
 from ....ir.target import Target
 from ..kernels import inside
-from ..tasks import Surroundings, named
-from . import costs
-from .body import Body, inner_symbols, is_plain
-from .exchange import FixedLoop, with_fixed_buffers
-from .rows import align
-from .skew import skews_of
-from .tiles import Tiler, repeat, when_less
-from .updates import FEWEST_EXCHANGED_ELEMENTS
-
-FEWEST_TILED_STEPS = 2
-MOST_STATEMENTS = 64
-
-# Runs the steps from one index to another on the carries, and gives the next carries.
-Steps = Callable[[Size, Size, Values], Values]
+from ..tasks import Surroundings
+from .chains import tile_chains
+from .time_loops import tile_in_time
 
 
 def tile_stencils(function: Function, target: Target) -> None:
@@ -33,82 +22,10 @@ def tile_stencils(function: Function, target: Target) -> None:
 def _tile_in(block: Block, around: Surroundings) -> None:
     ops: list[Op] = []
     for op in block.ops:
-        if isinstance(op, scf.For) and _is_time_loop(op) and (new := _in_blocks(op, around)):
-            ops += new
+        if tiled := tile_in_time(op, around):
+            ops += tiled
             continue
         for region in () if isinstance(op, lmhlo.Fusion) else op.regions:
             _tile_in(region, inside(op, around))
         ops.append(op)
-    block.ops = ops
-
-
-def _is_time_loop(loop: scf.For) -> bool:
-    """Whether a loop is plain, and some kernel in it fills as many elements in each step."""
-    kernels = [op for op in loop.body.ops if isinstance(op, lmhlo.Fusion)]
-    sizes = (product(view.shape) for op in kernels for view in op.outputs)
-    return (
-        loop.step == 1
-        and len(kernels) <= MOST_STATEMENTS
-        and 2 * max(map(estimate, sizes), default=0) >= FEWEST_EXCHANGED_ELEMENTS
-        and estimate(loop.upper - loop.lower) >= FEWEST_TILED_STEPS
-        and all(map(is_plain, loop.body.ops))
-    )
-
-
-def _in_blocks(original: scf.For, around: Surroundings) -> list[Op] | None:
-    """The ops that take a loop's place, if it gains from tiles or from exchanging buffers."""
-    build = Builder(Block())
-    build.location = original.location
-    fixed = with_fixed_buffers(original, build)
-    if fixed is None or not costs.keeps_the_peak(original, build.block.ops):
-        return None
-    loop, body, least = fixed.loop, Body(fixed.loop.body), 2 if fixed.displaced else 1
-    work = costs.work_of_step(body.statements)
-    if inner_symbols(loop) & symbols_in(work, costs.footprint(body.statements)):
-        return None
-    alignment = align(loop, body)
-    skews = alignment and skews_of(loop, alignment.statements)
-    if alignment and skews and costs.is_worth_tiles(alignment, skews, least):
-        steps = loop.upper - loop.lower
-        tiling, length = costs.choose_tiling(build, alignment, skews, steps, least, around)
-        results = _run(build, fixed, length, work, Tiler(build, loop, body, tiling).run)
-    elif fixed.shadows and costs.is_worth_exchanging(original, body.statements, around.target):
-        length = costs.steps_in_a_block(build, work, [], least)
-        results = _run(build, fixed, length, work, _untiled(build, loop))
-    else:
-        return None
-    # What follows goes on using the original's results.
-    for old, new in zip(original.results, fixed.finish(build, results), strict=True):
-        blocks = new.producer
-        assert blocks
-        blocks.results = tuple(old if each is new else each for each in blocks.results)
-        old.producer = blocks
-    return build.block.ops
-
-
-def _untiled(build: Builder, loop: scf.For) -> Steps:
-    def run(start: Size, stop: Size, inits: Values) -> Values:
-        return Copier(build).copy(scf.For(start, stop, 1, inits, loop.body))
-
-    return run
-
-
-def _run(build: Builder, fixed: FixedLoop, length: Size, work: Size, steps: Steps) -> Values:
-    """Between blocks of steps, each field is in its own buffer, as Python would have left it."""
-    loop = fixed.loop
-
-    def block(start: Symbol, *carries: Value) -> Values:
-        count = named(build, minimum(length, loop.upper - start), 1)
-
-        def whole() -> Values:
-            results = steps(start, start + count, carries)
-            if fixed.displaced:
-                when_less(build, 0, mod(count, 2), lambda: fixed.bring_home(build))
-            return results
-
-        results = build.emit(lmhlo.Uninterrupted(build.region((), whole)))
-        build.emit(lmhlo.Poll(count * work))
-        return results
-
-    bounds = loop.lower, loop.upper
-    return repeat(build, bounds, block, loop.inits, length, loop.index.renewed({}))
+    block.ops = ops if around.is_in_task else tile_chains(ops, around)

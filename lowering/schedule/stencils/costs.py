@@ -14,6 +14,7 @@ from ....ir.sizes import (
     estimate,
     floordiv,
     interval,
+    magnitude,
     maximum,
     minimum,
     product,
@@ -24,11 +25,12 @@ from ...analysis.buffers import buffer_under, touched_by
 from ...analysis.costs import cost
 from ..tasks import MOST_TASKS, TASK_WORK, Surroundings, named
 from .body import Statement
-from .rows import Alignment, shape_of
+from .rows import Alignment, Rows, shape_of
 from .skew import Skews
 from .tiles import Tiling
 from .updates import MOST_EXCHANGED_FIELDS
 
+MOST_STATEMENTS = 64
 # A block of steps cannot be interrupted. It takes about a tenth of a second, or else two steps.
 MOST_BLOCK_WORK = 2**32
 MOST_BLOCK_STEPS = 256
@@ -36,6 +38,7 @@ MOST_BLOCK_STEPS = 256
 ROWS_FOR_EACH_IN_A_VALLEY = 8
 # Stencils that reach so far that the rows hold fewer slabs keep their own parallel loops.
 FEWEST_SLABS = 4
+MOST_SLABS_FOR_A_THREAD = 4
 # A tile is fitted to the first cache if that holds this many rows, and otherwise to the second.
 FEWEST_NEAR_ROWS = 64
 MOST_TILE_ROWS = 2**13
@@ -64,7 +67,7 @@ def footprint(statements: Iterable[Statement]) -> Size:
     return total(largest.values())
 
 
-def _bytes_under(view: Value) -> int:
+def bytes_under(view: Value) -> int:
     return estimate(product(buffer_under(view).shape)) * view.element.dtype.itemsize
 
 
@@ -73,13 +76,13 @@ def keeps_the_peak(loop: scf.For, setup: Iterable[Op]) -> bool:
     held = peak = largest = 0
     for op in loop.body.ops:
         if isinstance(op, memref.Alloc):
-            held += _bytes_under(op.result)
+            held += bytes_under(op.result)
         elif isinstance(op, memref.Dealloc):
-            held -= _bytes_under(op.memref)
+            held -= bytes_under(op.memref)
         elif isinstance(op, lmhlo.Fusion):
-            largest = max([largest, *map(_bytes_under, op.outputs)])
+            largest = max([largest, *map(bytes_under, op.outputs)])
         peak = max(peak, held)
-    fixed = sum(_bytes_under(op.result) for op in setup if isinstance(op, memref.Alloc))
+    fixed = sum(bytes_under(op.result) for op in setup if isinstance(op, memref.Alloc))
     return fixed <= max(peak + largest, MOST_EXCHANGED_FIELDS * largest)
 
 
@@ -105,13 +108,24 @@ def _rows_of(alignment: Alignment) -> Size:
     return functools.reduce(maximum, ends, 0)
 
 
+def _reads_across_rows(rows: Rows) -> bool:
+    """A few rows of a transposed array would use only part of each cache line."""
+    if rows.axis is None or not isinstance(rows.op, lmhlo.Fusion):
+        return False
+    types = (view.memref for view, _ in touched_by(rows.op) if view.shape == shape_of(rows.op))
+    spread = ([magnitude(stride) for stride in type.strides] for type in types)
+    return any(0 < strides[rows.axis] < max(strides) for strides in spread)
+
+
 def is_worth_tiles(alignment: Alignment, skews: Skews, least: int) -> bool:
     """Whether the rows share out evenly, and have enough work for what tiles add."""
     statements = [each.op for each in alignment.statements]
     rows = max(estimate(each.first + each.extent) for each in alignment.statements)
     largest = max(alignment.statements, key=lambda each: estimate(product(shape_of(each.op))))
     is_even = 2 * estimate(largest.extent) >= rows >= FEWEST_SLABS * estimate(skews.width(least))
-    return is_even and interval(work_of_step(statements))[1] >= LEAST_TILED_WORK
+    if not is_even or any(map(_reads_across_rows, alignment.statements)):
+        return False
+    return interval(work_of_step(statements))[1] >= LEAST_TILED_WORK
 
 
 def choose_tiling(
@@ -133,14 +147,20 @@ def choose_tiling(
     # The rows between a wavefront's first and last steps wait in the last cache.
     by_cache = floordiv(target.last_cache // (4 * max(skews.upper.slope, 1)), row_bytes)
     by_balance = floordiv(rows, ROWS_FOR_EACH_IN_A_VALLEY * slope)
-    wanted = steps_in_a_block(build, work, [by_cache, by_balance], least)
+    wanted = steps_in_a_block(
+        build, work, [by_cache, by_balance, maximum(steps, 0) + least - 1], least
+    )
     most_slabs = name(floordiv(rows, maximum(skews.width(least), 1)))
     slabs: Size = 1
     if not around.is_in_task:
-        tasks = floordiv(work * name(minimum(wanted, maximum(steps, 0))), TASK_WORK)
+        tasks = floordiv(work * wanted, TASK_WORK)
         threads = Symbol("threads", 1, hint=2)
         build(arith.ToIndex(build(lmhlo.ThreadCount(name(tasks))), threads))
-        slabs = name(maximum(minimum(minimum(threads, MOST_TASKS), most_slabs), 1), 1)
+        # Where valleys cost little, a thread that falls behind leaves some slabs to the others.
+        wide = name(maximum(ROWS_FOR_EACH_IN_A_VALLEY * skews.width(wanted), FEWEST_NEAR_ROWS), 1)
+        shares = name(minimum(floordiv(rows, threads * wide), MOST_SLABS_FOR_A_THREAD))
+        asked = name(threads * maximum(minimum(threads - 1, 1) * shares, 1), 1)
+        slabs = name(maximum(minimum(minimum(asked, MOST_TASKS), most_slabs), 1), 1)
     spare_rows = name(maximum(floordiv(rows, slabs) - skews.width(1), 0))
     block = steps_in_a_block(build, work, [wanted, floordiv(spare_rows, slope) + 1], least)
     height = _height(build, row_bytes, target)

@@ -18,7 +18,7 @@ from ....ir.types import Index, MemRef, Tensor, Type
 from ...analysis.buffers import VIEWS, buffer_under
 from ...analysis.dependence import Access, are_apart, box_of
 from .body import boxes_of, inner_symbols, is_shape_buffer
-from .updates import Update, faces_around, is_overwritten, snapshots_in, updates_to_exchange
+from .updates import Update, faces_around, is_overwritten, snapshots_in
 
 _BORDER = "the stencil writes to a second buffer, which needs the border too"
 _GOES_HOME = "after an odd number of steps, the field is in its second buffer"
@@ -54,7 +54,7 @@ class FixedLoop(NamedTuple):
         return results[: self.original_carries]
 
 
-def with_fixed_buffers(loop: scf.For, build: Builder) -> FixedLoop | None:
+def with_fixed_buffers(loop: scf.For, updates: list[Update], build: Builder) -> FixedLoop | None:
     """The buffers are allocated with `build`, whose block is to be dropped if there is no loop."""
     inner = inner_symbols(loop)
     allocations = [op for op in loop.body.ops if isinstance(op, memref.Alloc)]
@@ -65,7 +65,7 @@ def with_fixed_buffers(loop: scf.For, build: Builder) -> FixedLoop | None:
         or any(carry.type != buffer_under(result).type for carry, result in pairs)
     ):
         return None
-    return _Exchanger(loop, updates_to_exchange(loop), build).rewritten()
+    return _Exchanger(loop, updates, build).rewritten()
 
 
 def copy(build: Builder, source: Value, target: Value, reason: str) -> None:

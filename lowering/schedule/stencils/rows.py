@@ -58,6 +58,8 @@ class Alignment(NamedTuple):
     statements: list[Rows]
     # The number of rows, if some statement reads around the ends.
     period: Size | None
+    # The axis of the rows in each written buffer that has one.
+    axes: dict[Value, int]
 
 
 class _MisalignedError(Exception):
@@ -65,7 +67,7 @@ class _MisalignedError(Exception):
 
 
 def align(loop: scf.For, body: Body) -> Alignment | None:
-    """The loop has fixed buffers."""
+    """The loop has fixed buffers, and so no kernel in it has a reach."""
     try:
         return _Aligner(loop, body).alignment()
     except _MisalignedError:
@@ -81,10 +83,10 @@ def shape_of(op: Statement) -> Sizes:
     return op.body.results[0].shape if isinstance(op, lmhlo.Fusion) else ()
 
 
-def _can_be_cut(kernel: lmhlo.Fusion) -> bool:
+def can_be_cut(kernel: lmhlo.Fusion) -> bool:
     """How a reduction rounds depends on its loops, which must not depend on the caches."""
     has_elements = all(is_computable(op) for op in kernel.body.ops if op.results[0].shape)
-    is_plain = not (kernel.results or kernel.reach or kernel.nested_loops)
+    is_plain = not (kernel.results or kernel.nested_loops)
     return is_plain and has_elements and all(map(repeats_no_element, kernel.outputs))
 
 
@@ -95,7 +97,7 @@ class _Aligner:
         self.kinds = dict(_cycles(loop))
         written = (x.array for op in body.statements for x in boxes_of(op) if x.writes)
         self.written = {self._kind(array) for array in written}
-        _require(all(_can_be_cut(op) for op in body.statements if isinstance(op, lmhlo.Fusion)))
+        _require(all(can_be_cut(op) for op in body.statements if isinstance(op, lmhlo.Fusion)))
         _require(not any(branch.results for branch in body.branches))
         everywhere = body.sources([*loop.body.results, *(op.selector for op in body.branches)])
         _require(not self._changing_loads(everywhere))
@@ -145,7 +147,7 @@ class _Aligner:
         period = next(iter(self.periods), None)
         extents = (kind.shape[axis] for kind, axis in self.axes.items())
         _require(period is None or all(is_nonnegative(period - extent) for extent in extents))
-        return Alignment(statements, period)
+        return Alignment(statements, period, self.axes)
 
     def _outermost_counter(self, op: Statement) -> Symbol:
         _require(isinstance(op, lmhlo.Fusion))

@@ -34,6 +34,9 @@ from .body import Body, needs_of
 from .rows import Alignment, Rows
 from .skew import Skews
 
+# Gives the carries with which a task starts the tile at some place.
+Inits = Callable[[Size, Size], Values]
+
 
 class Tiling(NamedTuple):
     """Any sizes are legal if each slab has `skews.width(steps)` rows, or is the only one."""
@@ -82,6 +85,10 @@ class Tiler:
 
     def run(self, start: Size, stop: Size, inits: Values) -> Values:
         """Gives the carries after the steps. Each tile computes them anew, since they are cheap."""
+        self.run_phases(start, stop, lambda *_: inits)
+        return self._steps(start, stop, inits, lambda *_: None) if inits else ()
+
+    def run_phases(self, start: Size, stop: Size, inits: Inits) -> None:
         build, slabs = self.build, self.tiling.slabs
         is_ring = self.tiling.alignment.period is not None
 
@@ -96,12 +103,11 @@ class Tiler:
             build.emit(scf.Parallel(count, build.region([Index(task)], sweep)))
 
         repeat(build, (0, 2 if is_ring else minimum(slabs, 2)), phase, index=Symbol("i", 0, 1, 0))
-        return self._steps(start, stop, inits, lambda *_: None) if inits else ()
 
     def _name(self, size: Size) -> Size:
         return named(self.build, size, -LARGEST_EXTENT)
 
-    def _sweep(self, task: Size, is_valley: Size, start: Size, stop: Size, inits: Values) -> None:
+    def _sweep(self, task: Size, is_valley: Size, start: Size, stop: Size, inits: Inits) -> None:
         """A trapezoid narrows from its slab's ends. A valley widens from the upper one."""
         alignment, skews, rows, slabs, height, is_skewed = self.tiling
         widest = self._name(is_skewed * skews.width(stop - start))
@@ -113,7 +119,7 @@ class Tiler:
             right = self._name(right + widest * floordiv(task + 1, slabs))
 
         def tile(place: Symbol) -> None:
-            def step(index: Symbol, carries: Values) -> None:
+            def step(index: Size, carries: Values) -> None:
                 def bounds(number: int) -> tuple[Size, Size]:
                     lag = is_skewed * skews.upper.lag(number, index - start)
                     width = self._name(lag + is_skewed * skews.lower.lag(number, index - start))
@@ -123,14 +129,17 @@ class Tiler:
 
                 self._run_block(self.loop.body, index, carries, bounds)
 
-            self._steps(start, stop, inits, step)
+            if stop - start == 1:
+                step(start, inits(task, place))
+            else:
+                self._steps(start, stop, inits(task, place), step)
 
         repeat(self.build, (first, right + is_valley * widest), tile, step=height)
 
     def _steps(
-        self, start: Size, stop: Size, inits: Values, step: Callable[[Symbol, Values], None]
+        self, start: Size, stop: Size, inits: Values, step: Callable[[Size, Values], None]
     ) -> Values:
-        def iteration(index: Symbol, *carries: Value) -> Values:
+        def iteration(index: Size, *carries: Value) -> Values:
             step(index, carries)
             results = self.loop.body.results
             return tuple(map(self._copier(index, carries, results).value, results))
@@ -139,7 +148,7 @@ class Tiler:
             self.build, (start, stop), iteration, inits, index=self.loop.index.renewed({})
         )
 
-    def _copier(self, index: Symbol, carries: Values, wanted: Iterable[Value | Symbol]) -> Copier:
+    def _copier(self, index: Size, carries: Values, wanted: Iterable[Value | Symbol]) -> Copier:
         """One that has copied what some values of the body are computed by."""
         copier = Copier(self.build, {self.loop.index: index})
         copier.values.update(zip(self.loop.carries, carries, strict=True))
@@ -150,7 +159,7 @@ class Tiler:
     def _run_block(
         self,
         block: Block,
-        index: Symbol,
+        index: Size,
         carries: Values,
         bounds: Callable[[int], tuple[Size, Size]],
     ) -> Values:
@@ -169,7 +178,7 @@ class Tiler:
                 self.build.emit(type(op)(selector, branches, ()))
         return ()
 
-    def _run_laps(self, rows: Rows, low: Size, high: Size, index: Symbol, carries: Values) -> None:
+    def _run_laps(self, rows: Rows, low: Size, high: Size, index: Size, carries: Values) -> None:
         """On a periodic axis, the last valley goes on from the first row."""
 
         def run(skipped: Size) -> None:
@@ -183,7 +192,7 @@ class Tiler:
             lap = Symbol("i", 0, 1, 0)
             repeat(self.build, (0, 2), lambda k: run(rows.first + k * self.tiling.rows), index=lap)
 
-    def _run(self, rows: Rows, first: Size, last: Size, index: Symbol, carries: Values) -> None:
+    def _run(self, rows: Rows, first: Size, last: Size, index: Size, carries: Values) -> None:
         """The statement's own indices from `first` to `last`, of which there are some."""
         op, build = rows.op, self.build
         copier = self._copier(index, carries, needs_of(op))

@@ -17,6 +17,7 @@ SMALL = [
     *("TASK_WORK", "FEWEST_EXCHANGED_ELEMENTS", "FEWEST_ROWS", "FEWEST_SLABS"),
     *("LEAST_TILED_WORK", "MOST_TILE_ROWS", "MOST_BLOCK_STEPS", "ROWS_FOR_EACH_IN_A_VALLEY"),
 ]
+SMALL_CHAINS = [*SMALL, "LEAST_CACHE_FILLS", "ROWS_FOR_EACH_MOVED"]
 
 
 @pytest.fixture(autouse=True)
@@ -139,6 +140,43 @@ def test_steps_give_the_same_bits(function, expected, dynamic):
         # Symbolic sizes are taken to be beyond the cache, where a second buffer needs tiles to pay.
         expected = "plain" if dynamic and expected == "exchanged" else expected
         assert schedule_of(compiled, (*rng.random((2, 97, 6)), 11)) == expected
+
+
+def mixed(field, depth):
+    flux, curvature = np.zeros_like(field), np.zeros_like(field)
+    flux[:-1] = (field[1:] - field[:-1]) * (depth[1:] > 0.2)
+    curvature[1:, 1:] = flux[1:, 1:] - flux[:-1, :-1]
+    curvature[:, :1] *= 2
+    flux[2:-2] = curvature[4:] - curvature[:-4]
+    field[1:] -= flux[1:] - flux[:-1]
+    field[1:-1] += field[2:] * field[:-2]
+
+
+def with_a_result(field, depth):
+    slope = np.zeros_like(field)
+    slope[1:] = field[1:] - field[:-1]
+    slope[:-1] *= depth[1:]
+    limited = np.zeros_like(field)
+    limited[1:-1] = np.where(slope[2:] > 0, slope[:-2], 0)
+    limited[-1:] = 1
+    return limited
+
+
+@pytest.mark.parametrize("function", [mixed, with_a_result])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_chain_gives_the_same_bits(function, dynamic):
+    rng, compiled = np.random.default_rng(0), strict.jit(function, dynamic=dynamic)
+    with thresholds.lowering(SMALL_CHAINS):
+        for rows in (211, 40, 7) if dynamic else (211,):
+            for threads in (16, 3, 1):
+                sw.set_num_threads(threads)
+                check(function, *rng.random((2, rows, 6)), compiled=compiled)
+        assert schedule_of(compiled, rng.random((2, 211, 6))) == "tiled"
+
+
+def test_a_chain_holds_only_a_few_rows_of_its_temporaries():
+    field, depth = np.random.default_rng(0).random((2, 4000, 256))
+    assert counting.count(mixed, field, depth).peak_bytes < field.nbytes / 2
 
 
 def heat(u, steps):
