@@ -24,7 +24,7 @@ from .fusion.kernels import group_kernels
 from .fusion.neighbors import merge_kernels
 from .fusion.reductions import merge_reductions
 from .legalize import legalize
-from .optimize import accumulations, selections
+from .optimize import accumulations, product_loops, products, selections
 from .optimize.hoist import hoist_invariants
 from .optimize.index_checks import fuse_index_checks
 from .optimize.outline import inlining, outline
@@ -75,7 +75,16 @@ def without_derivatives(function: Function) -> Function:
 
 
 _canonical = simplify + control.rules
-_legal = _canonical + accumulations.rules + legalize + selections.rules + vectorize.rules + inlining
+_products = products.rules + product_loops.rules
+_legal = (
+    _canonical
+    + accumulations.rules
+    + legalize
+    + selections.rules
+    + vectorize.rules
+    + _products
+    + inlining
+)
 
 STAGES = {
     "canonical": [

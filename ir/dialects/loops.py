@@ -26,7 +26,7 @@ class Loop(NamedTuple):
     is_unrolled: bool = False
     # Every vector is masked, so that there is one copy of the body.
     is_masked: bool = False
-    # The masked vector comes first, and the last iteration is a scalar.
+    # The iterations after the last whole vector are scalars, and there is at least one.
     is_peeled: bool = False
     # No vector straddles a place where a rotated operand wraps around.
     is_cut: bool = False

@@ -56,3 +56,8 @@ def is_real_sum(op: mhlo.Reduce) -> bool:
         primitive_of(op.body, k) is mhlo.ADD and total.element in (F32, F64)
         for k, total in enumerate(op.results)
     )
+
+
+def is_product(terms: Value) -> bool:
+    op = terms.producer
+    return isinstance(op, mhlo.Elementwise) and op.primitive is mhlo.MULTIPLY

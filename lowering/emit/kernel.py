@@ -307,14 +307,6 @@ class Kernel:
             carries = self._remainder(whole_stop, stop, lanes, carries, body)
         return list(carries)
 
-    def masked_then_whole(
-        self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
-    ) -> list[Scalar]:
-        """A vector loop whose idle lanes do not reach beyond its end, unless it is very short."""
-        whole_start = self.named(stop - lanes * floordiv(stop - start, lanes))
-        carries = self._remainder(start, whole_start, lanes, carries, body)
-        return self._loop(whole_start, stop, lanes, carries, body, lanes)
-
     def masked(
         self, start: Size, stop: Size, lanes: int, carries: Sequence[Scalar], body: LoopBody
     ) -> list[Scalar]:

@@ -66,8 +66,6 @@ def run_loops(
     if loop.lanes:
         if nest.cuts:
             return _in_pieces(kernel, nest, loop, (start, stop), carries, inner)
-        if loop.is_peeled:
-            return kernel.masked_then_whole(start, stop, loop.lanes, carries, inner)
         emit = kernel.masked if loop.is_masked else kernel.vectorized
         return emit(start, stop, loop.lanes, carries, inner)
     if loop.is_unrolled and isinstance(start, int) and isinstance(stop, int):

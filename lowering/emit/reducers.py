@@ -11,7 +11,7 @@ from ...ir.dialects import mhlo
 from ...ir.numbers import Number
 from ...ir.sizes import Sizes
 from ...ir.types import BF16
-from ..analysis.combiners import can_regroup, identity_of, is_real_sum, primitive_of
+from ..analysis.combiners import can_regroup, identity_of, is_product, is_real_sum, primitive_of
 from . import scalars
 from .kernel import Kernel
 from .scalars import Scalar, from_parts, parts, real_number
@@ -110,9 +110,7 @@ class Reducer:
 
 def add_term(kernel: Kernel, total: Number, terms: Value, at: Sizes) -> Number:
     """A sum with one more term. A product joins it in one instruction, as it does in BLAS."""
-    op = terms.producer
-    is_product = isinstance(op, mhlo.Elementwise) and op.primitive is mhlo.MULTIPLY
-    if op and is_product and kernel.target.has_multiply_add:
+    if (op := terms.producer) and is_product(terms) and kernel.target.has_multiply_add:
         left, right = (real_number(kernel.element(factor, at)) for factor in op.operands)
         return left.fma(right, total)
     return total + real_number(kernel.element(terms, at))

@@ -5,7 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...ir.dialects import mhlo
-from ...ir.sizes import Size, Sizes, ceildiv, maximum, product, static, substitute_all
+from ...ir.dialects.loops import Loop
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    ceildiv,
+    floordiv,
+    interval,
+    maximum,
+    product,
+    static,
+    substitute_all,
+)
+from ..analysis.combiners import is_product
 from ..analysis.indexing import reduced_index, reduced_shape
 from ..schedule.nest import Nest
 from ..schedule.planning import Place, plan_reduction, reducing, term_bits
@@ -62,14 +74,23 @@ class _Reduction:
         if tasks:
             return reducer.finish(self._in_tasks(tasks, add))
         if nest.loops[0].is_peeled:
-            return self._with_last_term_apart(add)
+            return self._with_last_terms_apart(add)
         return reducer.finish(self._fold(nest, add, {}))
 
-    def _with_last_term_apart(self, add: Adder) -> list[Scalar]:
-        (loop,), reducer = self.nest.loops, self.reducer
-        last = self.kernel.named(maximum((extent := self.nest.extent(loop)) - 1, 0))
-        totals = reducer.finish(self._fold(Nest((last,), (loop._replace(axes=(0,)),)), add, {}))
-        return self.kernel.loop(last, extent, totals, lambda k, old: add((k,), old))
+    def _with_last_terms_apart(self, add: Adder) -> list[Scalar]:
+        """Whole vectors, and then at least one term as a scalar."""
+        (loop,), reducer, lanes = self.nest.loops, self.reducer, self.nest.lanes or 1
+        extent = self.nest.extent(loop)
+        whole = lanes * self.kernel.named(floordiv(maximum(extent - 1, 0), lanes))
+        nest = Nest((whole,), (Loop((0,), lanes),))
+        # BLAS does not compensate either, and a short dot product would wait for that.
+        if all(map(is_product, self.op.inputs)):
+            totals = reducer.across_lanes(self._plainly(nest, add, {}), lanes)
+        else:
+            totals = self._fold(nest, add, {})
+        return self.kernel.loop(
+            whole, extent, reducer.finish(totals), lambda k, old: add((k,), old)
+        )
 
     def _adder_at(self, index: Sizes) -> Adder:
         def add(counters: Sizes, totals: list[Scalar]) -> list[Scalar]:
@@ -112,7 +133,7 @@ class _Reduction:
         reducer = self.reducer
         count = product(ceildiv(nest.extent(loop), loop.lanes or 1) for loop in nest.loops)
 
-        if not reducer.float_sums or (isinstance(count, int) and count <= TERMS_IN_A_BLOCK):
+        if not reducer.float_sums or interval(count)[1] <= TERMS_IN_A_BLOCK:
             totals = self._plainly(nest, add, bounds)
             return reducer.across_lanes(totals, nest.lanes) if nest.lanes else totals
         wide, results = nest.lanes or 1, len(self.op.results)

@@ -27,19 +27,18 @@ def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
     return batch, rows, permute(op.rhs.shape, op.rhs_axes[1]), depth
 
 
+def is_worth_tiles(rows: int, columns: int, depth: int) -> bool:
+    """Products with a vector are bound by memory, so they too gain more from fusion."""
+    is_shallow = depth <= DEEPEST_FUSED_PRODUCT and depth * columns <= LARGEST_FUSED_FACTOR
+    return not (is_shallow or depth * rows <= LARGEST_FUSED_LEFT_FACTOR or 1 in (rows, columns))
+
+
 @rules.rule(mhlo.DotGeneral)
 def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | None:
-    """Products with a vector are bound by memory, so they too gain more from fusion than BLAS."""
     batch, rows, columns, depth = _product_shapes(op)
-    element, terms = op.result.element, estimate(product(depth))
-    is_shallow = (
-        terms <= DEEPEST_FUSED_PRODUCT
-        and terms * estimate(product(columns)) <= LARGEST_FUSED_FACTOR
-    )
-    is_shallow |= terms * estimate(product(rows)) <= LARGEST_FUSED_LEFT_FACTOR
-    is_small = is_shallow or is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT)
-    has_vector = 1 in (estimate(product(rows)), estimate(product(columns)), product(depth))
-    if element in (F32, F64, C64, C128) and not is_small and not has_vector:
+    element, sides = op.result.element, (estimate(product(x)) for x in (rows, columns, depth))
+    is_small = is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT) or product(depth) == 1
+    if element in (F32, F64, C64, C128) and not is_small and is_worth_tiles(*sides):
         return None
     accumulated = F32 if element.kind == "f" and element.bits < 32 else element
     shape = batch + rows + columns + depth

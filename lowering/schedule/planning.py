@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.dialects.loops import Loop, Loops
-from ...ir.sizes import Size, Sizes, Symbol, minimum, slope
+from ...ir.sizes import Size, Sizes, Symbol, interval, minimum, slope
 from ...ir.target import Target
 from ..analysis.accesses import Layout, Work, access, work_for
 from ..analysis.combiners import can_regroup
@@ -18,6 +18,9 @@ from . import order
 from .nest import Nest, Probe, Statement
 from .tasks import Surroundings, parallelize
 from .vectorize import vectorize
+
+# In a loop, a sum of varying length that is always shorter than this is scalar.
+FEWEST_TERMS_IN_VECTORS = 16
 
 
 def plan_nest(shape: Sizes, probe: Probe, target: Target | None, totals: int = 0) -> Nest:
@@ -103,6 +106,11 @@ def _peel(nest: Nest, around: Surroundings, most_lanes: int) -> Loops:
     """
     match nest.loops, around.loops:
         case [Loop(lanes=int(lanes), is_parallel=False) as loop], [*_, Symbol() as index]:
-            if slope(nest.extent(loop), index) == 1:
+            if (
+                not isinstance(extent := nest.extent(loop), int)
+                and interval(extent)[1] < FEWEST_TERMS_IN_VECTORS
+            ):
+                return (Loop(loop.axes),)
+            if slope(extent, index) == 1:
                 return (Loop(loop.axes, min(lanes, most_lanes), is_peeled=True),)
     return nest.loops

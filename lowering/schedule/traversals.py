@@ -23,6 +23,8 @@ from ..analysis.indexing import Read, reads, reduced_index
 # With fewer columns, vectors had better run down them. With fewer rows, they cannot be shared out.
 SHORTEST_TRAVERSED_SIDE = 32
 SMALLEST_TRAVERSAL = 2**14
+# Even a few rows gain from being summed side by side, if they are too short to need a thread each.
+FEWEST_LONG_ROWS, LONG_ROWS = 8, range(128, 2**13)
 # Each task keeps a total for every column.
 MOST_SUMMED_COLUMNS = 2**15
 # A heavier kernel does not wait for memory, and its code is repeated for each row of a group.
@@ -106,7 +108,7 @@ def _as_stage(op: Op) -> _Stage | None:
 
 def _stage(kernel: lmhlo.Fusion, index: Sizes, rows: Size, columns: Size | None) -> _Stage | None:
     """The kernel as a stage, if its vectors would run along memory and its elements are light."""
-    if columns is not None and not _is_worth_traversing(rows, columns, index == (_COLUMN,)):
+    if columns is not None and not _is_worth_traversing(rows, columns, index):
         return None
     views, is_matrix = dict(zip(kernel.body.arguments, kernel.inputs, strict=True)), len(index) > 1
     accesses = [_access(view, index, is_matrix, writes=True) for view in kernel.outputs]
@@ -136,13 +138,14 @@ def _stage(kernel: lmhlo.Fusion, index: Sizes, rows: Size, columns: Size | None)
     return stage if is_along and is_plain and (columns is None or stage.matrices) else None
 
 
-def _is_worth_traversing(rows: Size, columns: Size, sums_columns: bool) -> bool:
+def _is_worth_traversing(rows: Size, columns: Size, index: Sizes) -> bool:
     height, width = estimate(rows), estimate(columns)
+    if index == (_ROW,) and height >= FEWEST_LONG_ROWS and width in LONG_ROWS:
+        return True
     is_large = (
         min(height, width) >= SHORTEST_TRAVERSED_SIDE and height * width >= SMALLEST_TRAVERSAL
     )
-    is_too_wide = sums_columns and width > MOST_SUMMED_COLUMNS
-    return is_large and not is_too_wide
+    return is_large and (index != (_COLUMN,) or width <= MOST_SUMMED_COLUMNS)
 
 
 def _access(view: Value, at: Sizes, is_inner: bool, writes: bool = False) -> _Access:

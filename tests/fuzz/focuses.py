@@ -3,6 +3,7 @@
 from .expressions import kind, lengths
 from .idioms import Idioms
 from .items import Items
+from .products import Products
 from .routines import Routines
 from .statements import Statements
 from .stencils import Stencils
@@ -66,5 +67,6 @@ FOCUSES = {
     "idioms": Idioms,
     "items": Items,
     "routines": Routines,
+    "products": Products,
     "stencils": Stencils,
 }
