@@ -20,7 +20,8 @@ class Loop(NamedTuple):
     lanes: int | None = None
     # Reductions inside it take this many of its iterations at a time.
     tile: int | None = None
-    # This many of its iterations at a time run inside the next loop.
+    # This many of its iterations at a time run inside the next loop. If that has a band too, the
+    # two run block by block.
     band: int | None = None
     is_parallel: bool = False
     is_unrolled: bool = False

@@ -122,10 +122,10 @@ class _Lowering:
     def _kernel_for(self, op: lmhlo.Fusion) -> Kernel:
         kernel = Kernel(self.build, self.around, self.stack)
         kernel.scheduled = dict(zip(op.nested_loops, op.nests[1:], strict=False))
-        for argument, operand in zip(op.body.arguments, op.inputs, strict=True):
-            if argument.shape:
-                kernel.buffers[argument] = buffer = self._one(operand)
-                kernel.arrays[argument] = Array.of(self.build, buffer, argument.element)
+        pairs = zip(op.body.arguments, op.inputs, strict=True)
+        kernel.buffers = {inner: self._one(operand) for inner, operand in pairs if inner.shape}
+        may_share = not isinstance(op.body.results[0].producer, Routine)
+        kernel.arrays = Array.all_of(self.build, kernel.buffers, may_share)
         return kernel
 
     def _pass_scalars(self, op: lmhlo.Fusion, kernel: Kernel) -> None:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...ir.builder import Builder
 from ...ir.core import Value
 from ...ir.dialects import lmhlo, memref, vector
 from ...ir.numbers import Number
-from ...ir.sizes import Size, minimum, product
+from ...ir.sizes import Size, minimum, nesting, product
 from ...ir.support.records import record
 from ...ir.types import BOOL, Element
 from ..analysis.accesses import WIDEST_SHUFFLED_STEP, Layout, layout_of, part_count
+from ..analysis.buffers import buffer_under
 from .scalars import Scalar, from_parts, parts
 
 # Up to this many evenly spaced lanes are each loaded or stored as a scalar.
@@ -34,6 +35,7 @@ class Lanes:
     spacing: Size | Number
     active: Size | None = None
     is_run: bool = False
+    has_mask_registers: bool = False
 
 
 @record
@@ -49,6 +51,24 @@ class Array(Layout):
         flat = build(lmhlo.FlatView(buffer, element.real.stored, scale * product(type.shape)))
         return Array(layout_of(buffer, element).strides, element, 0, build, flat)
 
+    @staticmethod
+    def all_of(
+        build: Builder, buffers: Mapping[Value, Value], may_share: bool
+    ) -> dict[Value, Array]:
+        """For a kernel's arguments. Views of a buffer may share its address, to save registers."""
+        arrays: dict[Value, Array] = {}
+        firsts: dict[tuple[Value, Element], Value] = {}
+        for argument, buffer in buffers.items():
+            element, type = argument.element, buffer.memref
+            first = firsts.setdefault((buffer_under(buffer), element), argument)
+            gap = type.offset - buffers[first].memref.offset
+            if first is argument or nesting(gap) or type.is_packed or not may_share:
+                arrays[argument] = Array.of(build, buffer, element)
+            else:
+                strides, origin = layout_of(buffer, element).strides, gap * part_count(element)
+                arrays[argument] = replace(arrays[first], strides=strides, origin=origin)
+        return arrays
+
     def from_row(self, row: Size) -> Array:
         return replace(self, origin=self.origin + row * self.strides[0])
 
@@ -62,21 +82,20 @@ class Array(Layout):
         return range(0, step * part_count(self.element), step)
 
     def load(self, position: Size, lanes: Lanes | None = None) -> Scalar:
-        # Few processors mask narrow elements, so their gaps are loaded too, but not the last.
+        # Masks are slow without registers for them, and few processors mask narrow elements.
         is_narrow = self.flat.element.bits < 32
         if lanes is None:
             loaded = [self._number(memref.Load(self.flat, (position + k,))) for k in self._parts]
         elif (span := self._span(lanes)) and not (is_narrow and lanes.mask and span.has_gaps):
-            loads_gaps = lanes.mask is None and is_narrow
-            start, mask = position + span.start, None if loads_gaps else span.mask()
-            if mask:
+            loads_gaps = lanes.mask is None and (is_narrow or not lanes.has_mask_registers)
+            start = position + span.start
+            if mask := None if loads_gaps else span.mask():
                 span.prefetch_ahead(start)
-            whole = self._number(
-                vector.MaskedLoad(self.flat, start, mask.value, self._zeros(span.length))
-                if mask
-                else vector.Load(self.flat, start, max(span.slots(self._parts[-1])) + 1)
-            )
-            loaded = [_shuffled(whole, span.slots(k)) for k in self._parts]
+                zeros = self._zeros(span.length)
+                whole = self._number(vector.MaskedLoad(self.flat, start, mask.value, zeros))
+                loaded = [_shuffled(whole, span.slots(k)) for k in self._parts]
+            else:
+                loaded = self._load_span(start, span)
         else:
             loaded = [self._gather(position + k, lanes) for k in self._parts]
         return from_parts(from_stored(number, self.element.real) for number in loaded)
@@ -101,6 +120,21 @@ class Array(Layout):
         step = None if self.flat.memref.is_packed else lanes.spacing
         is_near = isinstance(step, int) and len(self._parts) <= abs(step) <= WIDEST_SHUFFLED_STEP
         return _Span(self, lanes, step) if isinstance(step, int) and is_near else None
+
+    def _load_span(self, start: Size, span: _Span) -> list[Number]:
+        """Nothing beyond the last lane may be read, so two whole vectors overlap to end there."""
+        length = max(span.slots(self._parts[-1])) + 1
+        width = 1 << length.bit_length() - 1
+        low = self._number(vector.Load(self.flat, start, width))
+        if width == length:
+            return [_shuffled(low, span.slots(k)) for k in self._parts]
+        high = self._number(vector.Load(self.flat, start + length - width, width))
+        return [
+            low.shuffle(
+                [at if at < width else at - length + 2 * width for at in span.slots(k)], high
+            )
+            for k in self._parts
+        ]
 
     def _store_span(self, whole: Number, start: Size, span: _Span) -> None:
         """A masked store is slow on some processors, so a tail of known length goes without."""
@@ -177,7 +211,7 @@ class _Span:
         return abs(self.step) > len(self.array._parts)
 
     def prefetch_ahead(self, start: Size) -> None:
-        if self.lanes.is_run:
+        if self.lanes.is_run and self.lanes.has_mask_registers:
             ahead = PREFETCHED_BYTES // self.array.flat.element.dtype.itemsize
             self.array.prefetch(start + (ahead if self.step > 0 else -ahead), self.length)
 

@@ -57,7 +57,7 @@ def run_loops(
         typical = min(width, estimate(extent))
         return kernel.over_tile(Tile(first, last, width, typical), loop.lanes or 1, carries, inner)
 
-    if loop.band and until is None:
+    if loop.band and until is None and depth + 1 < len(nest.loops):
         return _in_bands(
             kernel, nest, carries, body, {depth: (start, stop), **(bounds or {})}, outer
         )
@@ -78,9 +78,11 @@ def run_loops(
 def _in_bands(
     kernel: Kernel, nest: Nest, carries: Sequence[Scalar], body: Body, bounds: Bounds, outer: Sizes
 ) -> list[Scalar]:
-    """Run the last two loops a band of rows at a time, and within a band go down each vector."""
+    """Run the last two loops a band of rows at a time: block by block, or down each vector."""
     depth = len(outer)
     (start, stop), height = bounds[depth], nest.loops[depth].granule
+    columns = nest.loops[depth + 1]
+    first, last = bounds.get(depth + 1, (0, nest.extent(columns)))
 
     def band(top: Symbol, carries: list[Scalar]) -> list[Scalar]:
         rows = chunk(top, height, stop - start, stop)
@@ -89,6 +91,16 @@ def _in_bands(
             column = counters[-1]
             return kernel.loop(*rows, carries, lambda row, old: body((*outer, row, column), old))
 
+        def block(left: Symbol, carries: list[Scalar]) -> list[Scalar]:
+            within = {**bounds, depth + 1: chunk(left, columns.granule, last - first, last)}
+
+            def along(row: Symbol, old: list[Scalar]) -> list[Scalar]:
+                return run_loops(kernel, nest, old, body, within, (*outer, row))
+
+            return kernel.loop(*rows, carries, along)
+
+        if columns.band:
+            return kernel.loop(first, last, carries, block, columns.band)
         return run_loops(kernel, nest, carries, down, bounds, (*outer, top))
 
     return kernel.loop(start, stop, carries, band, height)

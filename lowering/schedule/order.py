@@ -16,6 +16,9 @@ CACHED_SCALARS = 2**12
 COLUMN_TILE = 2048
 # A transposed read takes so many rows at a time, to use up each cache line before it is evicted.
 BAND_ROWS = 32
+# It is quicker along the rows of a block, if its lines spread over the cache's sets. They do unless
+# its stride is a multiple of so many bytes.
+BLOCK_SHAPE, CONFLICTING_BYTES = (32, 256), 512
 MOST_REPEATED_IN_A_BAND = 8
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
@@ -78,8 +81,10 @@ def band(loops: Loops, statement: Statement) -> Loops:
         # What does not depend on the column is repeated for each vector of a band.
         repeated = sum(item.cost for item in work if {rows, columns} & loops_in(item.at) == {rows})
         is_worth_it = statement.typical(loop) > BAND_ROWS and repeated <= MOST_REPEATED_IN_A_BAND
-        if is_worth_it and any(_is_transposed(item, rows, columns) for item in work):
-            others = [other for other in outer if other is not loop]
+        if is_worth_it and (across := [x for x in work if _is_transposed(x, rows, columns)]):
+            others, (height, width) = [other for other in outer if other is not loop], BLOCK_SHAPE
+            if not any(_may_conflict(item, columns) for item in across):
+                return (*others, loop._replace(band=height), last._replace(band=width))
             return (*others, loop._replace(band=BAND_ROWS), last)
     return loops
 
@@ -90,6 +95,11 @@ def _is_transposed(item: Work, rows: KernelIndex, columns: KernelIndex) -> bool:
         return False
     step = abs(estimate(step_of(item.position, columns) or 0))
     return step > WIDEST_SHUFFLED_STEP and step * estimate(columns.extent) > CACHED_SCALARS
+
+
+def _may_conflict(item: Work, columns: KernelIndex) -> bool:
+    step = step_of(item.position or 0, columns)
+    return not isinstance(step, int) or step * item.bits // 8 % CONFLICTING_BYTES == 0
 
 
 def unroll(loops: Loops, statement: Statement) -> Loops:

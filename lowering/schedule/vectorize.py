@@ -27,6 +27,8 @@ HEAVIEST_LIGHT_BODY = 32
 SHORTEST_DOMINANT_LOOP = 12
 # A body with several math functions outruns the reorder window, so two vectors go side by side.
 LONG_CHAINS = range(100, 400)
+# Processors without mask registers have smaller windows. Twice the code must be worth compiling.
+LONG_NARROW_CHAINS, LEAST_INTERLEAVED_WORK = range(16, 400), 2**14
 # Without mask registers, a mask on narrow elements is a branch for each, and slow to compile.
 MOST_BRANCHING_LANES = 32
 LONGEST_SCALAR_NEST = 4
@@ -38,13 +40,18 @@ def vectorize(loops: Loops, statement: Statement, target: Target) -> Loops:
     if not loops or (is_short and is_at_most(statement.shape, LONGEST_SCALAR_NEST)):
         return loops
     work = statement.work
-    native = target.vector_bits // max(item.bits for item in work) if work else 1
     extents = {statement.counter(loop): statement.typical(loop) for loop in loops}
-    chosen = _choose_lanes(extents, statement.inner_loops, work, native)
+    chosen = _choose_lanes(extents, statement.inner_loops, work, _native_lanes(work, target))
+    # What is hoisted out of the loop, such as a row's mean in double precision, takes no lanes.
+    native = _native_lanes([item for item in work if chosen in loops_in(item.at)], target)
     return tuple(
         _on_vectors(loop, statement, native, target) if statement.counter(loop) is chosen else loop
         for loop in loops
     )
+
+
+def _native_lanes(work: list[Work], target: Target) -> int:
+    return target.vector_bits // max(item.bits for item in work) if work else 1
 
 
 def _choose_lanes(
@@ -90,7 +97,9 @@ def _on_vectors(loop: Loop, statement: Statement, lanes: int, target: Target) ->
         if hash(innermost) > hash(counter) and estimate(innermost.extent) >= SHORTEST_DOMINANT_LOOP:
             inner[innermost] += item.cost
     is_light = max(inner.values(), default=weight) <= HEAVIEST_LIGHT_BODY
-    interleave = 2 if weight in LONG_CHAINS and target.has_mask_registers else 1
+    has_long_chains = weight in (LONG_CHAINS if target.has_mask_registers else LONG_NARROW_CHAINS)
+    is_long = target.has_mask_registers or estimate(statement.cost) >= LEAST_INTERLEAVED_WORK
+    interleave = 2 if has_long_chains and is_long else 1
     if totals and is_light:
         interleave = min(REDUCTION_INTERLEAVE, MOST_TOTALS // totals)
     most = lanes * interleave
