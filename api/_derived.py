@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Hashable
@@ -13,11 +14,12 @@ from ._forking import between_forks
 from ._jit import CacheInfo, Jitted
 from ._pipeline import Lowered
 from ._routing import Router
+from ._unchanged import as_passed, watch_inputs
 from ._versions import Arguments, Keywords, Options, Versions
 from .backends.cpu.entry.forwarding import Forwarder
 from .ir import signature as sig
 from .tracer import Recording
-from .tracer.capture.kinds import Transformed, package_of
+from .tracer.capture.kinds import Transformed, is_constant, package_of
 from .tracer.capture.namespaces import contents_of
 from .tracer.errors import Break, Kind, TraceError, no_derivative, unseen
 from .tracer.split import Plan
@@ -45,7 +47,9 @@ class _Entry(Forwarder):
 class BatchRouter(Router):
     """A body that breaks is called by the same loop in Python. Calls bring the function along."""
 
-    def __init__(self, code: Unbound, inner: FunctionType | None, options: Options) -> None:
+    def __init__(self, transform: Transform, inner: FunctionType | None, options: Options) -> None:
+        own = inner.__code__.co_varnames[: inner.__code__.co_argcount] if inner else ()
+        code = Unbound(transform, ("the function", *["tangents"] * transform.leading, *own))
         self.entry = _Entry(code)
         super().__init__(code, options, self.entry.forward_to)
         self.inner, self.policy.home = inner, package_of(inner) if inner else ""
@@ -80,16 +84,12 @@ class BatchRouter(Router):
 class DerivativeRouter(BatchRouter):
     """Python could not compute a derivative, so every call is compiled whole or is an error."""
 
-    def __init__(
-        self, transform: Transform, name: str, inner: FunctionType | None, options: Options
-    ) -> None:
-        self.lessons, self.leading = Lessons(), transform.leading
-        code = Unbound(Transform(name, whole, Whole(transform, self.lessons)), name)
-        super().__init__(
-            code, inner, Options(options.dynamic, options.backend, options.fastmath, False)
-        )
+    def __init__(self, transform: Transform, inner: FunctionType | None, options: Options) -> None:
+        self.lessons, self._leading = Lessons(), transform.leading
+        root = dataclasses.replace(transform, rule=whole, options=Whole(transform, self.lessons))
+        super().__init__(root, inner, dataclasses.replace(options, fallback=False))
         self.policy.has_python = False
-        self.whole = _DerivativeVersions(code, self, self.entry.forward_to, self)
+        self.whole = _DerivativeVersions(self.function, self, self.entry.forward_to, self)
         self.entry.forward_to(self)
 
     @unseen
@@ -110,7 +110,7 @@ class DerivativeRouter(BatchRouter):
 
     def run_plain(self, args: Arguments, kwargs: Keywords) -> None:
         if callable(function := args[0]):
-            function(*args[1 + self.leading :], **kwargs)
+            function(*args[1 + self._leading :], **kwargs)
 
 
 class _DerivativeVersions(Versions):
@@ -137,7 +137,10 @@ class _DerivativeVersions(Versions):
 
     def accept(self, recording: Recording) -> None:
         signature = recording.signature
-        arguments = map(sig.Argument, range(signature.positional_count + len(signature.keywords)))
+        count = signature.positional_count + len(signature.keywords)
+        arguments = tuple(map(sig.Argument, range(count)))
+        if causes := self.shared.lessons.causes:
+            watch_inputs(recording, arguments, next(iter(causes)))
         handler = functools.partial(self._failed, signature, recording.is_pure)
         terms = sig.Caught(), journal_of(signature) or sig.Known(None), *arguments
         signature.on_failure = sig.Computed(unseen(handler), terms)
@@ -151,11 +154,8 @@ class _DerivativeVersions(Versions):
         /,
         *arguments: object,
     ) -> object:
-        error, count = failure.error(), signature.positional_count
-        args, kwargs = (
-            arguments[:count],
-            dict(zip(signature.keywords, arguments[count:], strict=True)),
-        )
+        error = failure.error()
+        args, kwargs = as_passed(signature, arguments)
         if journal and isinstance(error, Unforeseen):
             with self.shared.locked():
                 self._keep([each for each in self.kept if each.signature is not signature])
@@ -179,47 +179,43 @@ def _for_derivative(found: Break) -> Break:
 
 def _family(function: object, depth: int = _DEEPEST_CLOSURE) -> Hashable:
     """What is equal for functions that may well share their compiled code. Guards decide if so."""
+    if type(function) is FunctionType:
+        held = map(contents_of, function.__closure__ or ()) if depth else ()
+        inner = tuple([_family(each, depth - 1) for each in held if callable(each)])
+        return function.__code__, id(function.__globals__), inner
+    if isinstance(function, Derived | Jitted):
+        return function._router
     if isinstance(function, Transformed):
-        return repr(function.transform), _family(function.function, depth)
+        return _family(getattr(function, "__wrapped__", None), depth)
     if type(function) is MethodType:
         return _family(function.__func__, depth)
     if type(function) is functools.partial:
         return _family(function.func, depth)
-    if type(function) is not FunctionType:
-        return id(function) if isinstance(function, Jitted) else type(function)
-    held = map(contents_of, function.__closure__ or ()) if depth else ()
-    inner = tuple(_family(each, depth - 1) for each in held if callable(each))
-    return function.__code__, id(function.__globals__), inner
+    return function if is_constant(function) else type(function)
 
 
-def _innermost(function: object) -> object:
-    while isinstance(function, Derived):
-        function = function.function
-    return function
-
-
-_ROUTERS: dict[Hashable, BatchRouter] = {}
+@functools.lru_cache(maxsize=_MOST_ROUTERS)
+def _routers(rule: object, options: str, family: Hashable) -> list[BatchRouter]:
+    return []
 
 
 def router_for(transform: Transform, function: object) -> BatchRouter:
     """`grad(f)` in a loop compiles once, even if `f` is a new closure each time."""
-    key = transform.rule, repr(transform.options), _family(function)
-    if (router := _ROUTERS.pop(key, None)) is None:
-        router = _new_router(transform, function)
-    _ROUTERS[key] = router
-    if len(_ROUTERS) > _MOST_ROUTERS:
-        _ROUTERS.pop(next(iter(_ROUTERS)), None)
-    return router
+    if not (found := _routers(transform.rule, repr(transform.options), _family(function))):
+        found.append(_new_router(transform, function))
+    return found[0]
 
 
 def _new_router(transform: Transform, function: object) -> BatchRouter:
-    root, options = _innermost(function), Options(None, "cpu", False, True)
-    if isinstance(root, Jitted):
-        root, options = root.__wrapped__, root._router.options
+    """It has the options of the jitted function at the root, if there is one."""
     name = f"{transform.name}_{getattr(function, '__name__', 'function').strip('<>')}"
-    if transform.rule is batched:
-        return BatchRouter(Unbound(transform, name), function_in(root), options)
-    return DerivativeRouter(transform, name, function_in(root), options)
+    options = Options(None, "cpu", False, True)
+    while isinstance(function, Derived):
+        function = function.function
+    if isinstance(function, Jitted):
+        function, options = function.__wrapped__, function._router.options
+    kind = BatchRouter if transform.rule is batched else DerivativeRouter
+    return kind(dataclasses.replace(transform, name=name), function_in(function), options)
 
 
 class Derived(Forwarder, Transformed):
@@ -232,7 +228,7 @@ class Derived(Forwarder, Transformed):
         self = super().__new__(cls, router.entry, function)
         self.transform, self.function, self._router = transform, function, router
         self.__name__ = self.__qualname__ = router.whole.name
-        self.__doc__ = getattr(function, "__doc__", None)
+        self.__wrapped__, self.__doc__ = function, getattr(function, "__doc__", None)
         self.__setstate__((router.entry, (function,), None, vars(self)))  # type: ignore[attr-defined]
         return self
 

@@ -18,6 +18,7 @@ from .ir.sizes import Sizes
 from .tracer import Policy
 from .tracer.errors import Break, Kind
 from .tracer.python import Stretch
+from .tracer.transforms import Unbound
 
 
 def why_missed(function: Callable[..., object] | Stretch, call: Call) -> str | None:
@@ -81,6 +82,8 @@ class Namer:
         named = code.co_varnames[: min(code.co_argcount, count)] if code else ()
         if isinstance(function, Stretch):
             named = tuple("a value" if x.startswith(".") else x for x in function.inputs)
+        elif isinstance(function, Unbound):
+            named = function.parameters[:count]
         others = (f"argument {position}" for position in range(len(named), count))
         self.arguments = (*named, *others, *signature.keywords)
         cells = getattr(function, "__closure__", None) or ()

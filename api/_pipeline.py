@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -15,11 +15,11 @@ from .backends import cpu
 from .backends.cpu import jit
 from .backends.version import Call, Version
 from .ir.core import Function, Returned, Written
-from .ir.dialects.derivatives import asks_for_derivatives
+from .ir.dialects.derivatives import NotDifferentiable, asks_for_derivatives
 from .ir.export import Example, NotExportable, export, without_integers
 from .ir.signature import Signature
 from .ir.target import Target
-from .tracer.errors import TraceError, refusal, unseen
+from .tracer.errors import TraceError, no_derivative, refusal, unseen
 
 STAGES = ("mhlo", "stablehlo", "canonical", "lhlo", "schedule", "loops", "memref", "llvm", "asm")
 
@@ -55,7 +55,8 @@ class Lowered:
             return self._mhlo
         from .lowering.pipeline import without_derivatives
 
-        return without_derivatives(self._mhlo)
+        with _as_break():
+            return without_derivatives(self._mhlo)
 
     @cached_property
     def _stablehlo(self) -> Function:
@@ -76,7 +77,8 @@ class Lowered:
             from .lowering.pipeline import passes_between, run_passes
 
             passes = passes_between("mhlo", stage)
-            self._stages[stage] = run_passes(passes, self._mhlo, self._target)
+            with _as_break():
+                self._stages[stage] = run_passes(passes, self._mhlo, self._target)
         return self._stages[stage]
 
     @cached_property
@@ -116,6 +118,14 @@ class Lowered:
         if stage == "stablehlo":
             return to_text(self._stablehlo, generic=generic, dialect=stage)
         return to_text(self._at(stage), generic=generic)
+
+
+@contextlib.contextmanager
+def _as_break() -> Iterator[None]:
+    try:
+        yield
+    except NotDifferentiable as error:
+        raise no_derivative(error.cause, error.location) from None
 
 
 def _hidden(version: Version) -> Version:

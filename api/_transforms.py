@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import inspect
@@ -187,7 +188,7 @@ def _pullback_maker(template: pullbacks.Template) -> Function:
 
     @functools.cache
     def router() -> DerivativeRouter:
-        return DerivativeRouter(transform, "pullback", None, Options(None, "cpu", False, False))
+        return DerivativeRouter(transform, None, Options(None, "cpu", False, False))
 
     def make(arrays: object, sizes: object, addresses: object, journal: object) -> _Pullback:
         made = _Pullback(transform, (arrays, sizes, addresses), router())
@@ -278,4 +279,4 @@ def _custom_vjp(fun: object, nondiff_argnums: Sequence[int] = ()) -> custom.Cust
 @_traced_too
 def stop_gradient(x: T) -> T:
     """A copy of an array, a number or a tree of them, which derivatives take as a constant."""
-    return cast(T, custom.stopped(x) if is_tracing() else batching.copied(x))
+    return cast(T, custom.stopped(x) if is_tracing() else batching.map_leaves(copy.copy, x))

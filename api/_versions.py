@@ -20,12 +20,11 @@ from .backends.cpu.entry.forwarding import Forwarder
 from .backends.version import Call, Version
 from .ir import signature as sig
 from .ir.core import Location
-from .ir.dialects.derivatives import NotDifferentiable
 from .ir.support.collector import paused_collection
 from .ir.support.records import record
 from .tracer import Policy, Recording
 from .tracer.costs import Costs
-from .tracer.errors import Break, Kind, break_for, logger, no_derivative, refusal, unseen
+from .tracer.errors import Break, Kind, break_for, logger, refusal, unseen
 from .tracer.history import History
 from .tracer.python import Stretch
 from .tracer.split.continuations import Resumer
@@ -229,8 +228,6 @@ class Versions:
         options = self.shared.options
         try:
             version = self.lowered(recording)._compile(options.backend)
-        except NotDifferentiable as error:
-            raise no_derivative(error.cause, error.location) from None
         except Exception as error:
             raise break_for(error, self._location(), is_tracing=False) from None
         self._keep([*self.kept, version][-MOST_VERSIONS:])

@@ -7,6 +7,7 @@ if _util.find_spec("hypothesis") is None:
 
 from ._check import check
 from ._compare import Mismatch
+from ._gradients import check_grads
 from ._strategies import (
     arrays,
     broadcast_shapes,
@@ -22,6 +23,7 @@ __all__ = [
     "arrays",
     "broadcast_shapes",
     "check",
+    "check_grads",
     "dtypes",
     "layouts",
     "overlapping_arrays",

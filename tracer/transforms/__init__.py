@@ -30,8 +30,9 @@ class Transform:
 class Unbound(Transformed):
     """A transform that takes its function as its first argument. Closures can then share code."""
 
-    def __init__(self, transform: Transform, name: str) -> None:
-        self.transform, self.function, self.__name__ = _Taking(transform), None, name
+    def __init__(self, transform: Transform, parameters: tuple[str, ...]) -> None:
+        self.transform, self.function = _Taking(transform), None
+        self.__name__, self.parameters = transform.name, parameters
         self._transform = transform
 
     def __call__(self, /, *args: object, **kwargs: object) -> object:

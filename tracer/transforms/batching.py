@@ -184,6 +184,6 @@ def _batch_placed(stack: Array, axis: int | None) -> object:
     return np.moveaxis(stack, 0, axis) if axis else stack
 
 
-def copied(tree: object) -> object:
-    """In Python, a tree with copies of its arrays."""
-    return _mapped(lambda leaf, _: copy.copy(leaf), tree, 0, "")
+def map_leaves(function: Callable[[Any], object], tree: object) -> object:
+    """For a real tree, outside of any trace."""
+    return _mapped(lambda leaf, _: function(leaf), tree, 0, "")

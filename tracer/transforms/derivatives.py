@@ -197,6 +197,23 @@ def _pulled(linear: Linearized, cotangents: object) -> object:
     return linear.inputs.showing(linear.pull(linear.outputs.seeds(cotangents, "the cotangent")))
 
 
+def tangent_along(
+    argnums: tuple[int, ...], function: object, tangents: object, /, *args: object
+) -> object:
+    """Just the derivative that `jvp` gives, in some of the arguments."""
+    seeds = (linear := Linearized(Options("jvp", argnums), args)).inputs.seeds(tangents, "tangents")
+    linear.run(function, {})
+    return linear.outputs.showing(linear.push(seeds))
+
+
+def cotangents_for(
+    argnums: tuple[int, ...], function: object, cotangent: object, /, *args: object
+) -> object:
+    """Just what the pullback of `vjp` gives, for some of the arguments."""
+    (linear := Linearized(Options("vjp", argnums), args)).run(function, {})
+    return _pulled(linear, cotangent)
+
+
 def jacobian(options: Options, function: object, /, *args: object, **kwargs: object) -> object:
     """It is made a column at a time by `jacfwd`, and a row at a time by `jacrev`."""
     _, *aux = (linear := Linearized(options, args)).run(function, kwargs)

@@ -73,12 +73,18 @@ class PythonCalls:
         args: Sequence[object],
         is_used: bool = True,
         has_state: bool = True,
+        expected: Form = None,
     ) -> object:
-        """`function(*args)`. The `site` names the call in every trace."""
+        """`function(*args)`. The `site` names the call in every trace.
+
+        An `expected` form saves the run that would find it.
+        """
         passing, learnt = Passing(), self.lessons.forms
         makers = list(map(passing.maker, args))
         types = tuple((value.element, len(value.shape)) for value in passing.values)
         key = site, types, tuple(_callers(user_location()))
+        if expected:
+            learnt.setdefault(key, expected)
         owners = passing.owners if has_state else set()
         for state in (each for owner, each in self._states.items() if owner in owners):
             passing.operand(as_array(state).read(), float)

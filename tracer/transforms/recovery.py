@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import cast
 
+import numpy as np
+
 from ..arrays.values import TracedArray
 from ..capture import Instance, Opaque
 from ..capture.kinds import package_of
@@ -23,6 +25,7 @@ from ..python.frames import HANDLERS, Frame, progress, run_block
 from ..python.objects import special_method
 from ..python.state import staging
 from ..python.statements import assign
+from .forms import Numbers
 from .journal import Journal, Journaling
 from .passing import InPython
 from .python_calls import Lessons, PythonCalls
@@ -31,6 +34,7 @@ _OPERATIONS = (
     *(ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare),
     *(ast.FormattedValue, ast.JoinedStr),
 )
+_BOOL = Numbers(bool, np.dtype(bool))
 _ASK_FOR_TYPES = (isinstance, type, hasattr, callable)
 
 
@@ -169,19 +173,21 @@ class Recovery:
         is_dropped = isinstance(node, ast.stmt) or (
             isinstance(statement, ast.Expr) and statement.value is node
         )
-        result = self._calls.call(node, _as_function(node, frame), args, not is_dropped)
+        source = _shown_by(node, args) if isinstance(node, ast.Call) else None
+        function, expected = _as_function(node, frame), None if source is None else object
+        result = self._calls.call(node, function, args, not is_dropped, expected=expected)
         if isinstance(result, TracedArray) and isinstance(node, ast.Attribute):
             # It is a copy, so a write would not reach the object.
             result = result.viewed(dataclasses.replace(result.view_of_storage, is_read_only=True))
-        if type(result) is InPython and isinstance(node, ast.Call):
-            result.source = _shown_by(node, args)
+        if type(result) is InPython:
+            result.source = source
         return result
 
     def _in_context(self, value: object, node: ast.AST, frame: Frame) -> object:
         """What a `for` can go through, and an `if` can test, in place of an object of Python's."""
         statement = frame.statement
         if type(value) is InPython and getattr(statement, "test", None) is node:
-            return self._calls.call((node, bool), bool, [value])
+            return self._calls.call((node, bool), bool, [value], expected=_BOOL)
         if type(value) in (InPython, Opaque) and getattr(statement, "iter", None) is node:
             if type(value) is Opaque:
                 self._calls.note(
@@ -254,7 +260,8 @@ def _shown_by(node: ast.Call, args: Sequence[object]) -> object:
 def _staged(
     calls: PythonCalls, site: ast.AST, function: Callable[..., object], thing: object, is_used: bool
 ) -> object:
-    return calls.call((site, function), function, [thing], is_used)
+    expected = {_Walk: object, _Walk.advance: _BOOL}.get(function)
+    return calls.call((site, function), function, [thing], is_used, expected=expected)
 
 
 class _Walk:

@@ -1,0 +1,58 @@
+"""The check that calls in Python, in the middle of a derivative, have left its inputs alone."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from ._misses import Namer
+from ._versions import Arguments, Keywords
+from .backends.version import Call
+from .ir import signature as sig
+from .ir.analysis import inputs_of
+from .ir.core import Location
+from .tracer import Recording
+from .tracer.errors import no_derivative, unseen
+
+
+def as_passed(signature: sig.Signature, arguments: Arguments) -> tuple[Arguments, Keywords]:
+    count = signature.positional_count
+    return arguments[:count], dict(zip(signature.keywords, arguments[count:], strict=True))
+
+
+def watch_inputs(
+    recording: Recording, arguments: tuple[sig.Term, ...], location: Location | None
+) -> None:
+    """Compiled code takes what it reads at entry, so it would not see an assignment by Python."""
+    signature, body = recording.signature, recording.function.body
+    used = {value for op in body.ops for value in inputs_of(op)}
+    terms = [
+        guard.term
+        for guard, value in zip(signature.inputs, body.arguments, strict=True)
+        if value in used and not getattr(guard, "is_written", False)
+        if getattr(guard.term, "function", None) is not id
+    ]
+    read = functools.partial(_contents, signature, terms)
+
+    def check(before: list[bytes], *given: object) -> None:
+        for term, old, new in zip(terms, before, read(*given), strict=True):
+            if old != new:
+                name = Namer(read, signature)(term)
+                cause = f"a call in Python, here or later, changes `{name}`, which is also read"
+                raise no_derivative(cause, location).as_error()
+
+    before = sig.Computed(read, arguments)
+    signature.guards.append(sig.Same(sig.Computed(type, (before,)), list))
+    checked = sig.Computed(unseen(check), (before, *arguments))
+    both = sig.Computed(sig.pack, (checked, signature.result))
+    signature.result = sig.Computed(operator.getitem, (both, sig.Known(-1)))
+
+
+def _contents(
+    signature: sig.Signature, terms: Sequence[sig.Term], *arguments: object
+) -> list[bytes]:
+    call = Call(signature, *as_passed(signature, arguments))
+    return [np.asarray(call.evaluate(term)).tobytes() for term in terms]
