@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import scf, tensor
-from ...ir.sizes import Size, Symbol, floordiv
+from ...ir.sizes import Size, Symbol
 from ...ir.types import I64, Tensor
 from .plans import Plan, Planner, RegionPlan
 from .regions import (
@@ -89,16 +89,15 @@ class ForwardSweep:
         return list(symbols_of(results))
 
     def _loop(self, op: Loop, plan: Plan, kept: list[int]) -> list[Symbol]:
-        build, sizes = self.build, symbols_of(op.results).intersection(op.defined_symbols)
+        build = self.build
         counts: list[tuple[Value, Value]] = []
         with build.inside(Block()) as body:
             if isinstance(op, scf.For):
-                iteration = floordiv(op.index - op.lower, op.step)
-                tape = LoopTape(build, iteration, trip_count(op), op.index, sizes)
+                tape = LoopTape(build, op, op.index)
             else:
                 counter = define(build, Symbol("step"), count := Value(Tensor((), I64)))
                 counts.append((count, tensor.size_value(build, counter + 1)))
-                tape = LoopTape(build, counter, None, counter, sizes)
+                tape = LoopTape(build, op, counter)
             for carry in carries(op):
                 if carry in plan.saved:
                     tape.save(carry)

@@ -19,7 +19,7 @@ from ...ir.core import Block, Op, Value
 from ...ir.dialects import arith, mhlo, scf, tensor
 from ...ir.dialects.bases import Pointwise, View
 from ...ir.sizes import Size, estimate, floordiv, maximum, product, substitute, total
-from ...ir.types import Tensor
+from ...ir.types import Tensor, Type
 from ..analysis.costs import cost
 from .regions import Loop, Structured, bodies, carries, symbols_defined, trip_count
 
@@ -52,8 +52,8 @@ class Plan:
         # For each write, loop or branch, the results that are restored to their earlier versions.
         self.undone: dict[Op, frozenset[int]] = {}
         self.inner: dict[Op, RegionPlan] = {}
-        # The values that would have let others be recomputed.
-        self.missed: set[Value] = set()
+        # The types of the values, here or further in, that would have let others be recomputed.
+        self.missed: set[Type] = set()
         self.tape_bytes: Size = 0
 
 
@@ -124,8 +124,7 @@ class Planner:
         for k, result in enumerate(op.results):
             if k in restored or result in self.linear or not result.shape:
                 continue
-            versions = self.versions(op.body, op.body.results[k])
-            if self.earlier(op, k) and not best.bodies[0].missed.isdisjoint(versions):
+            if result.type in best.bodies[0].missed and self.earlier(op, k):
                 other = self._restoring(op, frozenset([*best.restored, k]))
                 spared = estimate(best.tape_bytes) - estimate(other.tape_bytes)
                 written = estimate(total(self._overwritten(op, k)))
@@ -182,6 +181,7 @@ class _BlockPlanner:
             if isinstance(op, Structured) and (undone or planner.is_linear(op)):
                 plan.inner[op] = inner = planner.region(op, undone)
                 sizes.append(inner.tape_bytes)
+                plan.missed.update(*(each.missed for each in inner.bodies))
                 self._need(inner.needs)
             elif undone:
                 sizes.append(bytes_of(op.operands[0]))
@@ -227,7 +227,7 @@ class _BlockPlanner:
                 continue
             sources.append(each)
             if each in self.positions:
-                self.plan.missed.add(each)
+                self.plan.missed.add(each.type)
                 allowance -= estimate(bytes_of(each)) * (1 if each.producer else CARRY_SHARE)
         return (ops, sources) if allowance >= 0 else ([], [value])
 

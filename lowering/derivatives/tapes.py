@@ -13,9 +13,20 @@ from typing import NamedTuple
 from ...ir.builder import Builder
 from ...ir.core import Value, Values
 from ...ir.dialects import scf, tensor
-from ...ir.sizes import Size, Sizes, Symbol, maximum, product, symbols_in
+from ...ir.sizes import (
+    Application,
+    Size,
+    Sizes,
+    Symbol,
+    floordiv,
+    maximum,
+    product,
+    slope,
+    substitute,
+    symbols_in,
+)
 from ...ir.types import I64, Tensor, dense_strides
-from .regions import define, is_below, with_new_sizes
+from .regions import Loop, define, is_below, symbols_of, trip_count, with_new_sizes
 from .registry import zeros
 
 # The iterations that a `while` loop first has room for, if it saves only scalars, and otherwise.
@@ -77,7 +88,7 @@ class BranchTape(Tape):
 
 
 class _Rows(NamedTuple):
-    """A value whose shape is fixed has a row for each iteration."""
+    """A value whose shape is fixed, or is bounded by the index, has a row for each iteration."""
 
     value: Value
     taken: Value
@@ -94,30 +105,42 @@ class _Pile(NamedTuple):
 
 
 class LoopTape(Tape):
-    """`trips` is None for a `while` loop, whose rows double whenever they are full."""
+    """`counter` tells the iterations apart. A `while` loop's rows double when they are full."""
 
-    def __init__(
-        self,
-        build: Builder,
-        iteration: Size,
-        trips: Size | None,
-        counter: Symbol,
-        local: Iterable[Symbol],
-    ) -> None:
-        super().__init__(build, local)
-        self.counter = counter
-        self.iteration, self.grows = iteration, trips is None
-        self.capacity = Symbol("rows", 1) if trips is None else maximum(trips, 0)
+    def __init__(self, build: Builder, loop: Loop, counter: Symbol) -> None:
+        super().__init__(build, symbols_of(loop.results).intersection(loop.defined_symbols))
+        self.loop, self.counter, self.grows = loop, counter, isinstance(loop, scf.While)
+        self.iteration: Size = counter
+        self.capacity: Size = Symbol("rows", 1)
+        if isinstance(loop, scf.For):
+            self.iteration = floordiv(counter - loop.lower, loop.step)
+            self.capacity = maximum(trip_count(loop), 0)
         self._rows: list[_Rows] = []
         self._piles: list[_Pile] = []
 
     def _row(self, shape: Sizes) -> tuple[Sizes, Sizes, Sizes, tuple[int, ...]]:
         return (self.iteration, *(0 for _ in shape)), (1, *shape), (1,) * (len(shape) + 1), (0,)
 
+    def _row_shape(self, shape: Sizes) -> Sizes | None:
+        """One that has room for every iteration's, if about half of that is used, or more."""
+        varying = [size for size in shape if self.counter in symbols_in(size)]
+        if len(varying) > 1 or not self.local.isdisjoint(symbols_in(*shape)):
+            return None
+        if not varying:
+            return shape
+        (size,), loop = varying, self.loop
+        lines: Sizes = (size,)
+        if isinstance(size, Application) and size.function is maximum:
+            lines = size.left, size.right
+        if isinstance(loop, scf.While) or any(slope(x, self.counter) is None for x in lines):
+            return None
+        first, last = (substitute(size, {self.counter: i}) for i in (loop.lower, loop.upper - 1))
+        return tuple(maximum(maximum(first, last), 0) if x == size else x for x in shape)
+
     def save(self, value: Value) -> None:
         build, shape = self.build, value.shape
-        if symbols_in(*shape).isdisjoint([self.counter, *self.local]):
-            taken = Value(Tensor((self.capacity, *shape), value.element))
+        if (row := self._row_shape(shape)) is not None:
+            taken = Value(Tensor((self.capacity, *row), value.element))
             written = build(tensor.InsertSlice(value, taken, *self._row(shape)))
             self._rows.append(_Rows(value, taken, written))
             return
@@ -145,7 +168,9 @@ class LoopTape(Tape):
         if self.grows:
             has_arrays = any(rows.value.shape for rows in self._rows)
             count = FIRST_ARRAY_ROWS if has_arrays else FIRST_SCALAR_ROWS
-        found = [build(tensor.Empty((count, *x.value.shape), x.value.element)) for x in self._rows]
+        found = [
+            build(tensor.Empty((count, *x.taken.shape[1:]), x.value.element)) for x in self._rows
+        ]
         for pile in self._piles:
             found += [build(tensor.Empty((0,), pile.value.element)), tensor.size_value(build, 0)]
         return found

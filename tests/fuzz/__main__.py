@@ -21,7 +21,7 @@ def work(seeds, options):
         for seed in seeds:
             if seed % REPORT_EVERY == 0:
                 print(f"# at seed {seed}, after {time.monotonic() - start:.0f} s", flush=True)
-            if not (fault := sandbox.examine(case := generate(seed, options.focus))):
+            if not (fault := sandbox.examine(case := generate(seed, options.focus, options.order))):
                 continue
             failed.append(seed)
             print(f"# seed {seed} FAILS: {fault}", flush=True)
@@ -42,6 +42,7 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1, help="how many programs")
     parser.add_argument("--focus", choices=FOCUSES, default="ordinary", help="what kind to write")
+    parser.add_argument("--order", type=int, default=0, choices=range(3), help="of derivatives")
     parser.add_argument("--workers", type=int, default=1, help="how many to try at once")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--stop", action="store_true", help="stop a worker at its first failure")
@@ -49,7 +50,7 @@ def main():
     options = parser.parse_args()
     seeds = iter(range(options.first, options.first + options.count))
     if options.show:
-        print(*(generate(seed, options.focus).script() for seed in seeds), sep="\n")
+        print(*(generate(seed, options.focus, options.order).script() for seed in seeds), sep="\n")
         return 0
     with ThreadPoolExecutor(options.workers) as pool:
         runs = [pool.submit(work, seeds, options) for _ in range(options.workers)]

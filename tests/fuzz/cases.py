@@ -68,6 +68,7 @@ class Case:
     lowered: tuple[str, ...] = ()  # Thresholds of cost models, so that small arrays pass them.
     is_pure: bool = False  # Whether `jax.numpy` can run it.
     schedule: int | None = None  # The seed of random schedules, in place of the chosen ones.
+    order: int = 0  # That of the derivatives to check, in place of the values.
 
     def function(self, numpy=np):
         name, namespace = f"<program {hash(self.source):x}>", {"np": numpy}

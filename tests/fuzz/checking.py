@@ -16,7 +16,7 @@ from stridewise.ir.verify import verify
 from stridewise.lowering import pipeline
 from stridewise.lowering.bufferize.scope import Scope
 
-from . import schedules, thresholds
+from . import derivatives, schedules, thresholds
 from .quirks import without_quirks
 
 # What may give a zero of either sign.
@@ -72,6 +72,11 @@ def outcome(function, call):
 
 def examine(case):
     """The first fault that the case shows, or None."""
+    if case.order:
+        sw.set_num_threads(case.threads)
+        with verifying(), thresholds.lowering(case.lowered):
+            fault = derivatives.first_fault(case)
+        return fault and Fault(*fault)
     function = case.function()
     compiled, is_signed = (
         strict.jit(function, dynamic=case.dynamic),

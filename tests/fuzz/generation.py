@@ -1,11 +1,13 @@
 """From a seed to a case: a program, and calls of it that NumPy runs in a few milliseconds."""
 
 import ast
+import dataclasses
 import math
 import random
 import re
 
 from .cases import Array, Call, Case
+from .derivatives import is_worth_differentiating
 from .exactness import made_exact
 from .focuses import FOCUSES
 from .scope import SIZES, Extent, Variable
@@ -21,15 +23,17 @@ BUDGET, OPERATION = 12_000_000, 400
 LARGEST_ARRAY = 300_000
 
 
-def generate(seed, focus="ordinary"):
+def generate(seed, focus="ordinary", order=0):
     rng = random.Random(seed)
-    while not (case := _attempt(rng, seed, focus)):
+    while not (case := _attempt(rng, seed, focus, order)):
         pass
     return case
 
 
-def _attempt(rng, seed, focus):
+def _attempt(rng, seed, focus, order):
     dtypes = rng.choices(list(DTYPES), list(DTYPES.values()), k=3)
+    if order:  # Differences need all the digits there are.
+        dtypes = ["float64", "float64", rng.choice(["float64", "int64", "complex128"])]
     while True:
         writer = FOCUSES[focus](rng, dtypes, is_pure=rng.random() < 0.06)
         parameters, source = _program(writer)
@@ -46,6 +50,8 @@ def _attempt(rng, seed, focus):
         is_pure=writer.is_pure,
         schedule=seed if random.Random(f"{seed} schedule").random() < 0.25 else None,
     )
+    if order:
+        return dataclasses.replace(case, order=order) if is_worth_differentiating(case) else None
     exact = made_exact(case)
     # To make a sum exact takes `clip`, which JAX does not have for complex numbers.
     needs_clip = case.is_pure and exact is not case and "complex" in "".join(dtypes)

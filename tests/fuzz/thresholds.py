@@ -4,6 +4,8 @@ import sys
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+import stridewise.lowering.derivatives  # noqa: F401  (the pipeline imports it only when it is used)
+
 # None of these may change a result.
 LOWERED = {
     "TASK_WORK": 40,
@@ -74,6 +76,14 @@ LOWERED = {
     "FEWEST_OPS_SAVED": 2,
     "WORK_PER_RESULT": 0,
     "LEAST_WORK_IN_LOOPS": 0,
+    "LONGEST_TAPE": 0,
+    "SEGMENT_TAPE": 1,
+    "LEAST_GAIN": 0,
+    "SMALLEST_GATHERED_STENCIL": 1,
+    "MOST_PADDING": 100,
+    "FIRST_SCALAR_ROWS": 1,
+    "FIRST_ARRAY_ROWS": 1,
+    "UNDONE_SHARE": 1000,
 }
 
 
