@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Block, Op, Value, Values, op, require, types_of
-from ..sizes import Size
+from ..sizes import Size, static
 from ..types import BOOL, I64, Array, Tensor
 from .bases import Routine, check_shape
 from .mhlo import Iota
@@ -75,6 +75,34 @@ class SearchInTurn(Search, Routine):
     def infer(self) -> Tensor:
         require(self.keys.tensor.rank == 1, "the keys must be a vector")
         return super().infer()
+
+
+@op("sw.expand_runs")
+class ExpandRuns(Routine):
+    """Each element of a vector, repeated up to its end. The last one fills the rest of `count`.
+
+    The ends must be in order. The operand may be empty only if the result is.
+    """
+
+    operand: Value
+    ends: Value
+    count: Size
+
+    @property
+    def streamed(self) -> Values:
+        return (self.operand,)
+
+    def infer(self) -> Tensor:
+        require(self.operand.tensor.rank == 1, "the operand must have rank 1")
+        require(
+            self.ends.tensor.rank == 1 and self.ends.element is I64, "needs a vector of i64 ends"
+        )
+        check_shape((self.count,))
+        return self.operand.tensor.with_shape((self.count,))
+
+    def evaluate(self, *operands: Array) -> Array:
+        source, ends = operands
+        return source.take(np.searchsorted(ends, range(static(self.count)), "right"), mode="clip")
 
 
 @op("sw.reduce_segments")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...ir.core import Value, Values
+from ...ir.core import Op, Value, Values
 from ...ir.dialects import lmhlo, mhlo
 from ...ir.sizes import Size, Sizes, dot, slope, symbols_in
 from ...ir.support.records import record
-from ...ir.types import Element, dense_strides
+from ...ir.types import BOOL, Element, dense_strides
 from .costs import cost
 from .indexing import KernelIndex, Read, loops_in, reads
 
@@ -59,6 +59,8 @@ class Work(NamedTuple):
     needs_scalar_loops: bool = False
     # Reads jump where this changes sign, so a vector must not straddle that place.
     overshoot: Size = 0
+    # Whether it joins conditions that are themselves joined, as in `a & b | c`.
+    joins_masks: bool = False
 
 
 def access(array: Layout, index: Sizes) -> Work:
@@ -93,9 +95,20 @@ def work_for(wanted: Iterable[Read], arrays: Mapping[Value, Layout]) -> list[Wor
         elif isinstance(op, mhlo.Iota):
             found.append(Work(at, 1, bits, at[op.iota_dimension]))
         else:
-            found.append(Work(at, LANE_REDUCTION_COST if op.regions else cost(op), bits))
+            spent = LANE_REDUCTION_COST if op.regions else cost(op)
+            found.append(Work(at, spent, bits, joins_masks=joins_masks(op)))
         pending += reads(op, at) or ()
     return found
+
+
+def joins_masks(op: Op) -> bool:
+    def is_logical(op: Op | None) -> bool:
+        is_bitwise = isinstance(op, mhlo.Elementwise) and op.primitive in (mhlo.AND, mhlo.OR)
+        return is_bitwise and op is not None and op.result.element is BOOL
+
+    if op.regions:
+        return any(map(joins_masks, op.nested()))
+    return is_logical(op) and any(is_logical(each.producer) for each in op.operands)
 
 
 def step_of(position: Size, counter: KernelIndex) -> Size | None:

@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 
 from ...ir.core import Values
-from ...ir.dialects.searches import Compress, ReduceSegments, Search, SearchInTurn, SearchSorted
+from ...ir.dialects.searches import (
+    Compress,
+    ExpandRuns,
+    ReduceSegments,
+    Search,
+    SearchInTurn,
+    SearchSorted,
+)
 from ...ir.numbers import Number, repeat_while
-from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, minimum
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum
 from ...ir.types import BOOL, I64
 from ..analysis.indexing import Read, loaded_index, loop_nest, reads
 from ..schedule.tasks import chunk
+from .access import Lanes
 from .kernel import Kernel, compute
 from .nests import for_each
 from .routines import run_routine
@@ -17,6 +25,8 @@ from .scalars import Scalar, real_number
 
 # A run of a mask this long takes one step if it is all false or all true.
 MASK_RUN = 16
+# Threads share out the runs of a repetition so many at a time.
+RUNS_IN_A_BLOCK = 1024
 # A long segment is reduced in blocks of this many terms, which keeps a sum's error small.
 SEGMENT_BLOCK = 128
 # So many keys at a time may walk along the table, if they pass few enough entries for each.
@@ -67,6 +77,51 @@ def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     kernel.loop(
         in_runs, length, kernel.loop(0, in_runs, [count.like(0)], take_run, MASK_RUN), take_one
     )
+    return ()
+
+
+@run_routine.register
+def _(op: ExpandRuns, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
+    (result,), (known,) = output_arrays(kernel, outputs, op.results), op.ends.shape
+    (length,), count = op.operand.shape, Number.of_size(kernel.build, op.count)
+    lanes = max(kernel.target.vector_bits // (8 * op.operand.element.dtype.itemsize), 2)
+
+    def end(run: Size) -> Number:
+        return real_number(kernel.element(op.ends, (run,))).maximum(0).minimum(count)
+
+    def fill_run(run: Size, start: Number, stop: Number, limit: Number) -> None:
+        """Whole vectors may pass the run's end, since the block's next runs write over that."""
+        element = kernel.element(op.operand, (minimum(run, length - 1),))
+        whole = stop.minimum(limit - (lanes - 1))
+        first, last, final = (
+            kernel.as_index(x.maximum(0), op.count + 1, ()) for x in (start, whole, stop)
+        )
+        every = Lanes(lanes, None, 1 if isinstance(element, Number) else 2)
+        kernel.each(
+            first, last, lambda at: result.store(element, result.position((at,)), every), lanes
+        )
+        kernel.each(maximum(first, last), final, lambda at: kernel.store(element, result, (at,)))
+
+    def fill_block(at: Sizes) -> None:
+        first, last = chunk(at[0] * RUNS_IN_A_BLOCK, RUNS_IN_A_BLOCK, known, known)
+        start = (kernel.number(first) > 0).select(end(maximum(first - 1, 0)), 0)
+        limit = end(last - 1)
+
+        def step(run: Size, carries: list[Scalar]) -> list[Scalar]:
+            stop = end(run).minimum(limit).maximum(done := real_number(carries[0]))
+            fill_run(run, done, stop, limit)
+            return [stop]
+
+        kernel.loop(first, last, [start], step)
+
+    def fill_rest(_: Size) -> None:
+        start = kernel.loop(maximum(known - 1, 0), known, [count.like(0)], lambda k, _: [end(k)])[0]
+        with kernel.pinned():
+            fill_run(known, real_number(start), count, count)
+
+    blocks = kernel.named(ceildiv(known, RUNS_IN_A_BLOCK) * minimum(op.count, 1))
+    for_each(kernel, in_order((blocks,), RUNS_IN_A_BLOCK), fill_block)
+    kernel.each(0, minimum(op.count, 1), fill_rest)
     return ()
 
 

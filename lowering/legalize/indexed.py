@@ -22,9 +22,9 @@ from ...ir.sizes import (
 )
 from ...ir.types import I64, U64
 from ..canonical.simplify import splat
-from . import sorting, windows
+from . import runs, sorting, windows
 
-rules = Rules() + windows.rules + sorting.rules
+rules = Rules() + runs.rules + windows.rules + sorting.rules
 
 # Beyond this many elements, writing the middle of a padded array twice costs more than it does to
 # compile a kernel for each border.

@@ -11,7 +11,7 @@ from ...ir.dialects import mhlo
 from ...ir.dialects.loops import Loop, Loops
 from ...ir.sizes import Size, Sizes, Symbol, interval, minimum, slope
 from ...ir.target import Target
-from ..analysis.accesses import Layout, Work, access, work_for
+from ..analysis.accesses import Layout, Work, access, joins_masks, work_for
 from ..analysis.combiners import can_regroup
 from ..analysis.indexing import Read, reduced_index, reduced_shape
 from . import order
@@ -54,7 +54,7 @@ def reducing(op: mhlo.Reduce, at: Sizes, inputs: Mapping[Value, Layout], weight:
     def probe(reduced: Sizes) -> list[Work]:
         source = reduced_index(op, at, reduced)
         found = work_for([Read(value, source) for value in op.inputs], inputs)
-        work = [*found, Work(reduced, len(op.body.ops), term_bits(op))]
+        work = [*found, Work(reduced, len(op.body.ops), term_bits(op), joins_masks=joins_masks(op))]
         return [item._replace(cost=item.cost * weight) for item in work]
 
     return probe

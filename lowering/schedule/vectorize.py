@@ -31,6 +31,8 @@ LONG_CHAINS = range(100, 400)
 LONG_NARROW_CHAINS, LEAST_INTERLEAVED_WORK = range(16, 400), 2**14
 # Without mask registers, a mask on narrow elements is a branch for each, and slow to compile.
 MOST_BRANCHING_LANES = 32
+# There LLVM also packs joined masks that span several registers, which a body this heavy hides.
+PACKING_COST = 64
 LONGEST_SCALAR_NEST = 4
 
 
@@ -104,7 +106,8 @@ def _on_vectors(loop: Loop, statement: Statement, lanes: int, target: Target) ->
         interleave = min(REDUCTION_INTERLEAVE, MOST_TOTALS // totals)
     most = lanes * interleave
     if not target.has_mask_registers:
-        most = min(most, MOST_BRANCHING_LANES)
+        is_packed = PACKING_COST * sum(item.joins_masks for item in work) > weight
+        most = lanes if is_packed else min(most, MOST_BRANCHING_LANES)
     while 2 * lanes <= most and (
         4 * lanes <= (typical := estimate(extent)) or (inner and not typical % (2 * lanes))
     ):

@@ -13,6 +13,7 @@ VALUES = [
     "np.pad({x}, 1, 'wrap')[(slice(2, None),) * {rank}] + {y}",
     "np.where({mask}, np.pad({x}, (2, 1), 'reflect')[(slice(1, -2),) * {rank}], {y})",
     "np.concatenate(({y}, {x}), axis={axis})[{lead}::-1][{lead}1:][{lead}:{length}] + {y}",
+    "np.repeat({x}, np.arange({length}) % 3 + 1, axis={axis})[{lead}:{length}]",
     "np.tile({x}, 2)[..., ::2]",
     "np.resize({x}[::-1], {lengths})",
     "np.select([{mask}], [{x}], {y})",

@@ -20,7 +20,7 @@ from ..arrays.broadcasting import filled, read_as, select, write_out
 from ..arrays.declining import Unsupported
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.layouts import result_order
-from ..arrays.scatter_gather import bin_totals, compressed, gather, scatter, true_positions
+from ..arrays.scatter_gather import bin_totals, compressed, gather, merged, scatter, true_positions
 from ..arrays.types import (
     Arrays,
     Axes,
@@ -53,6 +53,7 @@ from .ufuncs import (
 
 # A long vector is searched in blocks of this many, if it has at least a few.
 SEARCH_BLOCK, FEWEST_BLOCKS = 256, 4
+SHORTEST_ROW_READ_TWICE = 32
 _DIRECTIONS = {"argmax": "GT", "argmin": "LT"}
 
 # Counting beats sorting while the table has at most this many entries for each element, or is tiny.
@@ -78,13 +79,26 @@ def _search(name: str, values: Value, positions: Value, axes: Sequence[int]) -> 
     return reduce_values([values, positions], identities, axes, keep)[1]
 
 
+def _bests(name: str, rows: Value) -> Value:
+    identity, direction = extreme(rows.element, name == "argmax"), _DIRECTIONS[name]
+    last = len(rows.shape) - 1
+    return reduce_values([rows], [identity], [last], lambda *xs: [max_or_min(direction, *xs)])[0]
+
+
+def _search_rows(name: str, rows: Value) -> Value:
+    """Find each row's best value, and then where it first is. Two such passes beat one for both."""
+    build, last = current_trace().build, len(rows.shape) - 1
+    best = Elements(build(mhlo.BroadcastInDim(_bests(name, rows), rows.shape, tuple(range(last)))))
+    x, positions = Elements(rows), Elements(build(mhlo.Iota(rows.shape, I64, last)))
+    others = x.is_nan().select(positions, 2**63 - 1) if x.kind == "f" else 2**63 - 1
+    found = x.eq(best).select(positions, others).value
+    return reduce_values([found], [2**63 - 1], [last], lambda i, j: [i.minimum(j)])[0]
+
+
 def _search_in_blocks(name: str, values: Value) -> Value:
     """Find each block's best value, which is quicker than its index, and search only one."""
     build, (length,) = current_trace().build, values.shape
     size, count = minimum(length, SEARCH_BLOCK), ceildiv(length, SEARCH_BLOCK)
-
-    def search(row: Value) -> Elements:
-        return Elements(_search(name, row, build(mhlo.Iota(row.shape, I64, 0)), [0]))
 
     # A last block that would run past the end is moved back.
     starts = Elements(build(mhlo.Iota((count,), I64, 0))) * SEARCH_BLOCK
@@ -97,19 +111,19 @@ def _search_in_blocks(name: str, values: Value) -> Value:
         index_vector_dim=1,
         slice_sizes=(size,),
     )
-    identity, direction = extreme(values.element, name == "argmax"), _DIRECTIONS[name]
-    (bests,) = reduce_values(
-        [build(blocks)], [identity], [1], lambda *xs: [max_or_min(direction, *xs)]
-    )
     last = Elements(tensor.size_value(build, length - size))
-    start = (search(bests) * SEARCH_BLOCK).apply(mhlo.MINIMUM, last)
-    return (start + search(build(mhlo.DynamicSlice(values, (start.value,), (size,))))).value
+    start = (Elements(_search_rows(name, _bests(name, build(blocks)))) * SEARCH_BLOCK).minimum(last)
+    block = build(mhlo.DynamicSlice(values, (start.value,), (size,)))
+    return (start + Elements(_search_rows(name, block))).value
 
 
 def _position_of_best(
     name: str, a: AsArray, axis: int | None = None, out: Out = None, *, keepdims: bool = False
 ) -> TracedArray:
     trace = current_trace()
+    # A computed array would have to be stored to be flattened.
+    if axis is None and a.ndim > 1 and not keepdims and a.storage.value.producer is None:
+        a = a if (flat := merged(a, 0, a.ndim)) is None else flat
     shape, rank = a.sizes, a.ndim
     axes = reduced_axes(a, None if axis is None else as_int(axis))
     for size in permute(shape, axes):
@@ -128,8 +142,11 @@ def _position_of_best(
         operator.add, map(offsets, axes, dense_strides(permute(shape, axes)))
     )
     is_long = rank == 1 and estimate(shape[0]) >= FEWEST_BLOCKS * SEARCH_BLOCK
+    is_along_rows = [*axes] == [order[-1]] and estimate(shape[order[-1]]) >= SHORTEST_ROW_READ_TWICE
     if is_long and a.element.kind != "c":
         best = _search_in_blocks(name, values)
+    elif is_along_rows and a.element.kind != "c":
+        best = _search_rows(name, values)
     else:
         best = _search(name, values, positions.value, [order.index(axis) for axis in axes])
     result = reduction_result(best, order, axes, keepdims)

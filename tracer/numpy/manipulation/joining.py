@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ....ir.dialects import mhlo
+from ....ir.dialects.searches import SearchSorted
 from ....ir.layouts import inverse
 from ....ir.sizes import (
     LARGEST_EXTENT,
@@ -50,7 +51,7 @@ from ...arrays.broadcasting import (
 from ...arrays.declining import Unsupported, assume_size, decline_from
 from ...arrays.layouts import joined_order, moveaxis, parse_order
 from ...arrays.promotion import check_cast, is_weak
-from ...arrays.scatter_gather import bin_totals, cycled, take_along
+from ...arrays.scatter_gather import cycled, take_along
 from ...arrays.types import (
     Arrays,
     Axes,
@@ -338,8 +339,8 @@ def repeat(a: Operand, repeats: Indices, axis: int | None = None) -> TracedArray
     is_valid = (counts >= 0) & (ends >= 0) & (ends <= LARGEST_EXTENT)
     check_all(is_valid, ValueError, "repeats may not contain negative values, or be too large")
     # An element's source is the number of runs that end at or before it.
-    endings = bin_totals(ends, as_extent(counts.sum(), LARGEST_EXTENT, 4 * estimate(size)))
-    return take_along(array, endings.cumsum(), axis)
+    positions = iota(as_extent(counts.sum(), LARGEST_EXTENT, 4 * estimate(size)))
+    return take_along(array, new_array(SearchSorted(ends.read(), positions.read(), True)), axis)
 
 
 def _mirrored(index: TracedArray, period: Integer, turn: Integer) -> TracedArray:
