@@ -1,5 +1,6 @@
 import jax.numpy as jnp
 from jax import lax
+from workloads.stencils import along_x, along_y, carried, neighbours, relaxed_3d
 
 
 def heat_1d(u, steps):
@@ -56,3 +57,58 @@ def wave_3d(now, before, steps):
         return before.at[1:-1, 1:-1, 1:-1].set(after), now
 
     return lax.fori_loop(0, steps, step, (now, before))[0]
+
+
+def jacobi_2d(a, b, steps):
+    def relaxed(a):
+        return 0.25 * (a[1:-1, :-2] + a[1:-1, 2:] + a[2:, 1:-1] + a[:-2, 1:-1])
+
+    def step(_, fields):
+        a, b = fields
+        b = b.at[1:-1, 1:-1].set(relaxed(a))
+        return a.at[1:-1, 1:-1].set(relaxed(b)), b
+
+    return lax.fori_loop(0, steps, step, (a, b))
+
+
+def jacobi_3d(a, b, steps):
+    def step(_, fields):
+        a, b = fields
+        b = b.at[1:-1, 1:-1, 1:-1].set(relaxed_3d(a))
+        return a.at[1:-1, 1:-1, 1:-1].set(relaxed_3d(b)), b
+
+    return lax.fori_loop(0, steps, step, (a, b))
+
+
+def lid_cavity(u, v, p, steps, sweeps):
+    dt = 0.05
+
+    def step(_, fields):
+        u, v, p = fields
+        source = 0.5 / dt * (along_x(u) + along_y(v)) - 0.5 * along_y(u) * along_x(v)
+
+        def sweep(_, p):
+            p = p.at[1:-1, 1:-1].set(0.25 * (neighbours(p) - source))
+            p = p.at[:, -1].set(p[:, -2])
+            p = p.at[0].set(p[1])
+            return p.at[:, 0].set(p[:, 1]).at[-1].set(0)
+
+        p = lax.fori_loop(0, sweeps, sweep, p)
+        new_u = jnp.pad(carried(u, u, v, dt) - 0.5 * dt * along_x(p), 1).at[-1].set(1)
+        return new_u, jnp.pad(carried(v, u, v, dt) - 0.5 * dt * along_y(p), 1), p
+
+    return lax.fori_loop(0, steps, step, (u, v, p))
+
+
+def ocean_tracer(tracer, u, v, is_wet):
+    def outflow(east, north):
+        east = jnp.pad(east * (is_wet[1:] & is_wet[:-1]), ((0, 1), (0, 0), (0, 0)))
+        north = jnp.pad(north * (is_wet[:, 1:] & is_wet[:, :-1]), ((0, 0), (0, 1), (0, 0)))
+        inner = east[1:, 1:] - east[:-1, 1:] + north[1:, 1:] - north[1:, :-1]
+        return jnp.pad(inner, ((1, 0), (1, 0), (0, 0)))
+
+    curvature = outflow(jnp.diff(tracer, axis=0), jnp.diff(tracer, axis=1))
+    east = u[:-1] * jnp.where(u[:-1] > 0, tracer[:-1], tracer[1:])
+    north = v[:, :-1] * jnp.where(v[:, :-1] > 0, tracer[:, :-1], tracer[:, 1:])
+    east, north = (0.01 * jnp.diff(curvature, axis=k) + x for k, x in enumerate((east, north)))
+    return tracer - 0.1 * outflow(east, north) * is_wet
