@@ -25,6 +25,7 @@ from .fusion.neighbors import merge_kernels
 from .fusion.reductions import merge_reductions
 from .legalize import legalize
 from .optimize import accumulations, product_loops, products, selections
+from .optimize.counters import drop_counter_checks
 from .optimize.hoist import hoist_invariants
 from .optimize.index_checks import fuse_index_checks
 from .optimize.outline import inlining, outline
@@ -94,6 +95,7 @@ STAGES = {
         Pass("structure-loops", _anywhere(_canonical + inlining)),
     ],
     "simplified": [
+        Pass("drop-counter-checks", _anywhere(drop_counter_checks)),
         Pass("legalize", _anywhere(_legal)),
         Pass("remove-dead-carries", _anywhere(remove_dead_carries)),
         Pass("split-consumers", _anywhere(split_consumers)),

@@ -43,7 +43,7 @@ MOST_SLABS_FOR_A_THREAD = 4
 FEWEST_NEAR_ROWS = 64
 MOST_TILE_ROWS = 2**13
 # Bounds and branches cost about as much as this much work in each statement of a tile.
-LEAST_TILED_WORK = 20_000
+LEAST_TILED_WORK = 30_000
 
 
 def work_of_step(statements: Iterable[Statement]) -> Size:

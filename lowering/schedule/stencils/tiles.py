@@ -83,10 +83,13 @@ class Tiler:
         statements = tiling.alignment.statements
         self.numbers: dict[Op, int] = {each.op: k for k, each in enumerate(statements)}
 
-    def run(self, start: Size, stop: Size, inits: Values) -> Values:
-        """Gives the carries after the steps. Each tile computes them anew, since they are cheap."""
+    def run(self, start: Size, stop: Size, inits: Values) -> None:
+        """Each tile computes the carries of its steps anew, since they are cheap."""
         self.run_phases(start, stop, lambda *_: inits)
-        return self._steps(start, stop, inits, lambda *_: None) if inits else ()
+
+    def next_carries(self, index: Size, carries: Values) -> Values:
+        results = self.loop.body.results
+        return tuple(map(self._copier(index, carries, results).value, results))
 
     def run_phases(self, start: Size, stop: Size, inits: Inits) -> None:
         build, slabs = self.build, self.tiling.slabs
@@ -129,24 +132,17 @@ class Tiler:
 
                 self._run_block(self.loop.body, index, carries, bounds)
 
+            def iteration(index: Size, *carries: Value) -> Values:
+                step(index, carries)
+                return self.next_carries(index, carries)
+
             if stop - start == 1:
                 step(start, inits(task, place))
             else:
-                self._steps(start, stop, inits(task, place), step)
+                counter = self.loop.index.renewed({})
+                repeat(self.build, (start, stop), iteration, inits(task, place), index=counter)
 
         repeat(self.build, (first, right + is_valley * widest), tile, step=height)
-
-    def _steps(
-        self, start: Size, stop: Size, inits: Values, step: Callable[[Size, Values], None]
-    ) -> Values:
-        def iteration(index: Size, *carries: Value) -> Values:
-            step(index, carries)
-            results = self.loop.body.results
-            return tuple(map(self._copier(index, carries, results).value, results))
-
-        return repeat(
-            self.build, (start, stop), iteration, inits, index=self.loop.index.renewed({})
-        )
 
     def _copier(self, index: Size, carries: Values, wanted: Iterable[Value | Symbol]) -> Copier:
         """One that has copied what some values of the body are computed by."""

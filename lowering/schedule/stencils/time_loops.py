@@ -2,50 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ....ir.builder import Builder, Copier
-from ....ir.core import Block, Op, Value, Values
+from ....ir.builder import Builder
+from ....ir.core import Block, Op, Values
 from ....ir.dialects import lmhlo, scf
-from ....ir.sizes import Size, Symbol, estimate, minimum, mod, product, symbols_in
-from ..tasks import Surroundings, named
+from ....ir.sizes import Size, estimate, product, symbols_in
+from ..tasks import Surroundings
 from . import costs
+from .blocks import Blocks, TimeLoop
 from .body import Body, boxes_of, inner_symbols, is_plain
-from .exchange import FixedLoop, with_fixed_buffers
+from .exchange import with_fixed_buffers
 from .rows import align
 from .skew import skews_of
-from .tiles import Tiler, repeat, when_less
+from .tiles import Tiler
 from .updates import FEWEST_EXCHANGED_ELEMENTS, updates_to_exchange
 
 FEWEST_TILED_STEPS = 2
 
-# Runs the steps from one index to another on the carries, and gives the next carries.
-Steps = Callable[[Size, Size, Values], Values]
-
 
 def tile_in_time(op: Op, around: Surroundings) -> list[Op] | None:
     """The ops that take a loop's place, if it gains from tiles or from exchanging buffers."""
-    return _in_blocks(op, around) if isinstance(op, scf.For) and _is_time_loop(op) else None
+    if not (isinstance(op, scf.For | scf.While) and _fills_arrays(op.body)):
+        return None
+    loop, build = TimeLoop.of(op), Builder(Block())
+    build.location = op.location
+    if not (loop and (blocks := _in_blocks(loop, build, around))):
+        return None
+    # What follows goes on using the original's results.
+    for old, new in zip(op.results, blocks.fixed.finish(build, blocks.emit()), strict=True):
+        outer = new.producer
+        assert outer
+        outer.results = tuple(old if each is new else each for each in outer.results)
+        old.producer = outer
+    return build.block.ops
 
 
-def _is_time_loop(loop: scf.For) -> bool:
-    """Whether a loop is plain, and some kernel in it fills as many elements in each step."""
-    kernels = [op for op in loop.body.ops if isinstance(op, lmhlo.Fusion)]
-    sizes = (product(view.shape) for op in kernels for view in op.outputs)
-    return (
-        loop.step == 1
-        and len(kernels) <= costs.MOST_STATEMENTS
-        and 2 * max(map(estimate, sizes), default=0) >= FEWEST_EXCHANGED_ELEMENTS
-        and estimate(loop.upper - loop.lower) >= FEWEST_TILED_STEPS
-        and all(map(is_plain, loop.body.ops))
-    )
+def _fills_arrays(body: Block) -> bool:
+    kernels = [op for op in body.ops if isinstance(op, lmhlo.Fusion)]
+    sizes = (estimate(product(view.shape)) for op in kernels for view in op.outputs)
+    is_large = 2 * max(sizes, default=0) >= FEWEST_EXCHANGED_ELEMENTS
+    return is_large and len(kernels) <= costs.MOST_STATEMENTS
 
 
-def _in_blocks(original: scf.For, around: Surroundings) -> list[Op] | None:
-    build = Builder(Block())
-    build.location = original.location
-    fixed = with_fixed_buffers(original, updates_to_exchange(original), build)
-    if fixed is None or not costs.keeps_the_peak(original, build.block.ops):
+def _in_blocks(original: TimeLoop, build: Builder, around: Surroundings) -> Blocks | None:
+    steps = original.steps
+    count = steps.upper - steps.lower
+    if estimate(count) < FEWEST_TILED_STEPS or not all(map(is_plain, steps.body.ops)):
+        return None
+    fixed = with_fixed_buffers(steps, updates_to_exchange(steps), build)
+    if fixed is None or not costs.keeps_the_peak(steps, build.block.ops):
         return None
     loop, body, least = fixed.loop, Body(fixed.loop.body), 2 if fixed.displaced else 1
     work = costs.work_of_step(body.statements)
@@ -56,51 +60,20 @@ def _in_blocks(original: scf.For, around: Surroundings) -> list[Op] | None:
     alignment = None if moves_on and around.is_in_task else align(loop, body)
     skews = alignment and skews_of(loop, alignment.statements)
     if alignment and skews and costs.is_worth_tiles(alignment, skews, least):
-        steps = loop.upper - loop.lower
-        tiling, length = costs.choose_tiling(build, alignment, skews, steps, least, around)
-        results = _run(build, fixed, length, work, Tiler(build, loop, body, tiling).run)
-    elif fixed.shadows and costs.is_worth_exchanging(original, body.statements, around.target):
-        length = costs.steps_in_a_block(build, work, [], least)
-        results = _run(build, fixed, length, work, _untiled(build, loop))
-    else:
+        most = costs.MOST_BLOCK_STEPS if original.cond else count
+        tiling, length = costs.choose_tiling(build, alignment, skews, most, least, around)
+        tiler = Tiler(build, loop, body, tiling)
+        return Blocks(build, original, fixed, length, work, tiler.next_carries, tiler.run)
+    if not (fixed.shadows and costs.is_worth_exchanging(steps, body.statements, around.target)):
         return None
-    # What follows goes on using the original's results.
-    for old, new in zip(original.results, fixed.finish(build, results), strict=True):
-        blocks = new.producer
-        assert blocks
-        blocks.results = tuple(old if each is new else each for each in blocks.results)
-        old.producer = blocks
-    return build.block.ops
+
+    def step(index: Size, carries: Values) -> Values:
+        return build.inline(loop.body, (loop.body.arguments[0], *carries), {loop.index: index})
+
+    length = costs.steps_in_a_block(build, work, [], least)
+    return Blocks(build, original, fixed, length, work, step)
 
 
 def _stays_in_place(op: Op, loop: scf.For) -> bool:
     written = (box.offsets for box in boxes_of(op) if box.writes and set(box.sizes) != {1})
     return any(inner_symbols(loop).isdisjoint(symbols_in(*offsets)) for offsets in written)
-
-
-def _untiled(build: Builder, loop: scf.For) -> Steps:
-    def run(start: Size, stop: Size, inits: Values) -> Values:
-        return Copier(build).copy(scf.For(start, stop, 1, inits, loop.body))
-
-    return run
-
-
-def _run(build: Builder, fixed: FixedLoop, length: Size, work: Size, steps: Steps) -> Values:
-    """Between blocks of steps, each field is in its own buffer, as Python would have left it."""
-    loop = fixed.loop
-
-    def block(start: Symbol, *carries: Value) -> Values:
-        count = named(build, minimum(length, loop.upper - start), 1)
-
-        def whole() -> Values:
-            results = steps(start, start + count, carries)
-            if fixed.displaced:
-                when_less(build, 0, mod(count, 2), lambda: fixed.bring_home(build))
-            return results
-
-        results = build.emit(lmhlo.Uninterrupted(build.region((), whole)))
-        build.emit(lmhlo.Poll(count * work))
-        return results
-
-    bounds = loop.lower, loop.upper
-    return repeat(build, bounds, block, loop.inits, length, loop.index.renewed({}))

@@ -113,6 +113,24 @@ def normalized(u, v, steps):
         u[1:] /= v[0, 0]
 
 
+def until_a_time(u, v, steps):
+    now, count = 0.0, 0
+    while now < 0.3 * steps:
+        u[1:-1] = 0.5 * (u[:-2] + u[2:]) + now
+        now, count = now + 0.3, count + 1
+    return now, count
+
+
+def until_it_settles(u, v, steps):
+    change, count = 1.0, 0
+    while change > 0.02 and count < steps:
+        old = u.copy()
+        u[1:-1] = 0.5 * (old[:-2] + old[2:])
+        u[:1] = 0
+        change, count = np.abs(u - old).max(), count + 1
+    return change, count
+
+
 def mirrored(u, v, steps):
     for _ in range(steps):
         u[1:] += v[:-1]
@@ -125,6 +143,8 @@ def mirrored(u, v, steps):
         *((each, "tiled") for each in (jacobi, with_borders, insulated, driven_and_probed)),
         *((each, "tiled") for each in (periodic, ghost_cells, coupled, along_columns)),
         (three_levels, "tiled"),
+        (until_a_time, "tiled"),
+        (until_it_settles, "exchanged"),
         (normalized, "exchanged"),
         (mirrored, "plain"),
     ],
@@ -191,21 +211,26 @@ def test_a_field_that_is_updated_in_place_takes_no_more_memory_than_in_numpy():
     assert peak <= counting.numpy_peak_bytes(heat, *arguments)
 
 
-def test_an_interrupt_finds_the_arrays_after_a_whole_step():
-    @strict.jit
-    def count(u, steps):
-        for _ in range(steps):
-            u[1:-1] = np.maximum(u[:-2], u[2:]) + 1
+class Model:
+    def __init__(self):
+        self.u, self.time = np.zeros(100_000), 0.0
 
-    u = np.zeros(100_000)
-    assert schedule_of(count, (u, 10**8)) == "tiled"
-    count(u, 4)
+    def run(self, steps):
+        for _ in range(steps):
+            self.u[1:-1] = np.maximum(self.u[:-2], self.u[2:]) + 1
+            self.time += 1
+
+
+def test_an_interrupt_finds_the_state_after_a_whole_step():
+    run, model = strict.jit(Model.run), Model()
+    assert schedule_of(run, (model, 10**8)) == "tiled"
+    run(model, 5)
     former = signal.signal(signal.SIGALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_REAL, 0.02)
     try:
         with pytest.raises(KeyboardInterrupt):
-            count(u, 10**8)
+            run(model, 10**8)
     finally:
         signal.signal(signal.SIGALRM, former)
-    assert u[1] > 4
-    assert (u[1:-1] == u[1]).all()
+    assert model.time > 5
+    assert (model.u[1:-1] == model.time).all()
