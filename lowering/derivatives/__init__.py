@@ -20,11 +20,10 @@ from ...ir.dialects.derivatives import (
     Variables,
 )
 from ...ir.rewrite import Rules
-from ..batching import vectorize
 from ..canonical import control
 from ..canonical.dead_carries import remove_dead_carries
 from ..canonical.simplify import simplify
-from . import rules  # noqa: F401  (they register themselves)
+from . import preparation, rules  # noqa: F401  (they register themselves)
 from .checkpoints import checkpointed
 from .linearize import linearize, raise_if_unavailable
 from .regions import block_of, cast_like, pruned, take_results
@@ -33,8 +32,7 @@ from .replay import Replayer
 from .reverse import Reversal
 
 _canonical = simplify + control.rules
-# The transpose of a loop over elements adds to one place, and could no longer be vectorized.
-_prepared = _canonical + vectorize.rules
+_prepared = _canonical + preparation.rules
 _uncustomized, _unmarked = Rules(), Rules()
 
 

@@ -17,6 +17,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import View
 from ...ir.sizes import estimate, is_nonnegative, product
 from ...ir.support.records import entity
+from .masks import Masked
 from .registry import Contribution, Increment, or_zeros, transposition_of, zeros
 from .stencils import Term, gathered, rotation
 from .updates import Read, add_to, may_repeat, read, read_written, write
@@ -36,16 +37,16 @@ class _Waiting:
 class Cotangents:
     def __init__(self, build: Builder, ops: Container[Op]) -> None:
         self.build, self._ops = build, ops
-        self._totals: dict[Value, Value] = {}
+        self._totals: dict[Value, Masked] = {}
         self._waiting: dict[Value, _Waiting] = {}
 
-    def add(self, value: Value, contribution: Contribution) -> None:
+    def add(self, value: Value, contribution: Contribution | Masked) -> None:
         if isinstance(contribution, Value):
-            assert contribution.type == value.type, f"{contribution} is no cotangent of {value}"
+            self.add(value, Masked(contribution))
+        elif isinstance(contribution, Masked):
+            assert contribution.value.type == value.type, f"a cotangent does not fit {value}"
             total = self._totals.get(value)
-            self._totals[value] = (
-                self.build(mhlo.ADD(total, contribution)) if total else contribution
-            )
+            self._totals[value] = total.plus(self.build, contribution) if total else contribution
         elif contribution is not None:
             self._waiting.setdefault(value, _Waiting()).increments.append(contribution)
 
@@ -99,6 +100,10 @@ class Cotangents:
 
     def take(self, value: Value) -> Value | None:
         """A value's cotangent so far, which then starts again from zero."""
+        total = self.take_masked(value)
+        return total.applied(self.build) if total else None
+
+    def take_masked(self, value: Value) -> Masked | None:
         if value in self._waiting:
             self._settle(value)
         return self._totals.pop(value, None)
@@ -115,7 +120,7 @@ class Cotangents:
         elif not waiting.terms and not waiting.increments:
             return
         else:
-            total = or_zeros(self.build, self._totals.pop(value, None), value)
+            total = or_zeros(self.build, self.take(value), value)
             total = self._add_terms(total, gathered(self.build, waiting.terms))
         for increment in waiting.increments:
             total = increment(total)

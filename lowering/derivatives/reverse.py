@@ -9,6 +9,7 @@ from ...ir.analysis import captured_by
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Op, Value, Values, types_of
 from ...ir.dialects import mhlo, scf, tensor
+from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.derivatives import NotDifferentiable
 from ...ir.sizes import Symbol, estimate, is_nonnegative, symbols_in
 from ...ir.types import Index
@@ -16,6 +17,8 @@ from .checkpoints import Replay, checkpointed
 from .cotangents import Cotangents
 from .forward_sweep import ForwardSweep
 from .linearize import CustomTangents, title
+from .masks import Masked
+from .outer_products import emit_backward_loop
 from .plans import Plan, Planner, RegionPlan
 from .regions import (
     Loop,
@@ -126,26 +129,42 @@ class _Sweep:
         if isinstance(op, tensor.Update):
             self.cotangents.pass_through(op, is_linear)
             return
+        if isinstance(op, Pointwise):
+            self._transpose_pointwise(op)
+            return
         given = [self.cotangents.take(result) for result in op.results]
         if not any(given):
             return
         if isinstance(op, Read) and given[0]:
             self.cotangents.add_slice(op, given[0])
             return
-        copier = Copier(self.build)
-        copier.values = {value: self.fetch(value) for value in self.reversal.planner.needs(op)}
-        inputs, found = op.operands, self._contributions
+        inputs = op.operands
         if isinstance(op, Replay):
             inputs = tuple(value for value in captured_by(op.body) if value in self.linear)
             self.cotangents.settle()
-        for value, each in zip(inputs, found(op, copier, inputs, given), strict=True):
+        for value, each in zip(inputs, self._contributions(op, inputs, given), strict=True):
             if value in self.linear:
                 self.cotangents.add(value, each)
 
+    def _transpose_pointwise(self, op: Pointwise) -> None:
+        if (total := self.cotangents.take_masked(op.result)) is None:
+            return
+        shares: Iterable[Masked | Contribution]
+        if isinstance(op, mhlo.Select):
+            chosen = (total.where(self.build, self.fetch(op.pred), x) for x in (True, False))
+            shares = [None, *chosen]
+        else:
+            found = self._contributions(op, op.operands, [total.value])
+            shares = [Masked(x, total.mask) if isinstance(x, Value) else x for x in found]
+        for value, share in zip(op.operands, shares, strict=True):
+            if value in self.linear:
+                self.cotangents.add(value, share)
+
     def _contributions(
-        self, op: Op, copier: Copier, inputs: Values, given: list[Tangent]
+        self, op: Op, inputs: Values, given: list[Tangent]
     ) -> Sequence[Contribution]:
-        build = self.build
+        build, copier = self.build, Copier(self.build)
+        copier.values = {value: self.fetch(value) for value in self.reversal.planner.needs(op)}
         if isinstance(op, CustomTangents):
             pairs = zip(given, op.results, strict=True)
             return copier.inline(op.backward, [or_zeros(build, *pair) for pair in pairs])
@@ -245,7 +264,7 @@ class _Sweep:
 
         def loop() -> Values:
             body = build.region([Index(index), *types, *types_of(inits[count:])], backward)
-            return as_at_entry(build.emit(scf.For(0, trips, 1, inits, body)))
+            return as_at_entry(emit_backward_loop(build, scf.For(0, trips, 1, inits, body)))
 
         if is_nonnegative(trips - 1) or not any(isinstance(x, mhlo.Check) for x in op.nested()):
             return loop()

@@ -1,0 +1,32 @@
+"""Optimizations that come before differentiation, since they would not apply to a transpose."""
+
+from __future__ import annotations
+
+from ...ir.builder import Builder
+from ...ir.core import Op, Values
+from ...ir.dialects import arith, mhlo, scf
+from ...ir.rewrite import Rules
+from ..batching import vectorize
+from ..optimize import selections
+from .registry import is_inexact
+
+rules = Rules() + selections.rules
+
+
+@rules.rule(scf.For)
+def vectorize_before_transposing(op: scf.For, build: Builder) -> Values | None:
+    """What all iterations read, their transposes all add to, and are then not independent."""
+    if any(map(_guards_a_slope, op.nested())):
+        return None
+    return vectorize.independent_iterations_to_array_ops(op, build)
+
+
+def _guards_a_slope(op: Op) -> bool:
+    """Whether a user's branch may keep out a NaN, which a sum over the iterations would let in."""
+    is_users = isinstance(op, scf.If) and not isinstance(op.selector.producer, arith.CmpI)
+    return is_users and any(
+        isinstance(each, mhlo.Elementwise)
+        and is_inexact(each.result)
+        and each.primitive not in (mhlo.ADD, mhlo.SUBTRACT, mhlo.NEGATE)
+        for each in op.nested()
+    )
