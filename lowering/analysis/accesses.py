@@ -94,9 +94,16 @@ def work_for(wanted: Iterable[Read], arrays: Mapping[Value, Layout]) -> list[Wor
             continue
         elif isinstance(op, mhlo.Iota):
             found.append(Work(at, 1, bits, at[op.iota_dimension]))
+        elif isinstance(op, mhlo.Reduce):
+            terms = reads(op, at) or []
+            found.append(Work(at, LANE_REDUCTION_COST, bits, joins_masks=joins_masks(op)))
+            # A plain sum takes no longer than loading its terms.
+            if (extra := len(op.body.ops) - len(terms)) > 0:
+                found.append(Work(terms[0].at, extra, bits))
+            pending += terms
+            continue
         else:
-            spent = LANE_REDUCTION_COST if op.regions else cost(op)
-            found.append(Work(at, spent, bits, joins_masks=joins_masks(op)))
+            found.append(Work(at, cost(op), bits, joins_masks=joins_masks(op)))
         pending += reads(op, at) or ()
     return found
 

@@ -101,6 +101,9 @@ class Kernel:
         if value in self.scalars:
             return self.scalars[value]
         op = value.producer
+        if op is None:  # A broadcast view is loaded once for all the places that show an element.
+            pairs = zip(index, self.arrays[value].strides, strict=True)
+            index = tuple(0 if stride == 0 else i for i, stride in pairs)
         with self.hoisted(index) as level:
             key = (op or value, index)
             if key not in level.computed:

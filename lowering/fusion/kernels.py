@@ -161,13 +161,12 @@ class _Plan:
         if len(op.results) > 1 or len({kernel for kernel, _ in uses}) > 1:
             return ()
         shape, indices = op.result.shape, [index for _, index in uses]
-        shared = next(
-            (k for k, entries in enumerate(zip(*indices, strict=True)) if len(set(entries)) > 1), 0
-        )
-        row = indices[0][:shared]
-        is_computed_once = estimate(evaluations(row)) == estimate(product(shape[:shared])) > 1
-        fits = estimate(product(shape[shared:])) in CACHED_ROW_LENGTHS
-        return row if is_computed_once and fits and not self._obstacle(op, uses) else ()
+        for shared in reversed(range(1, len(shape))):
+            row, *others = {index[:shared] for index in indices}
+            if not others and estimate(evaluations(row)) == estimate(product(shape[:shared])) > 1:
+                fits = estimate(product(shape[shared:])) in CACHED_ROW_LENGTHS
+                return row if fits and not self._obstacle(op, uses) else ()
+        return ()
 
 
 def _title(op: Op) -> str:

@@ -107,6 +107,7 @@ def unroll(loops: Loops, statement: Statement) -> Loops:
     length = sum(
         item.cost * math.prod(estimate(i.extent) for i in loops_in(item.at) & statement.inner_loops)
         for item in statement.work
+        if not loops_in(item.at).isdisjoint(statement.counters.values())
     )
     result = list(loops)
     for depth, loop in reversed(list(enumerate(loops))):
@@ -117,4 +118,7 @@ def unroll(loops: Loops, statement: Statement) -> Loops:
         if length > LONGEST_UNROLLED_CODE:
             break
         result[depth] = loop._replace(is_unrolled=not loop.lanes)
-    return tuple(result)
+    if statement.totals or not any(loop.is_unrolled for loop in result):
+        return tuple(result)
+    # With a single vector outside them, the unrolled iterations share what they load.
+    return tuple(sorted(result, key=lambda loop: loop.is_unrolled))
