@@ -100,10 +100,7 @@ class Kernel:
     def element(self, value: Value, index: Sizes) -> Scalar:
         if value in self.scalars:
             return self.scalars[value]
-        op = value.producer
-        if op is None:  # A broadcast view is loaded once for all the places that show an element.
-            pairs = zip(index, self.arrays[value].strides, strict=True)
-            index = tuple(0 if stride == 0 else i for i, stride in pairs)
+        op, index = value.producer, self._first_showing(value, index)
         with self.hoisted(index) as level:
             key = (op or value, index)
             if key not in level.computed:
@@ -117,7 +114,16 @@ class Kernel:
 
     def provide(self, value: Value, index: Sizes, element: Scalar) -> None:
         """Take an element as computed, for the rest of the innermost loop's iteration."""
-        self.levels[-1].computed[value.producer or value, index] = [element]
+        self.levels[-1].computed[value.producer or value, self._first_showing(value, index)] = [
+            element
+        ]
+
+    def _first_showing(self, value: Value, index: Sizes) -> Sizes:
+        """A broadcast view is loaded once for all the places that show an element."""
+        if value.producer or value not in self.arrays:
+            return index
+        pairs = zip(index, self.arrays[value].strides, strict=True)
+        return tuple(0 if stride == 0 else i for i, stride in pairs)
 
     @property
     def around(self) -> Surroundings:
