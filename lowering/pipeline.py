@@ -29,6 +29,7 @@ from .optimize.counters import drop_counter_checks
 from .optimize.hoist import hoist_invariants
 from .optimize.index_checks import fuse_index_checks
 from .optimize.outline import inlining, outline
+from .optimize.scalar_loops import vectorize_scalar_loops
 from .optimize.sink import sink_into_branches
 from .optimize.splitting import split_consumers
 from .schedule.kernels import schedule_kernels
@@ -96,6 +97,7 @@ STAGES = {
     ],
     "simplified": [
         Pass("drop-counter-checks", _anywhere(drop_counter_checks)),
+        Pass("vectorize-scalar-loops", _anywhere(vectorize_scalar_loops)),
         Pass("legalize", _anywhere(_legal)),
         Pass("remove-dead-carries", _anywhere(remove_dead_carries)),
         Pass("split-consumers", _anywhere(split_consumers)),

@@ -10,7 +10,7 @@ from ...ir.dialects import lmhlo, mhlo, tensor
 from ...ir.dialects.bases import View
 from ...ir.sizes import Sizes, Symbol, slope
 from .buffers import buffer_under, elements_shown
-from .dependence import Access, are_apart, box_of, kernel_reads, offsets_between
+from .dependence import Access, are_apart, box_of, distances, kernel_reads, offsets_between
 from .indexing import Read, loop_nest, loops_in
 
 
@@ -31,7 +31,7 @@ def reach(kernel: mhlo.Fusion, target: View, copied: Collection[Value] = ()) -> 
         if viewed_base(value) is base and value not in copied:
             read = Access.at(value, at)
             is_apart = read.array is written.array and are_apart(read, any_written)
-            if (may_repeat or read != written) and not is_apart:
+            if (may_repeat or not _meet_only_at_once(read, written, index)) and not is_apart:
                 distance = None if may_repeat else _rows_between(read, written, index)
                 if distance is None:
                     return None
@@ -43,6 +43,14 @@ def _written_by(target: View, index: Sizes) -> Access:
     source = target.source_index(index)
     assert source is not None
     return Access.at(target.operand, source)
+
+
+def _meet_only_at_once(read: Access, written: Access, index: Sizes) -> bool:
+    """As for `a[i] += a[k]`, whose rows may or may not be the same."""
+    loops = [i for i in index if isinstance(i, Symbol)]
+    if read == written or read.array is not written.array or loops_in(read.offsets) != set(loops):
+        return read == written
+    return all(each == 0 for each in distances(read, written, loops) or ())
 
 
 def _rows_between(read: Access, written: Access, index: Sizes) -> int | None:
