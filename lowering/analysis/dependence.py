@@ -7,7 +7,7 @@ view was made. Two different arrays may still share a buffer, if one is a reshap
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...ir.core import Block, Op, Value, Values
@@ -189,19 +189,27 @@ def are_independent(
     accesses: Sequence[Access], index: Symbol, inner: Collection[Symbol] = ()
 ) -> bool:
     """Whether no iteration accesses what another writes. `inner` symbols differ between them."""
+    distinct = set(accesses)
+    pairs = ((a, b) for a in distinct for b in distinct if a.writes or b.writes)
+    return never_meet_later(pairs, index, inner)
+
+
+def never_meet_later(
+    pairs: Iterable[tuple[Access, Access]], index: Symbol, inner: Collection[Symbol] = ()
+) -> bool:
+    """Whether the second of each pair never touches what the first did in an earlier iteration."""
     later: dict[Symbol, Size] = {index: Symbol("i", index + 1, index.upper)}
     for symbol in sorted(inner, key=hash):
         later[symbol] = symbol.renewed(later)
 
     def never_meet(early: Access, late: Access) -> bool:
         for axis in range(len(early.offsets)):
-            first, last = (substitute(end, later) for end in late.ends(axis))
+            first, last = substitute_all(late.ends(axis), later)
             if _are_disjoint(early.ends(axis), (first, last)):
                 return True
         return False
 
-    distinct = set(accesses)
-    return all(never_meet(a, b) for a in distinct for b in distinct if a.writes or b.writes)
+    return all(never_meet(*pair) for pair in pairs)
 
 
 class Footprint(NamedTuple):

@@ -2,29 +2,42 @@
 
 A fold becomes a reduction. A loop with checks or conditions on its index is split, so that most of
 its range has none. One that reads an element which it also writes is split around that iteration.
+One that only reads ahead of its writes goes strip by strip.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 
-from ...ir.builder import Builder
-from ...ir.core import Function, Value, Values, types_of
+from ...ir.builder import Builder, Copier
+from ...ir.core import Function, Op, Value, Values, types_of
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.rewrite import Rules
-from ...ir.sizes import Size, Symbol, estimate, maximum, minimum, slope, substitute, symbols_in
-from ..analysis.dependence import are_apart
+from ...ir.sizes import (
+    Size,
+    Symbol,
+    ceildiv,
+    estimate,
+    maximum,
+    minimum,
+    slope,
+    substitute,
+    symbols_in,
+)
+from ..analysis.dependence import are_apart, are_independent, never_meet_later
 from ..analysis.folds import Fold, fold_of
 from ..analysis.versions import Versions, access_of
 from ..batching.vectorize import independent_iterations_to_array_ops
 from ..canonical.dead_carries import remove_dead_carries
 from ..canonical.simplify import simplify
 from .ranges import REMAINDER, attempt, if_it_runs, new_loop, part_of, run_part
-from .steady_range import SteadyRange
+from .steady_range import SteadyRange, shorteners
 from .triangles import interchange_triangles
 
 # Shorter loops do not repay the setting up of vectors, or the longer code.
 FEWEST_SPLIT_ITERATIONS = 24
+STRIP_LENGTH = 1024
 
 _rules = Rules()
 
@@ -35,16 +48,19 @@ def vectorize_scalar_loops(function: Function) -> Function:
     remove_dead_carries(function)
     interchange_triangles(function.body)
     loops = filter(_is_candidate, function.find(scf.For))
-    if any(fold_of(x) or _crossing(x) is not None or SteadyRange.of(x) for x in loops):
-        return (simplify + _rules)(function)
-    return function
+    return (simplify + _rules)(function) if any(map(_may_gain, loops)) else function
+
+
+def _may_gain(loop: scf.For) -> bool:
+    has_crossing = _crossing(loop) is not None
+    return bool(has_crossing or _reads_ahead(loop) or fold_of(loop) or SteadyRange.of(loop))
 
 
 def _is_candidate(loop: scf.For) -> bool:
     if loop.step != 1 or not loop.inits or loop.reason is REMAINDER or loop.defined_symbols[1:]:
         return False
-    is_long = estimate(loop.upper - loop.lower) >= FEWEST_SPLIT_ITERATIONS
-    return is_long and all(
+    trips = estimate(substitute(loop.upper - loop.lower, shorteners(loop)))
+    return trips >= FEWEST_SPLIT_ITERATIONS and all(
         isinstance(op, scf.If | tensor.InsertSlice)
         or not (op.regions or any(result.shape for result in op.results))
         for op in loop.body.walk()
@@ -64,6 +80,8 @@ def _scalar_loop_to_array_ops(loop: scf.For, build: Builder) -> Values | None:
 def _as_array_ops(loop: scf.For, build: Builder) -> Values | None:
     if fold := fold_of(loop):
         return if_it_runs(build, loop, lambda: _reduced(loop, fold, build))
+    if _reads_ahead(loop):
+        return attempt(build, lambda: _in_strips(loop, build))
     whole = independent_iterations_to_array_ops(loop, build)
     return whole or attempt(build, lambda: _around_crossing(loop, build))
 
@@ -73,6 +91,66 @@ def _around_steady_range(steady: SteadyRange, build: Builder) -> Values | None:
     carries = run_part(build, loop, (loop.lower, start), loop.inits)
     results = _as_array_ops(steady.simpler_loop(build, (start, stop), carries), build)
     return results and run_part(build, loop, (stop, loop.upper), results)
+
+
+def _reads_ahead(loop: scf.For) -> bool:
+    """Whether iterations depend on each other, but only by reading what a later one overwrites."""
+    versions = Versions(loop)
+    if any(op.defined_symbols for op in loop.body.walk()) or not all(x.shape for x in loop.inits):
+        return False
+    found = False
+    for carry, slices in versions.slices.items():
+        accesses = list(map(access_of, slices))
+        pairs = [(a, b) for a in accesses if a.writes for b in accesses]
+        in_order = itertools.combinations(accesses, 2)
+        if not (
+            versions.is_tracked(carry)
+            and never_meet_later(pairs, loop.index)
+            and all(are_apart(a, b) for a, b in in_order if a.writes and not b.writes)
+        ):
+            return False
+        found = found or not are_independent(accesses, loop.index)
+    return found
+
+
+def _in_strips(loop: scf.For, build: Builder) -> Values | None:
+    """A strip reads the arrays as they were before it. Its results wait in a small temporary."""
+    versions, worked = Versions(loop), []
+
+    def strip(number: Symbol, arrays: Values) -> Values:
+        start = loop.lower + number * STRIP_LENGTH
+        length = minimum(loop.upper - start, STRIP_LENGTH)
+        hint = min(estimate(loop.upper - loop.lower), STRIP_LENGTH)
+        clamped = build(mhlo.AND(*(tensor.size_value(build, n) for n in (length, 2**31 - 1))))
+        stop = start + tensor.as_size(build, clamped, Symbol("n", 1, STRIP_LENGTH, hint))
+        old = dict(zip(loop.carries, arrays, strict=True))
+
+        def body(index: Symbol, carries: Values) -> Values:
+            copier = _ReadingOld(build, {loop.index: index})
+            copier.old = {x: old[carry] for x, carry in versions.carry_of.items()}
+            return copier.inline(loop.body, (loop.body.arguments[0], *carries))
+
+        part = new_loop(build, (start, stop), arrays, body, _limits(loop))
+        worked.append(results := independent_iterations_to_array_ops(part, build))
+        return results or arrays
+
+    strips = new_loop(build, (0, ceildiv(loop.upper - loop.lower, STRIP_LENGTH)), loop.inits, strip)
+    return build.emit(strips.because(REMAINDER)) if all(worked) else None
+
+
+def _limits(loop: scf.For) -> tuple[Size, Size]:
+    """What is known of the index, which may be more than its loop's bounds say."""
+    lower, upper = loop.index.lower, loop.index.upper
+    return (loop.lower, loop.upper) if lower is None or upper is None else (lower, upper + 1)
+
+
+class _ReadingOld(Copier):
+    old: dict[Value, Value]
+
+    def copy(self, op: Op) -> Values:
+        if isinstance(op, tensor.ExtractSlice) and op.operand in self.old:
+            return self.build.emit(op.rebuilt(self.old.__getitem__, self.sizes, self.region))
+        return super().copy(op)
 
 
 def _crossing(loop: scf.For) -> Size | None:
@@ -107,6 +185,11 @@ def _around_crossing(loop: scf.For, build: Builder) -> Values | None:
 
 def _reduced(loop: scf.For, fold: Fold, build: Builder) -> Values | None:
     """The terms are independent, so they are an array, which fuses into its reduction."""
+    loads = (op for op in fold.step.walk() if isinstance(op, tensor.ExtractSlice))
+    is_gathered = any(loop.index in symbols_in(*op.offsets[:-1]) for op in loads)
+    # A scalar maximum of floats is one instruction, and a gather takes more for each lane.
+    if is_gathered and any(total.type.element.kind == "f" for total in fold.totals):
+        return None
     count = maximum(loop.upper - loop.lower, 1)
 
     def store_terms(index: Symbol, arrays: Values) -> list[Value]:
@@ -116,10 +199,8 @@ def _reduced(loop: scf.For, fold: Fold, build: Builder) -> Values | None:
         return [build(tensor.InsertSlice(*pair, *box)) for pair in zip(terms, arrays, strict=True)]
 
     empty = tuple(build(tensor.Empty((count,), each.type.element)) for each in fold.totals)
-    bounds, limits = (loop.lower, loop.lower + count), (loop.lower, loop.upper)
-    terms = independent_iterations_to_array_ops(
-        new_loop(build, bounds, empty, store_terms, limits), build
-    )
+    storing = new_loop(build, (loop.lower, loop.lower + count), empty, store_terms, _limits(loop))
+    terms = independent_iterations_to_array_ops(storing, build)
     if not terms:
         return None
     folded = []

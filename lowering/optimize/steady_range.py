@@ -8,26 +8,30 @@ to be small and not negative; where they are not, the range is empty.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...ir.builder import Builder, Copier
-from ...ir.core import Block, Op, Value, Values
+from ...ir.core import Block, Op, Value, Values, types_of
 from ...ir.dialects import arith, mhlo, scf, tensor
 from ...ir.sizes import (
+    TYPICAL_EXTENT,
     Size,
     Symbol,
     ceildiv,
     estimate,
     fits,
     floordiv,
+    interval,
     is_nonnegative,
     maximum,
     minimum,
     slope,
     substitute,
+    substitute_all,
     symbols_in,
 )
 from ...ir.types import BOOL, I64, Tensor
@@ -48,6 +52,13 @@ class _Known(NamedTuple):
     needs: tuple[Size, ...] = ()
 
 
+def shorteners(loop: scf.For) -> dict[Symbol, Size]:
+    """The integers of unknown size that make a loop shorter, each with a small value."""
+    trips = loop.upper - loop.lower
+    unknown = (x for x in symbols_in(trips) if x.hint == TYPICAL_EXTENT and interval(x)[0] < 0)
+    return {x: 1 for x in unknown if estimate(substitute(trips, {x: 1})) > estimate(trips)}
+
+
 class SteadyRange:
     def __init__(self, loop: scf.For) -> None:
         self.loop = loop
@@ -60,8 +71,9 @@ class SteadyRange:
         own = {symbol for op in loop.body.walk() for symbol in op.defined_symbols}
         used = symbols_in(loop.lower, loop.upper).union(*(x.used_symbols for x in loop.body.walk()))
         for symbol in sorted(used - own - {loop.index}, key=hash):
-            if not fits(symbol, 62):
-                self.sizes[symbol] = self._assume(symbol)
+            if not fits(symbol, 62) or symbol in shorteners(loop):
+                is_long = symbol in symbols_in(loop.upper) and symbol not in shorteners(loop)
+                self.sizes[symbol] = self._assume(symbol, symbol.hint if is_long else 1)
         lower, upper = (substitute(size, self.sizes) for size in (loop.lower, loop.upper))
         middle = (estimate(lower) + estimate(upper)) // 2
         self.index = self.sizes[loop.index] = Symbol("i", lower, upper - 1, middle).renewed({})
@@ -75,8 +87,8 @@ class SteadyRange:
         steady = SteadyRange(loop)
         return steady if steady._settle(loop.body) and steady.relied_on else None
 
-    def _assume(self, integer: Value | Symbol) -> Symbol:
-        return self.assumed.setdefault(integer, Symbol("k", 0, LARGEST_ASSUMED_INTEGER, 1))
+    def _assume(self, integer: Value | Symbol, hint: int = 1) -> Symbol:
+        return self.assumed.setdefault(integer, Symbol("k", 0, LARGEST_ASSUMED_INTEGER, hint))
 
     def _settle(self, block: Block) -> bool:
         for op in block.ops:
@@ -137,13 +149,20 @@ class SteadyRange:
             return self._compared(op, wanted=None)
         if kind not in "iu":
             return None
+        if isinstance(op, mhlo.Constant):
+            return _Known(int(op.value))
         if (size := tensor.known_size(value)) is not None:
             is_settled = (symbols_in(size) & self.varying) <= self.sizes.keys()
             return _Known(substitute(size, self.sizes)) if is_settled else None
         if isinstance(op, tensor.Extract):
             return self._known(op.operand)
-        if value not in self.inner or self._is_invariant_load(op):
+        if value not in self.inner:
             return _Known(self._assume(value)) if kind == "i" else None
+        if isinstance(op, tensor.ExtractSlice):
+            offsets = substitute_all(op.offsets, self.sizes)
+            is_fixed = symbols_in(*offsets).isdisjoint([self.index, *self.varying])
+            can_load = is_fixed and op.operand not in self.inner and kind == "i"
+            return _Known(self._assume(value), offsets) if can_load else None
         if not isinstance(op, mhlo.Select | mhlo.Convert | mhlo.Elementwise):
             return None
         operands = [known for each in op.operands if (known := self._known(each))]
@@ -175,35 +194,20 @@ class SteadyRange:
             need = (gap if relation(1, 0) == outcome else -gap) - is_strict
         return _Known(int(outcome), (*lhs.needs, *rhs.needs, need))
 
-    def _is_invariant_load(self, op: Op | None) -> bool:
-        """One that can be made before the loop, provided that the loop runs."""
-        if not isinstance(op, tensor.ExtractSlice) or op.operand in self.inner:
-            return False
-        ops = self.loop.body.ops
-        is_reached = op in ops and mhlo.Check not in map(type, _walk(ops[: ops.index(op)]))
-        ends = zip(op.offsets, op.operand.shape, strict=True)
-        is_within = all(is_nonnegative(i) and is_nonnegative(n - 1 - i) for i, n in ends)
-        return self.varying.isdisjoint(op.used_symbols) and (is_reached or is_within)
-
     def bounds(self, build: Builder) -> tuple[Size, Size]:
         """Builds what defines the range, which lies within that of a loop that runs."""
         assumed = (pair for pair in self.assumed.items() if pair[1] in self.relied_on)
         tests = [self._define(build, *pair) for pair in assumed]
-        zero = tensor.size_value(build, 0)
-        tests += (
-            build(mhlo.Compare(tensor.size_value(build, need), zero, "GE"))
-            for need in self.needs
-            if self.index not in symbols_in(need)
-        )
+        tests += (_at_least_0(build, x) for x in self.needs if self.index not in symbols_in(x))
         (first, last), loop = self._limits(), self.loop
         is_from_the_start = first == self.index.lower
         start = loop.lower if is_from_the_start else minimum(maximum(first, loop.lower), loop.upper)
         stop = maximum(start, minimum(last, loop.upper))
         if not tests:
             return start, stop
-        all_hold = functools.reduce(lambda a, b: build(mhlo.AND(a, b)), tests)
-        chosen = build(mhlo.Select(all_hold, *(tensor.size_value(build, x) for x in (stop, start))))
-        hint = estimate(start) + estimate(last - first)
+        ends = (tensor.size_value(build, size) for size in (stop, start))
+        chosen = build(mhlo.Select(_all(build, tests), *ends))
+        hint = estimate(start) + max(estimate(last - first), 0)
         return start, tensor.as_size(build, chosen, Symbol("n", start, loop.upper, hint))
 
     def _limits(self) -> tuple[Size, Size]:
@@ -220,8 +224,9 @@ class SteadyRange:
         """Gives whether the symbol equals the integer, rather than just being within its range."""
         if isinstance(integer, Symbol):
             value = tensor.size_value(build, integer)
-        elif integer in self.inner and integer.producer:
-            (value,) = Copier(build).copy(integer.producer)
+        elif integer in self.inner and isinstance(op := integer.producer, tensor.ExtractSlice):
+            offsets = substitute_all(op.offsets, self.sizes)
+            value = _load_if_within(build, replace(op, offsets=offsets))
         else:
             value = (
                 integer if isinstance(integer.type, Tensor) else build(tensor.FromElements(integer))
@@ -241,8 +246,24 @@ class SteadyRange:
         return new_loop(build, bounds, inits, body, self._limits())
 
 
-def _walk(ops: list[Op]) -> Iterator[Op]:
-    return (each for op in ops for each in (op, *op.nested()))
+def _at_least_0(build: Builder, size: Size) -> Value:
+    return build(mhlo.Compare(tensor.size_value(build, size), tensor.size_value(build, 0), "GE"))
+
+
+def _all(build: Builder, tests: Iterable[Value]) -> Value:
+    return functools.reduce(lambda a, b: build(mhlo.AND(a, b)), tests)
+
+
+def _load_if_within(build: Builder, load: tensor.ExtractSlice) -> Value:
+    """The loop may never come to the load, or only after a check."""
+    rooms = (n - 1 - i for i, n in zip(load.offsets, load.operand.shape, strict=True))
+    is_within = _all(build, (_at_least_0(build, size) for size in (*load.offsets, *rooms)))
+    if mhlo.constant_value(is_within):
+        return build(load)
+    loaded = build.region((), lambda: build.emit(load))
+    unused = build.region((), lambda: build.emit(mhlo.constant(0, load.operand.element)))
+    selector = build(tensor.Extract(is_within))
+    return build(scf.If(selector, (loaded, unused), types_of(loaded.results)))
 
 
 class _Settled(Copier):
