@@ -35,6 +35,7 @@ from .optimize.splitting import split_consumers
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
 from .schedule.scalar_replacement import carry_stored_elements
+from .schedule.skewing import skew_nests
 from .schedule.stencils import tile_stencils
 from .schedule.steps import move_steps_inside
 from .schedule.sweeps import tile_sweeps
@@ -118,6 +119,7 @@ STAGES = {
         Pass("choose-lockstep", choose_lockstep_loops),
         Pass("parallelize", parallelize_loops),
         Pass("tile-sweeps", tile_sweeps),
+        Pass("skew-nests", skew_nests),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),
         Pass("tile-stencils", tile_stencils),
         Pass("merge-traversals", _anywhere(merge_traversals)),

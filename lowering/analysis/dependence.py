@@ -121,12 +121,17 @@ def kernel_accesses(kernel: lmhlo.Fusion, index: Sizes) -> list[Access]:
     ]
 
 
+def are_comparable(one: Access, other: Access) -> bool:
+    """Whether two accesses are of the same element just if their indices are the same."""
+    return one.array is other.array and (not one.array or repeats_no_element(one.array))
+
+
 def are_apart(one: Access, other: Access) -> bool:
     """Whether two accesses provably share no element, at one value of each symbol."""
     if one.array is not other.array:
         assert one.array and other.array
         return buffer_under(one.array) is not buffer_under(other.array)
-    return (not one.array or repeats_no_element(one.array)) and any(
+    return are_comparable(one, other) and any(
         _are_disjoint(one.ends(axis), other.ends(axis)) for axis in range(len(one.offsets))
     )
 
@@ -151,7 +156,7 @@ def distances(
     about two kernels' own loops, take their accesses at the same indices.
     """
     found: dict[Symbol, int] = {}
-    if source.array is not sink.array or (source.array and not repeats_no_element(source.array)):
+    if not are_comparable(source, sink):
         return None if are_apart(source, sink) else (None,) * len(loops)
     for axis, gap in enumerate(offsets_between(source, sink)):
         symbols = symbols_in(*source.ends(axis), *sink.ends(axis))

@@ -37,7 +37,7 @@ SPECIAL_FUNCTION_WORK = 2**16
 LIBRARY_ELEMENT_WORK = 2**6
 
 _ALLOWED_EFFECTS = (
-    *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert),
+    *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert, lmhlo.Uninterrupted),
     *(mhlo.Check, mhlo.ArmExit, mhlo.DisarmExit),
     *(memref.Alloc, memref.Dealloc, memref.StoreSize, scf.For, scf.While, scf.Parallel, Branch),
 )
@@ -81,6 +81,7 @@ def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
         trips = maximum(outside(op.upper - op.lower), 0)
     elif isinstance(op, scf.Parallel):
         trips = outside(op.count)
+    with_loops = with_loops or isinstance(op, lmhlo.Uninterrupted)
     nested = (_work(each, inner, with_loops) for region in op.regions for each in region.ops)
     return 1 + trips * total(nested)
 
@@ -93,9 +94,7 @@ def _worst_cost(op: Op) -> int:
 
 
 def is_brief(loop: Op) -> bool:
-    """Whether a loop does a few steps at most once for each element of an array."""
-    if isinstance(loop, scf.For) and is_sweep(loop):
-        return True
+    """Whether a loop does a few scalar steps at most once for each element of an array."""
     if not isinstance(loop, scf.For) or any(
         (op.regions and not isinstance(op, Branch)) or type(op) is func.Call
         for op in loop.body.walk()

@@ -29,6 +29,7 @@ from ...ir.sizes import (
     is_nonnegative,
     maximum,
     minimum,
+    nesting,
     slope,
     substitute,
     substitute_all,
@@ -101,11 +102,17 @@ class SteadyRange:
                 self.sizes[op.symbol] = known.size
             elif isinstance(op, mhlo.Compare):
                 known = self._known(op.result)
-                if known and self.index in symbols_in(known.needs[-1]) and self._take(known):
+                if known and self._is_settled_by(known.needs[-1]) and self._take(known):
                     self.decided[op.result] = bool(known.size)
             elif isinstance(op, scf.If) and not all(map(self._settle, self.branches(op))):
                 return False
         return True
+
+    def _is_settled_by(self, need: Size) -> bool:
+        """A condition on the index, or one that fails only on an edge, as `i > 0` does."""
+        is_on_an_edge = is_nonnegative(need + 1) and not nesting(need)
+        is_of_loops = symbols_in(need).isdisjoint(self.assumed.values())
+        return self.index in symbols_in(need) or (is_on_an_edge and is_of_loops)
 
     def branches(self, op: scf.If) -> tuple[Block, ...]:
         """Those that may be taken."""

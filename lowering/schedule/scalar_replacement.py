@@ -10,7 +10,8 @@ from ...ir.core import Block, Op, Value, types_of
 from ...ir.dialects import lmhlo, mhlo, scf
 from ...ir.numbers import Number
 from ...ir.sizes import Sizes, is_nonnegative, substitute_all, symbols_in
-from ..analysis.buffers import buffer_under, repeats_no_element, touched_by
+from ..analysis.buffers import buffer_under, touched_by
+from ..analysis.dependence import Access, are_apart
 
 
 def carry_stored_elements(block: Block) -> None:
@@ -26,7 +27,7 @@ def carry_stored_elements(block: Block) -> None:
 
 
 def _recurrences(loop: scf.For) -> list[tuple[lmhlo.Load, lmhlo.Store]]:
-    """Loads that no check guards, of the element that the last iteration stored last."""
+    """Loads that no check guards, of an element that the last iteration stored."""
     ops, found = loop.body.ops, []
     if not any(isinstance(op, lmhlo.Store) for op in ops):
         return []
@@ -37,25 +38,29 @@ def _recurrences(loop: scf.For) -> list[tuple[lmhlo.Load, lmhlo.Store]]:
             break
         if not isinstance(load, lmhlo.Load) or load.memref not in outside:
             continue
-        writers = [op for op in loop.body.walk() if _writes(op, buffer_under(load.memref))]
-        stores = [op for op in ops if isinstance(op, lmhlo.Store) and op.memref is load.memref]
-        if not stores or stores != writers or inner & symbols_in(*load.index):
-            continue
         following = substitute_all(load.index, {loop.index: loop.index + loop.step})
-        earlier = (store for store in stores if ops.index(store) < position)
-        is_kept = all(_differ(store.index, load.index) for store in earlier)
-        is_plain = repeats_no_element(load.memref) and stores[-1].value.type == load.result.type
-        if stores[-1].index == following and is_kept and is_plain:
-            found.append((load, stores[-1]))
+        last = _last_write(ops, load.memref, following)
+        if (
+            isinstance(last, lmhlo.Store)
+            and (last.memref, last.index) == (load.memref, following)
+            and last.value.type == load.result.type
+            and inner.isdisjoint(symbols_in(*load.index))
+            and not _last_write(ops[:position], load.memref, load.index)
+        ):
+            found.append((load, last))
     return found
 
 
-def _writes(op: Op, buffer: Value) -> bool:
-    return any(writes and buffer_under(view) is buffer for view, writes in touched_by(op))
+def _last_write(ops: list[Op], view: Value, index: Sizes) -> Op | None:
+    """The last of the ops that may write an element."""
+    element, buffer = Access.at(view, index), buffer_under(view)
 
+    def may_write(op: Op) -> bool:
+        if isinstance(op, lmhlo.Store):
+            return not are_apart(Access.at(op.memref, op.index), element)
+        return any(writes and buffer_under(each) is buffer for each, writes in touched_by(op))
 
-def _differ(one: Sizes, other: Sizes) -> bool:
-    return any(isinstance(gap := a - b, int) and gap for a, b in zip(one, other, strict=True))
+    return next((op for op in reversed(ops) if any(map(may_write, (op, *op.nested())))), None)
 
 
 def _carry(loop: scf.For, load: lmhlo.Load, store: lmhlo.Store, build: Builder) -> None:

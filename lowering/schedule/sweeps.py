@@ -115,7 +115,7 @@ def _can_join(op: Op) -> bool:
     if isinstance(op, lmhlo.Fusion):
         return is_pointwise(op)
     if isinstance(op, scf.For):
-        # It has no polls, so that Ctrl-C never leaves some tiles done and others not.
+        # Ctrl-C must not leave some tiles done and others not, so it has to do without polls.
         is_plain = len(op.defined_symbols) == 1 and is_sweep(op)
         return is_plain and all(map(_can_join_within, op.body.ops))
     movable = memref.Alloc | memref.Dealloc | memref.StoreSize | lmhlo.Load

@@ -8,7 +8,8 @@ from functools import partial
 from typing import TypeAlias
 
 from ...ir.builder import Builder
-from ...ir.dialects import arith, scf
+from ...ir.core import Block
+from ...ir.dialects import arith, lmhlo, scf
 from ...ir.sizes import (
     Size,
     Symbol,
@@ -133,7 +134,7 @@ def split(nest: Nest, around: Surroundings, name: Namer, most: int = MOST_TASKS)
 def parallel_loop(
     build: Builder, count: Size, work: Size, around: Surroundings, body: Callable[[Size], None]
 ) -> scf.Parallel:
-    """Build a loop over independent pieces of some work. It has no polls of its own."""
+    """Build a loop over independent pieces of some work. It has no polls."""
 
     def loop(length: Size, each: Callable[[Size], None]) -> scf.Parallel:
         index = Index(Symbol("task", 0, length - 1, 0))
@@ -146,6 +147,8 @@ def parallel_loop(
 
     def task(number: Size) -> None:
         start, stop = tasks.bounds(number) if tasks else (0, count)
-        loop(stop - start, lambda i: body(start + i))
+        with build.inside(Block()) as pieces:
+            loop(stop - start, lambda i: body(start + i))
+        build.emit(lmhlo.Uninterrupted(pieces))
 
     return loop(tasks.count if tasks else 1, task)

@@ -4,6 +4,7 @@ from .expressions import kind, lengths
 from .idioms import Idioms
 from .items import Items
 from .products import Products
+from .nests import Nests
 from .routines import Routines
 from .statements import Statements
 from .stencils import Stencils
@@ -66,6 +67,7 @@ FOCUSES = {
     "retyping": Retyping,
     "idioms": Idioms,
     "items": Items,
+    "nests": Nests,
     "routines": Routines,
     "products": Products,
     "stencils": Stencils,
