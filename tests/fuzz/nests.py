@@ -9,7 +9,7 @@ class Nests(Statements):
     fewest_statements = 3
 
     def own_forms(self, room):
-        return {Nests.nest: 150 * (not self.blocks)}
+        return {Nests.nest: 400 * (not self.blocks)}
 
     def nest(self, _):
         """The table `t` is the caller's or a copy. `u` and the row `r` are the function's own."""
@@ -17,10 +17,13 @@ class Nests(Statements):
         if not tables or any(extent.part for extent in tables[0].shape):
             return None
         (t, dtype, shape, _), lines = tables[0], []
-        for text in (f"{t}.copy()", f"{t}[::-1].copy()"):
+        texts, is_own = [f"{t}.copy()", f"{t}[::-1].copy()"], self.chance(0.5)
+        if is_own and self.chance(0.8):
+            texts, dtype = [f"(abs({x}) > 2) * 3 + ({t} < 1)" for x in texts], "int64"
+        for text in texts:
             lines += self.bind("x", text, dtype, shape)
         copy, u = (variable.name for variable in self.variables[-2:])
-        names = {"t": self.rng.choice([t, copy]), "u": u, "r": self.fresh("row")}
+        names = {"t": copy if is_own else t, "u": u, "r": self.fresh("row")}
         names |= {"n": f"len({t})", "m": f"{t}.shape[1]"}
         names |= {name: self.fresh(name) for name in "ijw"} | {"k": self.fresh("p")}
         lines.append(f"{names['r']} = np.ones({t}.shape[1], np.{dtype})")

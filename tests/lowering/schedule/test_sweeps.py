@@ -6,8 +6,6 @@ from fuzz import thresholds
 from support import strict
 from support.compare import check
 
-import stridewise as sw
-from stridewise.backends.cpu.jit import default_thread_count
 from stridewise.ir.dialects import lmhlo, memref, scf
 from stridewise.ir.sizes import estimate, product
 
@@ -15,11 +13,9 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.fixture(autouse=True)
-def _small_tiles_and_many_threads():
-    sw.set_num_threads(16)
+def _small_tiles(many_threads):
     with thresholds.lowering(["TASK_WORK", "STRIDED_TILE", "SHORTEST_STRETCH"]):
         yield
-    sw.set_num_threads(default_thread_count())
 
 
 def tridiagonal(a, b):
