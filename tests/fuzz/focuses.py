@@ -3,8 +3,8 @@
 from .expressions import kind, lengths
 from .idioms import Idioms
 from .items import Items
-from .products import Products
 from .nests import Nests
+from .products import Products
 from .routines import Routines
 from .statements import Statements
 from .stencils import Stencils
