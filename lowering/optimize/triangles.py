@@ -47,6 +47,8 @@ def interchange_triangles(block: Block) -> None:
         if isinstance(op, scf.For):
             for inner in [each for each in op.body.ops if isinstance(each, scf.For)]:
                 fold = fold_of(inner) if _is_triangle(op, inner) else None
+                if fold:
+                    _take_in_scalars(fold.step, op.body)
                 if fold and _is_worth_it(op, inner, fold) and _can_interchange(op, inner, fold):
                     _interchange(op, inner, fold, Builder(block))
         block.ops.append(op)
@@ -57,6 +59,17 @@ def _is_triangle(outer: scf.For, inner: scf.For) -> bool:
     grows = (slope(inner.lower, outer.index), slope(inner.upper, outer.index)) == (0, 1)
     is_plain = outer.step == 1 and len(outer.defined_symbols) == 1
     return is_plain and grows and is_nonnegative(1 - first_trips)
+
+
+def _take_in_scalars(step: Block, body: Block) -> None:
+    """Let the step compute for itself what it takes from the body around it, but for arrays."""
+    wanted, arrays = set(captured_by(step)), {*body.arguments}
+    arrays.update(value for op in body.ops for value in op.results if value.shape)
+    for op in reversed(body.ops):
+        is_scalar = not any(value in arrays for value in op.operands + op.results)
+        if is_scalar and not (op.regions or op.has_effects or wanted.isdisjoint(op.results)):
+            step.ops.insert(0, op)
+            wanted.update(op.operands)
 
 
 def _loads(fold: Fold) -> list[tensor.ExtractSlice]:
@@ -82,9 +95,7 @@ def _can_interchange(outer: scf.For, inner: scf.For, fold: Fold) -> bool:
         return False
     for value in own.intersection(captured_by(fold.step)):
         carry = versions.carry_of.get(value)
-        if not (
-            versions.is_tracked(carry) if carry else _is_invariant(value, own, outer, changing)
-        ):
+        if not (carry and versions.is_tracked(carry)):
             return False
     reader, writer = (Symbol("i", outer.index, outer.upper - 1) for _ in range(2))
     for load in _loads(fold):
@@ -99,14 +110,6 @@ def _can_interchange(outer: scf.For, inner: scf.For, fold: Fold) -> bool:
             if not (is_plain and are_apart(read, access_of(write)._replace(offsets=offsets))):
                 return False
     return True
-
-
-def _is_invariant(value: Value, own: set[Value], loop: scf.For, changing: set[Symbol]) -> bool:
-    op = value.producer
-    if value not in own or not op:
-        return value not in own
-    is_steady = not (op.regions or op.has_effects or {loop.index, *changing} & op.used_symbols)
-    return is_steady and all(_is_invariant(each, own, loop, changing) for each in op.operands)
 
 
 def _interchange(outer: scf.For, inner: scf.For, fold: Fold, before: Builder) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fuzz import thresholds
 from support import strict
 from support.compare import check
 
@@ -36,11 +37,12 @@ def knapsack_row(weights, best):
 
 @pytest.mark.parametrize("function", [knapsack_table, knapsack_row])
 def test_a_range_is_split_where_its_checks_pass(function):
-    compiled, best = strict.jit(function), RNG.integers(0, 9, (5, 1100))
-    for weights in ([3, 0, 1099, 7], [1100, 5, 2**40, 1]):
-        check(function, np.array(weights), best, compiled=compiled)
-    assert kernels_in_loops(compiled, np.array(weights), best)
-    check(function, np.array([2, 9, -1, 4]), best, compiled=compiled, raises=True)
+    compiled, best = strict.jit(function), RNG.integers(0, 9, (13, 60))
+    with thresholds.lowering(["STRIP_LENGTH"]):
+        check(function, weights := np.tile([3, 0, 59, 60, 2**40, 7], 2), best, compiled=compiled)
+    assert kernels_in_loops(compiled, weights, best)
+    weights[5] = -1
+    check(function, weights, best, compiled=compiled, raises=True)
 
 
 def test_a_range_is_split_around_the_element_that_every_iteration_reads():
