@@ -81,6 +81,8 @@ class Trace(Cursor):
         self.numpy_scalars: list[Value] = []
         # Is told of each array that has been written to, and of its new contents.
         self.after_write: Callable[[TracedArray, Value], None] | None = None
+        # Takes a host call, its arguments, keywords and result. It gives a result to go on with.
+        self.after_host_call: Callable[..., object] | None = None
         # An array, or a copy of it where a test fails, as one array that is dense in C order.
         self.copy_unless: Callable[[Value, TracedArray], TracedArray]
         # How a call makes an object that is in a pool. It gives None for any other.

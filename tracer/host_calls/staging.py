@@ -66,7 +66,8 @@ def host_call(function: object, args: Sequence[object], kwargs: Mapping[str, obj
             return drawn
     if call.function == "shuffle" and len(call) == 1 and shuffle(owner, as_array(call["x"])):
         return None
-    return _stage(expression, call, result)
+    made, hook = _stage(expression, call, result), current_trace().after_host_call
+    return hook(call, given, kwargs, made) if hook else made
 
 
 def _stage(expression: Expression, call: Call, result: object) -> object:

@@ -22,7 +22,7 @@ from ..python.effects import effects
 from ..python.frames import Closure
 from ..python.state import Holder, Snapshot, staging
 from ..restart import Restart
-from .derivatives import Side, described
+from .derivatives import Side, described, returned
 from .python_calls import python_calls
 from .trees import Leaf, Tree, filled, misuse
 from .variables import Marked, at_depth, depth
@@ -53,6 +53,10 @@ class Custom(Holder):
         )
 
 
+def custom_of(function: object, nondiff_argnums: tuple[int, ...] = ()) -> Custom:
+    return Custom(function, nondiff_argnums)
+
+
 def customized(
     options: Options, parts: Sequence[object], /, *args: object, **kwargs: object
 ) -> object:
@@ -73,7 +77,7 @@ def customized(
 
     with staging().holding(tuple(parts), given):
         inputs = Side(marked.tree, marked.forms, tuple(map(Leaf.read, marked.forms, marked.leaves)))
-        pair = marked.call(run, depth() - 1)
+        pair = returned(marked.call(run, depth() - 1))
         if type(pair) not in (tuple, list) or len(pair) != 2:
             raise misuse(TypeError, f"{described(forward)} must return a result and residuals")
         result, residuals = pair

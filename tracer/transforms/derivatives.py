@@ -23,7 +23,7 @@ from ..python.calls import call
 from ..python.either import Either
 from ..python.frames import Closure
 from ..python.regions import loop
-from ..python.scalars import type_of
+from ..python.scalars import as_value, equals, negated, type_of
 from ..python.state import Holder, staging
 from ..syntax.scopes import own_nodes
 from ..syntax.source import definition_of
@@ -94,7 +94,7 @@ class Linearized(Holder):
             return call(function, *given.values(), **kwargs)
 
         with staging().holding(function, tuple(self._args), dict(kwargs)), without_exits():
-            result = self._marked.call(run, depth() + 1)
+            result = returned(self._marked.call(run, depth() + 1))
         self.name = described(function)
         if self.options.has_aux and not (type(result) in (tuple, list) and len(result) == 2):
             raise misuse(TypeError, f"with has_aux=True, {self.name} must return a pair")
@@ -116,6 +116,19 @@ class Linearized(Holder):
         return current_trace().build.emit(
             PullBack(self.variables, self.outputs.inexact, cotangents)
         )
+
+
+def returned(result: object) -> object:
+    """A function that returns from within a loop may seem to fall off its end, and give None."""
+    options = result.options.items() if type(result) is Either else ()
+    if (
+        type(result) is not Either
+        or (tag := next((k for k, x in options if x is None), None)) is None
+    ):
+        return result
+    is_given = as_value(negated(equals(result.tag, tag)))
+    current_trace().check(is_given, TypeError, "the function that is differentiated returns None")
+    return result.without(tag)
 
 
 def _positions(options: Options, count: int) -> list[int]:

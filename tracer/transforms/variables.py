@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
@@ -14,6 +14,7 @@ from ...ir.dialects import derivatives
 from ..arrays.values import TracedArray
 from ..capture import Instance
 from ..context import current_trace
+from ..host_calls.rules import Call
 from ..python.effects import Path, effects, is_repeatable
 from ..python.flags import Flags
 from ..python.frames import progress
@@ -41,10 +42,20 @@ def depth() -> int:
 def at_depth(count: int) -> Iterator[None]:
     trace, before = current_trace(), depth()
     trace.attach(_Depth(count))
+    hook, trace.after_host_call = trace.after_host_call, _with_derivative if count else None
     try:
         yield
     finally:
         trace.attach(_Depth(before))
+        trace.after_host_call = hook
+
+
+def _with_derivative(
+    site: Call, args: Sequence[object], kwargs: Mapping[str, object], result: object
+) -> object:
+    from .formulas import with_derivative  # Few functions need them.
+
+    return with_derivative(site, args, kwargs, result)
 
 
 @contextmanager
