@@ -139,10 +139,11 @@ class _DerivativeVersions(Versions):
         signature = recording.signature
         count = signature.positional_count + len(signature.keywords)
         arguments = tuple(map(sig.Argument, range(count)))
+        check: sig.Term = sig.Known(None)
         if causes := self.shared.lessons.causes:
-            watch_inputs(recording, arguments, next(iter(causes)))
+            check = watch_inputs(recording, arguments, next(iter(causes)))
         handler = functools.partial(self._failed, signature, recording.is_pure)
-        terms = sig.Caught(), journal_of(signature) or sig.Known(None), *arguments
+        terms = sig.Caught(), journal_of(signature) or sig.Known(None), check, *arguments
         signature.on_failure = sig.Computed(unseen(handler), terms)
 
     def _failed(
@@ -151,12 +152,14 @@ class _DerivativeVersions(Versions):
         is_pure: bool,
         failure: sig.Failure,
         journal: Journal | None,
+        check_inputs: Callable[[], None],
         /,
         *arguments: object,
     ) -> object:
         error = failure.error()
         args, kwargs = as_passed(signature, arguments)
         if journal and isinstance(error, Unforeseen):
+            check_inputs()
             with self.shared.locked():
                 self._keep([each for each in self.kept if each.signature is not signature])
             return journal.run_again(lambda: self.shared.entry(*args, **kwargs))

@@ -17,6 +17,7 @@ from .tracer.capture.kinds import Transformed
 from .tracer.context import is_tracing
 from .tracer.errors import unseen
 from .tracer.python.calls import substitutes
+from .tracer.split.callables import function_in
 from .tracer.transforms import Transform, batching, custom, derivatives, pullbacks
 from .tracer.transforms.batching import Axes
 
@@ -235,10 +236,8 @@ class custom_vjp(Transformed):
     def __init__(self, fun: Function, nondiff_argnums: Sequence[int] = ()) -> None:
         _check_callable("custom_vjp", fun)
         functools.update_wrapper(self, fun, updated=())
-        try:
-            given = list(inspect.signature(fun).parameters.values())
-        except (TypeError, ValueError):
-            given = []
+        has_source = function_in(inspect.unwrap(fun))
+        given = list(inspect.signature(fun).parameters.values()) if has_source else []
         given = [each for each in given if each.kind <= each.POSITIONAL_OR_KEYWORD]
         defaults = tuple(each.default for each in given if each.default is not each.empty)
         options = custom.Options(_numbers(nondiff_argnums), tuple(each.name for each in given))

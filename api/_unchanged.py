@@ -25,30 +25,35 @@ def as_passed(signature: sig.Signature, arguments: Arguments) -> tuple[Arguments
 
 def watch_inputs(
     recording: Recording, arguments: tuple[sig.Term, ...], location: Location | None
-) -> None:
-    """Compiled code takes what it reads at entry, so it would not see an assignment by Python."""
+) -> sig.Term:
+    """Compiled code takes what it reads at entry, so it would not see an assignment by Python.
+
+    The result then raises an error. This gives the term for a function that makes the same test
+    after a run which has ended early, and whose code may have lost the uses of its inputs.
+    """
     signature, body = recording.signature, recording.function.body
     used = {value for op in body.ops for value in inputs_of(op)}
-    terms = [
-        guard.term
+    watched = [
+        (guard.term, value)
         for guard, value in zip(signature.inputs, body.arguments, strict=True)
-        if value in used and not getattr(guard, "is_written", False)
+        if not getattr(guard, "is_written", False)
         if getattr(guard.term, "function", None) is not id
     ]
-    read = functools.partial(_contents, signature, terms)
+    read = functools.partial(_contents, signature, [term for term, _ in watched])
 
-    def check(before: list[bytes], *given: object) -> None:
-        for term, old, new in zip(terms, before, read(*given), strict=True):
-            if old != new:
+    def check(before: list[bytes], given: Arguments, has_ended: bool = False) -> None:
+        for (term, value), old, new in zip(watched, before, read(*given), strict=True):
+            if old != new and (value in used or (value.element.kind in "fc" and not has_ended)):
                 name = Namer(read, signature)(term)
                 cause = f"a call in Python, here or later, changes `{name}`, which is also read"
                 raise no_derivative(cause, location).as_error()
 
-    before = sig.Computed(read, arguments)
+    before, given = sig.Computed(read, arguments), sig.Computed(sig.pack, arguments)
     signature.guards.append(sig.Same(sig.Computed(type, (before,)), list))
-    checked = sig.Computed(unseen(check), (before, *arguments))
+    checked = sig.Computed(unseen(check), (before, given, sig.Known(True)))
     both = sig.Computed(sig.pack, (checked, signature.result))
     signature.result = sig.Computed(operator.getitem, (both, sig.Known(-1)))
+    return sig.Computed(functools.partial, (sig.Known(check), before, given))
 
 
 def _contents(

@@ -1,6 +1,7 @@
 """A derivative has its function's effects once, goes past what only Python can run, or says why."""
 
 import contextlib
+import functools
 import io
 import json
 import re
@@ -113,7 +114,7 @@ def through_a_write(x):
 
 
 def past_a_changed_global(x):
-    return double_the_scale() or x.sum() * SETTINGS["scale"]  # noqa: F821
+    return x.sum() * SETTINGS["scale"] + bool(double_the_scale())  # noqa: F821
 
 
 def past_a_large_integer(x):
@@ -161,7 +162,8 @@ def test_a_split_or_exiting_caller_gets_the_derivative_or_the_error():
         return big
 
     for function in (shown, lambda u: u @ u):
-        assert descend(x := X.copy(), function, 1) == 2**120
+        x = X.copy()
+        assert descend(x, function, 1) == 2**120
         assert_allclose(x, X / 64)
     with pytest.raises(sw.TraceError, match="custom_vjp"):
         descend(X.copy(), through_text, 1)
@@ -193,11 +195,10 @@ def test_the_functions_own_error_is_raised_as_it_is():
 
 
 def test_a_rule_that_compiles():
-    @sw.custom_vjp
+    @functools.partial(sw.custom_vjp, nondiff_argnums=(0,))
     def clipped(limit, x):
         return x
 
-    clipped = sw.custom_vjp(clipped.__wrapped__, nondiff_argnums=(0,))
     clipped.defvjp(lambda limit, x: (clipped(limit, x), None), lambda k, _, g: (g.clip(-k, k),))
     gradient = sw.grad(lambda x: np.sum(clipped(1.5, x=x) ** 2))
     assert_allclose(gradient(X), np.minimum(2 * X, 1.5))
