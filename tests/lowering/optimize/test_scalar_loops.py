@@ -80,9 +80,10 @@ def by_diagonals(table, letters):
 
 @pytest.mark.parametrize(("function", "reduces"), [(by_rows, False), (by_diagonals, True)])
 def test_a_triangle_folds_in_vectors(function, reduces):
-    compiled, table = strict.jit(function), RNG.integers(0, 9, (100, 100), np.int32)[:56, :56]
-    check(function, table, letters := RNG.integers(0, 4, 56, np.int32), compiled=compiled)
-    kernels = kernels_in_loops(compiled, table, letters)
+    compiled, table = strict.jit(function), RNG.integers(0, 9, (36, 36), np.int32)
+    with thresholds.lowering(["FEWEST_SPLIT_ITERATIONS", "SHORTEST_TRIANGLE_ROW"]):
+        check(function, table, letters := RNG.integers(0, 4, 36, np.int32), compiled=compiled)
+        kernels = kernels_in_loops(compiled, table, letters)
     assert kernels
     assert has_reduction(kernels) == reduces
 
