@@ -95,7 +95,7 @@ class _Cutter:
 
     def _cut(self, build: Builder, loop: Loop, is_inner: bool) -> bool:
         """Emit a loop over segments in its place, if that is needed and can be done."""
-        plan = self.planner.region(loop, frozenset())
+        plan = self.planner.region(loop)
         if not _may_be_long(loop, plan, is_inner):
             return False
         state = self._checkpoint_bytes(loop)

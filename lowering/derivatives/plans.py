@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ...ir.analysis import inputs_of
 from ...ir.core import Block, Op, Value
@@ -30,7 +30,12 @@ DEAREST_RECOMPUTED_SCALAR = 8
 DEAREST_RECOMPUTED_ARRAY = 64
 # Undoing a write costs a second one, so it must shorten the tape to this share.
 UNDONE_SHARE = 0.75
+# An inner loop or branch saves what it reads of an array, if that is under this share of it.
+SAVED_READS_SHARE = 0.5
 TYPICAL_WHILE_TRIPS = 64
+
+# The arrays from around a block that would have to be saved whole for it.
+Lost: TypeAlias = frozenset[Value]
 
 _CHEAP = (
     *(Pointwise, View, mhlo.Constant, mhlo.Iota, mhlo.Gather, mhlo.Concatenate, mhlo.Pad),
@@ -87,7 +92,7 @@ class Planner:
         plan = Plan()
         for op in ops:
             if isinstance(op, Structured) and self.is_linear(op):
-                plan.inner[op] = self.region(op, frozenset())
+                plan.inner[op] = self.region(op)
         return plan
 
     def _positions(self, block: Block) -> dict[Value, int]:
@@ -116,16 +121,18 @@ class Planner:
             found = first
         return found if others == [first] and found.type == op.results[result].type else None
 
-    def _region(self, op: Structured, restored: frozenset[int]) -> RegionPlan:
+    def _region(
+        self, op: Structured, restored: frozenset[int] = frozenset(), lost: Lost = frozenset()
+    ) -> RegionPlan:
         """The plan that saves least, of those that restore at least these results."""
-        best = self._restoring(op, restored)
+        best = self._restoring(op, restored, lost)
         if isinstance(op, scf.If):
             return best
         for k, result in enumerate(op.results):
             if k in restored or result in self.linear or not result.shape:
                 continue
             if result.type in best.bodies[0].missed and self.earlier(op, k):
-                other = self._restoring(op, frozenset([*best.restored, k]))
+                other = self._restoring(op, frozenset([*best.restored, k]), lost)
                 spared = estimate(best.tape_bytes) - estimate(other.tape_bytes)
                 written = estimate(total(self._overwritten(op, k)))
                 if UNDONE_SHARE * (spared + written) > written + estimate(bytes_of(result)):
@@ -143,9 +150,9 @@ class Planner:
                     each = bytes_of(write.operands[0])
                 yield each * _trips(op)
 
-    def _restoring(self, op: Structured, restored: frozenset[int]) -> RegionPlan:
+    def _restoring(self, op: Structured, restored: frozenset[int], lost: Lost) -> RegionPlan:
         plans = [
-            _BlockPlanner(self, body, [body.results[k] for k in restored]).plan
+            _BlockPlanner(self, body, [body.results[k] for k in restored], lost).plan
             for body in bodies(op)
         ]
         order = sorted(restored)
@@ -167,8 +174,10 @@ def _trips(op: Structured) -> Size:
 class _BlockPlanner:
     """Goes through a block in the order of the backward sweep."""
 
-    def __init__(self, planner: Planner, block: Block, restored: Iterable[Value]) -> None:
-        self.block, self.plan = block, Plan()
+    def __init__(
+        self, planner: Planner, block: Block, restored: Iterable[Value], lost: Lost
+    ) -> None:
+        self.planner, self.lost, self.plan = planner, lost, Plan()
         self.positions, self.present = planner.positions(block), set(restored)
         self.available: set[Value] = set()
         plan, sizes = self.plan, list[Size]()
@@ -179,7 +188,7 @@ class _BlockPlanner:
                 if result in self.present and planner.earlier(op, k)
             )
             if isinstance(op, Structured) and (undone or planner.is_linear(op)):
-                plan.inner[op] = inner = planner.region(op, undone)
+                plan.inner[op] = inner = self._inner(op, undone)
                 sizes.append(inner.tape_bytes)
                 plan.missed.update(*(each.missed for each in inner.bodies))
                 self._need(inner.needs)
@@ -193,6 +202,24 @@ class _BlockPlanner:
                 self.present.update(filter(None, (planner.earlier(op, k) for k in undone)))
         local = {symbol: symbol.hint for symbol in symbols_defined(block.ops)}
         plan.tape_bytes = substitute(total([*sizes, *map(bytes_of, plan.saved)]), local)
+
+    def _inner(self, op: Structured, undone: frozenset[int]) -> RegionPlan:
+        """The op may be given the arrays that it reads, or else save what it reads of them."""
+
+        def dear(plan: RegionPlan) -> list[Value]:
+            needs = (x for x in plan.needs if x.shape and not self._is_at_hand(x))
+            return [x for x in dict.fromkeys(needs) if x in self.positions and x not in op.results]
+
+        def price(plan: RegionPlan) -> int:
+            return estimate(plan.tape_bytes + total(map(bytes_of, dear(plan))))
+
+        lost = self.lost - self.present
+        given = self.planner.region(op, undone, lost)
+        if not (arrays := dear(given)):
+            return given
+        self.plan.missed.update(array.type for array in arrays)
+        saving = self.planner.region(op, undone, lost.union(arrays))
+        return saving if price(saving) < SAVED_READS_SHARE * price(given) else given
 
     def _is_at_hand(self, value: Value) -> bool:
         return value in self.present or value in self.available
@@ -226,7 +253,9 @@ class _BlockPlanner:
                 seen.update(operands)
                 continue
             sources.append(each)
-            if each in self.positions:
+            if each in self.lost:
+                allowance = -1
+            elif each in self.positions:
                 self.plan.missed.add(each.type)
                 allowance -= estimate(bytes_of(each)) * (1 if each.producer else CARRY_SHARE)
         return (ops, sources) if allowance >= 0 else ([], [value])

@@ -32,6 +32,7 @@ from .regions import (
     with_new_sizes,
 )
 from .registry import Contribution, Tangent, or_zeros, transposition_of
+from .stencils import with_lasting_borders
 from .tapes import Tape
 from .updates import Read, write
 
@@ -264,7 +265,8 @@ class _Sweep:
 
         def loop() -> Values:
             body = build.region([Index(index), *types, *types_of(inits[count:])], backward)
-            return as_at_entry(emit_backward_loop(build, scf.For(0, trips, 1, inits, body)))
+            backward_loop = with_lasting_borders(build, scf.For(0, trips, 1, inits, body))
+            return as_at_entry(emit_backward_loop(build, backward_loop)[: len(inits)])
 
         if is_nonnegative(trips - 1) or not any(isinstance(x, mhlo.Check) for x in op.nested()):
             return loop()

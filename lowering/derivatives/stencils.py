@@ -12,12 +12,23 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from ...ir.builder import Builder
-from ...ir.core import Value
-from ...ir.dialects import mhlo, tensor
+from ...ir.core import Block, Value
+from ...ir.dialects import mhlo, scf, tensor
 from ...ir.dialects.bases import View, other_axes
 from ...ir.layouts import permute
-from ...ir.sizes import Size, estimate, is_nonnegative, minimum, product, terms_of
+from ...ir.sizes import (
+    Size,
+    Symbol,
+    estimate,
+    is_nonnegative,
+    minimum,
+    product,
+    symbols_in,
+    terms_of,
+)
 from ..canonical.simplify import splat_scalar
+from .regions import block_of, symbols_defined, take_results
+from .registry import zeros
 
 # The border takes a pass of its own, so it pays from this many shifts and elements,
 FEWEST_GATHERED_SHIFTS = 3
@@ -139,3 +150,35 @@ def _gather(build: Builder, group: list[Term]) -> list[Term]:
     assert total is not None
     whole = tensor.ExtractSlice(first.operand, offsets, sizes, first.strides, first.dropped)
     return [Term(whole, total)]
+
+
+def with_lasting_borders(build: Builder, loop: scf.For) -> scf.For:
+    """The loop, with one more carry for each bordered value, whose zeros are then written once."""
+    local = {*loop.defined_symbols, *symbols_defined(loop.body.ops)}
+    body = Builder(Block())
+    # For each type and box: the buffer as the body takes it, and as it is now.
+    buffers: dict[Hashable, tuple[Value, Value]] = {}
+    for op in loop.body.ops:
+        if not (isinstance(op, mhlo.Pad) and _is_fixed_border(op, local)):
+            body.block.ops.append(op)
+            continue
+        box = op.edge_padding_low, op.operand.shape, (1,) * len(op.operand.shape)
+        first = Value(op.result.type)
+        taken, latest = buffers.get(key := (op.result.type, box), (first, first))
+        body.location = op.location
+        body.emit(write := tensor.InsertSlice(op.operand, latest, *box))
+        take_results(write, op.results)
+        buffers[key] = taken, op.result
+    inits = (*loop.inits, *(zeros(build, taken.tensor) for taken, _ in buffers.values()))
+    arguments = (*loop.body.arguments, *(taken for taken, _ in buffers.values()))
+    results = (*loop.body.results, *(latest for _, latest in buffers.values()))
+    block = block_of(arguments, body.block.ops, results)
+    return scf.For(loop.lower, loop.upper, loop.step, inits, block)
+
+
+def _is_fixed_border(op: mhlo.Pad, local: set[Symbol]) -> bool:
+    sizes = *op.edge_padding_low, *op.edge_padding_high, *op.operand.shape
+    is_zero = mhlo.constant_value(op.padding_value) == 0 and not any(op.interior_padding)
+    return (
+        bool(is_zero) and local.isdisjoint(symbols_in(*sizes)) and all(map(is_nonnegative, sizes))
+    )
