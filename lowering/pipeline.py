@@ -32,6 +32,7 @@ from .optimize.outline import inlining, outline
 from .optimize.scalar_loops import vectorize_scalar_loops
 from .optimize.sink import sink_into_branches
 from .optimize.splitting import split_consumers
+from .schedule.fills import trim_fills
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
 from .schedule.scalar_replacement import carry_stored_elements
@@ -121,6 +122,7 @@ STAGES = {
         Pass("tile-sweeps", tile_sweeps),
         Pass("skew-nests", skew_nests),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),
+        Pass("trim-fills", lambda function, _: trim_fills(function.body)),
         Pass("tile-stencils", tile_stencils),
         Pass("merge-traversals", _anywhere(merge_traversals)),
         Pass("schedule-kernels", schedule_kernels),

@@ -146,7 +146,12 @@ class Scope:
 
     def copied(self, value: Value, reason: str) -> Placed:
         copy = self.allocate(value.tensor, "it holds a copy")
-        self.copy_to(self.placed[value].memref, copy.memref, reason)
+        if isinstance(fill := value.producer, mhlo.Fusion) and _is_fill(fill):
+            scalars = tuple(map(self.operand, fill.inputs))
+            body = Copier(self.build).region(fill.body)
+            self.build.emit(lmhlo.Fusion(scalars, (copy.memref,), body))
+        else:
+            self.copy_to(self.placed[value].memref, copy.memref, reason)
         return copy
 
     def claim(self, value: Value, in_place: bool, also_needed: Collection[Value] = ()) -> Placed:
@@ -213,6 +218,12 @@ class Scope:
         for placed, home in moves:
             self.copy_to(placed.memref, home.memref, _SETTLES)
         self.release_all()
+
+
+def _is_fill(kernel: mhlo.Fusion) -> bool:
+    """Arrays of zeros are merged into one, which is quicker to fill again than to copy."""
+    only_spreads = all(isinstance(op, mhlo.BroadcastInDim) for op in kernel.body.ops)
+    return only_spreads and len(kernel.results) == 1 and not any(x.shape for x in kernel.inputs)
 
 
 def _is_same_view(one: Placed, other: Placed) -> bool:

@@ -18,7 +18,7 @@ TIME = r"[\d.]+ (?:s|ms|us)"
 
 def relax(u, steps):
     for _ in range(steps):
-        u[1:] += 0.1 * np.exp(-u[:-1])
+        u[1:] += 0.1 * np.exp(-u[:0:-1])
     if steps > 100 * u[0, 0] + 100:
         u *= 2
     return np.nanmedian(u, axis=0)
@@ -49,6 +49,16 @@ def test_a_whole_function_runs_once_and_each_kernel_is_timed():
     assert re.search(r"Kernel \d \(not run\): .*\n.*u \*= 2", text)
     assert re.search(rf"Host call 1 \({TIME}, 1 run\)", text)
     assert section(text, "Within compiled code")
+
+
+def test_a_tiled_loop_is_timed_as_one():
+    def spread(u, steps):
+        for _ in range(steps):
+            u[1:] += 0.1 * u[:-1]
+
+    text = str(strict.jit(spread).profile(MATRIX.copy(), 4))
+    assert re.search(rf"Loop 1 \({TIME}, 1 run\): .* tile", text)
+    assert re.search("Kernel 1: .* threaded with its loop", text)
 
 
 def test_a_split_function_has_times_for_its_regions_and_python_lines(tmp_path):

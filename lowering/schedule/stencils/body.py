@@ -10,8 +10,6 @@ from ....ir.dialects import lmhlo, memref, scf
 from ....ir.dialects.flow import Branch
 from ....ir.sizes import Symbol, symbols_in
 from ....ir.types import INDEX, sizes_of
-from ...analysis.buffers import touched_by
-from ...analysis.dependence import Access, box_of
 from ...analysis.work import can_run_on_a_worker
 
 Statement = lmhlo.Fusion | lmhlo.Store
@@ -42,15 +40,6 @@ def inner_symbols(loop: scf.For) -> set[Symbol]:
     return {loop.index, *(symbol for op in loop.body.walk() for symbol in op.defined_symbols)}
 
 
-def boxes_of(op: Op) -> list[Access]:
-    """What an op, apart from its regions, may read and write."""
-    if isinstance(op, lmhlo.Load | lmhlo.Store):
-        return [Access.at(op.memref, op.index, isinstance(op, lmhlo.Store))]
-    if isinstance(op, lmhlo.Fusion):
-        return [box_of(view, writes) for view, writes in touched_by(op)]
-    return []
-
-
 def ops_in(block: Block) -> Iterator[Op]:
     """In order, with those in branches but not those in kernels."""
     for op in block.ops:
@@ -64,9 +53,9 @@ class Body:
         self.positions = {op: position for position, op in enumerate(ops_in(block))}
         self.statements = [op for op in self.positions if isinstance(op, Statement)]
         self.branches = [op for op in self.positions if isinstance(op, Branch) and op.has_effects]
-        self._definers: dict[Value | Symbol, Op] = {
-            each: op for op in self.positions for each in (*op.results, *op.defined_symbols)
-        }
+        self._definers: dict[Value | Symbol, Op] = {}
+        for op in self.positions:
+            self._definers.update(dict.fromkeys((*op.results, *op.defined_symbols), op))
 
     def sources(self, wanted: Iterable[Value | Symbol]) -> list[Op]:
         """The ops of the body that some values are computed by, in order."""

@@ -95,9 +95,8 @@ def is_worth_exchanging(loop: scf.For, statements: Iterable[Statement], target: 
 def steps_in_a_block(build: Builder, work: Size, limits: Sequence[Size], least: int) -> Size:
     """A multiple of `least`."""
     by_work = floordiv(MOST_BLOCK_WORK, named(build, work, 1))
-    most = functools.reduce(
-        minimum, [named(build, x) for x in (by_work, *limits)], MOST_BLOCK_STEPS
-    )
+    bounds = [MOST_BLOCK_STEPS, *(named(build, x) for x in (by_work, *limits))]
+    most = functools.reduce(minimum, bounds)
     return named(build, least * maximum(floordiv(named(build, most), least), 1), 1)
 
 
@@ -105,7 +104,7 @@ def _rows_of(alignment: Alignment) -> Size:
     if alignment.period is not None:
         return maximum(alignment.period, 1)
     ends = dict.fromkeys(each.first + each.extent for each in alignment.statements)
-    return functools.reduce(maximum, ends, 0)
+    return maximum(functools.reduce(maximum, ends), 0)
 
 
 def _reads_across_rows(rows: Rows) -> bool:

@@ -15,10 +15,11 @@ from ....ir.core import Block, Op, Value, Values
 from ....ir.dialects import lmhlo, memref, scf
 from ....ir.sizes import symbols_in
 from ....ir.types import Index, MemRef, Tensor, Type
+from ...analysis.boxes import boxes_of, faces_around
 from ...analysis.buffers import VIEWS, buffer_under
 from ...analysis.dependence import Access, are_apart, box_of
-from .body import boxes_of, inner_symbols, is_shape_buffer
-from .updates import Update, faces_around, is_overwritten, snapshots_in
+from .body import inner_symbols, is_shape_buffer
+from .updates import Update, is_overwritten, snapshots_in
 
 _BORDER = "the stencil writes to a second buffer, which needs the border too"
 _GOES_HOME = "after an odd number of steps, the field is in its second buffer"
@@ -83,7 +84,7 @@ class _Exchanger(Copier):
         self.loop, self.updates, self.setup = loop, updates, setup
         self.own, self.snapshots = set(loop.body.walk()), snapshots_in(loop, updates)
         # The temporaries that are no longer needed.
-        self.skipped = {each.output for each in updates if each.kernel is not each.copy}
+        self.skipped = {value for each in updates for value in each.first.results}
         self.skipped.update(op.outputs[0] for op in self.snapshots)
         self.inits: list[Value] = []
         # For each field, the buffer that does not hold it at present.
@@ -152,8 +153,12 @@ class _Exchanger(Copier):
         """Gives no results for what is left out."""
         if isinstance(op, VIEWS) or is_shape_buffer(op):
             return ()
+        starting = (self._view(x.target, self.idle[x.field]) for x in self.updates if x.first is op)
+        diverted = next(starting, None)
+        if isinstance(op, memref.Alloc) and op.result in self.skipped:
+            return (diverted,) if diverted else ()
         if isinstance(op, memref.Alloc):
-            return () if op.result in self.skipped else (self._take(op.result.memref, op.reason),)
+            return (self._take(op.result.memref, op.reason),)
         if isinstance(op, memref.Dealloc):
             if op.memref not in self.skipped:
                 self._release(self.value(buffer_under(op.memref)))
@@ -164,28 +169,24 @@ class _Exchanger(Copier):
             self.values[op.outputs[0]] = self.value(op.inputs[0])
             return ()
         ending = [each for each in self.updates if each.copy is op]
-        results = () if ending and not op.reach else self._kernel(op)
+        results = () if ending and not op.reach else self._kernel(op, diverted)
         for update in ending:
             self._exchange(update)
         return results
 
-    def _kernel(self, op: lmhlo.Fusion) -> Values:
-        diverted = {
-            each.output: self._view(each.target, self.idle[each.field])
-            for each in self.updates
-            if each.kernel is op
-        }
-        is_late = bool(op.reach) and not diverted
-        if is_late:
-            (target,) = op.outputs
-            diverted[target] = self._take(MemRef(target.shape, target.element), _STORED_LATE)
+    def _kernel(self, op: lmhlo.Fusion, diverted: Value | None) -> Values:
+        """One with a reach writes to the second buffer, or else to a spare that is then copied."""
+        spare = None
+        if op.reach and not diverted:
+            spare = self._take(MemRef(op.outputs[0].shape, op.outputs[0].element), _STORED_LATE)
+        output = diverted or spare
+        outputs = (output,) if output else tuple(map(self.value, op.outputs))
         inputs = tuple(map(self.value, op.inputs))
-        outputs = tuple(diverted.get(view) or self.value(view) for view in op.outputs)
         body = Copier(self.build, self.sizes).region(op.body)
         results = self.build.emit(lmhlo.Fusion(inputs, outputs, body).because(op.reason))
-        if is_late:
-            copy(self.build, outputs[0], self.value(target), _STORED_LATE)
-            self._release(outputs[0])
+        if spare:
+            copy(self.build, spare, self.value(op.outputs[0]), _STORED_LATE)
+            self._release(spare)
         return results
 
     def _exchange(self, update: Update) -> None:

@@ -24,10 +24,11 @@ from ....ir.sizes import (
     substitute,
     symbols_in,
 )
+from ...analysis.boxes import boxes_of
 from ...analysis.buffers import buffer_under, repeats_no_element
 from ...analysis.dependence import Access, are_apart, kernel_accesses
 from ...analysis.indexing import is_computable, loop_nest
-from .body import Body, Statement, boxes_of, inner_symbols, needs_of
+from .body import Body, Statement, inner_symbols, needs_of
 
 FARTHEST_ROW = 16
 # A shorter axis, such as one over a field's components, is passed over.
@@ -120,8 +121,8 @@ class _Aligner:
 
     def _accesses(self, op: Statement) -> list[Access]:
         """Those of written buffers, writes first. Loads move down to the statement."""
-        is_kernel = isinstance(op, lmhlo.Fusion)
-        found = kernel_accesses(op, self.indices[op]) if is_kernel else boxes_of(op)
+        index = self.indices[op]
+        found = kernel_accesses(op, index) if isinstance(op, lmhlo.Fusion) else boxes_of(op)
         positions = self.body.positions
         for load in self._changing_loads(self.body.sources(needs_of(op))):
             (read,) = boxes_of(load)
@@ -197,14 +198,11 @@ class _Aligner:
             for each in accesses
             if each.array
         )
-        if counter is None:
-            axis, first, count = None, row, 1
-        else:
-            _require(slope(row, counter) == 1)
-            axis = self.indices[op].index(counter)
-            first, count = substitute(row, {counter: 0}), shape_of(op)[axis]
+        _require(counter is None or slope(row, counter) == 1)
+        axis = self.indices[op].index(counter) if counter else None
+        first = substitute(row, {counter: 0}) if counter else row
         _require(symbols_in(first).isdisjoint(self.indices[op]))
-        return Rows(op, axis, first, count, touches)
+        return Rows(op, axis, first, 1 if axis is None else shape_of(op)[axis], touches)
 
     def _offset(self, access: Access, row: Size) -> int:
         gap, kind = self._place(access) - row, self._kind(access.array)

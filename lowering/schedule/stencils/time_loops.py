@@ -6,10 +6,11 @@ from ....ir.builder import Builder
 from ....ir.core import Block, Op, Values
 from ....ir.dialects import lmhlo, scf
 from ....ir.sizes import Size, estimate, product, symbols_in
+from ...analysis.boxes import boxes_of
 from ..tasks import Surroundings
 from . import costs
 from .blocks import Blocks, TimeLoop
-from .body import Body, boxes_of, inner_symbols, is_plain
+from .body import Body, inner_symbols, is_plain
 from .exchange import with_fixed_buffers
 from .rows import align
 from .skew import skews_of

@@ -17,7 +17,7 @@ SMALL = [
     *("TASK_WORK", "FEWEST_EXCHANGED_ELEMENTS", "FEWEST_ROWS", "FEWEST_SLABS"),
     *("LEAST_TILED_WORK", "MOST_TILE_ROWS", "MOST_BLOCK_STEPS", "ROWS_FOR_EACH_IN_A_VALLEY"),
 ]
-SMALL_CHAINS = [*SMALL, "LEAST_CACHE_FILLS", "ROWS_FOR_EACH_MOVED"]
+SMALL_CHAINS = [*SMALL, "LEAST_CACHE_FILLS", "FEWEST_TRIMMED_ELEMENTS", "ROWS_FOR_EACH_MOVED"]
 
 
 @pytest.fixture(autouse=True)
@@ -127,7 +127,9 @@ def until_it_settles(u, v, steps):
         old = u.copy()
         u[1:-1] = 0.5 * (old[:-2] + old[2:])
         u[:1] = 0
-        change, count = np.abs(u - old).max(), count + 1
+        new = 0.5 * (v[:-2] + v[2:])
+        change, count = np.abs(u - old).max() + np.abs(new - v[1:-1]).max(), count + 1
+        v[1:-1] = new
     return change, count
 
 
