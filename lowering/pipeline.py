@@ -24,7 +24,7 @@ from .fusion.kernels import group_kernels
 from .fusion.neighbors import merge_kernels
 from .fusion.reductions import merge_reductions
 from .legalize import legalize
-from .optimize import accumulations, product_loops, products, selections
+from .optimize import accumulations, early_exits, product_loops, products, selections
 from .optimize.counters import drop_counter_checks
 from .optimize.hoist import hoist_invariants
 from .optimize.index_checks import fuse_index_checks
@@ -85,6 +85,7 @@ _legal = (
     + accumulations.rules
     + legalize
     + selections.rules
+    + early_exits.rules
     + vectorize.rules
     + _products
     + inlining

@@ -107,7 +107,7 @@ class ExpandRuns(Routine):
 
 @op("sw.reduce_segments")
 class ReduceSegments(Routine):
-    """Reduces each run of the last axis from a start to its stop, with an associative region.
+    """Reduces each run of the last axis from a start to its stop, in any order and grouping.
 
     A run always holds its first element, and is cut off at the ends of the axis, which must not
     be empty.

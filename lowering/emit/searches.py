@@ -21,14 +21,16 @@ from .kernel import Kernel, compute
 from .nests import for_each
 from .routines import run_routine
 from .rows import in_order, output_arrays, when
-from .scalars import Scalar, real_number
+from .scalars import Scalar, from_parts, parts, real_number, spread
 
 # A run of a mask this long takes one step if it is all false or all true.
-MASK_RUN = 16
+MASK_RUN, TAKEN_AT_A_TIME = 16, 8
 # Threads share out the runs of a repetition so many at a time.
 RUNS_IN_A_BLOCK = 1024
 # A long segment is reduced in blocks of this many terms, which keeps a sum's error small.
 SEGMENT_BLOCK = 128
+# If segments are typically this long, a whole block is reduced in vectors of so many lanes.
+VECTOR_SEGMENT, SEGMENT_LANES = 64, 16
 # So many keys at a time may walk along the table, if they pass few enough entries for each.
 KEY_BLOCK, LONGEST_STRIDE = 1024, 8
 
@@ -50,6 +52,14 @@ def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
         )
         return [found + flag(position).to(I64)]
 
+    def take_several(first: Size, carries: list[Scalar]) -> list[Scalar]:
+        found = real_number(carries[0])
+        for at in (first + k for k in range(TAKEN_AT_A_TIME)):
+            element = kernel.element(op.operand, (at,))
+            kernel.store(element, kept, (kernel.as_index(found, op.count, ()),))
+            found += flag(at).to(I64)
+        return [found]
+
     def take_run(start: Size, carries: list[Scalar]) -> list[Scalar]:
         found, stop = real_number(carries[0]), start + MASK_RUN
         none = Number.constant(kernel.build, False, BOOL, MASK_RUN)
@@ -57,7 +67,8 @@ def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
             start, stop, MASK_RUN, [none], lambda at, _: [flag(at).spread(MASK_RUN)]
         )
         flags = real_number(loaded)
-        is_full = ~(~flags).any() & (found + MASK_RUN <= count)
+        has_room = found + MASK_RUN <= count
+        is_full = ~(~flags).any() & has_room
 
         def copy_run() -> None:
             shift = kernel.as_index(found, op.count, ()) - start
@@ -70,8 +81,11 @@ def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 
         when(is_full, copy_run)
         mixed = (flags.any() & ~is_full).select(found.like(MASK_RUN), 0)
-        end = start + kernel.as_index(mixed, MASK_RUN + 1, ())
-        return kernel.loop(start, end, [is_full.select(found + MASK_RUN, found)], take_one)
+        unchecked = has_room.select(mixed, 0)
+        middle, end = (start + kernel.as_index(x, MASK_RUN + 1, ()) for x in (unchecked, mixed))
+        carries = [is_full.select(found + MASK_RUN, found)]
+        carries = kernel.loop(start, middle, carries, take_several, TAKEN_AT_A_TIME)
+        return kernel.loop(middle, end, carries, take_one)
 
     in_runs = MASK_RUN * floordiv(length, MASK_RUN)
     kernel.loop(
@@ -224,9 +238,32 @@ def _(op: ReduceSegments, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
             end = minimum(first + SEGMENT_BLOCK, stop)
             return kernel.call(op.body, total + kernel.loop(first + 1, end, term(first), add_term))
 
+        def add_vectors(first: Size, total: list[Scalar]) -> list[Scalar]:
+            lanes, second = SEGMENT_LANES, first + SEGMENT_LANES
+            sums = kernel.vectorized(
+                first,
+                second,
+                lanes,
+                [spread(total[0], lanes)],
+                lambda at, _: [spread(term(at)[0], lanes)],
+            )
+            sums = kernel.vectorized(second, first + SEGMENT_BLOCK, lanes, sums, add_term)
+            while lanes := lanes // 2:
+                halves = (range(lanes), range(lanes, 2 * lanes))
+                sums = kernel.call(
+                    op.body, [from_parts(x.shuffle(k) for x in parts(sums[0])) for k in halves]
+                )
+            return kernel.call(op.body, [*total, from_parts(x.lane(0) for x in parts(sums[0]))])
+
         start = bound(kernel.element(op.starts, index[-1:]), length - 1)
         stop = bound(kernel.element(op.stops, index[-1:]), length)
-        (total,) = kernel.loop(start + 1, stop, term(start), add_block, SEGMENT_BLOCK)
+        rest, totals = start + 1, term(start)
+        if typical_length >= VECTOR_SEGMENT:
+            rest = kernel.named(
+                rest + SEGMENT_BLOCK * floordiv(maximum(stop - rest, 0), SEGMENT_BLOCK)
+            )
+            totals = kernel.loop(start + 1, rest, totals, add_vectors, SEGMENT_BLOCK)
+        (total,) = kernel.loop(rest, stop, totals, add_block, SEGMENT_BLOCK)
         kernel.store(total, results, index)
 
     typical_length = max(1, estimate(length) // max(1, estimate(op.starts.shape[0])))

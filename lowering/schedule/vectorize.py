@@ -33,6 +33,8 @@ LONG_NARROW_CHAINS, LEAST_INTERLEAVED_WORK = range(16, 400), 2**14
 MOST_BRANCHING_LANES = 32
 # There LLVM also packs joined masks that span several registers, which a body this heavy hides.
 PACKING_COST = 64
+# Lanes that lie far apart are moved one by one, and more of them only make the chain longer.
+MOST_STRIDED_LANES = 16
 LONGEST_SCALAR_NEST = 4
 
 
@@ -115,6 +117,8 @@ def _on_vectors(loop: Loop, statement: Statement, lanes: int, target: Target) ->
     while isinstance(extent, int) and lanes > 2 and lanes // 2 >= extent:
         lanes //= 2
     steps = {step_of(item.position, counter) for item in work if item.position is not None}
+    if not totals and any(abs(estimate(step or 0)) > WIDEST_SHUFFLED_STEP for step in steps):
+        lanes = min(lanes, MOST_STRIDED_LANES)
     has_cheap_masks = target.has_mask_registers and steps <= {0, 1}
     is_masked = mod(extent, lanes) != 0 and has_cheap_masks and not is_light
     return loop._replace(lanes=lanes, is_masked=is_masked, is_cut=bool(statement.cuts(loop)))

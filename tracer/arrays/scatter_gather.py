@@ -12,7 +12,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise, View, other_axes
 from ...ir.dialects.searches import Compress
 from ...ir.layouts import inverse, reshaped_strides
-from ...ir.sizes import Size, Sizes, estimate, fits, is_nonnegative, minimum, product
+from ...ir.sizes import Size, Sizes, estimate, fits, floordiv, is_nonnegative, minimum, product
 from ...ir.types import I64, U64, Element, Tensor
 from ..context import current_trace
 from .arguments import as_extent, constant_of, iota, require_at_least
@@ -22,6 +22,9 @@ from .layouts import result_order
 from .types import DTypeLike, Integer, Operand
 from .values import TracedArray, as_array, new_array, python_int
 from .views import Strided, Window
+
+# The rows and the columns of flags that are summed in a vector of bytes.
+COUNTED_BLOCK, FEWEST_COUNTED_BLOCKS = (64, 32), 4
 
 Combine: TypeAlias = Callable[[TracedArray, TracedArray], TracedArray] | np.ufunc
 
@@ -97,6 +100,20 @@ def same_contents(one: Value, other: Value, depth: int = 8) -> bool:
             for x, y in zip(first.operands, second.operands, strict=True)
         )
     )
+
+
+def count_in_bytes(mask: TracedArray) -> TracedArray | None:
+    """The number of true flags, if they are many and in memory. Bytes hold the partial counts."""
+    rows, lanes = COUNTED_BLOCK
+    is_long = estimate(product(mask.sizes)) >= FEWEST_COUNTED_BLOCKS * rows * lanes
+    if mask.dtype != bool or mask.storage.value.producer or not (is_long and mask.ndim):
+        return None
+    if (flat := merged(mask, 0, mask.ndim)) is None:
+        return None
+    blocks = floordiv(flat.sizes[0], rows * lanes)
+    whole = blocks * rows * lanes
+    counts = flat.sliced(0, 0, whole).reshape(python_int(blocks), rows, lanes).sum(1, np.uint8)
+    return counts.sum(dtype=np.intp) + flat.sliced(0, whole, flat.sizes[0] - whole).sum()
 
 
 def _true_count(mask: TracedArray) -> Size:

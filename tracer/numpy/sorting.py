@@ -20,7 +20,15 @@ from ..arrays.broadcasting import filled, read_as, select, write_out
 from ..arrays.declining import Unsupported
 from ..arrays.elements import Elements, reduce_values
 from ..arrays.layouts import result_order
-from ..arrays.scatter_gather import bin_totals, compressed, gather, merged, scatter, true_positions
+from ..arrays.scatter_gather import (
+    bin_totals,
+    compressed,
+    count_in_bytes,
+    gather,
+    merged,
+    scatter,
+    true_positions,
+)
 from ..arrays.types import (
     Arrays,
     Axes,
@@ -117,6 +125,14 @@ def _search_in_blocks(name: str, values: Value) -> Value:
     return (start + Elements(_search_rows(name, block))).value
 
 
+def _first_flag(mask: Value, positions: Elements, wanted: bool) -> Value:
+    """A search of this form stops once it has found one."""
+    choices = (positions, 2**63 - 1) if wanted else (2**63 - 1, positions)
+    found = Elements(mask).select(*choices).value
+    first = Elements(reduce_values([found], [2**63 - 1], [0], lambda i, j: [i.minimum(j)])[0])
+    return first.eq(2**63 - 1).select(0, first).value
+
+
 def _position_of_best(
     name: str, a: AsArray, axis: int | None = None, out: Out = None, *, keepdims: bool = False
 ) -> TracedArray:
@@ -143,7 +159,9 @@ def _position_of_best(
     )
     is_long = rank == 1 and estimate(shape[0]) >= FEWEST_BLOCKS * SEARCH_BLOCK
     is_along_rows = [*axes] == [order[-1]] and estimate(shape[order[-1]]) >= SHORTEST_ROW_READ_TWICE
-    if is_long and a.element.kind != "c":
+    if rank == 1 and a.element.kind == "b" and a.storage.value.producer is None:
+        best = _first_flag(values, positions, name == "argmax")
+    elif is_long and a.element.kind != "c":
         best = _search_in_blocks(name, values)
     elif is_along_rows and a.element.kind != "c":
         best = _search_rows(name, values)
@@ -192,6 +210,8 @@ def argwhere(a: AsArray) -> TracedArray:
 
 @implements(np.count_nonzero)
 def count_nonzero(a: AsArray, axis: Axes = None, *, keepdims: bool = False) -> TracedArray:
+    if axis is None and not keepdims and (total := count_in_bytes(a)) is not None:
+        return total
     return a.astype(bool).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
 
 

@@ -1,4 +1,4 @@
-"""`np.repeat` with a count for each element writes its runs, with no array of indices."""
+"""Runs whose lengths are data: `np.repeat` writes them, and `reduceat` reads them."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from fuzz import thresholds
 from support import strict
 from support.compare import check
 
-from stridewise.ir.dialects import mhlo
+from stridewise.ir.dialects import mhlo, vector
 from stridewise.ir.dialects.searches import ExpandRuns
 
 
@@ -29,3 +29,14 @@ def test_runs_of_any_length(dtype, rest, dynamic):
     stage = compiled.lower(x, counts)._at("lhlo")
     assert len(stage.find(ExpandRuns)) == 1
     assert bool(stage.find(mhlo.Gather)) == bool(rest)
+
+
+@pytest.mark.parametrize(("ufunc", "dtype"), [(np.add, "c16"), (np.maximum, "f4"), (np.add, "?")])
+def test_long_segments_are_reduced_in_vectors(ufunc, dtype):
+    def reduced(x, starts):
+        return ufunc.reduceat(x, starts)
+
+    x = np.random.default_rng(0).integers(0, 99, 1000).astype(dtype)
+    compiled, starts = strict.jit(reduced), np.array([0, 128, 257, 257, 900, 100])
+    check(reduced, x, starts, compiled=compiled)
+    assert compiled.lower(x, starts)._at("loops").find(vector.Shuffle)
