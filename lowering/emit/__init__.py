@@ -27,6 +27,7 @@ from . import (  # noqa: F401
     products,
     reductions,
     scalars,
+    scatters,
     searches,
     solvers,
     sorting,

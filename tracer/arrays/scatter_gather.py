@@ -125,7 +125,8 @@ def _true_count(mask: TracedArray) -> Size:
         if isinstance(op, Compress) and same_contents(op.mask, flags):
             return op.count
     narrow = np.int32 if fits(length, 32) else np.int64
-    return as_extent(mask.sum(dtype=narrow), length, estimate(length) // 2)
+    total = mask.sum(dtype=narrow) if (quick := count_in_bytes(mask)) is None else quick
+    return as_extent(total, length, estimate(length) // 2)
 
 
 def compressed(array: TracedArray, mask: TracedArray) -> TracedArray:
