@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .ir.analysis import inputs_of
 from .ir.core import Location
 from .tracer import Recording
 from .tracer.errors import no_derivative, unseen
+from .tracer.transforms.journal import Journal
 
 
 def as_passed(signature: sig.Signature, arguments: Arguments) -> tuple[Arguments, Keywords]:
@@ -37,16 +38,26 @@ def watch_inputs(
         (guard.term, value)
         for guard, value in zip(signature.inputs, body.arguments, strict=True)
         if not getattr(guard, "is_written", False)
-        if getattr(guard.term, "function", None) is not id
+        if _function_of(guard.term) is not id
     ]
+    # Counters and flags are left out, as a container's items are guarded whether or not it is read.
+    guards = [x for x in signature.guards if isinstance(x, sig.Same | sig.Equal)]
+    guards = [x for x in guards if _function_of(x.term) is not Journal.begun]
+    guards = [x for x in guards if not isinstance(x.expected, int) or _function_of(x.term) is len]
     read = functools.partial(_contents, signature, [term for term, _ in watched])
 
-    def check(before: list[bytes], given: Arguments, has_ended: bool = False) -> None:
+    def changed(before: list[bytes], given: Arguments, has_ended: bool) -> Iterator[sig.Term]:
+        call = Call(signature, *as_passed(signature, given))
+        yield from (guard.term for guard in guards if not call.passes(guard))
         for (term, value), old, new in zip(watched, before, read(*given), strict=True):
             if old != new and (value in used or (value.element.kind in "fc" and not has_ended)):
-                name = Namer(read, signature)(term)
-                cause = f"a call in Python, here or later, changes `{name}`, which is also read"
-                raise no_derivative(cause, location).as_error()
+                yield term
+
+    def check(before: list[bytes], given: Arguments, has_ended: bool = False) -> None:
+        if term := next(changed(before, given, has_ended), None):
+            name = Namer(read, signature)(term)
+            cause = f"a call in Python, here or later, changes `{name}`, which is also read"
+            raise no_derivative(cause, location).as_error()
 
     before, given = sig.Computed(read, arguments), sig.Computed(sig.pack, arguments)
     signature.guards.append(sig.Same(sig.Computed(type, (before,)), list))
@@ -54,6 +65,10 @@ def watch_inputs(
     both = sig.Computed(sig.pack, (checked, signature.result))
     signature.result = sig.Computed(operator.getitem, (both, sig.Known(-1)))
     return sig.Computed(functools.partial, (sig.Known(check), before, given))
+
+
+def _function_of(term: sig.Term) -> object:
+    return term.function if isinstance(term, sig.Computed) else None
 
 
 def _contents(

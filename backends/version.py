@@ -84,7 +84,7 @@ class Call:
             return "the arguments are passed differently"
         for guard in signature.guards:
             try:
-                if not self._passes(guard):
+                if not self.passes(guard):
                     return guard
             except Exception as error:
                 if came_from_handler(error.__traceback__):
@@ -106,7 +106,7 @@ class Call:
         value, *parts = self._static([condition.size, *sides])
         return all(map(fits_i64, (value, *parts))) and _RELATIONS[condition.relation](value, 0)
 
-    def _passes(self, guard: sig.Guard) -> bool:
+    def passes(self, guard: sig.Guard) -> bool:
         found = self.evaluate(guard.term)
         if isinstance(guard, sig.Same):
             return found is guard.expected

@@ -27,6 +27,7 @@ from ..python.scalars import as_value, equals, negated, type_of
 from ..python.state import Holder, staging
 from ..syntax.scopes import own_nodes
 from ..syntax.source import definition_of
+from .python_calls import python_calls
 from .trees import Leaf, Tree, filled, flatten, is_leaf, misuse
 from .variables import Marked, depth, without_exits
 
@@ -101,6 +102,9 @@ class Linearized(Holder):
         results = tuple(result) if self.options.has_aux else (result,)
         with staging().holding(results):
             self.outputs = Side.of(results[0], f"the result of {self.name}")
+        if calls := python_calls():
+            values = tuple(map(calls.with_hidden_writes, self.outputs.values))
+            self.outputs = self.outputs._replace(values=values)
         return results
 
     @property

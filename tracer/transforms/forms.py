@@ -10,6 +10,7 @@ import numpy as np
 from ...ir.types import Array, element_of
 from ..arrays.types import DType
 from ..capture.kinds import is_named_tuple
+from ..host_calls.expressions import GENERATORS
 
 # A longer container is passed on as it is.
 _MOST_ITEMS = 32
@@ -32,7 +33,7 @@ class Container(NamedTuple):
     items: tuple[Form, ...]
 
 
-# None is always None, and `object` is anything, which stays in Python.
+# None is always None. An object stays in Python, and its class is noted if it is a generator.
 Form: TypeAlias = Numbers | Container | type[object] | None
 
 
@@ -65,7 +66,7 @@ def form_of(value: object, shapes: Shapes) -> Form:
     if (items := _items_of(value)) is not None and len(items) <= _MOST_ITEMS:
         forms = tuple(form_of(each, shapes) for each in items.values())
         return Container(type(value), tuple(items), forms)
-    return None if value is None else object
+    return None if value is None else type(value) if type(value) in GENERATORS else object
 
 
 def joined(one: Form, other: Form) -> Form:
@@ -76,7 +77,7 @@ def joined(one: Form, other: Form) -> Form:
         return Numbers(kind, dtype, tuple(map(frozenset.intersection, one.axes, other.axes)))
     if type(one) is Container and type(other) is Container and one[:2] == other[:2]:
         return one._replace(items=tuple(map(joined, one.items, other.items)))
-    return None if one is other is None else object
+    return one if one is other else object
 
 
 def chosen(extents: frozenset[Extent]) -> Extent | None:
@@ -91,7 +92,7 @@ def fits(value: object, form: Form, shapes: Shapes) -> bool:
             return False
         return all(fits(x, own, shapes) for x, own in zip(items.values(), form.items, strict=True))
     if type(form) is not Numbers:
-        return form is object or value is None
+        return form in (object, type(value) if value is not None else None)
     if (array := _as_numbers(value)) is None or array.ndim != len(form.axes):
         return False
     is_like = type(value) is form.python_type or form.python_type is form.dtype.type
@@ -110,7 +111,7 @@ def encoded(value: object, form: Form, number: Callable[[object], float]) -> Ite
             yield from encoded(item, own, number)
     elif type(form) is Numbers:
         yield np.asarray(value, form.dtype)
-    elif form is object:
+    elif form:
         yield np.asarray(number(value))
 
 

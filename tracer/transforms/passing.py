@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from types import CellType
+from types import CellType, CodeType, FunctionType
 from typing import NoReturn, Self, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...ir.sizes import Sizes
 from ...ir.types import Array
 from ..arrays.values import Storage, TracedArray, TracedNumber
 from ..capture import Function, Instance, Opaque, Recipe, Wrapper, handle
-from ..capture.kinds import is_constant, is_stand_in, is_value, package_of
+from ..capture.kinds import in_class, is_constant, is_installed, is_stand_in, is_value, package_of
 from ..capture.namespaces import Globals, contents_of
 from ..capture.world import current_world
 from ..context import current_trace
@@ -32,6 +33,10 @@ from ..python.state import contents, items_in, reach
 from ..syntax.source import nested_codes
 from .journal import Journal, Journaling
 
+# The owner of a call that may store what it is given where compiled code reads it.
+ALL_STATE = "all state"
+_STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL")
+
 
 class InPython(Compound):
     """An object that a call in Python has given. Any use of it is such a call too.
@@ -42,14 +47,14 @@ class InPython(Compound):
 
     python_type = object
 
-    def __init__(self, number: object, owners: frozenset[Hashable]) -> None:
-        self.number, self.owners = number, owners
+    def __init__(self, number: object, owners: frozenset[Hashable], kind: type) -> None:
+        self.number, self.owners, self.kind = number, owners, kind
         # What a progress bar goes through.
         self.source: object = None
 
     @property
     def form(self) -> Hashable:
-        return self.owners
+        return self.owners, self.kind
 
     @property
     def sizes(self) -> Sizes:
@@ -59,7 +64,7 @@ class InPython(Compound):
         return (self.number,)
 
     def with_parts(self, parts: Sequence[object]) -> Self:
-        return type(self)(parts[0], self.owners)
+        return type(self)(parts[0], self.owners, self.kind)
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise unmodelled("this uses an object that only Python can work with")
@@ -145,6 +150,14 @@ class Passing:
             raise unmodelled("an object that holds itself cannot be passed to Python")
         return made
 
+    def note_method(self, owner: object, name: str) -> None:
+        """The call is of a method, which is found only when it runs."""
+        method = in_class(owner.python_type, name) if type(owner) is Instance else None
+        if type(owner) is Instance and isinstance(owner.names, Globals):
+            method = owner.names.original.get(name)
+        if type(method) is FunctionType and _may_store(method.__code__):
+            self.owners.add(ALL_STATE)
+
     def _given(self, value: Value, box: type) -> Maker:
         position = self.operand(value, box)
         return lambda delivery: delivery.operands[position]
@@ -190,7 +203,7 @@ class Passing:
         functions = [each for each in within.values() if type(each) is Function]
         names = {x for each in functions for code in nested_codes(each.code) for x in code.co_names}
         for function in functions:
-            self.owners.add(id(function.globals))
+            self.owners.add(ALL_STATE if _may_store(function.code) else id(function.globals))
             world = current_world()
             spaces = (x.stand_in for x in world.captured if x.original is function.globals)
             shared = [space[x] for space in spaces for x in names if x in space]
@@ -205,9 +218,22 @@ class Passing:
         for each in within.values():
             if type(each) is Opaque:
                 self.owners.add(each.place.path)
+            elif type(each) is Globals:
+                self.owners.add(id(each.original))
             elif type(each) is Storage:
                 self.operand(each.value, np.ndarray)
         return True
+
+
+def _may_store(code: CodeType) -> bool:
+    """Whether a function of the user's own assigns to anything but its variables."""
+    steps = (step for each in nested_codes(code) for step in dis.get_instructions(each))
+    return not is_installed(code) and any(
+        step.opname in _STORES
+        or (step.opname == "BINARY_OP" and step.argrepr.endswith("="))
+        or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
+        for step in steps
+    )
 
 
 def _partial(

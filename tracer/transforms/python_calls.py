@@ -14,10 +14,12 @@ import numpy as np
 
 from ...ir.core import Location, Value, Values
 from ...ir.dialects import mhlo
+from ...ir.dialects.derivatives import Surrogate
 from ...ir.host.targets import PythonTarget
 from ...ir.sizes import Symbol
 from ...ir.support.records import entity
 from ...ir.types import F64, Array, Tensor, element_of
+from ..arrays.elements import Elements
 from ..arrays.values import TracedArray, TracedNumber, as_array, new_array
 from ..context import current_trace
 from ..errors import Break, TraceError, no_derivative, user_location
@@ -28,7 +30,7 @@ from ..restart import Restart
 from . import forms
 from .forms import Container, Form, Numbers, Shapes
 from .journal import Journal, Journaling
-from .passing import Delivery, InPython, Maker, Passing
+from .passing import ALL_STATE, Delivery, InPython, Maker, Passing
 from .trees import container
 
 # The name of the custom calls.
@@ -61,6 +63,14 @@ class PythonCalls:
         self._states = cast("dict[Hashable, object]", Variables())
         staging().roots.append(self._states)
 
+    def with_hidden_writes(self, output: Value) -> Value:
+        """An output may depend on what the user's code has stored while it ran in Python."""
+        if (state := self._states.get(ALL_STATE)) is None or output.element.kind not in "fc":
+            return output
+        build, hidden = current_trace().build, Elements(as_array(state).read()).to(output.element)
+        spread = build(mhlo.BroadcastInDim(hidden.value, output.shape, ()))
+        return build(Surrogate(output, build(mhlo.ADD(output, spread))))
+
     def note(self, found: Break) -> None:
         self.lessons.causes.setdefault(user_location(), found)
         if not self.is_journaled:  # The host calls before this one must be in the journal too.
@@ -74,13 +84,16 @@ class PythonCalls:
         is_used: bool = True,
         has_state: bool = True,
         expected: Form = None,
+        method: str = "",
     ) -> object:
         """`function(*args)`. The `site` names the call in every trace.
 
-        An `expected` form saves the run that would find it.
+        An `expected` form saves the run that would find it. It may call a `method` of the first.
         """
         passing, learnt = Passing(), self.lessons.forms
         makers = list(map(passing.maker, args))
+        if method:
+            passing.note_method(args[0], method)
         types = tuple((value.element, len(value.shape)) for value in passing.values)
         key = site, types, tuple(_callers(user_location()))
         if expected:
@@ -166,7 +179,7 @@ def _types(form: Form, operands: Sequence[Value]) -> Iterator[Tensor]:
         extents = (Symbol() if x is None else x for x in map(forms.chosen, form.axes))
         sizes = (operands[x[0]].shape[x[1]] if isinstance(x, tuple) else x for x in extents)
         yield Tensor(tuple(sizes), element_of(form.dtype))
-    elif form is object:
+    elif form:
         yield Tensor((), F64)
 
 
@@ -174,8 +187,12 @@ def _decoded(form: Form, values: Iterator[Value], owners: frozenset[Hashable]) -
     if type(form) is Container:
         items = (_decoded(item, values, owners) for item in form.items)
         return container(form.python_type, dict(zip(form.keys, items, strict=True)))
-    if type(form) is not Numbers:
-        return form and InPython(TracedNumber(float, next(values)), owners)
+    if not isinstance(form, Numbers):
+        return (
+            InPython(TracedNumber(float, next(values)), owners, form)
+            if isinstance(form, type)
+            else None
+        )
     if form.python_type is np.ndarray:
         return new_array(next(values))
     return number_of(next(values), form.python_type)

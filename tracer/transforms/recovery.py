@@ -19,12 +19,16 @@ from ..capture.kinds import package_of
 from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import Break, Kind
+from ..host_calls import name_of
+from ..host_calls.rules import Call
 from ..places import Place
 from ..python.calls import call, interpreted
 from ..python.frames import HANDLERS, Frame, progress, run_block
+from ..python.items import plain
 from ..python.objects import special_method
 from ..python.state import staging
 from ..python.statements import assign
+from ..restart import Restart
 from .forms import Numbers
 from .journal import Journal, Journaling
 from .passing import InPython
@@ -34,6 +38,7 @@ _OPERATIONS = (
     *(ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare),
     *(ast.FormattedValue, ast.JoinedStr),
 )
+_DISPLAYS = (ast.List, ast.Dict)
 _BOOL = Numbers(bool, np.dtype(bool))
 _ASK_FOR_TYPES = (isinstance, type, hasattr, callable)
 
@@ -102,6 +107,8 @@ class Recovery:
         # What each operand of the nodes under way has given, and how many statements had begun.
         self._evaluated: list[dict[ast.AST, tuple[object, int]]] = [{}]
         self._passing: Break | None = None
+        # The empty containers that the user's code has made, with the nodes that made them.
+        self._displays: dict[int, tuple[object, ast.AST]] = {}
 
     def run(self, node: ast.expr | ast.stmt, frame: Frame, *given: object) -> object:
         if not frame.is_users or self._calls.rules:
@@ -131,6 +138,8 @@ class Recovery:
                 raise
             return self._recovered(node, frame, found)
         values = [each for each, _ in evaluated.values()]
+        if isinstance(node, _DISPLAYS) and not values:
+            self._displays[id(value)] = value, node
         is_asking = any(each is question for each in values[:1] for question in _ASK_FOR_TYPES)
         if (is_asking or isinstance(node, ast.Compare)) and InPython in map(type, values):
             return self._in_python(node, frame, None)
@@ -173,15 +182,36 @@ class Recovery:
         is_dropped = isinstance(node, ast.stmt) or (
             isinstance(statement, ast.Expr) and statement.value is node
         )
-        source = _shown_by(node, args) if isinstance(node, ast.Call) else None
-        function, expected = _as_function(node, frame), None if source is None else object
-        result = self._calls.call(node, function, args, not is_dropped, expected=expected)
+        source, method = None, ""
+        if isinstance(node, ast.Call):
+            source, method = _shown_by(node, args), getattr(node.func, "attr", "")
+        if method:
+            self._move_to_python(args[0], found)
+        is_object = source is not None or isinstance(node, _DISPLAYS)
+        scaled = _scaled_draw(node, args) if isinstance(node, ast.Call) and method else None
+        result = self._calls.call(
+            node,
+            _as_function(node, frame),
+            args,
+            is_used=not is_dropped,
+            has_state=not scaled,
+            expected=object if is_object else None,
+            method=method,
+        )
+        result = scaled(result) if scaled else result
         if isinstance(result, TracedArray) and isinstance(node, ast.Attribute):
             # It is a copy, so a write would not reach the object.
             result = result.viewed(dataclasses.replace(result.view_of_storage, is_read_only=True))
         if type(result) is InPython:
             result.source = source
         return result
+
+    def _move_to_python(self, owner: object, found: Break | None) -> None:
+        """A list or dict that Python is to change must be Python's from its making."""
+        _, display = self._displays.get(id(plain(owner)), (None, None))
+        if found and display:
+            self._calls.lessons.untraced[display] = found.without_frames()
+            raise Restart
 
     def _in_context(self, value: object, node: ast.AST, frame: Frame) -> object:
         """What a `for` can go through, and an `if` can test, in place of an object of Python's."""
@@ -241,6 +271,24 @@ class Recovery:
             call(special_method(manager, "__exit__"), None, None, None)
         else:
             calls.call((item, "exit"), Journal.leave, [journal], is_used=False)
+
+
+def _scaled_draw(node: ast.Call, args: Sequence[object]) -> Callable[[object], object] | None:
+    """For a draw from a generator that Python has made, what gives it its derivative."""
+    owner, count = args[0], 1 + len(node.args)
+    names = [each.arg for each in node.keywords if each.arg]
+    if (
+        type(owner) is not InPython
+        or ast.Starred in map(type, node.args)
+        or len(args) != count + len(names)
+    ):
+        return None
+    from .formulas.registry import has_formula, with_derivative
+
+    site = Call(f"{name_of(owner.kind)}.{getattr(node.func, 'attr', '')}", None)
+    keywords = dict(zip(names, args[count:], strict=True))
+    apply = functools.partial(with_derivative, site, args[1:count], keywords)
+    return apply if has_formula(site) else None
 
 
 def _shown_by(node: ast.Call, args: Sequence[object]) -> object:

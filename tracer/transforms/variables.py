@@ -120,16 +120,15 @@ class Marked:
         before = [contents(thing) for _, thing in self._watched]
         with state.holding(tuple(self._arguments), given), at_depth(inner_depth):
             try:
-                result = run(given)
-            finally:
+                return run(given)
+            finally:  # An error may be handled, and what was written before it be read.
                 pairs = zip(self._watched, before, strict=True)
                 marks = {k for (k, thing), held in pairs if not is_unchanged(held, contents(thing))}
                 for undo in reversed(self._undoing):
                     undo()
-        if marks:
-            trace.marks.update(marks)
-            raise Restart
-        return result
+                if marks:
+                    trace.marks.update(marks)
+                    raise Restart
 
     def _marked(
         self,

@@ -92,6 +92,19 @@ def test_constants_may_come_from_python():
     assert (random.random(), file.closed) == (third, True)
 
 
+def test_a_generator_and_a_list_that_python_makes():
+    def walk(spread, steps):
+        random, x, log = np.random.default_rng(3), 0.0, []
+        for step in range(steps):
+            x += random.normal(0, spread)
+            log.append(f"{step}")
+        return x, log
+
+    found, log = sw.grad(walk, has_aux=True)(2.0, 7)
+    assert found == pytest.approx(np.random.default_rng(3).normal(size=7).sum())
+    assert log == list("0123456")
+
+
 RECORDER = Recorder()
 SETTINGS = {"scale": 1.0}
 exec("def double_the_scale(): SETTINGS['scale'] *= 2")
@@ -113,6 +126,16 @@ def through_a_write(x):
     return RECORDER.clear(y := 2 * x) or y.sum()
 
 
+def scale_the_settings(x):
+    class Uncompiled: ...
+
+    SETTINGS["scale"] = x[0]
+
+
+def through_a_helpers_store(x):
+    return x[1] * (scale_the_settings(x) or SETTINGS["scale"])
+
+
 def past_a_changed_global(x):
     return x.sum() * SETTINGS["scale"] + bool(double_the_scale())  # noqa: F821
 
@@ -132,11 +155,12 @@ def through_a_handler(x):
     "function",
     [
         *(through_a_library, through_text, through_an_objects_state, through_a_write),
-        *(past_a_changed_global, past_a_large_integer, through_a_handler),
+        *(through_a_helpers_store, past_a_changed_global, past_a_large_integer, through_a_handler),
     ],
 )
 def test_what_a_derivative_cannot_cross_is_an_error_with_its_line(function):
-    line = function.__code__.co_firstlineno + 1 + (function is through_a_handler)
+    blamed = scale_the_settings if function is through_a_helpers_store else function
+    line = blamed.__code__.co_firstlineno + 1 + (function is through_a_handler)
     with pytest.raises(sw.TraceError, match=re.escape(f"{__file__}:{line}: ") + ".*custom_vjp"):
         sw.grad(function)(X)
 
@@ -192,6 +216,21 @@ def test_the_functions_own_error_is_raised_as_it_is():
         sw.grad(fragile)(X.copy(), 9)
     with pytest.raises(ValueError, match="could not be broadcast together"):
         sw.grad(lambda u: (u + u[1:]).sum())(X)
+
+
+def test_a_compiled_caller_may_handle_the_error():
+    def failing(u):
+        u += 1
+        return u @ np.ones(3)
+
+    @sw.jit(fallback=False)
+    def careful(u):
+        try:
+            return sw.grad(failing)(u)
+        except ValueError:
+            return u
+
+    assert_allclose(careful(X.copy()), X + 1)
 
 
 def test_a_rule_that_compiles():

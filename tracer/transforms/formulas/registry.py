@@ -44,6 +44,10 @@ def formula(
     return register
 
 
+def has_formula(site: Call) -> bool:
+    return site.name in _FORMULAS
+
+
 def with_derivative(
     site: Call, args: Sequence[object], kwargs: Mapping[str, object], result: object
 ) -> object:
