@@ -43,6 +43,7 @@ ONCE_DIFFERED = {
     "an error in a generator's loop": (2002060, "break"),
     "an exit at the rest of a loop": (2001985, "exits"),
     "a raise after an exit in a branch": (4000447, "exits"),
+    "the name of a nested function": (3000629, "plain"),
 }
 
 

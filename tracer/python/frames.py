@@ -217,7 +217,7 @@ class Frame(Holder, Scoped):
     def at(self, node: ast.stmt | ast.expr) -> None:
         if self.is_users:
             code = self.definition.code
-            line = Called((code.co_filename, node.lineno), code.co_name, self._caller)
+            line = Called((code.co_filename, node.lineno), self.definition.name, self._caller)
             line.namespace, current_trace().line = self.real_globals, line
 
     def keep_only(self, live: Names) -> None:
