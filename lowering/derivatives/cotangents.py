@@ -7,7 +7,6 @@ cotangent of `a` as it is, and the neighbours of a stencil are gathered in one p
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Container, Hashable
 from dataclasses import field
 
@@ -19,7 +18,7 @@ from ...ir.sizes import estimate, is_nonnegative, product
 from ...ir.support.records import entity
 from .masks import Masked
 from .registry import Contribution, Increment, or_zeros, transposition_of, zeros
-from .stencils import Term, gathered, rotation
+from .stencils import Term, gathered, is_same, rotation
 from .updates import Read, add_to, may_repeat, read, read_written, write
 
 # A slice of a view is added to the viewed array's cotangent if the view is so many times larger.
@@ -129,35 +128,40 @@ class Cotangents:
     def _replace(self, part: View, total: Value, terms: list[Term]) -> Value:
         """Clear the part that was overwritten, and add the terms."""
         build = self.build
-        same = [] if may_repeat(part) else [x for x in terms if _is_same(x.part, part)]
-        if kept := next((x for x in same if _is_read(x.value, part, total)), None):
-            return self._add_terms(total, gathered(build, [x for x in terms if x is not kept]))
-        others = gathered(build, [x for x in terms if x not in same])
-        values = [x.value for x in same] or [zeros(build, part.infer())]
-        new = functools.reduce(lambda a, b: build(mhlo.ADD(a, b)), values)
+        if may_repeat(part):
+            return self._add_terms(write(build, part, zeros(build, part.infer()), total), terms)
+        kept = (x for x in terms if is_same(x.part, part) and _is_read(x.value, part, total))
+        if found := next(kept, None):
+            return self._add_terms(total, gathered(build, [x for x in terms if x is not found]))
+        terms = gathered(build, terms, part)
+        if any(term.is_replacing for term in terms):
+            return self._add_terms(total, sorted(terms, key=lambda term: not term.is_replacing))
+        same = [x for x in terms if is_same(x.part, part)] or [
+            Term(part, zeros(build, part.infer()))
+        ]
         # A term that is computed from the part needs no memory if it is added first.
-        apart = [x for x in others if _are_apart(x.part, part)]
-        total = write(build, part, new, self._add_terms(total, apart))
-        return self._add_terms(total, [x for x in others if x not in apart])
+        apart = [x for x in terms if _are_apart(x.part, part) and x not in same]
+        rest = [x for x in terms if x not in same and x not in apart]
+        return self._add_terms(
+            total, [*apart, same[0]._replace(is_replacing=True), *same[1:], *rest]
+        )
 
     def _add_terms(self, total: Value, terms: list[Term]) -> Value:
+        """Those that replace a part must come before any other that reaches it."""
         build = self.build
         sums: dict[Hashable, Term] = {}
-        for part, value in terms:
-            earlier = sums.get(key := (type(part), part.attributes))
-            sums[key] = Term(part, build(mhlo.ADD(earlier.value, value)) if earlier else value)
-        for part, value in sums.values():
-            total = add_to(build, part, value, total)
+        for term in terms:
+            if earlier := sums.get(key := (type(term.part), term.part.attributes)):
+                term = earlier._replace(value=build(mhlo.ADD(earlier.value, term.value)))
+            sums[key] = term
+        for part, value, is_replacing in sums.values():
+            total = (write if is_replacing else add_to)(build, part, value, total)
         return total
-
-
-def _is_same(one: Op, other: Op) -> bool:
-    return type(one) is type(other) and one.attributes == other.attributes
 
 
 def _is_read(value: Value, part: View, array: Value) -> bool:
     op = value.producer
-    return op is not None and _is_same(op, part) and op.operands == (array,)
+    return op is not None and is_same(op, part) and op.operands == (array,)
 
 
 def _are_apart(one: View, other: View) -> bool:

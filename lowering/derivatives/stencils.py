@@ -2,22 +2,26 @@
 
 A stencil reads shifted slices of an array, so its transpose adds multiples of one value to shifted
 slices of the cotangent: a pass over the array for each neighbour. Given a border of zeros, that
-value can instead be read at the opposite shifts, and be added in one pass.
+value can instead be read at the opposite shifts, and be added in one pass. Shifts along one axis
+need no border, since their ends are few enough to be added by themselves.
 """
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ...ir.builder import Builder
-from ...ir.core import Block, Value
+from ...ir.core import Block, Op, Value
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.dialects.bases import View, other_axes
 from ...ir.layouts import permute
 from ...ir.sizes import (
     Size,
+    Sizes,
     Symbol,
     estimate,
     is_nonnegative,
@@ -30,19 +34,23 @@ from ..canonical.simplify import splat_scalar
 from .regions import block_of, symbols_defined, take_results
 from .registry import zeros
 
-# The border takes a pass of its own, so it pays from this many shifts and elements,
-FEWEST_GATHERED_SHIFTS = 3
+# In elements.
 SMALLEST_GATHERED_STENCIL = 256
-# and only while the bordered value is at most so many times larger.
+# Each shift makes two more pieces.
+MOST_SHIFTS_IN_PIECES = 3
+# The border takes a pass of its own, so it pays from this many shifts, and only while the bordered
+# value is at most so many times larger.
+FEWEST_GATHERED_SHIFTS = 3
 MOST_PADDING = 2
 _DEEPEST_MULTIPLE = 6
 
 
 class Term(NamedTuple):
-    """A value that is to be added to a slice."""
+    """A value that is to be added to a slice, or else is to take its place."""
 
     part: View
     value: Value
+    is_replacing: bool = False
 
 
 def rotation(build: Builder, one: Term, other: Term) -> Value | None:
@@ -64,20 +72,39 @@ def rotation(build: Builder, one: Term, other: Term) -> Value | None:
     return None
 
 
-def gathered(build: Builder, terms: list[Term]) -> list[Term]:
-    """The same sum, with one term for all the neighbours of each stencil."""
+def gathered(build: Builder, terms: list[Term], cleared: View | None = None) -> list[Term]:
+    """The same sum, with one pass for all the neighbours of each stencil.
+
+    Where it takes over the clearing of a part, some of the terms that it gives are `replacing`.
+    """
     groups: dict[Hashable, list[Term]] = defaultdict(list)
-    for position, (part, value) in enumerate(terms):
+    for position, term in enumerate(terms):
         key: Hashable = position
-        if isinstance(part, tensor.ExtractSlice) and set(part.strides) == {1}:
+        if isinstance(part := term.part, tensor.ExtractSlice) and set(part.strides) == {1}:
             # Its shift is the constant in each offset of an axis that it has.
             place = tuple(
                 offset if axis in part.dropped else offset - _constant(offset)
                 for axis, offset in enumerate(part.offsets)
             )
-            key = _root(value), place, part.sizes, part.dropped
-        groups[key].append(Term(part, value))
-    return [term for group in groups.values() for term in _gather(build, group)]
+            key = _root(term.value), place, part.sizes, part.dropped
+        groups[key].append(term)
+    found: list[Term] = []
+    for group in groups.values():
+        is_large = estimate(product(group[0].value.shape)) >= SMALLEST_GATHERED_STENCIL
+        if len(group) == 1 or not is_large:
+            found += group
+        elif pieces := _in_pieces(build, group, cleared):
+            found += pieces
+            cleared = None if any(piece.is_replacing for piece in pieces) else cleared
+        else:
+            own = [term for term in group if cleared and is_same(term.part, cleared)]
+            found += own + _bordered(build, [term for term in group if term not in own])
+    return found
+
+
+def is_same(one: Op, other: Op) -> bool:
+    """Whether two views show the same part of whatever they are of."""
+    return type(one) is type(other) and one.attributes == other.attributes
 
 
 def _constant(size: Size) -> int:
@@ -117,7 +144,45 @@ def _multiple(build: Builder, value: Value, root: Value, other: Value) -> Value:
     return build(value.producer.rebuilt(operand, {}, lambda same: same))
 
 
-def _gather(build: Builder, group: list[Term]) -> list[Term]:
+def _sum(build: Builder, values: Iterable[Value]) -> Value:
+    return functools.reduce(lambda a, b: build(mhlo.ADD(a, b)), values)
+
+
+def _in_pieces(build: Builder, group: list[Term], cleared: View | None) -> list[Term]:
+    """For shifts along one axis: the middle, which all of them reach, and then the ends."""
+    parts = [term.part for term in group if isinstance(term.part, tensor.ExtractSlice)]
+    first, root = parts[0], _root(group[0].value)
+    axes = [k for k in range(len(first.sizes)) if len({part.offsets[k] for part in parts}) > 1]
+    if len(axes) != 1:
+        return []
+    (axis,), size = axes, first.sizes[axes[0]]
+    starts = sorted({part.offsets[axis] for part in parts}, key=_constant)
+    spread = starts[-1] - starts[0]
+    if len(starts) > MOST_SHIFTS_IN_PIECES or not is_nonnegative(size - spread - 1):
+        return []
+    own = next((x.offsets[axis] for x in parts if cleared and is_same(x, cleared)), None)
+    own_axis = other_axes(len(first.sizes), first.dropped).index(axis)
+    cuts, count, pieces = [*starts, *(start + size for start in starts)], len(starts), []
+    for k in sorted(range(2 * count - 1), key=lambda k: k != count - 1):
+        reaching, length = starts[max(k + 1 - count, 0) : k + 1], cuts[k + 1] - cuts[k]
+        shape, ones = _with(root.shape, own_axis, length), (1,) * len(root.shape)
+        values = []
+        for term, part in zip(group, parts, strict=True):
+            if part.offsets[axis] in reaching:
+                start = _with((0,) * len(shape), own_axis, cuts[k] - part.offsets[axis])
+                shifted = build(tensor.ExtractSlice(root, start, shape, ones))
+                values.append(_multiple(build, term.value, root, shifted))
+        offsets, sizes = _with(first.offsets, axis, cuts[k]), _with(first.sizes, axis, length)
+        piece = dataclasses.replace(first, offsets=offsets, sizes=sizes)
+        pieces.append(Term(piece, _sum(build, values), own in reaching))
+    return pieces
+
+
+def _with(sizes: Sizes, axis: int, size: Size) -> Sizes:
+    return (*sizes[:axis], size, *sizes[axis + 1 :])
+
+
+def _bordered(build: Builder, group: list[Term]) -> list[Term]:
     parts = [term.part for term in group if isinstance(term.part, tensor.ExtractSlice)]
     if len({part.offsets for part in parts}) < FEWEST_GATHERED_SHIFTS:
         return group
@@ -137,19 +202,17 @@ def _gather(build: Builder, group: list[Term]) -> list[Term]:
     shape, border = permute(sizes, kept), permute(spreads, kept)
     count = estimate(product(root.shape))
     padded_count = estimate(product(n + 2 * k for n, k in zip(root.shape, border, strict=True)))
-    if count < SMALLEST_GATHERED_STENCIL or padded_count > MOST_PADDING * count:
+    if padded_count > MOST_PADDING * count:
         return group
     zero = build(mhlo.constant(0, root.element))
     padded = build(mhlo.Pad(root, zero, border, border, (0,) * len(kept)))
-    total = None
+    values = []
     for term, shift in zip(group, shifts, strict=True):
         start = tuple(highs[axis] - shift[axis] for axis in kept)
         neighbour = build(tensor.ExtractSlice(padded, start, shape, (1,) * len(kept)))
-        value = _multiple(build, term.value, root, neighbour)
-        total = build(mhlo.ADD(total, value)) if total else value
-    assert total is not None
+        values.append(_multiple(build, term.value, root, neighbour))
     whole = tensor.ExtractSlice(first.operand, offsets, sizes, first.strides, first.dropped)
-    return [Term(whole, total)]
+    return [Term(whole, _sum(build, values))]
 
 
 def with_lasting_borders(build: Builder, loop: scf.For) -> scf.For:
