@@ -17,7 +17,9 @@ def sparse_product(starts, columns, values, x):
     return y
 
 
-@workload(lambda rng, n: (rng.random((256, 256)), *rng.uniform(0, 255, (2, n))), 400_000)
+@workload(
+    lambda rng, n: (rng.random((256, 256)), *rng.uniform(0, 255, (2, n))), 400_000, large=5_000_000
+)
 def bilinear_lookup(grid, x, y):
     i, j = x.astype(np.int64), y.astype(np.int64)
     s, t = x - i, y - j
@@ -42,3 +44,10 @@ def replace_outliers(samples):
     cleaned = samples.copy()
     cleaned[wild] = samples[~wild].mean()
     return cleaned
+
+
+@workload(lambda rng, n: (rng.integers(0, 256, (n, n), np.uint8),), 600)
+def equalize_histogram(image):
+    counts = np.bincount(image.ravel(), minlength=256)
+    levels = (255 * counts.cumsum() // image.size).astype(np.uint8)
+    return levels[image]

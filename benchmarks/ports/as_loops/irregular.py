@@ -43,3 +43,15 @@ def replace_outliers(samples):
     for i in prange(len(samples)):
         cleaned[i] = mean if abs(samples[i]) > 1.5 else samples[i]
     return cleaned
+
+
+def equalize_histogram(image):
+    pixels, counts = image.ravel(), np.zeros((8, 256), np.int64)
+    for part in prange(8):
+        for pixel in pixels[part * len(pixels) // 8 : (part + 1) * len(pixels) // 8]:
+            counts[part, pixel] += 1
+    levels = (255 * counts.sum(axis=0).cumsum() // image.size).astype(np.uint8)
+    out = np.empty_like(pixels)
+    for k in prange(len(pixels)):
+        out[k] = levels[pixels[k]]
+    return out.reshape(image.shape)

@@ -17,3 +17,8 @@ def deposit_charge(position, charge):
 def replace_outliers(samples):
     wild = jnp.abs(samples) > 1.5
     return jnp.where(wild, samples.mean(where=~wild), samples)
+
+
+def equalize_histogram(image):
+    counts = jnp.bincount(image.ravel(), length=256)
+    return (255 * counts.cumsum() // image.size).astype(jnp.uint8)[image]
