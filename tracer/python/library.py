@@ -257,6 +257,8 @@ def _is_transparent(function: Any, owner: object) -> bool:
             return True
         is_listed = kinds.package_of(function) in ("itertools", "_operator")
         return is_listed and function not in _NOT_BY_PROTOCOL
+    if type(owner) is Opaque:  # It has `__next__` only to refuse that, and is no iterator.
+        return False
     if owner is not None and (kinds.is_value(owner) or isinstance(owner, Iterator)):
         return not issubclass(type(owner), np.generic)
     cls = owner if isinstance(owner, type) else home if owner is None and home else type(owner)
