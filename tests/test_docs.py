@@ -94,3 +94,9 @@ def test_the_simulation_draws_a_pattern(tmp_path):
     done = run(ROOT / "examples" / "reaction_diffusion.py", picture := tmp_path / "pattern.png")
     assert done.returncode == 0, done.stderr
     assert matplotlib.image.imread(picture)[..., 0].std() > 0.1
+
+
+def test_the_inversion_recovers_the_speeds(tmp_path):
+    done = run(ROOT / "examples" / "wave_inversion.py", picture := tmp_path / "speeds.png")
+    assert int(re.findall(r"within (\d+)%", done.stdout)[0]) < 15, done.stderr
+    assert picture.exists()

@@ -1,6 +1,7 @@
 import os
 import pickle
 
+import jax
 import jax.numpy as jnp
 import joblib
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import integrate, optimize
 from support import strict
 from support.processes import run_script
 
+import stridewise as sw
 from stridewise.backends.cpu import cores
 
 
@@ -22,6 +24,12 @@ def test_a_jax_array_is_read_where_it_lies():
     tail, x = strict.jit(lambda x: (np.asarray(x)[1:], np.asarray(x).sum())), jnp.arange(4.0)
     assert tail(x)[0].ctypes.data == x.unsafe_buffer_pointer() + x.dtype.itemsize
     assert (tail(x + 1)[1], tail.cache_info().compiles) == (10, 1)
+
+
+def test_a_jitted_function_is_the_plain_one_to_jax(caplog):
+    cubes = sw.jit(lambda x: (x * x).sum() * x[0])
+    assert jax.grad(cubes)(np.array([1.0, 2.0])).tolist() == [7, 4]
+    assert "fault" not in caplog.text
 
 
 def test_a_buffer_can_still_be_given_to_numpy():

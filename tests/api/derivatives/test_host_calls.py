@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from scipy import fft, linalg, ndimage, signal, sparse, stats
+from support.sampling import quick_or_all
 
 import stridewise as sw
 
@@ -71,20 +72,10 @@ def signals(a, v):
     return flat, planes, signal.lfilter(v[:2], v[2:] + np.eye(3)[0], x), signal.sosfilt(sections, x)
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        numbers,
-        sets_and_quantiles,
-        covariances,
-        densities,
-        matrices,
-        transforms,
-        edges,
-        images,
-        signals,
-    ],
-)
+OTHERS = [sets_and_quantiles, densities, matrices, transforms, edges, images, signals]
+
+
+@pytest.mark.parametrize("function", quick_or_all([numbers, covariances], OTHERS))
 def test_a_formula_has_the_derivative_of_its_host_call(function):
     sw.testing.check_grads(sw.jit(function, backend="reference"), (A, V), modes=["rev"])
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.special
+from support.sampling import quick_or_all
 
 import stridewise as sw
 
@@ -25,7 +26,7 @@ def program(*shapes):
 
     def register(function):
         args = [RANDOM.uniform(0.5, 1.5, x) if type(x) is tuple else x for x in shapes]
-        PROGRAMS[function.__name__] = function, args
+        PROGRAMS[function] = args
         return function
 
     return register
@@ -389,7 +390,9 @@ def matrix_functions(a):
     return scipy.linalg.expm(0.3 * a) @ np.linalg.matrix_power(q, 3) + np.kron(r[:1], r[:, :1])
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_a_program_has_the_derivative_of_its_differences(name):
-    function, args = PROGRAMS[name]
-    sw.testing.check_grads(function, args, modes=["rev"])
+QUICK = [thomas, kepler_by_newton, a_dataclass_that_is_updated, masks, a_generator]
+
+
+@pytest.mark.parametrize("function", quick_or_all(QUICK, PROGRAMS))
+def test_a_program_has_the_derivative_of_its_differences(function):
+    sw.testing.check_grads(function, PROGRAMS[function], modes=["rev"])
