@@ -22,6 +22,7 @@ from .emit import lower_to_loops
 from .expand_memrefs import expand_memrefs
 from .fusion.kernels import group_kernels
 from .fusion.neighbors import merge_kernels
+from .fusion.products import fuse_products
 from .fusion.reductions import merge_reductions
 from .legalize import legalize
 from .optimize import accumulations, early_exits, product_loops, products, selections
@@ -32,6 +33,7 @@ from .optimize.outline import inlining, outline
 from .optimize.scalar_loops import vectorize_scalar_loops
 from .optimize.sink import sink_into_branches
 from .optimize.splitting import split_consumers
+from .schedule.accumulations import tile_accumulations
 from .schedule.fills import trim_fills
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
@@ -115,8 +117,10 @@ STAGES = {
     "lhlo": [
         Pass("place-buffers", _anywhere(bufferize), follows_calls=True),
         Pass("merge-kernels", _anywhere(merge_kernels)),
+        Pass("fuse-products", _anywhere(fuse_products)),
     ],
     "schedule": [
+        Pass("tile-accumulations", _anywhere(tile_accumulations)),
         Pass("move-steps-inside", move_steps_inside),
         Pass("choose-lockstep", choose_lockstep_loops),
         Pass("parallelize", parallelize_loops),

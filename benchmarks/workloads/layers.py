@@ -28,7 +28,7 @@ def network(rng, n):
     return single(rng, n, 64), *(single(rng, *shape) / 8 for shape in shapes)
 
 
-@workload(network, 1024)
+@workload(network, 1024, large=200_000)
 def perceptron(x, w1, b1, w2, b2, w3, b3):
     hidden = np.tanh(x @ w1 + b1)
     hidden = np.maximum(hidden @ w2 + b2, 0)

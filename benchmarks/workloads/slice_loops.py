@@ -47,7 +47,7 @@ def gram_schmidt(a):
     return q
 
 
-@workload(lambda rng, n: (rng.random((n + n // 2, n)), rng.random(n), 20), 800)
+@workload(lambda rng, n: (rng.random((n + n // 2, n)), rng.random(n), 20), 800, large=3400)
 def power_iteration(a, x, steps):
     for _ in range(steps):
         x = a.T @ (a @ x)

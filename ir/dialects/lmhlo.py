@@ -5,6 +5,8 @@ Upstream has retired this dialect, so these definitions are our own.
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
 from ..core import Block, Effect, Op, Value, Values, op, require, types_of
@@ -13,7 +15,7 @@ from ..types import BOOL, I64, Array, Element, MemRef, Tensor, Types
 from .bases import Routine, check_axes
 from .loops import Loops
 from .memref import check_index, strided
-from .mhlo import Reduce
+from .mhlo import DotGeneral, Reduce
 
 
 @op()
@@ -212,6 +214,62 @@ class Traversal(Routine):
 
     def evaluate(self, *operands: object) -> object:
         return operands
+
+
+@op("lmhlo.epilogue")
+class Epilogue(Routine):
+    """Within a kernel: operands that are computed from each tile of a product as it is finished.
+
+    If the product is summed in blocks, the first output holds its totals in the meantime.
+    """
+
+    product: Value
+    values: Values
+
+    def infer(self) -> Types:
+        require(isinstance(self.product.producer, DotGeneral), "needs a product")
+        require({x.tensor.shape for x in self.values} == {self.product.shape}, "needs one shape")
+        return types_of(self.values)
+
+    def evaluate(self, *operands: object) -> object:
+        return operands[1:]
+
+
+@op("lmhlo.accumulate")
+class Accumulate(Routine):
+    """Within a kernel: `total[i, j] = body(total[i, j], *left[i, k], *right[k, j])`, for each `k`.
+
+    The kernel's output holds the totals, of which only some in each row change. `starts` and
+    `stops` give the first row's columns, and then how far those move with each row.
+    """
+
+    total: Value
+    left: Values
+    right: Values
+    starts: Sizes
+    stops: Sizes
+    body: Block
+
+    lhs_axes: ClassVar[tuple[tuple[int, ...], ...]] = (), (0,), (1,)
+    rhs_axes: ClassVar[tuple[tuple[int, ...], ...]] = (), (1,), (0,)
+
+    @property
+    def lhs(self) -> Value:
+        return self.left[0]
+
+    @property
+    def rhs(self) -> Value:
+        return self.right[0]
+
+    def infer(self) -> Tensor:
+        matrices = (self.total, *self.left, *self.right)
+        require(self.left and self.right, "needs a matrix on each side")
+        require(all(each.tensor.rank == 2 for each in matrices), "the operands must be matrices")
+        require(len(self.starts) == len(self.stops) == 2, "needs a column and a slope for each end")
+        scalars = tuple(each.tensor.with_shape(()) for each in matrices)
+        require(types_of(self.body.arguments) == scalars, "the body must take an element of each")
+        require(types_of(self.body.results) == scalars[:1], "the body must give the total")
+        return self.total.tensor
 
 
 @op("lmhlo.assert")

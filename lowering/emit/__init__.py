@@ -21,6 +21,7 @@ from ..schedule.kernels import inside
 from ..schedule.steps import stepping_kernel
 from ..schedule.tasks import Surroundings
 from . import (  # noqa: F401
+    accumulations,
     elements,
     indexed,
     orderings,

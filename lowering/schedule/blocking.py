@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...ir.dialects import mhlo
+from ...ir.dialects import lmhlo, mhlo
+from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum, mod, product
 from ...ir.support.records import record
 from ...ir.target import Target
@@ -18,30 +21,51 @@ PACKED_BYTES = 2**18
 JOB_ROWS = 512
 # Multiplications from which a single product is cut into an even number of jobs.
 SMALLEST_SHARED_PRODUCT = 2**18
+JOBS_IN_A_TRIANGLE = 4
 # The rows of a tile each take an address register.
 MOST_TILE_ROWS = 8
 # Multiply-adds that must be under way at once to keep the processor busy.
 FMA_PIPELINE = 8
 # A load this far from the last one costs so many multiply-adds.
 FAR_BYTES, CACHE_MISS = 256, 8
+# BLAS's threads spin for long after a call, against ours, so only a long product repays it.
+SMALLEST_BLAS_PRODUCT = 2**32
+NARROWEST_BLAS_SIDE = 128
+
+LHS, RHS, OUT = range(3)
 
 
 class Axis(NamedTuple):
-    """A loop of a product, and how far each step of it moves in the two operands and the result."""
+    """A loop of a product. Its fields are for the two operands and the result, in that order.
+
+    `dimensions` are the axes that it runs along. `steps` are how far it moves in each array that
+    they are computed from, of which the first counts most.
+    """
 
     extent: Size
-    lhs: Size
-    rhs: Size
-    out: Size
+    dimensions: tuple[int | None, ...] = (None, None, None)
+    steps: tuple[Sizes, ...] = ((1,), (1,), (1,))
+
+    @property
+    def lhs(self) -> Size:
+        return self.steps[LHS][0]
+
+    @property
+    def rhs(self) -> Size:
+        return self.steps[RHS][0]
+
+    @property
+    def out(self) -> Size:
+        return self.steps[OUT][0]
 
     def swapped(self) -> Axis:
-        return self._replace(lhs=self.rhs, rhs=self.lhs)
+        order = RHS, LHS, OUT
+        return Axis(self.extent, permute(self.dimensions, order), permute(self.steps, order))
 
     def continues(self, inner: Axis) -> bool:
         """Whether each step moves on from where the inner axis ends, so that the two are one."""
-        return all(
-            long == short * inner.extent for long, short in zip(self[1:], inner[1:], strict=True)
-        )
+        pairs = zip(sum(self.steps, ()), sum(inner.steps, ()), strict=True)
+        return all(long == short * inner.extent for long, short in pairs)
 
 
 Axes = tuple[Axis, ...]
@@ -65,11 +89,11 @@ def _merged(axes: list[Axis]) -> Axes:
         if merged and merged[-1].continues(axis):
             axis = axis._replace(extent=merged.pop().extent * axis.extent)
         merged.append(axis)
-    return tuple(merged) or (Axis(1, 1, 1, 1),)
+    return tuple(merged) or (Axis(1),)
 
 
 @record
-class Contraction:
+class ProductAxes:
     """A product's axes, of which each group has several if the operands are windows, say."""
 
     batch: Axes
@@ -78,30 +102,43 @@ class Contraction:
     depth: Axes
 
     @staticmethod
-    def of(op: mhlo.DotGeneral, lhs: Sizes, rhs: Sizes, out: Sizes) -> Contraction:
-        """The op's axes, from the strides of its operands and result."""
+    def of(op: mhlo.DotGeneral | lmhlo.Accumulate, *layouts: Sequence[Sizes]) -> ProductAxes:
+        """`layouts` has, for each operand and the result, the strides of the arrays behind it."""
         (batch, rows, depth), (rhs_batch, columns, rhs_depth) = op.lhs_axes, op.rhs_axes
-        left, right, steps = op.lhs.shape, op.rhs.shape, iter(out)
+        left, right, kept = op.lhs.shape, op.rhs.shape, iter(range(len(op.results[0].shape)))
+
+        def axis(extent: Size, *dimensions: int | None) -> Axis:
+            steps = (
+                tuple(0 if k is None else strides[k] for strides in arrays) or (0,)
+                for k, arrays in zip(dimensions, layouts, strict=True)
+            )
+            return Axis(extent, dimensions, tuple(steps))
+
         stacks, terms = zip(batch, rhs_batch, strict=True), zip(depth, rhs_depth, strict=True)
         groups = (
-            [Axis(left[a], lhs[a], rhs[b], next(steps)) for a, b in stacks],
-            [Axis(left[a], lhs[a], 0, next(steps)) for a in rows],
-            [Axis(right[b], 0, rhs[b], next(steps)) for b in columns],
+            [axis(left[a], a, b, next(kept)) for a, b in stacks],
+            [axis(left[a], a, None, next(kept)) for a in rows],
+            [axis(right[b], None, b, next(kept)) for b in columns],
             sorted(
-                (Axis(left[a], lhs[a], rhs[b], 0) for a, b in terms),
+                (axis(left[a], a, b, None) for a, b in terms),
                 key=lambda axis: -abs(estimate(axis.lhs)) - abs(estimate(axis.rhs)),
             ),
         )
-        return Contraction(*map(_merged, groups))
+        return ProductAxes(*map(_merged, groups))
 
-    def transposed(self) -> Contraction:
+    def transposed(self) -> ProductAxes:
         """The same product, with the operands exchanged."""
         groups = self.batch, self.columns, self.rows, self.depth
-        return Contraction(*(tuple(axis.swapped() for axis in axes) for axes in groups))
+        return ProductAxes(*(tuple(axis.swapped() for axis in axes) for axes in groups))
 
     @property
-    def is_of_matrices(self) -> bool:
-        return len(self.rows) == len(self.columns) == len(self.depth) == 1
+    def margin_for_blas(self) -> Size:
+        """Negative if the product is too small or too narrow for BLAS, or is not of matrices."""
+        sides = [axis.extent for axis in self.rows + self.columns + self.depth]
+        spare = functools.reduce(minimum, sides) - NARROWEST_BLAS_SIDE
+        return (
+            minimum(self.multiplications - SMALLEST_BLAS_PRODUCT, spare) if len(sides) == 3 else -1
+        )
 
     @property
     def multiplications(self) -> Size:
@@ -117,19 +154,26 @@ class Blocking:
     Only the last of the column axes is cut into tiles: the others count as batch axes.
     """
 
-    axes: Contraction
+    axes: ProductAxes
     lanes: int
     height: int
     vectors: int
     element_bytes: int
+    # The right operands, which are packed side by side.
+    panels: int = 1
 
     @staticmethod
-    def cheapest(axes: Contraction, element_bits: int, target: Target) -> Blocking:
+    def cheapest(
+        axes: ProductAxes, element_bits: int, target: Target, panels: int = 1, spare: int = 1
+    ) -> Blocking:
+        """`spare` is the number of registers that a term needs while it is computed."""
         candidates = (
-            Blocking(axes, target.vector_bits // element_bits, height, vectors, element_bits // 8)
+            Blocking(
+                axes, target.vector_bits // element_bits, height, vectors, element_bits // 8, panels
+            )
             for vectors in (1, 2, 4)
             for height in range(1, MOST_TILE_ROWS + 1)
-            if (height + 1) * vectors < target.vector_registers
+            if (height + panels) * vectors + spare <= target.vector_registers
         )
         return min(candidates, key=Blocking.cost)
 
@@ -189,15 +233,20 @@ class Blocking:
     def block_terms(self) -> Size:
         return self.depth_step * extent_of(self.axes.depth[self.cut_depth + 1 :])
 
-    def job_shape(self) -> tuple[Size, Size]:
-        """The rows and columns of a job, which are whole tiles."""
+    def job_shape(self, is_triangle: bool = False) -> tuple[Size, Size]:
+        """The rows and columns of a job, which are whole tiles. A triangle's jobs are uneven."""
         rows, columns = extent_of(self.axes.rows), self.columns.extent
         terms = max(min(estimate(self.block_terms), estimate(extent_of(self.axes.depth))), 64)
-        widest = max(PACKED_BYTES // (self.element_bytes * terms * self.width), 1) * self.width
+        widest = (
+            max(PACKED_BYTES // (self.panels * self.element_bytes * terms * self.width), 1)
+            * self.width
+        )
         down, across = ceildiv(rows, JOB_ROWS), ceildiv(columns, widest)
         if estimate(extent_of(self.batch)) < 4:
             share = minimum(floordiv(self.axes.multiplications, SMALLEST_SHARED_PRODUCT), 1)
-            if estimate(rows) > estimate(columns):
+            if is_triangle:
+                across = maximum(across, 1 + share * (JOBS_IN_A_TRIANGLE - 1))
+            elif estimate(rows) > estimate(columns):
                 down += share * mod(down, 2)
             else:
                 across += share * mod(across, 2)

@@ -9,8 +9,7 @@ from stridewise.ir.dialects import lmhlo, memref, mhlo, scf
 from stridewise.ir.dialects.searches import Compress
 from stridewise.ir.sizes import estimate
 from stridewise.ir.target import Target
-from stridewise.lowering.emit import products
-from stridewise.lowering.schedule import order
+from stridewise.lowering.schedule import blocking, order
 
 RNG = np.random.default_rng(0)
 MATRIX, OTHER = RNG.random((2, 300, 400))
@@ -279,8 +278,8 @@ def test_a_loop_that_masks_every_vector_asks_for_memory_ahead(monkeypatch):
 
 
 def test_a_product_of_symbolic_size_calls_blas_only_when_it_is_large(monkeypatch):
-    monkeypatch.setattr(products, "SMALLEST_BLAS_PRODUCT", 40**3)
-    monkeypatch.setattr(products, "NARROWEST_BLAS_SIDE", 30)
+    monkeypatch.setattr(blocking, "SMALLEST_BLAS_PRODUCT", 40**3)
+    monkeypatch.setattr(blocking, "NARROWEST_BLAS_SIDE", 30)
     product = strict.jit(np.matmul, dynamic=True)
     for m, k, n in [(20, 21, 22), (40, 40, 40), (39, 40, 40), (300, 29, 300), (90, 80, 70)]:
         a, b = RNG.integers(9, size=(m, k)) * 1.0, RNG.integers(9, size=(k, n)) * 1.0
