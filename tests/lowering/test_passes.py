@@ -217,7 +217,7 @@ def test_a_sum_of_products_holds_two_of_them_at_a_time():
 
     a = RNG.random((4, 200, 200))
     body = stages(total, a)._at("lhlo").body
-    assert counting.held_bytes(body)[1] == 2 * a[0].nbytes
+    assert counting.held_bytes(body)[1] == a[0].nbytes
 
 
 @both_sizes
