@@ -7,7 +7,7 @@ from ...ir.core import Value
 from ...ir.dialects import mhlo
 from ...ir.layouts import permute
 from ...ir.rewrite import Rules
-from ...ir.sizes import Sizes, estimate, is_at_most, product
+from ...ir.sizes import Size, Sizes, estimate, is_at_most, product
 from ...ir.types import C64, C128, F32, F64, Tensor
 
 rules = Rules()
@@ -27,18 +27,20 @@ def _product_shapes(op: mhlo.DotGeneral) -> tuple[Sizes, Sizes, Sizes, Sizes]:
     return batch, rows, permute(op.rhs.shape, op.rhs_axes[1]), depth
 
 
-def is_worth_tiles(rows: int, columns: int, depth: int) -> bool:
-    """Products with a vector are bound by memory, so they too gain more from fusion."""
+def is_worth_tiles(*sides: Size) -> bool:
+    """Given the rows, columns and depth. Products with a vector are bound by memory, and fuse."""
+    rows, columns, depth = map(estimate, sides)
     is_shallow = depth <= DEEPEST_FUSED_PRODUCT and depth * columns <= LARGEST_FUSED_FACTOR
-    return not (is_shallow or depth * rows <= LARGEST_FUSED_LEFT_FACTOR or 1 in (rows, columns))
+    is_shallow |= depth * rows <= LARGEST_FUSED_LEFT_FACTOR
+    has_vector = 1 in (rows, columns, sides[-1])
+    return not (is_shallow or has_vector or is_at_most(sides, LARGEST_INLINE_PRODUCT))
 
 
 @rules.rule(mhlo.DotGeneral)
 def small_product_to_reduction(op: mhlo.DotGeneral, build: Builder) -> Value | None:
     batch, rows, columns, depth = _product_shapes(op)
-    element, sides = op.result.element, (estimate(product(x)) for x in (rows, columns, depth))
-    is_small = is_at_most(rows + columns + depth, LARGEST_INLINE_PRODUCT) or product(depth) == 1
-    if element in (F32, F64, C64, C128) and not is_small and is_worth_tiles(*sides):
+    element = op.result.element
+    if element in (F32, F64, C64, C128) and is_worth_tiles(*map(product, (rows, columns, depth))):
         return None
     accumulated = F32 if element.kind == "f" and element.bits < 32 else element
     shape = batch + rows + columns + depth

@@ -50,6 +50,8 @@ LONG_DOT = 12
 # A strip's results are memory that NumPy does not need.
 STRIP_BYTES, SHORTEST_STRIP = 2**19, 4
 
+_STRIP_MINED = "its products are computed a strip of iterations at a time"
+
 
 class _Product(NamedTuple):
     """Only the first factor moves with the loop's index. The ranges of counters may move too."""
@@ -80,7 +82,7 @@ def strip_mine_products(loop: scf.For, build: Builder) -> Values | None:
     if loop.step != 1 or estimate(trips) < FEWEST_STRIP_MINED or len(loop.defined_symbols) > 1:
         return None
     # The loop of strips would poll too, with no state to leave by.
-    if any(getattr(op, "polls", False) for op in loop.body.ops):
+    if loop.reason is _STRIP_MINED or any(getattr(op, "polls", False) for op in loop.body.ops):
         return None
     found = (_as_product(loop, *each) for each in _sums_in(loop.body))
     lengths = {each.op: (each, _strip_length(each)) for each in found if each}
@@ -102,7 +104,7 @@ def strip_mine_products(loop: scf.For, build: Builder) -> Values | None:
         [Index(number), *types_of(loop.carries)],
         lambda _, *carries: _run_strip(build, loop, products, strip, carries),
     )
-    return build.emit(scf.For(0, count, 1, loop.inits, body))
+    return build.emit(scf.For(0, count, 1, loop.inits, body).because(_STRIP_MINED))
 
 
 def _sums_in(block: Block, is_reached: bool = True) -> Iterator[tuple[Op, bool]]:
@@ -309,7 +311,7 @@ def _run_strip(
     copier = _Iteration(build, loop.index, strip, shared)
     types = [Index(strip.step), *types_of(loop.carries)]
     body = build.region(types, lambda *arguments: copier.inline(loop.body, arguments))
-    return build.emit(scf.For(0, strip.length, 1, carries, body))
+    return build.emit(scf.For(0, strip.length, 1, carries, body).because(_STRIP_MINED))
 
 
 def _reading(terms: Contraction, arrays: Mapping[Value, Value]) -> Contraction:

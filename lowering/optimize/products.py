@@ -12,8 +12,10 @@ from ...ir.sizes import (
     Size,
     Sizes,
     Symbol,
+    estimate,
     is_nonnegative,
     maximum,
+    product,
     slope,
     static,
     substitute,
@@ -34,11 +36,11 @@ def sum_of_products_to_dot(op: mhlo.Reduce, build: Builder) -> Value | None:
     """As in `(a[:, :, None] * b).sum(axis=1)`, or a nest of loops that has been vectorized."""
     if len(op.results[0].shape) < 2 or not (found := Contraction.of(op)):
         return None
-    rows, columns, depth = map(found.volume, (found.free(0), found.free(1), found.summed))
-    is_large = found.volume(found.kept) * depth >= SMALLEST_TILED_SUM
-    if not (is_large and min(rows, columns) >= NARROWEST_TILED_SUM and has_views(found)):
-        return None
-    if not is_worth_tiles(rows, columns, depth):
+    groups = found.free(0), found.free(1), found.summed
+    sides = [product(maximum(found.extent(i), 0) for i in group) for group in groups]
+    is_wide = min(map(estimate, sides[:2])) >= NARROWEST_TILED_SUM
+    is_large = found.volume(tuple(found.ranges)) >= SMALLEST_TILED_SUM
+    if not (is_wide and is_large and is_worth_tiles(*sides) and has_views(found)):
         return None
     return build(mhlo.Reshape(build_product(build, found), op.result.shape))
 

@@ -114,3 +114,12 @@ def test_windows_times_weights_are_one_product():
     )
     (product,) = stages._at("simplified").find(mhlo.DotGeneral)
     assert np.prod(product.result.shape) == 4 * 18 * 18 * 16
+
+
+@pytest.mark.parametrize(("shape", "is_tiled"), [((2, 70, 60), True), ((100, 15, 17), False)])
+def test_a_broadcast_sum_is_a_product_if_its_matrices_are_large(shape, is_tiled):
+    def pairs(a):
+        return (a[:, :, None] * a[:, None]).sum(axis=-1)
+
+    stages = counting.lowered(pairs, small_integers(*shape))
+    assert bool(stages._at("simplified").find(mhlo.DotGeneral)) == is_tiled
