@@ -13,6 +13,7 @@ from ..ir.dialects.derivatives import asks_for_derivatives
 from ..ir.target import Target
 from .batching import vectorize
 from .batching.lockstep import choose_lockstep_loops
+from .batching.routines import batch_routines
 from .batching.widen import widen_lockstep_loops
 from .bufferize import bufferize
 from .canonical import control
@@ -103,6 +104,7 @@ STAGES = {
     "simplified": [
         Pass("drop-counter-checks", _anywhere(drop_counter_checks)),
         Pass("vectorize-scalar-loops", _anywhere(vectorize_scalar_loops)),
+        Pass("batch-routines", _anywhere(batch_routines)),
         Pass("legalize", _anywhere(_legal)),
         Pass("remove-dead-carries", _anywhere(remove_dead_carries)),
         Pass("split-consumers", _anywhere(split_consumers)),

@@ -15,15 +15,7 @@ from ...ir.sizes import Size, Sizes, Symbol, dot, minimum, product, slope, subst
 from ...ir.types import BOOL
 from ..analysis.buffers import VIEWS
 from .divergence import Divergence
-
-
-class Unsuited(Exception):
-    """A loop has something that cannot be batched."""
-
-
-def require(condition: object) -> None:
-    if not condition:
-        raise Unsuited
+from .items import require
 
 
 class _Private(NamedTuple):

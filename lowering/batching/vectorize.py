@@ -5,21 +5,26 @@ first, so a nest of element loops becomes one kernel. Fusion and loop planning t
 vectors and threads as they do for any array code.
 """
 
+from __future__ import annotations
+
 import dataclasses
 from collections import Counter
-from functools import partial, singledispatchmethod
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
+from ...ir.analysis import captured_by
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value, Values, types_of
 from ...ir.dialects import arith, mhlo, scf, tensor
-from ...ir.dialects.bases import Pointwise, other_axes
-from ...ir.layouts import inverse
+from ...ir.dialects.bases import Pointwise, Routine
 from ...ir.numbers import comparison
 from ...ir.rewrite import Rules
-from ...ir.sizes import Size, Sizes, estimate, is_nonnegative, product, slope, static, substitute
-from ...ir.types import I64, Tensor
+from ...ir.sizes import estimate, is_nonnegative, product, slope
+from ...ir.types import I64, Index
 from ..analysis.dependence import Access, are_independent
+from .items import Items, Unsuited, require
+from .rules import batch, has_rule
+from .sweeps import Sweep, is_within
 
 rules = Rules()
 
@@ -27,44 +32,70 @@ FEWEST_VECTORIZED_ITERATIONS = 8
 # An iteration with more elements than this fills vectors already, and its data stays in the cache.
 LARGEST_VECTORIZED_ITERATION = 4096
 
-_PLAIN = (mhlo.Constant, arith.FromIndex, tensor.Extract, tensor.FromElements, Pointwise)
+_SOURCES = (mhlo.Constant, mhlo.Iota, tensor.Empty)
+_PLAIN = (mhlo.Constant, mhlo.Iota, arith.FromIndex, tensor.Extract, tensor.FromElements, Pointwise)
 _MOVING = (
-    tensor.ExtractSlice,
-    tensor.InsertSlice,
+    tensor.Slice,
+    tensor.Cast,
     mhlo.BroadcastInDim,
     mhlo.Transpose,
     mhlo.Reverse,
+    mhlo.Reshape,
 )
-_SUPPORTED = (*_PLAIN, *_MOVING, mhlo.Reshape, mhlo.Reduce, tensor.Cast, mhlo.Iota, scf.If)
+_FUSING = (*_PLAIN, *_MOVING, mhlo.Reduce, scf.If)
 
-
-class _Unsuited(Exception):
-    pass
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise _Unsuited
+# Whether an op that varies is worth batching.
+Policy = Callable[[Op], bool]
 
 
 @rules.rule(scf.For)
 def independent_iterations_to_array_ops(op: scf.For, build: Builder) -> Values | None:
-    trips = op.upper - op.lower
-    if op.step != 1 or estimate(trips) < FEWEST_VECTORIZED_ITERATIONS or not op.inits:
+    """Only if they fuse into kernels, so that nothing is stored for the whole batch."""
+    if not is_long(op) or not all(isinstance(each, _FUSING) for each in _ops_in(op.body)):
         return None
+    users = Counter(value for each in _ops_in(op.body) for value in set(each.operands))
+
+    def fuses(inner: Op) -> bool:
+        match inner:
+            case tensor.InsertSlice() | arith.FromIndex() | tensor.ExtractSlice():
+                return _is_plain(inner, op)
+            case mhlo.Reshape() if inner.source_index((0,) * len(inner.shape)) is None:
+                return False
+            # A large value that is computed once and read twice would have to be stored.
+            case Pointwise() if users[inner.result] > 1 and len(inner.result.shape) > 1:
+                return False
+        return True
+
+    return batched(op, build, fuses, LARGEST_VECTORIZED_ITERATION)
+
+
+def _is_plain(op: Op, loop: scf.For) -> bool:
+    """Whether it is a view or a count, rather than a copy, a gather or a division for each."""
+    if isinstance(op, arith.FromIndex):
+        return isinstance(slope(op.size, loop.index), int)
+    return isinstance(op, tensor.ExtractSlice) and loop.index not in op.used_symbols
+
+
+def is_long(loop: scf.For) -> bool:
+    trips = estimate(loop.upper - loop.lower)
+    return loop.step == 1 and trips >= FEWEST_VECTORIZED_ITERATIONS and bool(loop.inits)
+
+
+def batched(loop: scf.For, build: Builder, allows: Policy, largest: int) -> Values | None:
+    """A loop's results from whole-array ops, if none of an iteration's values is too large."""
     try:
-        batch = _Batch(op, build)
-        body = build.region((), batch.emit)
-    except _Unsuited:
+        body = build.region((), _Vectorizer(loop, build, allows, largest).emit)
+    except Unsuited:
         return None
-    if is_nonnegative(trips - 1):
+    if is_nonnegative(loop.upper - loop.lower - 1):
         return build.inline(body, ())
     # Slices are known to be in bounds only if an iteration reaches them.
-    first, stop = (build(tensor.Extract(tensor.size_value(build, n))) for n in (op.lower, op.upper))
-    branches = body, build.region((), lambda: op.inits)
-    return build.emit(
-        scf.If(build(comparison(first, stop, "lt", I64)), branches, types_of(op.inits))
+    bounds = (build(tensor.Extract(tensor.size_value(build, n))) for n in (loop.lower, loop.upper))
+    runs, branches = (
+        build(comparison(*bounds, "lt", I64)),
+        (body, build.region((), lambda: loop.inits)),
     )
+    return build.emit(scf.If(runs, branches, types_of(loop.inits)))
 
 
 def _without_exits(block: Block) -> list[Op]:
@@ -73,12 +104,12 @@ def _without_exits(block: Block) -> list[Op]:
 
 
 def _ops_in(block: Block) -> list[Op]:
-    """The ops of a block and of its branches."""
-    return [
-        each
-        for op in _without_exits(block)
-        for each in (*(x for b in op.regions if isinstance(op, scf.If) for x in _ops_in(b)), op)
-    ]
+    """The ops of a block, and of its branches and `for` loops."""
+    found = []
+    for op in _without_exits(block):
+        regions = op.regions if isinstance(op, scf.If | scf.For) else ()
+        found += [*(each for region in regions for each in _ops_in(region)), op]
+    return found
 
 
 def _always_reached(block: Block) -> set[object]:
@@ -92,202 +123,157 @@ def _always_reached(block: Block) -> set[object]:
     return found
 
 
-class _Batch:
-    def __init__(self, loop: scf.For, build: Builder) -> None:
-        self.loop, self.build, self.index = loop, build, loop.index
-        self.trips, ops = loop.upper - loop.lower, _ops_in(loop.body)
-        _require(len(loop.defined_symbols) == 1 and all(carry.shape for carry in loop.carries))
-        _require(all(isinstance(op, _SUPPORTED) and not op.defined_symbols for op in ops))
+def can_batch(loop: scf.For) -> bool:
+    """Whether every op has a rule, and a failure of any would leave nothing half done."""
+    ops = _ops_in(loop.body)
+    structured = (op for op in (loop, *ops) if isinstance(op, scf.For | scf.If))
+    if any(len(op.defined_symbols) > isinstance(op, scf.For) for op in structured):
+        return False
+    if not all(has_rule(op) or isinstance(op, (*_SOURCES, scf.If, scf.For)) for op in ops):
+        return False
+    may_stop = any(isinstance(op, mhlo.Check | scf.For) for op in ops)
+    is_seen = any(op.writes_in_place or isinstance(op, mhlo.ArmExit) for op in loop.body.walk())
+    return all(carry.shape for carry in loop.carries) and not (may_stop and is_seen)
+
+
+class _Vectorizer:
+    def __init__(self, loop: scf.For, build: Builder, allows: Policy, largest: int) -> None:
+        require(can_batch(loop))
+        self.loop, self.build, self.allows, self.largest = loop, build, allows, largest
+        self.items = Items(loop, build)
         # For each version of a carried array, which one it is. Only the latest may be used.
         self.carried = {carry: k for k, carry in enumerate(loop.carries)}
         self.arrays, self.latest = list(loop.inits), list(loop.carries)
-        self.values: dict[Value, Value] = {}
-        self.varying: set[Value] = set()
         self.accesses: list[list[Access]] = [[] for _ in loop.carries]
-        self.mask: Value | None = None
-        self.users = Counter(value for op in ops for value in set(op.operands))
         self.always_reached = _always_reached(loop.body)
 
     def emit(self) -> list[Value]:
         self._block(self.loop.body)
-        _require(list(self.loop.body.results) == self.latest)
-        _require(all(are_independent(each, self.index) for each in self.accesses))
+        require(list(self.loop.body.results) == self.latest)
+        require(all(are_independent(each, self.loop.index) for each in self.accesses))
         return self.arrays
 
     def _block(self, block: Block) -> None:
         for op in _without_exits(block):
             self.build.location = op.location
             is_carried = any(value in self.carried for value in op.operands)
-            _require(not is_carried or isinstance(op, tensor.Slice))
-            varies = self.index in op.used_symbols or not self.varying.isdisjoint(op.operands)
-            if isinstance(op, scf.If | tensor.Slice) or varies:
-                self._define(op)
+            if isinstance(op, scf.If):
+                self._branch(op)
+            elif isinstance(op, tensor.ExtractSlice):
+                self._read(op)
+            elif isinstance(op, tensor.InsertSlice) and op.dest in self.carried:
+                self._write(op)
+            elif is_carried:
+                raise Unsuited
+            elif isinstance(op, scf.For):
+                self._inner_loop(op)
             else:
-                self._copy(op)
+                self._op(op)
 
-    def _copy(self, op: Op) -> None:
-        _require(self.mask is None or not any(value.shape for value in op.operands))
-        copy = op.rebuilt(self._same, {}, self._region)
-        self.values.update(zip(op.results, self.build.emit(copy), strict=True))
+    def _op(self, op: Op) -> None:
+        items, is_masked = self.items, self.items.mask is not None
+        if items.affects(op) or (is_masked and isinstance(op, mhlo.Check)):
+            # Under a mask, only the iterations that take the branch have checked its sizes.
+            needs_sizes = isinstance(op, Routine | mhlo.Gather | mhlo.Pad | mhlo.SlidingWindows)
+            require(self.allows(op) and not (is_masked and needs_sizes))
+            self._define(op, batch(op, items))
+        else:
+            require(not (op.writes_in_place or (is_masked and any(x.shape for x in op.operands))))
+            self._define(op, self.build.emit(op.rebuilt(items.same, {}, items.region)))
 
-    def _region(self, block: Block) -> Block:
-        own = {*block.arguments, *(value for op in block.ops for value in op.results)}
-        _require(all(own.issuperset(op.operands) and not op.used_symbols for op in block.ops))
-        _require(own.issuperset(block.results))
-        return block
-
-    def _define(self, op: Op) -> None:
-        results = self._batched(op)
-        if results is None:
-            return
+    def _define(self, op: Op, results: Values) -> None:
         for old, new in zip(op.results, results, strict=True):
-            _require(all(slope(size, self.index) == 0 for size in old.shape))
-            _require(estimate(product(old.shape)) <= LARGEST_VECTORIZED_ITERATION)
-            self.values[old] = new
-            self.varying.add(old)
-
-    def _same(self, value: Value) -> Value:
-        return self.values.get(value, value)
-
-    def _spread(self, value: Value, shape: Sizes | None = None) -> Value:
-        """A value with an entry for each iteration. A scalar may be given more axes too."""
-        new, shape = self._same(value), value.shape if shape is None else shape
-        if value not in self.varying and not isinstance(new.type, Tensor):
-            new = self.build(tensor.FromElements(new))
-        axes = range(value not in self.varying, len(value.shape) + 1)
-        return self.build(mhlo.BroadcastInDim(new, (self.trips, *shape), tuple(axes)))
-
-    def _steps(self, size: Size) -> tuple[Size, int]:
-        """A size's first value, and what each iteration adds."""
-        step = slope(size, self.index)
-        if not isinstance(step, int):
-            raise _Unsuited
-        return substitute(size, {self.index: self.loop.lower}), step
-
-    @singledispatchmethod
-    def _batched(self, op: Op) -> Values | None:
-        """The op's results for all iterations, or None if it has defined them itself."""
-        raise _Unsuited
-
-    @_batched.register
-    def _(self, op: Pointwise) -> Values:
-        # NumPy rounds the product of two complex scalars otherwise than that of two arrays.
-        _require(op.result.shape or op.result.element.kind != "c")
-        # A large value that is computed once and read twice would have to be stored.
-        _require(self.users[op.result] < 2 or len(op.result.shape) < 2)
-        copy = op.rebuilt(lambda value: self._spread(value, op.result.shape), {}, self._region)
-        return self.build.emit(copy)
-
-    @_batched.register(tensor.Extract)
-    @_batched.register(tensor.FromElements)
-    def _(self, op: Op) -> Values:
-        return (self._spread(op.operands[0]),)
-
-    @_batched.register
-    def _(self, op: arith.FromIndex) -> Values:
-        build, shape = self.build, (self.trips,)
-        first, step = (
-            build(mhlo.BroadcastInDim(tensor.size_value(build, size), shape, ()))
-            for size in self._steps(op.size)
-        )
-        return (
-            build(mhlo.ADD(first, build(mhlo.MULTIPLY(step, build(mhlo.Iota(shape, I64, 0)))))),
-        )
-
-    @_batched.register(mhlo.BroadcastInDim)
-    @_batched.register(mhlo.Reshape)
-    @_batched.register(tensor.Cast)
-    @_batched.register(mhlo.Transpose)
-    def _(self, op: Op) -> Values:
-        _require(self.index not in op.used_symbols)
-        fields: dict[str, Any] = {
-            name: (self.trips, *entries) if name == "shape" else (0, *(k + 1 for k in entries))
-            for name, entries in zip(op.attribute_fields, op.attributes, strict=True)
-        }
-        if isinstance(op, mhlo.Reshape):
-            _require(op.source_index((0,) * len(op.shape)) is not None)
-        return self.build.emit(type(op)(self._spread(op.operands[0]), **fields))  # type: ignore[call-arg]
-
-    @_batched.register
-    def _(self, op: mhlo.Reverse) -> Values:
-        axes = tuple(axis + 1 for axis in op.dimensions)
-        return self.build.emit(mhlo.Reverse(self._spread(op.operand), axes))
-
-    @_batched.register
-    def _(self, op: mhlo.Reduce) -> Values:
-        _require(self.varying.isdisjoint(op.init_values))
-        inputs, inits = tuple(map(self._spread, op.inputs)), tuple(map(self._same, op.init_values))
-        axes = tuple(axis + 1 for axis in op.dimensions)
-        return self.build.emit(mhlo.Reduce(inputs, inits, axes, self._region(op.body)))
+            self.items.define(old, new)
+            require(old not in self.items.varying or estimate(product(old.shape)) <= self.largest)
 
     def _accessed(self, op: tensor.ExtractSlice | tensor.InsertSlice, array: Value) -> Value:
         """The present contents of the array that a slice is of."""
-        _require(all(slope(size, self.index) == 0 for size in op.sizes + op.strides))
-        is_reached = self.mask is None or (array.shape, op.box) in self.always_reached
-        _require(is_reached or _is_within(op, array.shape))
+        require(not self.items.moves(*op.sizes, *op.strides))
+        is_reached = self.items.mask is None or (array.shape, op.box) in self.always_reached
+        require(is_reached or is_within(op, array.shape))
         if array not in self.carried:
-            return self._same(array)
+            return self.items.same(array)
         k = self.carried[array]
-        _require(array is self.latest[k])
+        require(array is self.latest[k])
         self.accesses[k].append(Access(*op.box[:3], isinstance(op, tensor.InsertSlice)))
         return self.arrays[k]
 
-    @_batched.register
-    def _(self, op: tensor.ExtractSlice) -> Values | None:
-        build, source = self.build, self._accessed(op, op.operand)
-        firsts, steps = zip(*map(self._steps, op.offsets), strict=True)
-        if op.operand in self.varying:
-            _require(not any(steps))
-            box = (0, *firsts), (self.trips, *op.sizes), (1, *op.strides)
-            return build.emit(tensor.ExtractSlice(source, *box, tuple(k + 1 for k in op.dropped)))
-        if any(steps):
-            return (_Sweep(op, self.trips, firsts, steps).read(build, source),)
-        self.values[op.result] = build(dataclasses.replace(op, operand=source))
-        return None
+    def _read(self, op: tensor.ExtractSlice) -> None:
+        items, source = self.items, self._accessed(op, op.operand)
+        if not items.affects(op):
+            items.values[op.result] = self.build(dataclasses.replace(op, operand=source))
+        elif op.operand not in items.varying and (sweep := Sweep.of(op, items)):
+            self._define(op, (sweep.read(self.build, source),))
+        else:
+            require(op.operand not in self.carried)
+            self._op(op)
 
-    @_batched.register
-    def _(self, op: tensor.InsertSlice) -> None:
-        _require(op.dest in self.carried and op.source not in self.carried)
-        build, dest, k = self.build, self._accessed(op, op.dest), self.carried[op.dest]
-        sweep = _Sweep(op, self.trips, *zip(*map(self._steps, op.offsets), strict=True))
-        source = self._spread(op.source)
-        if self.mask is not None:
-            mask = build(mhlo.BroadcastInDim(self.mask, source.shape, (0,)))
+    def _write(self, op: tensor.InsertSlice) -> None:
+        build, items, k = self.build, self.items, self.carried[op.dest]
+        dest, sweep = self._accessed(op, op.dest), Sweep.of(op, items)
+        if op.source in self.carried or not sweep:
+            raise Unsuited
+        source = items.spread(op.source)
+        if items.mask is not None:
+            mask = build(mhlo.BroadcastInDim(items.mask, source.shape, (0,)))
             source = build(mhlo.Select(mask, source, sweep.read(build, dest)))
         self.arrays[k] = sweep.write(build, source, dest, op.in_place)
         self.carried[op.result], self.latest[k] = k, op.result
 
-    @_batched.register
-    def _(self, op: scf.If) -> None:
-        only_writes = bool(op.results) and all(result.shape for result in op.results)
-        if only_writes and self.mask is None and op.selector not in self.varying:
+    def _own_region(self, block: Block, *arguments: Value) -> list[Value]:
+        """One that has nothing to do with the carried arrays."""
+        require(self.carried.keys().isdisjoint(captured_by(block)))
+        for old, new in zip(block.arguments, arguments, strict=True):
+            self.items.define(old, new)
+        self._block(block)
+        return list(map(self.items.spread, block.results))
+
+    def _inner_loop(self, op: scf.For) -> None:
+        items = self.items
+        require(self.allows(op) and items.mask is None and not items.moves(*op.used_symbols))
+        inits = tuple(map(items.spread, op.inits))
+        types = Index(op.index), *types_of(inits)
+        body = self.build.region(types, partial(self._own_region, op.body))
+        self._define(op, self.build.emit(scf.For(op.lower, op.upper, op.step, inits, body)))
+
+    def _branch(self, op: scf.If) -> None:
+        items = self.items
+        is_shared = items.mask is None and op.selector not in items.varying
+        if is_shared and any(isinstance(each, Routine | scf.For) for each in op.nested()):
+            branches = tuple(
+                self.build.region((), partial(self._own_region, b)) for b in op.branches
+            )
+            whole = scf.If(items.same(op.selector), branches, types_of(branches[0].results))
+            self._define(op, self.build.emit(whole))
+            return
+        if is_shared and op.results and all(result.shape for result in op.results):
             self._branch_once(op)
         else:
             self._run_both_branches(op)
         for result, *choices in zip(op.results, *(b.results for b in op.branches), strict=True):
             (k, other) = map(self.carried.get, choices)
-            _require(k == other)
+            require(k == other)
             if k is not None:
                 self.carried[result], self.latest[k] = k, result
                 continue
-            mask = self._spread(op.selector, result.shape)
-            self.values[result] = self.build(mhlo.Select(mask, *map(self._spread, choices)))
-            self.varying.add(result)
+            mask = items.spread(op.selector, result.shape)
+            items.define(result, self.build(mhlo.Select(mask, *map(items.spread, choices))))
 
     def _run_branch(self, branch: Block) -> None:
         before = list(self.latest)
         self._block(branch)
         given = {value for value in branch.results if value in self.carried}
-        _require(set(self.latest) - set(before) <= given <= set(self.latest))
+        require(set(self.latest) - set(before) <= given <= set(self.latest))
         self.latest = before
 
     def _run_both_branches(self, op: scf.If) -> None:
         """Each writes only in the iterations that take it."""
-        build, outer, taken = self.build, self.mask, self._spread(op.selector)
+        build, items = self.build, self.items
+        outer, taken = items.mask, items.spread(op.selector)
         for branch, mask in zip(op.branches, (taken, build(mhlo.NOT(taken))), strict=True):
-            self.mask = mask if outer is None else build(mhlo.AND(outer, mask))
+            items.mask = mask if outer is None else build(mhlo.AND(outer, mask))
             self._run_branch(branch)
-        self.mask = outer
+        items.mask = outer
 
     def _branch_once(self, op: scf.If) -> None:
         before = self.arrays
@@ -295,74 +281,9 @@ class _Batch:
         def arrays_after(branch: Block) -> list[Value]:
             self.arrays = list(before)
             self._run_branch(branch)
-            _require(all(value in self.carried for value in branch.results))
+            require(all(value in self.carried for value in branch.results))
             return self.arrays
 
         branches = tuple(self.build.region((), partial(arrays_after, b)) for b in op.branches)
-        self.arrays = list(
-            self.build.emit(scf.If(self._same(op.selector), branches, types_of(before)))
-        )
-
-
-def _is_within(box: tensor.Slice, shape: Sizes) -> bool:
-    return all(
-        is_nonnegative(first) and is_nonnegative(extent - 1 - first - (size - 1) * stride)
-        for first, size, stride, extent in zip(*box.box[:3], shape, strict=True)
-    )
-
-
-class _Sweep:
-    """A slice that moves along one axis, as a view with an entry for each iteration."""
-
-    def __init__(self, box: tensor.Slice, trips: Size, firsts: Sizes, steps: Sizes) -> None:
-        moving = [axis for axis, step in enumerate(steps) if step]
-        _require(len(moving) == 1)
-        (axis,) = moving
-        self.axis, self.trips, self.original, self.step = axis, trips, box, static(steps[axis])
-        self.is_window = axis not in box.dropped
-        pace, size, stride = abs(self.step), box.sizes[axis], box.strides[axis]
-        _require(not self.is_window or is_nonnegative(size - 1))
-        lowest = firsts[axis] + min(self.step, 0) * (trips - 1)
-        span = (
-            ((trips - 1) * pace + (size - 1) * stride + 1, 1) if self.is_window else (trips, pace)
-        )
-        offsets, sizes, strides = (
-            (*entries[:axis], entry, *entries[axis + 1 :])
-            for entries, entry in zip(
-                (firsts, box.sizes, box.strides), (lowest, *span), strict=True
-            )
-        )
-        dropped = tuple(k for k in box.dropped if k != axis)
-        self.box = offsets, sizes, strides, dropped
-        kept = other_axes(len(sizes), dropped)
-        self.position = kept.index(axis)
-        self.order = (self.position, *other_axes(len(kept), [self.position]))
-
-    def _in_loop_order(self, build: Builder, value: Value) -> Value:
-        return build(mhlo.Reverse(value, (0,))) if self.step < 0 else value
-
-    def read(self, build: Builder, array: Value) -> Value:
-        swept = build(tensor.ExtractSlice(array, *self.box))
-        if not self.is_window:
-            return self._in_loop_order(build, build(mhlo.Transpose(swept, self.order)))
-        shape, rank = self.original.slice_shape, len(swept.shape)
-        paces, gaps = (
-            tuple(entry if k == self.position else 1 for k in range(rank))
-            for entry in (abs(self.step), self.original.strides[self.axis])
-        )
-        windows = build(mhlo.SlidingWindows(swept, shape, paces, gaps))
-        counts = tuple(self.trips if k == self.position else 1 for k in range(rank))
-        whole = (0,) * 2 * rank, counts + shape, (1,) * 2 * rank
-        return self._in_loop_order(
-            build, build(tensor.ExtractSlice(windows, *whole, self.order[1:]))
-        )
-
-    def write(self, build: Builder, source: Value, array: Value, in_place: bool) -> Value:
-        if self.is_window:
-            _require(self.original.sizes[self.axis] == 1)
-            shape = self.original.slice_shape
-            rest = (self.trips, *shape[: self.position], *shape[self.position + 1 :])
-            source = build(mhlo.Reshape(source, rest))
-            _require(abs(self.step) == 1)
-        ordered = build(mhlo.Transpose(self._in_loop_order(build, source), inverse(self.order)))
-        return build(tensor.InsertSlice(ordered, array, *self.box, in_place))
+        selector = self.items.same(op.selector)
+        self.arrays = list(self.build.emit(scf.If(selector, branches, types_of(before))))

@@ -20,7 +20,8 @@ from ...ir.sizes import Symbol, estimate
 from ...ir.types import BOOL, INDEX, Element, Index, Type, Vector
 from ..analysis.buffers import VIEWS
 from .divergence import Divergence
-from .lanes import Lanes, Unsuited, require
+from .items import Unsuited, require
+from .lanes import Lanes
 
 # A branch with no more ops than this, and no effects, runs without asking whether a lane takes it.
 LONGEST_SPECULATED_BRANCH = 16

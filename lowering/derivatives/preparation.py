@@ -6,7 +6,7 @@ from ...ir.builder import Builder
 from ...ir.core import Op, Values
 from ...ir.dialects import arith, mhlo, scf
 from ...ir.rewrite import Rules
-from ..batching import vectorize
+from ..batching.routines import batch_all_at_once
 from ..optimize import selections
 from .registry import is_inexact
 
@@ -18,7 +18,7 @@ def vectorize_before_transposing(op: scf.For, build: Builder) -> Values | None:
     """What all iterations read, their transposes all add to, and are then not independent."""
     if any(map(_guards_a_slope, op.nested())):
         return None
-    return vectorize.independent_iterations_to_array_ops(op, build)
+    return batch_all_at_once(op, build)
 
 
 def _guards_a_slope(op: Op) -> bool:
