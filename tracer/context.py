@@ -83,6 +83,8 @@ class Trace(Cursor):
         self.after_write: Callable[[TracedArray, Value], None] | None = None
         # Takes a host call, its arguments, keywords and result. It gives a result to go on with.
         self.after_host_call: Callable[..., object] | None = None
+        # How many derivatives are being taken of the code that is traced.
+        self.derivative_depth = 0
         # An array, or a copy of it where a test fails, as one array that is dense in C order.
         self.copy_unless: Callable[[Value, TracedArray], TracedArray]
         # How a call makes an object that is in a pool. It gives None for any other.

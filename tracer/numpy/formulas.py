@@ -19,6 +19,7 @@ from ...ir.dialects import mhlo
 from ...ir.sizes import product
 from ...ir.types import BOOL, F64, I64, U64, Element, integer
 from ..arrays.elements import Elements, reduce_values
+from ..arrays.stand_ins import differentiated_as, held_constant
 from ..arrays.types import DType
 from ..arrays.values import compilable
 from ..context import current_trace
@@ -104,14 +105,23 @@ FORMULAS |= {
     np.logical_xor: lambda x, y: x.to(BOOL) ^ y.to(BOOL),
     np.logical_not: lambda x: ~x.to(BOOL),
     np.bitwise_count: lambda x: abs(x).apply(mhlo.POPCNT),
-    np.fmax: lambda x, y: ((x >= y) | y.is_nan()).select(x, y),
-    np.fmin: lambda x, y: ((x <= y) | y.is_nan()).select(x, y),
+    np.fmax: lambda x, y: _skipping_nan("G", x, y),
+    np.fmin: lambda x, y: _skipping_nan("L", x, y),
     np.isnan: Elements.is_nan,
     np.signbit: lambda x: x.bits < 0,
     np.floor: lambda x: x.apply(mhlo.FLOOR) if x.kind == "f" else x,
     np.ceil: lambda x: x.apply(mhlo.CEIL) if x.kind == "f" else x,
     np.conjugate: lambda x: x.real.apply(mhlo.COMPLEX, -x.imag) if x.kind == "c" else x,
 }
+
+
+def _skipping_nan(side: str, x: Elements, y: Elements) -> Elements:
+    """Of equal operands it gives the first, but has the derivative of the second, as in JAX."""
+
+    def chosen(direction: str) -> Elements:
+        return (x.compare(direction, y) | y.is_nan()).select(x, y)
+
+    return differentiated_as(chosen(f"{side}E"), lambda: chosen(f"{side}T"))
 
 
 @formula(np.isinf)
@@ -138,14 +148,16 @@ def _sign(x: Elements) -> Elements:
 @formula(np.copysign)
 def _copysign(x: Elements, y: Elements) -> Elements:
     sign_bit = -(1 << x.element.bits - 1)
-    return ((x.bits & ~sign_bit) | (y.bits & sign_bit)).bitcast(x.element)
+    exact = ((x.bits & ~sign_bit) | (y.bits & sign_bit)).bitcast(x.element)
+    return differentiated_as(exact, lambda: (y.bits < 0).select(-abs(x), abs(x)))
 
 
 def _clip(x: Elements, low: Elements, high: Elements) -> Elements:
     if x.kind != "f":
         return x.maximum(low).minimum(high)
     raised = ((x < low) | low.is_nan()).select(low, x)
-    return ((raised > high) | high.is_nan()).select(high, raised)
+    exact = ((raised > high) | high.is_nan()).select(high, raised)
+    return differentiated_as(exact, lambda: x.maximum(low).minimum(high))
 
 
 @formula(np.heaviside)
@@ -168,7 +180,7 @@ def _rint(x: Elements) -> Elements:
 @formula(np.modf)
 def _modf(x: Elements) -> tuple[Elements, Elements]:
     whole = _trunc(x)
-    return _copysign(is_infinite(x).select(0, x - whole), x), whole
+    return differentiated_as(_copysign(is_infinite(x).select(0, x - whole), x), lambda: x), whole
 
 
 @formula(np.reciprocal)
@@ -217,8 +229,9 @@ def _float_divmod(x: Elements, y: Elements) -> tuple[Elements, Elements]:
     whole = quotient.apply(mhlo.FLOOR)
     whole = (quotient - whole > 0.5).select(whole + 1, whole)
     whole = quotient.eq(0).select(_copysign(x.like(0), x / y), whole)
-    rest = rest.eq(0).select(_copysign(x.like(0), y), overshot.select(rest + y, rest))
-    return y.eq(0).select(x / y, whole), rest
+    shifted = overshot.select(rest + y, rest)
+    rest = differentiated_as(rest.eq(0).select(_copysign(x.like(0), y), shifted), lambda: shifted)
+    return differentiated_as(y.eq(0).select(x / y, whole), lambda: x.like(0)), rest
 
 
 @formula(np.power, np.float_power)
@@ -241,7 +254,9 @@ def power_by_scalar(x: Elements, y: Elements) -> Elements:
     """Given one exponent, NumPy's float32 and float64 loops take a root or a square as such."""
     if y.known is not None:
         return x.apply(mhlo.SQRT) if y.known == 0.5 else power(x, y)
-    return y.eq(0.5).select(x.apply(mhlo.SQRT), y.eq(2).select(x * x, power(x, y)))
+    general = power(x, y)
+    exact = y.eq(0.5).select(x.apply(mhlo.SQRT), y.eq(2).select(x * x, general))
+    return differentiated_as(exact, lambda: general)
 
 
 def multiplied_out(x: _Factor, exponent: int, multiply: Callable[..., _Factor]) -> _Factor:
@@ -261,13 +276,26 @@ def _hypot(x: Elements, y: Elements) -> Elements:
 @formula(np.logaddexp)
 def _logaddexp(x: Elements, y: Elements) -> Elements:
     excess = (-abs(x - y)).apply(mhlo.EXPONENTIAL).apply(mhlo.LOG_PLUS_ONE)
-    return x.maximum(y) + x.eq(y).select(math.log(2), excess)
+    exact = x.maximum(y) + x.eq(y).select(math.log(2), excess)
+    return _as_sum_of_powers(exact, x, y, mhlo.EXPONENTIAL, mhlo.LOG)
+
+
+def _as_sum_of_powers(
+    exact: Elements, x: Elements, y: Elements, power: mhlo.Primitive, log: mhlo.Primitive
+) -> Elements:
+    def stand_in() -> Elements:
+        shift = held_constant(is_finite(exact).select(exact, 0))
+        total = (x - shift).apply(power) + (y - shift).apply(power)
+        return total.eq(0).select(1, total).apply(log)
+
+    return differentiated_as(exact, stand_in)
 
 
 @formula(np.logaddexp2)
 def _logaddexp2(x: Elements, y: Elements) -> Elements:
     excess = (-abs(x - y)).apply(mhlo.EXP2).apply(mhlo.LOG_PLUS_ONE) * math.log2(math.e)
-    return x.maximum(y) + x.eq(y).select(1, excess)
+    exact = x.maximum(y) + x.eq(y).select(1, excess)
+    return _as_sum_of_powers(exact, x, y, mhlo.EXP2, mhlo.LOG2)
 
 
 @formula(np.deg2rad, np.radians)
@@ -331,7 +359,12 @@ def _frexp(x: Elements) -> tuple[Elements, Elements]:
     exponent = is_subnormal.select(exponent - info.nmant, exponent)
     fraction = (bits & ~(field << info.nmant) | -info.minexp << info.nmant).bitcast(x.element)
     is_ordinary = is_finite(x) & x.ne(0)
-    return is_ordinary.select(fraction, x), is_ordinary.select(exponent, 0)
+    fraction, exponent = is_ordinary.select(fraction, x), is_ordinary.select(exponent, 0)
+    return differentiated_as(fraction, lambda: _scaled(x, -exponent)), exponent
+
+
+def _scaled(x: Elements, exponent: Elements) -> Elements:
+    return x * exponent.to(x.element).apply(mhlo.EXP2)
 
 
 @formula(np.ldexp)
@@ -342,7 +375,8 @@ def _ldexp(x: Elements, shift: Elements) -> Elements:
     total = shift.to(I64).maximum(-2 * farthest).minimum(2 * farthest) + exponent.to(I64)
     total = total.maximum(-farthest).minimum(farthest)
     first = total >> 1
-    return fraction * _power_of_two(first, x.element) * _power_of_two(total - first, x.element)
+    exact = fraction * _power_of_two(first, x.element) * _power_of_two(total - first, x.element)
+    return differentiated_as(exact, lambda: _scaled(x, shift))
 
 
 def _power_of_two(exponent: Elements, element: Element) -> Elements:

@@ -23,6 +23,7 @@ from ..arrays.declining import Unsupported, decline_from
 from ..arrays.layouts import moveaxis, restrided
 from ..arrays.promotion import as_operand, cast_operand, check_cast, result_dtype
 from ..arrays.scatter_gather import gather
+from ..arrays.stand_ins import array_differentiated_as
 from ..arrays.types import (
     Arrays,
     Axes,
@@ -240,7 +241,17 @@ def angle(z: AsArray, deg: bool = False) -> TracedArray:
 def sinc(x: AsArray) -> TracedArray:
     turns = np.pi * x
     safe = select(turns != 0, turns, np.finfo(turns.element.dtype).eps)
-    return apply(np.sin, safe) / safe
+    exact = apply(np.sin, safe) / safe
+
+    def stand_in() -> TracedArray:
+        """Near 0, the quotient's derivative would lose all its digits."""
+        is_small = abs(turns) < 0.5
+        square, series = select(is_small, turns, 0) ** 2, filled(turns.sizes, 1, turns.dtype)
+        for k in range(16, 0, -2):
+            series = 1 - series * square / (k * (k + 1))
+        return select(is_small, series, apply(np.sin, far := select(is_small, 1, turns)) / far)
+
+    return array_differentiated_as(exact, stand_in)
 
 
 @implements(np.fix)
@@ -469,8 +480,19 @@ def interp(
     # An infinite height gives NaN from one end only.
     result = select(is_nan(result), slope * (points - x1) + y1, result)
     result = select((points == x0) | (is_nan(result) & (y0 == y1)), y0, result)
+    result = array_differentiated_as(result, lambda: _on_segments(points, knots, heights, after))
     if left is not None:
         result = select(points < knots[0], left, result)
     if right is not None:
         result = select(points > knots[-1], right, result)
     return select(is_nan(points) & (knots.shape[0] > 1), points, result)[()]
+
+
+def _on_segments(
+    points: TracedArray, knots: TracedArray, heights: TracedArray, after: TracedArray
+) -> TracedArray:
+    """At a knot, this has the slope of the next segment, or else of the last one."""
+    after = after.clip(1, python_int(knots.sizes[0] - 1))
+    x0, x1, y0, y1 = (gather(each, [k]) for each in (knots, heights) for k in (after - 1, after))
+    within = y0 + (y1 - y0) * ((points - x0) / select(x1 == x0, 1, x1 - x0))
+    return select(points < knots[0], y0, select(points > knots[-1], y1, within))

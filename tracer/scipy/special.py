@@ -8,8 +8,10 @@ from ...ir.sizes import product
 from ..arrays.arguments import axes_of
 from ..arrays.broadcasting import select
 from ..arrays.declining import Unsupported, assume_size
+from ..arrays.elements import Elements
+from ..arrays.stand_ins import array_differentiated_as, held_constant
 from ..arrays.types import Axes
-from ..arrays.values import TracedArray, copy_of
+from ..arrays.values import TracedArray, copy_of, new_array
 from ..numpy.registry import AsArray
 from ..numpy.ufuncs import apply
 from .registry import implements
@@ -28,7 +30,14 @@ def logsumexp(a: AsArray, axis: Axes = None, b: None = None, keepdims: bool = Fa
     is_largest = a == (largest := _largest(a, axis))
     count = is_largest.astype(a.dtype).sum(axis, keepdims=True)
     rest = select(is_largest, 0, apply(np.exp, a - largest)).sum(axis, keepdims=True)
-    total = apply(np.log1p, rest / count) + apply(np.log, count) + largest
+    exact = apply(np.log1p, rest / count) + apply(np.log, count) + largest
+
+    def stand_in() -> TracedArray:
+        shift = new_array(held_constant(Elements(largest.read())).value)
+        powers = apply(np.exp, a - select(apply(np.isfinite, shift), shift, 0))
+        return apply(np.log, powers.sum(axis, keepdims=True))
+
+    total = array_differentiated_as(exact, stand_in)
     return total if keepdims else copy_of(total.without_axes(axes_of(a, axis))).unboxed()
 
 

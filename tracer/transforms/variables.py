@@ -7,7 +7,7 @@ import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import cast
 
 from ...ir.core import Block, Value, Values
 from ...ir.dialects import derivatives
@@ -27,26 +27,19 @@ from .trees import Leaf, Tree, branches_of, container, flatten
 _IN_PLACE = "is marked where it is"
 
 
-class _Depth(NamedTuple):
-    """How many derivatives are being taken of the code that is traced."""
-
-    count: int
-
-
 def depth() -> int:
-    trace = current_trace()
-    return trace.part(_Depth).count if trace.has_part(_Depth) else 0
+    return current_trace().derivative_depth
 
 
 @contextmanager
 def at_depth(count: int) -> Iterator[None]:
     trace, before = current_trace(), depth()
-    trace.attach(_Depth(count))
+    trace.derivative_depth = count
     hook, trace.after_host_call = trace.after_host_call, _with_derivative if count else None
     try:
         yield
     finally:
-        trace.attach(_Depth(before))
+        trace.derivative_depth = before
         trace.after_host_call = hook
 
 

@@ -15,6 +15,7 @@ from ....ir.types import C64, C128, F32, F64, I32, Element
 from ...arrays.arguments import as_extent
 from ...arrays.broadcasting import read_as, select
 from ...arrays.declining import Unsupported, assume_size
+from ...arrays.stand_ins import array_differentiated_as
 from ...arrays.types import Real
 from ...arrays.values import TracedArray, as_array, copy_of, new_array, new_result, python_int
 from ...context import current_trace
@@ -133,7 +134,20 @@ def qr(a: AsArray, mode: Literal["reduced", "complete", "r"] = "reduced") -> obj
     scales = current_trace().reshaped_as(scales, (*stack.batch, n if is_tall else k))
     loop = "qr_complete" if is_tall else "qr_reduced"
     (q,) = stack.run(loop, (factors, scales), [((m, columns), wide)], _NO_QR)
-    return tuple.__new__(QRResult, (stack.rounded(q), r))
+    basis = stack.rounded(q)
+    if not is_tall:
+        basis = array_differentiated_as(basis, lambda: _over_triangle(stack, r))
+    return tuple.__new__(QRResult, (basis, r))
+
+
+def _over_triangle(stack: _Matrices, r: TracedArray) -> TracedArray:
+    """Q as the first columns of the matrix over those of R, which has a derivative."""
+    last, k = r.ndim - 1, stack.k
+    square, outputs = stack.read(r.sliced(last, 0, k)), [((k, k), stack.wide)]
+    (inverse,) = mhlo.apply_ufunc(
+        current_trace().build, "linalg.inv", [square], stack.batch, outputs
+    )
+    return new_array(stack.value).sliced(last, 0, k) @ new_array(inverse)
 
 
 def _default_tolerance(a: TracedArray, dtype: np.dtype[np.generic]) -> TracedArray:
