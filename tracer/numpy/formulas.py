@@ -270,7 +270,8 @@ def multiplied_out(x: _Factor, exponent: int, multiply: Callable[..., _Factor]) 
 
 @formula(np.hypot)
 def _hypot(x: Elements, y: Elements) -> Elements:
-    return abs(x.apply(mhlo.COMPLEX, y))
+    exact = abs(x.apply(mhlo.COMPLEX, y))
+    return differentiated_as(exact, lambda: exact.eq(0).select(abs(x).maximum(abs(y)), exact))
 
 
 @formula(np.logaddexp)
