@@ -90,9 +90,9 @@ class _Scattering:
             self.op.inputs[0].shape,
             identity_of(self.op.update_computation, 0),
         )
-        is_exact = result.element.kind in "iu" and identity is not None and len(self.arrays) == 1
+        is_exact = result.element.kind in "iu" and len(self.arrays) == 1
         largest = min(PRIVATE_ENTRIES / 2, estimate(length) / UPDATES_FOR_AN_ENTRY)
-        if axes or not is_exact or estimate(size) > largest:
+        if axes or identity is None or not is_exact or estimate(size) > largest:
             return False
         nest = parallelize(Nest.over((length,), length * UPDATE_WORK), kernel.around)
         if not (wanted := tasks_for(kernel, nest, most=MOST_TABLES)):

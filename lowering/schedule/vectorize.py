@@ -29,6 +29,8 @@ SHORTEST_DOMINANT_LOOP = 12
 LONG_CHAINS = range(100, 400)
 # Processors without mask registers have smaller windows. Twice the code must be worth compiling.
 LONG_NARROW_CHAINS, LEAST_INTERLEAVED_WORK = range(16, 400), 2**14
+# In a shorter row, the wider masked end would lose what the rest gains.
+FEWEST_INTERLEAVED_VECTORS = 16
 # Without mask registers, a mask on narrow elements is a branch for each, and slow to compile.
 MOST_BRANCHING_LANES = 32
 # There LLVM also packs joined masks that span several registers, which a body this heavy hides.
@@ -102,7 +104,10 @@ def _on_vectors(loop: Loop, statement: Statement, lanes: int, target: Target) ->
             inner[innermost] += item.cost
     is_light = max(inner.values(), default=weight) <= HEAVIEST_LIGHT_BODY
     has_long_chains = weight in (LONG_CHAINS if target.has_mask_registers else LONG_NARROW_CHAINS)
-    is_long = target.has_mask_registers or estimate(statement.cost) >= LEAST_INTERLEAVED_WORK
+    is_long = target.has_mask_registers or (
+        estimate(statement.cost) >= LEAST_INTERLEAVED_WORK
+        and estimate(extent) >= FEWEST_INTERLEAVED_VECTORS * lanes
+    )
     interleave = 2 if has_long_chains and is_long else 1
     if totals and is_light:
         interleave = min(REDUCTION_INTERLEAVE, MOST_TOTALS // totals)

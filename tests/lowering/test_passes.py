@@ -292,20 +292,20 @@ def test_a_product_of_symbolic_size_calls_blas_only_when_it_is_large(monkeypatch
 
 @both_sizes
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8", "c16"])
-@pytest.mark.parametrize("shape", [(128, 96), (203, 77), (70, 3, 45)])
-def test_a_transposed_read_goes_down_bands_of_rows(shape, dtype, dynamic):
+@pytest.mark.parametrize("shape", [(128, 96), (303, 77), (70, 3, 45)])
+def test_a_transposed_read_goes_by_bands_or_blocks(shape, dtype, dynamic):
     def add(a, b):
         return b + a.T[::-1] + b[..., :1]
 
-    def has_bands(a, b):
-        loops = stages(add, a, b, dynamic=dynamic, ulps=0, scale=0.0)._at("loops").find(scf.For)
-        innermost = [loop for loop in loops if not holds(loop, scf.For)]
-        is_cut = any(loop.step == order.BAND_ROWS for loop in loops)
-        return is_cut and all(loop.step == 1 for loop in innermost)
+    def bands(a, b):
+        schedule = stages(add, a, b, dynamic=dynamic, ulps=0, scale=0.0)._at("schedule")
+        (kernel,) = schedule.find(lmhlo.Fusion)
+        return [loop.band for loop in kernel.nests[0] if loop.band]
 
     a, b = (RNG.integers(80, size=each).astype(dtype) for each in (shape, shape[::-1]))
-    assert has_bands(a, b)
-    assert not has_bands(np.asfortranarray(a), b)
+    may_conflict = dynamic or a.strides[0] % order.CONFLICTING_BYTES == 0
+    assert bands(a, b) == ([order.BAND_ROWS] if may_conflict else [*order.BLOCK_SHAPE])
+    assert not bands(np.asfortranarray(a), b)
 
 
 @pytest.mark.parametrize("size", [1, 2, 9, 40, 300])
