@@ -41,7 +41,7 @@ FEWEST_SLABS = 4
 MOST_SLABS_FOR_A_THREAD = 4
 # A tile is fitted to the first cache if that holds this many rows, and otherwise to the second.
 FEWEST_NEAR_ROWS = 64
-MOST_TILE_ROWS = 2**13
+TALLEST_TILE = 2**13
 # Bounds and branches cost about as much as this much work in each statement of a tile.
 LEAST_TILED_WORK = 30_000
 
@@ -174,4 +174,4 @@ def _height(build: Builder, row_bytes: Size, target: Target) -> Size:
     groups = named(build, floordiv(target.first_cache * 3 // 4 // FEWEST_NEAR_ROWS, row_bytes))
     far = named(build, maximum(floordiv(target.second_cache // 2, row_bytes), 1), 1)
     fitted = named(build, groups * FEWEST_NEAR_ROWS + (1 - minimum(groups, 1)) * far, 1)
-    return named(build, minimum(fitted, MOST_TILE_ROWS), 1)
+    return named(build, minimum(fitted, TALLEST_TILE), 1)
