@@ -28,12 +28,12 @@ def _is_float(value):
 
 
 def _loss_of(function, views=lambda *arrays: arrays):
-    """The sum of the squares of all the results."""
+    """A quadratic in all the results. Their squares alone would be constant for unit vectors."""
 
     def loss(*arrays):
         results = function(*views(*arrays))
         parts = results if isinstance(results, tuple) else (results,)
-        return sum([(part * part).sum() for part in parts])
+        return sum([(part * (part + 1)).sum() for part in parts])
 
     return loss
 
@@ -73,6 +73,14 @@ def _jax_gradient(workload, positions):
         return None
 
 
+def _check_gradients(ours, theirs, name):
+    """To half of the digits of the largest, since some are zero but for rounding."""
+    largest = max(np.abs(part).max() for part in theirs)
+    for actual, expected in zip(ours, theirs, strict=True):
+        tolerance = np.sqrt(np.finfo(expected.dtype).eps) * largest
+        np.testing.assert_allclose(actual, expected, 0, tolerance, err_msg=name, strict=True)
+
+
 def of_workload(workload):
     arrays, loss = workload.arrays(), _loss_of(workload.function, workload.views)
     positions = tuple(place for place, value in enumerate(arrays) if _is_float(value))
@@ -80,7 +88,7 @@ def of_workload(workload):
     gradient, compiling_gradient = _first_call(sw.grad(loss, positions), workload.arrays())
     calls = {"function": function, "gradient": gradient}
     if theirs := _jax_gradient(workload, positions):
-        check(gradient, theirs, workload.name)
+        _check_gradients(gradient.first_result, theirs.first_result, workload.name)
         calls["jax"] = theirs
     return {
         "seconds": interleaved({name: call.turn for name, call in calls.items()}, ROUNDS, PAUSE),

@@ -84,7 +84,8 @@ def _calls(case):
 
 
 def is_worth_differentiating(case):
-    return any(_calls(case))
+    """An early return gives another number of results, which the loss cannot add up."""
+    return "return [None" not in case.source and any(_calls(case))
 
 
 def _along(function, positions):
