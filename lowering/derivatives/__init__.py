@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Op, Value, Values
-from ...ir.dialects import mhlo
 from ...ir.dialects.derivatives import (
     CustomVjp,
     Derivative,
@@ -26,7 +25,7 @@ from ..canonical.simplify import simplify
 from . import preparation, rules  # noqa: F401  (they register themselves)
 from .checkpoints import checkpointed
 from .linearize import linearize, raise_if_unavailable
-from .regions import block_of, cast_like, pruned, take_results
+from .regions import alias, block_of, cast_like, pruned
 from .registry import or_zeros
 from .replay import Replayer
 from .reverse import Reversal
@@ -113,8 +112,7 @@ def _answer(op: Derivative, site: Block, build: Builder, values: Sequence[Value 
     """Put the builder's ops in the place of a derivative, whose results are the values."""
     build.location = op.location
     for result, value in zip(op.results, values, strict=True):
-        build.emit(copy := mhlo.COPY(cast_like(build, or_zeros(build, value, result), result)))
-        take_results(copy, (result,))
+        alias(build, result, cast_like(build, or_zeros(build, value, result), result))
     position = site.ops.index(op)
     site.ops[position : position + 1] = build.block.ops
 

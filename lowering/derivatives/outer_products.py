@@ -30,7 +30,7 @@ class _Sum(NamedTuple):
     pairs: list[tuple[Value, Value]]
 
 
-def emit_backward_loop(build: Builder, loop: scf.For) -> Values:
+def emit_with_deferred_sums(build: Builder, loop: scf.For) -> Values:
     """The loop must count from zero in steps of one."""
     build.prepare(loop)
     sums = _sums_in(loop)

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from ...ir.builder import Builder
-from ...ir.core import Op, Values
+from ...ir.core import Op, Value, Values
 from ...ir.dialects import arith, mhlo, scf
-from ...ir.rewrite import Rules
 from ..batching.routines import batch_all_at_once
-from ..optimize import selections
+from ..legalize.products import small_product_to_reduction
+from ..optimize import accumulations, selections
 from .registry import is_inexact
 
-rules = Rules() + selections.rules
+rules = accumulations.rules + selections.rules
+
+
+@rules.rule(mhlo.DotGeneral)
+def dot_to_sum(op: mhlo.DotGeneral, build: Builder) -> Value | None:
+    """A loop of them can then be vectorized."""
+    return None if op.result.shape else small_product_to_reduction(op, build)
 
 
 @rules.rule(scf.For)

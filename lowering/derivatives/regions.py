@@ -83,6 +83,12 @@ def take_results(op: Op, results: Values) -> Values:
     return rest
 
 
+def alias(build: Builder, value: Value, source: Value) -> None:
+    """Define a value anew, as a copy that the simplifier will drop."""
+    build.emit(copy := mhlo.COPY(source))
+    take_results(copy, (value,))
+
+
 def remake_loop(
     build: Builder,
     op: Loop,

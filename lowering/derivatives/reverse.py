@@ -13,12 +13,12 @@ from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.derivatives import NotDifferentiable
 from ...ir.sizes import Symbol, estimate, is_nonnegative, symbols_in
 from ...ir.types import Index
+from .backward_loops import emit_backward_loop
 from .checkpoints import Replay, checkpointed
 from .cotangents import Cotangents
 from .forward_sweep import ForwardSweep
 from .linearize import CustomTangents, title
 from .masks import Masked
-from .outer_products import emit_backward_loop
 from .plans import Plan, Planner, RegionPlan
 from .regions import (
     Loop,
@@ -32,7 +32,6 @@ from .regions import (
     with_new_sizes,
 )
 from .registry import Contribution, Tangent, or_zeros, transposition_of
-from .stencils import with_lasting_borders
 from .tapes import Tape
 from .updates import Read, write
 
@@ -265,8 +264,7 @@ class _Sweep:
 
         def loop() -> Values:
             body = build.region([Index(index), *types, *types_of(inits[count:])], backward)
-            backward_loop = with_lasting_borders(build, scf.For(0, trips, 1, inits, body))
-            return as_at_entry(emit_backward_loop(build, backward_loop)[: len(inits)])
+            return as_at_entry(emit_backward_loop(build, scf.For(0, trips, 1, inits, body)))
 
         if is_nonnegative(trips - 1) or not any(isinstance(x, mhlo.Check) for x in op.nested()):
             return loop()
