@@ -199,7 +199,8 @@ class Tiles:
 
         if lanes and len(index) == len(depth) - 1:
             return self.kernel.vectorized(0, sizes[-1], lanes, carries, inner)
-        count, done = sizes[len(index)], 0
+        count = sizes[len(index)]
+        done: Size = 0
         if carries and self.is_unrolled:
 
             def several(first: Size, carries: list[Scalar]) -> list[Scalar]:

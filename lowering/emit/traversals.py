@@ -91,8 +91,8 @@ class _Traversal:
             late = [each for each in own if each in self.column_outputs]
             matrices = [each for each in own if len(each.value.shape) == 2]
             vectors = [each for each in own if each not in late + matrices]
-            sums = (_sums_for(each, op.values) for each in (vectors, late))
-            self.phases.append(_Phase(matrices, vectors, *sums, known))
+            along, down = (_sums_for(each, op.values) for each in (vectors, late))
+            self.phases.append(_Phase(matrices, vectors, along, down, known))
             known = known + matrices + vectors
         self.column_sums = [total for phase in self.phases for total in phase.column_sums]
         bits = max(x.element.real.stored.bits for x in (*op.values, *kernel.arrays))

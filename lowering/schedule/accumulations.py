@@ -163,6 +163,8 @@ class _Accumulation:
             terms.index: terms.lower + term,
         }
         _require(loop.index not in symbols_in(terms.lower, terms.upper))
+        self.starts: Sizes
+        self.stops: Sizes
         if terms is loop:
             (rows, columns), self.at = output.shape, tuple[Size, ...]((row, column))
             self.starts, self.stops = (0, 0), (columns, 0)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from fuzz import thresholds
 from support import counting
 
 from stridewise.ir.dialects import mhlo, scf
+from stridewise.lowering.optimize import product_loops
 
 RNG = np.random.default_rng(0)
 
@@ -73,9 +73,9 @@ def strips_of(stages):
         *((each, False) for each in (lower_triangle_of_dots, rows_in_place, elimination)),
     ],
 )
-def test_a_loop_of_products_runs_in_strips(function, dynamic):
-    with thresholds.lowering(["STRIP_WORK"]):
-        assert strips_of(counting.lowered(function, *small_integers(2, 131, 131), dynamic=dynamic))
+def test_a_loop_of_products_runs_in_strips(function, dynamic, monkeypatch):
+    monkeypatch.setattr(product_loops, "STRIP_WORK", 0)
+    assert strips_of(counting.lowered(function, *small_integers(2, 131, 131), dynamic=dynamic))
 
 
 @pytest.mark.parametrize(
