@@ -72,9 +72,11 @@ class _Product(Tiles):
             for each in (axes, axes.transposed())
         )
         if transposed.cost() < plain.cost():
-            super().__init__(kernel, transposed, (op.rhs,), (op.lhs,), op.result)
+            super().__init__(
+                kernel, transposed.streamed(kernel.target), (op.rhs,), (op.lhs,), op.result
+            )
         else:
-            super().__init__(kernel, plain, (op.lhs,), (op.rhs,), op.result)
+            super().__init__(kernel, plain.streamed(kernel.target), (op.lhs,), (op.rhs,), op.result)
 
     def step(self, old: Scalar, left: Sequence[Scalar], right: Sequence[Scalar]) -> Scalar:
         a, b, total = map(real_number, (*left, *right, old))

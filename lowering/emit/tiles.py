@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...ir.core import Value, Values
@@ -12,7 +13,17 @@ from ...ir.dialects.bases import Routine
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum, product, total
 from ...ir.support.records import record
-from ..schedule.blocking import LHS, OUT, RHS, Axes, Axis, Blocking, extent_of, unravel
+from ..schedule.blocking import (
+    LHS,
+    OUT,
+    RHS,
+    STREAMED_TERMS,
+    Axes,
+    Axis,
+    Blocking,
+    extent_of,
+    unravel,
+)
 from ..schedule.nest import Nest
 from ..schedule.tasks import chunk
 from .access import Array, Lanes
@@ -26,7 +37,6 @@ MULTIPLICATIONS_IN_A_UNIT = 2
 CACHED_BYTES, PREFETCHED_TERMS = 2**20, 8
 # A product this long repays compiling a tile's loop for several terms at a time.
 SMALLEST_UNROLLED_PRODUCT, UNROLLED_TERMS = 2**25, 4
-
 # Counters of some of a product's loops.
 Counters = tuple[tuple[Axis, Size], ...]
 # From a term's number in its block and its counters, to its element in each row of a strip.
@@ -175,8 +185,11 @@ class Tiles:
                 is_first=None if count == 1 else kernel.number(number).eq(0),
                 is_last=None if count == 1 else kernel.number(count - number).eq(1),
             )
-            panels = [self._packed_columns(block, value) for value in self.right]
-            kernel.each(*block.rows, lambda row: self._strip(block, panels, row), plan.height)
+            if plan.is_streamed:
+                kernel.each(*block.rows, lambda row: self._streamed_strip(block, row), plan.height)
+            else:
+                panels = [self._packed_columns(block, value) for value in self.right]
+                kernel.each(*block.rows, lambda row: self._strip(block, panels, row), plan.height)
 
         kernel.each(0, count, run_block)
 
@@ -212,22 +225,22 @@ class Tiles:
             carries = self.kernel.loop(0, done, carries, several, UNROLLED_TERMS)
         return self.kernel.loop(done, count, carries, inner)
 
+    def _prefetch(self, block: Block, column: Size, term: Sizes, value: Value) -> None:
+        later = self.index(RHS, block, 0, column, (*term[:-1], term[-1] + PREFETCHED_TERMS))
+        for array in arrays_behind(self.kernel, [value])[:1]:
+            array.prefetch(array.position(later), self.plan.width)
+
     def _packed_columns(self, block: Block, value: Value) -> Array:
         """A right operand's block, as panels that tiles read from start to end."""
         kernel, plan, width, (first, stop) = self.kernel, self.plan, self.plan.width, block.columns
         packed = kernel.scratch((self.job_columns * self.panel_terms,), value.element)
-        size = estimate(extent_of(plan.axes.columns + plan.axes.depth))
-        is_streamed = plan.columns.rhs == 1 and size * plan.element_bytes > CACHED_BYTES
 
         def across(body: Callable[[Size], object]) -> list[Scalar]:
             return kernel.vectorized(0, stop - first, width, [], without_carries(body))
 
         def copy(number: Size, term: Sizes, column: Size) -> list[Scalar]:
-            later = (*term[:-1], term[-1] + PREFETCHED_TERMS)
-            for array in arrays_behind(kernel, [value])[:is_streamed]:
-                array.prefetch(
-                    array.position(self.index(RHS, block, 0, first + column, later)), width
-                )
+            if plan.columns.rhs == 1 and plan.right_bytes > CACHED_BYTES:
+                self._prefetch(block, first + column, term, value)
             loaded = kernel.element(value, self.index(RHS, block, 0, first + column, term))
             packed.store(loaded, column * self.panel_terms + number * width, Lanes(width, None, 1))
             return []
@@ -260,6 +273,42 @@ class Tiles:
 
         self._over_terms(block.depth, [], copy, lanes=None if plan.has_far_terms else plan.lanes)
         return lambda number, _: [kernel.load(packed, (k, number)) for k in range(height)]
+
+    def _streamed_strip(self, block: Block, top: Size) -> None:
+        """Add up a few terms at a time, all the way across, from the right operand's own rows."""
+        kernel, plan, (first, stop) = self.kernel, self.plan, block.columns
+        strip = kernel.scratch((plan.height, plan.widest_job + plan.width), self.element)
+        factors, (depth,) = self._factors(block, top, *self.left), extents(block.depth)
+        lanes = Lanes(plan.width, None, 1)
+
+        def homes(column: Size) -> list[Size]:
+            return [strip.position((row, column)) for row in range(plan.height)]
+
+        def clear(column: Size) -> None:
+            for home in homes(column):
+                strip.store(Number.constant(kernel.build, 0, self.element), home, lanes)
+
+        def tile(start: Size, column: Size) -> None:
+            def add_term(term: Size, totals: list[Scalar]) -> list[Scalar]:
+                if plan.right_bytes > kernel.target.last_cache:
+                    self._prefetch(block, first + column, (term,), *self.right)
+                index = self.index(RHS, block, 0, first + column, (term,))
+                right = [kernel.element(value, index) for value in self.right]
+                pairs = zip(totals, factors(term, (term,)), strict=True)
+                return [self.step(old, [factor], right) for old, factor in pairs]
+
+            totals = [strip.load(home, lanes) for home in homes(column)]
+            totals = kernel.loop(start, minimum(start + STREAMED_TERMS, depth), totals, add_term)
+            for home, new in zip(homes(column), totals, strict=True):
+                strip.store(new, home, lanes)
+
+        def across(start: Size) -> None:
+            body = without_carries(partial(tile, start))
+            kernel.vectorized(0, stop - first, plan.width, [], body)
+
+        kernel.each(0, stop - first, clear, plan.width)
+        kernel.each(0, depth, across, STREAMED_TERMS)
+        self.deliver(block, strip, top)
 
     def _strip(self, block: Block, panels: list[Array], top: Size) -> None:
         kernel, plan, first = self.kernel, self.plan, block.columns.start

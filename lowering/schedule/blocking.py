@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...ir.dialects import lmhlo, mhlo
@@ -22,6 +23,11 @@ JOB_ROWS = 512
 # Multiplications from which a single product is cut into an even number of jobs.
 SMALLEST_SHARED_PRODUCT = 2**18
 JOBS_IN_A_TRIANGLE = 4
+# So few rows would not repay packing. They read several rows of the right operand side by side,
+# each for long enough that the processor prefetches it.
+MOST_STREAMING_ROWS, STREAMED_TERMS, STREAMED_BYTES = 12, 8, 2**12
+# In tiles.
+NARROWEST_STREAM = 8
 # The rows of a tile each take an address register.
 MOST_TILE_ROWS = 8
 # Multiply-adds that must be under way at once to keep the processor busy.
@@ -31,7 +37,6 @@ FAR_BYTES, CACHE_MISS = 256, 8
 # BLAS's threads spin for long after a call, against ours, so only a long product repays it.
 SMALLEST_BLAS_PRODUCT = 2**32
 NARROWEST_BLAS_SIDE = 128
-
 LHS, RHS, OUT = range(3)
 
 
@@ -161,6 +166,8 @@ class Blocking:
     element_bytes: int
     # The right operands, which are packed side by side.
     panels: int = 1
+    # Whether tiles read the right operand where it is.
+    is_streamed: bool = False
 
     @staticmethod
     def cheapest(
@@ -176,6 +183,23 @@ class Blocking:
             if (height + panels) * vectors + spare <= target.vector_registers
         )
         return min(candidates, key=Blocking.cost)
+
+    def streamed(self, target: Target) -> Blocking:
+        """The plan without packing, if the operands suit that."""
+        rows, columns = estimate(extent_of(self.axes.rows)), estimate(self.columns.extent)
+        is_wide = self.columns.rhs == 1 and columns >= NARROWEST_STREAM * self.width
+        if rows > MOST_STREAMING_ROWS or not is_wide or len(self.axes.depth) > 1:
+            return self
+        if self.right_bytes <= target.last_cache or self.height >= rows:
+            return replace(self, is_streamed=True)
+        # Memory would be idle while a second strip reads the cache.
+        height = math.ceil(rows / math.ceil(rows / MOST_TILE_ROWS))
+        vectors = 2 if 2 * height + 2 < target.vector_registers else 1
+        return replace(self, is_streamed=True, height=height, vectors=vectors)
+
+    @property
+    def right_bytes(self) -> int:
+        return estimate(extent_of(self.axes.columns + self.axes.depth)) * self.element_bytes
 
     @property
     def width(self) -> int:
@@ -233,15 +257,17 @@ class Blocking:
     def block_terms(self) -> Size:
         return self.depth_step * extent_of(self.axes.depth[self.cut_depth + 1 :])
 
+    @property
+    def widest_job(self) -> int:
+        """In columns, which are whole tiles."""
+        terms = max(min(estimate(self.block_terms), estimate(extent_of(self.axes.depth))), 64)
+        row_bytes = STREAMED_BYTES if self.is_streamed else PACKED_BYTES // (self.panels * terms)
+        return max(row_bytes // (self.element_bytes * self.width), 1) * self.width
+
     def job_shape(self, is_triangle: bool = False) -> tuple[Size, Size]:
         """The rows and columns of a job, which are whole tiles. A triangle's jobs are uneven."""
         rows, columns = extent_of(self.axes.rows), self.columns.extent
-        terms = max(min(estimate(self.block_terms), estimate(extent_of(self.axes.depth))), 64)
-        widest = (
-            max(PACKED_BYTES // (self.panels * self.element_bytes * terms * self.width), 1)
-            * self.width
-        )
-        down, across = ceildiv(rows, JOB_ROWS), ceildiv(columns, widest)
+        down, across = ceildiv(rows, JOB_ROWS), ceildiv(columns, self.widest_job)
         if estimate(extent_of(self.batch)) < 4:
             share = minimum(floordiv(self.axes.multiplications, SMALLEST_SHARED_PRODUCT), 1)
             if is_triangle:

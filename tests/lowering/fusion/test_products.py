@@ -60,3 +60,10 @@ def test_neighbours_join_a_product(function):
         arguments = small_integers(131, depth), small_integers(depth, 45), small_integers(131, 45)
         counts = counting.count(function, *arguments, dynamic=depth > 600 and function is layer)
         assert (counts.kernels, counts.allocations) == expected
+
+
+@pytest.mark.parametrize("rows", [3, 11])
+def test_a_few_rows_read_the_other_operand_in_place(rows):
+    arguments = small_integers(rows, 603), small_integers(603, 1101), small_integers(1, 1101)
+    counts = counting.count(layer, *arguments)
+    assert (counts.kernels, counts.peak_bytes) == (1, rows * 1101 * 8)
