@@ -127,7 +127,7 @@ def _checked_version(op: Op, checks: dict[_Test, mhlo.Check]) -> tuple[Op, list[
 
 def _size_in(value: Value) -> Size | None:
     scalar = splat_scalar(value)
-    return scalar and tensor.known_size(scalar)
+    return None if scalar is None else tensor.known_size(scalar)
 
 
 def _fenced(ops: list[Op], dropped: mhlo.Check) -> list[Op]:

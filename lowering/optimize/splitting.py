@@ -159,8 +159,12 @@ class _Splitter:
         for box, make in pieces:
             extents = dict(zip(kept, shape_of(box), strict=True))
             sizes = tuple(extents.get(axis, 1) for axis in range(len(write.sizes)))
-            place = {"offsets": write.source_index(starts_of(box)), "sizes": sizes}
-            result = self.build(dataclasses.replace(write, source=make(box), dest=result, **place))
+            offsets = write.source_index(starts_of(box))
+            result = self.build(
+                dataclasses.replace(
+                    write, source=make(box), dest=result, offsets=offsets, sizes=sizes
+                )
+            )
         return result
 
     def _combined(self, op: mhlo.Reduce) -> Value | None:

@@ -112,7 +112,7 @@ def count_in_bytes(mask: TracedArray) -> TracedArray | None:
         return None
     blocks = floordiv(flat.sizes[0], rows * lanes)
     whole = blocks * rows * lanes
-    counts = flat.sliced(0, 0, whole).reshape(python_int(blocks), rows, lanes).sum(1, np.uint8)
+    counts = flat.sliced(0, 0, whole).reshape((python_int(blocks), rows, lanes)).sum(1, np.uint8)
     return counts.sum(dtype=np.intp) + flat.sliced(0, whole, flat.sizes[0] - whole).sum()
 
 
