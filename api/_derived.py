@@ -216,13 +216,19 @@ def _new_router(transform: Transform, function: object) -> BatchRouter:
     while isinstance(function, Derived):
         function = function.function
     if isinstance(function, Jitted):
-        function, options = function.__wrapped__, function._router.options
+        options = function._router.options
+        function = function.__wrapped__
     kind = BatchRouter if transform.rule is batched else DerivativeRouter
     return kind(dataclasses.replace(transform, name=name), function_in(function), options)
 
 
 class Derived(Forwarder, Transformed):
     """A transformed function. It is compiled when it is called, as a jitted one is."""
+
+    __name__: str
+    __qualname__: str
+    __wrapped__: object
+    _router: BatchRouter
 
     def __new__(
         cls, transform: Transform, function: object, router: BatchRouter | None = None

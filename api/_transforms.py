@@ -18,7 +18,7 @@ from .tracer.context import is_tracing
 from .tracer.errors import unseen
 from .tracer.python.calls import substitutes
 from .tracer.split.callables import function_in
-from .tracer.transforms import Transform, batching, custom, derivatives, pullbacks
+from .tracer.transforms import Transform, batching, custom, derivatives, jacobians, pullbacks
 from .tracer.transforms.batching import Axes
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def jacfwd(
     fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
 ) -> Compiled:
     """The Jacobian, a column at a time. Each block has the result's axes, then the input's."""
-    return _derivative("jacfwd", derivatives.jacobian, fun, argnums, has_aux, holomorphic)
+    return _derivative("jacfwd", jacobians.jacobian, fun, argnums, has_aux, holomorphic)
 
 
 @_traced_too
@@ -133,7 +133,7 @@ def jacrev(
     allow_int: bool = False,
 ) -> Compiled:
     """As `jacfwd`, but a row at a time, which is quicker if there are fewer results than inputs."""
-    rule = derivatives.jacobian
+    rule = jacobians.jacobian
     return _derivative("jacrev", rule, fun, argnums, has_aux, holomorphic, allow_int)
 
 
@@ -142,7 +142,7 @@ def hessian(
     fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
 ) -> Compiled:
     """The second derivatives, as `jacfwd(jacrev(fun))`."""
-    return _derivative("hessian", derivatives.hessian, fun, argnums, has_aux, holomorphic)
+    return _derivative("hessian", jacobians.hessian, fun, argnums, has_aux, holomorphic)
 
 
 @_traced_too
@@ -278,4 +278,4 @@ def _custom_vjp(fun: object, nondiff_argnums: Sequence[int] = ()) -> custom.Cust
 @_traced_too
 def stop_gradient(x: T) -> T:
     """A copy of an array, a number or a tree of them, which derivatives take as a constant."""
-    return cast(T, custom.stopped(x) if is_tracing() else batching.map_leaves(copy.copy, x))
+    return custom.stopped(x) if is_tracing() else cast(T, batching.map_leaves(copy.copy, x))

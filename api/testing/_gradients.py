@@ -84,7 +84,7 @@ def _like(leaf: object, array: Array) -> object:
     return (
         np.asarray(array).item()
         if type(leaf) in (float, complex)
-        else np.asarray(array, np.result_type(leaf))[()]
+        else np.asarray(array, np.asarray(leaf).dtype)[()]
     )
 
 

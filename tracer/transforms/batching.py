@@ -13,9 +13,10 @@ from ...ir.core import Block
 from ...ir.types import Array
 from ..arrays.values import as_array
 from ..context import is_tracing
-from ..errors import refusal
+from ..errors import break_for, is_users_error, refusal, user_location
 from ..python.calls import call, interpreted
 from ..python.effects import effects
+from ..python.regions import Unreachable
 from ..python.state import Snapshot, staging
 from .trees import flatten
 
@@ -69,8 +70,9 @@ def _rebuilt(tree: Any, branches: dict[Hashable, object]) -> object:
     if isinstance(tree, dict):
         return branches if type(tree) is dict else type(tree)(branches)
     if isinstance(tree, tuple | list):
+        make: Callable[..., object] = type(tree)
         items = list(branches.values())
-        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+        return make(*items) if hasattr(tree, "_fields") else make(items)
     made = copy.copy(tree)
     for name, item in branches.items():
         object.__setattr__(made, str(name), item)
@@ -78,7 +80,7 @@ def _rebuilt(tree: Any, branches: dict[Hashable, object]) -> object:
 
 
 @interpreted
-def _mapped(function: Callable[[Any, int | None], object], tree: Any, axes: Axes, name: str) -> Any:
+def _mapped(function: Callable[..., object], tree: Any, axes: Axes, name: str) -> Any:
     """`function(leaf, axis)` for each leaf. A branch that is not mapped is the same object."""
     if tree is None or isinstance(tree, str) or (axes is None and name == "in_axes"):
         return tree
@@ -139,6 +141,10 @@ def _stacks_for(function: object, rows: object, axes: Axes, count: int) -> objec
         try:
             leaves, tree = flatten(call(_sample, function, rows, axes), "a result of vmap")
             arrays = list(map(as_array, leaves))
+        except Unreachable:
+            raise refusal("each item of `vmap` raises an error", "Check the arguments.") from None
+        except Exception as error:  # No handler may take it, as the item's effects are not kept.
+            raise (break_for(error, user_location()) if is_users_error(error) else error) from None
         finally:
             state.calls = calls
             snapshot.rewind()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,12 +20,15 @@ from ..errors import Break, unmodelled, user_location
 from ..python.calls import call, call_of
 from ..python.effects import effects
 from ..python.frames import Closure
+from ..python.regions import Unreachable
 from ..python.state import Holder, Snapshot, staging
 from ..restart import Restart
-from .derivatives import Side, described, returned
+from .derivatives import Side, as_pair, described, returned
 from .python_calls import python_calls
 from .trees import Leaf, Tree, filled, misuse
 from .variables import Marked, at_depth, depth
+
+T = TypeVar("T")
 
 
 class Options(NamedTuple):
@@ -78,9 +81,8 @@ def customized(
     with staging().holding(tuple(parts), given):
         inputs = Side(marked.tree, marked.forms, tuple(map(Leaf.read, marked.forms, marked.leaves)))
         pair = returned(marked.call(run, depth() - 1))
-        if type(pair) not in (tuple, list) or len(pair) != 2:
-            raise misuse(TypeError, f"{described(forward)} must return a result and residuals")
-        result, residuals = pair
+        complaint = f"{described(forward)} must return a result and residuals"
+        result, residuals = as_pair(pair, complaint)
         with staging().holding(pair):
             outputs = Side.of(result, f"the result of {described(forward)}")
             leading = [*(given[k] for k in fixed), residuals]
@@ -125,6 +127,8 @@ def _backward(rule: object, leading: Sequence[object], inputs: Side, outputs: Si
                     for form, given, x in zip(inputs.forms, found, inputs.values, strict=True)
                     if form.is_inexact
                 )
+        except Unreachable:  # It is sure to raise.
+            block.results = tuple(filled(0, x.shape, x.element) for x in inputs.inexact)
         finally:
             snapshot.rewind()
     return block
@@ -143,8 +147,8 @@ def _backward_in_python(
     assert calls
     what = f"{user_location()}: {what}"
 
-    def run(function: Callable[..., object], *given: object) -> tuple[Array, ...]:
-        found = zip(forms, _leaves_in(tree, function(*given[1:]), what), given[0], strict=True)
+    def run(function: Callable[..., object], likes: Sequence[Array], *given: object) -> object:
+        found = zip(forms, _leaves_in(tree, function(*given), what), likes, strict=True)
         return tuple(_like(like, x, what) for form, x, like in found if form.is_inexact)
 
     likes = tuple(new_array(x, form.order) for form, x in zip(forms, inputs.values, strict=True))
@@ -160,7 +164,8 @@ def _leaves_in(tree: Tree, thing: object, what: str) -> list[object]:
     is_sequence = issubclass(tree.kind, tuple | list)
     if is_sequence and not (isinstance(thing, tuple | list) and len(thing) == len(tree.branches)):
         raise TypeError(f"{what} must be a {tree.kind.__name__} with length {len(tree.branches)}")
-    get = operator.getitem if is_sequence or issubclass(tree.kind, dict) else getattr
+    is_keyed = is_sequence or issubclass(tree.kind, dict)
+    get = cast("Callable[..., object]", operator.getitem if is_keyed else getattr)
     return [x for key, own in tree.branches for x in _leaves_in(own, get(thing, key), what)]
 
 
@@ -208,11 +213,11 @@ def _name_of(rule: object) -> Hashable:
     return rule.definition.node if type(rule) is Closure else (user_location(), described(rule))
 
 
-def stopped(tree: object) -> object:
+def stopped(tree: T) -> T:
     """A copy of a tree, on which no derivative depends."""
     side, build = Side.of(tree, "the argument of stop_gradient"), current_trace().build
     values = (build(mhlo.COPY(each)) for each in build.emit(StopGradient(side.values)))
-    return side.tree.filled(map(Leaf.showing, side.forms, values))
+    return cast(T, side.tree.filled(map(Leaf.showing, side.forms, values)))
 
 
 call_of.register(Custom, lambda custom, args, kwargs: custom(*args, **kwargs))

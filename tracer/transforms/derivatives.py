@@ -1,28 +1,24 @@
-"""The rules of `grad`, `jvp`, `vjp` and the Jacobians: one call of the function, and queries."""
+"""The rules of `grad`, `jvp` and `vjp`: one call of the function, and queries."""
 
 from __future__ import annotations
 
 import ast
 import functools
-import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MethodType
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from ...ir.core import Value, Values
-from ...ir.dialects import mhlo, tensor
+from ...ir.core import Op, Value, Values
+from ...ir.dialects import mhlo
 from ...ir.dialects.derivatives import PullBack, PushForward
-from ...ir.layouts import inverse
-from ...ir.sizes import Size, Sizes, product
-from ...ir.types import I64
-from ..arrays.elements import Elements
-from ..arrays.values import TracedArray, as_array, copy_of, new_array
+from ...ir.dialects.draws import Draw
 from ..capture import Function, Wrapper
+from ..capture.kinds import package_of
 from ..context import current_trace
 from ..python.calls import call
-from ..python.either import Either
+from ..python.effects import is_repeatable
+from ..python.either import Either, without
 from ..python.frames import Closure
-from ..python.regions import loop
 from ..python.scalars import as_value, equals, negated, type_of
 from ..python.state import Holder, staging
 from ..syntax.scopes import own_nodes
@@ -95,11 +91,14 @@ class Linearized(Holder):
             return call(function, *given.values(), **kwargs)
 
         with staging().holding(function, tuple(self._args), dict(kwargs)), without_exits():
+            start = len(ops := current_trace().build.block.ops)
             result = returned(self._marked.call(run, depth() + 1))
+        inner = (each for op in ops[start:] for each in op.nested() if not each.regions)
+        # Whether its loops and branches can be run again, with no draw or host call to repeat.
+        self.is_repeatable = not any(map(_gives_by_effect, inner))
         self.name = described(function)
-        if self.options.has_aux and not (type(result) in (tuple, list) and len(result) == 2):
-            raise misuse(TypeError, f"with has_aux=True, {self.name} must return a pair")
-        results = tuple(result) if self.options.has_aux else (result,)
+        complaint = f"with has_aux=True, {self.name} must return a pair"
+        results = as_pair(result, complaint) if self.options.has_aux else (result,)
         with staging().holding(results):
             self.outputs = Side.of(results[0], f"the result of {self.name}")
         if calls := python_calls():
@@ -122,17 +121,24 @@ class Linearized(Holder):
         )
 
 
+def _gives_by_effect(op: Op) -> bool:
+    return isinstance(op, Draw | mhlo.CustomCall) and bool(op.results) and not is_repeatable(op)
+
+
 def returned(result: object) -> object:
     """A function that returns from within a loop may seem to fall off its end, and give None."""
-    options = result.options.items() if type(result) is Either else ()
-    if (
-        type(result) is not Either
-        or (tag := next((k for k, x in options if x is None), None)) is None
-    ):
+    if type(result) is not Either:
         return result
-    is_given = as_value(negated(equals(result.tag, tag)))
-    current_trace().check(is_given, TypeError, "the function that is differentiated returns None")
-    return result.without(tag)
+    for tag in (tag for tag, option in result.options.items() if option is None):
+        is_given = as_value(negated(equals(result.tag, tag)))
+        current_trace().check(is_given, TypeError, "the differentiated function returns None")
+    return without(result, None)
+
+
+def as_pair(result: object, complaint: str) -> tuple[object, object]:
+    if type(result) not in (tuple, list) or len(pair := cast("Sequence[object]", result)) != 2:
+        raise misuse(TypeError, complaint)
+    return pair[0], pair[1]
 
 
 def _positions(options: Options, count: int) -> list[int]:
@@ -160,10 +166,12 @@ def _check_input(options: Options, form: Leaf) -> None:
 def described(function: object) -> str:
     """A function's name, with the line of its last `return`."""
     if type(function) is functools.partial:
-        is_transformed = str(getattr(function.func, "__module__", "")).startswith(__package__)
+        is_transformed = package_of(function.func) == "stridewise" and function.args[1:]
         return described(function.args[1] if is_transformed else function.func)
-    if type(function) in (Wrapper, MethodType):
-        return described(function.wrapped if type(function) is Wrapper else function.__func__)
+    if type(function) is Wrapper:
+        return described(function.wrapped)
+    if type(function) is MethodType:
+        return described(function.__func__)
     found = function.definition if type(function) is Closure else None
     if not (found := definition_of(function.code) if type(function) is Function else found):
         return "the function"
@@ -229,76 +237,3 @@ def cotangents_for(
     """Just what the pullback of `vjp` gives, for some of the arguments."""
     (linear := Linearized(Options("vjp", argnums), args)).run(function, {})
     return _pulled(linear, cotangent)
-
-
-def jacobian(options: Options, function: object, /, *args: object, **kwargs: object) -> object:
-    """It is made a column at a time by `jacfwd`, and a row at a time by `jacrev`."""
-    _, *aux = (linear := Linearized(options, args)).run(function, kwargs)
-    inputs, outputs, is_forward = linear.inputs, linear.outputs, options.name == "jacfwd"
-    seeded, other = (inputs, outputs) if is_forward else (outputs, inputs)
-    kind = "c" if options.holomorphic else "f"
-    for form in (*seeded.forms, *outputs.forms * options.holomorphic):
-        if form.element.kind != kind and (form.is_inexact or options.holomorphic):
-            wanted = "complex values" if options.holomorphic else "real"
-            side = "" if options.holomorphic else " inputs" if is_forward else " results"
-            raise misuse(
-                TypeError, f"{options.name} needs {wanted}{side}, not {form.element.dtype}"
-            )
-    with staging().holding(aux):
-        stacks = iter(_on_basis(linear.push if is_forward else linear.pull, seeded, other.inexact))
-    columns = [next(stacks) if form.is_inexact else None for form in other.forms]
-    counts = (product(x.shape) if x.element.kind in "fc" else 0 for x in seeded.values)
-    starts = list(itertools.accumulate(counts, initial=0))
-
-    def block(row: int, column: int) -> object:
-        k, j = (column, row) if is_forward else (row, column)
-        first, second = seeded.forms[k], other.forms[j]
-        shape, stack = (*seeded.values[k].shape, *other.values[j].shape), columns[j]
-        if stack is None or not first.is_inexact:
-            value = filled(0, shape, as_array(0.0).element)
-        else:
-            part = stack.sliced(0, starts[k], product(seeded.values[k].shape)).read()
-            value = current_trace().build(mhlo.Reshape(part, shape))
-        own = inverse(first.order), tuple(len(first.order) + x for x in inverse(second.order))
-        axes = (*own[1], *own[0]) if is_forward else (*own[0], *own[1])
-        return copy_of(new_array(value).transposed(axes), range(len(axes))).unboxed()
-
-    rows = (
-        inputs.tree.filled(block(row, column) for column in range(len(inputs.forms)))
-        for row in range(len(outputs.forms))
-    )
-    found = outputs.tree.filled(rows)
-    return (found, *aux) if aux else found
-
-
-def _on_basis(query: Callable[[Values], Values], seeded: Side, like: Values) -> list[TracedArray]:
-    """The results of a query for each unit vector among the seeds, stacked along a first axis."""
-    trace = current_trace()
-    total: Size = sum((product(each.shape) for each in seeded.inexact), start=0)
-    stacks = [new_array(tensor.Empty((total, *x.shape), x.element)) for x in like]
-
-    def unit(index: Size, shape: Sizes) -> Elements:
-        positions = Elements(trace.build(mhlo.Iota((product(shape),), I64, 0)))
-        here = trace.build(
-            mhlo.BroadcastInDim(tensor.size_value(trace.build, index), positions.value.shape, ())
-        )
-        return Elements(trace.build(mhlo.Reshape(positions.eq(Elements(here)).value, shape)))
-
-    def step(index: Size) -> bool:
-        seeds, start = list[Value](), index
-        for each in seeded.inexact:
-            seeds.append(unit(start, each.shape).to(each.element).value)
-            start -= product(each.shape)
-        for stack, value in zip(stacks, query(tuple(seeds)), strict=True):
-            stack.sliced(0, index, 1).without_axes([0]).write(value)
-        return True
-
-    with staging().holding(stacks):
-        if total != 0:
-            loop(("basis", trace.line), total, True, step)
-    return stacks
-
-
-def hessian(options: Options, function: object, /, *args: object, **kwargs: object) -> object:
-    rows = functools.partial(jacobian, options._replace(name="jacrev"), function)
-    return jacobian(options._replace(name="jacfwd"), rows, *args, **kwargs)

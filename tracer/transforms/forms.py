@@ -35,6 +35,7 @@ class Container(NamedTuple):
 
 # None is always None. An object stays in Python, and its class is noted if it is a generator.
 Form: TypeAlias = Numbers | Container | type[object] | None
+BOOL = Numbers(bool, np.dtype(bool))
 
 
 def _items_of(value: object) -> dict[Hashable, object] | None:
@@ -57,14 +58,16 @@ def _as_numbers(value: object) -> Array | None:
     return None if type(value) is int and array.dtype != np.int64 else array
 
 
-def form_of(value: object, shapes: Shapes) -> Form:
-    """`shapes` are those of the call's operands."""
+def form_of(value: object, shapes: Shapes, is_shared: bool) -> Form:
+    """`shapes` are those of the call's operands. A shared list or dict is not to be copied."""
+    if is_shared and isinstance(value, list | dict):
+        return object
     if (array := _as_numbers(value)) is not None:
         sizes = [((k, axis), n) for k, shape in enumerate(shapes) for axis, n in enumerate(shape)]
         axes = (frozenset([n, *(at for at, size in sizes if size == n)]) for n in array.shape)
         return Numbers(type(value), array.dtype, tuple(axes))
     if (items := _items_of(value)) is not None and len(items) <= _MOST_ITEMS:
-        forms = tuple(form_of(each, shapes) for each in items.values())
+        forms = tuple(form_of(each, shapes, is_shared) for each in items.values())
         return Container(type(value), tuple(items), forms)
     return None if value is None else type(value) if type(value) in GENERATORS else object
 

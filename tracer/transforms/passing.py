@@ -7,7 +7,7 @@ import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from types import CellType, CodeType, FunctionType
-from typing import NoReturn, Self, TypeAlias
+from typing import NoReturn, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -166,7 +166,7 @@ class Passing:
         if type(thing) is InPython:
             self.owners |= thing.owners
             number = self.maker(thing.number)
-            return lambda delivery: delivery.journal.object_at(number(delivery))
+            return lambda delivery: delivery.journal.object_at(cast(float, number(delivery)))
         if isinstance(thing, TracedArray) and not thing.is_scalar and not thing.storage.field:
             order = thing.memory_order
             position = self.operand(thing.transposed(order).read(), np.ndarray)

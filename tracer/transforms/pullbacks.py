@@ -104,7 +104,8 @@ def pulled(template: Template, saved: Sequence[Sequence[object]], cotangents: ob
         sizes |= {own: size for own, size in pairs if isinstance(own, Symbol)}
     for symbol, integer in zip(template.symbols, integers, strict=True):
         if symbol not in sizes:
-            sizes[symbol] = maximum(as_size(integer), symbol.lower)
+            size, least = as_size(integer), symbol.lower
+            sizes[symbol] = maximum(size, least) if isinstance(least, int) else size
     values = [
         trace.reshaped_as(value, substitute_all(argument.shape, sizes))
         for argument, value in zip(body.arguments, values, strict=True)

@@ -6,6 +6,7 @@ traced again, and run again with its journal, so that no effect is repeated.
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import field
 from typing import cast
@@ -32,9 +33,6 @@ from .forms import Container, Form, Numbers, Shapes
 from .journal import Journal, Journaling
 from .passing import ALL_STATE, Delivery, InPython, Maker, Passing
 from .trees import container
-
-# The name of the custom calls.
-PYTHON = "python"
 
 
 class Unforeseen(BaseException):
@@ -85,10 +83,15 @@ class PythonCalls:
         has_state: bool = True,
         expected: Form = None,
         method: str = "",
+        is_shared: bool = False,
     ) -> object:
         """`function(*args)`. The `site` names the call in every trace.
 
-        An `expected` form saves the run that would find it. It may call a `method` of the first.
+        Args:
+            has_state: Whether the objects that it is given may keep what else it is given.
+            expected: The form of its result, if that is known without a run.
+            method: The method of the first argument that it calls.
+            is_shared: Whether its result is a part of another object.
         """
         passing, learnt = Passing(), self.lessons.forms
         makers = list(map(passing.maker, args))
@@ -105,13 +108,14 @@ class PythonCalls:
 
         def encode(result: object, shapes: Shapes, journal: Journal) -> list[object]:
             if is_used and not (is_known and forms.fits(result, form, shapes)):
-                found = forms.form_of(result, shapes[: len(types)])
+                found = forms.form_of(result, shapes[: len(types)], is_shared)
                 learnt[key] = forms.joined(learnt.get(key, found), found)
                 raise Unforeseen
             return [np.float64(0), *forms.encoded(result, form, journal.number_for)]
 
+        name = ast.unparse(site.func) if isinstance(site, ast.Call) else "Python"
         results = Tensor((), F64), *_types(form, passing.values)
-        state, *values = _emit(function, passing, makers, results, encode)
+        state, *values = _emit(name, function, passing, makers, results, encode)
         if not is_known:
             current_trace().check(constant(False), TraceError, "this call has no known result")
             raise Unreachable
@@ -125,10 +129,13 @@ class PythonCalls:
         """For a function that is sure to give a tuple of arrays like these."""
         passing, types = Passing(), [Tensor(each.sizes, each.element) for each in likes]
         makers = list(map(passing.maker, args))
-        return list(map(new_array, _emit(function, passing, makers, types, lambda x, *_: x)))
+        return list(
+            map(new_array, _emit("Python", function, passing, makers, types, lambda x, *_: x))
+        )
 
 
 def _emit(
+    name: str,
     function: Callable[..., object],
     passing: Passing,
     makers: Sequence[Maker],
@@ -162,7 +169,7 @@ def _emit(
     new_sizes = tuple(size for size in sizes if isinstance(size, Symbol))
     callee = PythonTarget(run, tuple(passing.boxes))
     inputs = tuple(passing.values)
-    return trace.build.emit(mhlo.CustomCall(inputs, PYTHON, tuple(types), new_sizes, callee=callee))
+    return trace.build.emit(mhlo.CustomCall(inputs, name, tuple(types), new_sizes, callee=callee))
 
 
 def _callers(location: Location | None) -> Iterator[tuple[str, int]]:

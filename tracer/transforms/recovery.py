@@ -7,29 +7,27 @@ import copy
 import dataclasses
 import functools
 import importlib
-from collections.abc import Callable, Iterator, Sequence
-from types import ModuleType
+from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import cast
-
-import numpy as np
 
 from ..arrays.values import TracedArray
 from ..capture import Instance, Opaque
-from ..capture.kinds import package_of
-from ..capture.world import current_world
+from ..capture.kinds import in_class, is_installed
 from ..context import current_trace
-from ..errors import Break, Kind
+from ..errors import Break, Kind, unmodelled
 from ..host_calls import name_of
 from ..host_calls.rules import Call
 from ..places import Place
-from ..python.calls import call, interpreted
+from ..python.calls import call
 from ..python.frames import HANDLERS, Frame, progress, run_block
 from ..python.items import plain
 from ..python.objects import special_method
 from ..python.state import staging
 from ..python.statements import assign
 from ..restart import Restart
-from .forms import Numbers
+from .forms import BOOL
+from .iteration import items_of, shown_by
 from .journal import Journal, Journaling
 from .passing import InPython
 from .python_calls import Lessons, PythonCalls
@@ -39,7 +37,6 @@ _OPERATIONS = (
     *(ast.FormattedValue, ast.JoinedStr),
 )
 _DISPLAYS = (ast.List, ast.Dict)
-_BOOL = Numbers(bool, np.dtype(bool))
 _ASK_FOR_TYPES = (isinstance, type, hasattr, callable)
 
 
@@ -86,8 +83,10 @@ def _as_function(node: ast.expr | ast.stmt, frame: Frame) -> Callable[..., objec
     elif isinstance(own, ast.FormattedValue):
         spec = own.format_spec and ast.JoinedStr([ast.FormattedValue(own.format_spec, -1)])
         own = ast.JoinedStr([ast.FormattedValue(own.value, own.conversion, spec)])
-    (module := ast.parse("def call(): pass")).body[0].args.args = list(map(ast.arg, names))  # type: ignore[attr-defined]
-    module.body[0].body = [ast.Return(own) if isinstance(own, ast.expr) else own]  # type: ignore[attr-defined]
+    (function,) = (module := ast.parse("def call(): pass")).body
+    assert isinstance(function, ast.FunctionDef)
+    function.args.args = list(map(ast.arg, names))
+    function.body = [ast.Return(own) if isinstance(own, ast.expr) else own]
     for each in ast.walk(module):
         vars(each).update(
             lineno=node.lineno, end_lineno=node.lineno, col_offset=-1, end_col_offset=-1
@@ -150,18 +149,19 @@ class Recovery:
         match node:
             case ast.Name() if not frame.definition.locals & {node.id}:
                 return self._in_python(node, frame, found)
-            case ast.Import() | ast.ImportFrom(level=0):
-                for name in (
-                    [getattr(node, "module", "")]
-                    if not isinstance(node, ast.Import)
-                    else [x.name for x in node.names]
-                ):
-                    importlib.import_module(name)
-                return HANDLERS[type(node)](node, frame)
+            case ast.Import(names=aliases):
+                for alias in aliases:
+                    importlib.import_module(alias.name)
+                return HANDLERS[ast.Import](node, frame)
+            case ast.ImportFrom(module=str(name), level=0):
+                __import__(name, fromlist=[alias.name for alias in node.names])
+                return HANDLERS[ast.ImportFrom](node, frame)
             case ast.With(items=[item, *others]) if len(values) == 1:
-                return self._with(node, item, others, values[0], frame, found)
+                self._with(node, item, others, values[0], frame, found)
+                return None
             case ast.Assign(targets=[ast.Tuple() | ast.List() as target]) if len(values) == 1:
-                return self._unpack(target, values[0], frame)
+                self._unpack(target, values[0], frame)
+                return None
             case (
                 ast.Assign(targets=[ast.Attribute() | ast.Subscript()])
                 | ast.Delete(targets=[ast.Attribute() | ast.Subscript()])
@@ -184,10 +184,12 @@ class Recovery:
         )
         source, method = None, ""
         if isinstance(node, ast.Call):
-            source, method = _shown_by(node, args), getattr(node.func, "attr", "")
+            source, method = shown_by(node, args), getattr(node.func, "attr", "")
         if method:
             self._move_to_python(args[0], found)
+        is_lookup = isinstance(node, ast.Attribute | ast.Subscript)
         is_object = source is not None or isinstance(node, _DISPLAYS)
+        is_object |= is_lookup and _is_stored_into(node, statement)
         scaled = _scaled_draw(node, args) if isinstance(node, ast.Call) and method else None
         result = self._calls.call(
             node,
@@ -197,9 +199,10 @@ class Recovery:
             has_state=not scaled,
             expected=object if is_object else None,
             method=method,
+            is_shared=is_lookup,
         )
         result = scaled(result) if scaled else result
-        if isinstance(result, TracedArray) and isinstance(node, ast.Attribute):
+        if isinstance(result, TracedArray) and is_lookup:
             # It is a copy, so a write would not reach the object.
             result = result.viewed(dataclasses.replace(result.view_of_storage, is_read_only=True))
         if type(result) is InPython:
@@ -217,19 +220,11 @@ class Recovery:
         """What a `for` can go through, and an `if` can test, in place of an object of Python's."""
         statement = frame.statement
         if type(value) is InPython and getattr(statement, "test", None) is node:
-            return self._calls.call((node, bool), bool, [value], expected=_BOOL)
-        if type(value) in (InPython, Opaque) and getattr(statement, "iter", None) is node:
-            if type(value) is Opaque:
-                self._calls.note(
-                    Break(value.why, value.advice, current_trace().line, Kind.UNMODELLED)
-                )
-            stage = functools.partial(_staged, self._calls, node)
-            source = value.source if type(value) is InPython else None
-            return (
-                call(_items, stage, value)
-                if source is None
-                else call(_beside, stage, value, source)
-            )
+            return self._calls.call((node, bool), bool, [value], expected=BOOL)
+        is_pythons = type(value) in (InPython, Opaque) or _is_installed_object(value)
+        if is_pythons and getattr(statement, "iter", None) is node:
+            self._calls.note(unmodelled("only Python can go through this"))
+            return items_of(self._calls, node, value)
         return value
 
     def _unpack(self, target: ast.expr, value: object, frame: Frame) -> None:
@@ -277,11 +272,8 @@ def _scaled_draw(node: ast.Call, args: Sequence[object]) -> Callable[[object], o
     """For a draw from a generator that Python has made, what gives it its derivative."""
     owner, count = args[0], 1 + len(node.args)
     names = [each.arg for each in node.keywords if each.arg]
-    if (
-        type(owner) is not InPython
-        or ast.Starred in map(type, node.args)
-        or len(args) != count + len(names)
-    ):
+    is_plain = ast.Starred not in map(type, node.args) and len(names) == len(node.keywords)
+    if type(owner) is not InPython or not is_plain:
         return None
     from .formulas.registry import has_formula, with_derivative
 
@@ -291,54 +283,11 @@ def _scaled_draw(node: ast.Call, args: Sequence[object]) -> Callable[[object], o
     return apply if has_formula(site) else None
 
 
-def _shown_by(node: ast.Call, args: Sequence[object]) -> object:
-    """The items of a progress bar of `tqdm`'s, which are those of its first argument."""
-    callee = captured.original if (captured := current_world().behind(args[0])) else args[0]
-    if isinstance(node.func, ast.Attribute):
-        callee = vars(callee).get(node.func.attr) if type(callee) is ModuleType else None
-    if not node.args or ast.Starred in map(type, node.args) or package_of(callee) != "tqdm":
-        return None
-    name = getattr(callee, "__name__", "")
-    if name == "trange":
-        return call(range, *args[1 : 1 + len(node.args)])
-    is_traced = name.startswith("tqdm") and type(args[1]) not in (InPython, Opaque)
-    return args[1] if is_traced else None
+def _is_stored_into(node: ast.AST, statement: ast.stmt | None) -> bool:
+    targets = getattr(statement, "targets", [getattr(statement, "target", None)])
+    return any(getattr(target, "value", None) is node for target in targets)
 
 
-def _staged(
-    calls: PythonCalls, site: ast.AST, function: Callable[..., object], thing: object, is_used: bool
-) -> object:
-    expected = {_Walk: object, _Walk.advance: _BOOL}.get(function)
-    return calls.call((site, function), function, [thing], is_used, expected=expected)
-
-
-class _Walk:
-    """An iterator, with its latest item."""
-
-    def __init__(self, iterable: Iterator[object]) -> None:
-        self._iterator, self._item = iter(iterable), None
-
-    def advance(self) -> bool:
-        self._item = next(self._iterator, self)
-        return self._item is not self
-
-    def item(self) -> object:
-        return self._item
-
-
-@interpreted
-def _items(stage: Callable[..., object], iterable: object) -> Iterator[object]:
-    walk = stage(_Walk, iterable, True)
-    while stage(_Walk.advance, walk, True):
-        yield stage(_Walk.item, walk, True)
-
-
-@interpreted
-def _beside(
-    stage: Callable[..., object], bar: object, source: Iterator[object]
-) -> Iterator[object]:
-    walk = stage(_Walk, bar, True)
-    for item in source:
-        stage(_Walk.advance, walk, False)
-        yield item
-    stage(_Walk.advance, walk, False)
+def _is_installed_object(thing: object) -> bool:
+    method = in_class(thing.python_type, "__iter__") if type(thing) is Instance else None
+    return type(method) is FunctionType and is_installed(method.__code__)

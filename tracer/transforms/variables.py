@@ -153,8 +153,8 @@ class Marked:
         if is_marked(mark):
             self._refill(_entries(thing), marked)
             return thing
-        others = dict(all_attributes(thing)) if type(thing) is Instance else {}
-        made = container(tree.kind, {**others, **marked})
+        others = all_attributes(thing).items() if type(thing) is Instance else ()
+        made = container(tree.kind, dict[Hashable, object](others) | marked)
         self._watched += [(mark, _entries(thing)), (mark, _entries(made))]
         return self._copy_of(thing, made)
 

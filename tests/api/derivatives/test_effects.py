@@ -67,7 +67,7 @@ def test_a_progress_bar_a_plot_and_a_log_line(capsys):
         for step in tqdm(range(steps), file=bar):
             u *= 1.1
             if step % 2:
-                plot.show(u)
+                plot.seen.append(u.copy())
                 log.append(json.dumps({"step": step}))
         return u.sum()
 
@@ -75,6 +75,16 @@ def test_a_progress_bar_a_plot_and_a_log_line(capsys):
     assert_allclose([*plot.seen, x], [X * 1.1**2, X * 1.1**4, X * 1.1**5])
     assert (log, capsys.readouterr().out) == (['{"step": 1}', '{"step": 3}'], "start\n")
     assert (bar.getvalue().count(" 0/5"), bar.getvalue().count("\n")) == (1, 1)
+
+
+def test_a_jacobian_draws_once():
+    def noisy(u, random, bar):
+        for _ in bar:
+            u = u * random.normal(1, 0.1, 4)
+        return u
+
+    found = sw.jacfwd(noisy)(X, np.random.default_rng(1), tqdm(range(5), file=io.StringIO()))
+    assert_allclose(found, np.diag(np.random.default_rng(1).normal(1, 0.1, (5, 4)).prod(axis=0)))
 
 
 def test_constants_may_come_from_python():

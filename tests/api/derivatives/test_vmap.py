@@ -99,3 +99,12 @@ def test_a_body_that_breaks_is_the_same_loop_in_python():
 def test_a_misuse_is_a_clear_error(options, args, message):
     with pytest.raises(ValueError, match=message):
         sw.vmap(np.add, **options)(*args)
+
+
+def test_an_item_that_is_sure_to_raise_does():
+    def failing(row):
+        raise ArithmeticError(row[0])
+
+    with pytest.raises(ArithmeticError) as raised:
+        sw.vmap(failing)(A)
+    assert raised.value.args == (A[0, 0],)

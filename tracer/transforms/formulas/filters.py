@@ -25,7 +25,7 @@ def _padded(x: Array, axis: int, before: int, after: int, mode: str, cval: float
         sources = np.minimum(places % period, -places % period)
     else:
         sources = np.clip(places, 0, count - 1)
-    taken = np.moveaxis(np.take(x, sources, axis), axis, -1)
+    taken: Array = np.moveaxis(np.take(x, sources, axis), axis, -1)
     if mode in ("constant", "grid-constant"):
         taken = np.where(places == sources, taken, cval)
     return np.moveaxis(taken, -1, axis)

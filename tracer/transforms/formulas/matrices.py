@@ -88,7 +88,7 @@ def _exponential(a: Array) -> Array:
     norm = stopped(np.abs(a).sum(axis=0).max())
     halvings = int(np.ceil(np.log2(norm))) if 1 < norm < np.inf else 0
     small, one = a * np.exp2(-halvings), np.eye(len(a))
-    total = one + small / _TERMS
+    total: Array = one + small / _TERMS
     for term in range(_TERMS - 1, 0, -1):
         total = one + small @ total / term
     for _ in range(halvings):
@@ -139,7 +139,8 @@ def _cosines(
         return None
     rows, count = np.moveaxis(x, axis, -1), x.shape[axis]
     turns = 2 * _weights(count, norm) * np.exp(-0.5j * np.pi * np.arange(count) / count)
-    return np.moveaxis((np.fft.fft(rows, 2 * count)[..., :count] * turns).real, -1, axis)
+    turned: Array = np.fft.fft(rows, 2 * count)[..., :count] * turns
+    return np.moveaxis(turned.real, -1, axis)
 
 
 @formula("scipy.fft", "idct")

@@ -93,7 +93,7 @@ def _stretched(result: Array, scale: float = 1.0, size: object = None) -> object
 
 @formula(_GENERATORS, "lognormal", takes_result=True)
 def _lognormal(result: Array, mean: float = 0.0, sigma: float = 1.0, size: object = None) -> object:
-    return np.exp(_shifted(np.log(result), mean, sigma))
+    return np.exp(mean + sigma * stopped(np.divide(np.log(result) - mean, sigma)))
 
 
 @formula(_GENERATORS, "uniform", takes_result=True)

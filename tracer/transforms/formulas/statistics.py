@@ -22,7 +22,9 @@ def _insert(arr: Array, obj: int, values: float) -> Array:
 
 
 @formula("numpy", "unique", takes_result=True)
-def _unique(result: object, ar: Array, *flags: bool, axis: None = None, **options: bool) -> object:
+def _unique(
+    result: Array | tuple[Array, ...], ar: Array, *flags: bool, axis: None = None, **options: bool
+) -> object:
     if axis is not None or flags[3:]:
         return None
     items, values = np.ravel(ar), result[0] if isinstance(result, tuple) else result
@@ -129,18 +131,16 @@ def _student(x: Array, df: float, loc: float = 0.0, scale: float = 1.0) -> objec
     return height - np.log(np.pi * df) / 2 - (df + 1) / 2 * np.log1p(z * z / df) - np.log(scale)
 
 
-for _name, _logarithm in {
-    "gamma": _gamma,
-    "chi2": _chi_square,
-    "beta": _beta,
-    "t": _student,
-}.items():
+def _register_density(name: str, logarithm: Callable[..., object]) -> None:
+    @formula(f"scipy.stats.{name}_gen", "pdf")
+    def density(*args: object, own: Callable[..., object] = logarithm, **options: object) -> object:
+        return np.exp(np.asarray(own(*args, **options)))
 
-    @formula(f"scipy.stats.{_name}_gen", "pdf")
-    def _density(
-        *args: object, logarithm: Callable[..., Array] = _logarithm, **options: object
-    ) -> Array:  # type: ignore[assignment]
-        return np.exp(logarithm(*args, **options))
+
+_register_density("gamma", _gamma)
+_register_density("chi2", _chi_square)
+_register_density("beta", _beta)
+_register_density("t", _student)
 
 
 @formula("scipy.stats.norm_gen", "logcdf")
