@@ -12,6 +12,7 @@ from ...ir.core import Block
 from ..context import current_trace, is_tracing
 from ..errors import refusal
 from .calls import call, interpreted
+from .regions import Unreachable
 from .state import Snapshot
 
 
@@ -96,6 +97,8 @@ def _stacks_like(sample: Callable[[], Any], count: Any) -> Any:
     with current_trace().build.inside(Block()), snapshot.open():
         try:
             y = sample()
+        except Unreachable:  # The check that raises is among what is not kept.
+            raise refusal("each step of `scan` raises an error", "Check the arguments.") from None
         finally:
             snapshot.rewind()
     if not snapshot.can_see(*(n for leaf in _leaves(y) for n in getattr(leaf, "sizes", ()))):

@@ -377,3 +377,11 @@ def test_a_nest_whose_types_are_slow_to_settle_is_not_traced_twice_for_each_leve
     monkeypatch.setattr(loops._Loop, "run_body", lambda *a: bodies.append(1) or run_body(*a))
     check(f, np.ones(2))
     assert len(bodies) < 200
+
+
+def test_a_step_of_scan_that_is_sure_to_raise_does():
+    def step(carry, x):
+        raise ValueError(x)
+
+    with pytest.raises(ValueError, match=r"^1\.0$"):
+        sw.jit(lambda xs: sw.scan(step, 0.0, xs))(np.ones(9))
