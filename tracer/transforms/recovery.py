@@ -45,10 +45,18 @@ def leave_to_python(lessons: Lessons, found: Break) -> bool:
     if found.error or found.kind in (Kind.OVER_BUDGET, Kind.UNPAID):
         return False
     for site in reversed(found.stack):
-        if isinstance(site.node, _OPERATIONS) and site.node not in lessons.untraced:
+        if _is_operation(site.node) and site.node not in lessons.untraced:
             lessons.untraced[site.node] = found.without_frames()
             return True
     return False
+
+
+def _is_operation(node: ast.AST) -> bool:
+    """Whether Python can carry a node out on the values of its operands."""
+    match node:
+        case ast.Assign(targets=[target]) | ast.Delete(targets=[target]) | ast.AugAssign(target):
+            return isinstance(target, ast.Attribute | ast.Subscript)
+    return isinstance(node, _OPERATIONS)
 
 
 def _operands(node: ast.AST) -> list[ast.expr]:
@@ -162,13 +170,7 @@ class Recovery:
             case ast.Assign(targets=[ast.Tuple() | ast.List() as target]) if len(values) == 1:
                 self._unpack(target, values[0], frame)
                 return None
-            case (
-                ast.Assign(targets=[ast.Attribute() | ast.Subscript()])
-                | ast.Delete(targets=[ast.Attribute() | ast.Subscript()])
-                | ast.AugAssign(target=ast.Attribute() | ast.Subscript())
-            ):
-                return self._in_python(node, frame, found)
-        if isinstance(node, _OPERATIONS):
+        if _is_operation(node):
             return self._in_python(node, frame, found)
         raise found
 
@@ -185,8 +187,8 @@ class Recovery:
         source, method = None, ""
         if isinstance(node, ast.Call):
             source, method = shown_by(node, args), getattr(node.func, "attr", "")
-        if method:
-            self._move_to_python(args[0], found)
+        if method or isinstance(node, ast.stmt):
+            self._move_to_python(args[isinstance(node, ast.Assign)], found)
         is_lookup = isinstance(node, ast.Attribute | ast.Subscript)
         is_object = source is not None or isinstance(node, _DISPLAYS)
         is_object |= is_lookup and _is_stored_into(node, statement)

@@ -102,17 +102,18 @@ def test_constants_may_come_from_python():
     assert (random.random(), file.closed) == (third, True)
 
 
-def test_a_generator_and_a_list_that_python_makes():
+def test_a_generator_and_containers_that_python_makes():
     def walk(spread, steps):
-        random, x, log = np.random.default_rng(3), 0.0, []
+        random, x, log, steps_at = np.random.default_rng(3), 0.0, [], {}
         for step in range(steps):
             x += random.normal(0, spread)
             log.append(f"{step}")
-        return x, log
+            steps_at[f"{x:.3f}"] = step
+        return x, (log, steps_at)
 
-    found, log = sw.grad(walk, has_aux=True)(2.0, 7)
+    found, (log, steps_at) = sw.grad(walk, has_aux=True)(2.0, 7)
     assert found == pytest.approx(np.random.default_rng(3).normal(size=7).sum())
-    assert log == list("0123456")
+    assert (log, list(steps_at.values())) == (list("0123456"), list(range(7)))
 
 
 RECORDER = Recorder()
