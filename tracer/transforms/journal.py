@@ -6,7 +6,8 @@ import contextlib
 import copy
 import random
 import threading
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ...ir.host.targets import PythonTarget
 from ...ir.types import Array
 from ..capture.world import current_world
 from ..context import current_trace
+from ..errors import user_location
 from ..host_calls.expressions import GENERATORS
 
 _HANDED_ON = threading.local()
@@ -49,11 +51,14 @@ def _set_state(generator: object, state: object) -> None:
 
 
 class Journal:
-    """Each call has one. A host call that is in it already gives its result, and does not run."""
+    """Each call has one. A host call that is in it already gives its result, and does not run.
+
+    Calls are counted for each site, since a later trace may leave more of the function to Python.
+    """
 
     def __init__(self) -> None:
-        self.entries: list[_Entry] = []
-        self._position = 0
+        self._entries = defaultdict[Hashable, list[_Entry]](list)
+        self._counts = Counter[Hashable]()
         # What Python has given that compiled code only passes on, by the numbers that stand for it.
         self._objects: list[object] = []
         # The `with` blocks that Python has entered.
@@ -62,7 +67,7 @@ class Journal:
         self._first_states: list[object] = []
         self._written: list[tuple[Array, Array]] = []
         self._kept: list[object] = []
-        self._length: int | None = None
+        self._is_closed = False
 
     @staticmethod
     def begun(count: int, journal: Journal, *things: object) -> None:
@@ -77,16 +82,18 @@ class Journal:
                 journal._generators.append(each)
                 journal._first_states.append(_state_of(each))
 
-    def once(self, run: Callable[[], object]) -> object:
+    def once(self, site: Hashable, run: Callable[[], object]) -> object:
         _HANDED_ON.journal = None
-        self._position += 1
-        if self._position <= len(self.entries):
-            entry = self.entries[self._position - 1]
-            for generator, state in zip(self._generators, entry.states, strict=False):
+        entries, count = self._entries[site], self._counts[site]
+        self._counts[site] += 1
+        if count < len(entries):
+            for generator, state in zip(self._generators, entries[count].states, strict=False):
                 _set_state(generator, state)
-        else:
-            self.entries.append(entry := _Entry(run(), list(map(_state_of, self._generators))))
-        return entry.result
+            return entries[count].result
+        result = run()
+        if not self._is_closed:
+            entries.append(_Entry(result, list(map(_state_of, self._generators))))
+        return result
 
     def number_for(self, thing: object) -> float:
         self._objects.append(thing)
@@ -109,8 +116,7 @@ class Journal:
             self._managers.pop().__exit__(type(error), error, error.__traceback__)
 
     def rewind(self) -> None:
-        self._position = 0
-        del self.entries[len(self.entries) if self._length is None else self._length :]
+        self._counts.clear()
         for generator, state in zip(self._generators, self._first_states, strict=True):
             _set_state(generator, state)
 
@@ -127,7 +133,7 @@ class Journal:
 
     def closed(self, *things: object) -> tuple[np.int64, ...]:
         """End the record. Gives the addresses with which a second run leaves the world alone."""
-        self._length = len(self.entries)
+        self._is_closed = True
         copies = {id(each): copy.deepcopy(each) for each in self._generators}
         self._generators, self._written = list(copies.values()), []
         self._kept = [each for each in things if each is not self]
@@ -162,8 +168,9 @@ class Journaling:
     def _journaled(self, op: mhlo.CustomCall) -> mhlo.CustomCall:
         if not isinstance(target := op.target(), PythonTarget):
             return op
+        site = op.call_target_name, user_location()
         boxes = (*map(target.box, range(len(op.inputs))), object)
-        function = _through_journal(target.function, op.updated)
+        function = _through_journal(site, target.function, op.updated)
         callee = PythonTarget(function, boxes, target.scalar, target.complaint)
         inputs = (*op.inputs, self.address)
         return mhlo.CustomCall(
@@ -189,13 +196,13 @@ def objects_of(signature: sig.Signature) -> dict[int, sig.Term]:
 
 
 def _through_journal(
-    function: Callable[..., object], updated: Sequence[int]
+    site: Hashable, function: Callable[..., object], updated: Sequence[int]
 ) -> Callable[..., object]:
     def call(*operands: object) -> object:
         *given, journal = operands
         assert isinstance(journal, Journal)
         arrays = [np.asarray(given[position]) for position in updated]
-        outcome = journal.once(lambda: copy.deepcopy((function(*given), arrays)))
+        outcome = journal.once(site, lambda: copy.deepcopy((function(*given), arrays)))
         assert isinstance(outcome, tuple)
         for array, after in zip(arrays, outcome[1], strict=True):
             array[...] = after

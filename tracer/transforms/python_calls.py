@@ -19,6 +19,7 @@ from ...ir.dialects.derivatives import Surrogate
 from ...ir.host.targets import PythonTarget
 from ...ir.sizes import Symbol
 from ...ir.support.records import entity
+from ...ir.support.tracebacks import Called
 from ...ir.types import F64, Array, Tensor, element_of
 from ..arrays.elements import Elements
 from ..arrays.values import TracedArray, TracedNumber, as_array, new_array
@@ -98,7 +99,7 @@ class PythonCalls:
         if method:
             passing.note_method(args[0], method)
         types = tuple((value.element, len(value.shape)) for value in passing.values)
-        key = site, types, tuple(_callers(user_location()))
+        key = _position(site), types, tuple(_lines_to(user_location()))
         if expected:
             learnt.setdefault(key, expected)
         owners = passing.owners if has_state else set()
@@ -113,9 +114,8 @@ class PythonCalls:
                 raise Unforeseen
             return [np.float64(0), *forms.encoded(result, form, journal.number_for)]
 
-        name = ast.unparse(site.func) if isinstance(site, ast.Call) else "Python"
         results = Tensor((), F64), *_types(form, passing.values)
-        state, *values = _emit(name, function, passing, makers, results, encode)
+        state, *values = _emit(site, function, passing, makers, results, encode)
         if not is_known:
             current_trace().check(constant(False), TraceError, "this call has no known result")
             raise Unreachable
@@ -130,12 +130,12 @@ class PythonCalls:
         passing, types = Passing(), [Tensor(each.sizes, each.element) for each in likes]
         makers = list(map(passing.maker, args))
         return list(
-            map(new_array, _emit("Python", function, passing, makers, types, lambda x, *_: x))
+            map(new_array, _emit("backward", function, passing, makers, types, lambda x, *_: x))
         )
 
 
 def _emit(
-    name: str,
+    site: Hashable,
     function: Callable[..., object],
     passing: Passing,
     makers: Sequence[Maker],
@@ -144,6 +144,8 @@ def _emit(
 ) -> Values:
     trace, location = current_trace(), user_location()
     passing.operand(trace.part(Journaling).address, object)
+    name = ast.unparse(site.func) if isinstance(site, ast.Call) else "Python"
+    site = location, _position(site)
     are_arrays = [box is np.ndarray for box in passing.boxes]
 
     def first_time(delivery: Delivery) -> object:
@@ -160,7 +162,7 @@ def _emit(
         ]
         del operands  # They are lent, and a traceback would keep them.
         try:
-            return encode(journal.once(lambda: first_time(delivery)), shapes, journal)
+            return encode(journal.once(site, lambda: first_time(delivery)), shapes, journal)
         finally:
             delivery.operands = ()
 
@@ -172,10 +174,17 @@ def _emit(
     return trace.build.emit(mhlo.CustomCall(inputs, name, tuple(types), new_sizes, callee=callee))
 
 
-def _callers(location: Location | None) -> Iterator[tuple[str, int]]:
-    while location:
-        yield location.file, location.line
-        location = getattr(location, "caller", None)
+def _position(site: Hashable) -> Hashable:
+    """A recursive function that is traced as a loop has copies of its nodes."""
+    if isinstance(site, ast.expr | ast.stmt):
+        return site.lineno, site.col_offset, site.end_lineno, site.end_col_offset
+    return site
+
+
+def _lines_to(location: Location | None) -> Iterator[Location]:
+    while isinstance(location, Called):
+        yield location
+        location = location.caller
 
 
 def _types(form: Form, operands: Sequence[Value]) -> Iterator[Tensor]:
