@@ -171,6 +171,8 @@ class Frame(Holder, Scoped):
         self.is_users = not (is_ours or self.is_installed)
         is_nested = isinstance(outer, Frame) and not isinstance(definition.node, scopes.Callable)
         self._caller: Location | None = outer._caller if is_nested else current_trace().line  # type: ignore[union-attr]
+        # A comprehension is a part of the function around it.
+        self._name: str = outer._name if is_nested else definition.name  # type: ignore[union-attr]
         self._progress = progress()
         self.loop_depth, self.spent_before = 0, self._progress.budget.spent()
         # A generator hands each item to this, which says whether it wants another.
@@ -217,7 +219,7 @@ class Frame(Holder, Scoped):
     def at(self, node: ast.stmt | ast.expr) -> None:
         if self.is_users:
             code = self.definition.code
-            line = Called((code.co_filename, node.lineno), self.definition.name, self._caller)
+            line = Called((code.co_filename, node.lineno), self._name, self._caller)
             line.namespace, current_trace().line = self.real_globals, line
 
     def keep_only(self, live: Names) -> None:
