@@ -28,6 +28,7 @@ from .fusion.reductions import merge_reductions
 from .legalize import legalize
 from .optimize import accumulations, early_exits, product_loops, products, selections
 from .optimize.counters import drop_counter_checks
+from .optimize.distribution import distribute_loops
 from .optimize.hoist import hoist_invariants
 from .optimize.index_checks import fuse_index_checks
 from .optimize.outline import inlining, outline
@@ -107,6 +108,7 @@ STAGES = {
         Pass("batch-routines", _anywhere(batch_routines)),
         Pass("legalize", _anywhere(_legal)),
         Pass("remove-dead-carries", _anywhere(remove_dead_carries)),
+        Pass("distribute-loops", _anywhere(distribute_loops)),
         Pass("split-consumers", _anywhere(split_consumers)),
         Pass("hoist", lambda function, _: hoist_invariants(function.body)),
         Pass("sink", lambda function, _: sink_into_branches(function.body)),

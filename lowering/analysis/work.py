@@ -36,6 +36,13 @@ C_CALL_WORK = 2**19
 SPECIAL_FUNCTION_WORK = 2**16
 LIBRARY_ELEMENT_WORK = 2**6
 
+# From this many elements on, OpenBLAS factorizes with threads of its own.
+LARGEST_SERIAL_LAPACK = 10_000
+LAPACK_CALL_WORK, LAPACK_ELEMENT_WORK = 1000, 32
+
+_FACTORIZATIONS = {
+    f"linalg.{name}" for name in ("solve", "inv", "det", "slogdet", "cholesky_lo", "cholesky_up")
+}
 _ALLOWED_EFFECTS = (
     *(lmhlo.Fusion, lmhlo.Load, lmhlo.Store, lmhlo.Assert, lmhlo.Uninterrupted),
     *(mhlo.Check, mhlo.ArmExit, mhlo.DisarmExit),
@@ -48,10 +55,24 @@ def can_run_on_a_worker(op: Op) -> bool:
         return all(map(can_run_on_a_worker, op.callee.body.walk()))
     if isinstance(op, memref.Alloc):
         return estimate(product(op.shape)) <= LARGEST_THREAD_TEMPORARY
-    calls_numpy = isinstance(op, mhlo.Ufunc | mhlo.DotGeneral | calls.FreshKey | Partition | Lapack)
+    if isinstance(op, mhlo.Ufunc):
+        return is_small_factorization(op)
+    calls_numpy = isinstance(op, mhlo.DotGeneral | calls.FreshKey | Partition | Lapack)
     return not calls_numpy and (
         not op.has_effects or isinstance(op, _ALLOWED_EFFECTS) or op.writes_in_place
     )
+
+
+def is_small_factorization(op: mhlo.Ufunc) -> bool:
+    """Whether it is one that LAPACK does on the thread that calls it."""
+    core = op.batch_and_core_sizes()[1]
+    return op.ufunc in _FACTORIZATIONS and estimate(core[0] * core[-1]) < LARGEST_SERIAL_LAPACK
+
+
+def factorization_work(op: mhlo.Ufunc) -> Size:
+    """For each matrix."""
+    core = op.batch_and_core_sizes()[1]
+    return LAPACK_CALL_WORK + core[0] * core[-1] * (core[0] + LAPACK_ELEMENT_WORK)
 
 
 def work_of(block: Block, with_loops: bool) -> Size:
@@ -65,6 +86,9 @@ def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
         return estimate(size) if symbols_in(size) & inner else size
 
     if isinstance(op, lmhlo.Fusion):
+        root = op.body.results[0].producer
+        if with_loops and isinstance(root, mhlo.Ufunc) and root.ufunc in _FACTORIZATIONS:
+            return outside(product(root.batch_and_core_sizes()[0]) * factorization_work(root))
         largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
         each = len(op.body.ops) + 2 if with_loops else 2 + sum(map(_worst_cost, op.body.ops))
         return outside(largest) * each

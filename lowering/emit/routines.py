@@ -8,12 +8,14 @@ from ...ir.dialects import calls, lmhlo, memref, mhlo
 from ...ir.layouts import permute, reshaped_strides
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
+from ...ir.types import BOOL
+from ..analysis.work import factorization_work, is_small_factorization
 from ..schedule.nest import Nest
-from ..schedule.tasks import MOST_TASKS, chunk
-from .access import Array
+from ..schedule.tasks import MOST_TASKS, TASK_WORK, chunk
+from .access import Array, to_stored
 from .kernel import Kernel
 from .nests import fill, run_loops
-from .scalars import Scalar
+from .scalars import Scalar, real_number
 
 # Points of transforms, or values of a special function, that repay waking a thread.
 TASK_POINTS = 4096
@@ -41,10 +43,49 @@ def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
         build(lmhlo.memref_cast(x, permute(x.shape, order), permute(x.memref.strides, order)))
         for x, order in zip(operands, op.axis_orders(), strict=True)
     )
+    batch, core = op.batch_and_core_sizes()
+    if is_small_factorization(op) and not kernel.around.is_in_task:
+        buffers, batch = _merge_batch_axes(kernel, buffers, batch)
+        if len(batch) == 1 and estimate(batch[0] * factorization_work(op)) >= 2 * TASK_WORK:
+            return _factorize_in_tasks(op, kernel, buffers)
     if op.reports_invalid:
         build(calls.TakeInvalidFlag())
-    call_ufunc(kernel, op.ufunc, buffers, *op.batch_and_core_sizes())
+    call_ufunc(kernel, op.ufunc, buffers, batch, core)
     return [Number(build, build(calls.TakeInvalidFlag()))] if op.reports_invalid else ()
+
+
+def _factorize_in_tasks(op: mhlo.Ufunc, kernel: Kernel, buffers: Values) -> Sequence[Scalar]:
+    """Each thread has a flag of its own for a singular matrix, so each task keeps what it finds."""
+    build, count, core = kernel.build, buffers[0].shape[0], op.batch_and_core_sizes()[1]
+    least = maximum(ceildiv(TASK_WORK, factorization_work(op)), ceildiv(count, MOST_TASKS))
+    length = kernel.named(maximum(least, 1), 1)
+    tasks = kernel.named(ceildiv(count, length), 0)
+    flags = build(memref.Alloca((MOST_TASKS,), BOOL.stored))
+
+    def task(number: Size) -> None:
+        start, stop = chunk(number * length, length, count, count)
+        build(calls.TakeInvalidFlag())
+        views = tuple(_batch_part(kernel, buffer, (), start, stop) for buffer in buffers)
+        build.emit(calls.UfuncTask(views, op.ufunc, core))
+        flag = to_stored(Number(build, build(calls.TakeInvalidFlag())))
+        build.emit(memref.Store(flag.value, flags, (number,)))
+
+    def either(number: Size, found: list[Scalar]) -> list[Scalar]:
+        flag = Number(build, build(memref.Load(flags, (number,))))
+        return [real_number(found[0]) | flag.ne(0)]
+
+    kernel.parallel(tasks, task)
+    none: list[Scalar] = [Number.constant(build, False, BOOL)]
+    return kernel.loop(0, tasks, none, either) if op.reports_invalid else ()
+
+
+def _batch_part(kernel: Kernel, buffer: Value, outer: Sizes, start: Size, stop: Size) -> Value:
+    """A stretch of the last batch axis, at an index of the others."""
+    skipped, rest = len(outer), buffer.shape[len(outer) + 1 :]
+    offsets: tuple[Size, ...] = (*outer, start, *(0 for _ in rest))
+    sizes = (*(1,) * skipped, stop - start, *rest)
+    box = offsets, sizes, (1,) * len(sizes), tuple(range(skipped))
+    return kernel.build(memref.Subview(buffer, *box))
 
 
 def _merge_batch_axes(kernel: Kernel, buffers: Values, batch: Sizes) -> tuple[Values, Sizes]:
@@ -69,14 +110,10 @@ def call_ufunc(kernel: Kernel, ufunc: str, buffers: Values, batch: Sizes, core: 
     count = batch[-1] if batch else 1
 
     def with_one_batch_axis(buffer: Value, outer: Sizes, start: Size, stop: Size) -> Value:
-        type, skipped = buffer.memref, len(outer)
-        if not batch:
-            return kernel.build(lmhlo.memref_cast(buffer, (1, *type.shape), (0, *type.strides)))
-        rest = type.shape[skipped + 1 :]
-        offsets: tuple[Size, ...] = (*outer, start, *(0 for _ in rest))
-        sizes = (*(1,) * skipped, stop - start, *rest)
-        box = offsets, sizes, (1,) * type.rank, tuple(range(skipped))
-        return kernel.build(memref.Subview(buffer, *box))
+        if batch:
+            return _batch_part(kernel, buffer, outer, start, stop)
+        type = buffer.memref
+        return kernel.build(lmhlo.memref_cast(buffer, (1, *type.shape), (0, *type.strides)))
 
     def run(kind: type[lmhlo.UfuncLoop], outer: Sizes, start: Size, stop: Size) -> None:
         views = tuple(with_one_batch_axis(buffer, outer, start, stop) for buffer in buffers)
@@ -84,7 +121,7 @@ def call_ufunc(kernel: Kernel, ufunc: str, buffers: Values, batch: Sizes, core: 
 
     def body(outer: Sizes, _: list[Scalar]) -> list[Scalar]:
         if (length := _task_length(kernel, ufunc, count, core)) is None:
-            run(lmhlo.UfuncLoop, outer, 0, count)
+            run(calls.UfuncTask if kernel.around.is_in_task else lmhlo.UfuncLoop, outer, 0, count)
             return []
         kernel.parallel(
             ceildiv(count, length),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from ...ir.builder import Builder
 from ...ir.core import Value, Values, types_of
 from ...ir.dialects import mhlo, scf, tensor
-from ...ir.sizes import Size, Symbol, estimate, is_nonnegative
+from ...ir.sizes import Size, Symbol, ceildiv, estimate, is_nonnegative, minimum, mod
 from ...ir.types import Index
 
 # The reason of a loop that is what remains of a transformed one.
@@ -54,6 +54,34 @@ def run_part(build: Builder, loop: scf.For, bounds: tuple[Size, Size], inits: Va
     if bounds[1] - bounds[0] == 1:
         return build.inline(loop.body, (loop.body.arguments[0], *inits), {loop.index: bounds[0]})
     return build.emit(part_of(build, loop, bounds, inits).because(REMAINDER))
+
+
+def limits_of(loop: scf.For) -> tuple[Size, Size]:
+    """What is known of the index, which may be more than its loop's bounds say."""
+    lower, upper = loop.index.lower, loop.index.upper
+    return (loop.lower, loop.upper) if lower is None or upper is None else (lower, upper + 1)
+
+
+def strip_mine(
+    build: Builder, loop: scf.For, length: int, strip: Callable[[Size, Size, Values], Values]
+) -> Values:
+    """`strip` takes its first index, its length, which is at least 1, and the carries."""
+    trips = loop.upper - loop.lower
+    if isinstance(trips, int) and 0 < trips <= length:
+        return strip(loop.lower, trips, loop.inits)
+
+    def body(number: Symbol, carries: Values) -> Values:
+        start = loop.lower + number * length
+        if mod(trips, length) == 0:
+            return strip(start, length, carries)
+        # The mask changes nothing, but keeps the symbol and its range from being folded away.
+        sizes = minimum(loop.upper - start, length), 2**31 - 1
+        rest = build(mhlo.AND(*(tensor.size_value(build, size) for size in sizes)))
+        symbol = Symbol("n", 1, length, max(min(estimate(trips), length), 1))
+        return strip(start, tensor.as_size(build, rest, symbol), carries)
+
+    strips = new_loop(build, (0, ceildiv(trips, length)), loop.inits, body)
+    return build.emit(strips.because(REMAINDER))
 
 
 def attempt(build: Builder, make: Callable[[], Values | None]) -> Values | None:

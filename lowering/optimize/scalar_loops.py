@@ -17,7 +17,6 @@ from ...ir.rewrite import Rules
 from ...ir.sizes import (
     Size,
     Symbol,
-    ceildiv,
     estimate,
     maximum,
     minimum,
@@ -31,7 +30,16 @@ from ..analysis.versions import Versions, access_of
 from ..batching.vectorize import independent_iterations_to_array_ops
 from ..canonical.dead_carries import remove_dead_carries
 from ..canonical.simplify import simplify
-from .ranges import REMAINDER, attempt, if_it_runs, new_loop, part_of, run_part
+from .ranges import (
+    REMAINDER,
+    attempt,
+    if_it_runs,
+    limits_of,
+    new_loop,
+    part_of,
+    run_part,
+    strip_mine,
+)
 from .steady_range import SteadyRange, shorteners
 from .triangles import interchange_triangles
 
@@ -117,12 +125,7 @@ def _in_strips(loop: scf.For, build: Builder) -> Values | None:
     """A strip reads the arrays as they were before it. Its results wait in a small temporary."""
     versions, worked = Versions(loop), []
 
-    def strip(number: Symbol, arrays: Values) -> Values:
-        start = loop.lower + number * STRIP_LENGTH
-        length = minimum(loop.upper - start, STRIP_LENGTH)
-        hint = min(estimate(loop.upper - loop.lower), STRIP_LENGTH)
-        clamped = build(mhlo.AND(*(tensor.size_value(build, n) for n in (length, 2**31 - 1))))
-        stop = start + tensor.as_size(build, clamped, Symbol("n", 1, STRIP_LENGTH, hint))
+    def strip(start: Size, length: Size, arrays: Values) -> Values:
         old = dict(zip(loop.carries, arrays, strict=True))
 
         def body(index: Symbol, carries: Values) -> Values:
@@ -130,18 +133,12 @@ def _in_strips(loop: scf.For, build: Builder) -> Values | None:
             copier.old = {x: old[carry] for x, carry in versions.carry_of.items()}
             return copier.inline(loop.body, (loop.body.arguments[0], *carries))
 
-        part = new_loop(build, (start, stop), arrays, body, _limits(loop))
+        part = new_loop(build, (start, start + length), arrays, body, limits_of(loop))
         worked.append(results := independent_iterations_to_array_ops(part, build))
         return results or arrays
 
-    strips = new_loop(build, (0, ceildiv(loop.upper - loop.lower, STRIP_LENGTH)), loop.inits, strip)
-    return build.emit(strips.because(REMAINDER)) if all(worked) else None
-
-
-def _limits(loop: scf.For) -> tuple[Size, Size]:
-    """What is known of the index, which may be more than its loop's bounds say."""
-    lower, upper = loop.index.lower, loop.index.upper
-    return (loop.lower, loop.upper) if lower is None or upper is None else (lower, upper + 1)
+    results = strip_mine(build, loop, STRIP_LENGTH, strip)
+    return results if all(worked) else None
 
 
 class _ReadingOld(Copier):
@@ -199,7 +196,7 @@ def _reduced(loop: scf.For, fold: Fold, build: Builder) -> Values | None:
         return [build(tensor.InsertSlice(*pair, *box)) for pair in zip(terms, arrays, strict=True)]
 
     empty = tuple(build(tensor.Empty((count,), each.type.element)) for each in fold.totals)
-    storing = new_loop(build, (loop.lower, loop.lower + count), empty, store_terms, _limits(loop))
+    storing = new_loop(build, (loop.lower, loop.lower + count), empty, store_terms, limits_of(loop))
     terms = independent_iterations_to_array_ops(storing, build)
     if not terms:
         return None

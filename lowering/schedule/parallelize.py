@@ -67,7 +67,12 @@ def can_parallelize(loop: scf.For, arguments: set[Value]) -> bool:
         return False
     written = {buffer: found for buffer, found in footprints(loop).items() if found.is_written}
     # After an error, the caller's arrays must hold exactly the earlier iterations' writes.
-    may_fail = mhlo.Check in map(type, func.walk_with_callees(loop.body))
-    if may_fail and not arguments.isdisjoint(written):
+    kinds = set(map(type, func.walk_with_callees(loop.body)))
+    if mhlo.Check in kinds and not arguments.isdisjoint(written):
+        return False
+    # If one of NumPy's loops raises on a worker, the caller runs that task again.
+    if mhlo.Ufunc in kinds and not all(
+        x.writes for each in written.values() for x in each.accesses
+    ):
         return False
     return not any(carries_dependence(loop, found) for found in written.values())

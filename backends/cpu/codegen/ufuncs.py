@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from ....ir.dialects import calls, lmhlo, scf
+from ....ir.dialects import calls, func, lmhlo, scf
 from ....ir.sizes import product
 from .. import numpy_api as api
 from ..entry.failures import PYTHON_EXCEPTION
@@ -60,7 +60,8 @@ def _run_inner_loop(op: lmhlo.UfuncLoop, emitter: Emitter) -> None:
 
 def prepare_tasks(op: scf.Parallel, emitter: Emitter) -> Ref:
     """Release the GIL if the tasks may take it, and give whether workers may run them."""
-    ufuncs = [each.ufunc for each in op.body.ops if isinstance(each, calls.UfuncTask)]
+    ops = func.walk_with_callees(op.body)
+    ufuncs = [each.ufunc for each in ops if isinstance(each, calls.UfuncTask)]
     is_special = any(name.startswith("special.") for name in ufuncs)
     suits_workers = _ignores_special_errors(emitter.size(op.count), emitter) if is_special else TRUE
     if ufuncs:
