@@ -65,8 +65,8 @@ def can_run_on_a_worker(op: Op) -> bool:
 
 def is_small_factorization(op: mhlo.Ufunc) -> bool:
     """Whether it is one that LAPACK does on the thread that calls it."""
-    core = op.batch_and_core_sizes()[1]
-    return op.ufunc in _FACTORIZATIONS and estimate(core[0] * core[-1]) < LARGEST_SERIAL_LAPACK
+    core = op.batch_and_core_sizes()[1] if op.ufunc in _FACTORIZATIONS else None
+    return core is not None and estimate(core[0] * core[-1]) < LARGEST_SERIAL_LAPACK
 
 
 def factorization_work(op: mhlo.Ufunc) -> Size:

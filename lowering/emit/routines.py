@@ -20,6 +20,8 @@ from .scalars import Scalar, real_number
 # Points of transforms, or values of a special function, that repay waking a thread.
 TASK_POINTS = 4096
 TASK_ROWS = 16
+# With smaller matrices, threads would mostly wait for the lock on OpenBLAS's buffers.
+LEAST_SHARED_ORDER = 6
 
 
 @singledispatch
@@ -44,7 +46,8 @@ def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
         for x, order in zip(operands, op.axis_orders(), strict=True)
     )
     batch, core = op.batch_and_core_sizes()
-    if is_small_factorization(op) and not kernel.around.is_in_task:
+    is_shared = is_small_factorization(op) and estimate(core[0]) >= LEAST_SHARED_ORDER
+    if is_shared and not kernel.around.is_in_task:
         buffers, batch = _merge_batch_axes(kernel, buffers, batch)
         if len(batch) == 1 and estimate(batch[0] * factorization_work(op)) >= 2 * TASK_WORK:
             return _factorize_in_tasks(op, kernel, buffers)

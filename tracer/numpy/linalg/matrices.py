@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ....ir.core import Value, Values
 from ....ir.dialects import mhlo
 from ....ir.dialects.bases import other_axes
 from ....ir.types import F64
@@ -49,10 +50,12 @@ def _run(name: str, a: TracedArray, b: TracedArray | None = None, failure: str =
         inputs.append(trace.reshaped_as(value, (*batch, a.sizes[-1], array.sizes[-1])))
     core = () if name in ("det", "slogdet") else inputs[-1].shape[-2:]
     outputs = [(core, wide), (core, F64)] if name == "slogdet" else [(core, wide)]
-    by_lapack = functools.partial(
-        mhlo.apply_ufunc, trace.build, f"linalg.{name}", inputs, batch, outputs, bool(failure)
-    )
-    values = eliminated(name, inputs, by_lapack) if is_small(name, inputs) else by_lapack()
+
+    def by_lapack(given: Sequence[Value]) -> Values:
+        stack = given[0].shape[:-2]
+        return mhlo.apply_ufunc(trace.build, f"linalg.{name}", given, stack, outputs, bool(failure))
+
+    values = eliminated(name, inputs, by_lapack) if is_small(name, inputs) else by_lapack(inputs)
     if failure:
         trace.check(trace.build(mhlo.NOT(values[-1])), LinAlgError, failure)
     return tuple(
