@@ -56,3 +56,16 @@ def julia_pixels(xs, ys, limit):
                 count += 1
             counts[i, j] = count
     return counts
+
+
+@workload(lambda rng, n: (rng.integers(0, 4, n, np.int32),), 120)
+def rna_folding(bases):
+    n = len(bases)
+    pairs = np.zeros((n, n), np.int32)
+    for i in range(n - 2, -1, -1):
+        for j in range(i + 1, n):
+            if j > i + 1 and bases[i] + bases[j] == 3:
+                pairs[i, j] = pairs[i + 1, j - 1] + 1
+            for k in range(i, j):
+                pairs[i, j] = max(pairs[i, j], pairs[i, k] + pairs[k + 1, j])
+    return pairs

@@ -57,3 +57,19 @@ def julia_pixels(xs, ys, limit):
         return lax.while_loop(is_alive, step, (x, y, 0))[2]
 
     return vmap(vmap(pixel, (0, None)), (None, 0))(xs, ys)
+
+
+def rna_folding(bases):
+    n, index = len(bases), jnp.arange(len(bases))
+
+    def row(step, pairs):
+        i = n - 2 - step
+        closes = (index > i + 1) & (bases[i] + bases == 3)
+
+        def split(k, best):
+            return jnp.where(index > k, jnp.maximum(best, best[k] + pairs[k + 1]), best)
+
+        first = jnp.where(closes, jnp.roll(pairs[i + 1], 1) + 1, 0)
+        return pairs.at[i].set(lax.fori_loop(i, n - 1, split, first))
+
+    return lax.fori_loop(0, n - 1, row, jnp.zeros((n, n), jnp.int32))

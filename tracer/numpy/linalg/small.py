@@ -12,7 +12,6 @@ from ....ir.sizes import Size, Sizes, Symbol, all_static, estimate, product
 from ....ir.types import BOOL, C128, F64
 from ...arrays.elements import Elements, reduce_values
 from ...context import current_trace
-from ...transforms.variables import depth
 
 LARGEST_ORDER = 4
 FEWEST_STACKED_MATRICES = 256
@@ -26,6 +25,8 @@ _Routine = Callable[[Sequence[Value]], Values]
 
 def is_small(name: str, inputs: Sequence[Value]) -> bool:
     """For a few matrices outside of a loop, the calls cost less than compiling this would."""
+    from ...transforms.variables import depth
+
     build, batch = current_trace().build, inputs[0].shape[:-2]
     is_in_loop = any(block.arguments for block in (*build.enclosing, build.block)[1:])
     fits = all(n in range(1, LARGEST_ORDER + 1) for x in inputs for n in x.shape[-2:])
