@@ -39,6 +39,7 @@ from .schedule.accumulations import tile_accumulations
 from .schedule.fills import trim_fills
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
+from .schedule.pivot_blocks import block_pivots
 from .schedule.scalar_replacement import carry_stored_elements
 from .schedule.skewing import skew_nests
 from .schedule.stencils import tile_stencils
@@ -128,6 +129,7 @@ STAGES = {
         Pass("move-steps-inside", move_steps_inside),
         Pass("choose-lockstep", choose_lockstep_loops),
         Pass("parallelize", parallelize_loops),
+        Pass("block-pivots", block_pivots),
         Pass("tile-sweeps", tile_sweeps),
         Pass("skew-nests", skew_nests),
         Pass("replace-scalars", lambda function, _: carry_stored_elements(function.body)),

@@ -23,6 +23,7 @@ from ..analysis.buffers import buffer_under, touched_by
 from ..analysis.columns import Columns
 from ..analysis.dependence import carries_dependence, footprints
 from ..analysis.work import is_sweep, work_of
+from .carries import drop_unchanged_carries
 from .kernels import inside
 from .slicing import is_pointwise
 from .sweep_tiles import Tiling, ops_within
@@ -43,31 +44,9 @@ ENOUGH_TILES = 16
 
 def tile_sweeps(function: Function, target: Target) -> None:
     if any(is_sweep(loop) for loop in function.find(scf.For)):
-        _drop_unchanged_carries(function.body, {})
+        drop_unchanged_carries(function.body)
         _tile_in(function.body, Surroundings(target))
         remove_dead_code(function.body)
-
-
-def _drop_unchanged_carries(block: Block, same: dict[Value, Value]) -> None:
-    """A kernel that overwrites a spent carry passes the same buffer on."""
-
-    def renamed(value: Value) -> Value:
-        return same.get(value, value)
-
-    for op in block.ops:
-        if not same.keys().isdisjoint(op.operands):
-            vars(op).update(vars(op.rebuilt(renamed, {}, lambda body: body)))
-        if isinstance(op, scf.For) and len(op.defined_symbols) == 1:
-            rows = list(zip(op.inits, op.carries, op.body.results, op.results, strict=True))
-            kept = [row for row in rows if row[1] is not row[2] or row[0].type != row[1].type]
-            same |= {x: row[0] for row in rows if row not in kept for x in row[2:]}
-            op.inits, carries, op.body.results, op.results = (
-                tuple(row[k] for row in kept) for k in range(4)
-            )
-            op.operands, op.body.arguments = op.inits, (op.body.arguments[0], *carries)
-        for region in () if isinstance(op, lmhlo.Fusion) else op.regions:
-            _drop_unchanged_carries(region, same)
-    block.results = tuple(map(renamed, block.results))
 
 
 def _tile_in(block: Block, around: Surroundings) -> None:

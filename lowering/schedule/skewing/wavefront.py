@@ -32,14 +32,18 @@ def run_in_wavefront(build: Builder, rows: Rows) -> None:
     # Each band starts this many steps after the one above, whose last row has then gone past.
     delay = 1 + ceildiv(skew * WAVEFRONT_ROWS, WAVEFRONT_COLUMNS)
     width = maximum(right - left, 0) + skew * (WAVEFRONT_ROWS - 1)
-    tiles = named(build, ceildiv(width, WAVEFRONT_COLUMNS))
+    # Rows that turn out to be short stay whole, and then each antidiagonal has one tile.
+    least = FEWEST_WAVEFRONT_TILES * WAVEFRONT_COLUMNS
+    is_short = minimum(maximum(least - width, 0), 1)
+    length = named(build, WAVEFRONT_COLUMNS + is_short * least, WAVEFRONT_COLUMNS)
+    tiles = named(build, ceildiv(width, length))
 
     def tile(band: Size, number: Size) -> tuple[()]:
         first = top + band * WAVEFRONT_ROWS
 
         def columns(row: Size) -> Bounds:
-            start = left + number * WAVEFRONT_COLUMNS - skew * (row - first)
-            return maximum(start, left), minimum(start + WAVEFRONT_COLUMNS, right)
+            start = left + number * length - skew * (row - first)
+            return maximum(start, left), minimum(start + length, right)
 
         unroll_and_jam(build, rows, (first, minimum(first + WAVEFRONT_ROWS, bottom)), columns)
         return ()
