@@ -61,11 +61,6 @@ def _rows_between(read: Access, written: Access, index: Sizes) -> int | None:
     return None
 
 
-def can_overwrite(kernel: mhlo.Fusion, operand: Value) -> bool:
-    """Whether the kernel's result may take the place of an operand that has its shape."""
-    return reach(kernel, tensor.Cast(operand, operand.shape)) == 0
-
-
 def is_elementwise_on(outputs: Values, kernels: Iterable[lmhlo.Fusion]) -> bool:
     """Whether kernels touch the outputs' elements only where they are writing them."""
     index, written = loop_nest(outputs[0].shape), set(map(buffer_under, outputs))

@@ -5,10 +5,10 @@ from collections import Counter
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, memref, mhlo, tensor
 from ...ir.dialects.bases import Routine, View
-from ..analysis.overlap import can_overwrite
+from ..analysis.overlap import reach
 from .scope import Buffer, Placed, Scope, bufferize_op
 from .views import view_of
-from .writes import can_defer
+from .writes import can_defer, compact_copy, inputs_to_copy
 
 
 @bufferize_op.register
@@ -50,8 +50,12 @@ def _(op: mhlo.Fusion, scope: Scope) -> None:
     if isinstance(write, tensor.Update) and can_defer(op, write, scope):
         scope.postpone(op.inputs)
         return
-    outputs = _outputs(op, scope)
-    inputs = tuple(_input(op, each, scope) for each in op.inputs)
+    copied: set[Value] = set()
+    outputs = _outputs(op, scope, copied)
+    inputs = tuple(
+        compact_copy(scope.operand(each), scope) if each in copied else _input(op, each, scope)
+        for each in op.inputs
+    )
     scalars = iter(scope.build.emit(lmhlo.Fusion(inputs, outputs, op.body)))
     scope.values.update((result, next(scalars)) for result in op.results if not result.shape)
 
@@ -71,23 +75,29 @@ def _read_by(kernel: mhlo.Fusion) -> set[Value]:
     return {value for value in kernel.inputs if uses[value] > (value in kernel.destinations)}
 
 
-def _spent_input(kernel: mhlo.Fusion, scope: Scope) -> Placed | None:
-    """The buffer of an input that is not needed afterwards, if the result can overwrite it."""
+def _spent_input(kernel: mhlo.Fusion, scope: Scope, copied: set[Value]) -> Placed | None:
+    """The buffer of an input that is not needed afterwards, if the result can overwrite it.
+
+    Adds the small parts of it that must be `copied` first.
+    """
     if len(kernel.results) > 1 or isinstance(kernel.body.results[0].producer, Routine):
         return None
     for operand in (each for each in kernel.inputs if each.type == kernel.result.type):
         placed = scope.placed[operand]
-        is_spent = scope.can_give(placed) and not scope.needed_in(placed.buffer)
-        if is_spent and can_overwrite(kernel, operand):
-            return placed
+        if scope.can_give(placed) and not scope.needed_in(placed.buffer):
+            whole = tensor.Cast(operand, operand.shape)
+            if reach(kernel, whole, in_the_way := inputs_to_copy(kernel, whole, scope)) == 0:
+                copied |= in_the_way
+                return placed
     return None
 
 
-def _outputs(op: mhlo.Fusion, scope: Scope) -> Values:
+def _outputs(op: mhlo.Fusion, scope: Scope, copied: set[Value]) -> Values:
     updated: dict[Value, Value] = dict(zip(op.results, op.destinations, strict=False))
     for result in op.results:
         if result in updated:
             scope.place(result, scope.claim(updated[result], op.writes_in_place, _read_by(op)))
         elif result.shape:
-            scope.place(result, _spent_input(op, scope) or scope.allocate(result.tensor, op.reason))
+            spent = _spent_input(op, scope, copied)
+            scope.place(result, spent or scope.allocate(result.tensor, op.reason))
     return tuple(scope.placed[result].memref for result in op.results if result.shape)

@@ -3,7 +3,7 @@
 from ...ir.analysis import viewed_base
 from ...ir.core import Value, Values
 from ...ir.dialects import lmhlo, mhlo, tensor
-from ...ir.dialects.bases import Routine
+from ...ir.dialects.bases import Routine, View
 from ...ir.sizes import Sizes, estimate, minimum, product
 from ...ir.types import MemRef, dense_strides
 from ..analysis.overlap import reach
@@ -43,9 +43,9 @@ def _(op: tensor.Update, scope: Scope) -> None:
 def _inputs_and_reach(
     kernel: mhlo.Fusion, write: tensor.Update, scope: Scope
 ) -> tuple[Values, int]:
-    copied = _inputs_to_copy(kernel, write, scope)
+    copied = inputs_to_copy(kernel, write.target(), scope)
     inputs = tuple(
-        _compact_copy(scope.operand(each), scope) if each in copied else scope.operand(each)
+        compact_copy(scope.operand(each), scope) if each in copied else scope.operand(each)
         for each in kernel.inputs
     )
     return inputs, reach(kernel, write.target(), copied) or 0
@@ -58,7 +58,7 @@ def can_defer(kernel: mhlo.Fusion, write: tensor.Update, scope: Scope) -> bool:
         return False
     if isinstance(kernel.body.results[0].producer, Routine):
         return False
-    rows = reach(kernel, write.target(), _inputs_to_copy(kernel, write, scope))
+    rows = reach(kernel, write.target(), inputs_to_copy(kernel, write.target(), scope))
     return _is_near_enough(rows, write.source.shape)
 
 
@@ -70,16 +70,16 @@ def _is_near_enough(rows: int | None, shape: Sizes) -> bool:
     return is_large and estimate(shape[0]) >= FEWEST_REACHES * rows
 
 
-def _inputs_to_copy(kernel: mhlo.Fusion, write: tensor.Update, scope: Scope) -> set[Value]:
+def inputs_to_copy(kernel: mhlo.Fusion, target: View, scope: Scope) -> set[Value]:
     """The row and the column of `a -= np.outer(a[:, k], a[k])`, say."""
-    base, size = viewed_base(write.dest), estimate(product(write.source.shape))
+    base, size = viewed_base(target.operand), estimate(product(kernel.result.shape))
     stretched = {
         each
         for each in kernel.inputs
         if each.shape and viewed_base(each) is base
         if LEAST_STRETCH * estimate(product(_distinct(scope.operand(each).memref))) <= size
     }
-    return stretched if stretched and reach(kernel, write.target()) is None else set()
+    return stretched if stretched and reach(kernel, target) is None else set()
 
 
 def _distinct(type: MemRef) -> Sizes:
@@ -88,7 +88,7 @@ def _distinct(type: MemRef) -> Sizes:
     return tuple(minimum(size, 1) if stride == 0 else size for size, stride in pairs)
 
 
-def _compact_copy(view: Value, scope: Scope) -> Value:
+def compact_copy(view: Value, scope: Scope) -> Value:
     type, shape = view.memref, _distinct(view.memref)
     copy = scope.allocate(MemRef(shape, type.element), "it holds a copy").memref
     scope.copy_to(scope.build(lmhlo.memref_cast(view, shape, type.strides)), copy, _IN_THE_WAY)
