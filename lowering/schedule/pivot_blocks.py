@@ -78,7 +78,7 @@ def _is_candidate(op: scf.For) -> bool:
     is_long = op.lower == 0 and estimate(op.upper) >= FEWEST_PIVOT_BLOCKS * PIVOT_BLOCK
     kernels = [each for each in op.body.ops if isinstance(each, lmhlo.Fusion)]
     is_large = any(len(kernel.outputs[0].shape) > 1 for kernel in kernels if kernel.outputs)
-    is_simple = op.step == op.lanes == 1 and op.body.results == op.carries
+    is_simple = op.step == op.lanes == 1
     return is_simple and is_long and is_large and all(map(_is_plain, op.body.ops))
 
 

@@ -46,17 +46,26 @@ def ops_within(ops: Iterable[Op]) -> Iterator[Op]:
 
 @record
 class Tiling:
-    """`private` has the buffers that shrink to a tile, with their places along each tiled axis."""
+    """A tile has `steps` columns along each axis, and never more than `widths`.
+
+    `private` has the buffers that shrink to a tile, with their places along each axis.
+    """
 
     run: list[Op]
     axes: list[Columns]
     widths: list[int]
+    steps: list[Size]
     work: Size
     private: dict[Value, list[Place]]
 
     @staticmethod
     def of(
-        block: Block, run: list[Op], axes: list[Columns], widths: list[int], work: Size
+        block: Block,
+        run: list[Op],
+        axes: list[Columns],
+        widths: list[int],
+        steps: list[Size],
+        work: Size,
     ) -> Tiling | None:
         """None if a value that each tile would make for itself is needed whole."""
         name, ops = axes[0].name, list(ops_within(run))
@@ -80,7 +89,7 @@ class Tiling:
         per_tile = [x for op in loops for x in op.results if x.shape or x in used]
         per_tile += (op.result for op in ops if isinstance(op, memref.Alloc) and op not in run)
         is_whole_needed = any(name(value) not in private for value in per_tile)
-        return None if is_whole_needed else Tiling(run, axes, widths, work, private)
+        return None if is_whole_needed else Tiling(run, axes, widths, steps, work, private)
 
     def apply(self, block: Block, around: Surroundings) -> Op:
         """Changes the block in place, and gives the parallel loop."""
@@ -92,9 +101,10 @@ class Tiling:
         block.ops = [op for op in before + moved if op not in own and op not in releases]
         build = Builder(block)
         build.location = next(op.location for op in self.run if isinstance(op, scf.For))
+        steps = [named(build, step, 1) for step in self.steps]
         counts = [
-            named(build, ceildiv(functools.reduce(maximum, self._extents(each)), width))
-            for each, width in zip(self.axes, self.widths, strict=True)
+            named(build, ceildiv(functools.reduce(maximum, self._extents(each)), step))
+            for each, step in zip(self.axes, steps, strict=True)
         ]
         ops = [op for op in own if isinstance(op, memref.Alloc)]
         ops += (op for op in self.run if op.regions)
@@ -102,10 +112,10 @@ class Tiling:
 
         def tile(number: Size) -> None:
             starts: list[Size] = []
-            for k, width in enumerate(self.widths):
+            for k, step in enumerate(steps):
                 position = floordiv(number, product(counts[k + 1 :]))
-                starts.append(width * named(build, mod(position, counts[k]) if k else position))
-            _Tile(self, build, tuple(starts)).rewrite(ops)
+                starts.append(step * named(build, mod(position, counts[k]) if k else position))
+            _Tile(self, build, tuple(starts), tuple(steps)).rewrite(ops)
 
         loop = parallel_loop(build, product(counts), self.work, around, tile)
         block.ops += (op for op in releases + after if op not in own)
@@ -143,22 +153,23 @@ def _private_places(buffer: Value, axes: list[Columns]) -> list[Place] | None:
 class _Tile:
     """The ops of one tile, whose first column along each axis is at `starts`."""
 
-    def __init__(self, tiling: Tiling, build: Builder, starts: Sizes) -> None:
+    def __init__(self, tiling: Tiling, build: Builder, starts: Sizes, steps: Sizes) -> None:
         self.tiling, self.build, self.starts = tiling, build, starts
         self.name, self.carried = tiling.axes[0].name, tiling.axes[0].names
         self.on_stack: set[Value] = set()
         self.smaller: dict[Value, Value] = {}
         self.lengths = {
-            (k, extent): self._length(extent, starts[k], tiling.widths[k], len(extents) > 1)
+            (k, extent): self._length(k, extent, steps[k], len(extents) > 1)
             for k, extents in enumerate(map(tiling._extents, tiling.axes))
             for extent in extents
         }
 
-    def _length(self, extent: Size, start: Size, width: int, may_be_empty: bool) -> Size:
-        if not may_be_empty and (mod(extent, width) == 0 or extent == width):
-            return width
+    def _length(self, axis: int, extent: Size, step: Size, may_be_empty: bool) -> Size:
+        if not may_be_empty and mod(extent, step) == 0:
+            return step
+        rest, width = extent - self.starts[axis], self.tiling.widths[axis]
         symbol = Symbol("n", 0 if may_be_empty else 1, width, width)
-        length = minimum(maximum(extent - start, 0) if may_be_empty else extent - start, width)
+        length = minimum(maximum(rest, 0) if may_be_empty else rest, step)
         self.build(arith.ToIndex(self.build(arith.FromIndex(length)), symbol))
         return symbol
 

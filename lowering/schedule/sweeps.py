@@ -16,7 +16,7 @@ from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import lmhlo, memref, scf
 from ...ir.dialects.flow import Branch
 from ...ir.rewrite import remove_dead_code
-from ...ir.sizes import Size, Sizes, estimate, product, slope
+from ...ir.sizes import Size, Sizes, estimate, minimum, mod, product, slope
 from ...ir.target import Target
 from ..analysis.accesses import WIDEST_SHUFFLED_STEP
 from ..analysis.buffers import buffer_under, touched_by
@@ -70,15 +70,15 @@ def _plan(loop: scf.For, block: Block, around: Surroundings) -> Tiling | None:
     if not axes:
         return None
     run, axes = _grow(loop, block, axes)
-    paces = [_pace(loop, each) for each in axes]
-    axes = [each for _, each in sorted(zip(paces, axes, strict=True), key=lambda x: -x[0])]
-    body = Block()
+    axes.sort(key=lambda each: -abs(estimate(_pace(loop, each))))
+    pace, body = _pace(loop, axes[-1]), Block()
     body.ops = run
     work = work_of(body, with_loops=True)
-    if min(paces) > WIDEST_SHUFFLED_STEP:
-        pace = min(paces) * leader.outputs[0].element.dtype.itemsize
-        widths = _fill(axes, STRIDED_TILE >> sum(not pace % each for each in CONFLICTING_PACES))
-        fewest = FEWEST_STRIDED_TILES
+    narrower: Size | None = None
+    if abs(estimate(pace)) > WIDEST_SHUFFLED_STEP:
+        rows = _unconflicting(pace * leader.outputs[0].element.dtype.itemsize)
+        widths = _fill(axes, rows if isinstance(rows, int) else STRIDED_TILE)
+        narrower, fewest = minimum(rows, widths[-1]), FEWEST_STRIDED_TILES
     elif estimate(task_pairs(work, around, lambda size, _: size)) and _is_recurrence(loop):
         widths = _fill(axes, _stretch(run, axes, leader, around.target))
         fewest = 2
@@ -86,7 +86,7 @@ def _plan(loop: scf.For, block: Block, around: Surroundings) -> Tiling | None:
         return None
     if math.prod(each.typical for each in axes) < fewest * math.prod(widths):
         return None
-    return Tiling.of(block, run, axes, widths, work)
+    return Tiling.of(block, run, axes, widths, [*widths[:-1], narrower or widths[-1]], work)
 
 
 def _can_join(op: Op) -> bool:
@@ -172,15 +172,24 @@ def _is_recurrence(loop: scf.For) -> bool:
     return bool(loop.inits) or any(x.is_written and carries_dependence(loop, x) for x in found)
 
 
-def _pace(loop: scf.For, columns: Columns) -> int:
+def _pace(loop: scf.For, columns: Columns) -> Size:
     """How far apart the columns are, in the worst of the arrays that the loop moves through."""
-    paces = [1]
+    paces: list[Size] = [1]
     for kernel in (op for op in ops_within([loop]) if isinstance(op, lmhlo.Fusion)):
         axis, shape = columns.axes[kernel], kernel.outputs[0].shape
         for view, _ in touched_by(kernel):
             if len(view.shape) == len(shape) and slope(view.memref.offset, loop.index) != 0:
-                paces.append(abs(estimate(view.memref.strides[axis])))
-    return max(paces)
+                paces.append(view.memref.strides[axis])
+    return max(paces, key=lambda pace: abs(estimate(pace)))
+
+
+def _unconflicting(pace: Size) -> Size:
+    """The rows in a tile, if they are so many bytes apart."""
+    rows: Size = STRIDED_TILE
+    for halvings, period in enumerate(CONFLICTING_PACES):
+        before, after = (max(STRIDED_TILE >> k, 1) for k in (halvings, halvings + 1))
+        rows -= (before - after) * (1 - minimum(mod(pace, period), 1))
+    return rows
 
 
 def _stretch(run: list[Op], axes: list[Columns], leader: lmhlo.Fusion, target: Target) -> int:

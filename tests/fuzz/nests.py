@@ -27,8 +27,9 @@ class Nests(Statements):
         names |= {"n": f"len({t})", "m": f"{t}.shape[1]"}
         names |= {name: self.fresh(name) for name in "ijw"} | {"k": self.fresh("p")}
         lines.append(f"{names['r']} = np.ones({t}.shape[1], np.{dtype})")
-        form = self.pick({self._sweeps: 3, self._cells: 3, self._items: 2, self._triangle: 2})
-        sizes = [shape[0].size, *[shape[1].size] * (2 if form == self._triangle else 1)]
+        cubic = {self._triangle: 2, self._pivots: 2}
+        form = self.pick({self._sweeps: 3, self._cells: 3, self._items: 2, **cubic})
+        sizes = [shape[0].size, *[shape[1].size] * (2 if form in cubic else 1)]
         with self.nested(*(Index("i", size) for size in sizes)):
             for _ in range(6):
                 self.charge(())
@@ -111,3 +112,14 @@ class Nests(Statements):
         ]
         rows = ["for {j} in range({i} + 1, min({n}, {m}) - 1):", *indented(body)]
         return [f"for {{i}} in {self._range('min({n}, {m})')}:", *indented(rows)]
+
+    def _pivots(self):
+        def update():
+            rows, columns = (self.rng.choice([":", ":", "{k} + 1:", ":{k}"]) for _ in range(2))
+            target = f"{self._any()}[{rows}, {columns}]"
+            term = f"{self._any()}[{rows}, {{k}}, None] - {self._any()}[{{k}}, {columns}]"
+            forms = {f"{target} = np.minimum({target}, {term})": 4}
+            return self.pick(forms | {f"{{t}}[{rows}, {{k}}] -= {self._any()}[{{k}}, {{k}}]": 1})
+
+        body = [update() for _ in range(self.rng.randint(1, 2))]
+        return ["for {k} in range(min({n}, {m})):", *indented(body)]
