@@ -22,18 +22,17 @@ def in_tasks(compiled, kind, *arguments):
 
 
 def test_scalar_terms_are_computed_in_vectors():
-    def potential(x, bins):
+    def potential(x, so_far):
         total = 0.0
         for i in range(len(x)):
             term = 1 / np.sqrt(x[i] * x[i] + 1)
-            bins[i % 3] += term
-            total = 0.5 * total + term
+            so_far[i] = total = 0.5 * total + term
         return total
 
     compiled, x = strict.jit(potential, dynamic=True), RNG.random(45)
     with thresholds.lowering(["TERM_BYTES"]):
-        check(potential, x, np.zeros(3), compiled=compiled)
-        assert compiled.lower(x, np.zeros(3))._at("fused").find(mhlo.Fusion)
+        check(potential, x, np.zeros(45), compiled=compiled)
+        assert compiled.lower(x, np.zeros(45))._at("fused").find(mhlo.Fusion)
 
 
 def test_threads_share_the_solves_of_a_sum():
@@ -43,7 +42,7 @@ def test_threads_share_the_solves_of_a_sum():
             total += np.linalg.solve(a[i], b)
         return total
 
-    compiled, a, b = strict.jit(solved), complexes(200, 8, 8), complexes(8, 3)
+    compiled, a, b = strict.jit(solved), complexes(300, 8, 8), complexes(8, 3)
     check(solved, a, b, compiled=compiled)
     assert in_tasks(compiled, mhlo.Ufunc, a, b)
     a[170] = 0
