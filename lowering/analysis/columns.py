@@ -38,7 +38,7 @@ class Columns:
     # Buffers that take each other's place, as a loop's carries do, go by the name of one of them.
     names: Mapping[Value, Value]
     # What each kernel calls this axis.
-    axes: Mapping[lmhlo.Fusion, int]
+    axes: Mapping[Op, int]
     # For each buffer, the places at which all of its accesses lie.
     places: Mapping[Value, frozenset[Place]]
     written: frozenset[Value]

@@ -35,10 +35,9 @@ class Total(NamedTuple):
         element = self.type.element
         zero = np.zeros((), element.dtype)
         if self.primitive in (mhlo.MAXIMUM, mhlo.MINIMUM):
+            ends = (-np.inf, np.inf) if element.kind == "f" else (0, 1)
             if element.kind in "iu":
                 ends = np.iinfo(element.dtype).min, np.iinfo(element.dtype).max
-            else:
-                ends = (-np.inf, np.inf) if element.kind == "f" else (False, True)
             return build(mhlo.constant(ends[self.primitive is mhlo.MINIMUM], element))
         value = {mhlo.AND: ~zero, mhlo.MULTIPLY: np.ones_like(zero)}.get(self.primitive, zero)
         return build(mhlo.Constant(np.asarray(value)))

@@ -21,9 +21,8 @@ from ...ir.sizes import Size, Sizes, Symbol, estimate, product, symbols_in
 from ...ir.types import Tensor, sizes_of
 from ..analysis.costs import cost
 from ..analysis.work import TYPICAL_WHILE, can_run_on_a_worker, factorization_work
-from ..batching import vectorize
 from ..canonical.simplify import simplify
-from .ranges import REMAINDER, limits_of, new_loop, strip_mine
+from .ranges import REMAINDER, limits_of, new_loop, strip_mine, vectorized
 
 FEWEST_DISTRIBUTED_ITERATIONS = 16
 # A term on scalars gains from vectors if it takes this many instructions, as two divisions do.
@@ -184,7 +183,7 @@ def _terms_then_sum(loop: scf.For, build: Builder) -> Values | None:
         bounds, limits = (start, start + length), limits_of(loop)
         empty = tuple(build(tensor.Empty((length, *x.shape), x.element)) for x in split.terms)
         first = new_loop(build, bounds, empty, compute, limits).because(REMAINDER)
-        arrays = vectorize.independent_iterations_to_array_ops(first, build) or build.emit(first)
+        arrays = vectorized(build, first) or build.emit(first)
         return build.emit(new_loop(build, bounds, carries, add, limits).because(REMAINDER))
 
     return strip_mine(build, loop, max(TERM_BYTES // split.term_bytes, FEWEST_TERMS), strip)

@@ -9,6 +9,7 @@ from ...ir.core import Value, Values, types_of
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.sizes import Size, Symbol, ceildiv, estimate, is_nonnegative, minimum, mod
 from ...ir.types import Index
+from ..batching.vectorize import independent_iterations_to_array_ops
 
 # The reason of a loop that is what remains of a transformed one.
 REMAINDER = "it runs the iterations that the faster form cannot"
@@ -82,6 +83,12 @@ def strip_mine(
 
     strips = new_loop(build, (0, ceildiv(trips, length)), loop.inits, body)
     return build.emit(strips.because(REMAINDER))
+
+
+def vectorized(build: Builder, loop: scf.For) -> Values | None:
+    """The results of a loop as whole-array ops, if its iterations are independent."""
+    results = independent_iterations_to_array_ops(loop, build)
+    return (results,) if isinstance(results, Value) else results
 
 
 def attempt(build: Builder, make: Callable[[], Values | None]) -> Values | None:

@@ -27,7 +27,6 @@ from ...ir.sizes import (
 from ..analysis.dependence import are_apart, are_independent, never_meet_later
 from ..analysis.folds import Fold, fold_of
 from ..analysis.versions import Versions, access_of
-from ..batching.vectorize import independent_iterations_to_array_ops
 from ..canonical.dead_carries import remove_dead_carries
 from ..canonical.simplify import simplify
 from .ranges import (
@@ -39,6 +38,7 @@ from .ranges import (
     part_of,
     run_part,
     strip_mine,
+    vectorized,
 )
 from .steady_range import SteadyRange, shorteners
 from .triangles import interchange_triangles
@@ -81,8 +81,9 @@ def _scalar_loop_to_array_ops(loop: scf.For, build: Builder) -> Values | None:
         return None
     if results := _as_array_ops(loop, build):
         return results
-    steady = SteadyRange.of(loop)
-    return steady and if_it_runs(build, loop, lambda: _around_steady_range(steady, build))
+    if not (steady := SteadyRange.of(loop)):
+        return None
+    return if_it_runs(build, loop, lambda: _around_steady_range(steady, build))
 
 
 def _as_array_ops(loop: scf.For, build: Builder) -> Values | None:
@@ -90,7 +91,7 @@ def _as_array_ops(loop: scf.For, build: Builder) -> Values | None:
         return if_it_runs(build, loop, lambda: _reduced(loop, fold, build))
     if _reads_ahead(loop):
         return attempt(build, lambda: _in_strips(loop, build))
-    whole = independent_iterations_to_array_ops(loop, build)
+    whole = vectorized(build, loop)
     return whole or attempt(build, lambda: _around_crossing(loop, build))
 
 
@@ -134,7 +135,7 @@ def _in_strips(loop: scf.For, build: Builder) -> Values | None:
             return copier.inline(loop.body, (loop.body.arguments[0], *carries))
 
         part = new_loop(build, (start, start + length), arrays, body, limits_of(loop))
-        worked.append(results := independent_iterations_to_array_ops(part, build))
+        worked.append(results := vectorized(build, part))
         return results or arrays
 
     results = strip_mine(build, loop, STRIP_LENGTH, strip)
@@ -174,7 +175,7 @@ def _around_crossing(loop: scf.For, build: Builder) -> Values | None:
         results = None
         if bounds is not middle:
             part = part_of(build, loop, bounds, carries)
-            results = independent_iterations_to_array_ops(part, build)
+            results = vectorized(build, part)
         carries = results or run_part(build, loop, bounds, carries)
         is_faster |= bool(results)
     return carries if is_faster else None
@@ -197,7 +198,7 @@ def _reduced(loop: scf.For, fold: Fold, build: Builder) -> Values | None:
 
     empty = tuple(build(tensor.Empty((count,), each.type.element)) for each in fold.totals)
     storing = new_loop(build, (loop.lower, loop.lower + count), empty, store_terms, limits_of(loop))
-    terms = independent_iterations_to_array_ops(storing, build)
+    terms = vectorized(build, storing)
     if not terms:
         return None
     folded = []

@@ -123,10 +123,10 @@ def _interchange(outer: scf.For, inner: scf.For, fold: Fold, before: Builder) ->
         return (index - outer.lower,), (1,), (1,), (0,)
 
     def fold_term(later: Symbol, totals: Values) -> list[Value]:
-        so_far = build(tensor.ExtractSlice(*totals, *entry(later)))
+        so_far = build(tensor.ExtractSlice(totals[0], *entry(later)))
         sizes = {outer.index: later, inner.index: inner.upper - 1}
         (grown,) = build.inline(fold.step, [so_far], sizes)
-        return [build(tensor.InsertSlice(grown, *totals, *entry(later)))]
+        return [build(tensor.InsertSlice(grown, totals[0], *entry(later)))]
 
     def step() -> list[Value]:
         bounds = outer.index, _end_of_reads(outer, inner, fold)

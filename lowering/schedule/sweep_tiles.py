@@ -73,7 +73,7 @@ class Tiling:
         users = (op for op in ops_within(others) if not isinstance(op, (*VIEWS, memref.Dealloc)))
         used = {*block.results, *(x for op in users for x in op.operands)}
         used.update(x for op in ops_within(others) for each in op.regions for x in each.results)
-        used.update(op.memref for op in ops_within(others) if _is_nested_release(op, block))
+        used.update(op.operands[0] for op in ops_within(others) if _is_nested_release(op, block))
         used.update(x for op in run if not op.regions and _is_scalar(op) for x in op.operands)
         escaping = {name(value) for value in used}
         made = {op.result for op in (*block.ops, *ops) if isinstance(op, memref.Alloc)}
@@ -106,7 +106,7 @@ class Tiling:
             named(build, ceildiv(functools.reduce(maximum, self._extents(each)), step))
             for each, step in zip(self.axes, steps, strict=True)
         ]
-        ops = [op for op in own if isinstance(op, memref.Alloc)]
+        ops: list[Op] = [op for op in own if isinstance(op, memref.Alloc)]
         ops += (op for op in self.run if op.regions)
         ops += (op for op in own if isinstance(op, memref.Dealloc))
 
@@ -129,7 +129,7 @@ class Tiling:
     @staticmethod
     def _extents(columns: Columns) -> list[Size]:
         """They are usually equal, but nothing depends on a proof of that."""
-        return list(dict.fromkeys(op.outputs[0].shape[k] for op, k in columns.axes.items()))
+        return list(dict.fromkeys(op.operands[-1].shape[k] for op, k in columns.axes.items()))
 
 
 def _is_scalar(op: Op) -> bool:

@@ -138,7 +138,9 @@ def _joined(axes: list[Columns], op: Op) -> list[Columns] | None:
             grown: list[Columns] = []
             for columns in axes:
                 taken = {other.axes[each] for other in grown if each in other.axes}
-                free = (x for x in columns.choices(each, inner) if x.axes.get(each) not in taken)
+                free = (
+                    x for x in columns.choices(each, inner) if x.axes.get(each, -1) not in taken
+                )
                 if (choice := next(free, None)) is None:
                     return None
                 grown.append(choice)

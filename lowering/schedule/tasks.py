@@ -137,9 +137,10 @@ def parallel_loop(
     """Build a loop over independent pieces of some work. It has no polls."""
 
     def loop(length: Size, each: Callable[[Size], None]) -> scf.Parallel:
-        index = Index(Symbol("task", 0, length - 1, 0))
-        op = scf.Parallel(length, build.region([index], lambda i: each(i.symbol) or ()))
-        build.emit(op)
+        index = Symbol("task", 0, length - 1, 0)
+        with build.inside(Block([Index(index)])) as block:
+            each(index)
+        build.emit(op := scf.Parallel(length, block))
         return op
 
     nest = parallelize(Nest.over((count,), work), around)

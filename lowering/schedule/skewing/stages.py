@@ -25,7 +25,7 @@ from .rows import accesses_in, is_scalar, is_simple, may_conflict
 
 def fused_stages(outer: scf.For) -> tuple[scf.For, list[Size]] | None:
     """A loop that does the same if the sizes that come with it, differences of lengths, are 0."""
-    stages = [op for op in outer.body.ops if isinstance(op, lmhlo.Fusion | scf.For)]
+    stages: list[Op] = [op for op in outer.body.ops if isinstance(op, lmhlo.Fusion | scf.For)]
     loops = [op for op in stages if isinstance(op, scf.For)]
     if len(loops) != 1 or len(stages) == 1 or not is_simple(outer):
         return None
@@ -60,7 +60,7 @@ def fused_stages(outer: scf.For) -> tuple[scf.For, list[Size]] | None:
     ):
         return None
     fused = _fused(outer, inner, stages, own)
-    return fused and (fused, sorted(gaps, key=hash))
+    return (fused, sorted(gaps, key=hash)) if fused else None
 
 
 def _can_fuse(stage: Op) -> bool:

@@ -25,14 +25,15 @@ _Routine = Callable[[Sequence[Value]], Values]
 
 def is_small(name: str, inputs: Sequence[Value]) -> bool:
     """For a few matrices outside of a loop, the calls cost less than compiling this would."""
-    from ...transforms.variables import depth
-
-    build, batch = current_trace().build, inputs[0].shape[:-2]
+    trace, batch = current_trace(), inputs[0].shape[:-2]
+    build, is_differentiated = trace.build, trace.derivative_depth
     is_in_loop = any(block.arguments for block in (*build.enclosing, build.block)[1:])
     fits = all(n in range(1, LARGEST_ORDER + 1) for x in inputs for n in x.shape[-2:])
     is_repeated = is_in_loop or estimate(product(batch)) >= FEWEST_STACKED_MATRICES
     # A derivative of a whole stack is far simpler than that of a loop over it.
-    is_plain = inputs[0].element in (F64, C128) and not (batch and (0 in batch or depth()))
+    is_plain = inputs[0].element in (F64, C128) and not (
+        batch and (0 in batch or is_differentiated)
+    )
     return name in ("det", "inv", "solve") and fits and is_repeated and is_plain
 
 
