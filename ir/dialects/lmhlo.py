@@ -220,11 +220,13 @@ class Traversal(Routine):
 class Epilogue(Routine):
     """Within a kernel: operands that are computed from each tile of a product as it is finished.
 
-    If the product is summed in blocks, the first output holds its totals in the meantime.
+    If the product is summed in blocks, the first output holds its totals in the meantime. With
+    `has_scratch` that is all that it is for, and it is left unfinished.
     """
 
     product: Value
     values: Values
+    has_scratch: bool
 
     def infer(self) -> Types:
         require(isinstance(self.product.producer, DotGeneral), "needs a product")

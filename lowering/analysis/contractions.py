@@ -8,7 +8,17 @@ from dataclasses import replace
 from ...ir.core import Op
 from ...ir.dialects import mhlo
 from ...ir.layouts import inverse, permute
-from ...ir.sizes import Size, Sizes, Symbol, estimate, product, substitute_all, symbols_in
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    Symbol,
+    estimate,
+    minimum,
+    product,
+    slope,
+    substitute_all,
+    symbols_in,
+)
 from ...ir.support.records import record
 from ...ir.types import F32, F64
 from .combiners import is_real_sum
@@ -90,3 +100,18 @@ class Contraction:
 
     def over(self, ranges: Mapping[Symbol, Sizes]) -> Contraction:
         return replace(self, ranges={**self.ranges, **ranges})
+
+    def within_arrays(self) -> Contraction:
+        """With each counter that steps along an axis stopping at the end of that axis."""
+        ranges = dict(self.ranges)
+        for array, at in self.factors:
+            for position, extent in zip(at, array.shape, strict=True):
+                match [i for i in ranges if i in symbols_in(position)]:
+                    case [i] if slope(position, i) == 1:
+                        ranges[i] = ranges[i][0], minimum(ranges[i][1], extent - position + i)
+        return self.over(ranges)
+
+    def bounded_factors(self) -> tuple[Read, ...]:
+        """The factors, at counters whose bounds the prover knows."""
+        bounded = {i: Symbol("i", start, stop - 1) for i, (start, stop) in self.ranges.items()}
+        return self.substituted(bounded).factors

@@ -39,7 +39,7 @@ def _(op: mhlo.DotGeneral, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 def _(op: lmhlo.Epilogue, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     product = op.product.producer
     assert isinstance(product, mhlo.DotGeneral)
-    _Product(kernel, product, op.values, outputs).emit()
+    _Product(kernel, product, op.values, outputs, op.has_scratch).emit()
     return ()
 
 
@@ -60,10 +60,16 @@ class _Product(Tiles):
     """The outputs take the `values`, which are the product or are computed from it."""
 
     def __init__(
-        self, kernel: Kernel, op: mhlo.DotGeneral, values: Values, outputs: Values
+        self,
+        kernel: Kernel,
+        op: mhlo.DotGeneral,
+        values: Values,
+        outputs: Values,
+        has_scratch: bool = False,
     ) -> None:
-        self.product, self.values = op.result, values
+        self.product = op.result
         self.outputs = output_arrays(kernel, outputs, values)
+        self.finished = list(zip(values, self.outputs, strict=True))[has_scratch:]
         left, right, later = (arrays_behind(kernel, each) for each in ([op.lhs], [op.rhs], values))
         layouts = ([x.strides for x in arrays] for arrays in (left, right, self.outputs + later))
         axes = ProductAxes.of(op, *layouts)
@@ -85,23 +91,24 @@ class _Product(Tiles):
 
     def deliver(self, block: Block, strip: Array, top: Size) -> None:
         """Until the last block, the first output holds the totals."""
-        kernel = self.kernel
+        kernel, unfinished = self.kernel, [(self.product, self.outputs[0])]
 
-        def store(values: Values) -> None:
+        def store(outputs: list[tuple[Value, Array]]) -> None:
             def visit(index: Sizes, position: Size, lanes: Lanes) -> None:
-                new = real_number(strip.load(position, lanes))
+                total = new = real_number(strip.load(position, lanes))
                 if block.is_first:
-                    old = real_number(kernel.load(self.outputs[0], index))
-                    new = block.is_first.select(new, old + new)
-                kernel.provide(self.product, index, new)
-                elements = [kernel.element(value, index) for value in values]
-                for element, array in zip(elements, self.outputs, strict=False):
+                    total = (~block.is_first).patch(
+                        new, lambda: real_number(kernel.load(self.outputs[0], index)) + new
+                    )
+                kernel.provide(self.product, index, total)
+                elements = [kernel.element(value, index) for value, _ in outputs]
+                for element, (_, array) in zip(elements, outputs, strict=True):
                     kernel.store(element, array, index)
 
             self.each_result(block, strip, top, visit)
 
-        if block.is_last and self.values != (self.product,):
-            when(block.is_last, lambda: store(self.values))
-            when(~block.is_last, lambda: store((self.product,)))
+        if block.is_last and self.finished != unfinished:
+            when(block.is_last, lambda: store(self.finished))
+            when(~block.is_last, lambda: store(unfinished))
         else:
-            store(self.values)
+            store(self.finished)

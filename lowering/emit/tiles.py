@@ -313,7 +313,7 @@ class Tiles:
     def _strip(self, block: Block, panels: list[Array], top: Size) -> None:
         kernel, plan, first = self.kernel, self.plan, block.columns.start
         # A row of a triangle may start anywhere, and its last vector then ends beyond the tiles.
-        strip = kernel.scratch((plan.height, self.job_columns + plan.width), self.element)
+        strip = kernel.scratch((plan.height, plan.widest_job + plan.width), self.element)
         start, stop = self.columns_of(block, top)
         places = list(itertools.product(range(plan.height), range(0, plan.width, plan.lanes)))
 

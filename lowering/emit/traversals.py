@@ -27,7 +27,7 @@ ROW_TOTALS = 8
 # A block of rows, which the next phase reads again, takes about this much of the cache.
 TRAVERSED_BYTES = 2**14
 # Each task's totals of the columns are added up by one thread, which these many rows repay.
-ROWS_IN_A_TASK, MOST_SUMMING_TASKS = 128, 32
+ROWS_IN_A_TASK, MOST_SUMMING_TASKS = 128, 16
 # One element of one result, in the units of `Nest.work`.
 ELEMENT_WORK = 4
 

@@ -162,11 +162,11 @@ class _Fuser:
         pairs.sort(key=lambda pair: buffer_under(pair[0]) is not buffer)
         can_hold = pairs[0][1].element is total.element and buffer_under(pairs[0][0]) not in read
         is_one_block = is_at_most(permute(op.lhs.shape, op.lhs_axes[2]), blocking.DEPTH_BLOCK)
-        is_spare = self._is_private(totals, kernel, after) and (can_hold or is_one_block)
-        views, values = zip(
-            *[(totals, total)] * (buffer not in written and not is_spare), *pairs, strict=True
-        )
-        return body.kernel(body.build.emit(lmhlo.Epilogue(total, values)), views)
+        is_private = self._is_private(totals, kernel, after)
+        keeps_buffer = buffer not in written and not (is_private and (can_hold or is_one_block))
+        views, values = zip(*[(totals, total)] * keeps_buffer, *pairs, strict=True)
+        epilogue = lmhlo.Epilogue(total, values, has_scratch=keeps_buffer and is_private)
+        return body.kernel(body.build.emit(epilogue), views)
 
 
 def _may_pass(op: Op) -> bool:

@@ -208,28 +208,23 @@ def _strip_product(each: _Product, index: Symbol, strip: _Strip) -> Contraction:
     ragged = (i for i in each.slopes if i in terms.kept)
     ranges = {i: _range_at_end(each, i, index, strip, is_widest=True) for i in ragged}
     whole = terms.over({strip.step: (0, strip.length), **ranges})
-    return replace(whole, kept=(strip.step, *terms.kept))
+    whole = replace(whole, kept=(strip.step, *terms.kept))
+    return whole if each.is_reached else whole.within_arrays()
 
 
 def _can_share(loop: scf.For, each: _Product, strip: _Strip) -> bool:
     """Whether the strip's product can be computed before its first iteration."""
     whole = _strip_product(each, loop.index, strip)
-    if not has_views(whole, never_empty=strip.step):
+    if not has_views(whole, never_empty=strip.step if each.is_reached else None):
         return False
     if each.split and not has_views(_other_terms(each, loop.index, strip)):
         return False
-    for array, at in () if each.is_reached else _elements(whole):
+    for array, at in () if each.is_reached else whole.bounded_factors():
         pairs = zip(at, array.shape, strict=True)
         if not all(is_nonnegative(k) and is_nonnegative(n - 1 - k) for k, n in pairs):
             return False
     shared = _shared_terms(each, loop.index, strip)
-    return all(_is_unchanged(loop, read, strip) for read in _elements(shared))
-
-
-def _elements(terms: Contraction) -> tuple[Read, ...]:
-    """The factors, at counters whose bounds the prover knows."""
-    bounded = {i: Symbol("i", start, stop - 1) for i, (start, stop) in terms.ranges.items()}
-    return terms.substituted(bounded).factors
+    return all(_is_unchanged(loop, read, strip) for read in shared.bounded_factors())
 
 
 def _is_unchanged(loop: scf.For, read: Read, strip: _Strip) -> bool:

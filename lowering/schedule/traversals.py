@@ -1,7 +1,7 @@
 """Make one pass down a matrix's rows of the kernels that sum along it, sum down it or update it.
 
 Such kernels wait for memory, so `(A @ x) @ A` takes half the time if each block of rows serves both
-products while it is in the cache. Even a lone sum gains, since several rows are read at once.
+products while it is in the cache. A lone sum along rows gains from reading several at once.
 """
 
 from __future__ import annotations
@@ -166,7 +166,7 @@ class _Others(NamedTuple):
 def _gathered(first: _Stage, pending: list[Op]) -> tuple[list[_Stage], _Others] | None:
     """The stages that follow the first, up to the last that shares a matrix with an earlier one."""
     stages, others = [first], _Others()
-    best = ([first], others) if len(first.index) == 1 else None
+    best = ([first], others) if first.index == (_ROW,) else None
     for op in reversed(pending):
         if len(stages) == MOST_TRAVERSED_KERNELS or not _may_move(op):
             break
