@@ -13,6 +13,7 @@ from ...ir.dialects.bases import Routine, View
 from ...ir.layouts import memory_order
 from ...ir.rewrite import Rewriter, Rules, remove_dead_code
 from ..analysis.buffers import VIEWS, buffer_under, elements_shown, repeats_no_element, touched_by
+from ..analysis.dependence import Access, are_apart, box_of
 from ..analysis.overlap import is_elementwise_on
 
 # Beyond these, a loop body spills registers, and has more streams than the processor prefetches.
@@ -72,10 +73,19 @@ def _merged(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:
     # A reduction that is hoisted or tiled has planned the loops around it for itself.
     if any(isinstance(op, mhlo.Reduce | lmhlo.RowCache) for op in ops):
         return None
-    shared = {buffer_under(view) for view, _ in touched_by(first)}
-    if shared.isdisjoint(buffer_under(view) for view, _ in touched_by(second)):
+    ours, theirs = ({_rows_of(view) for view, _ in touched_by(each)} for each in kernels)
+    if all(are_apart(one, other) for one in ours for other in theirs):
         return None
     return _joined(first, second) if is_elementwise_on(outputs, kernels) else None
+
+
+def _rows_of(view: Value) -> Access:
+    """Kernels on different rows share nothing, and once merged could not be tiled by rows."""
+    box = box_of(view)
+    assert box.array
+    whole = 0, box.array.shape[-1], 1
+    offsets, sizes, strides = ((*x[:-1], last) for x, last in zip(box[:3], whole, strict=True))
+    return Access(offsets, sizes, strides, False, box.array)
 
 
 def _joined(first: lmhlo.Fusion, second: lmhlo.Fusion) -> lmhlo.Fusion | None:

@@ -10,6 +10,7 @@ from ....ir.core import Block, Op, Value, Values
 from ....ir.dialects import lmhlo, memref, scf
 from ....ir.sizes import Symbol, estimate, maximum
 from ....ir.types import Index
+from ...analysis.boxes import touches
 from ...analysis.buffers import VIEWS, buffer_under, touched_by
 from ..tasks import Surroundings, named
 from . import costs
@@ -85,7 +86,8 @@ def _tiled(ops: list[Op], around: Surroundings) -> list[Op] | None:
     for op in ops:
         is_of_a_buffer = isinstance(op, (*VIEWS, memref.Alloc, memref.Dealloc))
         is_own = is_of_a_buffer and buffer_under((op.operands + op.results)[0]) in temporaries
-        outside = after if isinstance(op, memref.Dealloc) else before
+        is_late = isinstance(op, memref.Dealloc) and touches(step.ops, buffer_under(op.memref))
+        outside = after if is_late else before
         (step.ops if is_own or isinstance(op, Statement) else outside).append(op)
     setup = Builder(Block())
     setup.location = step.ops[0].location

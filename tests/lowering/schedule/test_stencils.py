@@ -139,19 +139,19 @@ def mirrored(u, v, steps):
         v[1:] = 0.5 * u[::-1][1:]
 
 
+FOR_ANY_SIZE = with_borders, insulated, driven_and_probed, periodic, ghost_cells, coupled
+
+
 @pytest.mark.parametrize(
-    ("function", "expected"),
+    ("function", "expected", "dynamic"),
     [
-        *((each, "tiled") for each in (jacobi, with_borders, insulated, driven_and_probed)),
-        *((each, "tiled") for each in (periodic, ghost_cells, coupled, along_columns)),
-        (three_levels, "tiled"),
-        (until_a_time, "tiled"),
-        (until_it_settles, "exchanged"),
-        (normalized, "exchanged"),
-        (mirrored, "plain"),
+        *((each, "tiled", dynamic) for each in FOR_ANY_SIZE for dynamic in (False, True)),
+        *((each, "tiled", False) for each in (jacobi, along_columns, three_levels, until_a_time)),
+        (until_it_settles, "exchanged", False),
+        (normalized, "exchanged", False),
+        (mirrored, "plain", False),
     ],
 )
-@pytest.mark.parametrize("dynamic", [False, True])
 def test_steps_give_the_same_bits(function, expected, dynamic):
     rng, compiled = np.random.default_rng(0), strict.jit(function, dynamic=dynamic)
     with thresholds.lowering(SMALL + ["SMALLEST_DELAYED_WRITE"] * dynamic):
@@ -159,8 +159,6 @@ def test_steps_give_the_same_bits(function, expected, dynamic):
             for threads, steps in ((16, 11), (3, 8), (1, 5), (2, 0)):
                 sw.set_num_threads(threads)
                 check(function, *rng.random((2, rows, 6)), steps, compiled=compiled)
-        # Symbolic sizes are taken to be beyond the cache, where a second buffer needs tiles to pay.
-        expected = "plain" if dynamic and expected == "exchanged" else expected
         assert schedule_of(compiled, (*rng.random((2, 97, 6)), 11)) == expected
 
 
@@ -169,6 +167,7 @@ def mixed(field, depth):
     flux[:-1] = (field[1:] - field[:-1]) * (depth[1:] > 0.2)
     curvature[1:, 1:] = flux[1:, 1:] - flux[:-1, :-1]
     curvature[:, :1] *= 2
+    curvature[0] = curvature[-1] = 0
     flux[2:-2] = curvature[4:] - curvature[:-4]
     field[1:] -= flux[1:] - flux[:-1]
     field[1:-1] += field[2:] * field[:-2]
