@@ -7,6 +7,7 @@ from ....ir.core import Block, Op, Values
 from ....ir.dialects import lmhlo, scf
 from ....ir.sizes import Size, estimate, product, symbols_in
 from ...analysis.boxes import boxes_of
+from ...analysis.work import can_run_on_a_worker
 from ..tasks import Surroundings
 from . import costs
 from .blocks import Blocks, TimeLoop
@@ -49,7 +50,12 @@ def _in_blocks(original: TimeLoop, build: Builder, around: Surroundings) -> Bloc
     count = steps.upper - steps.lower
     if estimate(count) < FEWEST_TILED_STEPS or not all(map(is_plain, steps.body.ops)):
         return None
-    fixed = with_fixed_buffers(steps, updates_to_exchange(steps), build)
+    # An exchange copies the whole border, which other tasks may be writing.
+    fixed = with_fixed_buffers(
+        steps, [] if around.is_in_task else updates_to_exchange(steps), build
+    )
+    if around.is_in_task and not all(map(can_run_on_a_worker, build.block.ops)):
+        return None
     if fixed is None or not costs.keeps_the_peak(steps, build.block.ops):
         return None
     loop, body, least = fixed.loop, Body(fixed.loop.body), 2 if fixed.displaced else 1

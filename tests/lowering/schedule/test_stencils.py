@@ -162,6 +162,18 @@ def test_steps_give_the_same_bits(function, expected, dynamic):
         assert schedule_of(compiled, (*rng.random((2, 97, 6)), 11)) == expected
 
 
+def test_members_of_an_ensemble_are_tiled_within_their_tasks():
+    def ensemble(members, steps):
+        for k in range(len(members)):
+            for _ in range(steps):
+                members[k, 1:-1] += 0.2 * (members[k, :-2] - members[k, 2:])
+
+    arguments = np.random.default_rng(0).random((8, 9000)), 7
+    stages = counting.lowered(ensemble, *arguments)
+    tasks = stages._at("schedule").find(scf.Parallel)[0]
+    assert any(isinstance(op, lmhlo.Uninterrupted) for op in tasks.nested())
+
+
 def mixed(field, depth):
     flux, curvature = np.zeros_like(field), np.zeros_like(field)
     flux[:-1] = (field[1:] - field[:-1]) * (depth[1:] > 0.2)
