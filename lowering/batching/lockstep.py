@@ -14,7 +14,7 @@ from ...ir.dialects import arith, lmhlo, memref, mhlo, scf, tensor
 from ...ir.dialects.bases import Pointwise, View
 from ...ir.dialects.flow import Branch
 from ...ir.dialects.loops import Loop, Loops
-from ...ir.sizes import Sizes, ceildiv, dot, estimate, is_at_most, product, slope
+from ...ir.sizes import Sizes, ceildiv, dot, estimate, is_at_most, is_nonnegative, product, slope
 from ...ir.target import Target
 from ...ir.types import MemRef, sizes_of
 from ..analysis.buffers import VIEWS, buffer_under, touched_by
@@ -26,16 +26,20 @@ from .divergence import Divergence
 
 FEWEST_LOCKSTEP_ITERATIONS = 6
 # Lockstep must be expected to be this many times as fast, and to save this many instructions.
-LEAST_LOCKSTEP_GAIN = 1.5
+LEAST_LOCKSTEP_GAIN = 1.3
 LEAST_LOCKSTEP_SAVING = 2000
 # One chain of dependent steps leaves the processor idle, so this many vectors go side by side.
 INTERLEAVE = 2
+# Twice as many do if they never wait for each other, in a loop with this many items and so few ops.
+FEWEST_WIDE_ITERATIONS, LONGEST_WIDE_BODY = 256, 256
 # What one lane pays to reach memory that the next lane's element is not next to, in instructions.
 LANE_LOAD_COST, LANE_STORE_COST = 2, 4
 # How much longer the slowest lane takes than the average one, in a loop that they leave apart.
 IDLE_LANES = 1.5
-# A kernel with this many elements fills vectors by itself.
+# A kernel with this many elements fills vectors by itself. It pays for its masked end and for
+# waiting on the last kernel's stores, and for each sum across a vector.
 SHORTEST_VECTOR_KERNEL = 8
+KERNEL_COST, VECTOR_SUM_COST = 24, 6
 LARGEST_UNROLLED_KERNEL = 16
 # Each lane has its own copy of an iteration's temporaries, in elements.
 LARGEST_LANE_TEMPORARY = 2**13
@@ -54,10 +58,46 @@ class _Choice(NamedTuple):
 def choose_lockstep_loops(function: Function, target: Target) -> None:
     """Changes the function in place."""
     for loop in _best_in(function.body, set(function.body.arguments), target, 1).loops:
-        loop.lanes = INTERLEAVE * _native_lanes(loop, target)
+        _load_first(loop, _steady_loads(loop))
+        loop.lanes = _interleave(loop) * _native_lanes(loop, target)
         for kernel in (op for op in loop.body.walk() if isinstance(op, lmhlo.Fusion)):
             inner = (reduced_shape(op) for op in kernel.body.ops if isinstance(op, mhlo.Reduce))
             kernel.nests = tuple(map(_scalar_loops, (kernel.body.results[0].shape, *inner)))
+
+
+def _steady_loads(loop: scf.For) -> list[Op]:
+    """The loads in an iteration's inner loops that are of one element, which is sure to exist."""
+    ops = list(loop.body.walk())
+    inner = {x for op in ops for x in (*op.results, *op.defined_symbols)}
+    written = {buffer_under(view) for op in ops for view, writes in touched_by(op) if writes}
+    loops = (op for op in ops if isinstance(op, scf.For | scf.While))
+    repeated = dict.fromkeys(op for each in loops for op in each.nested())
+    return [
+        op
+        for op in repeated
+        if isinstance(op, lmhlo.Load)
+        and inner.isdisjoint([op.memref, *op.used_symbols])
+        and buffer_under(op.memref) not in written
+        and all(
+            is_nonnegative(i) and is_nonnegative(size - 1 - i)
+            for i, size in zip(op.index, op.memref.shape, strict=True)
+        )
+    ]
+
+
+def _load_first(loop: scf.For, loads: list[Op]) -> None:
+    """Each would otherwise be a gather in every step."""
+    for block in [region for op in loop.body.walk() for region in op.regions]:
+        block.ops = [op for op in block.ops if op not in loads]
+    loop.body.ops[:0] = loads
+
+
+def _interleave(loop: scf.For) -> int:
+    ops = (op for op in loop.body.walk() if isinstance(op, Pointwise))
+    length = sum(cost(op) * estimate(product(op.result.shape)) for op in ops)
+    is_wide = _trips(loop) >= FEWEST_WIDE_ITERATIONS and length <= LONGEST_WIDE_BODY
+    has_chain = any(isinstance(op, scf.For) for op in loop.body.ops)
+    return INTERLEAVE * (2 if is_wide and has_chain and not Divergence(loop).divergent else 1)
 
 
 def _scalar_loops(shape: Sizes) -> Loops:
@@ -134,6 +174,7 @@ class _Costs:
 
     def __init__(self, loop: scf.For, native: int) -> None:
         self.index, self.native, self.divergence = loop.index, native, Divergence(loop)
+        self.steady = set(_steady_loads(loop))
         self.own = {op.result for op in loop.body.walk() if isinstance(op, memref.Alloc)}
 
     def of(self, block: Block) -> tuple[float, float]:
@@ -147,6 +188,8 @@ class _Costs:
             return self._kernel(op)
         if op.regions:
             return self._control(op)
+        if op in self.steady:
+            return 1, 0
         if isinstance(op, lmhlo.Load | lmhlo.Store):
             return 1, self._access(op.memref, op.index, isinstance(op, lmhlo.Store))
         if not isinstance(op, Pointwise | mhlo.Check):
@@ -172,7 +215,8 @@ class _Costs:
         if diverges := op in self.divergence.divergent:
             after += (2 + len(op.results)) / self.native
         if isinstance(op, Branch):
-            return before / len(costs), after if diverges else after / len(costs)
+            longest = max(costs)
+            return longest[0] + 1, after if diverges else longest[1]
         return before * _trips(op), after * _trips(op) * (IDLE_LANES if diverges else 1)
 
     def _kernel(self, op: lmhlo.Fusion) -> tuple[float, float]:
@@ -188,8 +232,10 @@ class _Costs:
             count = estimate(product(view.shape))
             before += count
             after += count * self._access(view, (), writes)
-        # It would have been vectorized by itself, or it has another length in each lane.
-        before /= self.native if max(sizes, default=0) >= SHORTEST_VECTOR_KERNEL else 1
+        if max(sizes, default=0) >= SHORTEST_VECTOR_KERNEL:
+            sums = (x.results[0].shape for x in op.body.ops if isinstance(x, mhlo.Reduce))
+            across = sum(min(estimate(product(shape)), SHORTEST_VECTOR_KERNEL) for shape in sums)
+            before = before / self.native + KERNEL_COST + VECTOR_SUM_COST * across
         is_ragged = any(self.divergence.moves(*view.shape) for view, _ in touched_by(op))
         return before, after * (IDLE_LANES if is_ragged else 1)
 

@@ -6,9 +6,11 @@ on a stack. What lies between the routines is then stored, so the items go a chu
 
 from __future__ import annotations
 
+from ...ir.analysis import captured_by, inputs_of
 from ...ir.builder import Builder
 from ...ir.core import Block, Function, Op, Value, Values, types_of
 from ...ir.dialects import arith, mhlo, scf, tensor
+from ...ir.dialects.derivatives import Variables
 from ...ir.layouts import permute
 from ...ir.rewrite import Rules
 from ...ir.sizes import Symbol, ceildiv, estimate, is_at_most, maximum, minimum, product
@@ -111,9 +113,31 @@ def _anything(op: Op) -> bool:
 
 
 def batch_all_at_once(loop: scf.For, build: Builder) -> Values | None:
-    """For a loop that is to be differentiated, whose tape would hold every item's values anyway."""
+    """For a loop that is to be differentiated, whose tape would hold every item's values anyway.
+
+    Items with loops of their own do better in lockstep, unless their transposes add to one place.
+    """
     if not (is_long(loop) and can_batch(loop)):
         return None
-    return batched(
-        loop, build, _anything, LARGEST_ITEM if _gains(loop) else LARGEST_VECTORIZED_ITERATION
-    )
+    if _gains(loop):
+        return batched(loop, build, _anything, LARGEST_ITEM)
+    has_loops = any(isinstance(op, scf.For) for op in loop.nested())
+    if has_loops and not _shares_a_variable(loop):
+        return None
+    return batched(loop, build, _anything, LARGEST_VECTORIZED_ITERATION)
+
+
+def _shares_a_variable(loop: scf.For) -> bool:
+    """Whether all iterations may read one value that is being differentiated."""
+    shared = (op for op in loop.nested() if loop.index not in op.used_symbols or op.regions)
+    used = {value for op in shared for value in op.operands}
+    pending = [value for value in captured_by(loop.body) if value in used]
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        if isinstance(value.producer, Variables):
+            return True
+        if value.producer and value.element.kind in "fc":
+            pending += (found := set(inputs_of(value.producer)) - seen)
+            seen |= found
+    return False

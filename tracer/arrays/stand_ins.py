@@ -37,3 +37,7 @@ def array_differentiated_as(exact: TracedArray, stand_in: Callable[[], TracedArr
 
 def held_constant(x: Elements) -> Elements:
     return Elements(current_trace().build(StopGradient((x.value,))))
+
+
+def constant_array(array: TracedArray) -> TracedArray:
+    return new_array(held_constant(Elements(array.read())).value)

@@ -8,10 +8,9 @@ from ...ir.sizes import product
 from ..arrays.arguments import axes_of
 from ..arrays.broadcasting import select
 from ..arrays.declining import Unsupported, assume_size
-from ..arrays.elements import Elements
-from ..arrays.stand_ins import array_differentiated_as, held_constant
+from ..arrays.stand_ins import array_differentiated_as, constant_array
 from ..arrays.types import Axes
-from ..arrays.values import TracedArray, copy_of, new_array
+from ..arrays.values import TracedArray, copy_of
 from ..numpy.registry import AsArray
 from ..numpy.ufuncs import apply
 from .registry import implements
@@ -33,7 +32,7 @@ def logsumexp(a: AsArray, axis: Axes = None, b: None = None, keepdims: bool = Fa
     exact = apply(np.log1p, rest / count) + apply(np.log, count) + largest
 
     def stand_in() -> TracedArray:
-        shift = new_array(held_constant(Elements(largest.read())).value)
+        shift = constant_array(largest)
         powers = apply(np.exp, a - select(apply(np.isfinite, shift), shift, 0))
         return apply(np.log, powers.sum(axis, keepdims=True))
 

@@ -127,6 +127,9 @@ def power(op: Op, make: Maker, dx: Linear, dy: Linear) -> Linear:
     def slope() -> Term:
         if (known := mhlo.constant_value(y.value)) is None:
             return y * x ** (x.eq(0) & y.eq(0)).select(1, y - 1)
+        # A quotient is far cheaper than another power, and for a negative one as good everywhere.
+        if not x.is_complex and known < 0:
+            return y * make(op.result) / x
         return y * x ** (known.item() - 1) if known else y
 
     return plus(dx and dx * slope(), dy and dy * (x.or_one().log() * make(op.result)))

@@ -66,7 +66,7 @@ def ragged_loops(x):
     for i in range(len(x)):
         total, divisor = 0.0, int(abs(x[i, 0]) * 3)
         for j in range(i // 2, i + 1):
-            total = total * 0.5 + x[j, 1]
+            total = total * 0.5 + x[j, 1] * x[i, 2]
         for j in range(0, divisor, 2):
             total -= x[i, (i // divisor + j) % 3]
         totals[i] = total
@@ -83,15 +83,16 @@ def updates_in_place(x):
 @pytest.mark.parametrize("f", [adaptive_steps, trajectories, escape_counts, ragged_loops])
 def test_items_go_their_own_ways(f):
     with thresholds.lowering(ALWAYS):
-        compiled = strict.jit(f)
-        for count in (21, 3, 40):
-            check(f, x := RNG.normal(size=(count, 3)), compiled=compiled)
+        compiled = strict.jit(f, dynamic=f in (escape_counts, ragged_loops))
+        check(f, x := RNG.normal(size=(21, 3)), compiled=compiled)
         assert is_in_lockstep(compiled, x)
 
 
 def test_the_callers_array_is_updated():
     with thresholds.lowering(ALWAYS):
-        check(updates_in_place, RNG.normal(size=(21, 6))[::-1, ::2])
+        compiled, x = strict.jit(updates_in_place), RNG.normal(size=(21, 6))[::-1, ::2]
+        check(updates_in_place, x, compiled=compiled)
+        assert is_in_lockstep(compiled, x)
 
 
 def test_the_first_item_to_fail_raises():

@@ -252,6 +252,14 @@ def test_a_singular_matrix_has_cofactors():
     np.testing.assert_allclose(found, [[4, -2], [-2, 1]])
 
 
+def test_a_pseudo_inverse_has_a_derivative_at_equal_singular_values():
+    weights = np.arange(6.0).reshape(2, 3)
+    f = sw.grad(lambda a: (np.linalg.pinv(a) * weights).sum())
+    np.testing.assert_allclose(
+        on_reference(f, np.eye(3, 2)), [[0, -1], [-3, -4], [2, 5]], atol=1e-14
+    )
+
+
 def test_sparse_entries_have_derivatives():
     def f(matrix, x):
         def loss(entries):

@@ -15,11 +15,11 @@ from ....ir.types import C64, C128, F32, F64, I32, Element
 from ...arrays.arguments import as_extent
 from ...arrays.broadcasting import read_as, select
 from ...arrays.declining import Unsupported, assume_size
-from ...arrays.stand_ins import array_differentiated_as
+from ...arrays.stand_ins import array_differentiated_as, constant_array
 from ...arrays.types import Real
 from ...arrays.values import TracedArray, as_array, copy_of, new_array, new_result, python_int
 from ...context import current_trace
-from ..creation import triu
+from ..creation import eye, triu
 from ..registry import UNSET, AsArray, Unset, implements
 from ..ufuncs import apply, assume_all
 
@@ -142,12 +142,15 @@ def qr(a: AsArray, mode: Literal["reduced", "complete", "r"] = "reduced") -> obj
 
 def _over_triangle(stack: _Matrices, r: TracedArray) -> TracedArray:
     """Q as the first columns of the matrix over those of R, which has a derivative."""
-    last, k = r.ndim - 1, stack.k
-    square, outputs = stack.read(r.sliced(last, 0, k)), [((k, k), stack.wide)]
-    (inverse,) = mhlo.apply_ufunc(
-        current_trace().build, "linalg.inv", [square], stack.batch, outputs
-    )
-    return new_array(stack.value).sliced(last, 0, k) @ new_array(inverse)
+    first, square = (each.sliced(r.ndim - 1, 0, stack.k) for each in (new_array(stack.value), r))
+    return first @ _inverse(square)
+
+
+def _inverse(a: TracedArray) -> TracedArray:
+    """With NaNs for a singular matrix, and no error."""
+    build, wide = current_trace().build, precisions(a)[0]
+    inputs, outputs = [read_as(a, a.sizes, range(a.ndim), wide)], [(a.sizes[-2:], wide)]
+    return new_array(mhlo.apply_ufunc(build, "linalg.inv", inputs, a.sizes[:-2], outputs)[0])
 
 
 def _default_tolerance(a: TracedArray, dtype: np.dtype[np.generic]) -> TracedArray:
@@ -172,7 +175,17 @@ def pinv(
     is_large = values > share * values.max(-1, keepdims=True, initial=0)
     inverses = select(is_large, 1 / select(is_large, values, 1), 0)
     swapped = (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2)
-    return right.transposed(swapped) @ (inverses[..., None] * left.transposed(swapped))
+    exact = right.transposed(swapped) @ (inverses[..., None] * left.transposed(swapped))
+
+    def stand_in() -> TracedArray:
+        """By the spans of the columns and of the rows: equal values' vectors have no derivative."""
+        u, vh, scales = map(constant_array, (left.conj(), right.conj(), inverses[..., None]))
+        adjoint = a.conj().transposed(swapped)
+        columns, rows = scales * vh @ adjoint, adjoint @ (u * scales.transposed(swapped))
+        dropped = eye(values.shape[-1]) * ~is_large[..., None]
+        return rows @ _inverse(columns @ a @ rows + dropped) @ columns
+
+    return array_differentiated_as(exact, stand_in)
 
 
 @implements(np.linalg.matrix_rank)
