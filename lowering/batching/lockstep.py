@@ -33,7 +33,9 @@ INTERLEAVE = 2
 # Twice as many do if they never wait for each other, in a loop with this many items and so few ops.
 FEWEST_WIDE_ITERATIONS, LONGEST_WIDE_BODY = 256, 256
 # What one lane pays to reach memory that the next lane's element is not next to, in instructions.
-LANE_LOAD_COST, LANE_STORE_COST = 2, 4
+LANE_LOAD_COST, LANE_STORE_COST = 3, 4
+# Scalar integers have units of their own, so a step on them or a check is less than an instruction.
+SCALAR_INTEGER_COST = 0.4
 # How much longer the slowest lane takes than the average one, in a loop that they leave apart.
 IDLE_LANES = 1.5
 # A kernel with this many elements fills vectors by itself. It pays for its masked end and for
@@ -169,6 +171,10 @@ def _instructions(loop: scf.For, target: Target) -> tuple[float, float]:
     return before * trips, after * lanes * estimate(ceildiv(trips, lanes))
 
 
+def _is_integral(op: Op) -> bool:
+    return all(value.element.kind in "biu" for value in op.operands + op.results)
+
+
 class _Costs:
     """The instructions for one iteration: as it is, and as its share of the lanes' work."""
 
@@ -194,20 +200,18 @@ class _Costs:
             return 1, self._access(op.memref, op.index, isinstance(op, lmhlo.Store))
         if not isinstance(op, Pointwise | mhlo.Check):
             return 0, 0
-        return cost(op), cost(op) * (self._share(op) if self.divergence.affects(op) else 0.1)
+        before = cost(op) * (SCALAR_INTEGER_COST if _is_integral(op) else 1)
+        return before, cost(op) * self._share(op) if self.divergence.affects(op) else before / 8
 
     def _share(self, op: Op) -> float:
         """Vectors cannot divide integers, and few can multiply or convert wide ones."""
-        kinds = {x.element.kind for x in op.operands + op.results}
         primitive = op.primitive if isinstance(op, mhlo.Elementwise) else None
-        if kinds <= {"i", "u"} and primitive in (mhlo.DIVIDE, mhlo.REMAINDER, mhlo.POWER):
+        if not _is_integral(op):
+            is_mixed = {x.element.kind for x in op.operands + op.results} & set("iu")
+            return 1 if isinstance(op, mhlo.Convert) and is_mixed else 1 / self.native
+        if primitive in (mhlo.DIVIDE, mhlo.REMAINDER, mhlo.POWER):
             return 2
-        is_slow = isinstance(op, mhlo.Convert) and "f" in kinds and not kinds.isdisjoint("iu")
-        return (
-            1
-            if is_slow or (primitive is mhlo.MULTIPLY and kinds <= {"i", "u"})
-            else 1 / self.native
-        )
+        return 1 if primitive is mhlo.MULTIPLY else max(1 / self.native, 0.25)
 
     def _control(self, op: Op) -> tuple[float, float]:
         costs = list(map(self.of, op.regions))

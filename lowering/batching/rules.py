@@ -175,23 +175,12 @@ def ufunc(op: mhlo.Ufunc, items: Items) -> Values:
 def gather(op: mhlo.Gather, items: Items) -> Values:
     require(not items.moves(*op.used_symbols))
     own = op.operand in items.varying
-    if own and op.start_indices not in items.varying:
-        # The batch is one more axis of each window.
-        moved = (op.collapsed_slice_dims, op.start_index_map, op.operand_batching_dims)
-        collapsed, starts, batching = map(_later, moved)
-        operands = items.same(op.operand), items.same(op.start_indices)
-        axes = (0, *_later(op.offset_dims)), collapsed, starts, op.index_vector_dim
-        sizes = (items.count, *op.slice_sizes)
-        whole = mhlo.Gather(*operands, *axes, sizes, batching, op.start_indices_batching_dims)
-        return items.build.emit(whole)
     at = _addressing(op.addressing, items, own)
-    axes = at.window_dims, at.collapsed_dims, at.start_dims, at.index_vector_dim
-    batching, sizes = at[-2:], (1,) * own + op.slice_sizes
-    return items.build.emit(mhlo.Gather(at.operand, at.indices, *axes, sizes, *batching))
+    return items.build.emit(at.gather((1,) * own + op.slice_sizes))
 
 
 def _addressing(at: mhlo.Addressing, items: Items, own: bool) -> mhlo.Addressing:
-    """For indices that vary. With `own`, each iteration has an array to itself."""
+    """The batch is one more axis of the indices. With `own`, each iteration has its own array."""
     collapsed, starts, batching = (
         _later(axes) if own else axes
         for axes in (at.collapsed_dims, at.start_dims, at.operand_batching_dims)
@@ -212,9 +201,7 @@ def _addressing(at: mhlo.Addressing, items: Items, own: bool) -> mhlo.Addressing
 def scatter(op: mhlo.Scatter, items: Items) -> Values:
     require(not op.in_place and len(op.inputs) == 1)
     at, body = _addressing(op.addressing, items, own=True), items.region(op.update_computation)
-    operands = (at.operand,), at.indices, _spread(items, op.updates)
-    axes = at.window_dims, at.collapsed_dims, at.start_dims, at.index_vector_dim
-    return items.build.emit(mhlo.Scatter(*operands, *axes, body, *at[-2:]))
+    return items.build.emit(at.scatter(items.spread(op.updates[0]), body))
 
 
 def _with_batch(box: tensor.Slice, items: Items) -> tuple[Sizes, Sizes, Sizes, tuple[int, ...]]:

@@ -90,11 +90,10 @@ def batched(loop: scf.For, build: Builder, allows: Policy, largest: int) -> Valu
     if is_nonnegative(loop.upper - loop.lower - 1):
         return build.inline(body, ())
     # Slices are known to be in bounds only if an iteration reaches them.
-    bounds = (build(tensor.Extract(tensor.size_value(build, n))) for n in (loop.lower, loop.upper))
-    runs, branches = (
-        build(comparison(*bounds, "lt", I64)),
-        (body, build.region((), lambda: loop.inits)),
-    )
+    ends = loop.lower, loop.upper
+    first, stop = (build(tensor.Extract(tensor.size_value(build, n))) for n in ends)
+    runs = build(comparison(first, stop, "lt", I64))
+    branches = body, build.region((), lambda: loop.inits)
     return build.emit(scf.If(runs, branches, types_of(loop.inits)))
 
 

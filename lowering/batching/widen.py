@@ -123,8 +123,8 @@ class _Widener:
                 return [lanes.number(size).spread(self.count).value]
             case arith.ToIndex(operand, symbol):
                 named = operand.producer
-                is_named = isinstance(named, arith.FromIndex)
-                lanes.define(symbol, named.size if is_named else self._number(operand))
+                size = named.size if isinstance(named, arith.FromIndex) else None
+                lanes.define(symbol, self._number(operand) if size is None else size)
             case memref.Alloc():
                 if op.element is not INDEX:
                     lanes.allocate(op)
@@ -185,7 +185,7 @@ class _Widener:
             return self._divergent_while(op, inits) if diverges else self._while(op, inits)
         if diverges:
             return self._divergent_for(op, inits)
-        types = [Index(op.index), *types_of(inits)]
+        types = Index(op.index), *types_of(inits)
         body = build.region(
             types, lambda _, *state: self._like(op.carries, self._block(op.body, state))
         )

@@ -80,6 +80,12 @@ class Addressing(NamedTuple):
             index[axis] += step
         return tuple(index)
 
+    def gather(self, slice_sizes: Sizes) -> Gather:
+        return Gather(*self[:6], slice_sizes, *self[6:])
+
+    def scatter(self, updates: Value, combiner: Block) -> Scatter:
+        return Scatter((self.operand,), self.indices, (updates,), *self[2:6], combiner, *self[6:])
+
     def check(self, window: str, collapsed: str, start: str, batching: str, batched: str) -> None:
         """Check the constraints that gather and scatter share, under the op's own names."""
         rank, indices, vector = self.operand.tensor.rank, self.indices.tensor, self.index_vector_dim

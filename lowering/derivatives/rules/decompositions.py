@@ -9,7 +9,7 @@ from __future__ import annotations
 from ....ir.dialects import mhlo
 from ....ir.sizes import minimum
 from .matrices import by_column, height, hermitian, triangle
-from .terms import Linear, Maker, Term, minus, plus
+from .terms import Linear, Maker, Term, minus
 from .ufuncs import linalg, linearizes_ufuncs
 
 
@@ -101,7 +101,7 @@ def least_squares(op: mhlo.Ufunc, make: Maker, da: Linear, db: Linear, _: Linear
     pseudo = (vh.H * by_column(is_kept.select(1 / is_kept.select(s, 1), 0), vh.H)) @ u.H
     residual, change = b - a @ x, minus(db, da and da @ x)
     assert change
-    dx = pseudo @ plus(change, da and pseudo.H @ (da.H @ residual))
+    dx = pseudo @ (change + pseudo.H @ (da.H @ residual) if da else change)
     if da:
         free = da.H @ (pseudo.H @ x)
         dx += free - pseudo @ (a @ free)

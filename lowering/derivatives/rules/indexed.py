@@ -48,18 +48,15 @@ class Places:
         holds = ((starts >= 0) & (starts <= limits)).reduce(vector, True, operator.and_)
         return holds.broadcast(self.shape, at.batch_dims)
 
+    def _of(self, array: Term) -> mhlo.Addressing:
+        return self.addressing._replace(operand=array.value, indices=self.indices.value)
+
     def read(self, array: Term) -> Term:
-        at = self.addressing
-        axes = at.window_dims, at.collapsed_dims, at.start_dims, at.index_vector_dim
-        batching = at.operand_batching_dims, at.indices_batching_dims
-        return self.make(mhlo.Gather(array.value, self.indices.value, *axes, self.spans, *batching))
+        return self.make(self._of(array).gather(self.spans))
 
     def write(self, array: Term, updates: Term, combine: Callable[[Term, Term], Term]) -> Term:
-        at, body = self.addressing, self.make.combiner(array.element, combine)
-        operands = (array.value,), self.indices.value, (updates.value,)
-        axes = at.window_dims, at.collapsed_dims, at.start_dims, at.index_vector_dim
-        batching = at.operand_batching_dims, at.indices_batching_dims
-        return self.make(mhlo.Scatter(*operands, *axes, body, *batching))
+        body = self.make.combiner(array.element, combine)
+        return self.make(self._of(array).scatter(updates.value, body))
 
     def add(self, array: Term, updates: Term) -> Term:
         return self.write(array, updates, operator.add)

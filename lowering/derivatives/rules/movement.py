@@ -73,8 +73,9 @@ def unpad(op: mhlo.Pad, make: Maker, is_linear: Sequence[bool], cotangent: Term)
     lows, highs, gaps = op.edge_padding_low, op.edge_padding_high, op.interior_padding
     whole, zero = cotangent.value, make.full((), 0, cotangent.element).value
     if not all(map(is_nonnegative, lows + highs)):
-        cut = (tuple(-n for n in edges) for edges in (lows, highs))
-        whole, lows = make(mhlo.Pad(whole, zero, *cut, (0,) * len(gaps))).value, (0,) * len(gaps)
+        before, after = (tuple(-n for n in edges) for edges in (lows, highs))
+        lows = (0,) * len(gaps)
+        whole = make(mhlo.Pad(whole, zero, before, after, lows)).value
     inner = make(tensor.ExtractSlice(whole, lows, op.operand.shape, tuple(n + 1 for n in gaps)))
     if not is_linear[1]:
         return [inner]

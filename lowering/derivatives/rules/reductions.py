@@ -106,7 +106,9 @@ def cumulative(op: mhlo.Cumulative, make: Maker, *tangents: Linear) -> Sequence[
         terms = plus(dx, start)
         return [terms and make(mhlo.Cumulative((terms.value,), axis, op.body, op.reverse))]
     # With no init value, any will do that keeps the derivatives finite.
-    by_total, by_term = partial_derivatives(op.body, totals.shifted(axis, step, *init or [1]), x)
+    by_total, by_term = partial_derivatives(
+        op.body, totals.shifted(axis, step, init[0] if init else 1), x
+    )
     by_term = by_term if init else is_first.select(1, by_term)
     terms = plus(dx and dx * by_term, start and start * by_total)
     return [terms and _recurrence(by_total, terms, axis, op.reverse)]

@@ -61,7 +61,7 @@ def linearize_op(op: Op, make: Maker, tangents: Sequence[Linear]) -> list[Linear
     if (rule := linearization_of(op)) is None:
         raise NotDifferentiable(f"`{op.name}` has no derivative")
     found = rule(op, make.build, *(each and each.value for each in tangents))
-    return [x and make(x) for x in (found if isinstance(found, Sequence) else [found])]
+    return [make(x) if x else None for x in (found if isinstance(found, Sequence) else [found])]
 
 
 def partial_derivatives(body: Block, total: Term, term: Term) -> tuple[Term, Term]:

@@ -162,7 +162,7 @@ def lapack_transposed(op: Lapack, make: Maker, _: object, c: Term, info: None) -
     if op.routine == "potrs":
         return [None, _lapack(op, matrix, c.conj()).conj()]
     if op.routine == "trtrs":
-        part, how, unit = op.options
+        part, how, unit = list(op.options)
         turned = dataclasses.replace(op, options=part + ("T" if how == "N" else "N") + unit)
         is_adjoint = how == "C"
         share = _lapack(turned, matrix, c.conj() if is_adjoint else c)

@@ -253,7 +253,7 @@ def minus(left: Linear, right: Linear) -> Linear:
 def _unwrapped(make: Maker, shares: Share | Sequence[Share]) -> list[registry.Contribution]:
     def unwrap(share: Share) -> registry.Contribution:
         if share is None or isinstance(share, Term):
-            return share and share.value
+            return share.value if share else None
         return lambda total: share(make(total)).value
 
     return list(map(unwrap, shares if isinstance(shares, Sequence) else [shares]))
