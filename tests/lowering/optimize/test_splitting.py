@@ -59,7 +59,7 @@ def test_only_the_result_is_allocated(name):
     assert counting.count(CASES[name], A, B).allocations == results
 
 
-@pytest.mark.parametrize("name", ["laplacian", "diff", "reversed", "stacked", "total", "by_hand"])
+@pytest.mark.parametrize("name", ["edge", "diff", "reversed", "stacked", "total", "by_hand"])
 def test_symbolic_pieces_may_be_empty(name):
     function = CASES[name]
     compiled = strict.jit(function, dynamic=True)
@@ -67,6 +67,11 @@ def test_symbolic_pieces_may_be_empty(name):
     for rows, columns in ((7, 10), (1, 1), (2, 1), (1, 5), (2, 2), (3, 0), (0, 3)):
         a, b = A[:rows, :columns].copy(), B[:rows, :columns].copy()
         check(function, a, b, compiled=compiled, raises=None)
+
+
+def test_guards_keep_a_symbolic_stencil_to_as_few_kernels():
+    fixed, symbolic = (strict.jit(laplacian, dynamic=each).lower(A, B) for each in (False, True))
+    assert counting.count_stages(symbolic).kernels == counting.count_stages(fixed).kernels
 
 
 def test_array_that_is_overwritten_or_returned_is_assembled():
