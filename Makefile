@@ -24,6 +24,8 @@ bench: .venv/installed
 fuzz: .venv/installed
 	cd tests && ../$(BIN)/python -m fuzz.mlir $(SEED) 5000
 	cd tests && ../$(BIN)/python -m fuzz $(SEED) 20000 --workers $(shell nproc)
+	cd tests && ../$(BIN)/python -m fuzz $(SEED) 1000 --order 1 --workers $(shell nproc)
+	cd tests && ../$(BIN)/python -m fuzz $(SEED) 200 --order 2 --workers $(shell nproc)
 	cd tests && for mode in plain exits break; do ../$(BIN)/python -m exits $(SEED) 2000 --mode $$mode || exit; done
 
 .venv/installed: pyproject.toml

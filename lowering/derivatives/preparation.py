@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...ir.builder import Builder
-from ...ir.core import Op, Value, Values
+from ...ir.core import Op, Values
 from ...ir.dialects import arith, mhlo, scf
 from ..batching.routines import batch_all_at_once
 from ..legalize.products import small_product_to_reduction
@@ -14,7 +14,7 @@ rules = accumulations.rules + selections.rules
 
 
 @rules.rule(mhlo.DotGeneral)
-def dot_to_sum(op: mhlo.DotGeneral, build: Builder) -> Value | None:
+def dot_to_sum(op: mhlo.DotGeneral, build: Builder) -> Replacement:
     """A loop of them can then be vectorized."""
     return None if op.result.shape else small_product_to_reduction(op, build)
 

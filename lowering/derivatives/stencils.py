@@ -25,6 +25,7 @@ from ...ir.sizes import (
     Symbol,
     estimate,
     is_nonnegative,
+    maximum,
     minimum,
     product,
     symbols_in,
@@ -156,26 +157,27 @@ def _in_pieces(build: Builder, group: list[Term], cleared: View | None) -> list[
     if len(axes) != 1:
         return []
     (axis,), size = axes, first.sizes[axes[0]]
-    starts = sorted({part.offsets[axis] for part in parts}, key=_constant)
-    spread = starts[-1] - starts[0]
-    if len(starts) > MOST_SHIFTS_IN_PIECES or not is_nonnegative(size - spread - 1):
+    shifts = [_constant(part.offsets[axis]) for part in parts]
+    low, high = min(shifts), max(shifts)
+    if len(set(shifts)) > MOST_SHIFTS_IN_PIECES or estimate(size) <= MOST_PADDING * (high - low):
         return []
-    own = next((x.offsets[axis] for x in parts if cleared and is_same(x, cleared)), None)
-    own_axis = other_axes(len(first.sizes), first.dropped).index(axis)
-    cuts, count, pieces = [*starts, *(start + size for start in starts)], len(starts), []
-    for k in sorted(range(2 * count - 1), key=lambda k: k != count - 1):
-        reaching, length = starts[max(k + 1 - count, 0) : k + 1], cuts[k + 1] - cuts[k]
-        shape, ones = _with(root.shape, own_axis, length), (1,) * len(root.shape)
-        values = []
-        for term, part in zip(group, parts, strict=True):
-            if part.offsets[axis] in reaching:
-                start = _with((0,) * len(shape), own_axis, cuts[k] - part.offsets[axis])
-                shifted = build(tensor.ExtractSlice(root, start, shape, ones))
-                values.append(_multiple(build, term.value, root, shifted))
-        offsets, sizes = _with(first.offsets, axis, cuts[k]), _with(first.sizes, axis, length)
-        piece = dataclasses.replace(first, offsets=offsets, sizes=sizes)
-        pieces.append(Term(piece, _sum(build, values), own in reaching))
-    return pieces
+    own_axis, ones = other_axes(len(first.sizes), first.dropped).index(axis), (1,) * len(root.shape)
+
+    def piece(k: int, start: Size, length: Size) -> Term:
+        box = _with((0,) * len(ones), own_axis, start), _with(root.shape, own_axis, length), ones
+        value = _multiple(build, group[k].value, root, build(tensor.ExtractSlice(root, *box)))
+        offsets = _with(first.offsets, axis, parts[k].offsets[axis] + start)
+        part = dataclasses.replace(first, offsets=offsets, sizes=_with(first.sizes, axis, length))
+        return Term(part, value, cleared is not None and is_same(parts[k], cleared))
+
+    middles, ends = list[Term](), list[Term]()
+    for k, shift in enumerate(shifts):
+        head = minimum(high - shift, size)
+        tail = minimum(shift - low, size - head)
+        middles.append(piece(k, high - shift, maximum(size - (high - low), 0)))
+        ends += [piece(k, *end) for end in ((0, head), (size - tail, tail)) if end[1] != 0]
+    total = _sum(build, (each.value for each in middles))
+    return [Term(middles[0].part, total, any(each.is_replacing for each in middles)), *ends]
 
 
 def _with(sizes: Sizes, axis: int, size: Size) -> Sizes:

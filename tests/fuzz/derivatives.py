@@ -77,7 +77,8 @@ def _calls(case):
     for call in case.calls:
         arrays = [each for each in call.arguments.values() if isinstance(each, Array)]
         if sum(each.end for each in arrays) <= LARGEST_ARGUMENTS:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            # An infinity that is later dropped has a zero cotangent, and their product is NaN.
+            with np.errstate(all="ignore", over="raise"), warnings.catch_warnings(action="ignore"):
                 slope = _slope(loss, call)
             if slope and slope[0]:
                 yield call, slope

@@ -24,6 +24,12 @@ def test_a_focused_program_agrees_with_numpy(focus, seed):
     assert examine(case) is None, case.script()
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_random_program_has_the_derivatives_of_its_differences(order):
+    case = generate(1, "nests", order)
+    assert examine(case) is None, case.script()
+
+
 @pytest.mark.parametrize("name", thresholds.LOWERED)
 def test_each_lowered_threshold_exists(name):
     strict.jit(lambda x: x + 1)(1)

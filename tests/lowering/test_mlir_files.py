@@ -20,7 +20,7 @@ from stridewise.ir.target import Target
 from stridewise.ir.text import parse, to_text
 from stridewise.ir.types import Tensor
 from stridewise.ir.verify import verify
-from stridewise.lowering.pipeline import NAMED, STAGES, run_pass
+from stridewise.lowering.pipeline import NAMED, STAGES, run_pass, without_derivatives
 
 FILES = sorted(Path(__file__).parent.rglob("*.mlir"))
 AVX2 = Target("x86_64-unknown-linux-gnu", "haswell", "+avx2")
@@ -51,7 +51,7 @@ def test_pass(file, tmp_path):
     for module, function in modules.items():
         is_on_tensors = all(isinstance(each.type, Tensor) for each in function.body.arguments)
         if is_on_tensors and function.roles == (before := parse(module)).roles:
-            np.testing.assert_equal(results_of(function), results_of(before))
+            np.testing.assert_equal(results_of(function), results_of(without_derivatives(before)))
 
 
 def test_every_pass_has_a_file():
