@@ -151,7 +151,7 @@ class Cotangents:
         build = self.build
         sums: dict[Hashable, Term] = {}
         for term in terms:
-            if earlier := sums.get(key := (type(term.part), term.part.attributes)):
+            if earlier := sums.get(key := (term.part.name, term.part.attributes)):
                 term = earlier._replace(value=build(mhlo.ADD(earlier.value, term.value)))
             sums[key] = term
         for part, value, is_replacing in sums.values():

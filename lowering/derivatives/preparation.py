@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...ir.builder import Builder
 from ...ir.core import Op, Values
 from ...ir.dialects import arith, mhlo, scf
+from ...ir.rewrite import Replacement
 from ..batching.routines import batch_all_at_once
 from ..legalize.products import small_product_to_reduction
 from ..optimize import accumulations, selections

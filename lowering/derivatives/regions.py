@@ -62,8 +62,8 @@ def define(build: Builder, symbol: Symbol, integer: Value) -> Symbol:
 
 def is_below(build: Builder, left: Size, right: Size) -> Value:
     """An `i1` for a branch or a loop's condition."""
-    sides = (tensor.size_value(build, size) for size in (left, right))
-    return build(tensor.Extract(build(mhlo.Compare(*sides, direction="LT"))))
+    lhs, rhs = (tensor.size_value(build, size) for size in (left, right))
+    return build(tensor.Extract(build(mhlo.Compare(lhs, rhs, "LT"))))
 
 
 def cast_like(build: Builder, value: Value, like: Value) -> Value:

@@ -28,7 +28,6 @@ from ...ir.sizes import (
     maximum,
     minimum,
     product,
-    symbols_in,
     terms_of,
 )
 from ..canonical.simplify import splat_scalar
@@ -44,6 +43,7 @@ MOST_SHIFTS_IN_PIECES = 3
 FEWEST_GATHERED_SHIFTS = 3
 MOST_PADDING = 2
 _DEEPEST_MULTIPLE = 6
+_BORDERED = "a stencil's transpose reads it with a border of zeros"
 
 
 class Term(NamedTuple):
@@ -202,12 +202,11 @@ def _bordered(build: Builder, group: list[Term]) -> list[Term]:
     )
     kept = other_axes(len(sizes), first.dropped)
     shape, border = permute(sizes, kept), permute(spreads, kept)
-    count = estimate(product(root.shape))
-    padded_count = estimate(product(n + 2 * k for n, k in zip(root.shape, border, strict=True)))
-    if padded_count > MOST_PADDING * count:
+    room = root.tensor.with_shape(n + 2 * k for n, k in zip(root.shape, border, strict=True))
+    if estimate(product(room.shape)) > MOST_PADDING * estimate(product(root.shape)):
         return group
-    zero = build(mhlo.constant(0, root.element))
-    padded = build(mhlo.Pad(root, zero, border, border, (0,) * len(kept)))
+    box = border, root.shape, (1,) * len(kept)
+    padded = build(tensor.InsertSlice(root, zeros(build, room), *box).because(_BORDERED))
     values = []
     for term, shift in zip(group, shifts, strict=True):
         start = tuple(highs[axis] - shift[axis] for axis in kept)
@@ -224,14 +223,15 @@ def with_lasting_borders(build: Builder, loop: scf.For) -> scf.For:
     # For each type and box: the buffer as the body takes it, and as it is now.
     buffers: dict[Hashable, tuple[Value, Value]] = {}
     for op in loop.body.ops:
-        if not (isinstance(op, mhlo.Pad) and _is_fixed_border(op, local)):
+        if not (
+            isinstance(op, tensor.InsertSlice) and op.reason is _BORDERED and _is_fixed(op, local)
+        ):
             body.block.ops.append(op)
             continue
-        box = op.edge_padding_low, op.operand.shape, (1,) * len(op.operand.shape)
         first = Value(op.result.type)
-        taken, latest = buffers.get(key := (op.result.type, box), (first, first))
+        taken, latest = buffers.get(key := (op.result.type, op.box), (first, first))
         body.location = op.location
-        body.emit(write := tensor.InsertSlice(op.operand, latest, *box))
+        body.emit(write := tensor.InsertSlice(op.source, latest, *op.box))
         take_results(write, op.results)
         buffers[key] = taken, op.result
     inits = (*loop.inits, *(zeros(build, taken.tensor) for taken, _ in buffers.values()))
@@ -241,9 +241,6 @@ def with_lasting_borders(build: Builder, loop: scf.For) -> scf.For:
     return scf.For(loop.lower, loop.upper, loop.step, inits, block)
 
 
-def _is_fixed_border(op: mhlo.Pad, local: set[Symbol]) -> bool:
-    sizes = *op.edge_padding_low, *op.edge_padding_high, *op.operand.shape
-    is_zero = mhlo.constant_value(op.padding_value) == 0 and not any(op.interior_padding)
-    return (
-        bool(is_zero) and local.isdisjoint(symbols_in(*sizes)) and all(map(is_nonnegative, sizes))
-    )
+def _is_fixed(op: tensor.InsertSlice, local: set[Symbol]) -> bool:
+    """Whether its buffer can be made before the loop, even if that does not run."""
+    return local.isdisjoint(op.used_symbols) and all(map(is_nonnegative, op.sizes))

@@ -45,6 +45,6 @@ def for_to_mhlo(op: scf.For, build: Builder) -> Values:
 @rules.rule(arith.CmpI)
 def comparison_of_sizes_to_mhlo(op: arith.CmpI, build: Builder) -> Value:
     """The loop vectorizer's test that a loop runs."""
-    sides = (build(tensor.FromElements(operand)) for operand in op.operands)
+    lhs, rhs = (build(tensor.FromElements(operand)) for operand in op.operands)
     direction = op.predicate.removeprefix("s").upper()
-    return build(tensor.Extract(build(mhlo.Compare(*sides, direction=direction))))
+    return build(tensor.Extract(build(mhlo.Compare(lhs, rhs, direction))))
