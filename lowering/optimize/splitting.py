@@ -48,6 +48,10 @@ def _starts_assembly(op: Op) -> bool:
     if not isinstance(op, tensor.InsertSlice) or op.in_place:
         return False
     is_new = isinstance(op.dest.producer, tensor.Empty) or splat_scalar(op.dest)
+    # A border on three axes gives 27 pieces, which take seconds to compile for unknown sizes.
+    borders = sum(size != whole for size, whole in zip(op.sizes, op.dest.shape, strict=True))
+    if borders > 2 and op.used_symbols:
+        return False
     return bool(is_new) and _size(op.dest) >= 2 * ELEMENTS_FOR_A_PIECE
 
 
