@@ -31,9 +31,9 @@ def triangular_product(a, c):
         c[i] += a[i + 1 :, i] @ c[i + 1 :]
 
 
-def rows_in_place(a, c):
-    for i in range(len(c)):
-        c[i] = c[i] @ a
+def recurrent_layer(a, c):
+    for i in range(1, len(c)):
+        c[i] = np.sign(c[i] @ a + c[i - 1])
 
 
 def elimination(a, c):
@@ -57,9 +57,9 @@ def changes_the_next_row(a, c):
 
 
 def changes_its_own_row_first(a, c):
-    for i in range(len(c)):
-        c[i, 3] = 1
-        c[i] = c[i] @ a
+    for i in range(1, len(c)):
+        c[i, 3] = c[i - 1, 0]
+        c[i] = np.sign(c[i] @ a)
 
 
 def strips_of(stages):
@@ -70,7 +70,7 @@ def strips_of(stages):
     ("function", "dynamic"),
     [
         *((each, True) for each in (covariance, triangular_product, substitution)),
-        *((each, False) for each in (lower_triangle_of_dots, rows_in_place, elimination)),
+        *((each, False) for each in (lower_triangle_of_dots, recurrent_layer, elimination)),
     ],
 )
 def test_a_loop_of_products_runs_in_strips(function, dynamic, monkeypatch):

@@ -74,8 +74,8 @@ PHASES = {
     rank_two_update: [(0, 0), (0,)],
     reflection: [(0, 1, 1)],
     gradient_with_loss: [(0, 0, 1)],
-    shifted_rows: [(0,), (0,)],
-    reversed_rows: [(0,), (0,)],
+    shifted_rows: [(0,)],
+    reversed_rows: [(0,)],
     weights_overwritten: [(0, 0)],
     factor_overwritten: [(0,), (0,)],
 }
