@@ -7,6 +7,7 @@ NumPy's, whatever the arithmetic is.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,15 +20,17 @@ from ...ir.sizes import (
     Size,
     Sizes,
     Symbol,
+    ceildiv,
     dot,
     estimate,
     maximum,
+    minimum,
     slope,
     substitute,
     substitute_all,
     symbols_in,
 )
-from ...ir.types import Index, Tensor
+from ...ir.types import Index, MemRef, Tensor
 from ..analysis.buffers import VIEWS, buffer_under, repeats_no_element
 from ..analysis.costs import cost
 from ..analysis.dependence import carries_dependence, footprints, locate
@@ -39,6 +42,8 @@ SHORTEST_ACCUMULATED_SIDE = 12
 # A heavier term is bound by arithmetic however it is tiled, and a tile would repeat its code.
 HEAVIEST_TERM = 10
 MOST_FACTORS_ON_A_SIDE = 2
+# Iterations of the user's loop from one poll for signals to the next.
+UNPOLLED_ITERATIONS = 512
 
 
 class _Unsuited(Exception):
@@ -56,33 +61,51 @@ def tile_accumulations(function: Function) -> None:
 
 
 def _tile_within(block: Block) -> None:
-    pending, block.ops = block.ops[::-1], []
-    while pending:
-        op = pending.pop()
-        if isinstance(op, scf.For) and (replacement := _tiled(op)):
-            pending += reversed(replacement)
+    ops, block.ops = block.ops, []
+    for op in ops:
+        if isinstance(op, scf.For) and (replacement := _in_runs(op)):
+            block.ops += replacement
             continue
         for region in () if isinstance(op, lmhlo.Fusion) else op.regions:
             _tile_within(region)
         block.ops.append(op)
 
 
-def _tiled(loop: scf.For) -> list[Op] | None:
-    """The loop is over terms, or over rows with a loop over terms inside."""
+def _in_runs(loop: scf.For) -> list[Op] | None:
+    """Tile a run of iterations at a time. Between runs, the arrays are as Python leaves them."""
+    if loop.step != 1 or not (candidates := list(_loops_over_terms(loop))):
+        return None
+    count = ceildiv(loop.upper - loop.lower, UNPOLLED_ITERATIONS)
+    number = Symbol("run", 0, count - 1, max(estimate(count) - 1, 0) // 2)
+    first = loop.lower + UNPOLLED_ITERATIONS * (0 if count == 1 else number)
+    run = scf.For(first, minimum(first + UNPOLLED_ITERATIONS, loop.upper), 1, loop.inits, loop.body)
+    run.location, build, body = loop.location, Builder(Block()), Block()
+    for terms, kernel in candidates:
+        with contextlib.suppress(_Unsuited):
+            body.ops = _tiled(run, run if terms is loop else terms, kernel)
+            build.location, runs = loop.location, Block([Index(number)])
+            with build.inside(build.block if count == 1 else runs):
+                build.emit(lmhlo.Uninterrupted(body))
+            if count != 1:
+                build.emit(scf.For(0, count, 1, (), runs))
+            return [*build.block.ops, *_passed_on(loop)]
+    return None
+
+
+def _loops_over_terms(loop: scf.For) -> Iterator[tuple[scf.For, lmhlo.Fusion]]:
+    """The loop itself if it adds to a matrix, or those within it that add to a row."""
     for terms in (loop, *(op for op in loop.body.ops if isinstance(op, scf.For))):
         kernel = _only_kernel(terms)
         if kernel and len(kernel.outputs[0].shape) == (2 if terms is loop else 1):
-            build = Builder(Block())
-            build.location = kernel.location
-            try:
-                tiled = _Accumulation(build, loop, terms, kernel).kernel()
-            except _Unsuited:
-                continue
-            if terms is loop:
-                return [*build.block.ops, tiled, *_passed_on(loop)]
-            if not terms.inits and (parts := _distributed(loop, terms)):
-                return [*parts[0], *build.block.ops, tiled, *parts[1]]
-    return None
+            yield terms, kernel
+
+
+def _tiled(loop: scf.For, terms: scf.For, kernel: lmhlo.Fusion) -> list[Op]:
+    build = Builder(Block())
+    build.location = kernel.location
+    tiled = _Factoring(build, _Accumulation(loop, terms, kernel)).kernel()
+    before, after = ([], []) if terms is loop else _distributed(loop, terms)
+    return [*before, *build.block.ops, tiled, *after]
 
 
 def _passed_on(loop: scf.For) -> Iterator[Op]:
@@ -107,19 +130,15 @@ def _only_reads(op: Op) -> bool:
     return isinstance(op, lmhlo.Load) or not (op.has_effects or op.regions or op.defined_symbols)
 
 
-def _distributed(loop: scf.For, terms: scf.For) -> tuple[list[Op], list[Op]] | None:
+def _distributed(loop: scf.For, terms: scf.For) -> tuple[list[Op], list[Op]]:
     """Loops for what comes before the terms in each row, and for what comes after."""
     ops = loop.body.ops
-    if loop.inits or loop.step != 1 or not all(map(_cannot_fail, loop.body.walk())):
-        return None
-    if any(
-        each.is_written and carries_dependence(loop, each) for each in footprints(loop).values()
-    ):
-        return None
+    _require(not (loop.inits or terms.inits) and all(map(_cannot_fail, loop.body.walk())))
+    written = (each for each in footprints(loop).values() if each.is_written)
+    _require(not any(carries_dependence(loop, each) for each in written))
     before, after = ops[: ops.index(terms)], ops[ops.index(terms) + 1 :]
     made = {value for op in before if not isinstance(op, VIEWS) for value in op.results}
-    if any(not made.isdisjoint(each.operands) for op in after for each in (op, *op.nested())):
-        return None
+    _require(all(made.isdisjoint(x.operands) for op in after for x in (op, *op.nested())))
 
     def part(ops: list[Op]) -> list[Op]:
         body = Block([Index(loop.index)])
@@ -146,10 +165,9 @@ class _Side(NamedTuple):
 
 
 class _Accumulation:
-    """Takes a kernel's arithmetic apart: into that of rows, that of columns, and that of terms."""
+    """A kernel in its loops, as a graph of the elements for one row, column and term."""
 
-    def __init__(self, build: Builder, loop: scf.For, terms: scf.For, kernel: lmhlo.Fusion) -> None:
-        self.build, self.body, self.inputs = build, Builder(Block()), list[Value]()
+    def __init__(self, loop: scf.For, terms: scf.For, kernel: lmhlo.Fusion) -> None:
         self.operands = dict(zip(kernel.body.arguments, kernel.inputs, strict=True))
         self.inits = dict(zip(terms.carries, terms.inits, strict=True))
         _require(len(terms.defined_symbols) == 1)
@@ -157,7 +175,7 @@ class _Accumulation:
         self.written = {x for x, each in footprints(loop).items() if each.is_written}
         self.written.update(map(buffer_under, terms.inits))
         row, column, term = (Symbol("i", None, None) for _ in range(3))
-        (output,), (self.result,) = kernel.outputs, kernel.body.results
+        (output,), (result,) = kernel.outputs, kernel.body.results
         self.sizes: dict[Symbol, Size] = {
             loop.index: loop.lower + row,
             terms.index: terms.lower + term,
@@ -174,10 +192,13 @@ class _Accumulation:
         depth = maximum(terms.upper - terms.lower, 0)
         _require(symbols_in(rows, columns).isdisjoint(self.sizes))
         _require(min(map(estimate, (rows, columns, depth))) >= SHORTEST_ACCUMULATED_SIDE)
+        # With no terms, the loop does not touch its totals, which may then be out of bounds.
+        rows *= minimum(depth, 1)
         self.totals = _Side((row, column), (rows, columns))
         self.sides = _Side((row, term), (rows, depth)), _Side((term, column), (depth, columns))
         self.total = self._located(output, self.at)
-        self._is_own_element_for_each_total()
+        self._require_distinct_totals()
+        self.root, self.type = self.source(result, self.at), _scalar(result)
 
     def _place_columns(self, output: Value, loop: scf.For, row: Symbol, column: Symbol) -> Size:
         """Count columns from the leftmost that any row has, and give their number."""
@@ -194,7 +215,7 @@ class _Accumulation:
         self.starts, self.stops = (margin, start), (margin + first, stop)
         return maximum(last if stop > start else first, 0)
 
-    def _is_own_element_for_each_total(self) -> None:
+    def _require_distinct_totals(self) -> None:
         array, at = self.total
         moving = [symbols_in(entry).intersection(self.totals.counters) for entry in at]
         _require(self._counters(self.total) == set(self.totals.counters))
@@ -212,90 +233,93 @@ class _Accumulation:
         _require(all(x is not None and counters.isdisjoint(symbols_in(x)) for x in slopes))
         return counters & symbols_in(*element.at)
 
-    def _source(self, value: Value, at: Sizes) -> Read:
+    def source(self, value: Value, at: Sizes) -> Read:
         """What a value is once views, loads and the kernel's arguments have been seen through."""
         op = value.producer
         if value in self.operands:
             operand = self.operands[value]
-            return self._located(operand, at) if at else self._source(operand, ())
+            return self._located(operand, at) if at else self.source(operand, ())
         if value in self.inner and isinstance(op, lmhlo.Load):
             return self._located(op.memref, op.index)
         if value in self.inner and isinstance(op, View):
-            return self._source(op.operand, op.source_index(at) or ())
+            return self.source(op.operand, op.source_index(at) or ())
         return Read(value, at)
 
-    def _parts(self, node: Read) -> list[Read]:
-        """The operands of a node that is computed in the loop."""
-        op = node.value.producer
-        if node.value not in self.inner:
-            return []
+    def parts(self, node: Read) -> dict[Value, Read]:
+        """The operands of a node that the loop computes."""
+        if not (op := node.value.producer) or node.value not in self.inner:
+            return {}
         _require(isinstance(op, Pointwise | mhlo.Constant) and isinstance(node.value.type, Tensor))
-        return [self._source(x, node.at if x.shape else ()) for x in op.operands] if op else []
+        return {x: self.source(x, node.at if x.shape else ()) for x in op.operands}
+
+    def varies_with(self, node: Read) -> set[Symbol]:
+        """Nothing but the total may be read from an array that the loop writes."""
+        found, pending, seen = set[Symbol](), [node], {node}
+        while pending:
+            _require((node := pending.pop()).value.element.kind != "c")
+            if isinstance(node.value.type, MemRef):
+                _require(node == self.total or buffer_under(node.value) not in self.written)
+                found |= self._counters(node)
+            pending += (parts := set(self.parts(node).values()) - seen)
+            seen |= parts
+        return found
+
+
+class _Factoring:
+    """Takes the arithmetic apart: into that of the rows, that of the columns, and the step's."""
+
+    def __init__(self, build: Builder, graph: _Accumulation) -> None:
+        self.build, self.graph, self.inputs = build, graph, list[Value]()
+        self.body, self.step = Builder(Block()), Builder(Block())
+        self.total = Value(graph.type)
+        # For each side: from the step's arguments to the matrices that they are elements of.
+        self.factors: tuple[dict[Value, Value], ...] = {}, {}
+        self.in_step, self.spread = functools.cache(self._in_step), functools.cache(self._spread)
 
     def kernel(self) -> lmhlo.Fusion:
-        body, step = self.body, Builder(Block())
-        factors: list[dict[Read, Value]] = [{}, {}]
-        total = Value(Tensor((), self.result.element))
-
-        @functools.cache
-        def varies_with(node: Read) -> frozenset[Symbol]:
-            _require(node.value.element.kind != "c")
-            if isinstance(node.value.type, Tensor):
-                return frozenset().union(*map(varies_with, self._parts(node)))
-            _require(node == self.total or buffer_under(node.value) not in self.written)
-            return frozenset(self._counters(node))
-
-        @functools.cache
-        def spread(node: Read, side: _Side, element: Tensor) -> Value:
-            """A node's values for all of a side's counters."""
-            if not isinstance(node.value.type, Tensor):
-                view = view_at(self.build, node, side.counters, side.shape)
-                return self._argument(view, element.with_shape(side.shape))
-            op = node.value.producer
-            if op and node.value in self.inner and op.operands:
-                parts = dict(zip(op.operands, self._parts(node), strict=True))
-                return body(op.rebuilt(lambda x: spread(parts[x], side, _scalar(x)), {}, _same))
-            return body(mhlo.BroadcastInDim(scalar(node), side.shape, ()))
-
-        @functools.cache
-        def scalar(node: Read) -> Value:
-            op = node.value.producer
-            if op and node.value in self.inner:
-                return body(op.rebuilt(lambda x: x, {}, _same))
-            return self._argument(node.value, node.value.tensor)
-
-        @functools.cache
-        def in_step(node: Read, element: Tensor) -> Value:
-            """A node for one total and one term."""
-            if node == self.total:
-                return total
-            if isinstance(node.value.type, Tensor) and not self._parts(node):
-                return scalar(node)
-            for side, found in zip(self.sides, factors, strict=True):
-                if varies_with(node) <= set(side.counters):
-                    found[node] = spread(node, side, element)
-                    arguments[node] = Value(element)
-                    return arguments[node]
-            op = node.value.producer
-            _require(isinstance(node.value.type, Tensor))
-            assert op
-            parts = dict(zip(op.operands, self._parts(node), strict=True))
-            return step(op.rebuilt(lambda x: in_step(parts[x], _scalar(x)), {}, _same))
-
-        arguments: dict[Read, Value] = {}
-        root = self._source(self.result, self.at)
-        varies_with(root)
-        step.block.results = (in_step(root, total.tensor),)
-        step.block.arguments = (total, *(arguments[node] for each in factors for node in each))
-        _require(all(0 < len(each) <= MOST_FACTORS_ON_A_SIDE for each in factors))
-        _require(sum(map(cost, step.block.ops)) <= HEAVIEST_TERM)
-        left, right = (tuple(each.values()) for each in factors)
-        old = spread(self.total, self.totals, total.tensor)
-        op = lmhlo.Accumulate(old, left, right, self.starts, self.stops, step.block)
-        body.block.results = body.emit(op)
-        tiled = lmhlo.Fusion(tuple(self.inputs), (self.inputs[-1],), body.block)
+        graph, step, (left, right) = self.graph, self.step.block, self.factors
+        step.results = (self.in_step(graph.root, self.total.tensor),)
+        step.arguments = (self.total, *left, *right)
+        _require(all(0 < len(each) <= MOST_FACTORS_ON_A_SIDE for each in self.factors))
+        _require(sum(map(cost, step.ops)) <= HEAVIEST_TERM)
+        old = self._spread(graph.total, graph.totals, self.total.tensor)
+        matrices = tuple(left.values()), tuple(right.values())
+        op = lmhlo.Accumulate(old, *matrices, graph.starts, graph.stops, step)
+        self.body.block.results = self.body.emit(op)
+        tiled = lmhlo.Fusion(tuple(self.inputs), (self.inputs[-1],), self.body.block)
         tiled.location = self.build.location
         return tiled
+
+    def _in_step(self, node: Read, type: Tensor) -> Value:
+        """A node for one total and one term."""
+        counters, parts = self.graph.varies_with(node), self.graph.parts(node)
+        if node == self.graph.total:
+            return self.total
+        if isinstance(node.value.type, Tensor) and not parts:
+            return self._invariant(node.value)
+        for side, found in zip(self.graph.sides, self.factors, strict=True):
+            if counters <= set(side.counters):
+                found[argument := Value(type)] = self.spread(node, side, type)
+                return argument
+        if not (parts and (op := node.value.producer)):
+            raise _Unsuited
+        return self.step(op.rebuilt(lambda x: self.in_step(parts[x], _scalar(x)), {}, _same))
+
+    def _spread(self, node: Read, side: _Side, type: Tensor) -> Value:
+        """A node for all of a side's counters."""
+        if isinstance(node.value.type, MemRef):
+            view = view_at(self.build, node, side.counters, side.shape)
+            return self._argument(view, type.with_shape(side.shape))
+        if (op := node.value.producer) and (parts := self.graph.parts(node)):
+            return self.body(
+                op.rebuilt(lambda x: self.spread(parts[x], side, _scalar(x)), {}, _same)
+            )
+        return self.body(mhlo.BroadcastInDim(self._invariant(node.value), side.shape, ()))
+
+    def _invariant(self, scalar: Value) -> Value:
+        if scalar.producer and scalar in self.graph.inner:
+            return self.body(scalar.producer.rebuilt(lambda same: same, {}, _same))
+        return self._argument(scalar, scalar.tensor)
 
     def _argument(self, operand: Value, type: Tensor) -> Value:
         self.inputs.append(operand)

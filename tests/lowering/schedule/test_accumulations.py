@@ -5,6 +5,7 @@ import pytest
 from support import counting
 
 from stridewise.ir.dialects import lmhlo
+from stridewise.lowering.schedule import accumulations as tiling
 
 RNG = np.random.default_rng(0)
 
@@ -64,7 +65,8 @@ def accumulations(function, depth, **options):
 @pytest.mark.parametrize(
     "function", [symmetric_update, upper_triangle, triangle_that_grows_leftwards, outer_products]
 )
-def test_terms_are_added_in_order_in_tiles(function):
+def test_terms_are_added_in_order_in_tiles(function, monkeypatch):
+    monkeypatch.setattr(tiling, "UNPOLLED_ITERATIONS", 300 if function is outer_products else 24)
     assert accumulations(function, 400, dynamic=function is symmetric_update)
 
 
