@@ -123,8 +123,8 @@ class _Widener:
                 return [lanes.number(size).spread(self.count).value]
             case arith.ToIndex(operand, symbol):
                 named = operand.producer
-                size = named.size if isinstance(named, arith.FromIndex) else None
-                lanes.define(symbol, self._number(operand) if size is None else size)
+                meaning = named.size if isinstance(named, arith.FromIndex) else None
+                lanes.define(symbol, self._number(operand) if meaning is None else meaning)
             case memref.Alloc():
                 if op.element is not INDEX:
                     lanes.allocate(op)
