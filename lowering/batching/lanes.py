@@ -11,11 +11,25 @@ from ...ir.core import Value
 from ...ir.dialects import lmhlo, memref, scf, vector
 from ...ir.numbers import Number
 from ...ir.size_expansion import SizeExpander
-from ...ir.sizes import Size, Sizes, Symbol, dot, minimum, product, slope, substitute, symbols_in
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    Symbol,
+    dot,
+    is_at_most,
+    minimum,
+    product,
+    slope,
+    substitute,
+    symbols_in,
+)
 from ...ir.types import BOOL
 from ..analysis.buffers import VIEWS
 from .divergence import Divergence
 from .items import require
+
+# In elements for each lane.
+LARGEST_LANE_STACK_ARRAY = 32
 
 
 class _Private(NamedTuple):
@@ -80,13 +94,16 @@ class Lanes:
     def allocate(self, op: memref.Alloc) -> None:
         require(not self.divergence.moves(*op.shape))
         scalars = product(op.shape) * (2 if op.element.kind == "c" else 1) * self.count
-        buffer = self.build(type(op)((scalars,), op.element.real))
+        # No loop or branch here passes a buffer on, so none outlives its block.
+        kind = memref.Alloca if is_at_most(op.shape, LARGEST_LANE_STACK_ARRAY) else type(op)
+        buffer = self.build(kind((scalars,), op.element.real))
         self._private[op.result] = _Private(buffer, self.mask)
 
     def release(self, view: Value) -> None:
         base, _ = self._located(view, ())
         require(base in self._private)
-        self.build.emit(memref.Dealloc(self._private[base].buffer))
+        if not isinstance((buffer := self._private[base].buffer).producer, memref.Alloca):
+            self.build.emit(memref.Dealloc(buffer))
 
     def _located(self, view: Value, index: Sizes) -> tuple[Value, Size]:
         """The buffer under an element, and how many real scalars it is from that one's first."""
