@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...ir.analysis import inputs_of
+from ...ir.analysis import inputs_of, viewed_base
 from ...ir.builder import Builder, Copier
 from ...ir.core import Function, Op, Value, Values
 from ...ir.dialects import arith, func, mhlo, scf, tensor
@@ -101,7 +101,7 @@ def _with_terms(loop: scf.For, early: list[Op], late: list[Op]) -> _Split | None
     varying = {loop.index, *(symbol for op in loop.body.walk() for symbol in op.defined_symbols)}
     repeated, terms = set(late), list[Value]()
     for op in reversed(early):
-        if isinstance(op, _CHEAP) and not wanted.isdisjoint((*op.results, *op.defined_symbols)):
+        if _is_repeatable(op, early) and not wanted.isdisjoint((*op.results, *op.defined_symbols)):
             repeated.add(op)
             wanted |= _needs(op)
         elif not wanted.isdisjoint(op.defined_symbols):
@@ -111,6 +111,14 @@ def _with_terms(loop: scf.For, early: list[Op], late: list[Op]) -> _Split | None
     if all(isinstance(x.type, Tensor) and varying.isdisjoint(symbols_in(*x.shape)) for x in terms):
         return _Split(early, [op for op in loop.body.ops if op in repeated], terms)
     return None
+
+
+def _is_repeatable(op: Op, early: list[Op]) -> bool:
+    """A light function of one array is left to the sum, which may need that array anyway."""
+    if isinstance(op, Pointwise) and op.results[0].shape and cost(op) < LIGHTEST_VECTOR_TERM:
+        made = {x for x in map(viewed_base, op.operands) if x.shape and x.producer in early}
+        return len(made) <= 1
+    return isinstance(op, _CHEAP)
 
 
 def _is_worth_it(split: _Split, trips: int, work: int) -> bool:
