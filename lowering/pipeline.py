@@ -37,6 +37,7 @@ from .optimize.sink import sink_into_branches
 from .optimize.splitting import split_consumers
 from .schedule.accumulations import tile_accumulations
 from .schedule.fills import trim_fills
+from .schedule.inspection import inspect_checks
 from .schedule.kernels import schedule_kernels
 from .schedule.parallelize import parallelize_loops
 from .schedule.pivot_blocks import block_pivots
@@ -127,6 +128,7 @@ STAGES = {
     "schedule": [
         Pass("tile-accumulations", _anywhere(tile_accumulations)),
         Pass("move-steps-inside", move_steps_inside),
+        Pass("inspect-checks", _anywhere(inspect_checks)),
         Pass("choose-lockstep", choose_lockstep_loops),
         Pass("parallelize", parallelize_loops),
         Pass("block-pivots", block_pivots),

@@ -38,7 +38,9 @@ LIBRARY_ELEMENT_WORK = 2**6
 
 # From this many elements on, OpenBLAS factorizes with threads of its own.
 LARGEST_SERIAL_LAPACK = 10_000
-LAPACK_CALL_WORK, LAPACK_ELEMENT_WORK = 1000, 32
+# Multiplications up to which it does a complex product alone, and we a real one; and points.
+LARGEST_SERIAL_BLAS, LARGEST_SERIAL_PRODUCT, LARGEST_SERIAL_TRANSFORM = 2**17, 2**20, 2**13
+LIBRARY_CALL_WORK, LAPACK_ELEMENT_WORK, TRANSFORM_POINT_WORK = 1000, 32, 32
 
 _FACTORIZATIONS = {
     f"linalg.{name}" for name in ("solve", "inv", "det", "slogdet", "cholesky_lo", "cholesky_up")
@@ -55,12 +57,27 @@ def can_run_on_a_worker(op: Op) -> bool:
         return all(map(can_run_on_a_worker, op.callee.body.walk()))
     if isinstance(op, memref.Alloc):
         return estimate(product(op.shape)) <= LARGEST_THREAD_TEMPORARY
-    if isinstance(op, mhlo.Ufunc):
-        return is_small_factorization(op)
-    calls_numpy = isinstance(op, mhlo.DotGeneral | calls.FreshKey | Partition | Lapack)
+    if isinstance(op, mhlo.Ufunc | mhlo.DotGeneral):
+        return _is_for_one_thread(op)
+    calls_numpy = isinstance(op, calls.FreshKey | Partition | Lapack)
     return not calls_numpy and (
         not op.has_effects or isinstance(op, _ALLOWED_EFFECTS) or op.writes_in_place
     )
+
+
+def _is_for_one_thread(op: mhlo.Ufunc | mhlo.DotGeneral) -> bool:
+    """Whether a routine is too small for threads of its own, be they ours or its library's."""
+    if isinstance(op, mhlo.DotGeneral):
+        most = LARGEST_SERIAL_BLAS if op.lhs.element.kind == "c" else LARGEST_SERIAL_PRODUCT
+        return estimate(_multiplications(op)) <= most
+    if op.ufunc.startswith("fft."):
+        return estimate(product(op.results[0].shape)) <= LARGEST_SERIAL_TRANSFORM
+    return is_small_factorization(op)
+
+
+def calls_library(op: Op) -> bool:
+    is_product = isinstance(op, mhlo.DotGeneral)
+    return isinstance(op, mhlo.Ufunc) or (is_product and op.operands[0].element.kind == "c")
 
 
 def is_small_factorization(op: mhlo.Ufunc) -> bool:
@@ -69,10 +86,21 @@ def is_small_factorization(op: mhlo.Ufunc) -> bool:
     return core is not None and estimate(core[0] * core[-1]) < LARGEST_SERIAL_LAPACK
 
 
-def factorization_work(op: mhlo.Ufunc) -> Size:
-    """For each matrix."""
-    core = op.batch_and_core_sizes()[1]
-    return LAPACK_CALL_WORK + core[0] * core[-1] * (core[0] + LAPACK_ELEMENT_WORK)
+def _multiplications(op: mhlo.DotGeneral) -> Size:
+    return product(op.result.shape) * product(op.lhs.shape[axis] for axis in op.lhs_axes[2])
+
+
+def routine_work(op: Op) -> Size:
+    """That of a product, a transform or a factorization, or else 0."""
+    if isinstance(op, mhlo.DotGeneral):
+        return _multiplications(op) * (4 if op.lhs.element.kind == "c" else 1)
+    if isinstance(op, mhlo.Ufunc) and op.ufunc.startswith("fft."):
+        return LIBRARY_CALL_WORK + TRANSFORM_POINT_WORK * product(op.results[0].shape)
+    if isinstance(op, mhlo.Ufunc) and op.ufunc in _FACTORIZATIONS:
+        batch, core = op.batch_and_core_sizes()
+        each = LIBRARY_CALL_WORK + core[0] * core[-1] * (core[0] + LAPACK_ELEMENT_WORK)
+        return product(batch) * each
+    return 0
 
 
 def work_of(block: Block, with_loops: bool) -> Size:
@@ -81,17 +109,19 @@ def work_of(block: Block, with_loops: bool) -> Size:
     return total(_work(op, inner, with_loops) for op in block.ops)
 
 
+def work_of_op(op: Op) -> Size:
+    return _work(op, set(), with_loops=True)
+
+
 def _work(op: Op, inner: set[Symbol], with_loops: bool) -> Size:
     def outside(size: Size) -> Size:
         return estimate(size) if symbols_in(size) & inner else size
 
     if isinstance(op, lmhlo.Fusion):
-        root = op.body.results[0].producer
-        if with_loops and isinstance(root, mhlo.Ufunc) and root.ufunc in _FACTORIZATIONS:
-            return outside(product(root.batch_and_core_sizes()[0]) * factorization_work(root))
         largest = max((product(x.shape) for x in op.operands), key=estimate, default=0)
         each = len(op.body.ops) + 2 if with_loops else 2 + sum(map(_worst_cost, op.body.ops))
-        return outside(largest) * each
+        routines = total(map(routine_work, op.body.ops)) if with_loops else 0
+        return outside(largest) * each + outside(routines)
     if isinstance(op, func.Call):
         return outside(substitute(work_of(op.callee.body, with_loops), op.bindings))
     if isinstance(op, calls.CustomCall) and not with_loops:

@@ -9,7 +9,7 @@ from ...ir.layouts import permute, reshaped_strides
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
 from ...ir.types import BOOL
-from ..analysis.work import factorization_work, is_small_factorization
+from ..analysis.work import is_small_factorization, routine_work
 from ..schedule.nest import Nest
 from ..schedule.tasks import MOST_TASKS, TASK_WORK, chunk
 from .access import Array, to_stored
@@ -49,7 +49,7 @@ def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     is_shared = is_small_factorization(op) and estimate(core[0]) >= LEAST_SHARED_ORDER
     if is_shared and not kernel.around.is_in_task:
         buffers, batch = _merge_batch_axes(kernel, buffers, batch)
-        if len(batch) == 1 and estimate(batch[0] * factorization_work(op)) >= 2 * TASK_WORK:
+        if len(batch) == 1 and estimate(routine_work(op)) >= 2 * TASK_WORK:
             return _factorize_in_tasks(op, kernel, buffers)
     if op.reports_invalid:
         build(calls.TakeInvalidFlag())
@@ -60,8 +60,8 @@ def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 def _factorize_in_tasks(op: mhlo.Ufunc, kernel: Kernel, buffers: Values) -> Sequence[Scalar]:
     """Each thread has a flag of its own for a singular matrix, so each task keeps what it finds."""
     build, count, core = kernel.build, buffers[0].shape[0], op.batch_and_core_sizes()[1]
-    least = maximum(ceildiv(TASK_WORK, factorization_work(op)), ceildiv(count, MOST_TASKS))
-    length = kernel.named(maximum(least, 1), 1)
+    wanted = kernel.named(minimum(ceildiv(routine_work(op), TASK_WORK), MOST_TASKS), 0)
+    length = kernel.named(maximum(ceildiv(count, maximum(wanted, 1)), 1), 1)
     tasks = kernel.named(ceildiv(count, length), 0)
     flags = build(memref.Alloca((MOST_TASKS,), BOOL.stored))
 
@@ -137,7 +137,7 @@ def call_ufunc(kernel: Kernel, ufunc: str, buffers: Values, batch: Sizes, core: 
 
 def _task_length(kernel: Kernel, ufunc: str, count: Size, core: Sizes) -> Size | None:
     """How much of a batch each task takes. BLAS and LAPACK have threads of their own."""
-    if not ufunc.startswith(("fft.", "special.")):
+    if kernel.around.is_in_task or not ufunc.startswith(("fft.", "special.")):
         return None
     points = maximum(core[-1], 1) if core else 1
     if estimate(count * points) < 2 * TASK_POINTS or estimate(count) < 2:

@@ -20,7 +20,7 @@ from ...ir.rewrite import Rules
 from ...ir.sizes import Size, Sizes, Symbol, estimate, product, symbols_in
 from ...ir.types import Tensor, sizes_of
 from ..analysis.costs import cost
-from ..analysis.work import TYPICAL_WHILE, can_run_on_a_worker, factorization_work
+from ..analysis.work import TYPICAL_WHILE, can_run_on_a_worker, routine_work
 from ..canonical.simplify import simplify
 from .ranges import REMAINDER, limits_of, new_loop, strip_mine, vectorized
 
@@ -143,8 +143,8 @@ def _elements(value: Value) -> int:
 def _work(op: Op) -> int:
     if isinstance(op, _CHEAP):
         return 0
-    if isinstance(op, mhlo.Ufunc) and can_run_on_a_worker(op):
-        return estimate(product(op.batch_and_core_sizes()[0]) * factorization_work(op))
+    if work := estimate(routine_work(op)):
+        return work
     if isinstance(op, tensor.Update):
         return _elements(op.source)
     if isinstance(op, Pointwise):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import partial
 
 from ...ir.builder import Builder
-from ...ir.core import Block, Function, Value, Values
+from ...ir.core import Block, Function, Op, Value, Values
 from ...ir.dialects import func, lmhlo, mhlo, scf
 from ...ir.dialects.loops import Loop
 from ...ir.sizes import Size, Symbol, estimate, maximum, symbols_in
 from ...ir.target import Target
 from ...ir.types import Index
 from ..analysis.dependence import carries_dependence, footprints
-from ..analysis.work import can_run_on_a_worker, work_of
+from ..analysis.work import calls_library, can_run_on_a_worker, work_of, work_of_op
 from .nest import Nest
 from .tasks import TASK_WORK, Split, Surroundings, named, parallelize, split
 
@@ -27,15 +27,26 @@ def _parallelize_in(block: Block, arguments: set[Value], around: Surroundings) -
     ops, block.ops, build = block.ops, [], Builder(block)
     for op in ops:
         build.location = op.location
-        if isinstance(op, scf.For) and _is_worth_threads(op) and can_parallelize(op, arguments):
-            whole = Nest((maximum(op.upper - op.lower, 0),), (Loop((0,), op.lanes),), _work(op))
-            nest = parallelize(whole, around)
-            if tasks := split(nest, around, partial(named, build)):
-                _run_in_tasks(op, tasks, build)
-                continue
+        if isinstance(op, scf.For) and _is_long(op) and _shared(op, build, arguments, around):
+            continue
         for region in () if isinstance(op, scf.Parallel | lmhlo.Fusion) else op.regions:
             _parallelize_in(region, arguments, around)
-        block.ops.append(op)
+        is_last_resort = isinstance(op, scf.For) and not _is_long(op) and _has_no_threads(op)
+        if not (is_last_resort and _shared(op, build, arguments, around)):
+            block.ops.append(op)
+
+
+def _shared(loop: Op, build: Builder, arguments: set[Value], around: Surroundings) -> bool:
+    """Build a loop's tasks, if it may have them and repays them."""
+    assert isinstance(loop, scf.For)
+    if loop.inits or estimate(work := work_of_loop(loop)) < TASK_WORK:
+        return False
+    if not can_parallelize(loop, arguments):
+        return False
+    whole = Nest((maximum(loop.upper - loop.lower, 0),), (Loop((0,), loop.lanes),), work)
+    if tasks := split(parallelize(whole, around), around, partial(named, build)):
+        _run_in_tasks(loop, tasks, build)
+    return bool(tasks)
 
 
 def _run_in_tasks(loop: scf.For, tasks: Split, build: Builder) -> None:
@@ -47,16 +58,23 @@ def _run_in_tasks(loop: scf.For, tasks: Split, build: Builder) -> None:
     build.emit(scf.Parallel(tasks.count, build.region([task], share)))
 
 
-def _work(loop: scf.For) -> Size:
+def work_of_loop(loop: scf.For) -> Size:
     each = work_of(loop.body, with_loops=True)
     trips = maximum(loop.upper - loop.lower, 0)
     return trips * (estimate(each) if loop.index in symbols_in(each) else each)
 
 
-def _is_worth_threads(loop: scf.For) -> bool:
-    """A loop that is expected to be short keeps its plain form, whose kernels may use threads."""
-    is_long = not loop.inits and estimate(loop.upper - loop.lower) >= FEWEST_SHARED_ITERATIONS
-    return is_long and estimate(_work(loop)) >= TASK_WORK
+def _is_long(loop: scf.For) -> bool:
+    return estimate(loop.upper - loop.lower) >= FEWEST_SHARED_ITERATIONS
+
+
+def _has_no_threads(loop: scf.For) -> bool:
+    """A short loop keeps its plain form if anything in it may use threads, and so more of them."""
+    ops = list(func.walk_with_callees(loop.body))
+    kernels = (op for op in ops if isinstance(op, lmhlo.Fusion))
+    return scf.Parallel not in map(type, ops) and all(
+        estimate(work_of_op(op)) < TASK_WORK // 2 for op in kernels
+    )
 
 
 def can_parallelize(loop: scf.For, arguments: set[Value]) -> bool:
@@ -67,12 +85,11 @@ def can_parallelize(loop: scf.For, arguments: set[Value]) -> bool:
         return False
     written = {buffer: found for buffer, found in footprints(loop).items() if found.is_written}
     # After an error, the caller's arrays must hold exactly the earlier iterations' writes.
-    kinds = set(map(type, func.walk_with_callees(loop.body)))
-    if mhlo.Check in kinds and not arguments.isdisjoint(written):
+    every = list(func.walk_with_callees(loop.body))
+    if mhlo.Check in map(type, every) and not arguments.isdisjoint(written):
         return False
     # If one of NumPy's loops raises on a worker, the caller runs that task again.
-    if mhlo.Ufunc in kinds and not all(
-        x.writes for each in written.values() for x in each.accesses
-    ):
+    can_repeat = all(access.writes for found in written.values() for access in found.accesses)
+    if not can_repeat and any(map(calls_library, every)):
         return False
     return not any(carries_dependence(loop, found) for found in written.values())
