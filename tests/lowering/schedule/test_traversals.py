@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support import counting, strict
 
+import stridewise as sw
+from stridewise.backends.cpu import jit
 from stridewise.ir.dialects import lmhlo
 
 RNG = np.random.default_rng(0)
@@ -99,3 +101,15 @@ def test_long_sums_keep_their_digits():
     assert compiled.lower(a)._at("schedule").find(lmhlo.Traversal)
     for total, count in zip(compiled(a), a.shape, strict=True):
         np.testing.assert_allclose(total, count * float(a[0, 0]), rtol=4e-7)
+
+
+def test_the_bits_do_not_depend_on_the_threads():
+    compiled, outcomes = strict.jit(lambda a, x: (a @ x) @ a), set()
+    a, x = RNG.normal(size=(2001, 500)), RNG.normal(size=500)
+    try:
+        for threads in (1, 2, 16):
+            sw.set_num_threads(threads)
+            outcomes.add(compiled(a, x).tobytes())
+    finally:
+        sw.set_num_threads(jit.default_thread_count())
+    assert len(outcomes) == 1
