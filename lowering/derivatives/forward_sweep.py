@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...ir.analysis import captured_by
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import scf, tensor
@@ -76,6 +77,9 @@ class ForwardSweep:
         tapes = [BranchTape(build), BranchTape(build)]
         for block, old, each, tape in zip(blocks, op.branches, plan.bodies, tapes, strict=True):
             with build.inside(block):
+                for value in captured_by(old):
+                    if value in each.saved:
+                        tape.save(value)
                 self.run(old.ops, each, tape)
                 tape.save_symbols()
         for block, own in zip(blocks, tapes, strict=True):

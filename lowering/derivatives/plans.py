@@ -32,6 +32,8 @@ DEAREST_RECOMPUTED_ARRAY = 64
 UNDONE_SHARE = 0.75
 # An inner loop or branch saves what it reads of an array, if that is under this share of it.
 SAVED_READS_SHARE = 0.5
+# A branch is taken once in so many times. One that alone needs an array then saves it itself.
+BRANCH_RARITY = 3
 TYPICAL_WHILE_TRIPS = 64
 
 # The arrays from around a block that would have to be saved whole for it.
@@ -159,6 +161,8 @@ class Planner:
         needs = [*(value for plan in plans for value in plan.captured)]
         needs += [op.results[k] for k in order] + [*op.operands] * isinstance(op, scf.If)
         step = total(plan.tape_bytes for plan in plans)
+        if isinstance(op, scf.If):
+            step = floordiv(step, BRANCH_RARITY)
         if isinstance(op, scf.For):
             step = substitute(step, {op.index: floordiv(op.lower + op.upper, 2)})
         step = substitute(step, {symbol: symbol.hint for symbol in op.defined_symbols})
@@ -180,6 +184,7 @@ class _BlockPlanner:
         self.planner, self.lost, self.plan = planner, lost, Plan()
         self.positions, self.present = planner.positions(block), set(restored)
         self.available: set[Value] = set()
+        self.is_branch = not block.arguments
         plan, sizes = self.plan, list[Size]()
         for op in reversed(block.ops):
             undone = frozenset(
@@ -224,6 +229,10 @@ class _BlockPlanner:
     def _is_at_hand(self, value: Value) -> bool:
         return value in self.present or value in self.available
 
+    def _can_save(self, value: Value) -> bool:
+        """A loop would save an array from around it again and again."""
+        return value in self.positions or (self.is_branch and value in self.lost)
+
     def _need(self, values: Iterable[Value]) -> None:
         for value in values:
             if self._is_at_hand(value):
@@ -232,7 +241,7 @@ class _BlockPlanner:
             self.plan.recomputed.update(ops)
             self.available.update(sources, (op.result for op in ops))
             for source in sources:
-                (self.plan.saved if source in self.positions else self.plan.captured)[source] = None
+                (self.plan.saved if self._can_save(source) else self.plan.captured)[source] = None
 
     def _recomputation(self, value: Value) -> tuple[Sequence[Op], Sequence[Value]]:
         """The ops that are to give a value, and what must be saved or captured for them."""
@@ -253,11 +262,12 @@ class _BlockPlanner:
                 seen.update(operands)
                 continue
             sources.append(each)
-            if each in self.lost:
-                allowance = -1
-            elif each in self.positions:
+            if self._can_save(each):
                 self.plan.missed.add(each.type)
-                allowance -= estimate(bytes_of(each)) * (1 if each.producer else CARRY_SHARE)
+                is_input = self.positions.get(each, -1) < 0
+                allowance -= estimate(bytes_of(each)) * (CARRY_SHARE if is_input else 1)
+            elif each in self.lost:
+                allowance = -1
         return (ops, sources) if allowance >= 0 else ([], [value])
 
 

@@ -144,6 +144,21 @@ def test_a_factorization_keeps_no_matrix_for_each_step(function):
     assert_right(function, matrix)
 
 
+def test_an_array_that_a_rare_branch_needs_is_saved_only_there():
+    def sweep(x):
+        u = x.copy()
+        for i in range(len(x)):
+            if i % 150 == 0:
+                u = np.sin(u) * u
+            else:
+                u[i] = u[i] * u[i - 1] + 0.1
+        return u.sum()
+
+    x = RANDOM.random(300)
+    assert matrices_held(sweep, x) < 40
+    assert_right(sweep, x)
+
+
 def test_a_long_loop_keeps_about_the_root_of_its_steps():
     def steps(u, count):
         for _ in range(count):
