@@ -99,9 +99,9 @@ def _can_part(early: list[Op], late: list[Op]) -> bool:
 def _with_terms(loop: scf.For, early: list[Op], late: list[Op]) -> _Split | None:
     wanted = set(loop.body.results).union(*map(_needs, late))
     varying = {loop.index, *(symbol for op in loop.body.walk() for symbol in op.defined_symbols)}
-    repeated, terms = set(late), list[Value]()
+    repeated, terms, first = set(late), list[Value](), set(early)
     for op in reversed(early):
-        if _is_repeatable(op, early) and not wanted.isdisjoint((*op.results, *op.defined_symbols)):
+        if _is_repeatable(op, first) and not wanted.isdisjoint((*op.results, *op.defined_symbols)):
             repeated.add(op)
             wanted |= _needs(op)
         elif not wanted.isdisjoint(op.defined_symbols):
@@ -113,7 +113,7 @@ def _with_terms(loop: scf.For, early: list[Op], late: list[Op]) -> _Split | None
     return None
 
 
-def _is_repeatable(op: Op, early: list[Op]) -> bool:
+def _is_repeatable(op: Op, early: set[Op]) -> bool:
     """A light function of one array is left to the sum, which may need that array anyway."""
     if isinstance(op, Pointwise) and op.results[0].shape and cost(op) < LIGHTEST_VECTOR_TERM:
         made = {x for x in map(viewed_base, op.operands) if x.shape and x.producer in early}
@@ -189,6 +189,7 @@ def _terms_then_sum(loop: scf.For, build: Builder) -> Values | None:
             return tuple(map(copied(split.late, index, values).value, loop.body.results))
 
         bounds, limits = (start, start + length), limits_of(loop)
+        build.location = loop.location
         empty = tuple(build(tensor.Empty((length, *x.shape), x.element)) for x in split.terms)
         first = new_loop(build, bounds, empty, compute, limits).because(REMAINDER)
         arrays = vectorized(build, first) or build.emit(first)

@@ -45,6 +45,8 @@ from .triangles import interchange_triangles
 
 # Shorter loops do not repay the setting up of vectors, or the longer code.
 FEWEST_SPLIT_ITERATIONS = 24
+# In ops. A longer body would be there three times.
+LONGEST_SPLIT_BODY = 256
 STRIP_LENGTH = 1024
 
 _rules = Rules()
@@ -68,10 +70,12 @@ def _is_candidate(loop: scf.For) -> bool:
     if loop.step != 1 or not loop.inits or loop.reason is REMAINDER or loop.defined_symbols[1:]:
         return False
     trips = estimate(substitute(loop.upper - loop.lower, shorteners(loop)))
-    return trips >= FEWEST_SPLIT_ITERATIONS and all(
+    ops = list(loop.body.walk())
+    is_suited = trips >= FEWEST_SPLIT_ITERATIONS and len(ops) <= LONGEST_SPLIT_BODY
+    return is_suited and all(
         isinstance(op, scf.If | tensor.InsertSlice)
         or not (op.regions or any(result.shape for result in op.results))
-        for op in loop.body.walk()
+        for op in ops
     )
 
 

@@ -39,6 +39,8 @@ from ...ir.types import BOOL, I64, Tensor
 from .ranges import new_loop
 
 LARGEST_ASSUMED_INTEGER = 2**30
+# A range that turns out to be shorter is left to the scalar loop, which needs no masks.
+SHORTEST_STEADY_RANGE = 24
 _ARITHMETIC = {
     mhlo.ADD: lambda a, b: a + b,
     mhlo.SUBTRACT: lambda a, b: a - b,
@@ -212,6 +214,7 @@ class SteadyRange:
         stop = maximum(start, minimum(last, loop.upper))
         if not tests:
             return start, stop
+        tests.append(_at_least_0(build, last - first - SHORTEST_STEADY_RANGE))
         ends = (tensor.size_value(build, size) for size in (stop, start))
         chosen = build(mhlo.Select(_all(build, tests), *ends))
         hint = estimate(start) + max(estimate(last - first), 0)

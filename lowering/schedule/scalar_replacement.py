@@ -29,7 +29,8 @@ def carry_stored_elements(block: Block) -> None:
 def _recurrences(loop: scf.For) -> list[tuple[lmhlo.Load, lmhlo.Store]]:
     """Loads that no check guards, of an element that the last iteration stored."""
     ops, found = loop.body.ops, []
-    if not any(isinstance(op, lmhlo.Store) for op in ops):
+    stored = {(op.memref, op.index) for op in ops if isinstance(op, lmhlo.Store)}
+    if not stored:
         return []
     outside = set(captured_by(loop.body))
     inner = {symbol for op in ops for symbol in op.defined_symbols}
@@ -39,7 +40,7 @@ def _recurrences(loop: scf.For) -> list[tuple[lmhlo.Load, lmhlo.Store]]:
         if not isinstance(load, lmhlo.Load) or load.memref not in outside:
             continue
         following = substitute_all(load.index, {loop.index: loop.index + loop.step})
-        last = _last_write(ops, load.memref, following)
+        last = (load.memref, following) in stored and _last_write(ops, load.memref, following)
         if (
             isinstance(last, lmhlo.Store)
             and (last.memref, last.index) == (load.memref, following)

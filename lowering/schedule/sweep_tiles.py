@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator
 
+from ...ir.analysis import inputs_of
 from ...ir.builder import Builder
 from ...ir.core import Block, Op, Value
 from ...ir.dialects import arith, lmhlo, memref, scf
@@ -68,13 +69,8 @@ class Tiling:
         work: Size,
     ) -> Tiling | None:
         """None if a value that each tile would make for itself is needed whole."""
-        name, ops = axes[0].name, list(ops_within(run))
-        others = [op for op in block.ops if op not in set(run)]
-        users = (op for op in ops_within(others) if not isinstance(op, (*VIEWS, memref.Dealloc)))
-        used = {*block.results, *(x for op in users for x in op.operands)}
-        used.update(x for op in ops_within(others) for each in op.regions for x in each.results)
-        used.update(op.operands[0] for op in ops_within(others) if _is_nested_release(op, block))
-        used.update(x for op in run if not op.regions and _is_scalar(op) for x in op.operands)
+        name, ops, own = axes[0].name, list(ops_within(run)), set(run)
+        used = _needed_outside(block, own)
         escaping = {name(value) for value in used}
         made = {op.result for op in (*block.ops, *ops) if isinstance(op, memref.Alloc)}
         loops = [op for op in run if isinstance(op, scf.For)]
@@ -87,7 +83,7 @@ class Tiling:
             if (places := _private_places(buffer, axes))
         }
         per_tile = [x for op in loops for x in op.results if x.shape or x in used]
-        per_tile += (op.result for op in ops if isinstance(op, memref.Alloc) and op not in run)
+        per_tile += (op.result for op in ops if isinstance(op, memref.Alloc) and op not in own)
         is_whole_needed = any(name(value) not in private for value in per_tile)
         return None if is_whole_needed else Tiling(run, axes, widths, steps, work, private)
 
@@ -132,12 +128,13 @@ class Tiling:
         return list(dict.fromkeys(op.operands[-1].shape[k] for op, k in columns.axes.items()))
 
 
-def _is_scalar(op: Op) -> bool:
-    return not isinstance(op, (*VIEWS, memref.Dealloc))
-
-
-def _is_nested_release(op: Op, block: Block) -> bool:
-    return isinstance(op, memref.Dealloc) and op not in block.ops
+def _needed_outside(block: Block, run: set[Op]) -> set[Value]:
+    """What is used by ops that will be in no tile, other than to view it or to release it."""
+    needed = set(block.results)
+    for op in block.ops:
+        if not ((op in run and op.regions) or isinstance(op, (*VIEWS, memref.Dealloc))):
+            needed.update(inputs_of(op))
+    return needed
 
 
 def _private_places(buffer: Value, axes: list[Columns]) -> list[Place] | None:

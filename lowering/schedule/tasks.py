@@ -136,10 +136,13 @@ def parallel_loop(
 ) -> scf.Parallel:
     """Build a loop over independent pieces of some work. It has no polls."""
 
+    location = build.location
+
     def loop(length: Size, each: Callable[[Size], None]) -> scf.Parallel:
         index = Symbol("task", 0, length - 1, 0)
         with build.inside(Block([Index(index)])) as block:
             each(index)
+        build.location = location
         build.emit(op := scf.Parallel(length, block))
         return op
 

@@ -20,6 +20,8 @@ from ...analysis.work import can_run_on_a_worker, is_brief
 Bounds: TypeAlias = tuple[Size, Size]
 # A greater skew leaves too little of a row in which all rows are under way.
 LARGEST_SKEW = 4
+# Each pair of them is compared.
+MOST_CELL_ACCESSES = 40
 
 
 @record
@@ -44,6 +46,8 @@ class Rows:
         if not (isinstance(inner, scf.For) and _are_plain(outer, before, inner)):
             return None
         setup, cell = _needed_by(inner, before), accesses_in(inner.body.ops)
+        if len(cell) > MOST_CELL_ACCESSES:
+            return None
         effects = accesses_in([op for op in before if op not in setup])
         varying = {symbol for op in outer.body.walk() for symbol in op.defined_symbols}
         written = {_buffer(each) for each in (*cell, *effects) if each.writes}
