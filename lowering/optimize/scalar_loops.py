@@ -40,7 +40,7 @@ from .ranges import (
     strip_mine,
     vectorized,
 )
-from .steady_range import SteadyRange, shorteners
+from .steady_range import SteadyRange, is_segment, shorteners
 from .triangles import interchange_triangles
 
 # Shorter loops do not repay the setting up of vectors, or the longer code.
@@ -68,6 +68,9 @@ def _may_gain(loop: scf.For) -> bool:
 
 def _is_candidate(loop: scf.For) -> bool:
     if loop.step != 1 or not loop.inits or loop.reason is REMAINDER or loop.defined_symbols[1:]:
+        return False
+    # Segments are often short, and then storing them under a mask is slower.
+    if is_segment(loop) and all(carry.shape for carry in loop.carries):
         return False
     trips = estimate(substitute(loop.upper - loop.lower, shorteners(loop)))
     ops = list(loop.body.walk())

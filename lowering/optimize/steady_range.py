@@ -55,10 +55,19 @@ class _Known(NamedTuple):
     needs: tuple[Size, ...] = ()
 
 
+def _unknowns(size: Size) -> set[Symbol]:
+    return {x for x in symbols_in(size) if x.hint == TYPICAL_EXTENT and interval(x)[0] < 0}
+
+
+def is_segment(loop: scf.For) -> bool:
+    """Whether both ends of a loop come from data, as those of a sparse row do."""
+    return 0 < len(shorteners(loop)) < len(_unknowns(loop.upper - loop.lower))
+
+
 def shorteners(loop: scf.For) -> dict[Symbol, Size]:
     """The integers of unknown size that make a loop shorter, each with a small value."""
     trips = loop.upper - loop.lower
-    unknown = (x for x in symbols_in(trips) if x.hint == TYPICAL_EXTENT and interval(x)[0] < 0)
+    unknown = _unknowns(trips)
     return {x: 1 for x in unknown if estimate(substitute(trips, {x: 1})) > estimate(trips)}
 
 
@@ -131,7 +140,7 @@ class SteadyRange:
                 return self._outcome(taken[0].results[op.results.index(condition)])
             case mhlo.Elementwise(primitive=mhlo.AND | mhlo.OR | mhlo.NOT) as op:
                 outcomes = list(map(self._outcome, op.inputs))
-                return None if None in outcomes else bool(op.evaluate(*map(np.bool_, outcomes)))
+                return None if None in outcomes else bool(op.evaluate(*map(np.asarray, outcomes)))
         return self.decided.get(condition)
 
     def _holds(self, condition: Value) -> bool:
