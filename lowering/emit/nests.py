@@ -92,7 +92,7 @@ def _in_bands(
             return kernel.loop(*rows, carries, lambda row, old: body((*outer, row, column), old))
 
         def block(left: Symbol, carries: list[Scalar]) -> list[Scalar]:
-            within = {**bounds, depth + 1: chunk(left, columns.granule, last - first, last)}
+            within = {**bounds, depth + 1: chunk(left, columns.band or 1, last - first, last)}
 
             def along(row: Symbol, old: list[Scalar]) -> list[Scalar]:
                 return run_loops(kernel, nest, old, body, within, (*outer, row))

@@ -52,19 +52,19 @@ def tile(loops: Loops, statement: Statement) -> Loops:
     """Give the vector loop tiles, if reductions inside it walk down columns."""
     return tuple(
         loop._replace(tile=max(COLUMN_TILE, loop.lanes))
-        if loop.lanes and _walks_down_columns(statement.counter(loop), statement.work)
+        if loop.lanes and _walks_down_columns(statement.counter(loop), statement)
         else loop
         for loop in loops
     )
 
 
-def _walks_down_columns(counter: KernelIndex, work: list[Work]) -> bool:
+def _walks_down_columns(counter: KernelIndex, statement: Statement) -> bool:
     """Whether an inner loop takes long strides through memory that the vector loop runs along."""
     return any(
         estimate(inner.extent) * abs(estimate(slope(item.position, inner) or 0)) > CACHED_SCALARS
-        for item in work
+        for item in statement.work
         if item.position is not None and step_of(item.position, counter) in (1, 2)
-        for inner in loops_in(item.at)
+        for inner in loops_in(item.at) & statement.inner_loops
         if hash(inner) > hash(counter) and estimate(inner.extent) > LONGEST_UNROLLED_LOOP
     )
 
