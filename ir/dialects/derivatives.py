@@ -138,6 +138,9 @@ class Surrogate(Pointwise):
         return operands[0]
 
 
+# The ops that the `differentiate` pass removes.
+REQUESTS = (Variables, Derivative, CustomVjp, StopGradient)
+
+
 def asks_for_derivatives(function: Function) -> bool:
-    kinds = Variables, Derivative, CustomVjp, StopGradient
-    return any(isinstance(each, kinds) for each in function.body.walk())
+    return any(isinstance(each, REQUESTS) for each in function.body.walk())

@@ -20,21 +20,7 @@ from ..analysis.work import is_brief, work_of
 from ..schedule.kernels import inside
 from ..schedule.steps import stepping_kernel
 from ..schedule.tasks import Surroundings
-from . import (  # noqa: F401
-    accumulations,
-    elements,
-    indexed,
-    orderings,
-    products,
-    reductions,
-    scalars,
-    scatters,
-    searches,
-    solvers,
-    sorting,
-    traversals,
-    windows,
-)
+from . import elements, indexed, reductions, scalars  # noqa: F401  (they register rules)
 from .access import Array, from_stored, to_stored
 from .delayed_stores import fill_one_block_behind
 from .kernel import Kernel, Stack
@@ -270,6 +256,8 @@ class _Lowering:
 def _run_kernel(kernel: Kernel, op: lmhlo.Fusion, outputs: Values) -> Sequence[Scalar]:
     results = op.body.results
     if isinstance(root := results[0].producer, Routine):
+        from . import all_routines  # noqa: F401  (few functions need them)
+
         return run_routine(root, kernel, outputs)
     if not outputs:
         return [kernel.element(result, ()) for result in results]

@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from ...ir.analysis import inputs_of
 from ...ir.builder import Builder
-from ...ir.core import Block, Op, Value, types_of
+from ...ir.core import Block, Function, Op, Value, types_of
 from ...ir.dialects import mhlo
 from ...ir.dialects.bases import Pointwise, View
 from ...ir.sizes import Symbol, symbols_in
@@ -19,8 +19,11 @@ MOST_MERGED_TOTALS = 8
 _CANDIDATES, _DEEPEST_SOURCE = 4, 12
 
 
-def merge_reductions(block: Block) -> None:
-    """Changes the block in place."""
+def merge_reductions(function: Function) -> None:
+    _merge_in(function.body)
+
+
+def _merge_in(block: Block) -> None:
     ops, block.ops = block.ops, []
     candidates: list[mhlo.Reduce] = []
     for op in ops:
@@ -31,7 +34,7 @@ def merge_reductions(block: Block) -> None:
             candidates = [op, *candidates[: _CANDIDATES - 1]]
         else:
             for region in op.regions:
-                merge_reductions(region)
+                _merge_in(region)
         block.ops.append(op)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from ...ir.analysis import inputs_of
 from ...ir.builder import Builder
-from ...ir.core import Block, Op, Value, VerifyError, types_of
+from ...ir.core import Block, Function, Op, Value, VerifyError, types_of
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.dialects.bases import Pointwise, Routine, View
 from ...ir.dialects.orderings import Ordering
@@ -23,12 +23,15 @@ _WORTH_A_GUARD = (Routine, mhlo.CustomCall, scf.If)
 _GUARDED = "it has left a loop that may not run"
 
 
-def hoist_invariants(block: Block) -> None:
-    """Changes the block in place."""
+def hoist_invariants(function: Function) -> None:
+    _hoist_in(function.body)
+
+
+def _hoist_in(block: Block) -> None:
     ops, block.ops = block.ops, []
     for op in ops:
         for region in op.regions:
-            hoist_invariants(region)
+            _hoist_in(region)
             if isinstance(op, scf.For | scf.While):
                 _hoist(region, {*region.arguments, *op.defined_symbols}, Builder(block), op)
         block.ops.append(op)

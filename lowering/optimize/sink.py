@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from ...ir.analysis import inputs_of
-from ...ir.core import Block, Value
+from ...ir.core import Block, Function, Value
 from ...ir.dialects import scf
 from ...ir.dialects.bases import Pointwise
 
 
-def sink_into_branches(block: Block) -> None:
-    """Changes the block in place."""
+def sink_into_branches(function: Function) -> None:
+    _sink_in(function.body)
+
+
+def _sink_in(block: Block) -> None:
     # For each value that later ops use, the innermost of this block's branches with all the uses.
     users: dict[Value, Block] = dict.fromkeys(block.results, block)
     kept = []
@@ -26,4 +29,4 @@ def sink_into_branches(block: Block) -> None:
     block.ops = kept[::-1]
     for op in block.ops:
         for region in op.regions if isinstance(op, scf.If | scf.For | scf.While) else ():
-            sink_into_branches(region)
+            _sink_in(region)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...ir.builder import Builder
-from ...ir.core import Block, Op, Value
+from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import lmhlo, memref
 from ...ir.dialects.bases import Routine, View
 from ...ir.sizes import estimate, product, symbols_in
@@ -24,8 +24,11 @@ LEAST_OVERWRITTEN_SHARE = 0.75
 _FARTHEST_OVERWRITE = 64
 
 
-def trim_fills(block: Block) -> None:
-    """Changes the block in place."""
+def trim_fills(function: Function) -> None:
+    _trim_in(function.body)
+
+
+def _trim_in(block: Block) -> None:
     ops, block.ops, build = block.ops, [], Builder(block)
     for position, op in enumerate(ops):
         if isinstance(op, lmhlo.Fusion) and _is_large_fill(op):
@@ -36,7 +39,7 @@ def trim_fills(block: Block) -> None:
                     build.emit(restricted(build, op, face.offsets, face.sizes))
                 continue
         for region in () if isinstance(op, lmhlo.Fusion) else op.regions:
-            trim_fills(region)
+            _trim_in(region)
         block.ops.append(op)
 
 

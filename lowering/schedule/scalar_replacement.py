@@ -6,7 +6,7 @@ from functools import partial
 
 from ...ir.analysis import captured_by
 from ...ir.builder import Builder
-from ...ir.core import Block, Op, Value, types_of
+from ...ir.core import Block, Function, Op, Value, types_of
 from ...ir.dialects import lmhlo, mhlo, scf
 from ...ir.numbers import Number
 from ...ir.sizes import Sizes, is_nonnegative, substitute_all, symbols_in
@@ -14,12 +14,15 @@ from ..analysis.buffers import buffer_under, touched_by
 from ..analysis.dependence import Access, are_apart
 
 
-def carry_stored_elements(block: Block) -> None:
-    """Changes the block in place."""
+def carry_stored_elements(function: Function) -> None:
+    _carry_in(function.body)
+
+
+def _carry_in(block: Block) -> None:
     ops, block.ops = block.ops, []
     for op in ops:
         for region in op.regions:
-            carry_stored_elements(region)
+            _carry_in(region)
         if isinstance(op, scf.For):
             for load, store in _recurrences(op):
                 _carry(op, load, store, Builder(block))

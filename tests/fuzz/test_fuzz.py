@@ -1,7 +1,6 @@
 """A quick run of the fuzzer."""
 
 import pytest
-from support import strict
 from support.processes import run
 
 from fuzz import planted, thresholds
@@ -32,7 +31,6 @@ def test_a_random_program_has_the_derivatives_of_its_differences(order):
 
 @pytest.mark.parametrize("name", thresholds.LOWERED)
 def test_each_lowered_threshold_exists(name):
-    strict.jit(lambda x: x + 1)(1)
     assert thresholds.holders(name)
 
 

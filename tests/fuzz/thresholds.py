@@ -1,10 +1,15 @@
 """Cost models' thresholds, lowered so that small arrays take the paths made for large ones."""
 
+import functools
+import importlib
+import pkgutil
 import sys
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-import stridewise.lowering.derivatives  # noqa: F401  (the pipeline imports it only when it is used)
+import stridewise.backends.cpu
+import stridewise.lowering
+import stridewise.lowering.derivatives
 
 # None of these may change a result.
 LOWERED = {
@@ -127,9 +132,18 @@ LOWERED = {
 }
 
 
+@functools.cache
+def _modules():
+    """Passes are imported on first use, which must not be while their thresholds are lowered."""
+    for package in (stridewise.lowering, stridewise.backends.cpu):
+        for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(each.name)
+    return [each for key, each in sys.modules.items() if key.startswith("stridewise.")]
+
+
+@functools.cache
 def holders(name):
-    modules = [each for key, each in list(sys.modules.items()) if key.startswith("stridewise.")]
-    return [module for module in modules if name in vars(module)]
+    return [module for module in _modules() if name in vars(module)]
 
 
 @contextmanager

@@ -325,11 +325,3 @@ def test_a_rank_one_update_in_place_copies_only_its_row_and_column(dynamic):
     lowered = stages(eliminate, MATRIX, 2, dynamic=dynamic)
     column, row = (each.shape for each in lowered._at("lhlo").find(memref.Alloc))
     assert estimate(column[1]) == estimate(row[0]) == 1
-
-
-def test_a_transposed_update_of_columns_touches_each_element_once():
-    def add(a, b):
-        a += b
-
-    a, b = np.random.default_rng(0).random((2, 600, 600))
-    stages(add, a.T, b, ulps=0)

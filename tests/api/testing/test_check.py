@@ -12,7 +12,6 @@ from support import strict
 import stridewise as sw
 from stridewise.ir.text import parse, to_text
 from stridewise.lowering import pipeline
-from stridewise.lowering.pipeline import Pass
 from stridewise.testing import Mismatch, arrays, check, layouts, overlapping_arrays
 from stridewise.testing._compare import Comparison, Outcome
 from stridewise.testing._script import script
@@ -33,16 +32,25 @@ def reference(function):
     return strict.jit(function, backend="reference")
 
 
+def after_stage(monkeypatch, name, transform):
+    run_pass, last = pipeline.run_pass, pipeline.STAGES[name][-1]
+
+    def run(each, *rest):
+        return transform(run_pass(each, *rest)) if each is last else run_pass(each, *rest)
+
+    monkeypatch.setattr(pipeline, "run_pass", run)
+
+
 @pytest.fixture
 def break_stage(monkeypatch):
     """Make a pass of the pipeline turn its additions into subtractions."""
 
     def plant(name, addition):
-        def faulty(function, _):
+        def faulty(function):
             text = to_text(function, generic=True)
             return parse(text.replace(addition, SUBTRACTIONS[addition]))
 
-        monkeypatch.setitem(pipeline.STAGES, name, [*pipeline.STAGES[name], Pass("bad", faulty)])
+        after_stage(monkeypatch, name, faulty)
 
     return plant
 
@@ -76,7 +84,7 @@ def test_a_faulty_pass_is_named(break_stage, name, addition, stage):
 
 
 def test_a_pass_that_crashes_is_named(monkeypatch):
-    monkeypatch.setitem(pipeline.STAGES, "fused", [Pass("bad", lambda *_: {}["missing"])])
+    after_stage(monkeypatch, "fused", lambda _: {}["missing"])
     with pytest.raises(Mismatch, match="got raised KeyError") as caught:
         check(lambda x: -x, np.ones(3))
     assert caught.value.stage == "fused"
