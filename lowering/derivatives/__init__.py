@@ -27,7 +27,7 @@ from .checkpoints import checkpointed
 from .linearize import linearize, raise_if_unavailable
 from .regions import alias, block_of, cast_like, pruned
 from .registry import or_zeros
-from .replay import Replayer
+from .replay import Replayer, results_of_effects, still_at_hand
 from .reverse import Reversal
 
 _canonical = simplify + control.rules
@@ -130,7 +130,7 @@ def _push_forward(op: PushForward, site: Block, home: Block, span: slice) -> Non
         home.ops[span] = mixed
         _answer(op, site, build, [tangents.get(output) for output in op.outputs])
         return
-    replayer = Replayer(build, earlier=set(ops))
+    replayer = Replayer(build, still_at_hand(results_of_effects(ops)))
     replayer.inline(block_of((), mixed, ()), ())
     found = (tangents.get(output) for output in op.outputs)
     _answer(op, site, build, [each and replayer.value(each) for each in found])

@@ -9,17 +9,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Op, Value, Values, op, types_of
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.sizes import (
     Size,
+    Sizes,
     Symbol,
     ceildiv,
     estimate,
+    floordiv,
     maximum,
     minimum,
+    substitute,
     symbols_in,
     total,
 )
@@ -35,10 +40,12 @@ from .regions import (
     define,
     dependents,
     pruned,
+    remake_loop,
+    symbols_defined,
     take_results,
     trip_count,
 )
-from .replay import Replayer
+from .replay import Replayer, results_of_effects, still_at_hand
 
 # In bytes: the longest tape that a loop may have, and that of a segment, which the cache can hold.
 LONGEST_TAPE = 2**27
@@ -49,6 +56,8 @@ LARGE_STEP = 2**10
 MARGIN = 16
 # A tape that is not this many times the carries is no worse than the checkpoints would be.
 LEAST_GAIN = 8
+# What effects give is kept for every step, so the tape must be this many times larger.
+LEAST_GAIN_OVER_LOGS = 2
 
 
 @op()
@@ -98,6 +107,9 @@ class _Cutter:
         plan = self.planner.region(loop)
         if not _may_be_long(loop, plan, is_inner):
             return False
+        logs = total(map(bytes_of, _loggable(loop)))
+        if estimate(plan.step_bytes) < LEAST_GAIN_OVER_LOGS * estimate(logs):
+            return False
         state = self._checkpoint_bytes(loop)
         if state is None or not _is_shortened(loop, plan, state):
             return False
@@ -113,11 +125,11 @@ class _Cutter:
         return [k for k, result in enumerate(loop.results) if result in self.planner.linear]
 
     def _checkpoint_bytes(self, loop: Loop) -> Size | None:
-        """Of the carries that a replay needs. None if it would need what an effect gave."""
+        """Of the carries that a replay needs. None if it would need what cannot be logged."""
         if isinstance(loop, scf.While) and any(each.has_effects for each in loop.cond.ops):
             return None
         build = Builder(Block())
-        results = Replayer(build).copy(loop)
+        results = Replayer(build, still_at_hand(_loggable(loop))).copy(loop)
         ops = pruned(build.block.ops, [results[k] for k in self._linear_results(loop)])
         if any(isinstance(each, Unavailable) for copy in ops for each in copy.nested()):
             return None
@@ -133,7 +145,9 @@ class _Cutter:
         last = minimum(first + length * loop.step, loop.upper)
 
         def body(_: Value, *taken: Value) -> Values:
-            return self._twice(build, loop, scf.For(first, last, loop.step, taken, loop.body))
+            part = scf.For(first, last, loop.step, taken, loop.body)
+            row = floordiv(loop.index - first, loop.step)
+            return self._twice(build, loop, _Segment(part, row, minimum(length, trips)))
 
         block = build.region([Index(index), *types_of(loop.results)], body)
         return scf.For(0, count, 1, loop.inits, block)
@@ -150,22 +164,56 @@ class _Cutter:
         cond = block_of(tested, loop.cond.ops, (loop.cond.results[0], *tested))
         return scf.While((*loop.inits, first), cond, build.region(types_of(tested), body))
 
-    def _twice(self, build: Builder, loop: Loop, segment: Loop) -> Values:
+    def _twice(self, build: Builder, loop: Loop, segment: _Segment) -> Values:
         """A segment as a loop that gives its values, and as a replay that gives their tangents."""
-        linear = self._linear_results(loop)
+        linear, logged = self._linear_results(loop), _loggable(segment.loop)
 
-        def copied(copier: Copier) -> Values:
+        def copied(copier: Copier) -> Loop:
             for symbol in loop.defined_symbols:
                 copier.sizes[symbol] = symbol.renewed(copier.sizes)
-            return build.emit(segment.rebuilt(copier.value, copier.sizes, copier.region))
+            build.prepare(copy := segment.loop.rebuilt(copier.value, copier.sizes, copier.region))
+            return copy
 
         def tangents() -> list[Value]:
-            found = copied(Replayer(build))
+            recalls = {x: partial(segment.read, log) for x, log in zip(logged, logs, strict=True)}
+            found = build.emit(copied(Replayer(build, recalls)))
             return [cast_like(build, found[k], results[k]) for k in linear]
 
-        results = copied(Copier(build))[: len(loop.results)]
+        first = copied(copier := Copier(build))
+        added = [segment.log(copier, first.body, copier.value(value)) for value in logged]
+        logs = remake_loop(build, first, range(len(first.inits)), first.body.ops, added)
+        results = first.results[: len(loop.results)]
         replayed = dict(zip(linear, build.emit(Replay(build.region((), tangents))), strict=True))
         return tuple(replayed.get(k, result) for k, result in enumerate(results))
+
+
+class _Segment(NamedTuple):
+    """What its effects give, such as random draws, is logged in rows for the replay to read."""
+
+    loop: Loop
+    row: Size
+    rows: Size
+
+    def _box(self, copier: Copier, shape: Sizes) -> tuple[Sizes, Sizes, Sizes, tuple[int]]:
+        offsets = (substitute(self.row, copier.sizes), *(0 for _ in shape))
+        return offsets, (1, *shape), (1,) * len(offsets), (0,)
+
+    def log(self, copier: Copier, body: Block, value: Value) -> tuple[Value, Value, Value]:
+        """A log as it starts, as the body takes it and as it passes it on."""
+        build = copier.build
+        empty = build(tensor.Empty((self.rows, *value.shape), value.element))
+        with build.inside(body):
+            write = tensor.InsertSlice(value, Value(empty.type), *self._box(copier, value.shape))
+            return empty, write.dest, build(write)
+
+    def read(self, log: Value, copier: Copier) -> Value:
+        return copier.build(tensor.ExtractSlice(log, *self._box(copier, log.shape[1:])))
+
+
+def _loggable(loop: Loop) -> list[Value]:
+    changing = {*loop.defined_symbols, *symbols_defined(loop.body.ops)}
+    found = results_of_effects(loop.body.ops)
+    return [value for value in found if changing.isdisjoint(symbols_in(*value.shape))]
 
 
 def _may_be_long(loop: Loop, plan: RegionPlan, is_inner: bool) -> bool:
@@ -197,8 +245,9 @@ def _segment_length(build: Builder, trips: Size, step: Size, state: Size) -> Siz
     return define(build, Symbol("length", 1, hint=typical), build(mhlo.Convert(length, I64)))
 
 
-def _limited(build: Builder, loop: scf.While, inits: Values) -> scf.While:
+def _limited(build: Builder, loop: scf.While, inits: Values) -> _Segment:
     """The loop, with one more carry for the steps that it may yet take."""
+    limit, left = define(build, Symbol("limit", 1), inits[-1]), Symbol("left", 1)
 
     def cond(*taken: Value) -> Values:
         proceeds = build(tensor.FromElements(build.inline(loop.cond, taken[:-1])[0]))
@@ -206,8 +255,9 @@ def _limited(build: Builder, loop: scf.While, inits: Values) -> scf.While:
         return (build(tensor.Extract(build(mhlo.AND(proceeds, has_steps)))), *taken)
 
     def body(*taken: Value) -> Values:
-        left = build(mhlo.SUBTRACT(taken[-1], tensor.size_value(build, 1)))
-        return (*build.inline(loop.body, taken[:-1]), left)
+        define(build, left, taken[-1])
+        return (*build.inline(loop.body, taken[:-1]), tensor.size_value(build, left - 1))
 
     types = types_of(inits)
-    return scf.While(inits, build.region(types, cond), build.region(types, body))
+    limited = scf.While(inits, build.region(types, cond), build.region(types, body))
+    return _Segment(limited, limit - left, limit)

@@ -102,6 +102,28 @@ def test_checkpoints_change_no_gradient(function):
     assert "%segment" in text or text.count("scf.while") >= 3
 
 
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_a_replay_reads_the_draws_that_were_made(is_counted):
+    def noisy(u, generator, count):
+        time = 0.0
+        if is_counted:
+            for _ in range(count):
+                u = u + 0.1 * generator.normal(u[0], 2) * np.sin(u)
+        else:
+            while time < count:
+                u, time = u + 0.1 * generator.normal(u[0], 2) * np.sin(u), time + 1
+        return u.sum()
+
+    x, generators = RANDOM.random(9), [np.random.default_rng(1) for _ in range(3)]
+    with thresholds.lowering(CHECKPOINTS):
+        gradient = sw.grad(noisy)
+        found = gradient(x, generators[0], 11).sum()
+        assert gradient.lower(x, generators[0], 11).text("canonical").count("mhlo.sine") >= 3
+    ahead, behind = noisy(x + 1e-6, generators[1], 11), noisy(x - 1e-6, generators[2], 11)
+    assert found == pytest.approx((ahead - behind) / 2e-6)
+    assert generators[0].random() == generators[1].random()
+
+
 def test_a_second_derivative_goes_back_through_a_growing_tape():
     x, options = RANDOM.uniform(0.2, 1, 4), {"backend": "reference"}
     gradient = sw.grad(strict.jit(shrinking, **options))
