@@ -2,6 +2,7 @@
 
 import statistics
 
+import gradients
 from contenders import LABELS
 from timing import geometric_mean
 
@@ -116,6 +117,11 @@ def _operation_figures(rows):
     yield "Worst single operation against NumPy", f"{_times(ratio)} (`{name}`, side {side})"
 
 
+def _product_figures(rows):
+    ratios = {f"{name}, {dtype}": row[dtype] for name, row in rows.items() for dtype in row}
+    yield "Matrix products: speed over OpenBLAS", mean_and(min, ratios)
+
+
 def _against_numpy(timings):
     ours, theirs = timings["stridewise"].median, timings["numpy"].median
     return f"{_times(ours / theirs)} ({_duration(ours)} and {_duration(theirs)})"
@@ -148,6 +154,7 @@ FIGURES = {
     "programs": _programs_figures,
     "features": _features_figures,
     "operations": _operation_figures,
+    "products": _product_figures,
     "streaming": lambda ratio: [("Streaming bandwidth over `a.copy()`'s", _times(ratio))],
     "threads": lambda ratio: [("Two threads over one", _times(ratio))],
     "call": lambda timings: [
@@ -213,6 +220,11 @@ def _operations_table(rows):
     return _table(["Speed over NumPy", *(f"Side {side}" for side in sides)], body)
 
 
+def _products_table(rows):
+    body = [[name, *map(_times, row.values())] for name, row in rows.items()]
+    return _table(["Speed over OpenBLAS", *next(iter(rows.values()))], body)
+
+
 def _scans_table(rows):
     body = [
         [
@@ -230,6 +242,8 @@ DETAILS = {
     "programs": _programs_table,
     "features": _features_table,
     "operations": _operations_table,
+    "products": _products_table,
+    "gradients": gradients.tables,
     "scans": _scans_table,
 }
 

@@ -13,8 +13,10 @@ from pathlib import Path
 import chart
 import contenders
 import features
+import gradients
 import limits
 import operations
+import products
 import programs
 import report
 import roofline
@@ -54,6 +56,8 @@ def parts(workloads, peers, program_names):
         },
         "import": startup.import_seconds,
         "operations": operations.speedups,
+        "products": products.speedups,
+        "gradients": lambda: gradients.measure(workloads),
         "streaming": limits.streaming,
         "call": limits.call_seconds,
         "data": scaling.with_data,
