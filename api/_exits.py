@@ -67,7 +67,7 @@ class _Handler:
         self._owner, self._resumer, self._taken = owner, resumer, taken
         self.count = self._signature.positional_count + len(self._signature.keywords)
         self.given = list(dict.fromkeys(x for each in self._exits.values() for x in each.given))
-        self._programs: dict[int, _Program] = {}
+        self._programs: dict[int, ExitProgram] = {}
         self._failed = self._completed = 0
 
     def __call__(self, failure: sig.Failure, /, *objects: object) -> object:
@@ -90,7 +90,7 @@ class _Handler:
             self._note(failure, -self._work // 8)
             return result
         if number not in self._programs:
-            self._programs[number] = _Program(self._exits[number], self.given)
+            self._programs[number] = ExitProgram(self._exits[number], self.given)
         call, laps = self._programs[number].run(failure.state, objects[self.count :])
         failure.state = ()
         if call is None:
@@ -148,7 +148,7 @@ def _from_below(error: BaseException, call: Suspended | None) -> BaseException:
     return error
 
 
-class _Program:
+class ExitProgram:
     """An exit's terms as one Python function of its state and the given objects."""
 
     def __init__(self, exit: Exit, given: Sequence[sig.Term]) -> None:
