@@ -9,26 +9,22 @@ from collections.abc import Callable, Hashable
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, NoReturn, Self
 
-from ._exits import raise_as_is
+from ._derivative_versions import DerivativeVersions
 from ._forking import between_forks
 from ._jit import CacheInfo, Jitted
 from ._pipeline import Lowered
 from ._routing import Router
-from ._unchanged import as_passed, watch_inputs
-from ._versions import Arguments, Keywords, Options, Versions
+from ._versions import Arguments, Keywords, Options
 from .backends.cpu.entry.forwarding import Forwarder
-from .ir import signature as sig
-from .tracer import Recording
 from .tracer.capture.kinds import Transformed, is_constant, package_of
 from .tracer.capture.namespaces import contents_of
-from .tracer.errors import Break, Kind, TraceError, no_derivative, unseen
+from .tracer.errors import Break, Kind, unseen
 from .tracer.split import Plan
 from .tracer.split.callables import function_in
 from .tracer.transforms import Transform, Unbound
 from .tracer.transforms.batching import batched
-from .tracer.transforms.journal import Journal, journal_of
-from .tracer.transforms.python_calls import Lessons, Unforeseen
-from .tracer.transforms.recovery import leave_to_python
+from .tracer.transforms.pullbacks import pulled
+from .tracer.transforms.python_calls import Lessons
 from .tracer.transforms.whole import Whole, whole
 
 if TYPE_CHECKING:
@@ -88,8 +84,8 @@ class DerivativeRouter(BatchRouter):
         self.lessons, self._leading = Lessons(), transform.leading
         root = dataclasses.replace(transform, rule=whole, options=Whole(transform, self.lessons))
         super().__init__(root, inner, dataclasses.replace(options, fallback=False))
-        self.policy.has_python = False
-        self.whole = _DerivativeVersions(self.function, self, self.entry.forward_to, self)
+        self.policy.has_python = transform.rule is not pulled
+        self.whole = DerivativeVersions(self.function, self, self.entry.forward_to, self)
         self.entry.forward_to(self)
 
     @unseen
@@ -111,73 +107,6 @@ class DerivativeRouter(BatchRouter):
     def run_plain(self, args: Arguments, kwargs: Keywords) -> None:
         if callable(function := args[0]):
             function(*args[1 + self._leading :], **kwargs)
-
-
-class _DerivativeVersions(Versions):
-    shared: DerivativeRouter
-
-    def record(self, args: Arguments, kwargs: Keywords) -> Recording:
-        first: Break | None = None
-        while True:
-            try:
-                return super().record(args, kwargs)
-            except Break as found:
-                if found.error:
-                    raise
-                first = first or found
-                if not leave_to_python(self.shared.lessons, found):
-                    raise _for_derivative(first) from None
-
-    def add(self, recording: Recording) -> None:
-        try:
-            super().add(recording)
-        except Break as found:
-            cause = self.shared.lessons.causes.get(found.location)
-            raise _for_derivative(cause) if cause and not found.error else found from None
-
-    def accept(self, recording: Recording) -> None:
-        signature = recording.signature
-        count = signature.positional_count + len(signature.keywords)
-        arguments = tuple(map(sig.Argument, range(count)))
-        check: sig.Term = sig.Known(None)
-        if causes := self.shared.lessons.causes:
-            check = watch_inputs(recording, arguments, next(iter(causes)))
-        handler = functools.partial(self._failed, signature, recording.is_pure)
-        terms = sig.Caught(), journal_of(signature) or sig.Known(None), check, *arguments
-        signature.on_failure = sig.Computed(unseen(handler), terms)
-
-    def _failed(
-        self,
-        signature: sig.Signature,
-        is_pure: bool,
-        failure: sig.Failure,
-        journal: Journal | None,
-        check_inputs: Callable[[], None],
-        /,
-        *arguments: object,
-    ) -> object:
-        error = failure.error()
-        args, kwargs = as_passed(signature, arguments)
-        if journal and isinstance(error, Unforeseen):
-            check_inputs()
-            with self.shared.locked():
-                self._keep([each for each in self.kept if each.signature is not signature])
-            return journal.run_again(lambda: self.shared.entry(*args, **kwargs))
-        if journal:
-            journal.abandon(error)
-        if failure.is_check and is_pure:
-            self.shared.run_plain(args, kwargs)
-        is_seeds = failure.location is None or not hasattr(failure.location, "function")
-        if failure.is_check and not is_seeds and (is_pure or isinstance(error, TraceError)):
-            cause = f"only Python can go on here ({error})"
-            error = no_derivative(cause, failure.location).as_error()
-        return raise_as_is(error)
-
-
-def _for_derivative(found: Break) -> Break:
-    made = no_derivative(found.cause, found.location)
-    made.stack = found.stack
-    return made
 
 
 def _family(function: object, depth: int = _DEEPEST_CLOSURE) -> Hashable:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -67,6 +68,8 @@ def _is_static(field: dataclasses.Field[object]) -> bool:
 
 @interpreted
 def _rebuilt(tree: Any, branches: dict[Hashable, object]) -> object:
+    if isinstance(tree, defaultdict):
+        return type(tree)(tree.default_factory, branches)
     if isinstance(tree, dict):
         return branches if type(tree) is dict else type(tree)(branches)
     if isinstance(tree, tuple | list):

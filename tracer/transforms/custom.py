@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ...ir.core import Block, types_of
+from ...ir.core import Block, Op, Values, types_of
 from ...ir.dialects import mhlo
 from ...ir.dialects.derivatives import CustomVjp, StopGradient
 from ...ir.types import Array
 from ..arrays.values import new_array
 from ..capture import Function
-from ..context import current_trace
+from ..context import FINAL, current_trace
 from ..errors import Break, unmodelled, user_location
 from ..python.calls import call, call_of
 from ..python.effects import effects
@@ -26,7 +26,7 @@ from ..restart import Restart
 from .derivatives import Side, as_pair, described, returned
 from .python_calls import python_calls
 from .trees import Leaf, Tree, filled, misuse
-from .variables import Marked, at_depth, depth
+from .variables import Emit, Marked, at_depth, depth, intercepting
 
 T = TypeVar("T")
 
@@ -113,8 +113,9 @@ def _backward(rule: object, leading: Sequence[object], inputs: Side, outputs: Si
     block, snapshot, state = Block(types_of(outputs.inexact)), Snapshot(), effects()
     what = f"the result of {described(rule)}"
     with state.following(state.path, block), snapshot.open(), at_depth(depth() - 1):
+        calls, state.calls = state.calls, None  # The exit is that of the query.
         try:
-            with staging().holding(), _or_in_python(rule) as is_traced:
+            with staging().holding(), intercepting(_as_final), _or_in_python(rule) as is_traced:
                 args = [*leading, outputs.showing(block.arguments)]
                 if is_traced:
                     found = inputs.tree.leaves_in(call(rule, *args), what, allows_none=True)
@@ -130,8 +131,14 @@ def _backward(rule: object, leading: Sequence[object], inputs: Side, outputs: Si
         except Unreachable:  # It is sure to raise.
             block.results = tuple(filled(0, x.shape, x.element) for x in inputs.inexact)
         finally:
+            state.calls = calls
             snapshot.rewind()
     return block
+
+
+def _as_final(op: Op, emit: Emit) -> Values:
+    """Running the function in Python would not show the error of a backward rule."""
+    return emit(op.because(FINAL) if isinstance(op, mhlo.Check) and not op.reason else op)
 
 
 def _has_changed_anything(snapshot: Snapshot) -> bool:

@@ -10,13 +10,13 @@ from typing import NamedTuple, cast
 
 from ...ir.core import Op, Value, Values
 from ...ir.dialects import mhlo
-from ...ir.dialects.derivatives import PullBack, PushForward
+from ...ir.dialects.derivatives import CustomVjp, PullBack, PushForward
 from ...ir.dialects.draws import Draw
 from ..capture import Function, Wrapper
 from ..capture.kinds import package_of
 from ..context import current_trace
 from ..python.calls import call
-from ..python.effects import is_repeatable
+from ..python.effects import Path, effects, is_repeatable
 from ..python.either import Either, without
 from ..python.frames import Closure
 from ..python.scalars import as_value, equals, negated, type_of
@@ -25,7 +25,7 @@ from ..syntax.scopes import own_nodes
 from ..syntax.source import definition_of
 from .python_calls import python_calls
 from .trees import Leaf, Tree, filled, flatten, is_leaf, misuse
-from .variables import Marked, depth, without_exits
+from .variables import Marked, depth, without_resuming
 
 
 class Options(NamedTuple):
@@ -79,6 +79,9 @@ class Linearized(Holder):
         self.inputs = Side(tree, marked.forms, tuple(map(Leaf.read, marked.forms, marked.leaves)))
         for form in marked.forms:
             _check_input(options, form)
+        for _, branch in marked.tree.branches:
+            if branch.kind is None and branch.kept is not None:
+                raise misuse(TypeError, f"{options.name} cannot differentiate in {branch.kept!r}")
 
     def parts(self) -> Iterable[object]:
         return ()
@@ -86,21 +89,27 @@ class Linearized(Holder):
     def run(self, function: object, kwargs: Mapping[str, object]) -> tuple[object, ...]:
         """Gives the result, and then with `has_aux` what comes beside it."""
 
-        def run(marked: Sequence[object]) -> object:
-            given = dict(enumerate(self._args)) | dict(zip(self._positions, marked, strict=True))
-            return call(function, *given.values(), **kwargs)
+        self.name = described(function)
 
-        with staging().holding(function, tuple(self._args), dict(kwargs)), without_exits():
+        def run(marked: Sequence[object]) -> tuple[object, ...]:
+            given = dict(enumerate(self._args)) | dict(zip(self._positions, marked, strict=True))
+            result = returned(call(function, *given.values(), **kwargs))
+            complaint = f"with has_aux=True, {self.name} must return a pair"
+            results = as_pair(result, complaint) if self.options.has_aux else (result,)
+            # A result may be a view of an argument, which is a variable only until the call ends.
+            with staging().holding(results):
+                self.outputs = Side.of(results[0], f"the result of {self.name}")
+            return results
+
+        with staging().holding(function, tuple(self._args), dict(kwargs)), without_resuming():
             start = len(ops := current_trace().build.block.ops)
-            result = returned(self._marked.call(run, depth() + 1))
-        inner = (each for op in ops[start:] for each in op.nested() if not each.regions)
+            results = self._marked.call(run, depth() + 1)
+        inner = [each for op in ops[start:] for each in op.nested()]
+        rules = (each for each in (*ops[start:], *inner) if isinstance(each, CustomVjp))
+        in_rules = (each for rule in rules for each in rule.nested() if not each.regions)
+        self._backward_effects = [each for each in in_rules if each.has_effects]
         # Whether its loops and branches can be run again, with no draw or host call to repeat.
         self.is_repeatable = not any(map(_gives_by_effect, inner))
-        self.name = described(function)
-        complaint = f"with has_aux=True, {self.name} must return a pair"
-        results = as_pair(result, complaint) if self.options.has_aux else (result,)
-        with staging().holding(results):
-            self.outputs = Side.of(results[0], f"the result of {self.name}")
         if calls := python_calls():
             values = tuple(map(calls.with_hidden_writes, self.outputs.values))
             self.outputs = self.outputs._replace(values=values)
@@ -116,9 +125,14 @@ class Linearized(Holder):
         )
 
     def pull(self, cotangents: Values) -> Values:
-        return current_trace().build.emit(
-            PullBack(self.variables, self.outputs.inexact, cotangents)
-        )
+        """The backward rules of `custom_vjp` run here, so this is where they may fail."""
+        state, query = effects(), PullBack(self.variables, self.outputs.inexact, cotangents)
+        may_fail = self._backward_effects and not staging().is_probing
+        with state.arming(state.calls.throwing() if may_fail and state.calls else None):
+            results = current_trace().build.emit(query)
+        if not all(map(is_repeatable, self._backward_effects)):
+            state.path = Path(None, state.path.effects + 1)
+        return results
 
 
 def _gives_by_effect(op: Op) -> bool:

@@ -65,7 +65,11 @@ _FORMS: dict[object, Form] = {_Walk: object, _Walk.advance: BOOL}
 def _staged(
     calls: PythonCalls, site: ast.AST, function: Callable[..., object], thing: object, is_used: bool
 ) -> object:
-    return calls.call((site, function), function, [thing], is_used, expected=_FORMS.get(function))
+    """A step whose result is not used is a progress bar's."""
+    form = _FORMS.get(function)
+    return calls.call(
+        (site, function), function, [thing], is_used, expected=form, is_harmless=not is_used
+    )
 
 
 @interpreted

@@ -30,6 +30,8 @@ def jacobian(options: Options, function: object, /, *args: object, **kwargs: obj
         _require(options, inputs.forms, "f", "real inputs")
     else:
         _require(options, outputs.forms, "f", "real results")
+        if not all(form.is_inexact for form in outputs.forms):
+            raise misuse(TypeError, f"jacrev needs float results, but {linear.name} gives integers")
     # Each column would run the function's loops again, whereas the rows share a tape.
     if not linear.is_repeatable and all(each.element.kind != "c" for each in outputs.forms):
         is_forward = False

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import random
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from ...ir import signature as sig
-from ...ir.core import Op, Value, Values
+from ...ir.core import Location, Op, Value, Values
 from ...ir.dialects import mhlo
 from ...ir.host.targets import PythonTarget
 from ...ir.types import Array
@@ -30,6 +30,24 @@ class _Entry(NamedTuple):
 
     result: object
     states: list[object]
+
+
+class _Appends:
+    """A list to which Python appends at once, and compiled code only when the call ends."""
+
+    def __init__(self, items: list[object]) -> None:
+        self.items, self.end = items, len(items)
+        # Each time that Python has appended: where, and how many items compiled code had by then.
+        self.marks: list[tuple[int, int]] = []
+
+    def order(self) -> None:
+        """Move the items that compiled code has stored to where they would have been appended."""
+        own = self.items[self.end :]
+        del self.items[self.end :]
+        done = 0
+        for position, count in (*self.marks, (self.end, len(own))):
+            self.items[position + done : position + done] = own[done:count]
+            done = count
 
 
 def _state_of(generator: object) -> object:
@@ -62,12 +80,15 @@ class Journal:
         # What Python has given that compiled code only passes on, by the numbers that stand for it.
         self._objects: list[object] = []
         # The `with` blocks that Python has entered.
-        self._managers: list[contextlib.AbstractContextManager[object]] = []
+        self._managers: list[AbstractContextManager[object]] = []
         self._generators: list[object] = []
         self._first_states: list[object] = []
         self._written: list[tuple[Array, Array]] = []
         self._kept: list[object] = []
         self._is_closed = False
+        self._appends: dict[int, _Appends] = {}
+        # What goes around each call in Python, to see that it changes nothing that it must not.
+        self.watching: Callable[[Location | None], AbstractContextManager[object]] = nullcontext
 
     @staticmethod
     def begun(count: int, journal: Journal, *things: object) -> None:
@@ -102,7 +123,7 @@ class Journal:
     def object_at(self, number: float) -> object:
         return self._objects[int(number)]
 
-    def enter(self, manager: contextlib.AbstractContextManager[object]) -> object:
+    def enter(self, manager: AbstractContextManager[object]) -> object:
         entered = manager.__enter__()
         self._managers.append(manager)
         return entered
@@ -110,21 +131,38 @@ class Journal:
     def leave(self) -> None:
         self._managers.pop().__exit__(None, None, None)
 
-    def abandon(self, error: BaseException) -> None:
-        """Leave the `with` blocks that an error has ended. None can go on after it."""
+    def abandon(self, error: BaseException) -> bool:
+        """Leave the `with` blocks that an error has ended. Says whether one has suppressed it."""
+        details: tuple[object, ...] = type(error), error, error.__traceback__
         while self._managers:
-            self._managers.pop().__exit__(type(error), error, error.__traceback__)
+            if self._managers.pop().__exit__(*details):  # type: ignore[arg-type]
+                details = None, None, None
+        return details[0] is None
+
+    def note_appends(self, items: list[object], length: int, pending: int) -> None:
+        """Python has added to a list of this `length`, when compiled code had `pending` items."""
+        appends = self._appends.setdefault(id(items), _Appends(items))
+        appends.end = len(items)
+        appends.marks.append((length, pending))
+
+    def order_appends(self) -> None:
+        while self._appends:
+            self._appends.popitem()[1].order()
 
     def rewind(self) -> None:
         self._counts.clear()
         for generator, state in zip(self._generators, self._first_states, strict=True):
             _set_state(generator, state)
 
-    def run_again(self, call: Callable[[], object]) -> object:
-        """Undo what compiled code has done, and make the call anew, with this as its journal."""
+    def undo(self) -> None:
+        """Put back the arrays that have been written, and the generators."""
         self.rewind()
         for array, before in self._written:
             array[...] = before
+
+    def run_again(self, call: Callable[[], object]) -> object:
+        """Undo what compiled code has done, and make the call anew, with this as its journal."""
+        self.undo()
         _HANDED_ON.journal = self
         try:
             return call()
@@ -133,7 +171,7 @@ class Journal:
 
     def closed(self, *things: object) -> tuple[np.int64, ...]:
         """End the record. Gives the addresses with which a second run leaves the world alone."""
-        self._is_closed = True
+        self._is_closed, self.watching = True, nullcontext
         copies = {id(each): copy.deepcopy(each) for each in self._generators}
         self._generators, self._written = list(copies.values()), []
         self._kept = [each for each in things if each is not self]

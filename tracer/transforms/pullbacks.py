@@ -21,6 +21,7 @@ from ..arrays.values import as_array, as_size, new_array, python_int
 from ..capture import Recipe
 from ..context import current_trace
 from ..places import Place
+from ..python.effects import ARMING
 from .derivatives import Linearized, Options, Side
 from .journal import Journal, Journaling, objects_of
 
@@ -85,7 +86,7 @@ class _Replaying(Copier):
     """The first run has passed the checks, and the arrays that it wrote to are now copies."""
 
     def copy(self, op: Op) -> Values:
-        if isinstance(op, mhlo.Check):
+        if isinstance(op, (mhlo.Check, *ARMING)):
             return ()
         if not op.writes_in_place:
             return super().copy(op)

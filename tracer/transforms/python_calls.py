@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import field
 from typing import cast
 
@@ -33,6 +34,7 @@ from . import forms
 from .forms import Container, Form, Numbers, Shapes
 from .journal import Journal, Journaling
 from .passing import ALL_STATE, Delivery, InPython, Maker, Passing
+from .reads import Dependence
 from .trees import container
 
 
@@ -49,6 +51,9 @@ class Lessons:
     forms: dict[Hashable, Form] = field(default_factory=dict)
     # Why each line has a call in Python.
     causes: dict[Location | None, Break] = field(default_factory=dict)
+    # What the latest trace depends on, and whether it assigns to anything that outlasts a call.
+    dependence: Dependence = field(default_factory=Dependence)
+    has_stores: bool = False
 
 
 class PythonCalls:
@@ -85,6 +90,7 @@ class PythonCalls:
         expected: Form = None,
         method: str = "",
         is_shared: bool = False,
+        is_harmless: bool = False,
     ) -> object:
         """`function(*args)`. The `site` names the call in every trace.
 
@@ -93,6 +99,7 @@ class PythonCalls:
             expected: The form of its result, if that is known without a run.
             method: The method of the first argument that it calls.
             is_shared: Whether its result is a part of another object.
+            is_harmless: Whether it is known to change nothing that compiled code reads.
         """
         passing, learnt = Passing(), self.lessons.forms
         makers = list(map(passing.maker, args))
@@ -115,7 +122,7 @@ class PythonCalls:
             return [np.float64(0), *forms.encoded(result, form, journal.number_for)]
 
         results = Tensor((), F64), *_types(form, passing.values)
-        state, *values = _emit(site, function, passing, makers, results, encode)
+        state, *values = _emit(site, function, passing, makers, results, encode, is_harmless)
         if not is_known:
             current_trace().check(constant(False), TraceError, "this call has no known result")
             raise Unreachable
@@ -141,19 +148,33 @@ def _emit(
     makers: Sequence[Maker],
     types: Sequence[Tensor],
     encode: Callable[[object, Shapes, Journal], object],
+    is_harmless: bool = False,
 ) -> Values:
     trace, location = current_trace(), user_location()
+    growing = [] if is_harmless else passing.growing_lists()
     passing.operand(trace.part(Journaling).address, object)
     name = ast.unparse(site.func) if isinstance(site, ast.Call) else "Python"
     site = location, _position(site)
     are_arrays = [box is np.ndarray for box in passing.boxes]
 
     def first_time(delivery: Delivery) -> object:
-        result = function(*[make(delivery) for make in makers])
-        if delivery.has_changed():
+        journal, args = delivery.journal, [make(delivery) for make in makers]
+        lists = [(cast("list[object]", items(delivery)), count) for items, count in growing]
+        lengths = [len(items) for items, _ in lists]
+        try:
+            with nullcontext() if is_harmless else journal.watching(location):
+                result = function(*args)
+        finally:
+            for (items, count), length in zip(lists, lengths, strict=True):
+                if len(items) > length:
+                    journal.note_appends(items, length, cast(int, count(delivery)))
+        if any(len(items) < length for (items, _), length in zip(lists, lengths, strict=True)):
+            cause = "this runs in Python, and shortens a list that compiled code appends to"
+        elif delivery.has_changed():
             cause = "this runs in Python, and changes an array or an object that it is given"
-            raise no_derivative(cause, location).as_error()
-        return forms.frozen(result)
+        else:
+            return forms.frozen(result)
+        raise no_derivative(cause, location).as_error()
 
     def run(*operands: object) -> object:
         delivery = Delivery(journal := cast(Journal, operands[-1]), operands)

@@ -31,6 +31,7 @@ from .iteration import items_of, shown_by
 from .journal import Journal, Journaling
 from .passing import InPython
 from .python_calls import Lessons, PythonCalls
+from .reads import Reads
 
 _OPERATIONS = (
     *(ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare),
@@ -42,7 +43,7 @@ _ASK_FOR_TYPES = (isinstance, type, hasattr, callable)
 
 def leave_to_python(lessons: Lessons, found: Break) -> bool:
     """Have later traces leave out the innermost operation around a break. False if none is left."""
-    if found.error or found.kind in (Kind.OVER_BUDGET, Kind.UNPAID):
+    if found.kind in (Kind.OVER_BUDGET, Kind.UNPAID):
         return False
     for site in reversed(found.stack):
         if _is_operation(site.node) and site.node not in lessons.untraced:
@@ -113,6 +114,7 @@ class Recovery:
         self._calls, self._budget = calls, progress().budget
         # What each operand of the nodes under way has given, and how many statements had begun.
         self._evaluated: list[dict[ast.AST, tuple[object, int]]] = [{}]
+        self.reads, self._left_to_python = Reads(), set[ast.AST]()
         self._passing: Break | None = None
         # The empty containers that the user's code has made, with the nodes that made them.
         self._displays: dict[int, tuple[object, ast.AST]] = {}
@@ -127,7 +129,9 @@ class Recovery:
             self._passing = found
             raise
         finally:
-            self._evaluated.pop()
+            operands = {part: each for part, (each, _) in self._evaluated.pop().items()}
+            if self._calls.is_journaled:
+                self.reads.note(node, operands, is_compiled=node not in self._left_to_python)
         self._evaluated[-1][node] = value, self._budget.statements
         return value
 
@@ -175,6 +179,7 @@ class Recovery:
         raise found
 
     def _in_python(self, node: ast.expr | ast.stmt, frame: Frame, found: Break | None) -> object:
+        self._left_to_python.add(node)
         evaluated = self._evaluated[-1]
         args = [evaluated[x][0] if x in evaluated else frame.run(x) for x in _operands(node)]
         frame.at(node)
@@ -259,10 +264,12 @@ class Recovery:
             entered = calls.call(item, Journal.enter, [journal, manager], bool(item.optional_vars))
         if item.optional_vars:
             assign(item.optional_vars, entered, frame)
-        if others:
-            frame.run(ast.copy_location(ast.With(others, node.body), node))
-        else:
-            run_block(node.body, frame)
+        # The journal leaves a block that Python has entered, but no other.
+        with frame.setting("catching", frame.catching + (type(manager) is Instance)):
+            if others:
+                frame.run(ast.copy_location(ast.With(others, node.body), node))
+            else:
+                run_block(node.body, frame)
         frame.at(node)
         if type(manager) is Instance:
             call(special_method(manager, "__exit__"), None, None, None)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -79,7 +80,7 @@ def is_static(kind: type, key: Hashable) -> bool:
     return bool(field and field.metadata.get("static"))
 
 
-def container(kind: type, branches: dict[Hashable, object]) -> object:
+def container(kind: type, branches: dict[Hashable, object], factory: object = None) -> object:
     """The inverse of `branches_of`. It runs none of the class's code."""
     if issubclass(kind, tuple):
         return tuple.__new__(kind, branches.values())
@@ -88,6 +89,8 @@ def container(kind: type, branches: dict[Hashable, object]) -> object:
     if issubclass(kind, dict):
         made: dict[Hashable, object] = kind.__new__(kind)
         made.update(branches)
+        if isinstance(made, defaultdict):
+            made.default_factory = cast("Callable[[], object] | None", factory)
         return made
     return Instance(kind, Fields({str(name): each for name, each in branches.items()}))
 
@@ -143,7 +146,10 @@ class Leaf(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """A structure without its leaves. Anything that is neither a leaf nor a container is `kept`."""
+    """A structure without its leaves.
+
+    Anything that is neither a leaf nor a container is `kept`, and so is a `defaultdict`'s factory.
+    """
 
     kind: type | None = None
     branches: tuple[tuple[Hashable, Tree], ...] = ()
@@ -153,7 +159,8 @@ class Tree(NamedTuple):
     def filled(self, leaves: Iterator[object]) -> object:
         if self.kind is None:
             return next(leaves) if self.is_leaf else self.kept
-        return container(self.kind, {key: each.filled(leaves) for key, each in self.branches})
+        branches = {key: each.filled(leaves) for key, each in self.branches}
+        return container(self.kind, branches, self.kept)
 
     def leaves_in(self, thing: object, what: str, allows_none: bool = False) -> list[object]:
         """Those of another tree of this structure. A None may stand for a whole branch of them."""
@@ -189,11 +196,15 @@ def flatten(thing: object, what: str = "") -> tuple[list[object], Tree]:
             return Tree(is_leaf=True)
         if not is_kept and (found := branches_of(thing)) is not None:
             kind = type_of(thing)
-            return Tree(kind, tuple((k, outline(x, is_static(kind, k))) for k, x in found.items()))
+            branches = tuple((k, outline(x, is_static(kind, k))) for k, x in found.items())
+            factory = plain(thing).default_factory if issubclass(kind, defaultdict) else None
+            return Tree(kind, branches, kept=factory)
         is_plain = is_constant(thing)
         if what and not (is_kept or is_plain or is_function(thing)):
             name = "value whose type depends on the path" if type(thing) is Either else ""
-            name = type(thing.example).__name__ if type(thing) is Opaque else name
+            if type(thing) is Opaque:
+                name = type(example := thing.example).__name__
+                name = f"{example.dtype} array" if type(example) is np.ndarray else name
             raise misuse(
                 TypeError,
                 f"{what} holds a {name or type_of(thing).__name__}. Use arrays and floats, in"

@@ -7,15 +7,16 @@ import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import cast
+from typing import TypeAlias, TypeVar, cast
 
-from ...ir.core import Block, Value, Values
-from ...ir.dialects import derivatives
-from ..arrays.values import TracedArray
+from ...ir.core import Op, Value, Values
+from ...ir.dialects import derivatives, mhlo
+from ..arrays.values import Storage, TracedArray
 from ..capture import Instance
-from ..context import current_trace
+from ..context import ASSUMED, current_trace
+from ..errors import TraceError, no_derivative, user_location
 from ..host_calls.rules import Call
-from ..python.effects import Path, effects, is_repeatable
+from ..python.effects import effects
 from ..python.flags import Flags
 from ..python.frames import progress
 from ..python.items import plain
@@ -23,6 +24,9 @@ from ..python.objects import all_attributes
 from ..python.state import contents, fill, is_unchanged, staging
 from ..restart import Restart, is_marked
 from .trees import Leaf, Tree, branches_of, container, flatten
+
+T = TypeVar("T")
+Emit: TypeAlias = Callable[[Op], Values]
 
 _IN_PLACE = "is marked where it is"
 
@@ -52,27 +56,44 @@ def _with_derivative(
 
 
 @contextmanager
-def without_exits() -> Iterator[None]:
-    """Python cannot go on from the middle of a derivative, so a failure ends the statement."""
-    trace, state = current_trace(), effects()
-    if (calls := state.calls) is None:
-        yield
-        return
-    flags, ops = trace.part(Flags), trace.build.block.ops
-    armed = None if staging().is_probing else calls.throwing()
-    start = len(ops)
+def intercepting(intercept: Callable[[Op, Emit], Values]) -> Iterator[None]:
+    """Show it each op that has effects or writes, before whatever already sees those."""
+    build = current_trace().build
+    outer = build.intercept or (lambda op, emit: emit(op))
+    before = build.intercept
+    build.intercept = lambda op, emit: intercept(op, lambda op: outer(op, emit))
     try:
-        with state.arming(armed):
-            start, state.calls = len(ops), None
-            was_enabled, flags.is_enabled = flags.is_enabled, False
-            try:
-                yield
-            finally:
-                state.calls, flags.is_enabled = calls, was_enabled
+        yield
     finally:
-        (added := Block()).ops = ops[start:]
-        if any(x.has_effects and not (x.regions or is_repeatable(x)) for x in added.walk()):
-            state.path = Path(None, state.path.effects + 1)
+        build.intercept = before
+
+
+@contextmanager
+def without_resuming() -> Iterator[None]:
+    """Python cannot go on from the middle of a derivative, so a failed assumption is an error.
+
+    It may still go back to a point before the derivative.
+    """
+    flags, calls = current_trace().part(Flags), effects().calls
+    was_enabled, flags.is_enabled = flags.is_enabled, False
+    was_strict = bool(calls and calls.is_strict)
+    if calls:
+        calls.is_strict = True
+    try:
+        with intercepting(_failing_if_assumed):
+            yield
+    finally:
+        flags.is_enabled = was_enabled
+        if calls:
+            calls.is_strict = was_strict
+
+
+def _failing_if_assumed(op: Op, emit: Emit) -> Values:
+    if isinstance(op, mhlo.Check) and op.reason is ASSUMED:
+        place = str(user_location()).replace("{", "{{").replace("}", "}}")
+        found = no_derivative(f"{place}: only Python can go on here ({op.message})", None)
+        op = mhlo.Check(op.pred, op.shown, TraceError, str(found))
+    return emit(op)
 
 
 class Marked:
@@ -93,13 +114,15 @@ class Marked:
         # Each copy and its original, with the mark that is for both.
         self._watched: list[tuple[Hashable, object]] = []
         self._originals: dict[int, tuple[object, object]] = {}
-        self._undoing: list[Callable[[], None]] = []
+        # The containers that hold copies, and the storages that hold variables, during the call.
+        self._refilled: list[object] = []
+        self._replaced: list[tuple[Storage, Value, Value]] = []
 
     def values(self) -> Values:
         pairs = zip(self.forms, self.leaves, strict=True)
         return tuple(form.read(leaf) for form, leaf in pairs if form.is_inexact)
 
-    def call(self, run: Callable[[Sequence[object]], object], inner_depth: int) -> object:
+    def call(self, run: Callable[[Sequence[object]], T], inner_depth: int) -> T:
         trace, state = current_trace(), staging()
         self.variables = trace.build.emit(derivatives.Variables(self.values()))
         variables, numbers = iter(self.variables), itertools.count()
@@ -113,12 +136,15 @@ class Marked:
         before = [contents(thing) for _, thing in self._watched]
         with state.holding(tuple(self._arguments), given), at_depth(inner_depth):
             try:
-                return run(given)
+                with intercepting(self._with_originals):
+                    return run(given)
             finally:  # An error may be handled, and what was written before it be read.
                 pairs = zip(self._watched, before, strict=True)
                 marks = {k for (k, thing), held in pairs if not is_unchanged(held, contents(thing))}
-                for undo in reversed(self._undoing):
-                    undo()
+                self._restore_containers()
+                for storage, variable, value in reversed(self._replaced):
+                    if storage.value is variable:
+                        storage.value = value
                 if marks:
                     trace.marks.update(marks)
                     raise Restart
@@ -154,7 +180,7 @@ class Marked:
             self._refill(_entries(thing), marked)
             return thing
         others = all_attributes(thing).items() if type(thing) is Instance else ()
-        made = container(tree.kind, dict[Hashable, object](others) | marked)
+        made = container(tree.kind, dict[Hashable, object](others) | marked, tree.kept)
         self._watched += [(mark, _entries(thing)), (mark, _entries(made))]
         return self._copy_of(thing, made)
 
@@ -169,28 +195,34 @@ class Marked:
         else:
             view = dataclasses.replace(array.view_of_storage, is_read_only=False)
             array.viewed(view).transposed(form.order).write(variable)
-
-        def undo() -> None:
-            if storage.value is variable:
-                storage.value = before
-
-        self._undoing.append(undo)
+        self._replaced.append((storage, variable, before))
 
     def _refill(self, entries: object, marked: dict[Hashable, object]) -> None:
-        """Put the copies in a container, and afterwards the originals of those still there."""
         for key, item in marked.items():
             operator.setitem(cast("dict[Hashable, object]", entries), key, item)
+        self._refilled.append(entries)
+
+    def _restore_containers(self) -> None:
+        """Put the originals in place of the copies that are still there."""
 
         def original(item: object) -> object:
             return self._originals.get(id(item), (None, item))[1]
 
-        def undo() -> None:
+        for entries in self._refilled:
             if isinstance(held := contents(entries), dict):
                 fill(entries, {key: original(item) for key, item in held.items()})
             elif isinstance(held, tuple):
                 fill(entries, tuple(map(original, held)))
 
-        self._undoing.append(undo)
+    def _with_originals(self, op: Op, emit: Emit) -> Values:
+        """If the op fails, its exit must not store the copies in the caller's containers."""
+        held = list(map(contents, self._refilled))
+        self._restore_containers()
+        try:
+            return emit(op)
+        finally:
+            for entries, items in zip(self._refilled, held, strict=True):
+                fill(entries, items)
 
 
 def _entries(thing: object) -> object:

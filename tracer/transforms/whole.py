@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..capture.world import current_world
 from ..context import current_trace
 from ..errors import Break, Kind, is_users_error
 from ..python.calls import call
+from ..python.effects import Armed, effects
 from ..python.frames import HANDLERS, progress
+from ..python.points import Points
 from ..python.regions import Unreachable, stage_error
 from . import Transform
 from .journal import Journaling
@@ -20,10 +23,37 @@ class Whole(NamedTuple):
     lessons: Lessons
 
 
+class _Endings(Points):
+    """The exits of a call that Python cannot finish. They only make the pending stores.
+
+    One that does not `throw` is within a `try`, whose handler Python would have run.
+    """
+
+    def __init__(self, points: Points) -> None:
+        super().__init__(is_strict=True, frequent=(), watches_flags=False)
+        self.exits = points.exits
+
+    @property
+    def catches_interrupts(self) -> bool:
+        return False
+
+    def flatten(self) -> bool:
+        return False
+
+    def throwing(self) -> Armed | None:
+        world = current_world()
+        if not (self.catches or world.write_backs()):
+            return None
+        return self.exit(None, (), world.watch_count, throws=not self.catches)
+
+
 def whole(options: Whole, function: object, /, *args: object, **kwargs: object) -> object:
     trace = current_trace()
     calls = trace.attach(PythonCalls(options.lessons))
-    progress().handlers = dict.fromkeys(HANDLERS, Recovery(calls).run)
+    recovery = Recovery(calls)
+    progress().handlers = dict.fromkeys(HANDLERS, recovery.run)
+    if trace.has_part(Points):
+        effects().calls = _Endings(trace.part(Points))
     is_journaled = calls.is_journaled or options.transform.is_replayed
     journaling = trace.attach(Journaling(is_journaled))
     try:
@@ -40,5 +70,8 @@ def whole(options: Whole, function: object, /, *args: object, **kwargs: object) 
             raise
         raise Unreachable from None
     finally:
+        options.lessons.has_stores = bool(current_world().write_backs())
+        if calls.is_journaled:
+            options.lessons.dependence = recovery.reads.dependence()
         if journaling.is_used:
             journaling.begin(trace.signature, calls.is_journaled)

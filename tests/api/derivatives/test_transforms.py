@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import pickle
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -198,3 +199,23 @@ def test_check_grads_finds_a_wrong_rule():
     with pytest.raises(AssertionError, match="reverse mode is off from central differences"):
         sw.testing.check_grads(wrong, (X,), modes=["rev"])
     sw.testing.check_grads(sw.jit(lambda x, n: x**n, backend="reference"), (X, 3), order=2)
+
+
+def test_a_result_may_be_a_view_of_the_argument():
+    x = np.arange(3.0)
+    for transform in (sw.jacfwd, sw.jacrev):
+        assert_allclose(transform(lambda a: a[::-1])(x), np.eye(3)[::-1])
+    assert_allclose(sw.vjp(lambda a: a, x)[1](x), [x])
+    assert sw.grad(lambda a: a)(np.array(2.0)) == 1
+
+
+def test_a_defaultdict_keeps_its_factory():
+    found = sw.grad(lambda d: d["a"] * 2 + d["absent"])(defaultdict(float, a=1.0))
+    assert (found, found.default_factory) == ({"a": 2.0}, float)
+
+
+def test_strings_and_integer_results_have_no_derivative():
+    with pytest.raises(TypeError, match="cannot differentiate in 'name'"):
+        sw.grad(lambda name, x: x)("name", 1.0)
+    with pytest.raises(TypeError, match="jacrev needs float results"):
+        sw.jacrev(np.argmax)(np.ones(3))
