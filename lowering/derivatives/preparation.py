@@ -8,7 +8,7 @@ from ...ir.dialects import arith, mhlo, scf
 from ...ir.rewrite import Replacement
 from ..batching.routines import batch_all_at_once
 from ..legalize.products import small_product_to_reduction
-from ..optimize import accumulations, selections
+from ..optimize import accumulations, product_loops, selections
 from .registry import is_inexact
 
 rules = accumulations.rules + selections.rules
@@ -37,3 +37,7 @@ def _guards_a_slope(op: Op) -> bool:
         and each.primitive not in (mhlo.ADD, mhlo.SUBTRACT, mhlo.NEGATE)
         for each in op.nested()
     )
+
+
+# After the vectorizer, as in legalization.
+rules += product_loops.rules
