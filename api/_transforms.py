@@ -223,6 +223,8 @@ def vmap(
         axis_size: The number of items, if no argument gives it.
     """
     count = None if axis_size is None else _index(axis_size, "axis_size")
+    if count is not None and count < 0:
+        raise ValueError(f"axis_size must not be negative, got {count}")
     options = batching.Options(_axes(in_axes, "in_axes"), _axes(out_axes, "out_axes"), count)
     return _transformed(Transform("vmap", batching.batched, options), fun)
 

@@ -86,11 +86,11 @@ class Attributes(Namespace):
     store, delete = object.__setattr__, object.__delattr__
 
     def look_up(self, name: str) -> tuple[object, Place] | None:
-        if _holds(self.original, name):
+        if holds(self.original, name):
             getter = object.__getattribute__
             return getter(self.original, name), self.place.then(getter, name)
         if is_slot(in_class(type(self.original), name)):
-            self.world.expect(self.place.then(_holds, name), False)
+            self.world.expect(self.place.then(holds, name), False)
         elif type(self.original).__dictoffset__:
             names = self.place.then(object.__getattribute__, "__dict__")
             self.world.expect(names.then(operator.contains, name), False)
@@ -102,7 +102,7 @@ class Attributes(Namespace):
 
     def lacks(self, name: str) -> bool:
         """Whether the object has never had this name. The answer is not guarded."""
-        return name not in self and name not in self.loaded and not _holds(self.original, name)
+        return name not in self and name not in self.loaded and not holds(self.original, name)
 
     def load_all(self) -> None:
         """Take every name, in the original's order rather than that in which they were read."""
@@ -120,7 +120,7 @@ class Attributes(Namespace):
 def _store_or_delete(thing: object, name: str, value: object) -> None:
     if value is not Missing.NAME:
         object.__setattr__(thing, name, value)
-    elif _holds(thing, name):
+    elif holds(thing, name):
         object.__delattr__(thing, name)
 
 
@@ -128,7 +128,7 @@ def is_slot(member: object) -> bool:
     return type(member) in (MemberDescriptorType, GetSetDescriptorType)
 
 
-def _holds(thing: object, name: str) -> bool:
+def holds(thing: object, name: str) -> bool:
     if not is_slot(member := in_class(type(thing), name)):
         return bool(type(thing).__dictoffset__) and name in vars(thing)
     try:

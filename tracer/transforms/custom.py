@@ -160,7 +160,7 @@ def _backward_in_python(
 
     likes = tuple(new_array(x, form.order) for form, x in zip(forms, inputs.values, strict=True))
     inexact = [x for x, form in zip(likes, forms, strict=True) if form.is_inexact]
-    found = iter(calls.call_like(run, [rule, likes, *args], inexact))
+    found = iter(calls.call_backward(run, [rule, likes, *args], inexact))
     return [next(found) if form.is_inexact else None for form in forms]
 
 

@@ -47,7 +47,7 @@ class _Appends:
         done = 0
         for position, count in (*self.marks, (self.end, len(own))):
             self.items[position + done : position + done] = own[done:count]
-            done = count
+            done = min(count, len(own))
 
 
 def _state_of(generator: object) -> object:

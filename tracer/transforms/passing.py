@@ -16,7 +16,7 @@ from ...ir.layouts import inverse
 from ...ir.sizes import Sizes
 from ...ir.types import Array
 from ..arrays.values import Storage, TracedArray, TracedNumber
-from ..capture import Function, GrowingList, Instance, Opaque, Recipe, Wrapper, handle
+from ..capture import Function, Instance, Opaque, Recipe, Wrapper, handle
 from ..capture.kinds import in_class, is_constant, is_installed, is_stand_in, is_value, package_of
 from ..capture.namespaces import Globals, contents_of
 from ..capture.world import current_world
@@ -150,14 +150,10 @@ class Passing:
             raise unmodelled("an object that holds itself cannot be passed to Python")
         return made
 
-    def growing_lists(self) -> list[tuple[Maker, Maker]]:
-        """The caller's lists that compiled code appends to, each with how many items it has."""
-        world = current_world()
-        pairs = (store.parts for store in self._stores if type(store.parts[0]) is GrowingList)
-        return [
-            (self._given(handle(items), object), self.maker(world.call(len, added)))
-            for items, added in pairs
-        ]
+    def original(self, stand_in: object) -> Maker:
+        """The caller's own object, without what compiled code has yet to store in it."""
+        address = current_trace().once(("handle", id(stand_in)), lambda: handle(stand_in))
+        return self._given(address, object)
 
     def note_method(self, owner: object, name: str) -> None:
         """The call is of a method, which is found only when it runs."""
@@ -187,8 +183,7 @@ class Passing:
         if is_constant(thing) or is_value(thing):
             return lambda _: thing
         if current_world().behind(plain(thing)) and self._is_as_it_was(thing := plain(thing)):
-            address = current_trace().once(("handle", id(thing)), lambda: handle(thing))
-            return self._given(address, object)
+            return self.original(thing)
         if (recipe := self._recipe(thing)) is None:
             return lambda _: thing
         function, parts = recipe.function, list(map(self.maker, recipe.parts))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import field
 from typing import cast
 
@@ -34,6 +34,7 @@ from . import forms
 from .forms import Container, Form, Numbers, Shapes
 from .journal import Journal, Journaling
 from .passing import ALL_STATE, Delivery, InPython, Maker, Passing
+from .pending import Conflict, PendingStores
 from .reads import Dependence
 from .trees import container
 
@@ -122,7 +123,8 @@ class PythonCalls:
             return [np.float64(0), *forms.encoded(result, form, journal.number_for)]
 
         results = Tensor((), F64), *_types(form, passing.values)
-        state, *values = _emit(site, function, passing, makers, results, encode, is_harmless)
+        pending = None if is_harmless else PendingStores(passing)
+        state, *values = _emit(site, function, passing, makers, results, encode, pending)
         if not is_known:
             current_trace().check(constant(False), TraceError, "this call has no known result")
             raise Unreachable
@@ -130,15 +132,15 @@ class PythonCalls:
         return _decoded(form, iter(values), frozenset([site, *owners] if has_state else ()))
 
     @staticmethod
-    def call_like(
+    def call_backward(
         function: Callable[..., object], args: Sequence[object], likes: Sequence[TracedArray]
     ) -> list[TracedArray]:
-        """For a function that is sure to give a tuple of arrays like these."""
+        """For a backward rule, which is sure to give a tuple of arrays like these."""
         passing, types = Passing(), [Tensor(each.sizes, each.element) for each in likes]
         makers = list(map(passing.maker, args))
-        return list(
-            map(new_array, _emit("backward", function, passing, makers, types, lambda x, *_: x))
-        )
+        pending = PendingStores(passing, is_last=True)
+        values = _emit("backward", function, passing, makers, types, lambda x, *_: x, pending)
+        return list(map(new_array, values))
 
 
 def _emit(
@@ -148,33 +150,28 @@ def _emit(
     makers: Sequence[Maker],
     types: Sequence[Tensor],
     encode: Callable[[object, Shapes, Journal], object],
-    is_harmless: bool = False,
+    pending: PendingStores | None,
 ) -> Values:
     trace, location = current_trace(), user_location()
-    growing = [] if is_harmless else passing.growing_lists()
     passing.operand(trace.part(Journaling).address, object)
     name = ast.unparse(site.func) if isinstance(site, ast.Call) else "Python"
     site = location, _position(site)
     are_arrays = [box is np.ndarray for box in passing.boxes]
 
     def first_time(delivery: Delivery) -> object:
-        journal, args = delivery.journal, [make(delivery) for make in makers]
-        lists = [(cast("list[object]", items(delivery)), count) for items, count in growing]
-        lengths = [len(items) for items, _ in lists]
+        args = [make(delivery) for make in makers]
         try:
-            with nullcontext() if is_harmless else journal.watching(location):
+            with ExitStack() as stack:
+                if pending:
+                    stack.enter_context(delivery.journal.watching(location))
+                    stack.enter_context(pending.in_place(delivery))
                 result = function(*args)
-        finally:
-            for (items, count), length in zip(lists, lengths, strict=True):
-                if len(items) > length:
-                    journal.note_appends(items, length, cast(int, count(delivery)))
-        if any(len(items) < length for (items, _), length in zip(lists, lengths, strict=True)):
-            cause = "this runs in Python, and shortens a list that compiled code appends to"
-        elif delivery.has_changed():
-            cause = "this runs in Python, and changes an array or an object that it is given"
-        else:
-            return forms.frozen(result)
-        raise no_derivative(cause, location).as_error()
+            if delivery.has_changed():
+                raise Conflict("changes an array or an object that it is given")
+        except Conflict as conflict:
+            cause = f"this runs in Python, and {conflict}"
+            raise no_derivative(cause, location).as_error() from None
+        return forms.frozen(result)
 
     def run(*operands: object) -> object:
         delivery = Delivery(journal := cast(Journal, operands[-1]), operands)

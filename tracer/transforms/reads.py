@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from ...ir import signature as sig
 from ..capture import Function, Instance, NumberList
-from ..capture.kinds import Missing, is_installed
+from ..capture.kinds import is_installed
 from ..capture.namespaces import Globals
 from ..capture.world import current_world
 from ..places import Path
 from ..python.frames import Closure
 from ..python.items import plain
 from ..python.state import contents, items_in, reach
+from .pending import held
 
 _CONTAINERS = (list, dict, set, tuple, NumberList)
 
@@ -106,14 +107,4 @@ def _assigned() -> Iterator[sig.Term]:
     world = current_world()
     for owner, *others in (store.parts for store in world.write_backs()):
         if isinstance(owner, Instance | Globals) and (captured := world.behind(owner)):
-            yield captured.place.then(_held, others[0]).term
-
-
-def _held(owner: object, name: str) -> object:
-    """A global or an attribute. None of the user's code is run."""
-    if type(owner) is dict:
-        return owner.get(name, Missing.NAME)
-    try:
-        return object.__getattribute__(owner, name)
-    except AttributeError:
-        return Missing.NAME
+            yield captured.place.then(held, others[0]).term

@@ -222,6 +222,7 @@ class Marked:
             return emit(op)
         finally:
             for entries, items in zip(self._refilled, held, strict=True):
+                assert items is not None
                 fill(entries, items)
 
 

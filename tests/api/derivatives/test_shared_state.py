@@ -181,3 +181,19 @@ def test_a_backward_rules_error_is_raised_as_it_is():
     checked.defvjp(lambda x: (x, None), refuse)
     with pytest.raises(ValueError, match="too steep"):
         sw.grad(lambda x: checked(x) ** 2)(3.0)
+
+
+def test_python_sees_what_has_been_assigned_so_far():
+    state, seen, last = types.SimpleNamespace(time=0.0), [], None
+
+    def march(u, hook):
+        nonlocal last
+        for step in range(len(u)):
+            state.time += 0.5
+            state.u, last = (u := 2 * u), step
+            hook()
+        return u.sum()
+
+    found = sw.grad(march)(X, Hook(lambda: seen.append((state.time, state.u[2], last))))
+    assert (list(found), seen) == ([8, 8, 8], [(0.5, 2, 0), (1, 4, 1), (1.5, 8, 2)])
+    assert (state.time, list(state.u), last) == (1.5, [4, 6, 8], 2)
