@@ -216,6 +216,10 @@ def _enter_branches(op: Branch, scope: Scope) -> tuple[dict[int, Placed], dict[V
 @bufferize_op.register
 def _(op: Branch, scope: Scope) -> None:
     homes, updated = _enter_branches(op, scope)
+    for block in op.branches:
+        for k, value in enumerate(block.results):
+            if k not in homes and value in scope.placed:
+                scope.vacate(value)
     # What is not needed after the branches is theirs to reuse, pass on or release.
     kept = {home.buffer for home in homes.values()}
     spare = [each for each in scope.owned if each not in kept and not scope.needed_in(each)]

@@ -167,11 +167,21 @@ class Scope:
             placed.buffer.is_callers or any(self.placed[other].is_whole for other in needed)
         ):
             return self.copied(value, _ORIGINAL_STAYS)
+        self._move_out(needed)
+        return placed
+
+    def vacate(self, value: Value) -> None:
+        """Let a value's buffer be passed on, if only views of its parts are needed afterwards."""
+        if self.can_give(placed := self.placed[value]):
+            needed = self.needed_in(placed.buffer)
+            if not any(self.placed[other].is_whole for other in needed):
+                self._move_out(needed)
+
+    def _move_out(self, needed: list[Value]) -> None:
         for other in needed:
             self.place(other, self.copied(other, "the old contents are needed after a write"))
         if self.armed and not set(needed).isdisjoint(self.armed.state):
             self.arm(self.armed)
-        return placed
 
     def arm(self, op: mhlo.ArmExit) -> None:
         """Point an exit at where its state is now."""

@@ -6,6 +6,7 @@ from support import strict
 from support.compare import check
 
 import stridewise as sw
+from stridewise.ir.dialects import scf
 
 SIGNS = (np.array([1.0, -2, 3, 4, -5]), np.array([-1.0, 2, 3]), np.array([1.0]))
 
@@ -196,3 +197,15 @@ def test_unpacking_a_number_of_items_that_depends_on_the_path_is_refused():
 @pytest.mark.parametrize("item", [lambda a, k: a * k, lambda a, k: a[k], lambda a, k: float(a[k])])
 def test_a_returned_list_of_lists_has_items_of_their_own_type(item):
     check_on_each_path(lambda a, signs: [[item(a, k) for k in range(6)] for s in signs if s > 0])
+
+
+def test_a_list_whose_last_array_is_read_is_not_copied_by_each_append():
+    def orbit(x, steps):
+        states = [x]
+        for _ in range(steps):
+            states.append(np.sin(states[-1]))
+        return np.stack(states)
+
+    check(orbit, np.ones(3), 50, ulps=64)
+    (branch,) = strict.jit(orbit).lower(np.ones(3), 50)._at("lhlo").find(scf.If)
+    assert not branch.branches[1].ops
