@@ -9,6 +9,8 @@ from dataclasses import field
 from types import CodeType
 from typing import NamedTuple
 
+import numpy as np
+
 from ..ir import signature as sig
 from ..ir.builder import Builder
 from ..ir.core import Function, Location, Op, Value, Values, Written
@@ -155,6 +157,8 @@ def _attempt(
         return python.call(progress.function, *traced[: len(args)], **keywords)
 
     inputs, active = world.inputs, world.inputs.trace
+    sizes = (x.size for x in (*args, *kwargs.values()) if type(x) is np.ndarray)
+    inputs.largest = max(sizes, default=0)
     signature, body = active.signature, active.body
     points = (
         Points(policy.is_strict, policy.frequent_exits, policy.watches_flags)

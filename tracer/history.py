@@ -15,6 +15,8 @@ LARGEST_STRUCTURAL_SIZE = 8
 LEAST_SIZE_WITH_STRUCTURE = 1024
 # A trailing axis of such an array that is this short is expected to stay short.
 LONGEST_SHORT_AXIS = 32
+# So is any axis of a small array, such as a filter, that is passed with one of this many elements.
+LEAST_SIZE_BESIDE_PARAMETERS = 2**14
 # Loads this few elements apart are quicker when the step is static.
 LARGEST_STATIC_STEP = 4
 
@@ -63,12 +65,14 @@ class History:
         ]
 
     @staticmethod
-    def typical_size(array: Array, axis: int) -> int:
-        """What cost models are to expect. A small first call says little about later ones."""
-        size = array.shape[axis]
-        is_structure = (
-            axis and array.size >= LEAST_SIZE_WITH_STRUCTURE and size <= LONGEST_SHORT_AXIS
-        )
+    def typical_size(array: Array, axis: int, largest: int) -> int:
+        """What cost models are to expect, if the call's largest array has so many elements.
+
+        A small first call says little about later ones.
+        """
+        size, is_large = array.shape[axis], array.size >= LEAST_SIZE_WITH_STRUCTURE
+        is_parameter = not is_large and largest >= LEAST_SIZE_BESIDE_PARAMETERS
+        is_structure = (is_parameter or (axis and is_large)) and 0 < size <= LONGEST_SHORT_AXIS
         is_long = array.ndim == 1 and size > TYPICAL_EXTENT
         return size if is_structure or is_long else TYPICAL_EXTENT
 

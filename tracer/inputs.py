@@ -79,6 +79,8 @@ class Inputs:
         self.strides: list[Sizes | None] = []
         self.packed: list[int] = []
         self.arrays: list[ArrayArgument] = []
+        # The number of elements in the largest array that is passed directly.
+        self.largest = 0
         self._flats: dict[int, ArrayArgument] = {}
 
     def guard(self, guard: sig.Guard) -> None:
@@ -187,7 +189,7 @@ class Inputs:
     def _shape(self, given: Array, place: Place) -> Sizes:
         varying, typical = self.history.varying_sizes(place, given), self.history.typical_size
         return tuple(
-            self._size(size, typical(given, axis)) if varying[axis] else size
+            self._size(size, typical(given, axis, self.largest)) if varying[axis] else size
             for axis, size in enumerate(given.shape)
         )
 

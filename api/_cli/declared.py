@@ -115,7 +115,7 @@ class Declared(History):
         return self.types[position] in (*_DTYPES, "int", "float") or position in self._arrays
 
     @staticmethod
-    def typical_size(array: Array, axis: int) -> int:
+    def typical_size(array: Array, axis: int, largest: int) -> int:
         return TYPICAL_EXTENT
 
     def lower(self, function: Jitted[..., object]) -> Lowered:

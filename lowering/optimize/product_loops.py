@@ -7,6 +7,7 @@ iteration then adds its few other terms, so triangular solves and factorizations
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,14 +17,18 @@ from ...ir.core import Block, Op, Value, Values, types_of
 from ...ir.dialects import mhlo, scf, tensor
 from ...ir.rewrite import Rules
 from ...ir.sizes import (
+    LARGEST_EXTENT,
     Size,
     Sizes,
     Symbol,
     ceildiv,
     estimate,
+    floordiv,
+    interval,
     is_nonnegative,
     maximum,
     minimum,
+    product,
     slope,
     substitute,
     substitute_all,
@@ -98,13 +103,40 @@ def strip_mine_products(loop: scf.For, build: Builder) -> Values | None:
     strip = _Strip(first, length, Symbol("i", 0, length - 1, most // 2))
     if not (products := [each for each in products if _can_share(loop, each, strip)]):
         return None
-    if count == 1:
-        return _run_strip(build, loop, products, strip, loop.inits)
-    body = build.region(
-        [Index(number), *types_of(loop.carries)],
-        lambda _, *carries: _run_strip(build, loop, products, strip, carries),
+
+    def in_strips() -> Values:
+        if count == 1:
+            return _run_strip(build, loop, products, strip, loop.inits)
+        body = build.region(
+            [Index(number), *types_of(loop.carries)],
+            lambda _, *carries: _run_strip(build, loop, products, strip, carries),
+        )
+        return build.emit(scf.For(0, count, 1, loop.inits, body).because(_STRIP_MINED))
+
+    margin = functools.reduce(maximum, (_length_to_spare(loop, each) for each in products))
+    if interval(margin)[1] < LARGEST_EXTENT // 4 or is_nonnegative(margin):
+        return in_strips()
+    # Only hints said that the dots are long.
+    spare, zero = (tensor.size_value(build, size) for size in (margin, 0))
+    are_long = build(tensor.Extract(build(mhlo.Compare(spare, zero, "GE"))))
+    branches = (
+        build.region((), in_strips),
+        build.region((), lambda: Copier(build).copy(loop.because(_STRIP_MINED))),
     )
-    return build.emit(scf.For(0, count, 1, loop.inits, body).because(_STRIP_MINED))
+    return build.emit(scf.If(are_long, branches, types_of(loop.inits)))
+
+
+def _length_to_spare(loop: scf.For, each: _Product) -> Size:
+    """Negative if it is a dot along rows, and is too short halfway through the loop."""
+    if not _is_dot_along_rows(each.terms):
+        return 0
+    depth = product(map(each.terms.extent, each.terms.summed))
+    middle = floordiv(loop.lower + loop.upper, 2)
+    return substitute(depth, {loop.index: middle}) - LONG_DOT * SHORTEST_SHARED_SUM
+
+
+def _is_dot_along_rows(terms: Contraction) -> bool:
+    return not terms.kept and terms.summed[-1] in symbols_in(terms.factors[0].at[-1])
 
 
 def _sums_in(block: Block, is_reached: bool = True) -> Iterator[tuple[Op, bool]]:
@@ -171,8 +203,7 @@ def _strip_length(each: _Product) -> int:
     if depth < SHORTEST_SHARED_SUM or (each.split and depth < 2 * SHORTEST_SHARED_SUM):
         return 0
     if not terms.kept:
-        is_along_rows = terms.summed[-1] in symbols_in(terms.factors[0].at[-1])
-        if is_along_rows and depth < LONG_DOT * SHORTEST_SHARED_SUM:
+        if _is_dot_along_rows(terms) and depth < LONG_DOT * SHORTEST_SHARED_SUM:
             return 0
         return SPLIT_DOTS if each.split else DOTS_IN_A_STRIP
     results = max(terms.volume(terms.kept), 1)

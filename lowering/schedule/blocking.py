@@ -272,10 +272,11 @@ class Blocking:
             share = minimum(floordiv(self.axes.multiplications, SMALLEST_SHARED_PRODUCT), 1)
             if is_triangle:
                 across = maximum(across, 1 + share * (JOBS_IN_A_TRIANGLE - 1))
-            elif estimate(rows) > estimate(columns):
-                down += share * mod(down, 2)
             else:
-                across += share * mod(across, 2)
+                # Cutting the shorter side would move the data between cores, so no hint decides.
+                is_tall = minimum(maximum(rows - columns, 0), 1)
+                down += share * is_tall * mod(down, 2)
+                across += share * (1 - is_tall) * mod(across, 2)
         return _share(rows, down, self.height), _share(columns, across, self.width)
 
 

@@ -23,10 +23,12 @@ from ...ir.sizes import (
     ceildiv,
     estimate,
     floordiv,
+    interval,
     maximum,
     minimum,
     product,
     symbols_in,
+    total,
 )
 from ...ir.target import Target
 from ...ir.types import Tensor
@@ -146,14 +148,15 @@ class _Blocked:
         for buffer in (*self.saved.values(), *self.kept.values()):
             build.emit(memref.Dealloc(buffer))
 
-    def _tile_height(self) -> int:
+    def _tile_height(self) -> Size:
         """It divides the block, and leaves half of the first cache to the pivot rows."""
         sizes = (product(x.shape[1:]) * x.element.dtype.itemsize for x in self.pivoting.updated)
-        row = sum(map(estimate, sizes))
-        height = PIVOT_BLOCK
-        while height > 2 and not height % 2 and 2 * height * row > self.around.target.first_cache:
-            height //= 2
-        return height
+        fitting = floordiv(self.around.target.first_cache // 2, maximum(total(sizes), 1))
+        lowest, more = PIVOT_BLOCK, list[Size]()
+        while lowest > 2 and not lowest % 2:
+            lowest //= 2
+            more.append(lowest * minimum(floordiv(fitting, 2 * lowest), 1))
+        return named(self.build, lowest + total(more), lowest)
 
     def _can_keep(self, temporary: Value) -> bool:
         """Whether the first phase can compute it for the second."""
@@ -209,7 +212,8 @@ class _Blocked:
             pass
         elif isinstance(op, memref.Alloc) and op.result in axes:
             axis = axes[op.result].axis
-            shape = (*op.shape[:axis], PIVOT_BLOCK, *op.shape[axis + 1 :])
+            sizes = [1 if interval(size)[1] <= 1 else size for size in op.shape]
+            shape = (*sizes[:axis], PIVOT_BLOCK, *sizes[axis + 1 :])
             self.smaller[op.result] = build(memref.temporary(shape, op.element).because(op.reason))
         elif isinstance(op, memref.Dealloc) and op.memref in self.smaller:
             if not isinstance(self.smaller[op.memref].producer, memref.Alloca):

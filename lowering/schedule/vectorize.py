@@ -6,7 +6,7 @@ import math
 from collections import Counter
 
 from ...ir.dialects.loops import Loop, Loops
-from ...ir.sizes import estimate, is_at_most, mod
+from ...ir.sizes import estimate, interval, is_at_most, mod
 from ...ir.target import Target
 from ..analysis.accesses import WIDEST_SHUFFLED_STEP, Work, step_of
 from ..analysis.indexing import KernelIndex, evaluations, loops_in
@@ -70,6 +70,7 @@ def _choose_lanes(
         counter
         for k, counter in enumerate(counters)
         if counter not in scalar
+        and interval(counter.extent)[1] > 1
         and math.prod(extents[i] for i in counters[k + 1 :]) <= LONGEST_LOOP_INSIDE_LANES
     ]
 
