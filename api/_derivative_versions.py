@@ -77,11 +77,10 @@ class DerivativeVersions(Versions):
             watched = Watched(signature, lessons.dependence, Namer(self.code, signature))
             watch = sig.Computed(Watch, (sig.Known(watched), journal, *arguments))
             signature.guards.append(sig.Same(sig.Computed(type, (watch,)), Watch))
-            signature.result = _in_order(
+            signature.result = _between(
                 sig.Computed(unseen(Watch.finish), (watch,)),
                 signature.result,
                 sig.Computed(Journal.order_appends, (journal,)),
-                result=1,
             )
         if state := signature.error_state:
             instead = functools.partial(self._reporting, recording, lessons.has_stores)
@@ -169,8 +168,9 @@ def _origin(failure: sig.Failure, error: Exception) -> Location | None:
     )
 
 
-def _in_order(*terms: sig.Term, result: int) -> sig.Term:
-    return sig.Computed(operator.getitem, (sig.Computed(sig.pack, terms), sig.Known(result)))
+def _between(before: sig.Term, result: sig.Term, after: sig.Term) -> sig.Term:
+    in_order = sig.Computed(sig.pack, (before, result, after))
+    return sig.Computed(operator.getitem, (in_order, sig.Known(1)))
 
 
 def _for_derivative(found: Break) -> Break:

@@ -23,7 +23,6 @@ from .tracer.split import Plan
 from .tracer.split.callables import function_in
 from .tracer.transforms import Transform, Unbound
 from .tracer.transforms.batching import batched
-from .tracer.transforms.pullbacks import pulled
 from .tracer.transforms.python_calls import Lessons
 from .tracer.transforms.whole import Whole, whole
 
@@ -84,7 +83,6 @@ class DerivativeRouter(BatchRouter):
         self.lessons, self._leading = Lessons(), transform.leading
         root = dataclasses.replace(transform, rule=whole, options=Whole(transform, self.lessons))
         super().__init__(root, inner, dataclasses.replace(options, fallback=False))
-        self.policy.has_python = transform.rule is not pulled
         self.whole = DerivativeVersions(self.function, self, self.entry.forward_to, self)
         self.entry.forward_to(self)
 

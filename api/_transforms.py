@@ -189,7 +189,9 @@ def _pullback_maker(template: pullbacks.Template) -> Function:
 
     @functools.cache
     def router() -> DerivativeRouter:
-        return DerivativeRouter(transform, None, Options(None, "cpu", False, False))
+        made = DerivativeRouter(transform, None, Options(None, "cpu", False, False))
+        made.policy.has_python = False  # There is no function to run, only saved ops.
+        return made
 
     def make(arrays: object, sizes: object, addresses: object, journal: object) -> _Pullback:
         made = _Pullback(transform, (arrays, sizes, addresses), router())

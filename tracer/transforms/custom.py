@@ -74,17 +74,18 @@ def customized(
     moving = [k for k in range(len(given)) if k not in fixed]
     marked = Marked([given[k] for k in moving])
 
-    def run(arguments: Sequence[object]) -> object:
+    def run(arguments: Sequence[object]) -> tuple[Side, object]:
         chosen = dict(enumerate(given)) | dict(zip(moving, arguments, strict=True))
-        return _call_forward(forward, list(chosen.values()))
-
-    with staging().holding(tuple(parts), given):
-        inputs = Side(marked.tree, marked.forms, tuple(map(Leaf.read, marked.forms, marked.leaves)))
-        pair = returned(marked.call(run, depth() - 1))
+        pair = returned(_call_forward(forward, list(chosen.values())))
         complaint = f"{described(forward)} must return a result and residuals"
         result, residuals = as_pair(pair, complaint)
         with staging().holding(pair):
-            outputs = Side.of(result, f"the result of {described(forward)}")
+            return Side.of(result, f"the result of {described(forward)}"), residuals
+
+    with staging().holding(tuple(parts), given):
+        inputs = Side(marked.tree, marked.forms, tuple(map(Leaf.read, marked.forms, marked.leaves)))
+        outputs, residuals = marked.call(run, depth() - 1)
+        with staging().holding(residuals):
             leading = [*(given[k] for k in fixed), residuals]
             region = _backward(backward, leading, inputs, outputs)
     found = iter(current_trace().build.emit(CustomVjp(marked.variables, outputs.inexact, region)))

@@ -201,18 +201,22 @@ def flatten(thing: object, what: str = "") -> tuple[list[object], Tree]:
             return Tree(kind, branches, kept=factory)
         is_plain = is_constant(thing)
         if what and not (is_kept or is_plain or is_function(thing)):
-            name = "value whose type depends on the path" if type(thing) is Either else ""
-            if type(thing) is Opaque:
-                name = type(example := thing.example).__name__
-                name = f"{example.dtype} array" if type(example) is np.ndarray else name
-            raise misuse(
-                TypeError,
-                f"{what} holds a {name or type_of(thing).__name__}. Use arrays and floats, in"
-                " tuples, lists, dicts and dataclasses",
-            )
+            raise misuse(TypeError, f"{what} {_why_refused(thing)}")
         return Tree(kept=thing if is_plain else None)
 
     return leaves, outline(thing)
+
+
+def _why_refused(thing: object) -> str:
+    if type(thing) is Opaque and type(thing.example) in (np.ndarray, list, tuple, dict):
+        return f"cannot be differentiated, as {thing.why}. {thing.advice}"
+    if type(thing) is Either:
+        name = "value whose type depends on the path"
+    elif (kind := type(thing.example) if type(thing) is Opaque else type_of(thing)) is np.ndarray:
+        name = "record or datetime array"
+    else:
+        name = kind.__name__
+    return f"holds a {name}. Use arrays and floats, in tuples, lists, dicts and dataclasses"
 
 
 def is_function(thing: object) -> bool:

@@ -141,13 +141,20 @@ class Marked:
             finally:  # An error may be handled, and what was written before it be read.
                 pairs = zip(self._watched, before, strict=True)
                 marks = {k for (k, thing), held in pairs if not is_unchanged(held, contents(thing))}
-                self._restore_containers()
-                for storage, variable, value in reversed(self._replaced):
-                    if storage.value is variable:
-                        storage.value = value
+                self._unmark()
                 if marks:
                     trace.marks.update(marks)
                     raise Restart
+
+    def _unmark(self) -> None:
+        """The function may have stored or returned a copy, which then shows its original."""
+        self._restore_containers()
+        for storage, variable, value in reversed(self._replaced):
+            if storage.value is variable:
+                storage.value = value
+        for copy, original in self._originals.values():
+            if isinstance(copy, TracedArray) and isinstance(original, TracedArray):
+                copy.storage, copy.view_of_storage = original.storage, original.view_of_storage
 
     def _marked(
         self,

@@ -209,6 +209,13 @@ def test_a_result_may_be_a_view_of_the_argument():
     assert sw.grad(lambda a: a)(np.array(2.0)) == 1
 
 
+def test_an_argument_that_is_handed_back_shares_its_memory():
+    x = np.arange(3.0)
+    found, kept = sw.grad(lambda d: (d["w"] @ d["w"], d["w"]), has_aux=True)({"w": x})
+    assert_allclose(found["w"], 2 * x)
+    assert np.shares_memory(kept, x)
+
+
 def test_a_defaultdict_keeps_its_factory():
     found = sw.grad(lambda d: d["a"] * 2 + d["absent"])(defaultdict(float, a=1.0))
     assert (found, found.default_factory) == ({"a": 2.0}, float)
