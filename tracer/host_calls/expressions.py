@@ -11,7 +11,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import EllipsisType, FunctionType, NoneType
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ..arrays.values import Traced, TracedArray, Undecided, copy_of
 from ..capture import NumberList, Opaque, is_library
 from ..capture.kinds import is_named_tuple, is_named_tuple_class
 from ..context import current_trace
-from ..errors import library_call, user_location
+from ..errors import library_call, unmodelled, user_location
 from ..outputs import recipe_for
 from ..places import Place
 from .names import Method, has_users_code, is_file, name_of
@@ -41,6 +41,11 @@ class HostText(Undecided):
 
     def __init__(self, function: Callable[..., str], args: Sequence[object]) -> None:
         self.function, self.args = function, tuple(map(_frozen, args))
+
+    def _read(self, *_: object) -> NoReturn:
+        raise unmodelled("this reads a string that depends on the data")
+
+    __int__ = __float__ = __complex__ = __getitem__ = __contains__ = _read
 
 
 def _frozen(thing: object) -> object:

@@ -61,3 +61,11 @@ def test_dataclasses_compare_whichever_option_it_was(value):
 def test_asdict_gives_whichever_option_it_was():
     f = strict.jit(lambda x: dataclasses.asdict(Box("some" if x[0] > 0 else None)))
     assert [f(np.ones(1)), f(np.zeros(1))] == [{"item": "some"}, {"item": None}]
+
+
+@pytest.mark.parametrize(
+    "use", [int, float, complex, lambda text: text[:1], lambda text: "1" in text]
+)
+def test_reading_a_string_of_run_time_values_is_a_break(use):
+    with pytest.raises(sw.TraceError, match="string that depends on the data"):
+        strict.jit(lambda x: use(f"{int(x[0])}"))(np.ones(1))
