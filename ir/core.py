@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, dataclass_tran
 
 from .sizes import Expr, Size, Sizes, Symbol, substitute, symbols_in
 from .support.records import declare_fields, define_init, entity, record
-from .types import Element, Index, MemRef, Tensor, Type, Types, sizes_of, substitute_type
+from .types import Element, Index, MemRef, Shaped, Tensor, Type, Types, sizes_of, substitute_type
 
 
 class Location(NamedTuple):
@@ -61,7 +61,7 @@ class Value:
 
     @property
     def shape(self) -> Sizes:
-        return self.type.shape if isinstance(self.type, Tensor | MemRef) else ()
+        return self.type.shape if isinstance(self.type, Shaped) else ()
 
     @property
     def element(self) -> Element:
@@ -157,7 +157,10 @@ class Op:
     @property
     def sizes_used(self) -> Sizes:
         """The sizes among its attributes that are not plain integers."""
-        return tuple(_sizes_in(self.attributes)) if self.attribute_fields else ()
+        found: list[Size] = []
+        for name in self.attribute_fields:
+            _find_sizes(getattr(self, name), found)
+        return tuple(found)
 
     @property
     def used_symbols(self) -> frozenset[Symbol]:
@@ -204,22 +207,23 @@ def _map_field(convert: Callable[[Any], Any], field: Any) -> Any:
     return tuple(map(convert, field)) if type(field) is tuple else convert(field)
 
 
-def _sizes_in(attribute: Any) -> Iterator[Size]:
-    if isinstance(attribute, Expr):
-        yield attribute
-    elif type(attribute) is tuple:
+def _find_sizes(attribute: object, found: list[Size]) -> None:
+    if type(attribute) is tuple:
         for item in attribute:
-            yield from _sizes_in(item)
-    elif isinstance(attribute, Tensor | MemRef):
-        yield from sizes_of(attribute)
+            if type(item) is not int:
+                _find_sizes(item, found)
+    elif isinstance(attribute, Expr):
+        found.append(attribute)
+    elif isinstance(attribute, Shaped):
+        found += sizes_of(attribute)
 
 
 def _substitute_in(attribute: Any, sizes: Mapping[Symbol, Size]) -> Any:
     if isinstance(attribute, Expr):
         return substitute(attribute, sizes)
     if type(attribute) is tuple:
-        return tuple([_substitute_in(item, sizes) for item in attribute])
-    if isinstance(attribute, Tensor | MemRef):
+        return tuple([x if type(x) is int else _substitute_in(x, sizes) for x in attribute])
+    if isinstance(attribute, Shaped):
         return substitute_type(attribute, sizes)
     return attribute
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias
@@ -13,7 +12,7 @@ from .builder import Builder, Copier
 from .core import AnOp, Block, Function, Op, Value, Values, types_of
 from .dialects import arith, mhlo, tensor
 from .dialects.flow import bindings
-from .sizes import Size, Symbol, substitute_all, symbols_in
+from .sizes import Size, Symbol, substitute_all
 from .types import sizes_of
 
 Replacement: TypeAlias = Value | Values | None
@@ -62,13 +61,13 @@ class Rewriter(Builder):
     def __init__(self, rules: Rules, block: Block | None = None) -> None:
         super().__init__(block or Block())
         self._rules = rules
-        self._seen: ChainMap[Hashable, Values] = ChainMap()
+        self._seen: dict[Hashable, Values] = {}
         self._depth = 0
 
     def emit(self, op: Op) -> Values:
         key = _identity(op)
-        if key in self._seen:
-            return self._seen[key]
+        if (known := self._seen.get(key)) is not None:
+            return known
         self.prepare(op)
         results = self._rewrite(op)
         if results is None:
@@ -92,12 +91,13 @@ class Rewriter(Builder):
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
-        outer, self._seen = self._seen, self._seen.new_child()
+        outer = len(self._seen)
         try:
             with super().inside(block):
                 yield block
         finally:
-            self._seen = outer
+            while len(self._seen) > outer:
+                self._seen.popitem()
 
     def inline(
         self, block: Block, arguments: Any, sizes: Mapping[Symbol, Size] | None = None
@@ -158,7 +158,7 @@ def remove_dead_code(block: Block, live: set[Value | Symbol] | None = None) -> N
     _keep(block.results, live)
     kept = []
     for op in reversed(block.ops):
-        if not live.isdisjoint((*op.results, *op.defined_symbols)) or op.has_effects:
+        if not live.isdisjoint(op.results + op.defined_symbols) or op.has_effects:
             kept.append(op)
             _keep(op.operands, live)
             live.update(op.used_symbols)
@@ -171,4 +171,6 @@ def _keep(values: Values, live: set[Value | Symbol]) -> None:
     for value in values:
         if value not in live:
             live.add(value)
-            live.update(symbols_in(*sizes_of(value.type)))
+            for size in sizes_of(value.type):
+                if not isinstance(size, int):
+                    live.update(size.symbols)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 from abc import ABC, abstractmethod
-from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Generic, TypeAlias, TypeVar
@@ -36,7 +35,7 @@ class SizeExpander(ABC, Generic[T]):
     """Computes each size once in a scope, in an order that depends only on the program."""
 
     def __init__(self) -> None:
-        self.known: ChainMap[Size, T] = ChainMap()
+        self.known: dict[Size, T] = {}
         self._binding_order: dict[Symbol, int] = {}
         self._orders: dict[Application, Order] = {}
 
@@ -82,7 +81,7 @@ class SizeExpander(ABC, Generic[T]):
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        outer, self.known = self.known, self.known.new_child()
+        outer, self.known = self.known, self.known.copy()
         try:
             yield
         finally:

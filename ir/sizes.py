@@ -26,6 +26,7 @@ SHALLOW = 4
 _PROOF_DEPTH, _PROOF_DEPTH_IF_DEEP = 6, 3
 _REMEMBERED_SUBSTITUTIONS = 4
 _serials = itertools.count()
+_NO_SYMBOLS: frozenset[Symbol] = frozenset()
 Question = TypeVar("Question", bound=Callable[..., object])
 
 
@@ -52,17 +53,17 @@ class Expr:
         return self._plus(other, 1)
 
     def _plus(self, other: Size, sign: int) -> Size:
-        if other == 0:
+        if isinstance(other, int) and not other:
             return self
-        total = dict(self.terms)
+        total = self.terms.copy()
         for monomial, coefficient in terms_of(other).items():
             total[monomial] = total.get(monomial, 0) + sign * coefficient
         return _from_terms(total)
 
     def __mul__(self, other: Size) -> Size:
-        if other == 1:
-            return self
         if isinstance(other, int):
+            if other in (0, 1):
+                return self if other else 0
             return _from_terms({term: factor * other for term, factor in self.terms.items()})
         total: Terms = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
@@ -85,15 +86,23 @@ class Expr:
 
 class Polynomial(Expr):
     __slots__ = ()
-    __hash__ = Expr.__hash__
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        atoms = [atom for term in terms for atom in term]
-        self.symbols = frozenset().union(*[atom.symbols for atom in atoms])
-        self.nesting = max([atom.nesting for atom in atoms])
-        # Doubled, since -1 and -2 have the same hash.
-        self._hash = hash(frozenset([(term, 2 * factor) for term, factor in terms.items()]))
+        symbols, deepest = _NO_SYMBOLS, 0
+        for term in terms:
+            for atom in term:
+                symbols = symbols | atom.symbols if symbols else atom.symbols
+                deepest = atom.nesting if atom.nesting > deepest else deepest
+        # Most are steps on the way to another, and are never hashed.
+        self.symbols, self.nesting, self._hash = symbols, deepest, 0
+
+    def __hash__(self) -> int:
+        if not self._hash:
+            # Doubled, since -1 and -2 have the same hash.
+            terms = [(term, 2 * factor) for term, factor in self.terms.items()]
+            self._hash = hash(frozenset(terms))
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Polynomial) and self.terms == other.terms
@@ -230,7 +239,9 @@ def terms_of(size: Size) -> Terms:
 
 
 def _from_terms(terms: Terms) -> Size:
-    terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+    """It may keep the dict."""
+    if 0 in terms.values():
+        terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
     if len(terms) > 1:
         return Polynomial(terms)
     for monomial, coefficient in terms.items():
@@ -241,7 +252,11 @@ def _from_terms(terms: Terms) -> Size:
 
 
 def symbols_in(*sizes: Size) -> frozenset[Symbol]:
-    return frozenset().union(*[size.symbols for size in sizes if not isinstance(size, int)])
+    found = _NO_SYMBOLS
+    for size in sizes:
+        if not isinstance(size, int):
+            found = found | size.symbols if found else size.symbols
+    return found
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -264,14 +279,16 @@ def _split_multiples(dividend: Size, divisor: Size) -> tuple[Size, Size]:
         return (1, 0) if dividend == divisor else (0, dividend)
     ((factors, scale),) = terms_of(divisor).items()
     quotient: Terms = {}
+    rest: Terms = {}
     for monomial, coefficient in terms_of(dividend).items():
         if coefficient % scale == 0 and all(monomial.count(f) >= factors.count(f) for f in factors):
             remaining = list(monomial)
             for factor in factors:
                 remaining.remove(factor)
             quotient[tuple(remaining)] = coefficient // scale
-    whole = _from_terms(quotient)
-    return whole, dividend - whole * divisor
+        else:
+            rest[monomial] = coefficient
+    return _from_terms(quotient), _from_terms(rest) if quotient else dividend
 
 
 def _is_remainder(size: Size, divisor: Size) -> bool:
@@ -282,6 +299,8 @@ def floordiv(dividend: Size, divisor: Size) -> Size:
     """Python's `//`. A zero divisor gives an unspecified size, and does not trap."""
     if divisor == 0:
         return 0
+    if isinstance(dividend, int) and isinstance(divisor, int):
+        return dividend // divisor
     whole, rest = _split_multiples(dividend, divisor)
     if isinstance(rest, int) and isinstance(divisor, int):
         return whole + rest // divisor
@@ -305,11 +324,15 @@ def mod(dividend: Size, divisor: Size) -> Size:
 
 @_remembered
 def minimum(left: Size, right: Size) -> Size:
+    if isinstance(left, int) and isinstance(right, int):
+        return min(left, right)
     return _extremum(minimum, left, right, lambda a, b: is_nonnegative(b - a))
 
 
 @_remembered
 def maximum(left: Size, right: Size) -> Size:
+    if isinstance(left, int) and isinstance(right, int):
+        return max(left, right)
     return _extremum(maximum, left, right, lambda a, b: is_nonnegative(a - b))
 
 
@@ -338,14 +361,15 @@ def atoms_in(size: Size) -> set[Atom]:
 
 
 def _map_atoms(size: Size, replace: Callable[[Atom], Size]) -> Size:
-    return total(
-        coefficient * product(map(replace, monomial))
-        for monomial, coefficient in terms_of(size).items()
-    )
+    terms: Terms = {}
+    for monomial, coefficient in terms_of(size).items():
+        for new, factor in terms_of(product(map(replace, monomial))).items():
+            terms[new] = terms.get(new, 0) + coefficient * factor
+    return _from_terms(terms)
 
 
 def substitute(size: Size, replacements: Mapping[Symbol, Size]) -> Size:
-    if isinstance(size, int) or not any(symbol in replacements for symbol in size.symbols):
+    if isinstance(size, int) or replacements.keys().isdisjoint(size.symbols):
         return size
     if isinstance(size, Symbol):
         return replacements[size]
@@ -405,7 +429,15 @@ def is_at_most(shape: Iterable[Size], count: float) -> bool:
 @_remembered
 def estimate(size: Size) -> int:
     """A typical value, for cost models."""
-    return static(substitute(size, {symbol: symbol.hint for symbol in symbols_in(size)}))
+    if isinstance(size, int):
+        return size
+    if size.nesting > SHALLOW:
+        return static(substitute(size, {symbol: symbol.hint for symbol in size.symbols}))
+    if isinstance(size, Symbol):
+        return size.hint
+    if isinstance(size, Application):
+        return static(size.function(estimate(size.left), estimate(size.right)))
+    return sum([factor * math.prod(map(estimate, term)) for term, factor in size.terms.items()])
 
 
 @_remembered

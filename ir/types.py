@@ -197,6 +197,7 @@ class Index:
         return "index"
 
 
+Shaped: TypeAlias = Tensor | MemRef
 Type: TypeAlias = Element | Tensor | MemRef | Vector | Index
 Types: TypeAlias = tuple[Type, ...]
 
@@ -205,7 +206,7 @@ def sizes_of(type: Type) -> Sizes:
     """Every size that a type mentions."""
     if isinstance(type, MemRef) and type.layout:
         return (*type.shape, *type.strides, type.offset)
-    if isinstance(type, Tensor | MemRef):
+    if isinstance(type, Shaped):
         return type.shape
     return (type.symbol,) if isinstance(type, Index) else ()
 

@@ -1,13 +1,12 @@
 """What one element of each op costs in vector instructions, for fusion and schedules."""
 
-from functools import singledispatch
-
 from ...ir.core import Op
 from ...ir.dialects import mhlo
 from ...ir.dialects.bases import View
+from ...ir.support.dispatch import Dispatched
 
 
-@singledispatch
+@Dispatched
 def cost(op: Op) -> int:
     """The work in one element of the result, apart from that of the elements that it reads."""
     return 0 if isinstance(op, View) else 1

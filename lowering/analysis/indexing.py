@@ -4,7 +4,6 @@ An op with a `reads` rule can be computed wherever one of its elements is wanted
 """
 
 from collections.abc import Iterator
-from functools import singledispatch
 from typing import NamedTuple
 
 from ...ir.core import Op, Value
@@ -12,6 +11,7 @@ from ...ir.dialects import lmhlo, mhlo
 from ...ir.dialects.bases import Pointwise, View
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import Size, Sizes, Symbol, estimate, product, slope, substitute, symbols_in
+from ...ir.support.dispatch import Dispatched
 
 
 class KernelIndex(Symbol):
@@ -61,7 +61,7 @@ def loaded_index(extent: Size, at: Sizes) -> KernelIndex:
     return KernelIndex(extent, evaluations(at), at)
 
 
-@singledispatch
+@Dispatched
 def reads(op: Op, index: Sizes) -> list[Read] | None:
     """The elements that the op's element at `index` depends on, or None if it has no such rule."""
     return None

@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from functools import singledispatch
 from typing import NamedTuple, TypeAlias
 
 from ...ir.builder import Builder
@@ -18,6 +17,7 @@ from ...ir.dialects import mhlo, tensor
 from ...ir.dialects.bases import Pointwise, View, other_axes
 from ...ir.layouts import permute
 from ...ir.sizes import Size, Sizes, Symbol, is_nonnegative, maximum, minimum, slope, substitute
+from ...ir.support.dispatch import Dispatched
 
 # With more, compiling a kernel for each piece takes too long.
 MOST_PIECES = 27
@@ -80,7 +80,7 @@ def _around(inner: Box, outer: Box) -> Iterator[Box]:
             yield (*inner[:axis], side, *outer[axis + 1 :])
 
 
-@singledispatch
+@Dispatched
 def pieces_of(op: Op, known: Known, build: Builder) -> Pieces | None:
     """The pieces of the op's result, from those of its operands. None if there is no telling."""
     return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import singledispatch
 
 from ...ir.core import Op, Value, Values, types_of
 from ...ir.dialects import arith, mhlo, orderings, tensor
@@ -10,18 +9,19 @@ from ...ir.dialects.bases import Pointwise, other_axes
 from ...ir.dialects.derivatives import StopGradient
 from ...ir.dialects.searches import SearchSorted
 from ...ir.sizes import Sizes, is_nonnegative
+from ...ir.support.dispatch import Dispatched
 from ...ir.types import I64
 from .items import Items, Unsuited, require
 
 
-@singledispatch
+@Dispatched
 def batch(op: Op, items: Items) -> Values:
     """Emit an op of which something varies, and give its results for all iterations."""
     raise Unsuited
 
 
 def has_rule(op: Op) -> bool:
-    return batch.dispatch(type(op)) is not batch.dispatch(Op)
+    return batch.rule_for(type(op)) is not batch.rule_for(Op)
 
 
 def _later(axes: Iterable[int]) -> tuple[int, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import singledispatch
 from typing import NamedTuple
 
 from ...ir.analysis import captured_by, last_uses
@@ -12,6 +11,7 @@ from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import lmhlo, memref, mhlo
 from ...ir.sizes import is_at_most
+from ...ir.support.dispatch import Dispatched
 from ...ir.support.records import entity
 from ...ir.types import MemRef, Tensor
 
@@ -36,7 +36,7 @@ class Placed(NamedTuple):
     is_whole: bool = True
 
 
-@singledispatch
+@Dispatched
 def bufferize_op(op: Op, scope: Scope) -> None:
     """Emit an op on buffers and place its results. An op on scalars is only copied."""
     if any(value.shape for value in op.operands + op.results):

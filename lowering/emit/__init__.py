@@ -256,8 +256,6 @@ class _Lowering:
 def _run_kernel(kernel: Kernel, op: lmhlo.Fusion, outputs: Values) -> Sequence[Scalar]:
     results = op.body.results
     if isinstance(root := results[0].producer, Routine):
-        from . import all_routines  # noqa: F401  (few functions need them)
-
         return run_routine(root, kernel, outputs)
     if not outputs:
         return [kernel.element(result, ()) for result in results]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field, replace
-from functools import singledispatch
 from typing import NamedTuple
 
 from ...ir.builder import Builder
@@ -16,6 +15,7 @@ from ...ir.dialects.loops import Loops
 from ...ir.numbers import Number
 from ...ir.size_expansion import SizeExpander
 from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, substitute, symbols_in
+from ...ir.support.dispatch import Dispatched
 from ...ir.support.records import entity
 from ...ir.types import Element, Index
 from ..analysis.indexing import sign_change
@@ -77,7 +77,7 @@ class Level:
     scratch: list[Value] = field(default_factory=list)
 
 
-@singledispatch
+@Dispatched
 def compute(op: Op, kernel: Kernel, index: Sizes) -> Sequence[Scalar]:
     """Emit the element of each of the op's results at an index."""
     raise NotImplementedError(f"{op.name} has no lowering to loops")

@@ -1,13 +1,13 @@
 """Ops that give their whole result at once."""
 
 from collections.abc import Sequence
-from functools import singledispatch
 
 from ...ir.core import Op, Value, Values
 from ...ir.dialects import calls, lmhlo, memref, mhlo
 from ...ir.layouts import permute, reshaped_strides
 from ...ir.numbers import Number
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
+from ...ir.support.dispatch import Dispatched
 from ...ir.types import BOOL
 from ..analysis.work import is_small_factorization, routine_work
 from ..schedule.nest import Nest
@@ -24,13 +24,17 @@ TASK_ROWS = 16
 LEAST_SHARED_ORDER = 6
 
 
-@singledispatch
+@Dispatched
 def run_routine(op: Op, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     """Fill the buffers of the op's array results, and give its rank-0 results.
 
     The output for a destination operand already holds that operand.
     """
     raise NotImplementedError(f"{op.name} has no lowering to loops")
+
+
+run_routine.has_more_in(__package__, "traversals", "products", "scatters", "accumulations")
+run_routine.has_more_in(__package__, "windows", "searches", "sorting", "orderings", "solvers")
 
 
 @run_routine.register

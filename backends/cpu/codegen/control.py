@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ....ir.core import Values
 from ....ir.dialects import lmhlo, scf, vector
-from ....ir.sizes import estimate
+from ....ir.sizes import estimate, is_nonnegative
 from ....ir.types import Vector
 from ..entry.failures import FIRST_CHECK, Check
 from ..llvm import LIKELY, UNLIKELY, Ref, i32, i64
@@ -31,6 +31,12 @@ def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
         return ()
     code = emitter.code
     lower, upper, step = map(emitter.size, (op.lower, op.upper, op.step))
+    inits = emitter.all(op.inits)
+    if _runs_at_most_once(op):
+        skipping = code.block
+        code.proceed_if(code.compare("slt", lower, upper), after := code.label("end"))
+        carries = emitter.block(op.body, [lower, *inits])
+        return _join(emitter, after, op.carries, [(skipping, inits), (code.jump(after), carries)])
     with emitter.size.loop():
         before = code.jump(header := code.label("for"))
         code.start(header)
@@ -41,13 +47,26 @@ def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
             code.proceed_if(code.compare("slt", index, upper), after)
             carries = list(emitter.block(op.body, [index, *carries]))
             index = code.binary("add nsw", index, step)
-    phis.add(before, [lower, *emitter.all(op.inits)])
+    phis.add(before, [lower, *inits])
     phis.add(code.jump(header), [index, *carries])
-    code.start(after)
-    results = code.phis(_types(op.body.arguments)[1:])
-    for block, values in ends:
-        results.add(block, values)
-    return results.values
+    return _join(emitter, after, op.body.arguments[1:], ends)
+
+
+def _runs_at_most_once(loop: scf.For) -> bool:
+    """As the masked end of a vector loop does. LLVM would not find that out."""
+    spare = loop.step - (loop.upper - loop.lower)
+    return estimate(spare) >= 0 and is_nonnegative(spare)
+
+
+def _join(
+    emitter: Emitter, label: str, values: Values, incoming: Sequence[tuple[str, Sequence[Ref]]]
+) -> list[Ref]:
+    """Start a block that several jump to, each with its own results."""
+    emitter.code.start(label)
+    phis = emitter.code.phis(_types(values))
+    for block, results in incoming:
+        phis.add(block, results)
+    return phis.values
 
 
 def _copies_of(loop: scf.For) -> int:
@@ -63,7 +82,7 @@ def _copies_of(loop: scf.For) -> int:
 
 @emit.register
 def _(op: scf.While, emitter: Emitter) -> Sequence[Ref]:
-    code = emitter.code
+    code, inits = emitter.code, emitter.all(op.inits)
     with emitter.size.loop():
         before = code.jump(header := code.label("while"))
         code.start(header)
@@ -71,7 +90,7 @@ def _(op: scf.While, emitter: Emitter) -> Sequence[Ref]:
         proceed, *passed = emitter.block(op.cond, phis.values)
         code.proceed_if(proceed, after := code.label("end"))
         results = emitter.block(op.body, passed)
-    phis.add(before, emitter.all(op.inits))
+    phis.add(before, inits)
     phis.add(code.jump(header), results)
     code.start(after)
     return passed
@@ -89,11 +108,7 @@ def _(op: scf.If, emitter: Emitter) -> Sequence[Ref]:
         code.start(label)
         results = emitter.block(branch, ())
         incoming.append((code.jump(after), results))
-    code.start(after)
-    phis = code.phis(_types(op.results))
-    for block, results in incoming:
-        phis.add(block, results)
-    return phis.values
+    return _join(emitter, after, op.results, incoming)
 
 
 @emit.register

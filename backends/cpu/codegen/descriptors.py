@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -54,6 +53,14 @@ def make_descriptor(
     return descriptor
 
 
+class Place(NamedTuple):
+    """Where a memref is. Its type has the rest, so it needs a descriptor only to be passed on."""
+
+    allocated: Ref
+    aligned: Ref
+    offset: Ref
+
+
 class Descriptor(NamedTuple):
     code: Code
     value: Ref
@@ -84,7 +91,7 @@ class SizeCode(SizeExpander[Ref]):
         super().__init__()
         self.code = code
         # For each open loop: the sizes known before it, and the place just before it.
-        self._loops: list[tuple[ChainMap[Size, Ref], int]] = []
+        self._loops: list[tuple[dict[Size, Ref], int]] = []
 
     @contextmanager
     def loop(self) -> Iterator[None]:

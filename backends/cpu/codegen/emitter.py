@@ -10,16 +10,16 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
-from functools import singledispatch
 
 from ....ir.core import Block, Function, Op, Value, Values
 from ....ir.signature import Failure
 from ....ir.sizes import Symbol
+from ....ir.support.dispatch import Dispatched
 from ....ir.support.records import entity
 from ....ir.types import Index, MemRef
 from ..entry.failures import PYTHON_EXCEPTION, SHOWN_OFFSET, Check, failure_of
-from ..llvm import LIKELY, Code, Module, Ref, i32
-from .descriptors import Descriptor, SizeCode
+from ..llvm import LIKELY, Code, Module, Ref, i32, i64
+from .descriptors import Descriptor, Place, SizeCode, make_descriptor
 
 _HEAP = "[10 x ptr]"
 
@@ -63,8 +63,8 @@ class Unit:
         return f"{prefix}{next(self.serials)}"
 
 
-@singledispatch
-def emit(op: Op, emitter: Emitter) -> Ref | Sequence[Ref] | None:
+@Dispatched
+def emit(op: Op, emitter: Emitter) -> Ref | Place | Sequence[Ref | Place] | None:
     """Emit an op's instructions, and give its results."""
     raise NotImplementedError(f"{op.name} has no lowering to LLVM")
 
@@ -77,44 +77,52 @@ class Emitter:
         self.unit, self.code, self.outlines_loops = unit, code, outlines_loops
         self.size = SizeCode(code)
         self.values: dict[Value, Ref] = {}
+        self.places: dict[Value, Place] = {}
         # Where a failure goes, in each block around the present op.
         self.on_failure = ["clean_up"]
         self.exit_sizes: list[int] = []
 
     def __getitem__(self, value: Value) -> Ref:
-        return self.values[value]
+        """A memref that has no descriptor gets one here."""
+        if value in self.values:
+            return self.values[value]
+        type = value.memref
+        sizes, strides = (list(map(self.size, row)) for row in (type.shape, type.strides))
+        return make_descriptor(self.code, *self.places[value], sizes, strides)
 
     def all(self, values: Values) -> list[Ref]:
-        return [self.values[value] for value in values]
+        return [self[value] for value in values]
 
-    def descriptor(self, value: Value) -> Descriptor:
-        return Descriptor(self.code, self.values[value])
-
-    def define(self, values: Values, refs: Sequence[Ref]) -> None:
+    def define(self, values: Values, refs: Sequence[Ref | Place]) -> None:
         """Give values, and the symbols that are new in their types, their LLVM counterparts."""
         for value, ref in zip(values, refs, strict=True):
+            if isinstance(ref, Place):
+                self._place(value, ref)
+                continue
             self.values[value] = ref
             if isinstance(value.type, Index):
                 self.size.bind(value.symbol, ref)
             elif isinstance(type := value.type, MemRef):
-                descriptor = self.descriptor(value)
-                for entries, read in (
-                    (type.shape, descriptor.size),
-                    (type.strides, descriptor.stride),
-                ):
+                given = Descriptor(self.code, ref)
+                for entries, read in ((type.shape, given.size), (type.strides, given.stride)):
                     for axis, entry in enumerate(entries):
                         if isinstance(entry, Symbol) and entry not in self.size.known:
                             self.size.bind(entry, read(axis))
-                if isinstance(type.offset, Symbol) and type.offset not in self.size.known:
-                    self.size.bind(type.offset, descriptor.offset())
+                offset = i64(type.offset) if isinstance(type.offset, int) else given.offset()
+                self._place(value, Place(given.allocated(), given.aligned(), offset))
+
+    def _place(self, value: Value, place: Place) -> None:
+        self.places[value] = place
+        if isinstance(offset := value.memref.offset, Symbol) and offset not in self.size.known:
+            self.size.bind(offset, place.offset)
 
     def block(self, block: Block, arguments: Sequence[Ref]) -> list[Ref]:
         with self.size.scope():
             self.define(block.arguments, arguments)
             self.on_failure.append(self.on_failure[-1])
             for op in block.ops:
-                results = emit(op, self)
-                self.define(op.results, [results] if isinstance(results, Ref) else results or ())
+                results = emit(op, self) or ()
+                self.define(op.results, [results] if isinstance(results, (Ref, Place)) else results)
             self.on_failure.pop()
             return self.all(block.results)
 

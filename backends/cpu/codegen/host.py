@@ -15,9 +15,9 @@ from ....ir.types import MemRef, Tensor
 from .. import numpy_api as api
 from ..entry.failures import OUT_OF_MEMORY, PYTHON_EXCEPTION
 from ..llvm import NULL, Ref, i32, i64
-from .descriptors import llvm_type
+from .descriptors import Place, llvm_type
 from .emitter import Emitter, emit
-from .memory import address, describe
+from .memory import address
 from .ufuncs import forget_special_errors
 
 FE_INVALID = 1
@@ -56,23 +56,23 @@ def _(op: calls.FreshKey, emitter: Emitter) -> Ref:
 
 
 @emit.register
-def _(op: calls.CustomCall, emitter: Emitter) -> Sequence[Ref]:
+def _(op: calls.CustomCall, emitter: Emitter) -> Sequence[Place]:
     assert op.callee is not None, "bufferization has found the target"
     if isinstance(op.callee, CTarget):
         return _call_c(op, op.callee, emitter)
     return _PythonCall(op, op.callee, emitter).emit()
 
 
-def _new_buffer(emitter: Emitter, result: Value, type: Tensor) -> Ref:
+def _new_buffer(emitter: Emitter, result: Value, type: Tensor) -> Place:
     allocation = (memref.Alloc if type.rank else memref.Alloca)(result.shape, result.element)
     allocation.results = (result,)
     buffer = emit(allocation, emitter)
-    assert isinstance(buffer, Ref)
-    emitter.values[result] = buffer
+    assert isinstance(buffer, Place)
+    emitter.places[result] = buffer
     return buffer
 
 
-def _call_c(op: calls.CustomCall, target: CTarget, emitter: Emitter) -> list[Ref]:
+def _call_c(op: calls.CustomCall, target: CTarget, emitter: Emitter) -> list[Place]:
     code, unit = emitter.code, emitter.unit
     made = [_new_buffer(emitter, *pair) for pair in zip(op.results, op.types, strict=True)]
     outputs = [address(emitter, x) for x in (*(op.buffers[k] for k in op.updated), *op.results)]
@@ -89,7 +89,7 @@ class _PythonCall:
     def __init__(self, op: calls.CustomCall, target: PythonTarget, emitter: Emitter) -> None:
         self.op, self.target, self.emitter, self.code = op, target, emitter, emitter.code
 
-    def emit(self) -> list[Ref]:
+    def emit(self) -> list[Place]:
         op, code = self.op, self.code
         code.call("void", "sw_retake_gil", self.emitter.context)
         forget_special_errors(self.emitter)
@@ -154,7 +154,7 @@ class _PythonCall:
         types = tuple(type.with_shape((0,) * type.rank) for type in op.types)
         return self._call(functools.partial(self.target.accept, types), [returned, *boxed])
 
-    def _scalar_result(self, returned: Ref, kind: type) -> Ref:
+    def _scalar_result(self, returned: Ref, kind: type) -> Place:
         """A number is read straight from its object: scalar loops draw millions of them."""
         code, emitter, result = self.code, self.emitter, self.op.result
         found = code.field("ptr", returned, api.OBJECT_TYPE)
@@ -192,7 +192,7 @@ class _PythonCall:
             code.store(self._accepted(returned), slot)
         return code.load("ptr", slot)
 
-    def _array_results(self, returned: Ref) -> list[Ref]:
+    def _array_results(self, returned: Ref) -> list[Place]:
         code, emitter = self.code, self.emitter
         arrays, buffers = self._tuple_of_arrays(returned), []
         for position, (result, type) in enumerate(zip(self.op.results, self.op.types, strict=True)):
@@ -205,7 +205,7 @@ class _PythonCall:
         code.call("void", "Py_DecRef", arrays)
         return buffers
 
-    def _copied(self, array: Ref, type: MemRef, owner: Ref, on_stack: bool) -> Ref:
+    def _copied(self, array: Ref, type: MemRef, owner: Ref, on_stack: bool) -> Place:
         code, emitter = self.code, self.emitter
         length = emitter.size(product(type.shape) * type.element.dtype.itemsize)
         if on_stack:
@@ -217,4 +217,4 @@ class _PythonCall:
             emitter.require(code.compare("ne", data, NULL), i32(OUT_OF_MEMORY))
         source = code.field("ptr", array, api.ARRAY_DATA)
         code.call("void", "llvm.memcpy.p0.p0.i64", data, source, length, Ref("i1", "false"))
-        return describe(emitter, allocated, data, type)
+        return Place(allocated, data, i64(0))

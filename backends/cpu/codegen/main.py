@@ -6,13 +6,15 @@ from ....ir.core import Function, types_of
 from ....ir.dialects import scf
 from ....ir.types import MemRef
 from ..llvm import Code
-from . import arith, calls, control, draws, host, lapack, memory, orderings  # noqa: F401  (they register rules)
+from . import arith, control, memory  # noqa: F401  (they register rules)
 from .descriptors import llvm_type
-from .emitter import Emitter, Unit
+from .emitter import Emitter, Unit, emit
 from .exits import emit_leaving
 
 # LLVM takes more than linear time in the length of a function.
 MOST_LOOPS_IN_MAIN = 48
+
+emit.has_more_in(__package__, "calls", "host", "lapack", "orderings", "draws")
 
 
 def emit_main(function: Function, fastmath: bool = False, has_python: bool = True) -> Unit:
@@ -27,7 +29,7 @@ def emit_main(function: Function, fastmath: bool = False, has_python: bool = Tru
         body.results, results, code.parameters[1 + count :], strict=True
     ):
         if isinstance(value.type, MemRef):
-            code.call("void", "sw_keep", emitter.descriptor(value).allocated())
+            code.call("void", "sw_keep", emitter.places[value].allocated)
         code.store(result, slot)
     if emitter.exit_sizes:
         emit_leaving(emitter)

@@ -8,9 +8,9 @@ from ....ir.dialects import arith
 from ....ir.numbers import Number
 from ....ir.types import F32, Type, Types, Vector
 from ..llvm import Code, Module, Ref, i32
-from ..math import FUNCTIONS
 from ..math.libm import LibmCall
 from ..math.narrow import convert_float
+from ..math.table import function_for
 from .descriptors import llvm_type
 from .emitter import Emitter, Unit, emit
 
@@ -29,7 +29,7 @@ def _name(function: str, *types: Type) -> str:
 @functools.cache
 def _definition(opcode: str, types: Types, returns: Type) -> tuple[str, Module]:
     build, unit = Builder(Block()), Unit()
-    function = FUNCTIONS.get(opcode) or functools.partial(convert_float, target=returns.element)
+    function = function_for(opcode) or functools.partial(convert_float, target=returns.element)
 
     def body(*arguments: Value) -> list[Value]:
         return [function(*(Number(build, each) for each in arguments)).value]

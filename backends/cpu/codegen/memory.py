@@ -3,33 +3,24 @@
 from ....ir.core import Value
 from ....ir.dialects import lmhlo, memref, vector
 from ....ir.sizes import Size, Sizes, dot, product, static
-from ....ir.types import MemRef, Type
+from ....ir.types import Type
 from ..entry.failures import OUT_OF_MEMORY
 from ..llvm import NULL, Ref, i32, i64
 from ..numpy_api import data_address
 from .arith import suffix
-from .descriptors import llvm_type, make_descriptor
+from .descriptors import Place, llvm_type
 from .emitter import Emitter, emit
 
 
-def describe(
-    emitter: Emitter, allocated: Ref, aligned: Ref, type: MemRef, offset: Ref | None = None
-) -> Ref:
-    sizes, strides = ([emitter.size(entry) for entry in row] for row in (type.shape, type.strides))
-    offset = offset or emitter.size(type.offset)
-    return make_descriptor(emitter.code, allocated, aligned, offset, sizes, strides)
-
-
-def _view(emitter: Emitter, source: Value, type: MemRef, offset: Ref | None = None) -> Ref:
-    descriptor = emitter.descriptor(source)
-    return describe(emitter, descriptor.allocated(), descriptor.aligned(), type, offset)
+def _view(emitter: Emitter, source: Value, offset: Size) -> Place:
+    return emitter.places[source]._replace(offset=emitter.size(offset))
 
 
 def address(emitter: Emitter, buffer: Value, index: Sizes | None = None) -> Ref:
     """The address of an element of a view, or of its first."""
-    code, type, descriptor = emitter.code, buffer.memref, emitter.descriptor(buffer)
-    offset = i64(type.offset) if isinstance(type.offset, int) else descriptor.offset()
-    first = code.offset(descriptor.aligned(), _unit(buffer), offset)
+    code, type, place = emitter.code, buffer.memref, emitter.places[buffer]
+    offset = i64(type.offset) if isinstance(type.offset, int) else place.offset
+    first = code.offset(place.aligned, _unit(buffer), offset)
     position = dot(index, type.strides) if index else 0
     return code.offset(first, _unit(buffer), emitter.size(position))
 
@@ -44,7 +35,7 @@ def _alignment(buffer: Value) -> int:
 
 
 @emit.register
-def _(op: memref.Alloc, emitter: Emitter) -> Ref:
+def _(op: memref.Alloc, emitter: Emitter) -> Place:
     code = emitter.code
     fixed = op.element.dtype.itemsize * product(n for n in op.shape if isinstance(n, int))
     size = i64(min(static(fixed), 2**63 - 1))
@@ -53,40 +44,40 @@ def _(op: memref.Alloc, emitter: Emitter) -> Ref:
             size = code.call("i64", "sw_multiply_sizes", size, emitter.size(extent))
     data = code.call("ptr", "sw_allocate", emitter.heap, size)
     emitter.require(code.compare("ne", data, NULL), i32(OUT_OF_MEMORY))
-    return describe(emitter, data, data, op.result.memref)
+    return Place(data, data, i64(0))
 
 
 @emit.register
-def _(op: memref.Alloca, emitter: Emitter) -> Ref:
+def _(op: memref.Alloca, emitter: Emitter) -> Place:
     data = emitter.code.alloca(f"[{product(op.shape)} x {llvm_type(op.element)}]", align=64)
-    return describe(emitter, NULL, data, op.result.memref)
+    return Place(NULL, data, i64(0))
 
 
 @emit.register
 def _(op: memref.Dealloc, emitter: Emitter) -> None:
-    emitter.code.call("void", "sw_release", emitter.heap, emitter.descriptor(op.memref).allocated())
+    emitter.code.call("void", "sw_release", emitter.heap, emitter.places[op.memref].allocated)
 
 
 @emit.register
-def _(op: memref.GetGlobal, emitter: Emitter) -> Ref:
+def _(op: memref.GetGlobal, emitter: Emitter) -> Place:
     unit = emitter.unit
     data = unit.module.imported(unit.fresh_name("constant"), data_address, op.value)
-    return describe(emitter, NULL, data, op.result.memref)
+    return Place(NULL, data, i64(0))
 
 
 @emit.register
-def _(op: memref.Subview, emitter: Emitter) -> Ref:
-    return _view(emitter, op.source, op.result.memref)
+def _(op: memref.Subview, emitter: Emitter) -> Place:
+    return _view(emitter, op.source, op.result.memref.offset)
 
 
 @emit.register
-def _(op: lmhlo.MemRefCast, emitter: Emitter) -> Ref:
-    return _view(emitter, op.source, op.result.memref, emitter.descriptor(op.source).offset())
+def _(op: lmhlo.MemRefCast, emitter: Emitter) -> Place:
+    return emitter.places[op.source]
 
 
 @emit.register
-def _(op: memref.ReinterpretCast, emitter: Emitter) -> Ref:
-    return _view(emitter, op.source, memref.strided(op.source, op.sizes, op.strides, op.offset))
+def _(op: memref.ReinterpretCast, emitter: Emitter) -> Place:
+    return _view(emitter, op.source, op.offset)
 
 
 @emit.register
@@ -95,8 +86,8 @@ def _(op: memref.Cast, emitter: Emitter) -> Ref:
 
 
 @emit.register
-def _(op: lmhlo.FlatView, emitter: Emitter) -> Ref:
-    return describe(emitter, NULL, address(emitter, op.source), op.result.memref)
+def _(op: lmhlo.FlatView, emitter: Emitter) -> Place:
+    return Place(NULL, address(emitter, op.source), i64(0))
 
 
 def _load(emitter: Emitter, type: Type, buffer: Value, index: Sizes) -> Ref:

@@ -6,8 +6,8 @@ from ....ir.dialects import func, lmhlo, memref, mhlo, scf
 from ....ir.sizes import Size, Symbol, estimate
 from ....ir.types import Index, MemRef, sizes_of
 from ..llvm import NULL, Code, Ref, i64, struct
+from .descriptors import Place
 from .emitter import Emitter, emit
-from .memory import describe
 from .ufuncs import prepare_tasks
 
 
@@ -62,9 +62,10 @@ def _outlined(body: Block, emitter: Emitter) -> tuple[Ref, Ref]:
     remaining = (inside.get(ref, ref) for ref in refs)
     task.size.inherit(emitter.size, {size: next(remaining) for size in sizes})
     for value in values:
-        task.values[value] = next(remaining)
         if isinstance(value.type, MemRef):
-            task.values[value] = describe(task, NULL, task[value], value.type, next(remaining))
+            task.places[value] = Place(NULL, next(remaining), next(remaining))
+        else:
+            task.values[value] = next(remaining)
     task.block(body, [number])
     if "work_done" in vars(task):  # A task's own count may be too small ever to reach a poll.
         task.poll()
@@ -76,11 +77,8 @@ def _essentials(emitter: Emitter, value: Value) -> list[Ref]:
     """Another core must fetch whatever is passed, and a descriptor's sizes follow from its type."""
     if not isinstance(type := value.type, MemRef):
         return [emitter[value]]
-    descriptor = emitter.descriptor(value)
-    return [
-        descriptor.aligned(),
-        i64(type.offset) if isinstance(type.offset, int) else descriptor.offset(),
-    ]
+    place = emitter.places[value]
+    return [place.aligned, i64(type.offset) if isinstance(type.offset, int) else place.offset]
 
 
 def _sizes_used(block: Block, captured: Values) -> set[Size]:

@@ -2,8 +2,3 @@
 
 Each is straight-line code that treats every lane alike, so a scalar gets the bits that a lane gets.
 """
-
-from . import error_functions, exponentials, logarithms, powers, trigonometry  # noqa: F401  (they register)
-from .table import FUNCTIONS
-
-__all__ = ["FUNCTIONS"]

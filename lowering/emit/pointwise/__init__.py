@@ -5,11 +5,11 @@ f32 and rounded after each op, as it is in NumPy.
 """
 
 from collections.abc import Callable, Mapping
-from functools import singledispatch
 
 from ....ir.core import Op
 from ....ir.dialects import arith, mhlo
 from ....ir.numbers import Number, aligned
+from ....ir.support.dispatch import Dispatched
 from ....ir.types import BOOL, F32
 from ..scalars import Complex, Scalar, complex_number, from_parts, parts, real_number, select
 from . import complexes, floats, integers
@@ -39,7 +39,7 @@ def elementwise(primitive: mhlo.Primitive, *operands: Scalar) -> Scalar:
     return result if result.element is BOOL else result.to(element)
 
 
-@singledispatch
+@Dispatched
 def lower_pointwise(op: Op, *operands: Scalar) -> Scalar:
     raise NotImplementedError(f"{op.name} has no lowering on scalars")
 
