@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import itertools
-import pkgutil
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -28,9 +28,18 @@ class Pass(NamedTuple):
     source: str
     needs: type[Op] | tuple[type[Op], ...] = ()
     follows_calls: bool = False
+    # Whether that op must be in a loop.
+    in_loop: bool = False
+
+    def applies_to(self, function: Function) -> bool:
+        ops = function.body.walk()
+        if self.in_loop:
+            ops = (op for loop in ops if isinstance(loop, _LOOPS) for op in loop.nested())
+        return not self.needs or any(isinstance(op, self.needs) for op in ops)
 
 
 _LOOPS = (scf.For, scf.While)
+_ROUTINES = (mhlo.DotGeneral, mhlo.Ufunc)
 _STENCILS = (*_LOOPS, memref.Subview, lmhlo.Rotate)
 
 STAGES = {
@@ -43,7 +52,7 @@ STAGES = {
     "simplified": [
         Pass("drop-counter-checks", "optimize.counters:drop_counter_checks", _LOOPS),
         Pass("vectorize-scalar-loops", "optimize.scalar_loops:vectorize_scalar_loops", _LOOPS),
-        Pass("batch-routines", "batching.routines:batch_routines", _LOOPS),
+        Pass("batch-routines", "batching.routines:batch_routines", _ROUTINES, in_loop=True),
         Pass("legalize", "optimize.rules:legalize_and_optimize"),
         Pass("remove-dead-carries", "canonical.dead_carries:remove_dead_carries"),
         Pass("distribute-loops", "optimize.distribution:distribute_loops", _LOOPS),
@@ -63,14 +72,14 @@ STAGES = {
     ],
     "schedule": [
         Pass("tile-accumulations", "schedule.accumulations:tile_accumulations", _LOOPS),
-        Pass("move-steps-inside", "schedule.steps:move_steps_inside", _LOOPS),
-        Pass("inspect-checks", "schedule.inspection:inspect_checks", _LOOPS),
+        Pass("move-steps-inside", "schedule.steps:move_steps_inside", lmhlo.Fusion, in_loop=True),
+        Pass("inspect-checks", "schedule.inspection:inspect_checks", mhlo.Check, in_loop=True),
         Pass("choose-lockstep", "batching.lockstep:choose_lockstep_loops", _LOOPS),
         Pass("parallelize", "schedule.parallelize:parallelize_loops", _LOOPS),
-        Pass("block-pivots", "schedule.pivot_blocks:block_pivots", _LOOPS),
-        Pass("tile-sweeps", "schedule.sweeps:tile_sweeps", _LOOPS),
-        Pass("skew-nests", "schedule.skewing:skew_nests", _LOOPS),
-        Pass("replace-scalars", "schedule.scalar_replacement:carry_stored_elements", _LOOPS),
+        Pass("block-pivots", "schedule.pivot_blocks:block_pivots", lmhlo.Fusion, in_loop=True),
+        Pass("tile-sweeps", "schedule.sweeps:tile_sweeps", lmhlo.Fusion, in_loop=True),
+        Pass("skew-nests", "schedule.skewing:skew_nests", lmhlo.Store, in_loop=True),
+        Pass("replace-scalars", "schedule.scalar_replacement:carry_stored_elements", lmhlo.Store),
         Pass("trim-fills", "schedule.fills:trim_fills", memref.Subview),
         Pass("tile-stencils", "schedule.stencils:tile_stencils", _STENCILS),
         Pass("merge-traversals", "schedule.traversals:merge_traversals", mhlo.Reduce),
@@ -103,8 +112,7 @@ def run_passes(passes: Iterable[Pass], function: Function, target: Target) -> Fu
 def run_pass(each: Pass, function: Function, target: Target) -> Function:
     @functools.cache
     def transformed(source: Function) -> Function:
-        is_needed = not each.needs or any(isinstance(op, each.needs) for op in source.body.walk())
-        result = (is_needed and _loaded(each.source)(source, target)) or source
+        result = (each.applies_to(source) and _loaded(each.source)(source, target)) or source
         for call in () if each.follows_calls else result.find(func.Call):
             call.callee = transformed(call.callee)
         return result
@@ -114,7 +122,8 @@ def run_pass(each: Pass, function: Function, target: Target) -> Function:
 
 @functools.cache
 def _loaded(source: str) -> Callable[[Function, Target], Function | None]:
-    run = pkgutil.resolve_name(f"{__package__}.{source}")
+    module, name = source.split(":")
+    run = getattr(importlib.import_module(f".{module}", __package__), name)
     takes_target = "target" in inspect.signature(run).parameters
     return run if takes_target else lambda function, _: run(function)
 

@@ -9,7 +9,7 @@ from ..core import require
 
 _COUNTS = {"vector": "lanes", "tile": "tile", "band": "band"}
 _FLAGS = ("parallel", "unrolled", "masked", "peeled", "cut")
-_WORD = re.compile(rf"d\d{{1,2}}|({'|'.join(_COUNTS)})\(([1-9]\d{{0,5}})\)|{'|'.join(_FLAGS)}")
+_WORD = rf"d\d{{1,2}}|({'|'.join(_COUNTS)})\(([1-9]\d{{0,5}})\)|{'|'.join(_FLAGS)}"
 
 
 class Loop(NamedTuple):
@@ -52,7 +52,7 @@ class Loop(NamedTuple):
     def parse(text: str) -> Loop:
         loop = Loop(())
         for word in text.removeprefix("for ").removeprefix("steps").split():
-            found = _WORD.fullmatch(word)
+            found = re.fullmatch(_WORD, word)
             require(found, f"{word[:40]!r} says nothing about a loop")
             if found and found[1]:
                 loop = loop._replace(**{_COUNTS[found[1]]: int(found[2])})  # type: ignore[arg-type]

@@ -39,9 +39,8 @@ from ..analysis.pivots import Pivoting
 from ..analysis.work import LARGEST_THREAD_TEMPORARY, work_of
 from .carries import drop_unchanged_carries
 from .kernels import inside
-from .skewing.rows import loop
 from .slicing import is_pointwise, restricted
-from .tasks import Surroundings, named, parallel_loop
+from .tasks import Surroundings, loop, named, parallel_loop
 
 PIVOT_BLOCK = 16
 # With fewer blocks, the pivots' own tile, which one thread does alone, is too much of the work.

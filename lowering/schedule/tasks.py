@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeAlias
 
 from ...ir.builder import Builder
-from ...ir.core import Block
+from ...ir.core import Block, Value
 from ...ir.dialects import arith, lmhlo, scf
 from ...ir.sizes import (
     Size,
@@ -131,6 +131,17 @@ def split(nest: Nest, around: Surroundings, name: Namer, most: int = MOST_TASKS)
     return Split(depth, nest.extent(loop), count, length * loop.granule)
 
 
+def loop(build: Builder, bounds: tuple[Size, Size], body: Callable[[Symbol], object]) -> None:
+    middle = (estimate(bounds[0]) + estimate(bounds[1])) // 2
+    index = Symbol("i", bounds[0], bounds[1] - 1, middle).renewed({})
+
+    def block(_: Value) -> tuple[()]:
+        body(index)
+        return ()
+
+    build.emit(scf.For(*bounds, 1, (), build.region([Index(index)], block)))
+
+
 def parallel_loop(
     build: Builder, count: Size, work: Size, around: Surroundings, body: Callable[[Size], None]
 ) -> scf.Parallel:
@@ -138,7 +149,7 @@ def parallel_loop(
 
     location = build.location
 
-    def loop(length: Size, each: Callable[[Size], None]) -> scf.Parallel:
+    def over(length: Size, each: Callable[[Size], None]) -> scf.Parallel:
         index = Symbol("task", 0, length - 1, 0)
         with build.inside(Block([Index(index)])) as block:
             each(index)
@@ -152,7 +163,7 @@ def parallel_loop(
     def task(number: Size) -> None:
         start, stop = tasks.bounds(number) if tasks else (0, count)
         with build.inside(Block()) as pieces:
-            loop(stop - start, lambda i: body(start + i))
+            over(stop - start, lambda i: body(start + i))
         build.emit(lmhlo.Uninterrupted(pieces))
 
-    return loop(tasks.count if tasks else 1, task)
+    return over(tasks.count if tasks else 1, task)

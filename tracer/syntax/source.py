@@ -79,10 +79,31 @@ def _candidates(code: CodeType) -> Sequence[scopes.Callable]:
     if code.co_name == "<lambda>":
         lambdas = _lambdas("".join(lines)).get(first, [])
         return [node for node in reversed(lambdas) if _encloses(node, code)]
-    try:  # A library's file may have ten thousand lines, so only the function's own are parsed.
-        block = "".join(inspect.getblock(lines[first - 1 :]))
+    # A library's file may have ten thousand lines, so only the function's own are parsed.
+    if found := _function_in(lines[first - 1 : _likely_end(lines, code)], first):
+        return found
+    try:
+        return _function_in(inspect.getblock(lines[first - 1 :]), first)
     except (tokenize.TokenError, SyntaxError):
         return []
+
+
+def _likely_end(lines: Sequence[str], code: CodeType) -> int:
+    """Where the indentation returns, which is much quicker to find than the tokens.
+
+    If that is within a string or brackets, the lines before it do not parse.
+    """
+    last = max((line or 0 for _, _, line in code.co_lines()), default=0)
+    indents = (len(x) - len(x.lstrip()) for x in lines[code.co_firstlineno - 1 :])
+    own = next(indents, 0)
+    for k, indent in enumerate(indents, code.co_firstlineno):
+        if k >= last and indent <= own and lines[k].strip()[:1] not in ("", "#"):
+            return k
+    return len(lines)
+
+
+def _function_in(lines: Sequence[str], first: int) -> Sequence[scopes.Callable]:
+    block = "".join(lines)
     is_indented = block[:1].isspace() and first > 1
     found = _parse("\n" * (first - 1 - is_indented) + "if True:\n" * is_indented + block).body
     found = found[0].body if found and isinstance(found[0], ast.If) else found

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from ....ir.builder import Builder
 from ....ir.dialects import lmhlo
 from ....ir.sizes import Size, estimate, floordiv, maximum, minimum
-from .rows import Bounds, Rows, loop
+from ..tasks import loop
+from .rows import Bounds, Rows
 
 JAMMED_ROWS = 4
 # Columns beyond the least skew, so that what a row stores is ready when the next row loads it.

@@ -10,12 +10,13 @@ from ....ir.builder import Builder, Copier
 from ....ir.core import Op, Value
 from ....ir.dialects import lmhlo, scf
 from ....ir.dialects.bases import Routine
-from ....ir.sizes import Size, Symbol, estimate, substitute, symbols_in
+from ....ir.sizes import Size, Symbol, substitute, symbols_in
 from ....ir.support.records import record
-from ....ir.types import Index, sizes_of
+from ....ir.types import sizes_of
 from ...analysis.buffers import VIEWS, buffer_under
 from ...analysis.dependence import Access, are_comparable, distances, never_meet_later
 from ...analysis.work import can_run_on_a_worker, is_brief
+from ..tasks import loop
 
 Bounds: TypeAlias = tuple[Size, Size]
 # A greater skew leaves too little of a row in which all rows are under way.
@@ -106,17 +107,6 @@ class Rows:
         for op in ops:
             copier.values.update(zip(op.results, copier.copy(op), strict=True))
         return copier
-
-
-def loop(build: Builder, bounds: Bounds, body: Callable[[Symbol], object]) -> None:
-    middle = (estimate(bounds[0]) + estimate(bounds[1])) // 2
-    index = Symbol("i", bounds[0], bounds[1] - 1, middle).renewed({})
-
-    def block(_: Value) -> tuple[()]:
-        body(index)
-        return ()
-
-    build.emit(scf.For(*bounds, 1, (), build.region([Index(index)], block)))
 
 
 def is_scalar(op: Op) -> bool:

@@ -6,9 +6,9 @@ from ....ir.builder import Builder
 from ....ir.dialects import lmhlo, scf
 from ....ir.sizes import Size, Symbol, ceildiv, estimate, floordiv, maximum, minimum, symbols_in
 from ....ir.types import Index
-from ..tasks import Surroundings, named
+from ..tasks import Surroundings, loop, named
 from .jam import unroll_and_jam
-from .rows import Bounds, Rows, loop
+from .rows import Bounds, Rows
 
 # A tile takes about ten times as long as the threads take to meet.
 WAVEFRONT_ROWS = 32
