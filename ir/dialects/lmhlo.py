@@ -12,10 +12,10 @@ import numpy as np
 from ..core import Block, Effect, Op, Value, Values, op, require, types_of
 from ..sizes import Size, Sizes, maximum, minimum, static
 from ..types import BOOL, I64, Array, Element, MemRef, Tensor, Types
-from .bases import Routine, check_axes
+from .bases import Pointwise, Routine, check_axes
 from .loops import Loops
 from .memref import check_index, strided
-from .mhlo import DotGeneral, Reduce
+from .mhlo import DIRECTIONS, DotGeneral, Reduce
 
 
 @op()
@@ -189,6 +189,25 @@ class CheckedIndex(Op):
         for index in given[(given < -extent) | (given >= extent)]:
             raise IndexError(self.message.format(index, extent))
         return np.where(given < 0, given + extent, given)
+
+
+@op("lmhlo.compare_magnitude")
+class CompareMagnitude(Pointwise):
+    """Compares `abs(operand)` with a real limit, which seldom needs the square root."""
+
+    operand: Value
+    limit: Value
+    direction: str
+
+    def infer(self) -> Tensor:
+        type = self.operand.tensor
+        require(type.element.kind == "c", "the operand must be complex")
+        require(self.limit.type == type.with_element(type.element.real), "needs a real limit")
+        require(self.direction in DIRECTIONS, f"{self.direction} is not a comparison direction")
+        return type.with_element(BOOL)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return np.asarray(DIRECTIONS[self.direction](np.abs(operands[0]), operands[1]))
 
 
 @op("lmhlo.traversal")

@@ -1,7 +1,7 @@
 """What one element of each op costs in vector instructions, for fusion and schedules."""
 
 from ...ir.core import Op
-from ...ir.dialects import mhlo
+from ...ir.dialects import lmhlo, mhlo
 from ...ir.dialects.bases import View
 from ...ir.support.dispatch import Dispatched
 
@@ -18,3 +18,8 @@ def _(op: mhlo.Elementwise) -> int:
         return 3
     is_complex = op.inputs[0].element.kind == "c"
     return op.primitive.cost * (4 if is_complex else 1)
+
+
+@cost.register
+def _(op: lmhlo.CompareMagnitude) -> int:
+    return 10

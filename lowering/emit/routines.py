@@ -35,6 +35,7 @@ def run_routine(op: Op, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 
 run_routine.has_more_in(__package__, "traversals", "products", "scatters", "accumulations")
 run_routine.has_more_in(__package__, "windows", "searches", "sorting", "orderings", "solvers")
+run_routine.has_more_in(__package__, "compaction")
 
 
 @run_routine.register

@@ -1,10 +1,9 @@
-"""The ops whose loops follow the data: compaction, binary search and segmented reduction."""
+"""The ops whose loops follow the data: repetition, binary search and segmented reduction."""
 
 from collections.abc import Sequence
 
 from ...ir.core import Values
 from ...ir.dialects.searches import (
-    Compress,
     ExpandRuns,
     ReduceSegments,
     Search,
@@ -23,8 +22,6 @@ from .routines import run_routine
 from .rows import in_order, output_arrays, when
 from .scalars import Scalar, from_parts, parts, real_number, spread
 
-# A run of a mask this long takes one step if it is all false or all true.
-MASK_RUN, TAKEN_AT_A_TIME = 16, 8
 # Threads share out the runs of a repetition so many at a time.
 RUNS_IN_A_BLOCK = 1024
 # A long segment is reduced in blocks of this many terms, which keeps a sum's error small.
@@ -33,65 +30,6 @@ SEGMENT_BLOCK = 128
 VECTOR_SEGMENT, SEGMENT_LANES = 64, 16
 # So many keys at a time may walk along the table, if they pass few enough entries for each.
 KEY_BLOCK, LONGEST_STRIDE = 1024, 8
-
-
-@run_routine.register
-def _(op: Compress, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
-    (kept,), (length,) = output_arrays(kernel, outputs, op.results), op.mask.shape
-    count = Number.of_size(kernel.build, op.count)
-
-    def flag(position: Size) -> Number:
-        return real_number(kernel.element(op.mask, (position,)))
-
-    def take_one(position: Size, carries: list[Scalar]) -> list[Scalar]:
-        """Every element is stored, and only a chosen one kept: no branch depends on the mask."""
-        found, element = real_number(carries[0]), kernel.element(op.operand, (position,))
-        when(
-            found < count,
-            lambda: kernel.store(element, kept, (kernel.as_index(found, op.count, ()),)),
-        )
-        return [found + flag(position).to(I64)]
-
-    def take_several(first: Size, carries: list[Scalar]) -> list[Scalar]:
-        found = real_number(carries[0])
-        for at in (first + k for k in range(TAKEN_AT_A_TIME)):
-            element = kernel.element(op.operand, (at,))
-            kernel.store(element, kept, (kernel.as_index(found, op.count, ()),))
-            found += flag(at).to(I64)
-        return [found]
-
-    def take_run(start: Size, carries: list[Scalar]) -> list[Scalar]:
-        found, stop = real_number(carries[0]), start + MASK_RUN
-        none = Number.constant(kernel.build, False, BOOL, MASK_RUN)
-        (loaded,) = kernel.vectorized(
-            start, stop, MASK_RUN, [none], lambda at, _: [flag(at).spread(MASK_RUN)]
-        )
-        flags = real_number(loaded)
-        has_room = found + MASK_RUN <= count
-        is_full = ~(~flags).any() & has_room
-
-        def copy_run() -> None:
-            shift = kernel.as_index(found, op.count, ()) - start
-
-            def copy(at: Size, _: list[Scalar]) -> list[Scalar]:
-                kernel.store(kernel.element(op.operand, (at,)), kept, (at + shift,))
-                return []
-
-            kernel.vectorized(start, stop, MASK_RUN, [], copy)
-
-        when(is_full, copy_run)
-        mixed = (flags.any() & ~is_full).select(found.like(MASK_RUN), 0)
-        unchecked = has_room.select(mixed, 0)
-        middle, end = (start + kernel.as_index(x, MASK_RUN + 1, ()) for x in (unchecked, mixed))
-        carries = [is_full.select(found + MASK_RUN, found)]
-        carries = kernel.loop(start, middle, carries, take_several, TAKEN_AT_A_TIME)
-        return kernel.loop(middle, end, carries, take_one)
-
-    in_runs = MASK_RUN * floordiv(length, MASK_RUN)
-    kernel.loop(
-        in_runs, length, kernel.loop(0, in_runs, [count.like(0)], take_run, MASK_RUN), take_one
-    )
-    return ()
 
 
 @run_routine.register

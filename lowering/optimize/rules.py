@@ -10,7 +10,7 @@ from ...ir.rewrite import Replacement, Rules
 from ..canonical import control
 from ..canonical.simplify import simplify
 from ..legalize import legalize
-from . import accumulations, early_exits, products, selections
+from . import accumulations, early_exits, magnitudes, products, selections
 from .outline import inlining
 
 _on_loops = Rules()
@@ -35,6 +35,7 @@ legalize_and_optimize = (
     simplify
     + control.rules
     + accumulations.rules
+    + magnitudes.rules
     + legalize
     + selections.rules
     + early_exits.rules

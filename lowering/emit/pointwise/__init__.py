@@ -7,7 +7,7 @@ f32 and rounded after each op, as it is in NumPy.
 from collections.abc import Callable, Mapping
 
 from ....ir.core import Op
-from ....ir.dialects import arith, mhlo
+from ....ir.dialects import arith, lmhlo, mhlo
 from ....ir.numbers import Number, aligned
 from ....ir.support.dispatch import Dispatched
 from ....ir.types import BOOL, F32
@@ -65,6 +65,12 @@ def _(op: mhlo.Compare, *operands: Scalar) -> Scalar:
         return complexes.compare(lhs, complex_number(rhs), relation)
     key = floats.total_order_key if op.total_order else widened
     return key(lhs).compare(relation, key(real_number(rhs)))
+
+
+@lower_pointwise.register
+def _(op: lmhlo.CompareMagnitude, *operands: Scalar) -> Scalar:
+    z, limit = complex_number(operands[0]), real_number(operands[1])
+    return complexes.compare_magnitude(z, limit, op.direction.lower())
 
 
 @lower_pointwise.register

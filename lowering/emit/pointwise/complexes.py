@@ -78,6 +78,18 @@ def magnitude(z: Complex) -> Number:
     return is_inf(z).select(math.inf, length)
 
 
+def compare_magnitude(z: Complex, limit: Number, relation: str) -> Number:
+    """The squares decide, unless they are so close that rounding matters, or are not finite."""
+    square, bound, limits = z.real.fma(z.real, z.imag * z.imag), limit * abs(limit), limit.limits
+    gap, margin = square - bound, (square + bound).fma(16 * float(limits.eps), float(limits.tiny))
+
+    def exact_gap() -> Number:
+        length = magnitude(z)
+        return length.eq(limit).select(0, length - limit)
+
+    return (~(abs(gap) > margin)).patch(gap, exact_gap).compare(relation, 0)
+
+
 def sign(z: Complex) -> Complex:
     """An infinite part counts as 1 and the other part as 0; two infinite parts give NaN."""
     (x, y), length = z, magnitude(z)

@@ -16,7 +16,7 @@ from ....ir.builder import Builder
 from ....ir.core import Block, Op, Value
 from ....ir.dialects import lmhlo, memref, scf
 from ....ir.dialects.bases import View
-from ....ir.sizes import Size, Sizes, estimate, symbols_in
+from ....ir.sizes import Size, Sizes, symbols_in
 from ...analysis.buffers import buffer_under
 from ...analysis.dependence import Access, are_comparable, kernel_accesses, locate, never_meet_later
 from ..slicing import is_pointwise
@@ -36,7 +36,7 @@ def fused_stages(outer: scf.For) -> tuple[scf.For, list[Size]] | None:
     trips = inner.upper - inner.lower
     gaps = {op.outputs[0].shape[0] - trips for op in stages if isinstance(op, lmhlo.Fusion)} - {0}
     varying = {outer.index, *(x for op in outer.body.walk() for x in op.defined_symbols)}
-    if any(map(estimate, gaps)) or not varying.isdisjoint(symbols_in(*gaps)):
+    if any(isinstance(gap, int) for gap in gaps) or not varying.isdisjoint(symbols_in(*gaps)):
         return None
     accesses = [_accesses(stage, inner) for stage in stages]
     early = accesses_in(others)
