@@ -61,6 +61,7 @@ STAGES = {
         Pass("sink", "optimize.sink:sink_into_branches", Branch),
         Pass("fuse-index-checks", "optimize.index_checks:fuse_index_checks", mhlo.Check),
         Pass("merge-reductions", "fusion.reductions:merge_reductions", mhlo.Reduce),
+        Pass("jam-reductions", "optimize.jam:jam_reductions", _LOOPS),
     ],
     "fused": [
         Pass("fuse", "fusion.kernels:group_kernels"),

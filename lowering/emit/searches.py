@@ -12,14 +12,14 @@ from ...ir.dialects.searches import (
 )
 from ...ir.numbers import Number, repeat_while
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum
-from ...ir.types import BOOL, I64
+from ...ir.types import BOOL
 from ..analysis.indexing import Read, loaded_index, loop_nest, reads
 from ..schedule.tasks import chunk
 from .access import Lanes
 from .kernel import Kernel, compute
 from .nests import for_each
 from .routines import run_routine
-from .rows import in_order, output_arrays, when
+from .rows import in_order, output_arrays
 from .scalars import Scalar, from_parts, parts, real_number, spread
 
 # Threads share out the runs of a repetition so many at a time.

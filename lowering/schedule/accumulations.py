@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from ...ir.builder import Builder, Copier
 from ...ir.core import Block, Function, Op, Value
 from ...ir.dialects import lmhlo, memref, mhlo, scf
 from ...ir.dialects.bases import Pointwise, View
+from ...ir.numbers import Number
 from ...ir.sizes import (
     Size,
     Sizes,
@@ -35,6 +37,7 @@ from ..analysis.buffers import VIEWS, buffer_under, repeats_no_element
 from ..analysis.costs import cost
 from ..analysis.dependence import carries_dependence, footprints, locate
 from ..analysis.indexing import Read
+from .scalar_nests import in_row_form
 from .slicing import is_pointwise, view_at
 
 # Shorter sides would not fill a tile, or repay packing the factors.
@@ -63,12 +66,25 @@ def tile_accumulations(function: Function) -> None:
 def _tile_within(block: Block) -> None:
     ops, block.ops = block.ops, []
     for op in ops:
-        if isinstance(op, scf.For) and (replacement := _in_runs(op)):
+        if isinstance(op, scf.For) and (replacement := _in_runs(op) or _as_rows(op)):
             block.ops += replacement
             continue
         for region in () if isinstance(op, lmhlo.Fusion) else op.regions:
             _tile_within(region)
         block.ops.append(op)
+
+
+def _as_rows(loop: scf.For) -> list[Op] | None:
+    form = in_row_form(loop)
+    if not (form and (ops := _in_runs(form.loop))):
+        return None
+    if not form.conditions:
+        return ops
+    build, tiled, original = Builder(Block()), Block(), Block()
+    build.location, tiled.ops, original.ops = loop.location, ops, [loop]
+    holds = functools.reduce(operator.and_, (Number(build, each) for each in form.conditions))
+    build.emit(scf.If(holds.value, (tiled, original), ()))
+    return build.block.ops
 
 
 def _in_runs(loop: scf.For) -> list[Op] | None:
@@ -192,8 +208,8 @@ class _Accumulation:
         depth = maximum(terms.upper - terms.lower, 0)
         _require(symbols_in(rows, columns).isdisjoint(self.sizes))
         _require(min(map(estimate, (rows, columns, depth))) >= SHORTEST_ACCUMULATED_SIDE)
-        # With no terms, the loop does not touch its totals, which may then be out of bounds.
-        rows *= minimum(depth, 1)
+        # With no terms or no columns, the loop touches nothing, and the rest may be out of bounds.
+        rows *= minimum(minimum(depth, columns), 1)
         self.totals = _Side((row, column), (rows, columns))
         self.sides = _Side((row, term), (rows, depth)), _Side((term, column), (depth, columns))
         self.total = self._located(output, self.at)

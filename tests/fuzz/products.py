@@ -36,6 +36,12 @@ ITERATIONS = [
     "for {k} in range({n}): | "
     "    {t}[{i}, {i}:] = np.minimum({t}[{i}, {i}:], {s}[{i}, {k}] + {s}[{k}, {i}:])",
     "for {k} in range({n}): |     {s}[{i}] = np.maximum({s}[{i}], {s}[{i}, {k}] - {s}[{k}])",
+    "for {j} in range({m}): |     {b}[{i}, {j}] *= 2 |     for {k} in range({n}): | "
+    "        {b}[{i}, {j}] += 0.3 * {s}[{i}, {k}] * {a}[{k}, {j}]",
+    "for {j} in range({i} + 1): |     {z} = {t}[{i}, {j}] |     for {k} in range({m}): | "
+    "        {z} -= {a}[{i}, {k}] * {b}[{j}, {k}] |     {s}[{i}, {j}] = {z} / 3",
+    "{y}[{i}] = {a}[{a} > {y}[{i}]].sum()",
+    "{y}[{i}] = np.sum(({s}[{i}, {i}] <= {b}) & ({a} < {i}))",
 ]
 
 
@@ -47,7 +53,7 @@ class Products(Statements):
         """The operands are small integers, so that most sums of them are exact."""
         rng, dtype = self.rng, self.rng.choice(["float64", "float64", "float32"])
         extents = {size: self.extent()._replace(trim=0, part="") for size in "nm"}
-        names = {name: self.fresh("i") for name in "ik"} | {k: x.size for k, x in extents.items()}
+        names = {name: self.fresh("i") for name in "ijkz"} | {k: x.size for k, x in extents.items()}
         lines = rng.choices(STATEMENTS, k=rng.randint(2, 4) * self.chance(0.5))
         if not lines or self.chance(0.2):
             body = " | ".join(rng.choices(ITERATIONS, k=rng.randint(1, 2))).split(" | ")
@@ -63,7 +69,7 @@ class Products(Statements):
                 )
                 names[name] = self.variables[-1].name
         counter = Index(names["i"], names["n"])
-        with self.nested(*[counter] * ("for {i}" in text), *[counter] * ("for {k}" in text)):
+        with self.nested(*[counter] * (("for {i}" in text) + ("for {k}" in text))):
             self.charge((extents["n"], extents["m"]))
         return made + text.format(**names).splitlines()
 

@@ -38,6 +38,50 @@ def outer_products(c, a):
     return total
 
 
+def scalar_nest(c, a):
+    for i in range(len(c)):
+        for j in range(i, len(c)):
+            scale = a[j, 0] / 3
+            c[i, j] *= 0.5
+            for k in range(a.shape[1]):
+                c[i, j] += a[i, k] * scale * a[j, k]
+            c[i, j] -= scale
+
+
+def scalar_total(c, a):
+    for i in range(len(c)):
+        for j in range(c.shape[1]):
+            total = a[i, 0]
+            for k in range(1, a.shape[1]):
+                total -= a[i, k] * a[j, k]
+            c[i, j] = total / 3
+
+
+def total_beside_the_old_value(c, a):
+    for i in range(len(c)):
+        for j in range(len(c)):
+            total = 0.0
+            for k in range(14):
+                total += a[i, k] * a[k, j]
+            c[i, j] = total + c[i, j]
+
+
+def factor_read_before_the_terms(c, a):
+    for i in range(len(c)):
+        for j in range(len(c)):
+            old = c[i, j]
+            for k in range(14):
+                c[i, j] += a[i, k] * a[k, j] * old
+
+
+def columns_depend_on_each_other(c, a):
+    for i in range(len(c)):
+        for j in range(1, len(c)):
+            c[i, j] = c[i, j - 1]
+            for k in range(14):
+                c[i, j] += a[i, k] * a[k, j]
+
+
 def reads_earlier_rows(c, a):
     for i in range(len(c)):
         for k in range(len(c)):
@@ -70,8 +114,21 @@ def test_terms_are_added_in_order_in_tiles(function, monkeypatch):
     assert accumulations(function, 400, dynamic=function is symmetric_update)
 
 
+@pytest.mark.parametrize("function", [scalar_nest, scalar_total])
+def test_nests_on_scalars_are_tiled(function):
+    assert accumulations(function, 19, dynamic=function is scalar_total)
+
+
 @pytest.mark.parametrize(
-    "function", [reads_earlier_rows, factor_moves_with_the_row, rows_depend_on_each_other]
+    "function",
+    [
+        reads_earlier_rows,
+        factor_moves_with_the_row,
+        rows_depend_on_each_other,
+        total_beside_the_old_value,
+        factor_read_before_the_terms,
+        columns_depend_on_each_other,
+    ],
 )
 def test_other_loops_are_left_alone(function):
     assert not accumulations(function, 60)

@@ -53,6 +53,19 @@ def test_rows_are_jammed(function):
     assert scheduled(function, dynamic=False).find(lmhlo.Uninterrupted)
 
 
+def test_a_bound_that_is_an_argument_is_compared_at_run_time():
+    def sweep(u, n):
+        for i in range(1, n - 1):
+            u[i, 1:-1] += u[i - 1, 1:-1] + u[i, 2:]
+            for j in range(1, n - 1):
+                u[i, j] = (u[i, j] + u[i, j - 1]) / 4
+
+    compiled, u = strict.jit(sweep, dynamic=True), RNG.random((40, 40))
+    for n in (40, 33):
+        check(sweep, u, n, compiled=compiled)
+    assert compiled.lower(u, 40)._at("schedule").find(lmhlo.Uninterrupted)
+
+
 @pytest.mark.usefixtures("many_threads")
 @pytest.mark.parametrize("function", [nine_points, warping])
 def test_threads_share_a_wavefront(function):
