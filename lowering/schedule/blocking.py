@@ -10,7 +10,18 @@ from typing import NamedTuple
 
 from ...ir.dialects import lmhlo, mhlo
 from ...ir.layouts import permute
-from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum, mod, product
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    ceildiv,
+    estimate,
+    floordiv,
+    interval,
+    maximum,
+    minimum,
+    mod,
+    product,
+)
 from ...ir.support.records import record
 from ...ir.target import Target
 
@@ -249,7 +260,7 @@ class Blocking:
         cut, *inner = self.axes.depth[self.cut_depth :]
         most = DEPTH_BLOCK // max(estimate(extent_of(tuple(inner))), 1)
         if not isinstance(cut.extent, int):
-            return most
+            return int(max(min(most, interval(cut.extent)[1]), 1))
         # A short last block would pay for a whole pass over the result.
         return max(math.ceil(cut.extent / max(round(cut.extent / most + 0.25), 1)), 1)
 

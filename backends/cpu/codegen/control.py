@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ....ir.core import Values
 from ....ir.dialects import lmhlo, scf, vector
-from ....ir.sizes import estimate, is_nonnegative
+from ....ir.sizes import estimate
 from ....ir.types import Vector
 from ..entry.failures import FIRST_CHECK, Check
 from ..llvm import LIKELY, UNLIKELY, Ref, i32, i64
@@ -32,11 +32,6 @@ def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
     code = emitter.code
     lower, upper, step = map(emitter.size, (op.lower, op.upper, op.step))
     inits = emitter.all(op.inits)
-    if _runs_at_most_once(op):
-        skipping = code.block
-        code.proceed_if(code.compare("slt", lower, upper), after := code.label("end"))
-        carries = emitter.block(op.body, [lower, *inits])
-        return _join(emitter, after, op.carries, [(skipping, inits), (code.jump(after), carries)])
     with emitter.size.loop():
         before = code.jump(header := code.label("for"))
         code.start(header)
@@ -50,12 +45,6 @@ def _(op: scf.For, emitter: Emitter) -> Sequence[Ref]:
     phis.add(before, [lower, *inits])
     phis.add(code.jump(header), [index, *carries])
     return _join(emitter, after, op.body.arguments[1:], ends)
-
-
-def _runs_at_most_once(loop: scf.For) -> bool:
-    """As the masked end of a vector loop does. LLVM would not find that out."""
-    spare = loop.step - (loop.upper - loop.lower)
-    return estimate(spare) >= 0 and is_nonnegative(spare)
 
 
 def _join(
