@@ -152,8 +152,9 @@ class Array(Layout):
         """Idle lanes load what an active one does, since a masked gather is a branch for each."""
         if not isinstance(lanes.spacing, Number) and lanes.count <= MOST_SEPARATE_LANES:
             last = lanes.count - 1 if lanes.active is None else lanes.active - 1
-            places = (position + minimum(k, last) * lanes.spacing for k in range(lanes.count))
-            loaded = tuple(self.build(memref.Load(self.flat, (place,))) for place in places)
+            flat, first = self._from_first_lane(position, lanes.spacing)
+            places = (first + minimum(k, last) * lanes.spacing for k in range(lanes.count))
+            loaded = tuple(self.build(memref.Load(flat, (place,))) for place in places)
             return Number(self.build, self.build(vector.FromElements(loaded)))
         offsets = self._offsets(lanes)
         offsets = lanes.mask.select(offsets, offsets.lane(0)) if lanes.mask else offsets
@@ -165,12 +166,21 @@ class Array(Layout):
         count = lanes.count if lanes.mask is None else lanes.active
         is_known = isinstance(count, int) and count <= MOST_SEPARATE_LANES
         if isinstance(count, int) and is_known and not isinstance(lanes.spacing, Number):
+            flat, first = self._from_first_lane(position, lanes.spacing)
             for k in range(count):
-                place = (position + k * lanes.spacing,)
-                self.build.emit(memref.Store(number.lane(k).value, self.flat, place))
+                place = (first + k * lanes.spacing,)
+                self.build.emit(memref.Store(number.lane(k).value, flat, place))
         else:
             operands = (self._offsets(lanes).value, self._mask(lanes).value, number.value)
             self.build.emit(vector.Scatter(self.flat, position, *operands))
+
+    def _from_first_lane(self, position: Size, spacing: Size) -> tuple[Value, Size]:
+        """Lanes at a symbolic spacing get a view of their own, so that they share one address."""
+        if isinstance(spacing, int) or isinstance(position, int) or self.flat.memref.is_packed:
+            return self.flat, position
+        type = memref.strided(self.flat, (1,), (1,), position)
+        first = self.build(memref.ReinterpretCast(self.flat, position, (1,), (1,), type))
+        return self.build(lmhlo.FlatView(first, self.flat.element, 1)), 0
 
     def _offsets(self, lanes: Lanes) -> Number:
         if isinstance(lanes.spacing, Number):

@@ -87,7 +87,13 @@ def _(op: memref.Cast, emitter: Emitter) -> Ref:
 
 @emit.register
 def _(op: lmhlo.FlatView, emitter: Emitter) -> Place:
-    return Place(NULL, address(emitter, op.source), i64(0))
+    first, cast = address(emitter, op.source), op.source.producer
+    if isinstance(cast, memref.ReinterpretCast) and isinstance(
+        cast.source.producer, lmhlo.FlatView
+    ):
+        # It is for the lanes of one vector. If LLVM saw through it, each would take a register.
+        first = emitter.code.value("ptr", f'call ptr asm "", "=r,0"({first}) memory(none)')
+    return Place(NULL, first, i64(0))
 
 
 def _load(emitter: Emitter, type: Type, buffer: Value, index: Sizes) -> Ref:
