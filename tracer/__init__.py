@@ -110,7 +110,7 @@ def trace(
     with_tables: Break | None = None
     while True:
         active = Trace(sig.Signature(len(args), tuple(kwargs)), marks)
-        active.facts.unguarded = history.unguarded
+        active.facts.unguarded, active.facts.may_guess = history.unguarded, policy.watches_flags
         world = World(Inputs(active, history, groups), stand_in_or_pool, python.call)
         progress = Progress(policy.home, Budget(active, policy.is_strict), policy.plain_calls)
         with contextlib.suppress(Restart), contextlib.closing(world), active.active():

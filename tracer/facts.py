@@ -33,6 +33,8 @@ class SizeFacts:
         self.unguarded: set[Location | None] = set()
         # Ints that change with each call, so that a test of them is better a branch than a guard.
         self.counters: set[Symbol] = set()
+        # Whether a call that fails a guard gets another version. Exported code has just one.
+        self.may_guess = True
 
     def example(self, size: Size) -> int | None:
         """The value in the call being traced. Acting on it needs a guard."""

@@ -28,7 +28,7 @@ class Dispatched(Generic[Result]):
         return rule(subject, *arguments)
 
     @overload
-    def register(self, given: type) -> Callable[[Rule], Rule]: ...  # type: ignore[overload-overlap]
+    def register(self, given: type) -> Callable[[Rule], Rule]: ...
     @overload
     def register(self, given: Rule) -> Rule: ...
     def register(self, given: Callable[..., object]) -> object:

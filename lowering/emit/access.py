@@ -36,6 +36,8 @@ class Lanes:
     active: Size | None = None
     is_run: bool = False
     has_mask_registers: bool = False
+    # Whether no other loop lies between theirs and the access.
+    is_innermost: bool = False
 
 
 @record
@@ -152,7 +154,7 @@ class Array(Layout):
         """Idle lanes load what an active one does, since a masked gather is a branch for each."""
         if not isinstance(lanes.spacing, Number) and lanes.count <= MOST_SEPARATE_LANES:
             last = lanes.count - 1 if lanes.active is None else lanes.active - 1
-            flat, first = self._from_first_lane(position, lanes.spacing)
+            flat, first = self._from_first_lane(position, lanes)
             places = (first + minimum(k, last) * lanes.spacing for k in range(lanes.count))
             loaded = tuple(self.build(memref.Load(flat, (place,))) for place in places)
             return Number(self.build, self.build(vector.FromElements(loaded)))
@@ -166,7 +168,7 @@ class Array(Layout):
         count = lanes.count if lanes.mask is None else lanes.active
         is_known = isinstance(count, int) and count <= MOST_SEPARATE_LANES
         if isinstance(count, int) and is_known and not isinstance(lanes.spacing, Number):
-            flat, first = self._from_first_lane(position, lanes.spacing)
+            flat, first = self._from_first_lane(position, lanes)
             for k in range(count):
                 place = (first + k * lanes.spacing,)
                 self.build.emit(memref.Store(number.lane(k).value, flat, place))
@@ -174,9 +176,9 @@ class Array(Layout):
             operands = (self._offsets(lanes).value, self._mask(lanes).value, number.value)
             self.build.emit(vector.Scatter(self.flat, position, *operands))
 
-    def _from_first_lane(self, position: Size, spacing: Size) -> tuple[Value, Size]:
+    def _from_first_lane(self, position: Size, lanes: Lanes) -> tuple[Value, Size]:
         """Lanes at a symbolic spacing get a view of their own, so that they share one address."""
-        if isinstance(spacing, int) or isinstance(position, int) or self.flat.memref.is_packed:
+        if isinstance(lanes.spacing, int) or not lanes.is_innermost or self.flat.memref.is_packed:
             return self.flat, position
         type = memref.strided(self.flat, (1,), (1,), position)
         first = self.build(memref.ReinterpretCast(self.flat, position, (1,), (1,), type))

@@ -168,8 +168,8 @@ class Kernel:
         step = self._lane_step(position, loop)
         if step is None:
             return 0, Lanes(loop.lanes, loop.mask, self.number(position))
-        has_masks = self.target.has_mask_registers
-        return position, Lanes(loop.lanes, loop.mask, step, loop.active, loop.is_run, has_masks)
+        traits = loop.is_run, self.target.has_mask_registers, loop is self.levels[-1]
+        return position, Lanes(loop.lanes, loop.mask, step, loop.active, *traits)
 
     def _lane_step(self, size: Size, loop: Level) -> Size | None:
         assert loop.index

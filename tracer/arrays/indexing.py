@@ -20,6 +20,7 @@ from ...ir.sizes import (
     maximum,
     minimum,
     product,
+    symbols_in,
 )
 from ...ir.support.records import entity
 from ...ir.types import U64
@@ -40,6 +41,9 @@ _VALID_INDICES = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
 )
+
+# An int that is at most so much less than the size of so long an axis is expected to follow it.
+SHORTEST_NAMED_AXIS, WIDEST_BORDERS = 16, 4
 
 
 def checked_index(index: Size, size: Size, axis: int) -> Size:
@@ -80,25 +84,38 @@ def _sliced(
         start, stop = (None if bound is None else -1 - bound for bound in (start, stop))
     first = 0 if start is None else _from_front(start, size)
     last = size if stop is None else _from_front(stop, size)
-    first = first if _holds(first) else maximum(first, 0)
-    last = last if _holds(size - last) else minimum(last, size)
-    span = last - first if _holds(last - first) else maximum(last - first, 0)
+    first = first if _holds(first, size) else maximum(first, 0)
+    last = last if _holds(size - last, size) else minimum(last, size)
+    span = last - first if _holds(last - first, size) else maximum(last - first, 0)
     length = span if step == 1 else ceildiv(span, step)
     return (size - 1 - first if is_reversed else first), Axis(length, axis, step, is_reversed)
 
 
-def _holds(margin: Size) -> bool:
-    """Whether a margin is never negative. Only one that depends on a loop is worth a guard."""
+def _holds(margin: Size, size: Size) -> bool:
+    """Whether a margin is never negative.
+
+    It is worth a guard if it depends on a loop, or on an int that stands for the axis's size.
+    """
     facts = current_trace().facts
-    if facts.example(margin) is None:
+    ints = symbols_in(margin) - facts.array_sizes
+    if facts.example(margin) is None or (ints and all(_is_extent(k, size) for k in ints)):
         return facts.assume_at_least(margin, 0)
     return is_nonnegative(margin)
 
 
+def _is_extent(given: Symbol, size: Size) -> bool:
+    """As the `n` of `u[1 : n - 1]` is, with or without a border. Other ints take any value."""
+    facts = current_trace().facts
+    extent, value = facts.example(size), facts.example(given)
+    if extent is None or value is None or not facts.may_guess or given in facts.counters:
+        return False
+    return extent >= SHORTEST_NAMED_AXIS and 0 <= extent - value <= WIDEST_BORDERS
+
+
 def _from_front(bound: Size, size: Size) -> Size:
-    if _holds(bound):
+    if _holds(bound, size):
         return bound
-    return bound + size * (1 if _holds(-1 - bound) else minimum(maximum(-bound, 0), 1))
+    return bound + size * (1 if _holds(-1 - bound, size) else minimum(maximum(-bound, 0), 1))
 
 
 def _bound(given: object) -> Size | None:

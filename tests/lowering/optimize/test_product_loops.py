@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support import counting
+from support import counting, strict
+from support.compare import check
 
 from stridewise.ir.dialects import mhlo, scf
 from stridewise.lowering.optimize import product_loops
@@ -123,3 +124,19 @@ def test_a_broadcast_sum_is_a_product_if_its_matrices_are_large(shape, is_tiled)
 
     stages = counting.lowered(pairs, small_integers(*shape))
     assert bool(stages._at("simplified").find(mhlo.DotGeneral)) == is_tiled
+
+
+def test_symbolic_dots_along_rows_take_strips_only_if_they_are_long():
+    def dots(a, x, y):
+        for i in range(len(y)):
+            y[i] = y[i - 1] + a[i] @ x
+
+    compiled = strict.jit(dots, dynamic=True)
+    for depth in (40, 0, 191, 192, 300):
+        arrays = small_integers(70, depth), small_integers(depth), small_integers(70)
+        check(dots, *arrays, compiled=compiled)
+    assert compiled.cache_info().compiles == 1
+    choices = compiled.lower(*arrays)._at("simplified").find(scf.If)
+    assert any(
+        all(any(isinstance(x, scf.For) for x in b.ops) for b in op.branches) for op in choices
+    )

@@ -105,6 +105,28 @@ def test_one_version_serves_every_traced_bound():
     assert compiled.cache_info().compiles == 1
 
 
+def test_an_int_that_is_the_size_of_an_axis_is_guarded_and_not_clamped():
+    def program(x, n):
+        x[1 : n - 1] += x[2:n] - x[: n - 2]
+
+    compiled = strict.jit(program, dynamic=True)
+    assert "minsi" not in compiled.lower(np.arange(20), 20).text("mhlo")
+    for size, n in ((20, 20), (31, 29), (31, 2), (5, 5)):
+        check(program, np.arange(size) ** 2, n, compiled=compiled)
+    assert compiled.cache_info().compiles == 1
+
+
+@pytest.mark.parametrize("other", [22, 1, -3])
+def test_such_an_int_may_leave_the_axis_later(other):
+    def program(x, n):
+        return x[1 : n - 1] * 2
+
+    compiled = strict.jit(program)
+    for n in (20, other, *range(-25, 25)):
+        check(program, np.arange(20), n, compiled=compiled)
+    assert compiled.cache_info().compiles == 2
+
+
 def test_indices_and_bounds_from_the_data(backend):
     def program(x, k):
         x[0] = -5
