@@ -191,7 +191,7 @@ def _as_kernel(build: Builder, columns: scf.For, ops: list[Op]) -> bool:
     shape, counter = (columns.upper - columns.lower,), Symbol("i", None, None)
     body, inputs = Builder(Block()), list[Value]()
 
-    def view(op: Op) -> Value:
+    def view(op: lmhlo.Load | lmhlo.Store) -> Value:
         array, at = elements[op]
         at = substitute_all(at, {columns.index: columns.lower + counter})
         return view_at(build, Read(array, at), (counter,), shape)
