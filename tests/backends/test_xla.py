@@ -51,6 +51,6 @@ def test_a_size_that_depends_on_the_data_is_refused_before_any_write():
         return x[x > 3]
 
     x = X.copy()
-    with pytest.raises(sw.TraceError, match=r"test_xla_backend.py:\d+: .*depends on the data"):
+    with pytest.raises(sw.TraceError, match=r"test_xla.py:\d+: .*depends on the data"):
         strict.jit(function, backend="xla")(x)
     np.testing.assert_array_equal(x, X)

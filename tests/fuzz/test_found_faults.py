@@ -13,7 +13,7 @@ import stridewise as sw
 from stridewise.ir.dialects import vector
 from stridewise.ir.target import Target
 from stridewise.ir.verify import verify
-from stridewise.lowering.pipeline import lower_to_loops
+from stridewise.lowering.emit import lower_to_loops
 
 from .checking import verifying
 
