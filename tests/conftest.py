@@ -27,3 +27,11 @@ settings.load_profile("quick")
 @pytest.fixture(params=["cpu", "reference"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _balanced_heap():
+    from support.heap import take_unaccounted_bytes
+
+    yield
+    assert take_unaccounted_bytes() == 0

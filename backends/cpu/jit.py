@@ -25,6 +25,7 @@ _RUNTIME_EXPORTS = (
     "sw_find_exception_field",
     "sw_handler",
     "sw_handler_capsule",
+    "sw_heap_bytes",
     "sw_reset_pool",
     "sw_thread_count",
     "sw_wants_huge_pages",

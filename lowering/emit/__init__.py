@@ -172,6 +172,8 @@ class _Lowering:
 
     @lower.register
     def _(self, op: mhlo.Check) -> Values:
+        if mhlo.constant_value(op.pred):  # It has only kept passes from moving writes.
+            return ()
         shown = flatten(real_number(self._scalar(value)).to(I64) for value in op.shown)
         return self.build.emit(lmhlo.Assert(self._one(op.pred), shown, op.error, op.message))
 

@@ -31,7 +31,8 @@ def _(op: lmhlo.CheckedIndex, kernel: Kernel, index: Sizes) -> list[Scalar]:
         position = (given < 0).select(given + extent, given)
         fails = is_outside(position)
         shown = _greatest(fails.select(given, -(2**63))).value, extent.value
-        kernel.build.emit(lmhlo.Assert((~fails.any()).value, shown, IndexError, op.message))
+        check = lmhlo.Assert((~fails.any()).value, shown, IndexError, op.message)
+        kernel.build.emit(check.because("a kernel checks its indices"))
         return position
 
     return [is_outside(given).patch(given, wrapped)]

@@ -20,7 +20,8 @@ MODE = "fast"
 def simulate(u, steps):
     weights = np.exp(-u)
     for _ in range(steps):
-        u[1:] += weights[1:] * u[:0:-1]
+        u *= weights
+    u[1:] += 0.5 * u[:0:-1]
     u[0, :2] = u[1, :2]
     return np.nanpercentile(u, 90), u.T.reshape(-1)[::7].sum()
 
@@ -33,7 +34,7 @@ def test_it_names_kernels_temporaries_and_host_calls_by_their_lines():
     u = MATRIX.copy()
     compiled = strict.jit(simulate)
     text = str(compiled.explain(u, 3))
-    assert re.search(r"float64\[399, 400\]; vectorized, .*; threaded", entry(text, "Kernel 1"))
+    assert re.search(r"float64\[400, 400\]; vectorized, .*; threaded", entry(text, "Kernel 1"))
     assert "weights = np.exp(-u)" in entry(text, "Kernel 1")
     assert "read inside a later loop" in entry(text, "Temporary 1")
     assert "for _ in range(steps)" in entry(text, "Loop 1")

@@ -194,7 +194,7 @@ def test_a_disabled_function_is_profiled_as_plain_python(monkeypatch):
     monkeypatch.setenv("STRIDEWISE_DISABLE", "1")
     profile = sw.jit(relax).profile(MATRIX.copy(), 2)
     assert str(profile).startswith("relax: nothing is compiled\n")
-    assert any(row.endswith("np.exp(-u[:-1])") for row in timed_rows(profile))
+    assert any(row.endswith("np.exp(-u[:0:-1])") for row in timed_rows(profile))
 
 
 @pytest.mark.parametrize("is_split", [False, True])

@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 from support import strict
+from support.heap import take_unaccounted_bytes
 
 import stridewise as sw
 from stridewise.ir.verify import verify
@@ -91,6 +92,8 @@ def examine(case):
         expected = outcome(function, call)
         with verifying(), thresholds.lowering(case.lowered), _scheduling(case):
             actual = outcome(compiled, call)
+        if count := take_unaccounted_bytes():
+            return Fault("heap", f"in call {number}, {count} bytes are unaccounted for")
         fault = first_fault(actual, expected)
         if fault:
             expected = outcome(without_quirks(case.source), call)

@@ -131,5 +131,5 @@ def test_counts_follow_the_loops_around_a_kernel():
 
 
 def test_temporaries_count_towards_the_peak():
-    found = counting.count(lambda u: smooth(smooth(smooth(u))), MATRIX)
-    assert 1.9 * MATRIX.nbytes < found.peak_bytes < 2 * MATRIX.nbytes
+    found = counting.count(lambda u: np.cumsum(u, axis=1).T.copy(), MATRIX)
+    assert found.peak_bytes == 2 * MATRIX.nbytes

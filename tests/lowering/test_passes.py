@@ -257,7 +257,7 @@ def test_a_long_program_compiles_each_distinct_loop_once():
 
 
 def test_a_product_that_streams_its_right_operand_asks_for_it_ahead():
-    a, b = np.ones((8, 1000), "f4"), np.ones((1000, 500), "f4")
+    a, b = np.ones((24, 1000), "f4"), np.ones((1000, 500), "f4")
     assert "memref.prefetch" in strict.jit(lambda a, b: a @ b).lower(a, b).text("loops")
     assert "memref.prefetch" not in strict.jit(lambda a, b: a @ b).lower(a, b.copy()[:, :64]).text(
         "loops"

@@ -196,7 +196,12 @@ def _copyto(
         raise Unsupported
     dtype = source.dtype if isinstance(source, TracedArray) else result_dtype(target, source)
     check_cast(dtype, target.element.dtype, casting)
-    assign(target, as_array(cast_operand(source, dtype)), where)
+    try:
+        assign(target, as_array(cast_operand(source, dtype)), where)
+    except ValueError:  # NumPy does not look at the mask if the source is the target.
+        if isinstance(source, TracedArray) and source.storage is target.storage:
+            raise Unsupported from None
+        raise
 
 
 @implements(np.nan_to_num)

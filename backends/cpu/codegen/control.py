@@ -117,6 +117,9 @@ def _(op: lmhlo.Poll, emitter: Emitter) -> None:
 @emit.register
 def _(op: lmhlo.Assert, emitter: Emitter) -> None:
     checks = emitter.unit.checks
-    checks.append(Check(op.error, op.message, len(op.shown), op.location))
+    check = Check(op.error, op.message, len(op.shown), op.location)
+    # A kernel's loop has a copy of its check for the last vector. An export lists each status.
+    if not (op.reason and checks[-1:] == [check] and checks[-1].location is op.location):
+        checks.append(check)
     status = i32(FIRST_CHECK + len(checks) - 1)
     emitter.require(emitter[op.condition], status, emitter.all(op.shown))

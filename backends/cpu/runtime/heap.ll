@@ -4,7 +4,7 @@
 %Heap = type { ptr, [9 x ptr] }              ; first block; free lists for 64 to 8,192 bytes, and more
 
 ; The bytes in use in all heaps, their peak since tracemalloc was last told, and what it was told.
-@heap_bytes = internal global i64 0, align 64
+@sw_heap_bytes = global i64 0, align 64
 @peak_bytes = internal global i64 0
 @told_bytes = internal global i64 0
 
@@ -24,24 +24,24 @@ define internal void @tell_tracemalloc() {
   %is_news = icmp ne i64 %either, 0
   br i1 %is_news, label %tell_peak, label %done
 tell_peak:
-  %now = load atomic i64, ptr @heap_bytes monotonic, align 8
+  %now = load atomic i64, ptr @sw_heap_bytes monotonic, align 8
   store atomic i64 %now, ptr @peak_bytes monotonic, align 8
   store i64 %now, ptr @told_bytes
-  call void @track(ptr @heap_bytes, i64 %peak)
+  call void @track(ptr @sw_heap_bytes, i64 %peak)
   %any = icmp ne i64 %now, 0
   br i1 %any, label %tell_present, label %forget
 tell_present:
-  call void @track(ptr @heap_bytes, i64 %now)
+  call void @track(ptr @sw_heap_bytes, i64 %now)
   br label %done
 forget:
-  call i32 @PyTraceMalloc_Untrack(i32 389047, ptr @heap_bytes)
+  call i32 @PyTraceMalloc_Untrack(i32 389047, ptr @sw_heap_bytes)
   br label %done
 done:
   ret void
 }
 
 define internal void @count_bytes(i64 %change) {
-  %before = atomicrmw add ptr @heap_bytes, i64 %change monotonic
+  %before = atomicrmw add ptr @sw_heap_bytes, i64 %change monotonic
   %after = add i64 %before, %change
   %peak = load atomic i64, ptr @peak_bytes monotonic, align 8
   %higher = call i64 @llvm.umax.i64(i64 %peak, i64 %after)
@@ -164,7 +164,7 @@ define void @sw_keep(ptr %data) {
   call void @set_previous(ptr %following, ptr %link)
   %size_at = getelementptr %Header, ptr %data, i32 -1, i32 5
   %size = load i64, ptr %size_at
-  atomicrmw sub ptr @heap_bytes, i64 %size monotonic
+  atomicrmw sub ptr @sw_heap_bytes, i64 %size monotonic
   ret void
 }
 

@@ -22,7 +22,7 @@ PROGRAMS = {
         2,
         1,
     ),
-    "concatenate": (lambda x, at: hlo.concatenate([x * 2, x + 1], 1), 2, 1),
+    "concatenate": (lambda x, at: hlo.concatenate([x * 2, x + 1], 1), 1, 1),
     "pad": (lambda x, at: hlo.pad(x * 2, 0, (1, -1), (2, 2), (0, 1)), 2, 1),
     "reduce_window": (lambda x, at: hlo.reduce_window(x * 2, 0, hlo.add, (2, 2), (2, 2)) + 1, 1, 1),
     "scatter": (lambda x, at: put(x * 2, at + 1, x + 1, hlo.add), 2, 1),

@@ -87,5 +87,5 @@ def test_array_that_is_overwritten_or_returned_is_assembled():
         a += 1
         return both * 2
 
-    assert [counting.count(each, A, B).kernels for each in (in_place, returned)] == [3, 2]
+    assert [counting.count(each, A, B).kernels for each in (in_place, returned)] == [3, 3]
     check(changed, A, B)

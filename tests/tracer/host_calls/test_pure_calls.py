@@ -9,7 +9,7 @@ from scipy.sparse.linalg import spsolve
 from support import strict
 from support.compare import check
 
-from stridewise.ir.dialects import scf
+from stridewise.ir.dialects import mhlo, scf
 from stridewise.ir.dialects.bases import Routine
 
 
@@ -46,7 +46,8 @@ def test_a_native_routine_leaves_with_what_it_needs(order, dynamic):
     compiled, points = strict.jit(distances, dynamic=dynamic), np.ones((20, order))
     check(distances, points, np.eye(order), compiled=compiled)
     (loop,) = compiled.lower(points, np.eye(order))._at("simplified").find(scf.For)
-    assert not any(isinstance(op, Routine) for op in loop.body.walk())
+    routines = {type(op) for op in loop.body.walk() if isinstance(op, Routine)}
+    assert routines <= {mhlo.DotGeneral}  # The product with a strip of points stays.
     if dynamic:
         check(distances, points[:0], np.full((order, order), np.nan), compiled=compiled)
     check(distances, points, np.full((order, order), np.nan), compiled=compiled, raises=True)

@@ -77,6 +77,10 @@ def compare_with_numpy(call, backend):
     assert we_warned == warned, f"NumPy warns of {warned}, not of {we_warned}"
     if call.subject.text.removeprefix("return ") in UNINITIALIZED and not expected.error:
         actual.result[...] = expected.result[...] = 0
+    # Without `out`, the elements that `where` leaves out are unspecified.
+    if "where=(False)" in call.source and "out=" not in call.source and not expected.error:
+        assert np.shape(actual.result) == np.shape(expected.result)
+        return True
     if any(misfits) and not (expected.error or actual.error):
         return True
     # Sums may be regrouped, and so are as exact as their terms are large.

@@ -37,7 +37,8 @@ def test_extrema_and_their_positions(backend, x, data, keepdims):
         extrema = [f(x, axes, keepdims=keepdims) + 0 for f in (np.min, np.max, np.nanmax)]
         return extrema, [f(x, axis, keepdims=keepdims) for f in (np.argmin, np.argmax)]
 
-    check(program, x, backend=backend, dynamic=keepdims)
+    # NumPy warns where `nanmax` finds only NaNs.
+    check(program, x, backend=backend, dynamic=keepdims, exits=(x != x).all(axes).any())
 
 
 def test_result_dtypes():
