@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...ir.core import Op, Value
 from ...ir.dialects import lmhlo, mhlo
 from ...ir.dialects.bases import Pointwise, View
+from ...ir.dialects.searches import SearchSorted
 from ...ir.layouts import inverse, permute
 from ...ir.sizes import Size, Sizes, Symbol, estimate, product, slope, substitute, symbols_in
 from ...ir.support.dispatch import Dispatched
@@ -113,6 +114,13 @@ def _(op: lmhlo.RowCache, index: Sizes) -> list[Read]:
 @reads.register
 def _(op: lmhlo.Rotate, index: Sizes) -> list[Read]:
     return [Read(op.operand, op.source_index(index, op.overshoot(index)))]
+
+
+@reads.register
+def _(op: SearchSorted, index: Sizes) -> list[Read]:
+    (length,) = op.table.shape
+    steps = loop_nest((max(estimate(length).bit_length(), 2),), index)
+    return [Read(op.keys, index), Read(op.table, (loaded_index(length, index + steps),))]
 
 
 def reduced_shape(op: mhlo.Reduce) -> Sizes:

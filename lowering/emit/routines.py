@@ -13,7 +13,7 @@ from ..analysis.work import is_small_factorization, routine_work
 from ..schedule.nest import Nest
 from ..schedule.tasks import MOST_TASKS, TASK_WORK, chunk
 from .access import Array, to_stored
-from .kernel import Kernel
+from .kernel import Kernel, compute
 from .nests import fill, run_loops
 from .scalars import Scalar, real_number
 
@@ -35,6 +35,7 @@ def run_routine(op: Op, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
 
 run_routine.has_more_in(__package__, "traversals", "products", "scatters", "accumulations")
 run_routine.has_more_in(__package__, "windows", "searches", "sorting", "orderings", "solvers")
+compute.has_more_in(__package__, "searches")
 run_routine.has_more_in(__package__, "compaction")
 
 

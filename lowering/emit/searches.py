@@ -13,7 +13,6 @@ from ...ir.dialects.searches import (
 from ...ir.numbers import Number, repeat_while
 from ...ir.sizes import Size, Sizes, ceildiv, estimate, floordiv, maximum, minimum
 from ...ir.types import BOOL
-from ..analysis.indexing import Read, loaded_index, loop_nest, reads
 from ..schedule.tasks import chunk
 from .access import Lanes
 from .kernel import Kernel, compute
@@ -75,13 +74,6 @@ def _(op: ExpandRuns, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
     for_each(kernel, in_order((blocks,), RUNS_IN_A_BLOCK), fill_block)
     kernel.each(0, minimum(op.count, 1), fill_rest)
     return ()
-
-
-@reads.register
-def _(op: SearchSorted, index: Sizes) -> list[Read]:
-    (length,) = op.table.shape
-    steps = loop_nest((max(estimate(length).bit_length(), 2),), index)
-    return [Read(op.keys, index), Read(op.table, (loaded_index(length, index + steps),))]
 
 
 def _is_counted(op: Search, entry: Number, key: Number) -> Number:

@@ -1,6 +1,8 @@
 """Functions with a rule for each class, and the rules that are imported on demand."""
 
 import importlib
+import subprocess
+import sys
 
 import pytest
 
@@ -32,3 +34,12 @@ def test_no_rule_hides_one_that_is_imported_later(function):
     assert late
     for kind in late:
         assert len({rules[base].__module__ for base in kind.__mro__ if base in rules}) == 1
+
+
+def test_a_search_compiles_before_any_routine_has():
+    script = (
+        "import numpy as np, stridewise as sw\n"
+        "search = sw.jit(lambda table, keys: np.searchsorted(table, keys), fallback=False)\n"
+        "assert search(np.arange(9.0), np.full((2, 2), 2.5)).tolist() == [[3, 3], [3, 3]]"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
