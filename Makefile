@@ -4,13 +4,16 @@ BIN := .venv/bin
 # Each new process would otherwise compile our source again, which is no part of a user's time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench fuzz
+.PHONY: demo test test-slow lint bench fuzz
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/python -m pytest -q -n auto -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

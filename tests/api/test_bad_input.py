@@ -68,6 +68,7 @@ except (sw.TraceError, ValueError) as error:
         ("sw.compile_mlir('x' * (2**28 + 1))", "over 268,435,456 characters"),
     ],
 )
+@pytest.mark.slow
 def test_past_a_limit_the_refusal_is_clear(request_, complaint, tmp_path):
     assert complaint in run_script(tmp_path, CAPPED.replace("REQUEST", request_))
 

@@ -162,6 +162,7 @@ def test_a_dropped_function_is_collected():
     assert reference() is None
 
 
+@pytest.mark.slow
 def test_calls_leak_nothing():
     @strict.jit
     def f(state, x, *, mode):

@@ -78,6 +78,7 @@ def test_joblib_workers_get_a_lambda():
     assert joblib.Parallel(2)(joblib.delayed(square)(np.ones(n)) for n in (3, 4)) == [3, 4]
 
 
+@pytest.mark.slow
 def test_a_script_uses_multiprocessing_and_a_dask_cluster(tmp_path):
     script = """
         import multiprocessing

@@ -168,6 +168,7 @@ RESIDENT = """
 """
 
 
+@pytest.mark.slow
 def test_a_million_calls_leak_nothing(tmp_path):
     script = """
     @sw.jit
@@ -192,6 +193,7 @@ def test_a_million_calls_leak_nothing(tmp_path):
     assert run_script(tmp_path, RESIDENT + script) == "True True\n"
 
 
+@pytest.mark.slow
 def test_dropped_functions_leave_under_20_kb_each(tmp_path):
     script = """
     def compile_and_drop(count):

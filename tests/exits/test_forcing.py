@@ -77,6 +77,7 @@ def _ignoring_effects(self, op, emit, real=effects.Effects.emit):
     ],
     ids=["effects are repeated", "loops are cut short", "items are repeated", "stores are lost"],
 )
+@pytest.mark.slow
 def test_a_planted_bug_is_found(bug):
     with bug:
         assert any(examine_seed(seed, "exits").difference for seed in range(1, 60) if seed % 4)

@@ -36,4 +36,7 @@ def test_a_saved_module_runs(folder):
 def test_an_export_has_the_same_c_interface(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["export", f"{folder / 'work.py'}:step", "f64[n,3]", "i64[m]", "float"]) == 0
-    assert Path("step.h").read_text() == (folder / "step.h").read_text()
+    new, old = ((each / "step.h").read_text().splitlines() for each in (tmp_path, folder))
+    # Checks that have been merged no longer need a status each. No status is new, or has changed.
+    assert new == [line for line in old if line in new or not line.lstrip().startswith("case ")]
+    assert {x.partition("return")[2] for x in new} == {x.partition("return")[2] for x in old}

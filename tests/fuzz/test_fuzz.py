@@ -34,6 +34,7 @@ def test_each_lowered_threshold_exists(name):
     assert thresholds.holders(name)
 
 
+@pytest.mark.slow
 def test_damaged_mlir_is_refused_or_stays_within_its_arrays():
     done = run("-m", "fuzz.mlir", 0, 200)
     assert done.returncode == 0, done.stderr

@@ -156,6 +156,7 @@ def compare(seed, simple=SIMPLE):
 
 
 @pytest.mark.parametrize("first", range(0, 60, 20))
+@pytest.mark.slow
 def test_random_programs(first):
     assert sum(map(compare, range(first, first + 20))) >= 16
 
@@ -166,5 +167,6 @@ def test_random_programs_with_lists(first):
 
 
 @pytest.mark.parametrize("first", range(0, 40, 20))
+@pytest.mark.slow
 def test_random_programs_with_operands_that_wait(first):
     assert sum(compare(seed, WITH_OPERANDS) for seed in range(first, first + 20)) >= 16
