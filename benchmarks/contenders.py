@@ -92,6 +92,8 @@ def numexpr(workload):
 def pythran(workload):
     if not (workload.has_loop and shutil.which("g++")):
         return None
+    if "linalg.inv" in inspect.getsource(_loop_port(workload)):  # Pythran lacks it.
+        return None
     arguments = workload.arguments()
     definition = ast.parse(inspect.getsource(_loop_port(workload))).body[0]
     definition.decorator_list = []
