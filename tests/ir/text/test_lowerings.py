@@ -198,7 +198,7 @@ def test_a_cast_keeps_pointers_and_offset_and_sets_sizes_and_strides(text, sizes
     code = jit.object_code(f"{unit.module}{probe}", jit.host())
     library = jit.load(code, unit.module.imports, ["probe"])
     context, result, memory, neighbours = np.zeros((4, 64), np.int64)
-    memory[24:26] = neighbours[32:].ctypes.data  # Returning a buffer unlinks its header.
+    memory[26:28] = neighbours[32:].ctypes.data  # Returning a buffer unlinks its header.
     given = np.array([memory[32:].ctypes.data, memory[40:].ctypes.data, 7, 4, 5, 10, 2])
     call = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)(library["probe"])
     assert call(*(each.ctypes.data for each in (context, given, result))) == 0
