@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Each new process would otherwise compile our source again, which is no part of a user's time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench fuzz
+.PHONY: demo test test-slow lint bench fuzz runtime platforms
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,10 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/typecheck
+	$(BIN)/python scripts/build_runtime.py --check
+
+runtime: .venv/installed
+	$(BIN)/python scripts/build_runtime.py
 
 bench: .venv/installed
 	$(BIN)/python -m pip install -q -e ".[bench]"

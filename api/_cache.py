@@ -15,12 +15,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import llvmlite
 import numpy as np
 
 from . import _disk
 from .backends import cpu
-from .backends.cpu import jit
+from .backends.cpu import jit, runtime
 from .backends.cpu.codegen.emitter import Unit
 from .backends.version import Version
 from .ir.core import Function
@@ -39,18 +38,20 @@ def _own_sources() -> str:
 
 
 def _key(*parts: object) -> str:
+    import llvmlite
+
     versions = sys.version, np.__version__, llvmlite.__version__
     return repr((*parts, *versions, jit.host())) + _own_sources()
 
 
 def start_runtime() -> None:
-    jit.start_runtime(lambda: _disk.read(_key("runtime")) if _disk.is_enabled() else None)
+    runtime.start(lambda: _disk.read(_key("runtime")) if _disk.is_enabled() else None)
 
 
 @functools.cache
 def _keep_runtime() -> None:
     if _disk.read(_key("runtime")) is None:
-        _disk.write(_key("runtime"), jit.runtime_code())
+        _disk.write(_key("runtime"), runtime.object_code())
 
 
 def compile_or_load(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -36,6 +37,11 @@ def _checksum(path: Path, contents: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + contents).digest()
 
 
+def _is_private(status: os.stat_result) -> bool:
+    # Windows has no such modes. There, `mkdir(0o700)` gives the folder a list of who may enter.
+    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o022)
+
+
 def read(key: str) -> bytes | None:
     """An entry is code that will run, so one that another user could have written is ignored."""
     path = _path(key)
@@ -45,8 +51,7 @@ def read(key: str) -> bytes | None:
             file.read(_CHECKSUM_BYTES),
             file.read(),
         )
-        is_private = status.st_uid == os.geteuid() and not status.st_mode & 0o022
-        if is_private and checksum == _checksum(path, contents):
+        if _is_private(status) and checksum == _checksum(path, contents):
             with contextlib.suppress(OSError):
                 os.utime(path)
             return contents

@@ -50,7 +50,8 @@ def export_kernel(
         raise refusal("one array is returned twice", "Return each once.")
     interface = standalone.Interface(name, inputs, signature.conditions, outputs)
     unit = emit_main(lowered._at("memref"), lowered._fastmath, has_python=False)
-    return standalone.object_code(unit, interface), header.header(interface, unit.checks)
+    code = standalone.object_code(unit, interface, lowered._target)
+    return code, header.header(interface, unit.checks)
 
 
 def _refuse_host_calls(function: Function) -> None:

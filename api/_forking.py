@@ -10,14 +10,15 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 
-from .backends.cpu import jit
+from .backends.cpu import jit, runtime
 
 # A compiling thread may be waiting for an import that the thread which forks has under way.
 _PATIENCE_SECONDS = 10.0
 _entrance = threading.RLock()
 _compiling_threads: list[int] = []
+_held = ExitStack()
 
 
 @contextmanager
@@ -36,12 +37,14 @@ def _before_fork() -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while set(_compiling_threads) - {threading.get_ident()} and time.monotonic() < deadline:
         time.sleep(0.001)
-    jit.stop_llvm()
+    _held.enter_context(jit.lock)
+    runtime.join_build()
+    _held.enter_context(jit.llvm_stopped())
 
 
 def _after_fork() -> None:
+    _held.close()
     _entrance.release()
-    jit.resume_llvm()
 
 
 def _in_child() -> None:
@@ -49,4 +52,5 @@ def _in_child() -> None:
     _after_fork()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 import os
@@ -24,9 +25,10 @@ from ._forking import between_forks
 from ._pipeline import Lowered
 from ._routing import Router
 from ._versions import Backend, Options
-from .backends.cpu.cores import MOST_THREADS
+from .backends.cpu.cores import MOST_THREADS, Threads
 from .backends.cpu.entry.forwarding import Forwarder
-from .backends.cpu.jit import set_thread_count
+from .backends.cpu.runtime import set_threads
+from .backends.cpu.support import Unsupported
 from .tracer.capture.kinds import Inlined
 from .tracer.errors import unseen
 
@@ -238,4 +240,5 @@ def set_num_threads(count: int) -> None:
         raise TypeError(f"the number of threads must be an integer, got {count!r}")
     if not 1 <= count <= MOST_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {MOST_THREADS}, got {count}")
-    set_thread_count(operator.index(count))
+    with contextlib.suppress(Unsupported):
+        set_threads(Threads(operator.index(count)))

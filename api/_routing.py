@@ -53,9 +53,18 @@ class Router(Shared):
         """It is looked up before it is called, so the dispatcher is made late and adds no frame."""
         with self.locked():
             if self.whole.otherwise is self:
-                self.whole.otherwise = dispatcher(self._routes, self._choose, self.inner)
+                self.whole.otherwise = self._dispatcher()
                 self.whole.connect(self.whole.otherwise)
             return self.whole.otherwise
+
+    def _dispatcher(self) -> Callable[..., object]:
+        try:
+            with self.whole.as_break_if_unsupported():
+                return dispatcher(self._routes, self._choose, self.inner)
+        except Break as found:
+            if self.policy.is_strict:
+                raise found.as_error() from None
+            return self.function
 
     @unseen
     def _choose(self, key: bytes, /, *args: object, **kwargs: object) -> Callable[..., object]:
@@ -112,7 +121,7 @@ class Router(Shared):
         if len(set(plans)) >= _MOST_PLANS:
             return plans[-1]
         try:
-            inner = None if found.kind is Kind.UNPAID else self.inner
+            inner = self.inner if found.may_split else None
             if inner and (plan := Split(self).plan_for(inner, found)):
                 return plan
         except Exception as error:

@@ -86,7 +86,8 @@ def lower(router: Router, args: Arguments, kwargs: Keywords) -> Lowered | Lowere
 def survey(router: Router, args: Arguments, kwargs: Keywords) -> Survey:
     with router.locked():
         is_served = bool(router.whole.fitting(args, kwargs))
-        plan, found = router.splits.get(key_of(router.inner, args, kwargs), (None, None))
+        key = key_of(router.inner, args, kwargs) if router.splits else b""
+        plan, found = router.splits.get(key, (None, None))
         if is_served or found is None or found.kind is Kind.RAISES:
             result = _Preview(router).survey(args, kwargs)
         else:
@@ -214,7 +215,7 @@ class _Preview(Copy):
 
     def _begun(self, found: Break, args: Arguments, kwargs: Keywords) -> Plan | None:
         """Only the first region can be traced, since the others read what Python has computed."""
-        if not (function := self.inner) or found.kind is Kind.UNPAID:
+        if not (function := self.inner) or not found.may_split:
             return None
         if not (plan := Split(self).plan_for(function, found)):
             return None

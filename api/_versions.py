@@ -17,6 +17,8 @@ from ._forking import between_forks
 from ._misses import warn_if_declined, why_missed
 from ._pipeline import Lowered
 from .backends.cpu.entry.forwarding import Forwarder
+from .backends.cpu.runtime import require_support
+from .backends.cpu.support import Unsupported
 from .backends.version import Call, Version
 from .ir import signature as sig
 from .ir.core import Location
@@ -176,8 +178,8 @@ class Versions:
 
     def record(self, args: Arguments, kwargs: Keywords) -> Recording:
         """Trace a call that is to be compiled. Raises a `Break` if it cannot or should not be."""
-        if self.shared.options.backend == "cpu":
-            start_runtime()
+        with self.as_break_if_unsupported():
+            start_runtime() if self.shared.options.backend == "cpu" else require_support()
         while True:
             history = self.history.copy()
             recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
@@ -196,6 +198,14 @@ class Versions:
                 raise Break(cause, advice, self._location(), Kind.UNPAID)
             why = "a container has too many items to pass to compiled code in each call"
             self.history.opaque.update(dict.fromkeys(large, (why, True)))
+
+    @contextmanager
+    def as_break_if_unsupported(self) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as error:
+            advice = "The README lists the platforms."
+            raise Break(str(error), advice, self._location(), Kind.UNSUPPORTED) from None
 
     def _pays(self, recording: Recording) -> bool:
         return recording.costs.gain >= -_ALLOWANCE or not self.shared.options.fallback
@@ -227,7 +237,8 @@ class Versions:
     def add(self, recording: Recording) -> None:
         options = self.shared.options
         try:
-            version = self.lowered(recording)._compile(options.backend)
+            with self.as_break_if_unsupported():
+                version = self.lowered(recording)._compile(options.backend)
         except Exception as error:
             raise break_for(error, self._location(), is_tracing=False) from None
         self._keep([*self.kept, version][-MOST_VERSIONS:])
@@ -301,4 +312,5 @@ class LoopVersions(StretchVersions):
     def judge(self, signature: sig.Signature, location: Location | None, is_costly: bool) -> None:
         super().judge(signature, location, is_costly)
         if is_costly:
-            self.connect(_decline)
+            with self.shared.locked():
+                self.connect(_decline)

@@ -29,13 +29,15 @@ import throughput
 import whole_programs
 from workloads import WORKLOADS
 
+from stridewise.backends.cpu.runtime import thread_count
+
 PACKAGES = ("numpy", "jax", "numba", "numexpr", "pythran", "llvmlite")
 
 
 def machine():
     return {
         "processor": re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1],
-        "cores": len(os.sched_getaffinity(0)),
+        "cores": thread_count(),
         "blas kernel": threadpoolctl.threadpool_info()[0]["architecture"],
         "python": platform.python_version(),
         **{package: version(package) for package in PACKAGES},

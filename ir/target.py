@@ -20,6 +20,13 @@ class Target:
     last_cache: int = 2**23
 
     @property
+    def platform(self) -> str:
+        """The operating system and the architecture, such as `macos-aarch64`."""
+        architecture, _, system, *_ = *self.triple.split("-"), "", ""
+        system = "macos" if system.startswith(("darwin", "macos")) else system
+        return f"{system}-{'aarch64' if architecture == 'arm64' else architecture}"
+
+    @property
     def vector_bits(self) -> int:
         return 512 if "+avx512bw" in self.features else 256 if "+avx2" in self.features else 128
 

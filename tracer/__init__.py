@@ -55,7 +55,8 @@ class Policy:
     warned: set[Hashable] = field(default_factory=set)
 
     def warn(self, what: str, found: Break) -> None:
-        if (key := (what, found.location and found.location[0])) not in self.warned:
+        key = what, found.location and found.location[0]
+        if key not in self.warned and found.kind is not Kind.UNSUPPORTED:
             self.warned.add(key)
             message = "%s: %s runs in Python, as %s. %s"
             logger.warning(message, found.location, what, found.cause, found.advice)

@@ -90,6 +90,8 @@ class Kind(enum.Enum):
     FAULT = enum.auto()
     # Calling it would cost more than running it in Python.
     UNPAID = enum.auto()
+    # This process cannot run compiled code at all.
+    UNSUPPORTED = enum.auto()
 
 
 class Break(TraceError):
@@ -109,6 +111,11 @@ class Break(TraceError):
     def is_certain(self) -> bool:
         """Whether no other way of tracing the code around it could help."""
         return self.kind in (Kind.UNMODELLED, Kind.LIBRARY) or self.heavy_frames > 0
+
+    @property
+    def may_split(self) -> bool:
+        """Whether parts of the function could be compiled, and be worth it."""
+        return self.kind not in (Kind.UNPAID, Kind.UNSUPPORTED)
 
     def without_frames(self, callers: int = 0) -> Break:
         """A copy that can be kept, as it holds none of the user's objects. It may drop callers."""

@@ -7,12 +7,11 @@ about 1% of the time, however brief its kernel is.
 from __future__ import annotations
 
 import ctypes
-import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from .._explain.times import Time
 from ..backends.cpu.codegen.emitter import Emitter, emit
-from ..backends.cpu.llvm import UNLIKELY, Code, Ref, i32, i64
+from ..backends.cpu.llvm import UNLIKELY, Ref, i64
 from ..ir.core import Block, Effect, Function, Op, op
 from ..ir.dialects import calls, func, lmhlo, scf
 from ..ir.target import Target
@@ -100,9 +99,9 @@ def _emit_tick(tick: _Tick, emitter: Emitter) -> Sequence[Ref]:
     code.branch(is_due, timed, after, UNLIKELY)
     code.start(timed)
     if tick.is_start:
-        store("start", _now(code))
+        store("start", code.call("i64", "sw_nanoseconds"))
     else:
-        elapsed = code.binary("sub", _now(code), load("start"))
+        elapsed = code.binary("sub", code.call("i64", "sw_nanoseconds"), load("start"))
         weighted = code.binary("mul", elapsed, code.binary("sub", runs, load("counted")))
         store("total", code.binary("add", load("total"), weighted))
         store("counted", runs)
@@ -111,10 +110,3 @@ def _emit_tick(tick: _Tick, emitter: Emitter) -> Sequence[Ref]:
     code.jump(after)
     code.start(after)
     return ()
-
-
-def _now(code: Code) -> Ref:
-    timespec = code.alloca("[2 x i64]")
-    code.call("i32", "clock_gettime", i32(time.CLOCK_MONOTONIC), timespec)
-    seconds, nanoseconds = (code.field("i64", timespec, offset) for offset in (0, 8))
-    return code.binary("add", code.binary("mul", seconds, i64(10**9)), nanoseconds)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...ir.signature import Signature
 from ..version import Version
-from . import jit, numpy_api
+from . import numpy_api, runtime
 from .codegen.emitter import Unit
 from .entry.function import emit_entry
 from .llvm import Module
@@ -34,7 +34,7 @@ class Program(NamedTuple):
 
 def load(program: Program, code: bytes) -> Version:
     imports = program.unit.module.imports
-    library = jit.load(
+    library = runtime.load(
         code, {name: find(*things) for name, (find, things) in imports.items()}, ["entry"]
     )
     objects = [*program.objects, library, imports]

@@ -1,35 +1,25 @@
-"""From LLVM IR text to machine code in this process."""
+"""From LLVM IR text to machine code."""
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import itertools
-import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
-import llvmlite.binding as llvm
-
 from ...ir.target import Target
-from ..signals import came_from_handler
-from . import numpy_api
-from .cores import cache_sizes, default_thread_count
-from .entry.assumptions import check_assumptions, require_assumption
+from .cores import cache_sizes
+from .support import Unsupported
 
-_RUNTIME_EXPORTS = (
-    "sw_came_from_handler",
-    "sw_find_exception_field",
-    "sw_handler",
-    "sw_handler_capsule",
-    "sw_heap_bytes",
-    "sw_reset_pool",
-    "sw_thread_count",
-    "sw_wants_huge_pages",
-)
+try:
+    from llvmlite import binding
+except (ImportError, OSError) as error:
+    binding, _import_error = None, error
+llvm = binding
+
+# The runtime's IR was written by clang of this version.
+_LLVM_VERSION = 22
 # Loops arrive vectorized and with their invariants hoisted. -O1 takes eight times as long as these.
 _PASSES = (
     "always_inliner",
@@ -39,31 +29,38 @@ _PASSES = (
     "loop_rotate",
     "simplify_cfg",
 )
-_HANDLER_NAME = b"mem_handler"
-_library_numbers = itertools.count()
 # Held while a function is lowered or LLVM is at work.
 lock = threading.RLock()
 
 
+def require_llvm() -> None:
+    if llvm is None:
+        raise Unsupported(f"llvmlite 0.50 cannot be imported ({_import_error})")
+    if llvm.llvm_version_info[0] != _LLVM_VERSION:
+        raise Unsupported(f"llvmlite has LLVM {llvm.llvm_version_info[0]}, not {_LLVM_VERSION}")
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.check_jit_execution()
+
+
 @functools.cache
 def host() -> Target:
+    require_llvm()
     features = llvm.get_host_cpu_features().flatten()
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, *cache_sizes())
 
 
 @functools.cache
-def _machine(target: Target, level: int = 2) -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+def machine_for(target: Target, level: int = 2, is_exported: bool = False) -> Any:
     # x86's gather and scatter instructions are slower than a load or a store for each lane.
     tuning = ",+prefer-no-gather,+prefer-no-scatter" if target.triple.startswith("x86") else ""
-    return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu,
-        (target.features + tuning).lstrip(","),
-        opt=level,
-        reloc="pic",
-        codemodel="small",
-    )
+    triple, model = target.triple, {"reloc": "pic", "codemodel": "small"}
+    if "windows" in triple and not is_exported:
+        # RuntimeDyld may put sections any distance apart, which only ELF's large model allows.
+        triple, model = f"{triple}-elf", {"reloc": "static", "codemodel": "large"}
+    features = (target.features + tuning).lstrip(",")
+    found = llvm.Target.from_triple(triple)
+    return found.create_target_machine(target.cpu, features, opt=level, **model)
 
 
 @contextmanager
@@ -90,25 +87,36 @@ def _optimize(module: Any, machine: Any) -> None:
 
 
 def assembly(text: str, target: Target) -> str:
-    with _parsed(text, machine := _machine(target)) as module:
+    with _parsed(text, machine := machine_for(target)) as module:
         _optimize(module, machine)
         return str(machine.emit_assembly(module))
 
 
 def object_code(text: str, target: Target) -> bytes:
-    with _parsed(text, machine := _machine(target)) as module:
+    with _parsed(text, machine := machine_for(target)) as module:
         _optimize(module, machine)
         return bytes(machine.emit_object(module))
 
 
-def closed_object(texts: Sequence[str], prefix: str) -> bytes:
+def quick_object_code(text: str) -> bytes:
+    """For IR that is optimized already. It takes no lock, and has a machine of its own."""
+    # Level 1 takes five times as long to compile, and saves a call only 15 ns.
+    machine = machine_for.__wrapped__(host(), level=0)
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        return bytes(machine.emit_object(module))
+
+
+def closed_object(texts: Sequence[str], prefix: str, target: Target) -> bytes:
     """One object file of several modules. It shows only the names with a prefix, less that."""
-    with _parsed(texts[0], machine := _machine(host())) as module:
+    with _parsed(texts[0], machine := machine_for(target, is_exported=True)) as module:
         for text in texts[1:]:
             module.link_in(llvm.parse_assembly(text, module._context))
         for each in (*module.functions, *module.global_variables):
-            if not (each.is_declaration or each.name.startswith(prefix)):
-                each.linkage, each.name = "internal", f"stridewise.{each.name}"
+            if not (each.is_declaration or each.name.startswith((prefix, "llvm."))):
+                each.linkage = "internal"
+                # LLVM calls the runtime's functions for half precision by their own names.
+                each.name = each.name if each.name.startswith("__") else f"stridewise.{each.name}"
         for each in (each for each in module.functions if each.name.startswith(prefix)):
             each.name = (name := each.name.removeprefix(prefix))
             if each.name != name:
@@ -117,129 +125,8 @@ def closed_object(texts: Sequence[str], prefix: str) -> bytes:
         return bytes(machine.emit_object(module))
 
 
-def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
-    """Link object code to the runtime. It stays loaded while the returned addresses live."""
-    with lock:
-        runtime = _runtime()
-        switch = ctypes.c_bool.from_address(runtime["sw_wants_huge_pages"])
-        switch.value = numpy_api.wants_huge_pages()
-        return _link(llvm.JITLibraryBuilder().add_jit_library(runtime.name), code, imports, exports)
-
-
-def load_alone(text: str, name: str) -> Any:
-    """Compile and link, for good, a function that needs no runtime."""
-    with _parsed(text, machine := _machine(host(), level=0)) as module:
-        code = bytes(machine.emit_object(module))
-        return immortal(_link(llvm.JITLibraryBuilder(), code, {}, [name]))
-
-
-def _link(library: Any, code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
-    library.add_object_img(code).add_current_process()
-    for symbol, address in {**numpy_api.addresses(), **imports}.items():
-        library.import_symbol(symbol, address)
-    for symbol in exports:
-        library.export_symbol(symbol)
-    # A name can be used only once, and Ctrl-C may have cut an earlier attempt short.
-    return library.link(_engine(), f"library{next(_library_numbers)}")
-
-
-@functools.cache
-def _engine() -> Any:
-    engine = llvm.create_lljit_compiler(_machine(host()), use_jit_link=True)
-    return immortal(engine)
-
-
-def immortal(resource: Any) -> Any:
-    """Never free an object: native code may use it even while the interpreter shuts down."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(resource))
-    return resource
-
-
-def runtime_text(without: Collection[str] = ()) -> str:
-    files = Path(__file__).with_name("runtime").glob("*.ll")
-    sources = sorted(file for file in files if file.stem not in without)
-    return "\n".join(source.read_text() for source in sources)
-
-
-class _RuntimeBuild(threading.Thread):
-    """LLVM needs no GIL, so it compiles the runtime while the first function is being traced."""
-
-    def __init__(self, code: bytes | None) -> None:
-        super().__init__(name="stridewise runtime")
-        # Unlike `join`, a wait for an event that Ctrl-C ends does not take the thread to be done.
-        self.code, self.is_over = code or b"", threading.Event()
-        if code:
-            self.is_over.set()
-        else:
-            # Level 1 takes five times as long to compile, and saves a call only 15 ns.
-            self.machine, self.text = _machine(host(), level=0), runtime_text()
-            self.start()
-
-    def run(self) -> None:
-        try:
-            self._compile()
-        finally:
-            self.is_over.set()
-
-    def _compile(self) -> None:
-        with llvm.create_context() as context, llvm.parse_assembly(self.text, context) as module:
-            module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
-            self.code = self.machine.emit_object(module)
-
-
-_builds: list[_RuntimeBuild] = []
-
-
-def start_runtime(kept_code: Callable[[], bytes | None] = bytes) -> None:
-    """Begin to compile the runtime, unless that has begun, or its code has been kept."""
-    with lock:
-        if not _builds:
-            _builds.append(_RuntimeBuild(kept_code()))
-
-
-def runtime_code() -> bytes:
-    start_runtime()
-    _builds[0].is_over.wait()
-    return _builds[0].code
-
-
-def stop_llvm() -> None:
-    """Wait until no other thread is inside LLVM, and keep them out."""
-    lock.acquire()
-    if _builds:
-        runtime_code()
-    # Any thread may take llvmlite's own lock without ours, to free a dropped function's code.
-    llvm.ffi.lib._lock.__enter__()
-
-
-def resume_llvm() -> None:
-    llvm.ffi.lib._lock.__exit__()
-    lock.release()
-
-
-@functools.cache
-def _runtime() -> Any:
-    check_assumptions()
-    code, threads = runtime_code(), default_thread_count()
-    runtime = immortal(_link(llvm.JITLibraryBuilder(), code, {}, _RUNTIME_EXPORTS))
-    pointer = ctypes.c_void_p
-    new_capsule = numpy_api.python_function(
-        "PyCapsule_New", pointer, pointer, ctypes.c_char_p, pointer
-    )
-    capsule = new_capsule(runtime["sw_handler"], immortal(_HANDLER_NAME), None)
-    pointer.from_address(runtime["sw_handler_capsule"]).value = capsule
-    pointer.from_address(runtime["sw_came_from_handler"]).value = id(immortal(came_from_handler))
-    find_field = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.py_object)(
-        runtime["sw_find_exception_field"]
-    )
-    require_assumption("a thread's state", find_field(LookupError, LookupError()) == 1)
-    ctypes.c_int64.from_address(runtime["sw_thread_count"]).value = threads
-    reset_pool = ctypes.CFUNCTYPE(None)(runtime["sw_reset_pool"])
-    reset_pool()
-    os.register_at_fork(after_in_child=reset_pool)
-    return runtime
-
-
-def set_thread_count(count: int) -> None:
-    with lock:
-        ctypes.c_int64.from_address(_runtime()["sw_thread_count"]).value = count
+@contextmanager
+def llvm_stopped() -> Iterator[None]:
+    """Any thread may take llvmlite's own lock without ours, to free a dropped function's code."""
+    with llvm.ffi.lib._lock if llvm else nullcontext():
+        yield

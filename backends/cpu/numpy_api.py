@@ -4,28 +4,37 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from ...ir.host.targets import find_ufunc, loop_position
 from ...ir.types import Array
+from .support import Unsupported
 
-# Byte offsets of fields. `runtime/python.ll` spells out the whole of an ndarray.
-OBJECT_TYPE = 8
-SCALAR_VALUE = 16
-LIST_ITEMS = 24
-ARRAY_DATA = 16
-ARRAY_RANK = 24
-ARRAY_SHAPE = 32
-ARRAY_STRIDES = 40
-ARRAY_DTYPE = 56
-ARRAY_FLAGS = 64
-ARRAY_HANDLER = 88
-DTYPE_ITEM_SIZE = 40
-CAPSULE_POINTER = 16
+T = TypeVar("T")
+
+IS_CPYTHON = sys.implementation.name == "cpython"
+IS_FREE_THREADED = "free-threading build" in sys.version
+# Byte offsets of fields, which follow a header whose size depends on how Python was built.
+# `runtime/python/objects.h` spells out the whole of an ndarray.
+HEADER = object.__basicsize__ if IS_CPYTHON else 0
+OBJECT_TYPE = HEADER - 8
+SCALAR_VALUE = HEADER
+LIST_ITEMS = HEADER + 8
+TYPE_FLAGS = HEADER + 152
+ARRAY_DATA = HEADER
+ARRAY_RANK = HEADER + 8
+ARRAY_SHAPE = HEADER + 16
+ARRAY_STRIDES = HEADER + 24
+ARRAY_DTYPE = HEADER + 40
+ARRAY_FLAGS = HEADER + 48
+ARRAY_HANDLER = HEADER + 72
+DTYPE_ITEM_SIZE = HEADER + 24
+CAPSULE_POINTER = HEADER
 
 ABI_MAJOR = 2
 OWNS_DATA = 0x4
@@ -52,11 +61,22 @@ class MethodDef(ctypes.Structure):
 
 class Ufunc(ctypes.Structure):
     _fields_ = (
-        ("header", ctypes.c_void_p * 2),
+        ("header", ctypes.c_char * HEADER),
         ("counts", ctypes.c_int * 4),
         ("functions", ctypes.POINTER(ctypes.c_void_p)),
         ("data", ctypes.POINTER(ctypes.c_void_p)),
     )
+
+
+def require_cpython() -> None:
+    if not IS_CPYTHON:
+        raise Unsupported(f"Stridewise needs CPython, and this is {sys.implementation.name}")
+
+
+def immortal(resource: T) -> T:
+    """Never free an object: native code may use it even while the interpreter shuts down."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(resource))
+    return resource
 
 
 def python_function(name: str, returns: Any, *parameters: Any) -> Any:
@@ -66,9 +86,7 @@ def python_function(name: str, returns: Any, *parameters: Any) -> Any:
 
 def method_def(name: bytes, address: int) -> MethodDef:
     """It is never freed: the collector reads it after clearing whatever else could own it."""
-    method = MethodDef(name, address, FASTCALL_WITH_KEYWORDS)
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
-    return method
+    return immortal(MethodDef(name, address, FASTCALL_WITH_KEYWORDS))
 
 
 def native_function(method: MethodDef, itself: object) -> Callable[..., object]:

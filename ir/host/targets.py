@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib
 import queue
@@ -146,6 +147,13 @@ def registered_target(name: str) -> Target | None:
 def infeed_queue(name: str = "") -> queue.Queue[Any]:
     """The queue that `infeed` waits on. Each item is an array, or a tuple of arrays."""
     return _QUEUES.setdefault(("infeed", name), queue.Queue())
+
+
+def next_infeed(name: str) -> object:
+    """It waits in short turns, since Windows does not end a wait for Ctrl-C."""
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return infeed_queue(name).get(timeout=0.1)
 
 
 def outfeed_queue(name: str = "") -> queue.Queue[Any]:

@@ -12,10 +12,12 @@ from support.processes import run_script
 from stridewise.ir.text import parse, to_text
 
 CAPPED = """
-import resource, numpy as np, stridewise as sw
+import sys, numpy as np, stridewise as sw
 from support import strict
-resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
-resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+if sys.platform == "linux":
+    import resource
+    resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 def fibonacci(x, depth=40):
     return x if depth < 2 else fibonacci(x + 1, depth - 1) * fibonacci(x - 1, depth - 2)

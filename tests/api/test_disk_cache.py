@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import strict
 from support.compare import check
+from support.platforms import needs_modes
 from support.processes import run_script
 
 from stridewise import _cache, _disk
@@ -122,6 +123,7 @@ def test_a_full_or_read_only_disk_costs_a_compilation(step, code, compiles, monk
     assert not _disk.entries()
 
 
+@needs_modes
 def test_entries_are_private_and_no_others_are_trusted(compiles, folder):
     assert compiles(program, X)
     assert {stat.S_IMODE(each.stat().st_mode) for each in (folder, *folder.rglob("*"))} == {

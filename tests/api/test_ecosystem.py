@@ -1,4 +1,3 @@
-import os
 import pickle
 
 import jax
@@ -94,8 +93,8 @@ def test_a_script_uses_multiprocessing_and_a_dask_cluster(tmp_path):
             return np.abs(u) / (1 + u * u)
 
         def state(functions):
-            from stridewise.backends.cpu.cores import default_thread_count
-            return [f.cache_info().compiles for f in functions], default_thread_count()
+            from stridewise.backends.cpu.runtime import thread_count
+            return [f.cache_info().compiles for f in functions], thread_count()
 
         if __name__ == "__main__":
             u = np.random.default_rng(0).random((210, 150))
@@ -120,7 +119,6 @@ def test_a_script_uses_multiprocessing_and_a_dask_cluster(tmp_path):
 
 @pytest.fixture
 def limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12))
     monkeypatch.setattr(cores, "_GROUPS", tmp_path)
     monkeypatch.setattr(cores, "_OWN_GROUPS", tmp_path / "own")
     for name in ("OMP_NUM_THREADS", "STRIDEWISE_NUM_THREADS"):
@@ -131,16 +129,24 @@ def limits(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("settings", "threads"),
     [
-        ({}, 12),
+        ({}, cores.MOST_THREADS),
         ({"OMP_NUM_THREADS": "4,2"}, 4),
-        ({"OMP_NUM_THREADS": "64"}, 12),
-        ({"OMP_NUM_THREADS": "many"}, 12),
+        ({"OMP_NUM_THREADS": "64"}, 64),
+        ({"OMP_NUM_THREADS": "many"}, cores.MOST_THREADS),
         ({"OMP_NUM_THREADS": "1", "STRIDEWISE_NUM_THREADS": "20"}, 20),
         ({"cpu.max": "250000 100000\n"}, 3),
-        ({"cpu.max": "max 100000\n"}, 12),
+        ({"cpu.max": "max 100000\n"}, cores.MOST_THREADS),
         ({"own": "0::/jobs/ours\n", "jobs/cpu.max": "200000 100000"}, 2),
         ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 12),
+        (
+            {
+                "own": "5:memory:/other\n4:cpu,cpuacct:/jobs/ours\n",
+                "cpu/jobs/cpu.cfs_quota_us": "400000",
+                "cpu/jobs/cpu.cfs_period_us": "100000",
+            },
+            4,
+        ),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, cores.MOST_THREADS),
     ],
 )
 def test_the_pool_respects_its_limits(limits, monkeypatch, settings, threads):
@@ -148,12 +154,12 @@ def test_the_pool_respects_its_limits(limits, monkeypatch, settings, threads):
         if name.isupper():
             monkeypatch.setenv(name, value)
         else:
-            (limits / name).parent.mkdir(exist_ok=True)
+            (limits / name).parent.mkdir(parents=True, exist_ok=True)
             (limits / name).write_text(value)
-    assert cores.default_thread_count() == threads
+    assert cores.default_threads() == (threads, "STRIDEWISE_NUM_THREADS" not in settings)
 
 
 def test_a_bad_thread_count_is_named(limits, monkeypatch):
     monkeypatch.setenv("STRIDEWISE_NUM_THREADS", "0")
     with pytest.raises(ValueError, match="STRIDEWISE_NUM_THREADS"):
-        cores.default_thread_count()
+        cores.default_threads()

@@ -270,7 +270,7 @@ def test_choosing_a_line_in_a_browser_marks_its_ops(tmp_path):
         *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update", "--dump-dom"),
         f"--user-data-dir={tmp_path / 'profile'}",
-        *["--no-sandbox"] * (os.geteuid() == 0),
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
     ]
     done = subprocess.run(
         [browser, *flags, page.as_uri()], capture_output=True, text=True, timeout=120

@@ -1,8 +1,8 @@
-import subprocess
 import sys
 
 import numpy as np
 import pytest
+from support.c import compile_c, run_program
 
 from stridewise._cli import main
 
@@ -71,10 +71,8 @@ def test_two_kernels_link_into_a_c_program(tmp_path):
     arguments = ["export", "kernels.py:step", "f64[n,3]", "i64[m]", "float"]
     assert main([*arguments, "bool"]) == main([*arguments, "False", "--name", "other"]) == 0
     (tmp_path / "main.c").write_text(PROGRAM)
-    subprocess.run(
-        ["cc", "-Wall", "-Werror", "main.c", "step.o", "other.o", "-lm", "-pthread"], check=True
-    )
-    numbers, *errors = subprocess.check_output(["./a.out"], env={}, text=True).splitlines()
+    compile_c("-Wall", "-Werror", "main.c", "step.o", "other.o", "-o", "main.exe")
+    numbers, *errors = run_program(tmp_path / "main.exe").splitlines()
 
     exec(WORK, namespace := {})
     picked, total, x = namespace["step"](

@@ -6,12 +6,12 @@
 import contextlib
 import random
 import re
-import signal
 import sys
 
 import numpy as np
 from support import strict
 from support.fences import fenced
+from support.signals import soon
 
 import stridewise as sw
 from stridewise.ir.text import MLIRError
@@ -55,7 +55,6 @@ def main(seed, count):
         strict.jit(f, dynamic=d).lower(*ARGUMENTS) for f in (moves, loops) for d in (False, True)
     ]
     texts = [each.text("mhlo") for each in lowered] + [lowered[0].text("stablehlo", generic=True)]
-    signal.signal(signal.SIGVTALRM, give_up)
     for _ in range(count):
         try:
             compiled = sw.compile_mlir(mutated(rng.choice(texts), rng))
@@ -63,11 +62,9 @@ def main(seed, count):
             assert re.match(r"line \d+, column \d+", str(error))
             refused += 1
             continue
-        signal.setitimer(signal.ITIMER_VIRTUAL, 2)
-        with contextlib.suppress(*CALL_ERRORS):
+        with contextlib.suppress(*CALL_ERRORS), soon(give_up, 2):
             for at_end in (False, True):
                 compiled(*(fenced(x, at_end) for x in ARGUMENTS))
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     print(refused, count - refused)
 
 

@@ -17,13 +17,14 @@ CASES_IN_A_PROCESS = 500
 def _prepare():
     os.environ.update(JAX_PLATFORMS="cpu", STRIDEWISE_CACHE="0")
     faulthandler.enable()
-    for alarm in (signal.SIGPROF, signal.SIGALRM):
-        faulthandler.register(alarm, chain=True)
+    if hasattr(signal, "SIGPROF"):
+        faulthandler.register(signal.SIGPROF, chain=True)
 
 
 def _examine_in_time(case):
-    signal.setitimer(signal.ITIMER_PROF, PROCESSOR_SECONDS)
-    signal.alarm(SECONDS)
+    if hasattr(signal, "SIGPROF"):
+        signal.setitimer(signal.ITIMER_PROF, PROCESSOR_SECONDS)
+    faulthandler.dump_traceback_later(SECONDS, exit=True)
     return examine(case)
 
 

@@ -7,12 +7,15 @@ import functools
 import random
 import re
 import struct
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from ....ir.dialects.draws import Draw
+from .. import runtime
 from ..llvm import NULL, TRUE, UNLIKELY, Code, Ref, i32, i64
+from ..numpy_api import IS_FREE_THREADED
 from .descriptors import llvm_type
 from .emitter import Emitter, emit
 from .ziggurats import ZIGGURATS, numpy_function, table_address
@@ -34,7 +37,8 @@ def _(op: Draw, emitter: Emitter) -> Ref:
         _hold_gil(emitter)
         if op.method == "gauss":
             parameters = [generator, *map(emitter.unit.known, ("gauss_next", None))]
-        return _own(code, result, f"python_{op.method}", state, *parameters)
+        with _critical_section(code, generator):
+            return _own(code, result, f"python_{op.method}", state, *parameters)
     is_pcg = op.bit_generator == "PCG64" and _knows_pcg()
     if is_pcg and op.family == "Generator" and op.method in ("random", *ZIGGURATS):
         return _from_pcg(code, op.method, state)
@@ -51,8 +55,19 @@ def _(op: Draw, emitter: Emitter) -> Ref:
     return _own(code, result, "legacy_exponential", state)
 
 
+@contextmanager
+def _critical_section(code: Code, generator: Ref) -> Iterator[None]:
+    """The lock that a `random.Random` has where there is no GIL."""
+    if IS_FREE_THREADED:
+        section = code.alloca("[2 x ptr]")
+        code.call("void", "PyCriticalSection_Begin", section, generator)
+    yield
+    if IS_FREE_THREADED:
+        code.call("void", "PyCriticalSection_End", section)
+
+
 def _hold_gil(emitter: Emitter) -> None:
-    """It is the only lock that a `random.Random` has."""
+    """It is the lock of a `random.Random`. A critical section too needs an attached thread."""
     code = emitter.code
     is_released = code.compare("ne", code.load("ptr", emitter.context), NULL)
     code.branch(is_released, retake := code.label("retake"), held := code.label("held"), UNLIKELY)
@@ -68,7 +83,7 @@ def _integer(code: Code, bitgen: Ref, bounds: list[Ref], is_pcg: bool, is_masked
     most = code.binary("add", code.binary("sub", high, low), i64(-1))
     is_short = code.compare("ult", code.binary("add", most, i64(-1)), i64(2**32 - 1))
     with code.when(is_short):
-        method, flag = "masked" if is_masked else "multiplied", Ref("i1", str(int(is_pcg)))
+        method, flag = "masked" if is_masked else "multiplied", i32(int(is_pcg))
         code.store(code.binary("add", low, _own(code, "i64", method, bitgen, flag, most)), out)
     with code.when(code.binary("xor", is_short, TRUE)):
         options = i64(1), i32(int(is_masked))
@@ -89,7 +104,7 @@ def _from_pcg(code: Code, method: str, bitgen: Ref) -> Ref:
 
 @functools.cache
 def _knows_pcg() -> bool:
-    """Whether a `PCG64` is laid out as `draws.ll` takes it to be. No header says."""
+    """Whether a `PCG64` is laid out as `draws.c` takes it to be. No header says."""
     state = (bits := np.random.PCG64(0)).state
     state["state"] = {"state": 2**64 + 2, "inc": 3 * 2**64 + 5}
     state["has_uint32"], state["uinteger"] = 1, 7
@@ -107,18 +122,22 @@ def _numpys(code: Code, result: str, name: str, *arguments: Ref) -> Ref:
 
 
 def _own(code: Code, result: str, name: str, *arguments: Ref) -> Ref:
-    """Call a function of `draws.ll`, which joins the module with all that it needs."""
-    module, pending = code.module, [f"draw.{name}"]
+    """Call a function of `draws.c`, which joins the module with all that it needs."""
+    module, pending = code.module, [f"draw_{name}"]
     while pending:
         text = _functions()[needed := pending.pop()]
         (module.declarations if text.startswith("declare") else module.definitions)[needed] = text
         pending += set(re.findall(r"@([\w.]+)", text)) - {needed}
-    return code.call_pointer(result, Ref("ptr", f"@draw.{name}"), *arguments)
+    return code.call_pointer(result, Ref("ptr", f"@draw_{name}"), *arguments)
 
 
 @functools.cache
 def _functions() -> dict[str, str]:
-    paragraphs = Path(__file__).with_name("draws.ll").read_text().split("\n\n")
+    paragraphs = (
+        runtime.text("draws", None)
+        .replace("\ndefine dso_local ", "\ndefine internal ")
+        .split("\n\n")
+    )
     return {found[1]: each for each in paragraphs if (found := re.search(r"@([\w.]+)", each))}
 
 

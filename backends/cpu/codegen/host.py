@@ -20,8 +20,6 @@ from .emitter import Emitter, emit
 from .memory import address
 from .ufuncs import forget_special_errors
 
-FE_INVALID = 1
-
 
 def _require_no_exception(emitter: Emitter) -> None:
     raised = emitter.code.call("ptr", "PyErr_Occurred")
@@ -30,11 +28,7 @@ def _require_no_exception(emitter: Emitter) -> None:
 
 @emit.register
 def _(op: calls.TakeInvalidFlag, emitter: Emitter) -> Ref:
-    code = emitter.code
-    is_set = code.compare("ne", code.call("i32", "fetestexcept", i32(FE_INVALID)), i32(0))
-    with code.when(is_set):
-        code.call("i32", "feclearexcept", i32(FE_INVALID))
-    return is_set
+    return emitter.code.call("i1", "sw_take_invalid_flag")
 
 
 @functools.cache
@@ -45,7 +39,8 @@ def _key_counter() -> int:
         counter.value = int.from_bytes(os.urandom(8))
 
     seed()
-    os.register_at_fork(after_in_child=seed)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=seed)
     return ctypes.addressof(counter)
 
 

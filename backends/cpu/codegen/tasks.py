@@ -5,7 +5,7 @@ from ....ir.core import Block, Value, Values
 from ....ir.dialects import func, lmhlo, memref, mhlo, scf
 from ....ir.sizes import Size, Symbol, estimate
 from ....ir.types import Index, MemRef, sizes_of
-from ..llvm import NULL, Code, Ref, i64, struct
+from ..llvm import NULL, Code, Ref, i32, i64, struct
 from .descriptors import Place
 from .emitter import Emitter, emit
 from .ufuncs import prepare_tasks
@@ -16,7 +16,7 @@ def _(op: scf.Parallel, emitter: Emitter) -> None:
     job = *_outlined(op.body, emitter), emitter.size(op.count), i64(emitter.unit.most_shown)
     suits_workers = prepare_tasks(op, emitter)
     polls = any(isinstance(each, lmhlo.Poll | func.Call) for each in op.body.walk())
-    flags = suits_workers, Ref("i1", "true" if polls else "false")
+    flags = emitter.code.cast("zext", suits_workers, "i32"), i32(int(polls))
     emitter.pass_on(emitter.code.call("i32", "sw_parallel", emitter.context, *job, *flags))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import numpy_api as api
+from ..support import Unsupported
 
 
 def check_assumptions() -> None:
@@ -20,10 +21,7 @@ def check_assumptions() -> None:
 def require_assumption(what: str, holds: bool) -> None:
     if not holds:
         versions = f"Python {platform.python_version()} and NumPy {np.__version__}"
-        raise RuntimeError(
-            f"Stridewise cannot run with {versions}: {what} is not as it expects. "
-            "Set STRIDEWISE_DISABLE=1 to run plain Python."
-        )
+        raise Unsupported(f"{what} is not as Stridewise expects, with {versions}")
 
 
 def _field(thing: object, offset: int, kind: Any = ctypes.c_ssize_t) -> Any:

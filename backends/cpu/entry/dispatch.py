@@ -7,19 +7,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from types import FunctionType
 from typing import cast
 
 import numpy as np
 
-from .. import jit, numpy_api
+from .. import jit, numpy_api, runtime
 
 
 @functools.cache
 def _method() -> numpy_api.MethodDef:
-    library = jit.load_alone(Path(__file__).with_suffix(".ll").read_text(), "dispatch")
-    return numpy_api.method_def(b"dispatch", library["dispatch"])
+    return numpy_api.method_def(b"dispatch", runtime.load_dispatch())
 
 
 def dispatcher(

@@ -19,7 +19,7 @@ from ..llvm import Code, Ref, i64
 OUT_OF_MEMORY = 1
 PYTHON_EXCEPTION = 2
 FIRST_CHECK = 3
-# The context is the runtime's `%Context`, which ends in the integers of an error.
+# The context is the runtime's `Context`, which ends in the integers of an error.
 SHOWN_OFFSET = 32
 # The scalars of an exit that are read as Python's. Others go through NumPy.
 _STRUCT_CODES = {"int64": "q", "float64": "d", "bool": "?7x"}

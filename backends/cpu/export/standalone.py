@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ....ir import signature as sig
 from ....ir.sizes import Size, Symbol, interval, minimum, product
+from ....ir.target import Target
 from ....ir.types import BOOL, Array, element_of
-from .. import jit
+from .. import jit, runtime
 from ..codegen.descriptors import Descriptor, SizeCode, descriptor_type, llvm_type, make_descriptor
 from ..codegen.emitter import Unit
-from ..cores import MOST_THREADS
 from ..entry.failures import SHOWN_OFFSET
 from ..entry.guards import PREDICATES
 from ..llvm import NULL, Code, Module, Ref, i32, i64
@@ -53,21 +52,17 @@ def is_by_value(guard: sig.ArrayInput | sig.ScalarInput) -> bool:
     return isinstance(guard, sig.ScalarInput) and is_portable
 
 
-def object_code(unit: Unit, interface: Interface) -> bytes:
+def object_code(unit: Unit, interface: Interface, target: Target) -> bytes:
     module = unit.module
     for name, (_, (array,)) in module.imports.items():
         _embed(module, name, array)
     _Wrapper(unit, interface).emit()
     setter = Code(module, f"{_PREFIX}{interface.name}_set_num_threads", "void", ["i64"], "")
-    count = setter.call("i64", "llvm.smax.i64", setter.parameters[0], i64(1))
-    count = setter.call("i64", "llvm.smin.i64", count, i64(MOST_THREADS))
-    module.declarations["sw_thread_count"] = "@sw_thread_count = external global i64"
-    setter.store(count, Ref("ptr", "@sw_thread_count"))
+    setter.call("void", "sw_set_threads", setter.parameters[0], i32(0))
     setter.do("ret void")
     setter.finish()
-    runtime = jit.runtime_text(without=("python", "python_calls", "python_errors", "python_exits"))
-    stand_ins = Path(__file__).with_suffix(".ll").read_text()
-    return jit.closed_object([str(module), runtime, stand_ins], _PREFIX)
+    texts = str(module), runtime.text("standalone", target)
+    return jit.closed_object(texts, _PREFIX, target)
 
 
 def _embed(module: Module, name: str, array: Array) -> Ref:

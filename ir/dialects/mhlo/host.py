@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,8 +18,8 @@ from ...host.targets import (
     PythonTarget,
     Target,
     find_ufunc,
-    infeed_queue,
     loop_position,
+    next_infeed,
     outfeed_queue,
     registered_target,
 )
@@ -158,7 +159,7 @@ class Infeed(Effect):
 
     def as_call(self) -> CustomCall:
         receive = PythonTarget(
-            infeed_queue(self.infeed_config).get,
+            functools.partial(next_infeed, self.infeed_config),
             complaint=lambda fault: TypeError(f"the infeed queue {fault}"),
         )
         return CustomCall((), "infeed", self.types, callee=receive)

@@ -12,7 +12,7 @@ from support.outside import verify_with_mlir_opt
 import stridewise as sw
 from stridewise import hlo
 from stridewise.backends import cpu
-from stridewise.backends.cpu import jit
+from stridewise.backends.cpu import jit, runtime
 from stridewise.backends.cpu.codegen.descriptors import descriptor_type
 from stridewise.backends.cpu.codegen.main import emit_main
 from stridewise.ir import signature as sig
@@ -196,7 +196,7 @@ def test_a_cast_keeps_pointers_and_offset_and_sets_sizes_and_strides(text, sizes
       ret i32 %status
     }}"""
     code = jit.object_code(f"{unit.module}{probe}", jit.host())
-    library = jit.load(code, unit.module.imports, ["probe"])
+    library = runtime.load(code, unit.module.imports, ["probe"])
     context, result, memory, neighbours = np.zeros((4, 64), np.int64)
     memory[26:28] = neighbours[32:].ctypes.data  # Returning a buffer unlinks its header.
     given = np.array([memory[32:].ctypes.data, memory[40:].ctypes.data, 7, 4, 5, 10, 2])

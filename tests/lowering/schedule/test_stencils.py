@@ -1,15 +1,14 @@
 """Time tiling and the exchange of buffers, on arrays that tiny tiles and 16 threads cut finely."""
 
-import signal
-
 import numpy as np
 import pytest
 from fuzz import thresholds
 from support import counting, strict
 from support.compare import check
+from support.signals import soon
+from support.threads import use_default_threads
 
 import stridewise as sw
-from stridewise.backends.cpu.cores import default_thread_count
 from stridewise.ir.dialects import lmhlo, scf
 from stridewise.lowering import pipeline  # noqa: F401  (its thresholds are lowered)
 
@@ -24,7 +23,7 @@ SMALL_CHAINS = [*SMALL, "LEAST_CACHE_FILLS", "FEWEST_TRIMMED_ELEMENTS", "ROWS_FO
 def many_threads():
     sw.set_num_threads(16)
     yield
-    sw.set_num_threads(default_thread_count())
+    use_default_threads()
 
 
 def schedule_of(compiled, arguments):
@@ -238,12 +237,7 @@ def test_an_interrupt_finds_the_state_after_a_whole_step():
     run, model = strict.jit(Model.run), Model()
     assert schedule_of(run, (model, 10**8)) == "tiled"
     run(model, 5)
-    former = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.02)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            run(model, 10**8)
-    finally:
-        signal.signal(signal.SIGALRM, former)
+    with soon(), pytest.raises(KeyboardInterrupt):
+        run(model, 10**8)
     assert model.time > 5
     assert (model.u[1:-1] == model.time).all()

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from support import counting, strict
+from support.threads import use_default_threads
 
 import stridewise as sw
-from stridewise.backends.cpu import jit
 from stridewise.ir.dialects import lmhlo
 
 RNG = np.random.default_rng(0)
@@ -111,5 +111,5 @@ def test_the_bits_do_not_depend_on_the_threads():
             sw.set_num_threads(threads)
             outcomes.add(compiled(a, x).tobytes())
     finally:
-        sw.set_num_threads(jit.default_thread_count())
+        use_default_threads()
     assert len(outcomes) == 1

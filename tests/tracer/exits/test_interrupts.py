@@ -1,31 +1,15 @@
 """A long loop sees what a signal's handler raises or sets, and loses none of its state."""
 
-import contextlib
-import signal
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support import strict
+from support.signals import soon
 
 import stridewise as sw
 
 FOREVER = 2**30
-
-
-@contextlib.contextmanager
-def soon(handler):
-    former = signal.signal(signal.SIGVTALRM, lambda *_: handler())
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, former)
-
-
-def interrupt():
-    raise KeyboardInterrupt
 
 
 def test_attributes_keep_up_with_the_arrays():
@@ -38,7 +22,7 @@ def test_attributes_keep_up_with_the_arrays():
 
     model, u = SimpleNamespace(time=0.0, doubled=np.zeros(500)), np.zeros(500)
     run(model, u, 3)
-    with soon(interrupt), pytest.raises(KeyboardInterrupt):
+    with soon(), pytest.raises(KeyboardInterrupt):
         run(model, u, FOREVER)
     assert 3 < model.time == u[0] == model.doubled[-1] / 2
     assert run.cache_info().compiles == 1
@@ -53,7 +37,7 @@ def test_an_assignment_before_a_loop_stands():
 
     model, u = SimpleNamespace(time=0.0), np.zeros(500)
     run(model, u, 3)
-    with soon(interrupt), pytest.raises(KeyboardInterrupt):
+    with soon(), pytest.raises(KeyboardInterrupt):
         run(model, u, FOREVER)
     assert model.time == 2
 
@@ -70,7 +54,7 @@ def test_a_handler_gets_the_variables_so_far():
         return None
 
     assert run(np.zeros(500), 3) is None
-    with soon(interrupt):
+    with soon():
         done, x = run(np.zeros(500), FOREVER)
     assert 0 < done == x[0] < FOREVER
 
@@ -104,7 +88,7 @@ def after_resetting(x, control, steps):
 
 @pytest.mark.parametrize("function", [by_attribute, by_global, after_resetting])
 def test_a_stop_flag_is_seen(function, monkeypatch):
-    def stop():
+    def stop(*_):
         control.stop = True
         monkeypatch.setitem(globals(), "STOP", True)
 

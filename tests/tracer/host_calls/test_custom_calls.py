@@ -137,7 +137,7 @@ def test_waiting_infeed_can_be_interrupted():
     wait = strict.jit(lambda: hlo.infeed(hlo.create_token(), [((), "f8")], "idle")[0])
     hlo.infeed_queue("idle").put(1.0)
     assert wait() == 1
-    timer = threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         wait()
