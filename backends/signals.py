@@ -19,6 +19,17 @@ def is_handlers(frames: TracebackType | None) -> bool:
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(frames))
 
 
+def interruption_behind(error: BaseException) -> BaseException:
+    """An inner loop that goes on warning after a handler has raised buries that in SystemErrors."""
+    cause: BaseException | None = error
+    while type(cause) is SystemError:
+        cause = cause.__cause__
+    is_interruption = isinstance(cause, KeyboardInterrupt) or (
+        cause is not None and is_handlers(cause.__traceback__)
+    )
+    return cause if cause is not None and is_interruption else error
+
+
 def _code_of(handler: object) -> CodeType | None:
     match handler:
         case FunctionType():

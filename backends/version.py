@@ -165,7 +165,8 @@ class Call:
                 array = np.array(self.outputs[term.position], term.dtype, order="C")
                 if term.python_type is np.ndarray:
                     return array.transpose(term.axes or None).copy(order="K")
-                return array[()] if issubclass(term.python_type, np.generic) else array.item()
+                is_numpys = issubclass(term.python_type, np.generic)
+                return array.view(term.dtype)[()] if is_numpys else array.item()
             case sig.ArrayView():
                 return view_for(term, self.evaluate(term.base), self.sizes)
 

@@ -28,7 +28,7 @@ OPTIONS = """
     -S -emit-llvm
 """.split()  # noqa: SIM905
 # The other attributes describe clang's target, or serve passes that will not run.
-KEPT_ATTRIBUTES = {"alwaysinline", "cold", "noinline", "nounwind"}
+KEPT_ATTRIBUTES = {"alwaysinline", "cold", "naked", "noinline", "nounwind"}
 
 
 def compile_c(source: str, target: str) -> str:

@@ -18,13 +18,18 @@ def _is_native(thing: object) -> bool:
     return any(callable(each) and each in {*FUNCTIONS, *FORMULAS} for each in (thing, subscript))
 
 
+def _is_listed(name: str) -> bool:
+    """The types that are named after C's are native or not by the platform."""
+    return not name.startswith("_") and name.removeprefix("u") not in ("intc", "long", "longlong")
+
+
 def table() -> str:
     modules = [np, np.linalg, np.fft, np.lib.stride_tricks]
     rows = {}
     for module in modules:
         # Other libraries add names to NumPy, though not to its `__all__`.
         names = getattr(module, "__all__", dir(module))
-        public = sorted(name for name in names if not name.startswith("_"))
+        public = sorted(name for name in names if _is_listed(name))
         native = [name for name in public if _is_native(getattr(module, name))]
         ufuncs = [name for name in native if isinstance(getattr(module, name), np.ufunc)]
         rows[f"`{module.__name__}` ufuncs"] = ufuncs

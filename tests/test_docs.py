@@ -3,12 +3,14 @@
 import os
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import matplotlib.image
 import pytest
+from support.c import COMPILER, EMULATOR
 from support.processes import run, run_script
 
 from stridewise._pipeline import Lowered
@@ -57,13 +59,19 @@ def test_the_walk_through_a_split_function_is_current(tmp_path):
         assert piece in without_times(done.stdout), done.stderr
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the page is written for a POSIX shell")
 def test_the_command_line_page_does_what_it_says(tmp_path):
     page = ROOT / "docs" / "command-line.md"
     (tmp_path / "work.py").write_text(blocks(page, "python")[0])
     (tmp_path / "main.c").write_text(blocks(page, "c")[0])
-    commands = "set -euo pipefail\n" + "".join(blocks(page, "sh"))
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    settings = os.environ | {"PATH": path, "STRIDEWISE_CACHE_DIR": str(tmp_path)}
+    python, compiler = shlex.quote(sys.executable), shlex.join(COMPILER)
+    commands = f"""
+        set -euo pipefail
+        python() {{ {python} "$@"; }}
+        stridewise() {{ python -m stridewise "$@"; }}
+        cc() {{ command {compiler} "$@"; }}
+    """ + "".join(blocks(page, "sh")).replace("./main", shlex.join([*EMULATOR, "./main"]))
+    settings = os.environ | {"STRIDEWISE_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output(
         ["bash", "-c", commands], cwd=tmp_path, env=settings, text=True
     )

@@ -17,7 +17,7 @@ from ..ir.core import Value
 from ..ir.dialects import mhlo, tensor
 from ..ir.dialects.draws import Draw
 from ..ir.sizes import Size, Sizes, Symbol, maximum
-from ..ir.types import I64
+from ..ir.types import I64, element_of
 from .arrays.declining import assume_size
 from .arrays.elements import Elements
 from .arrays.scatter_gather import gather
@@ -35,11 +35,13 @@ from .arrays.values import (
 from .capture import NumberList, Opaque
 from .capture.world import current_world
 from .context import current_trace
+from .host_calls.results import Result
 from .numpy.registry import call
 from .places import Place
 
 _FAMILIES = (np.random.Generator, np.random.RandomState, random.Random)
 _RLOCK = type(threading.RLock())
+_LONG = np.iinfo(np.long)
 _UNUSUAL = "a parameter of a random draw is out of its usual range"
 # The largest mean of a Poisson draw is a little over this.
 _LARGEST_PARAMETER = 1e18
@@ -105,6 +107,17 @@ class _Source:
             current_trace().signature.locks.append(bits.attribute("lock").term)
         return world.inputs.address(self._place.term)
 
+    @property
+    def is_narrow(self) -> bool:
+        """A `RandomState` counts in C's `long`, which has 32 bits on Windows."""
+        return self.family == "RandomState" and _LONG.bits < 64
+
+    def assume_range(self, low: Size, high: Size) -> None:
+        """That its own kind of integer holds those from `low` to just below `high`."""
+        if self.is_narrow:
+            assume_size(low, "GE", _LONG.min, _UNUSUAL)
+            assume_size(high, "LE", _LONG.max + 1, _UNUSUAL)
+
     def below(self, low: Size, high: Size, shape: Sizes = ()) -> Value:
         """Integers from `low` to just below `high`."""
         trace = current_trace()
@@ -149,28 +162,35 @@ def shuffle(owner: object, array: TracedArray) -> bool:
     return True
 
 
-def draw(
-    owner: object, method: str, given: Mapping[str, object], kind: type, shape: Sizes
-) -> object:
-    """What a generator's method gives: of this type and shape. None if it has no native form."""
+def draw(owner: object, method: str, given: Mapping[str, object], result: Result) -> object:
+    """What a generator's method gives, as its rule describes. None if it has no native form."""
+    shape = result.shape
     if (source := _source_of(owner)) is None:
         return None
     if method == "choice":
-        return _choice(source, given, kind, shape)
+        return _choice(source, given, result)
     if method == "permutation":
-        order = new_array(source.draw(method, shape=shape[:1]))
-        return order if _is_integer(given["x"]) else gather(as_array(given["x"]), [order])
+        order = source.draw(method, shape=shape[:1])
+        if _is_integer(given["x"]):
+            return _as(result, order)
+        return gather(as_array(given["x"]), [new_array(order)])
     if source.family == "Random":
         return _pythons(source, method, given)
     arguments = {name: x for name, x in given.items() if name != "size"}
     made = _numpys(source, _SYNONYMS.get(method, method), arguments, shape)
-    return made and _as(kind, made)
+    return made and _as(result, made)
 
 
-def _as(kind: type, value: Value) -> object:
-    if kind is int:
-        return python_int(as_size(TracedNumber(int, value)))
-    return TracedNumber(float, value) if kind is float else new_result(value)
+def _as(result: Result, value: Value) -> object:
+    if result.kind is int:
+        return _python_int(value)
+    if result.kind is float:
+        return TracedNumber(float, value)
+    return new_result(Elements(value).to(element_of(result.dtype)).value)
+
+
+def _python_int(value: Value) -> object:
+    return python_int(as_size(TracedNumber(int, value)))
 
 
 def _numpys(
@@ -209,6 +229,8 @@ def _numpys(
     parameters = _DISTRIBUTIONS.get(method)
     if parameters is None or any(x.name not in given and x.default is None for x in parameters):
         return None
+    if source.is_narrow:
+        parameters = tuple(each._replace(most=_LONG.max / 2) for each in parameters)
     return source.draw(method, *(_checked(given, each) for each in parameters), shape=shape)
 
 
@@ -219,6 +241,8 @@ def _integers(source: _Source, given: Mapping[str, object], shape: Sizes) -> Val
     if not (is_plain and "low" in given and all(map(_is_integer, bounds))):
         return None
     low, high = [0, *map(as_size, bounds)][-2:]
+    if given.get("dtype") is not np.int64:
+        source.assume_range(low, high)
     return source.below(low, _one_more(high) if endpoint else high, shape)
 
 
@@ -226,7 +250,8 @@ def _one_more(size: Size) -> Size:
     return as_size(python_int(size) + 1)
 
 
-def _choice(source: _Source, given: Mapping[str, object], kind: type, shape: Sizes) -> object:
+def _choice(source: _Source, given: Mapping[str, object], result: Result) -> object:
+    kind, shape = result.kind, result.shape
     items, replace = given.get("a", given.get("seq")), given.get("replace", True)
     is_listed = type(items) in (list, tuple, NumberList) or isinstance(items, TracedArray)
     if "shuffle" in given or type(replace) is not bool or not (is_listed or _is_integer(items)):
@@ -235,6 +260,7 @@ def _choice(source: _Source, given: Mapping[str, object], kind: type, shape: Siz
     if array is not None and array.ndim != 1:
         return None
     population, weights = as_size(items) if array is None else array.sizes[0], given.get("p")
+    source.assume_range(0, population)
     if not replace:
         drawn = None if weights is not None else _distinct(source, population, shape)
     elif weights is None:
@@ -242,7 +268,7 @@ def _choice(source: _Source, given: Mapping[str, object], kind: type, shape: Siz
     else:
         drawn = _weighted(source, population, weights, shape)
     if drawn is None or array is None:
-        return drawn and _as(kind, drawn)
+        return drawn and _as(result, drawn)
     if shape:
         return gather(array, [new_array(drawn)])
     item = array[python_int(as_size(TracedNumber(int, drawn)))]
@@ -295,10 +321,10 @@ def _pythons(source: _Source, method: str, given: Mapping[str, object]) -> objec
         current_trace().assume(rate.ne(0).value, _UNUSUAL)
         return TracedNumber(float, (Elements(source.draw(method)) / rate).value)
     if method == "randint" and len(given) == 2:
-        return _as(int, source.below(as_size(given["a"]), _one_more(as_size(given["b"]))))
+        return _python_int(source.below(as_size(given["a"]), _one_more(as_size(given["b"]))))
     if method == "randrange" and "start" in given and "step" not in given:
         low, high = [0, *(as_size(given[x]) for x in ("start", "stop") if x in given)][-2:]
-        return _as(int, source.below(low, high))
+        return _python_int(source.below(low, high))
     return None
 
 

@@ -187,7 +187,10 @@ class Outputs:
     def _output(self, value: Value, role: Returned, python_type: type) -> sig.Output:
         outputs = self._signature.outputs
         axes = inverse(role.order or range(len(value.shape)))
-        outputs.append(sig.Output(len(outputs), python_type, value.element.dtype, axes))
+        dtype = np.dtype(
+            python_type if issubclass(python_type, np.generic) else value.element.dtype
+        )
+        outputs.append(sig.Output(len(outputs), python_type, dtype, axes))
         self.results.append((value, role))
         return outputs[-1]
 

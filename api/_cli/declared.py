@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
+import ctypes
 import math
 import mmap
 import re
+import sys
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -30,7 +33,6 @@ _ARRAY = re.compile(r"(\w+)\[([\w\s,]*)\]", re.ASCII)
 _FIRST_EXAMPLE = 64
 # Examples take only addresses, of which a process has 128 TiB.
 _MOST_EXAMPLE_BYTES = 2**45
-_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 
 
 class _ArrayType(NamedTuple):
@@ -54,8 +56,22 @@ class _ArrayType(NamedTuple):
         try:
             return np.zeros(self.shape(examples), self.dtype)
         except MemoryError:
-            addresses = mmap.mmap(-1, self.bytes(examples), mmap.MAP_PRIVATE | _NO_RESERVE)
-            return np.ndarray(self.shape(examples), self.dtype, addresses)
+            return np.ndarray(self.shape(examples), self.dtype, _addresses(self.bytes(examples)))
+
+
+def _addresses(size: int) -> memoryview:
+    """A range of them, with no memory behind it."""
+    if sys.platform != "win32":
+        no_reserve = 0x4000 if sys.platform == "linux" else 0
+        return memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE | no_reserve))
+    reserve, read_write, release, kind = 0x2000, 0x4, 0x8000, ctypes.c_char * size
+    system = ctypes.WinDLL("kernel32")
+    system.VirtualAlloc.restype = ctypes.c_void_p
+    if not (start := system.VirtualAlloc(None, ctypes.c_size_t(size), reserve, read_write)):
+        raise ctypes.WinError()
+    reserved = kind.from_address(start)
+    weakref.finalize(reserved, system.VirtualFree, ctypes.c_void_p(start), None, release)
+    return memoryview(reserved)
 
 
 def _examples_for(arrays: Sequence[_ArrayType]) -> dict[str, int]:

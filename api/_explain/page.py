@@ -57,7 +57,7 @@ def page(report: Report) -> str:
         panels[name] = []
         for listing, rows in zip(listings, texts, strict=True):
             panels[name] += [_heading(listing.title), *(row(escape(x), [at]) for x, at in rows)]
-    return Template(Path(__file__).with_name("page.html").read_text()).substitute(
+    return Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
         headline=escape(report.headline),
         source="".join(_source(report, keys)),
         tabs="".join(f'<button role="tab" data-stage="{name}">{name}</button>' for name in panels),

@@ -109,13 +109,14 @@ def quick_object_code(text: str) -> bytes:
 
 def closed_object(texts: Sequence[str], prefix: str, target: Target) -> bytes:
     """One object file of several modules. It shows only the names with a prefix, less that."""
+    llvm.initialize_native_asmparser()
     with _parsed(texts[0], machine := machine_for(target, is_exported=True)) as module:
         for text in texts[1:]:
             module.link_in(llvm.parse_assembly(text, module._context))
         for each in (*module.functions, *module.global_variables):
             if not (each.is_declaration or each.name.startswith((prefix, "llvm."))):
                 each.linkage = "internal"
-                # LLVM calls the runtime's functions for half precision by their own names.
+                # LLVM calls the functions for half precision and stack probes by their own names.
                 each.name = each.name if each.name.startswith("__") else f"stridewise.{each.name}"
         for each in (each for each in module.functions if each.name.startswith(prefix)):
             each.name = (name := each.name.removeprefix(prefix))

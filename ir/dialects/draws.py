@@ -42,11 +42,14 @@ class Draw(Effect):
         return self.element if is_lowered else Tensor(self.shape, self.element)
 
     def evaluate(self, *operands: Array) -> Array:
-        address, *parameters = (each.item() for each in operands)
+        return self._drawn(*(each.item() for each in operands)).astype(self.element.dtype)
+
+    def _drawn(self, address: int, *parameters: float) -> Array:
         method = getattr(ctypes.cast(address, ctypes.py_object).value, self.method)
         if self.method == "permutation":
             return np.asarray(method(*all_static(self.shape)))
         if self.method == "choice":
             return np.asarray(method(*parameters, all_static(self.shape), replace=False))
-        size = {"size": all_static(self.shape)} if self.shape else {}
-        return np.asarray(method(*_STANDARD.get(self.method, parameters), **size))
+        options: dict[str, object] = {"size": all_static(self.shape)} if self.shape else {}
+        options |= {"dtype": np.int64} if self.method == "randint" else {}
+        return np.asarray(method(*_STANDARD.get(self.method, parameters), **options))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .reader import Reader
 
 _RENAMED = {"mhlo.erf": mhlo.ERF, "chlo.tan": mhlo.TAN}
+_CALLED_ON_CPUS = {"cpu_lgamma_ffi": mhlo.LGAMMA, "cpu_digamma_ffi": mhlo.DIGAMMA}
 
 
 def _converted(build: Builder, value: Value, element: Element) -> Value:
@@ -137,6 +138,9 @@ def _call_from_jax(reader: Reader, node: Node) -> list[Any] | None:
         return _on_one_device(reader, node)
     if target == "ApproxTopK":
         return _exact_top_k(reader, node, attributes.integer(config.get("reduction_dim")))
+    if target in _CALLED_ON_CPUS:
+        operand = reader.operands(node, 1)
+        return reader.as_results(node, reader.emit(_CALLED_ON_CPUS[target](*operand)))
     if not target.startswith("lapack_"):
         return None
     numbers = {key: int(attributes.literal(value).value) for key, value in config.items()}

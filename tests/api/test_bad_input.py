@@ -7,6 +7,7 @@ import textwrap
 import numpy as np
 import pytest
 from support import strict
+from support.platforms import as_file_name
 from support.processes import run_script
 
 from stridewise.ir.text import parse, to_text
@@ -80,14 +81,14 @@ NAMES = ['a"b', "a\nb", "größe", "a\\22 }\0", "@main(i32 %x) ; {0}"]
 
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text(name, tmp_path):
-    file = tmp_path / f"{name.replace(chr(0), '')}.py"
+    file = tmp_path / as_file_name(f"{name}.py")
     source = f"""
         def f(länge, **others):
             if länge[0] < 0:
                 raise ValueError({name!r})
             return länge + others[{name!r}]
     """
-    file.write_text(textwrap.dedent(source))
+    file.write_text(textwrap.dedent(source), "utf-8")
     function = runpy.run_path(str(file))["f"]
     function.__name__, keywords = name, {name: 2.0}
     compiled = strict.jit(function)

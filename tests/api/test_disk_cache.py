@@ -2,6 +2,7 @@ import dataclasses
 import errno
 import os
 import stat
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import llvmlite
@@ -160,9 +161,15 @@ SCRIPT = """
 
 
 def test_processes_share_it_even_while_they_fill_it(tmp_path):
+    chosen = "" if sys.platform == "linux" else tmp_path / "stridewise"
+
     def output(name):
         (own := tmp_path / name).mkdir()
-        settings = {"STRIDEWISE_CACHE": "", "STRIDEWISE_CACHE_DIR": "", "XDG_CACHE_HOME": tmp_path}
+        settings = {
+            "STRIDEWISE_CACHE": "",
+            "STRIDEWISE_CACHE_DIR": chosen,
+            "XDG_CACHE_HOME": tmp_path,
+        }
         return run_script(own, SCRIPT, **settings).split()
 
     with ThreadPoolExecutor(3) as pool:

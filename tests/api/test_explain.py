@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from support import strict
 from support.explanations import line_of, section
+from support.platforms import as_file_name
 
 import stridewise as sw
 
@@ -208,7 +209,7 @@ def test_a_function_without_source_says_so(tmp_path):
     assert f.lower(MATRIX).regions == []
     assert f.lower(MATRIX).text("mhlo").startswith("// No region")
     explanation.save(page := tmp_path / "page.html")
-    assert "cannot be read" in page.read_text()
+    assert "cannot be read" in page.read_text("utf-8")
 
 
 def test_the_summary_of_a_long_function_fits_a_screen_and_loses_no_break(tmp_path):
@@ -246,26 +247,26 @@ document.body.dataset.seen = JSON.stringify({
 
 def test_a_breaks_line_and_cause_stay_text_in_the_page(tmp_path):
     code = "def f(x):\n    class A: pass  # <img src=x>\n    return eval('x') # <img src=y>\n"
-    (source := tmp_path / "<img>.py").write_text(code)
+    (source := tmp_path / as_file_name("<img>.py")).write_text(code)
     f = sw.jit(runpy.run_path(str(source))["f"])
     f.__wrapped__.__name__ = "<img src=z>"
     f(MATRIX)
     for explanation in (f.explain(MATRIX), f.profile(MATRIX)):
         explanation.save(page := tmp_path / "page.html")
-        assert "&lt;img src=y&gt;" in page.read_text()
-        assert "<img" not in page.read_text()
+        assert "&lt;img src=y&gt;" in page.read_text("utf-8")
+        assert "<img" not in page.read_text("utf-8")
 
 
 def test_choosing_a_line_in_a_browser_marks_its_ops(tmp_path):
     if not (browser := shutil.which("chromium")) and not os.environ.get("CI"):
         pytest.skip("needs chromium")
-    (source := tmp_path / '<b>"work".py').write_text(HOSTILE)
+    (source := tmp_path / as_file_name('<b>"work".py')).write_text(HOSTILE)
     explanation = strict.jit(runpy.run_path(str(source))["f"]).explain(MATRIX)
     explanation.save(page := tmp_path / "page.html")
-    saved = page.read_text()
+    saved = page.read_text("utf-8")
     assert html.unescape(re.search(r'srcdoc="([^"]*)"', explanation._repr_html_())[1]) == saved
     assert not re.search(r"<(link|script|img)[^>]*(src|href)", saved)
-    page.write_text(saved + CLICKS)
+    page.write_text(saved + CLICKS, "utf-8")
     flags = [
         *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update", "--dump-dom"),

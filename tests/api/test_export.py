@@ -64,7 +64,7 @@ int main(void) {
 def work(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "kernels.py").write_text(WORK)
+    (tmp_path / "kernels.py").write_text(WORK, "utf-8")
 
 
 def test_two_kernels_link_into_a_c_program(tmp_path):

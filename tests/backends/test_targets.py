@@ -10,12 +10,19 @@ from stridewise._pipeline import Lowered
 from stridewise.backends.cpu import jit
 from stridewise.ir.target import Target
 
-X86 = "x86_64-unknown-linux-gnu"
+
+def triple(architecture):
+    """With this machine's system and calling convention, if it is of that kind."""
+    is_own = jit.host().platform.endswith(architecture)
+    return jit.host().triple if is_own else f"{architecture}-unknown-linux-gnu"
+
+
+X86 = triple("x86_64")
 TARGETS = {
     "sse": (Target(X86, "x86-64-v2", "+sse4.2"), "xmm"),
     "avx2": (Target(X86, "x86-64-v3", "+avx2"), "ymm"),
     "avx512": (Target(X86, "x86-64-v4", "+avx512bw"), "zmm"),
-    "neon": (Target("aarch64-unknown-linux-gnu", "generic", "+neon"), ".2d"),
+    "neon": (Target(triple("aarch64"), "generic", "+neon"), ".2d"),
 }
 RUNNABLE = [name for name, (target, _) in TARGETS.items() if target.features in jit.host().features]
 

@@ -39,11 +39,17 @@ class Verdict(NamedTuple):
     compiles: int
 
 
+def empty_settings(folder):
+    """A file that keeps pytest from finding anyone else's."""
+    (path := Path(folder, "pytest.ini")).touch()
+    return path
+
+
 def judge(suite, mode, share=1.0, seed=0):
     """Run a seeded share of a suite's tests. `judges.plugin` describes the modes."""
     with tempfile.TemporaryDirectory() as folder:
         request = {"modules": SUITES[suite], "mode": mode, "share": share, "seed": seed}
-        options = ("-p", "judges.plugin", "-p", "no:cacheprovider", "-c", "/dev/null")
+        options = ("-p", "judges.plugin", "-p", "no:cacheprovider", "-c", empty_settings(folder))
         arguments = ("-m", "pytest", *options, "--rootdir", folder, "--pyargs", suite)
         done = run(*arguments, cwd=folder, timeout=3600, JUDGE=json.dumps(request))
         report = Path(folder, "verdict.json")

@@ -21,7 +21,7 @@ import pytest
 from support.processes import run
 
 import stridewise as sw
-from judges import Verdict
+from judges import Verdict, empty_settings
 from stridewise.tracer.numpy.registry import FUNCTIONS
 
 _TESTS = {
@@ -114,7 +114,7 @@ def judge(suites, backend, share, seed):
     """With no back end, nothing is decorated."""
     with tempfile.TemporaryDirectory() as folder:
         request = json.dumps({"backend": backend, "share": share, "seed": seed})
-        options = ("-p", "judges.natives", "-p", "no:cacheprovider", "-c", "/dev/null")
+        options = ("-p", "judges.natives", "-p", "no:cacheprovider", "-c", empty_settings(folder))
         arguments = ("-m", "pytest", *options, "--tb=short", "--rootdir", folder, "--pyargs")
         done = run(*arguments, *suites, cwd=folder, timeout=3600, JUDGE=request)
         report = Path(folder, "verdict.json")

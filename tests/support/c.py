@@ -6,13 +6,12 @@ import subprocess
 import sys
 
 EMULATOR = shlex.split(os.environ.get("EMULATOR", ""))
-ZIG = [sys.executable, "-m", "ziglang", "cc"]
+COMPILER = shlex.split(os.environ.get("CC", "gcc" if sys.platform == "win32" else "cc"))
 
 
 def compile_c(*arguments):
-    compiler = ZIG if sys.platform == "win32" else shlex.split(os.environ.get("CC", "cc"))
     libraries = [] if "-c" in arguments else ["-lm", "-pthread"]
-    done = subprocess.run([*compiler, *arguments, *libraries], capture_output=True, text=True)
+    done = subprocess.run([*COMPILER, *arguments, *libraries], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

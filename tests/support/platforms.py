@@ -1,6 +1,7 @@
-"""Marks for tests of features that only some systems have."""
+"""What tests must know of the system that they run on."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -11,3 +12,8 @@ needs_modes = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no
 
 def only_on_linux(feature):
     return pytest.mark.skipif(sys.platform != "linux", reason=f"only Linux has {feature}")
+
+
+def as_file_name(text):
+    """Without the characters that this system does not allow."""
+    return re.sub(r'[\0-\37"*:<>?\\|]' if sys.platform == "win32" else "\0", "", text)

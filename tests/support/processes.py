@@ -22,7 +22,7 @@ def run(*arguments, cwd=None, input=None, timeout=120, **environment):
 
 def run_script(folder, text, *arguments, **options):
     """What a script prints. It must succeed."""
-    (script := folder / "script.py").write_text(textwrap.dedent(text))
+    (script := folder / "script.py").write_text(textwrap.dedent(text), "utf-8")
     done = run(script, *arguments, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout

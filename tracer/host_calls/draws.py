@@ -25,8 +25,9 @@ def _shape(call: Call) -> Sizes:
 def _drawn(call: Call, kind: type, default: type) -> Result:
     """An array of the given size, or else of the parameters' shape, or else a `kind` of number."""
     given = call.get("dtype", default)
+    given = default if given is int else given
     dtype = np.dtype(given if isinstance(given, type | str | np.dtype) else object)
-    require(dtype.char in "?bBhHiIlLfd" and dtype.isnative)
+    require(dtype.char in "?bBhHiIlLqQfd" and dtype.isnative)
     parameters = call.given(*(x for x in call if x not in ("size", "dtype", "method", "endpoint")))
     shapes = [call.array(name, NUMBERS, range(65)).sizes for name in parameters]
     if shape := _shape(call) or broadcast_shape(shapes):

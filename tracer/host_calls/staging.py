@@ -61,7 +61,7 @@ def host_call(function: object, args: Sequence[object], kwargs: Mapping[str, obj
     except (Declined, Break, KeyError, TypeError, ValueError):  # Python raises what is due.
         raise library_call(expression.name) from None
     if type(result) is Result and call.written is None:
-        drawn = draw(owner, call.function, call, result.kind, result.shape)
+        drawn = draw(owner, call.function, call, result)
         if drawn is not None:
             return drawn
     if call.function == "shuffle" and len(call) == 1 and shuffle(owner, as_array(call["x"])):

@@ -360,7 +360,9 @@ def _frexp(x: Elements) -> tuple[Elements, Elements]:
     exponent = is_subnormal.select(exponent - info.nmant, exponent)
     fraction = (bits & ~(field << info.nmant) | -info.minexp << info.nmant).bitcast(x.element)
     is_ordinary = is_finite(x) & x.ne(0)
-    fraction, exponent = is_ordinary.select(fraction, x), is_ordinary.select(exponent, 0)
+    # C leaves the exponent of an infinity or a NaN to each library.
+    special = x.eq(0).select(exponent.like(0), int(np.frexp(np.inf)[1]))
+    fraction, exponent = is_ordinary.select(fraction, x), is_ordinary.select(exponent, special)
     return differentiated_as(fraction, lambda: _scaled(x, -exponent)), exponent
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Literal
 
@@ -81,6 +82,9 @@ from .registry import (
     ufunc_method,
 )
 
+# NumPy leaves the special cases of a complex power to the C library, and ours are those of glibc.
+_HAS_GNU_CPOW = sys.platform == "linux"
+
 # These give the same result, but for rounding, however their terms are grouped.
 _ASSOCIATIVE = (
     *(np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin),
@@ -158,6 +162,9 @@ def _call_elementwise(
         shape = broadcast_shape([array.sizes for array in (*arrays, *masks)])
     if ufunc is np.power and dtypes[1].kind == "i":
         _check_exponents(arrays[1], masks, shape)
+    if ufunc in (np.power, np.float_power) and dtypes[0].kind == "c" and not _HAS_GNU_CPOW:
+        for array in arrays:
+            assume_all(apply(np.isfinite, array), "a complex power of numbers that are not finite")
     axes = parse_order(order, arrays, len(shape)) or result_order(targets or arrays, len(shape))
     values = [read_as(x, shape, axes, compilable(t)) for x, t in zip(arrays, dtypes, strict=False)]
     formula = FORMULAS.get(ufunc) or functools.partial(inner_loop, ufunc, dtypes[ufunc.nin :])
@@ -230,8 +237,16 @@ def _check_exponents(exponents: TracedArray, masks: list[TracedArray], shape: Si
 
 
 @ufunc_method("outer")
-def _outer(ufunc: np.ufunc, left: AsArray, right: AsArray, **options: object) -> object:
-    return call_ufunc(ufunc, left[(..., *[None] * right.ndim)], right, **options)
+def _outer(ufunc: np.ufunc, left: Operand, right: Operand, **options: object) -> object:
+    rank = as_array(right).ndim
+    first = left if _stays_weak(left) else as_array(left)[(..., *[None] * rank)]
+    return call_ufunc(ufunc, first, right if _stays_weak(right) else as_array(right), **options)
+
+
+def _stays_weak(operand: Operand) -> bool:
+    """Older versions of NumPy make an array of a Python number, and so give it a dtype."""
+    is_number = python_type_of(operand) in (int, float, complex)
+    return is_number and np.add.outer(np.int8(0), 0).dtype == np.int8
 
 
 def reduced_axes(array: TracedArray, axis: Axes) -> tuple[int, ...]:

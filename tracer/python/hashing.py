@@ -48,7 +48,7 @@ def _is_real(number: object) -> bool:
         return fits_i64(number)
     dtype = dtype_of(number)
     is_ordinary = isinstance(number, Traced) or number == number
-    return dtype.kind in "biuf" and dtype not in (np.uint64, np.longdouble) and is_ordinary
+    return dtype.kind in "biuf" and dtype != np.uint64 and dtype.char != "g" and is_ordinary
 
 
 def is_known(key: object) -> bool:

@@ -12,10 +12,11 @@ from ...ir.dialects import tensor
 from ...ir.dialects.solvers import Lapack
 from ...ir.sizes import Size, Symbol
 from ...ir.types import Element, element_of
+from ..arrays.arguments import constant_of
 from ..arrays.broadcasting import filled, read_as
 from ..arrays.declining import Unsupported, assume_size, assume_within
 from ..arrays.layouts import is_contiguous
-from ..arrays.values import TracedArray, copy_of, new_array, new_result
+from ..arrays.values import TracedArray, as_array, copy_of, new_array, new_result
 from ..context import current_trace
 from ..numpy.creation import tril, triu
 from ..numpy.parameters import kind_of
@@ -107,6 +108,8 @@ def cho_solve(
     if type(c_and_lower) is not tuple or len(c_and_lower) != 2:
         raise Unsupported
     c, lower = c_and_lower
+    if isinstance(lower, TracedArray) and (known := constant_of(lower)) is not None:
+        lower = known.tolist()
     if not isinstance(c, TracedArray) or not kind_of("bool").accepts(lower):
         raise Unsupported
     order, element = _order_of(c), _precision(c, b)
@@ -121,21 +124,31 @@ def cho_factor(
     lower: Literal[False, True] = False,
     overwrite_a: Literal[False] = False,
     check_finite: bool = True,
-) -> tuple[TracedArray, bool]:
-    if scipy_version() >= (1, 18):  # Its results have another form from then on.
-        raise Unsupported
-    order, element = _order_of(a), _precision(a)
-    _check_finite(*[a] * check_finite)
-    op = Lapack((_columns(a, (order, order), element),), "potrf", "UL"[lower])
-    return _run(op, 2, "{}-th leading minor of the array is not positive definite"), lower
+) -> tuple[TracedArray, bool | TracedArray]:
+    if scipy_version() >= (1, 18):
+        return cholesky(a, lower, overwrite_a, check_finite), new_array(as_array(lower).read())
+    return _factor(a, lower, check_finite), lower
 
 
 @implements("scipy.linalg", "cholesky")
 def cholesky(
     a: AsArray, lower: bool = False, overwrite_a: Literal[False] = False, check_finite: bool = True
 ) -> TracedArray:
-    factor, _ = cho_factor(a, lower, overwrite_a, check_finite)
-    return copy_of((tril if lower else triu)(factor), _FORTRAN)
+    triangle = tril if lower else triu
+    if scipy_version() < (1, 18):
+        return copy_of(triangle(_factor(a, lower, check_finite)), _FORTRAN)
+    if a.ndim != 2:
+        raise Unsupported
+    # It now works in C's order, and so factors the transpose.
+    factor = _factor(a.transposed(_FORTRAN), not lower, check_finite)
+    return copy_of(triangle(factor.transposed(_FORTRAN)), (0, 1))
+
+
+def _factor(a: TracedArray, lower: bool, check_finite: bool) -> TracedArray:
+    order, element = _order_of(a), _precision(a)
+    _check_finite(*[a] * check_finite)
+    op = Lapack((_columns(a, (order, order), element),), "potrf", "UL"[lower])
+    return _run(op, 2, "{}-th leading minor of the array is not positive definite")
 
 
 @implements("scipy.linalg", "solve_banded")

@@ -14,6 +14,7 @@ from ....ir.core import Location
 from ....ir.signature import Failure, array_at
 from ....ir.support.tracebacks import traceback_to
 from ....ir.types import Array, Tensor
+from ...signals import interruption_behind
 from ..llvm import Code, Ref, i64
 
 OUT_OF_MEMORY = 1
@@ -42,7 +43,7 @@ def failure_of(
     checks: Sequence[Check], status: int, shown: bytes, pending: BaseException
 ) -> Failure:
     if status == PYTHON_EXCEPTION:
-        return Failure.of(pending)
+        return Failure.of(interruption_behind(pending))
     if status == OUT_OF_MEMORY:
         return Failure.of(MemoryError("unable to allocate an array"))
     check = checks[status - FIRST_CHECK]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -26,6 +28,7 @@ _EXPORTS = (
     "sw_handler",
     "sw_handler_capsule",
     "sw_heap_bytes",
+    "sw_on_new_worker",
     "sw_set_threads",
     "sw_smallest_counted",
     "sw_thread_count",
@@ -147,8 +150,15 @@ def _tell_about_python(runtime: Library) -> None:
     pointer.from_address(runtime["sw_came_from_handler"]).value = id(immortal(came_from_handler))
     if numpy_api.IS_FREE_THREADED:
         pointer.from_address(runtime["sw_smallest_counted"]).value = _SMALLEST_COUNTED_BYTES
+    if getattr(sys.flags, "context_aware_warnings", False):
+        pointer.from_address(runtime["sw_on_new_worker"]).value = id(immortal(_raise_warnings))
     find = ctypes.PYFUNCTYPE(ctypes.c_int, anything, anything)(runtime["sw_find_exception_field"])
     require_assumption("a thread's state", find(LookupError, LookupError()) == 1)
+
+
+def _raise_warnings() -> None:
+    """A worker lacks the filters of its caller's context. A task that raises is left to that."""
+    warnings.catch_warnings(action="error").__enter__()
 
 
 def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Library:

@@ -23,7 +23,7 @@ bool sw_take_invalid_flag(void) {
 }
 
 // LLVM calls these two on an x86 without F16C. Only macOS has them in a system library.
-#if defined(__x86_64__) && !defined(__APPLE__)
+#if defined(__x86_64__) && defined(__FLT16_MAX__) && !defined(__APPLE__)
 
 typedef union { float value; uint32_t bits; } Single;
 typedef union { _Float16 value; uint16_t bits; } Half;

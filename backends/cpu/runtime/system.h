@@ -18,6 +18,8 @@ enum { STACK_BYTES = 8 << 20 };
 
 #ifdef _WIN32
 
+#undef _WIN32_WINNT
+#define _WIN32_WINNT 0x0A00  // Windows 10
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 

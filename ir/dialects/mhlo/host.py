@@ -273,9 +273,11 @@ class Ufunc(Routine):
             outputs[-1][...] = operands[0]
             given = outputs[::-1]
         arrays = list(map(np.transpose, given, self.axis_orders()))
-        raised: list[object] = []
+        # The loop's own letters, since equal dtypes may be different types of C.
+        position = loop_position(self.function, [array.dtype for array in arrays])
+        signature, raised = self.function.types[position or 0], list[object]()
         with np.errstate(all="ignore", invalid="call", call=lambda *flag: raised.append(flag)):
-            self.function(*arrays, signature=tuple(array.dtype for array in arrays))
+            self.function(*arrays, signature=signature)
         return outputs + [np.array(bool(raised))] * self.reports_invalid
 
 

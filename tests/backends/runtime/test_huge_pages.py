@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from support.platforms import only_on_linux
 from support.processes import run_script
 
 SCRIPT = """
@@ -14,6 +15,7 @@ SCRIPT = """
 """
 
 
+@only_on_linux("transparent huge pages")
 @pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="has none")
 @pytest.mark.parametrize("switch", [0, 1])
 def test_huge_pages_follow_numpys_switch(switch, tmp_path):

@@ -57,7 +57,7 @@ def kinks(xp, x):
     return [
         n.abs(tied) + 3 * n.maximum(tied, 0) + 5 * n.clip(tied, 0, 1) + 7 * n.fmin(tied, 0),
         n.logaddexp(tied, 0) + n.sinc(tied) + (tied + 2) % 1 + n.copysign(tied + 1, -1),
-        (tied + 3) ** (tied[0, 0] + 2) + tied**2.5 + n.hypot(tied, tied) + n.ldexp(x, 3),
+        (tied + 3) ** (tied[0, 0] + 2) + tied**2.5 + n.hypot(tied, tied + 1) + n.ldexp(x, 3),
         tied.max(0) + n.nanmin(tied, 0) + (tied + np.arange(len(x))[:, None]).prod(0),
         n.interp(tied[0, :3] + np.arange(3) * 2, np.arange(4.0), x[:2, :2].ravel()),
     ]
@@ -144,6 +144,11 @@ def test_both_modes_agree_with_jax(f, drawn):
     expected = jax.jit(theirs, compiler_options=quickly)(*arguments)
     for found, wanted in zip(*map(jax.tree.leaves, (ours(*arguments), expected)), strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-11, equal_nan=False)
+
+
+def test_hypot_is_flat_at_the_origin():
+    """Versions of JAX differ here."""
+    assert sw.grad(lambda x, y: np.hypot(x, y), argnums=(0, 1))(0.0, 0.0) == (0, 0)
 
 
 def updates(x):

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from support import strict
@@ -49,6 +51,8 @@ def test_arithmetic_has_numpys_special_values(real):
     z, w = pairs(special_points(real))
     for name, found in apply_all(names, z, w).items():
         expected = PRIMITIVES_BY_NAME[name].meaning(*(z, w)[: PRIMITIVES_BY_NAME[name].arity])
+        if name == "power" and sys.platform != "linux":  # C does not say, and we follow glibc.
+            found, expected = (each[np.isfinite(z) & np.isfinite(w)] for each in (found, expected))
         is_finite = np.isfinite(expected)
         assert_close(
             found[is_finite], expected[is_finite], 16 if name == "power" else 2, label=name

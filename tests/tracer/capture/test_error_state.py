@@ -1,5 +1,6 @@
 """While NumPy or SciPy is to report errors, Python runs the code that could meet one."""
 
+import contextvars
 import sys
 import threading
 import warnings
@@ -219,7 +220,9 @@ def test_code_that_is_compiled_in_vain_is_reported_once(caplog):
 def test_each_thread_has_its_own_state():
     f, results = strict.jit(lambda x: 1 / x), []
     with np.errstate(all="raise"):
-        (thread := threading.Thread(target=lambda: results.append(f(X)[0]))).start()
+        # Without a GIL, a thread would inherit the context.
+        run = contextvars.Context().run
+        (thread := threading.Thread(target=run, args=[lambda: results.append(f(X)[0])])).start()
         thread.join()
     assert results == [np.inf]
 

@@ -41,7 +41,8 @@ np.arange(t[1], t[0]), np.arange(t[7], t[1], -5 * SECOND), np.arange(1, 9, dtype
 
 @pytest.mark.parametrize("use", uses(ARITHMETIC))
 def test_arithmetic(use):
-    agree(function_of("t, d", use), times, backend="cpu" if "/" in use else "reference")
+    exits = "np.inf" in use and date_arithmetic.checks_overflow()
+    agree(function_of("t, d", use), times, exits, backend="cpu" if "/" in use else "reference")
 
 
 @pytest.mark.parametrize("use", uses(SELECTION))
@@ -57,7 +58,9 @@ def test_units_are_converted_by_the_calendar(source):
     scale = 10**13 if source == "ns" else 1
     ticks = [*range(-800, 800), *range(-200_000, 200_000, 97), 11_016, 11_017, 47_540, 47_541]
     dates = np.append(np.array(ticks) * scale, NAT).view(f"M8[{source}]")
-    agree(convert, lambda: [dates], backend="cpu" if source == "D" else "reference")
+    # So many years come near the end of the range of microseconds.
+    exits = source == "Y" and date_arithmetic.checks_overflow()
+    agree(convert, lambda: [dates], exits, backend="cpu" if source == "D" else "reference")
 
 
 def sessions(t, limit):

@@ -49,7 +49,11 @@ def transforms(x):
 
 
 def test_short_transforms_have_scipys_bits():
-    check_native(transforms, data((30, 7)), backend="reference", dynamic=True)
+    """They have NumPy's, which are SciPy's unless the two were built by different compilers."""
+    x = data((30, 7))
+    is_alike = np.array_equal(np.fft.rfft(x, axis=0), fft.rfft(x, axis=0))
+    rounding = {} if is_alike else {"ulps": 4, "scale": abs(x).sum()}
+    check_native(transforms, x, backend="reference", dynamic=True, **rounding)
 
 
 @pytest.mark.parametrize("length", [2048, 101])

@@ -23,7 +23,8 @@ g.integers(1), g.laplace(x), g.logistic(), g.gumbel(1, x), g.pareto(x), g.power(
 g.chisquare(n), g.standard_t(n), g.beta(x, 2), g.f(n, 3), g.gamma(x, 2), g.geometric(0.2)
 g.lognormal(sigma=x), g.rayleigh(x), g.standard_cauchy(), g.standard_gamma(x), g.vonmises(1, x)
 g.wald(x, 2), g.binomial(n, 0.3), g.binomial(500, 0.6, 2)"""
-LEGACY = "g.rand(), g.rand(n, 2), g.randn(), g.randn(3), g.randint(n), g.randint(-3, 2**40, 4)"
+LEGACY = """g.rand(), g.rand(n, 2), g.randn(), g.randn(3), g.randint(n), g.randint(-3, 2**31, 4)
+g.randint(-(2**31), 2**31, 2, int), g.randint(-3, 2**40, 4, np.int64)"""
 PYTHONS = """g.random(), g.uniform(x, n), g.gauss(x, 2), g.normalvariate(1, x), g.expovariate(x)
 g.randint(1, n), g.randrange(n), g.randrange(-5, 2**50), g.randrange(2**32), g.randrange(2**31)
 g.choice([2.5, 3.5]), g.choice((1, -1)), g.choice(v)"""
@@ -60,13 +61,21 @@ def is_native(compiled, *arguments):
 @pytest.mark.parametrize("name", CASES)
 def test_the_stream_and_the_state_are_the_same(name, backend):
     make, text = CASES[name]
-    draws = evaluated(f"lambda g, x, n, v: ({', '.join(text.splitlines())})", {})
+    draws = evaluated(f"lambda g, x, n, v: ({', '.join(text.splitlines())})", {"np": np})
     compiled, ours, theirs = strict.jit(draws, backend=backend), make(1), make(1)
     for _ in range(300 if backend == "cpu" else 3):
         arguments = 0.75, 5, np.arange(3.0)
         assert_same(compiled(ours, *arguments), draws(theirs, *arguments))
     assert pickle.dumps(ours) == pickle.dumps(theirs)
     assert is_native(compiled, ours, *arguments)
+
+
+@pytest.mark.parametrize("call", ["randint(n)", "randint(-n, 0, 2)", "choice(n)", "poisson(n)"])
+def test_a_random_state_has_the_range_of_a_c_long(call):
+    draw = evaluated(f"lambda g, n: g.{call}", {})
+    for n in (2**31 - 1, 2**31 + 1):
+        is_beyond = np.iinfo(np.long).bits == 32 and (n > 2**31 or "poisson" in call)
+        check(draw, np.random.RandomState(0), n, raises=is_beyond)
 
 
 def test_the_modules_own_generators_are_drawn_from():
@@ -148,7 +157,7 @@ def test_long_runs_reach_the_rare_cases_of_inline_draws(make):
         integers = g.integers if make is np.random.default_rng else g.randint
         total = np.zeros(301, np.int64)
         for high in highs:
-            total += integers(-1, high, 301)
+            total += integers(-1, high, 301, np.int64)
         return total, g.standard_normal(50_000), g.standard_exponential(50_000), integers(9)
 
     highs = np.array([0, 1, 9, 3 * 2**30, 2**32 - 2, 2**32 - 1, 2**32, 2**40])

@@ -221,6 +221,7 @@ def lstsq(a: AsArray, b: AsArray, rcond: Real | None = None) -> object:
     failure = f"{_NO_SVD} in Linear Least Squares"
     x, squares, found, values = stack.run("lstsq", inputs, outputs, failure)
     solution, rank = stack.rounded(x), new_result(found)
+    rank.python_type = np.intc  # On Windows that is not `np.int32`.
     has_residuals = (rank.astype(np.int64) == python_int(n)) & (as_array(python_int(m - n)) > 0)
     length = as_extent(has_residuals * python_int(count), count, 1)
     residuals = copy_of(stack.rounded(squares).sliced(0, 0, length))

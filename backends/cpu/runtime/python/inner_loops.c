@@ -6,6 +6,7 @@
 enum { STATE_WORDS = 24 };
 
 static size_t exception_word;
+Object *sw_on_new_worker;  // a Python function, or null
 
 // PyErr_Occurred needs the GIL, which can take 5 ms to get. So we read the field that it reads, whose
 // place varies with the version: it is the first that comes to hold a raised exception or its type.
@@ -29,14 +30,25 @@ static void delete_thread_state(void) {
     PyThreadState_DeleteCurrent();
 }
 
+static bool make_thread_state(void) {
+    void *state = PyThreadState_New(PyInterpreterState_Main());
+    on_worker_exit = delete_thread_state;
+    if (!state || !sw_on_new_worker) return state != NULL;
+    PyEval_RestoreThread(state);
+    Object *result = PyObject_Vectorcall(sw_on_new_worker, NULL, 0, NULL);
+    Py_DecRef(result);
+    PyEval_SaveThread();
+    if (!result) delete_thread_state();
+    return result != NULL;
+}
+
 // The status before an inner loop that may be on a worker. Unless the worker has a thread state,
 // a loop that raises makes a passing one, and the exception goes with it.
 Status sw_before_inner_loop(Context *context) {
     if (!is_on_worker(context)) return SUCCEEDED;
     if (!Py_IsInitialized()) return LEFT_TO_CALLER;
     if (PyGILState_GetThisThreadState()) return SUCCEEDED;
-    on_worker_exit = delete_thread_state;
-    return PyThreadState_New(PyInterpreterState_Main()) ? SUCCEEDED : LEFT_TO_CALLER;
+    return make_thread_state() ? SUCCEEDED : LEFT_TO_CALLER;
 }
 
 // The status after any inner loop. A worker leaves the task to the caller, who then raises.

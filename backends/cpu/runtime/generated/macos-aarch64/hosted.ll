@@ -20,11 +20,11 @@
 @sw_handler_capsule = global ptr null, align 8
 @_Py_FalseStruct = external global i8, align 1
 @exception_word = internal unnamed_addr global i64 0, align 8
-@on_worker_exit = internal unnamed_addr global ptr null, align 8
 @sw_heap_bytes = global i64 0, align 64
 @sw_smallest_counted = global i64 0, align 8
 @sw_header_size = global i64 0, align 8
 @sw_came_from_handler = global ptr null, align 8
+@sw_on_new_worker = global ptr null, align 8
 @expiry = internal global { { i64, [56 x i8] }, i8, i8, [6 x i8], ptr, { { i64, [56 x i8] }, { i64, [40 x i8] }, i8 } } { { i64, [56 x i8] } { i64 850045863, [56 x i8] zeroinitializer }, i8 0, i8 0, [6 x i8] zeroinitializer, ptr null, { { i64, [56 x i8] }, { i64, [40 x i8] }, i8 } zeroinitializer }, align 8
 @peak_bytes = internal unnamed_addr global i64 0, align 8
 @told_bytes = internal unnamed_addr global i64 0, align 8
@@ -32,6 +32,7 @@
 @worker_count = internal unnamed_addr global i64 0, align 8
 @callers_core = internal unnamed_addr global i1 false, align 4
 @is_stopping = internal unnamed_addr global i8 0, align 1
+@on_worker_exit = internal unnamed_addr global ptr null, align 8
 @PyExc_Exception = external global ptr, align 8
 
 define noundef i64 @sw_multiply_sizes(i64 noundef %left, i64 noundef %right) nounwind {
@@ -1889,36 +1890,36 @@ if.end3:
   %tobool5.not = icmp eq ptr %call4, null
   br i1 %tobool5.not, label %if.end7, label %return
 if.end7:
+  %call.i9 = tail call ptr @PyInterpreterState_Main() nounwind
+  %call1.i = tail call ptr @PyThreadState_New(ptr noundef %call.i9) nounwind
   store atomic ptr @delete_thread_state, ptr @on_worker_exit seq_cst, align 8
-  %call8 = tail call ptr @PyInterpreterState_Main() nounwind
-  %call9 = tail call ptr @PyThreadState_New(ptr noundef %call8) nounwind
-  %tobool10.not = icmp eq ptr %call9, null
-  %cond = sext i1 %tobool10.not to i32
+  %tobool.i = icmp ne ptr %call1.i, null
+  %2 = load ptr, ptr @sw_on_new_worker, align 8
+  %tobool2.i = icmp ne ptr %2, null
+  %or.cond.i = select i1 %tobool.i, i1 %tobool2.i, i1 false
+  br i1 %or.cond.i, label %if.end.i, label %make_thread_state.exit
+if.end.i:
+  tail call void @PyEval_RestoreThread(ptr noundef nonnull %call1.i) nounwind
+  %3 = load ptr, ptr @sw_on_new_worker, align 8
+  %call3.i = tail call ptr @PyObject_Vectorcall(ptr noundef %3, ptr noundef null, i64 noundef 0, ptr noundef null) nounwind
+  tail call void @Py_DecRef(ptr noundef %call3.i) nounwind
+  %call4.i = tail call ptr @PyEval_SaveThread() nounwind
+  %tobool5.not.i = icmp eq ptr %call3.i, null
+  br i1 %tobool5.not.i, label %if.then6.i, label %make_thread_state.exit
+if.then6.i:
+  tail call void @delete_thread_state()
+  br label %make_thread_state.exit
+make_thread_state.exit:
+  %retval.0.i = phi i1 [ %tobool.i, %if.end7 ], [ false, %if.then6.i ], [ true, %if.end.i ]
+  %not.call8 = xor i1 %retval.0.i, true
+  %cond = sext i1 %not.call8 to i32
   br label %return
 return:
-  %retval.0 = phi i32 [ -1, %if.end ], [ %cond, %if.end7 ], [ 0, %is_on_worker.exit ], [ 0, %if.end3 ], [ 0, %entry ]
+  %retval.0 = phi i32 [ -1, %if.end ], [ %cond, %make_thread_state.exit ], [ 0, %is_on_worker.exit ], [ 0, %if.end3 ], [ 0, %entry ]
   ret i32 %retval.0
 }
 
 declare i32 @Py_IsInitialized()
-
-define internal void @delete_thread_state() nounwind {
-entry:
-  %call = tail call ptr @PyGILState_GetThisThreadState() nounwind
-  %tobool.not = icmp eq ptr %call, null
-  br i1 %tobool.not, label %cleanup, label %if.end
-if.end:
-  tail call void @PyEval_RestoreThread(ptr noundef nonnull %call) nounwind
-  tail call void @PyThreadState_Clear(ptr noundef nonnull %call) nounwind
-  tail call void @PyThreadState_DeleteCurrent() nounwind
-  br label %cleanup
-cleanup:
-  ret void
-}
-
-declare ptr @PyThreadState_New(ptr noundef)
-
-declare ptr @PyInterpreterState_Main()
 
 define range(i32 -1, 3) i32 @sw_after_inner_loop(ptr noundef readonly captures(none) %context) nounwind {
 entry:
@@ -2203,6 +2204,24 @@ declare i32 @PyErr_ExceptionMatches(ptr noundef)
 declare void @PyErr_Restore(ptr noundef, ptr noundef, ptr noundef)
 
 declare ptr @PySequence_GetItem(ptr noundef, i64 noundef)
+
+declare ptr @PyThreadState_New(ptr noundef)
+
+declare ptr @PyInterpreterState_Main()
+
+define internal void @delete_thread_state() nounwind {
+entry:
+  %call = tail call ptr @PyGILState_GetThisThreadState() nounwind
+  %tobool.not = icmp eq ptr %call, null
+  br i1 %tobool.not, label %cleanup, label %if.end
+if.end:
+  tail call void @PyEval_RestoreThread(ptr noundef nonnull %call) nounwind
+  tail call void @PyThreadState_Clear(ptr noundef nonnull %call) nounwind
+  tail call void @PyThreadState_DeleteCurrent() nounwind
+  br label %cleanup
+cleanup:
+  ret void
+}
 
 declare void @PyThreadState_Clear(ptr noundef)
 

@@ -24,7 +24,7 @@
 @worker_count = internal unnamed_addr global i64 0, align 8
 @callers_core = internal unnamed_addr global i1 false, align 4
 @is_stopping = internal unnamed_addr global i8 0, align 1
-@llvm.used = appending global [2 x ptr] [ptr @__extendhfsf2, ptr @__truncsfhf2], section "llvm.metadata"
+@llvm.used = appending global [3 x ptr] [ptr @__chkstk, ptr @__extendhfsf2, ptr @__truncsfhf2], section "llvm.metadata"
 
 define dso_local noundef i64 @sw_multiply_sizes(i64 noundef %left, i64 noundef %right) nounwind {
 entry:
@@ -1170,6 +1170,12 @@ entry:
 define dso_local noundef i32 @PyTraceMalloc_Untrack(i32 noundef %domain, i64 noundef %address) nounwind {
 entry:
   ret i32 0
+}
+
+define dso_local void @__chkstk() naked noinline nounwind {
+entry:
+  tail call void asm sideeffect "mov %rsp, %r10; mov %rax, %r11\0A1: sub $$4096, %r10; test %al, (%r10); sub $$4096, %r11; ja 1b\0Aret", "~{dirflag},~{fpsr},~{flags}"() nounwind
+  unreachable
 }
 
 declare void @AcquireSRWLockExclusive(ptr noundef)
