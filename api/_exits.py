@@ -108,7 +108,7 @@ class _Handler:
 
     def _note(self, failure: sig.Failure, saved: int) -> None:
         """Count an exit that has not ended in an error."""
-        completed, savings = int(self._signature.runs[0]) - self._failed, self._taken.savings
+        completed, savings = self._signature.run_count - self._failed, self._taken.savings
         savings[failure.location] += saved - _EXIT + (completed - self._completed) * self._work
         self._completed, is_costly = completed, savings[failure.location] < -_MOST_LOST
         self._owner.judge(self._signature, failure.location, is_costly)

@@ -164,7 +164,7 @@ class Versions:
                     history.opaque[path] = f"it keeps changing: {reason}", is_typed
 
     def _is_in_debt(self) -> bool:
-        debt = sum(costs.compiling - int(each.runs[0]) * costs.work for each, costs in self._costs)
+        debt = sum(costs.compiling - each.run_count * costs.work for each, costs in self._costs)
         return self._for_values > _MOST_UNPAID and debt > 0
 
     def _is_worth_redoing(self, recording: Recording) -> bool:

@@ -42,7 +42,7 @@ def interpreted(signature: sig.Signature, run: Callable[..., Sequence[Array]]) -
             return otherwise[0](*args, **kwargs)
         if signature.error_state and not signature.error_state.is_quiet():
             return signature.error_state.instead(*args, **kwargs)
-        signature.runs += 1
+        signature.runs[0] += 1
         taking, releasing = signature.locking()
         for term in taking:
             call.evaluate(term)

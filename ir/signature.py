@@ -19,6 +19,7 @@ from .core import Location
 from .error_state import ErrorState
 from .sizes import Size, Sizes, Symbol
 from .support.records import entity, record
+from .support.threads import STRIPE_WORDS, STRIPES
 from .types import Array
 
 
@@ -171,13 +172,17 @@ class Signature:
     late_sizes: dict[Symbol, int] = field(default_factory=dict)
     # Evaluated for the result of a run that has failed. Without it, the error is raised.
     on_failure: Term | None = None
-    # Its one element counts the runs.
-    runs: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+    # The count of runs, in stripes.
+    runs: Array = field(default_factory=lambda: np.zeros((STRIPES, STRIPE_WORDS), np.int64)[:, 0])
     result: Term = field(default_factory=lambda: Known(None))
 
     @property
     def inputs(self) -> list[ScalarInput | ArrayInput]:
         return [guard for guard in self.guards if isinstance(guard, ScalarInput | ArrayInput)]
+
+    @property
+    def run_count(self) -> int:
+        return int(sum(self.runs.tolist()))
 
     def locking(self) -> tuple[list[Term], list[Term]]:
         """The terms that take the locks, and those that release them."""

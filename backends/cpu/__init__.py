@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ...ir.signature import Signature
+from ...ir.support.threads import IS_FREE_THREADED, STRIPE_WORDS, STRIPES
 from ..version import Version
 from . import numpy_api, runtime
 from .codegen.emitter import Unit
@@ -38,5 +39,7 @@ def load(program: Program, code: bytes) -> Version:
         code, {name: find(*things) for name, (find, things) in imports.items()}, ["entry"]
     )
     objects = [*program.objects, library, imports]
+    if IS_FREE_THREADED:
+        objects += [(objects,) * STRIPE_WORDS for _ in range(STRIPES)]  # `sw_enter`'s anchors
     entry = numpy_api.native_function(numpy_api.method_def(b"compiled", library["entry"]), objects)
     return Version(program.signature, entry, objects)

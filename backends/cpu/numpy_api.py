@@ -18,7 +18,6 @@ from .support import Unsupported
 T = TypeVar("T")
 
 IS_CPYTHON = sys.implementation.name == "cpython"
-IS_FREE_THREADED = "free-threading build" in sys.version
 # Byte offsets of fields, which follow a header whose size depends on how Python was built.
 # `runtime/python/objects.h` spells out the whole of an ndarray.
 HEADER = object.__basicsize__ if IS_CPYTHON else 0
@@ -77,6 +76,12 @@ def immortal(resource: T) -> T:
     """Never free an object: native code may use it even while the interpreter shuts down."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(resource))
     return resource
+
+
+def stop_counting(thing: object) -> None:
+    """Spare threads the fight over an immortal object's count. Python 3.15 makes this public."""
+    name = "PyUnstable_SetImmortal" if sys.version_info >= (3, 15) else "_Py_SetImmortal"
+    python_function(name, None, ctypes.py_object)(thing)
 
 
 def python_function(name: str, returns: Any, *parameters: Any) -> Any:

@@ -24,7 +24,12 @@ TARGETS = {
     "avx512": (Target(X86, "x86-64-v4", "+avx512bw"), "zmm"),
     "neon": (Target(triple("aarch64"), "generic", "+neon"), ".2d"),
 }
-RUNNABLE = [name for name, (target, _) in TARGETS.items() if target.features in jit.host().features]
+RUNNABLE = [
+    name
+    for name, (target, _) in TARGETS.items()
+    if target.triple == jit.host().triple
+    and (name == "neon" or target.features in jit.host().features)
+]
 
 
 def many_kinds_of_kernel(x, counts):

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from ....ir.dialects.draws import Draw
+from ....ir.support.threads import IS_FREE_THREADED
 from .. import runtime
 from ..llvm import NULL, TRUE, UNLIKELY, Code, Ref, i32, i64
-from ..numpy_api import IS_FREE_THREADED
 from .descriptors import llvm_type
 from .emitter import Emitter, emit
 from .ziggurats import ZIGGURATS, numpy_function, table_address

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ....ir.support.threads import IS_FREE_THREADED
 from .. import numpy_api as api
 
 _HAVE_VECTORCALL = 1 << 11
@@ -25,7 +26,7 @@ class Forwarder(functools.partial[Any]):
 
     def forward_to(self, function: Callable[..., Any]) -> None:
         """Other threads may be calling it meanwhile, but none may be changing it."""
-        if api.IS_FREE_THREADED:
+        if IS_FREE_THREADED:
             # A caller may have read the former target and not yet taken a reference. Only the
             # collector frees a cycle, and it waits until no thread is at such a point.
             cycle: list[object] = [super().func]

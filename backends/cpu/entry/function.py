@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ....ir import signature as sig
+from ....ir.support.threads import IS_FREE_THREADED
 from ....ir.types import BOOL, element_of
 from .. import numpy_api as api
 from ..codegen.descriptors import Descriptor, SizeCode
@@ -60,10 +61,10 @@ class _Entry:
     def emit(self, result_types: Sequence[str]) -> list[Any]:
         code, steps, signature = self.code, self.steps, self.signature
         # The version may be dropped while it runs, and `self` keeps this code loaded.
-        code.call("void", "Py_IncRef", code.parameters[0])
+        stripe = code.call("i64", "sw_enter", code.parameters[0])
         arguments = Guards(steps, self.size, self._term).check_call(signature)
         steps.on_error = "raise"
-        self._count_run()
+        self._count_run(stripe)
         taking, releasing = signature.locking()
         self._run(taking)
         most_shown = self.unit.most_shown
@@ -117,10 +118,14 @@ class _Entry:
             self._term(term)
         self.steps.run()
 
-    def _count_run(self) -> None:
-        code = self.code
-        counter = code.field("ptr", self._known(self.signature.runs), api.ARRAY_DATA)
-        code.store(code.binary("add", code.load("i64", counter), i64(1)), counter)
+    def _count_run(self, stripe: Ref) -> None:
+        code, runs = self.code, self.signature.runs
+        first = code.field("ptr", self._known(runs), api.ARRAY_DATA)
+        counter = code.offset(first, f"[{runs.strides[0]} x i8]", stripe)
+        if IS_FREE_THREADED:
+            code.value("i64", f"atomicrmw add {counter}, i64 1 monotonic")
+        else:
+            code.store(code.binary("add", code.load("i64", counter), i64(1)), counter)
 
     def _wrap_outputs(self, results: list[Ref]) -> None:
         """Every buffer gets its owner before any failure is looked for, so that none can leak."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import FunctionType
 
 import numpy as np
 
@@ -67,6 +68,10 @@ class Guards:
         match guard:
             case sig.Same(sig.Computed(function, (thing,))) if function is type:
                 steps.check("sw_has_type", self.term(thing), steps.known(guard.expected))
+            case sig.Same(sig.Computed(read, (sig.Known(FunctionType()) as known, name))) if (
+                read is getattr and isinstance(name, sig.Known) and name.value == "__code__"
+            ):
+                steps.check("sw_has_code", self.term(known), steps.known(guard.expected))
             case sig.Same() | sig.Equal():
                 test = "sw_same" if isinstance(guard, sig.Same) else "sw_equal"
                 steps.check(test, self.term(guard.term), steps.known(guard.expected))

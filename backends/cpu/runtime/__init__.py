@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from ....ir.support.threads import IS_FREE_THREADED, STRIPES
 from ....ir.target import Target
 from ...signals import came_from_handler
 from .. import cores, jit, numpy_api
@@ -31,6 +32,7 @@ _EXPORTS = (
     "sw_on_new_worker",
     "sw_set_threads",
     "sw_smallest_counted",
+    "sw_stripes",
     "sw_thread_count",
     "sw_wants_huge_pages",
 )
@@ -148,7 +150,9 @@ def _tell_about_python(runtime: Library) -> None:
     capsule = new_capsule(runtime["sw_handler"], immortal(_HANDLER_NAME), None)
     pointer.from_address(runtime["sw_handler_capsule"]).value = id(immortal(capsule))
     pointer.from_address(runtime["sw_came_from_handler"]).value = id(immortal(came_from_handler))
-    if numpy_api.IS_FREE_THREADED:
+    pointer.from_address(runtime["sw_stripes"]).value = STRIPES
+    if IS_FREE_THREADED:
+        numpy_api.stop_counting(capsule)
         pointer.from_address(runtime["sw_smallest_counted"]).value = _SMALLEST_COUNTED_BYTES
     if getattr(sys.flags, "context_aware_warnings", False):
         pointer.from_address(runtime["sw_on_new_worker"]).value = id(immortal(_raise_warnings))

@@ -178,7 +178,8 @@ double draw_python_normalvariate(Twister *twister) {
 
 // Box and Muller's method. The second value of a pair waits in an attribute, or else that is None.
 double draw_python_gauss(Twister *twister, Object *generator, Object *name, Object *none) {
-    Object *waiting = PyObject_GenericGetAttr(generator, name), *later = none;
+    Object *attributes = PyObject_GenericGetDict(generator, NULL);
+    Object *waiting = PyObject_GetItem(attributes, name), *later = none;
     double first;
     if (!waiting) PyErr_Clear();
     if (waiting && waiting != none) {
@@ -189,8 +190,9 @@ double draw_python_gauss(Twister *twister, Object *generator, Object *name, Obje
         first = cos(angle) * radius;
         later = PyFloat_FromDouble(sin(angle) * radius);
     }
-    PyObject_GenericSetAttr(generator, name, later);
+    PyDict_SetItem(attributes, name, later);
     if (later != none) Py_DecRef(later);
     Py_DecRef(waiting);
+    Py_DecRef(attributes);
     return first;
 }

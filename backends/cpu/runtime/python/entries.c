@@ -1,7 +1,7 @@
 // How a native entry goes through its table of steps, and how it ends.
 #include "objects.h"
 
-size_t sw_header_size;
+size_t sw_header_size, sw_stripes;
 Object *sw_came_from_handler;  // the Python function in backends/signals.py
 
 // The first two items of an entry's `self`, which take the calls that it does not serve.
@@ -67,10 +67,28 @@ static bool clear_guard_error(void) {
     return answer != NULL;
 }
 
+static inline __attribute__((always_inline)) size_t stripe(void) {
+    return sw_stripes == 1 ? 0 : PyThreadState_GetID(PyThreadState_Get()) % sw_stripes;
+}
+
+// What a running entry holds a reference to. Without a GIL, that is one of the last items of
+// `self`, each of which refers back to it.
+static inline __attribute__((always_inline)) Object *anchor(Object *self) {
+    if (sw_stripes == 1) return self;
+    const List *list = fields_of(self);
+    return list->items[list->size - 1 - stripe()];
+}
+
+// Keeps an entry's code loaded, and gives the thread's stripe.
+size_t sw_enter(Object *self) {
+    Py_IncRef(anchor(self));
+    return stripe();
+}
+
 static Object *hand_over(Object *self, int whom, Object **arguments, size_t count,
                          Object *keywords) {
     Object *next = PySequence_GetItem(self, whom);
-    Py_DecRef(self);
+    Py_DecRef(anchor(self));
     Object *result = PyObject_Vectorcall(next, arguments, count, keywords);
     Py_DecRef(next);
     return result;
@@ -78,7 +96,7 @@ static Object *hand_over(Object *self, int whom, Object **arguments, size_t coun
 
 // An entry's last act is a jump to one of these three, which give up its reference to its own code.
 Object *sw_leave(Object *self, Object *result, size_t count, Object *keywords) {
-    Py_DecRef(self);
+    Py_DecRef(anchor(self));
     return result;
 }
 

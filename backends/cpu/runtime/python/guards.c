@@ -7,6 +7,11 @@ Object *sw_has_type(Object *object, Object *expected) {
     return type_of(object) == expected ? object : NULL;
 }
 
+// It takes no reference to the code, for which threads without a GIL would fight.
+Object *sw_has_code(Object *function, Object *expected) {
+    return PyFunction_GetCode(function) == expected ? function : NULL;
+}
+
 Object *sw_equal(Object *object, Object *expected) {
     if (type_of(object) != type_of(expected)) return NULL;
     return PyObject_RichCompareBool(object, expected, EQUAL) == 1 ? object : NULL;

@@ -17,6 +17,11 @@ static inline void *fields_of(Object *object) { return (char *)object + sw_heade
 static inline Object *type_of(Object *object) { return ((Object **)fields_of(object))[-1]; }
 
 typedef struct {
+    int64_t size;
+    Object **items;
+} List;
+
+typedef struct {
     char *data;
     int rank;
     int64_t *shape, *strides;
@@ -49,14 +54,14 @@ void Py_DecRef(Object *object);
 char *PyBytes_AsString(Object *bytes);
 Object *PyBytes_FromStringAndSize(const char *contents, int64_t size);
 int PyContextVar_Get(Object *variable, Object *otherwise, Object **value);
+int PyDict_SetItem(Object *dict, Object *key, Object *value);
 double PyFloat_AsDouble(Object *number);
 Object *PyFloat_FromDouble(double value);
 Object *PyFunction_GetCode(Object *function);
 Object *PyFunction_GetDefaults(Object *function);
 Object *PyFunction_GetKwDefaults(Object *function);
 Object *PyMethod_New(Object *function, Object *self);
-Object *PyObject_GenericGetAttr(Object *object, Object *name);
-int PyObject_GenericSetAttr(Object *object, Object *name, Object *value);
+Object *PyObject_GenericGetDict(Object *object, void *unused);
 Object *PyObject_GetItem(Object *container, Object *key);
 int PyObject_RichCompareBool(Object *left, Object *right, int relation);
 Object *PyObject_Vectorcall(Object *callable, Object *const *arguments, size_t count,
@@ -83,4 +88,6 @@ void PyGILState_Release(int state);
 void *PyInterpreterState_Main(void);
 void PyThreadState_Clear(void *state);
 void PyThreadState_DeleteCurrent(void);
+void *PyThreadState_Get(void);
+uint64_t PyThreadState_GetID(void *state);
 void *PyThreadState_New(void *interpreter);

@@ -477,45 +477,49 @@ cleanup7:
 
 define double @draw_python_gauss(ptr noundef captures(none) %twister, ptr noundef %generator, ptr noundef %name, ptr noundef %none) nounwind {
 entry:
-  %call = tail call ptr @PyObject_GenericGetAttr(ptr noundef %generator, ptr noundef %name) nounwind
-  %tobool.not = icmp eq ptr %call, null
+  %call = tail call ptr @PyObject_GenericGetDict(ptr noundef %generator, ptr noundef null) nounwind
+  %call1 = tail call ptr @PyObject_GetItem(ptr noundef %call, ptr noundef %name) nounwind
+  %tobool.not = icmp eq ptr %call1, null
   br i1 %tobool.not, label %if.then, label %land.lhs.true.critedge
 if.then:
   tail call void @PyErr_Clear() nounwind
-  br label %if.end10
+  br label %if.end11
 land.lhs.true.critedge:
-  %cmp.not.old = icmp eq ptr %call, %none
-  br i1 %cmp.not.old, label %if.end10, label %if.end10.thread
-if.end10.thread:
-  %call3 = tail call double @PyFloat_AsDouble(ptr noundef nonnull %call) nounwind
-  %call1130 = tail call i32 @PyObject_GenericSetAttr(ptr noundef %generator, ptr noundef %name, ptr noundef %none) nounwind
-  br label %if.end14
-if.end10:
-  %call4 = tail call double @draw_python_random(ptr noundef %twister)
-  %mul = fmul double %call4, 0x401921FB54442D18
+  %cmp.not.old = icmp eq ptr %call1, %none
+  br i1 %cmp.not.old, label %if.end11, label %if.end11.thread
+if.end11.thread:
+  %call4 = tail call double @PyFloat_AsDouble(ptr noundef nonnull %call1) nounwind
+  %call1232 = tail call i32 @PyDict_SetItem(ptr noundef %call, ptr noundef %name, ptr noundef %none) nounwind
+  br label %if.end15
+if.end11:
+  %call5 = tail call double @draw_python_random(ptr noundef %twister)
+  %mul = fmul double %call5, 0x401921FB54442D18
   %call.i = tail call double @draw_python_random(ptr noundef %twister)
   %sub.i = fsub double 1.000000e+00, %call.i
   %0 = tail call double @llvm.log.f64(double %sub.i)
-  %mul6 = fmul double %0, -2.000000e+00
-  %1 = tail call double @llvm.sqrt.f64(double %mul6)
+  %mul7 = fmul double %0, -2.000000e+00
+  %1 = tail call double @llvm.sqrt.f64(double %mul7)
   %2 = tail call double @llvm.cos.f64(double %mul)
-  %mul7 = fmul double %2, %1
+  %mul8 = fmul double %2, %1
   %3 = tail call double @llvm.sin.f64(double %mul)
-  %mul8 = fmul double %3, %1
-  %call9 = tail call ptr @PyFloat_FromDouble(double noundef %mul8) nounwind
-  %call11 = tail call i32 @PyObject_GenericSetAttr(ptr noundef %generator, ptr noundef %name, ptr noundef %call9) nounwind
-  %cmp12.not = icmp eq ptr %call9, %none
-  br i1 %cmp12.not, label %if.end14, label %if.then13
-if.then13:
-  tail call void @Py_DecRef(ptr noundef %call9) nounwind
-  br label %if.end14
-if.end14:
-  %first.032 = phi double [ %call3, %if.end10.thread ], [ %mul7, %if.then13 ], [ %mul7, %if.end10 ]
+  %mul9 = fmul double %3, %1
+  %call10 = tail call ptr @PyFloat_FromDouble(double noundef %mul9) nounwind
+  %call12 = tail call i32 @PyDict_SetItem(ptr noundef %call, ptr noundef %name, ptr noundef %call10) nounwind
+  %cmp13.not = icmp eq ptr %call10, %none
+  br i1 %cmp13.not, label %if.end15, label %if.then14
+if.then14:
+  tail call void @Py_DecRef(ptr noundef %call10) nounwind
+  br label %if.end15
+if.end15:
+  %first.034 = phi double [ %call4, %if.end11.thread ], [ %mul8, %if.then14 ], [ %mul8, %if.end11 ]
+  tail call void @Py_DecRef(ptr noundef %call1) nounwind
   tail call void @Py_DecRef(ptr noundef %call) nounwind
-  ret double %first.032
+  ret double %first.034
 }
 
-declare ptr @PyObject_GenericGetAttr(ptr noundef, ptr noundef)
+declare ptr @PyObject_GenericGetDict(ptr noundef, ptr noundef)
+
+declare ptr @PyObject_GetItem(ptr noundef, ptr noundef)
 
 declare void @PyErr_Clear()
 
@@ -527,7 +531,7 @@ declare ptr @PyFloat_FromDouble(double noundef)
 
 declare double @llvm.sin.f64(double) nounwind
 
-declare i32 @PyObject_GenericSetAttr(ptr noundef, ptr noundef, ptr noundef)
+declare i32 @PyDict_SetItem(ptr noundef, ptr noundef, ptr noundef)
 
 declare void @Py_DecRef(ptr noundef)
 

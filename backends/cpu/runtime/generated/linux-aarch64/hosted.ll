@@ -23,6 +23,7 @@
 @sw_heap_bytes = global i64 0, align 64
 @sw_smallest_counted = global i64 0, align 8
 @sw_header_size = global i64 0, align 8
+@sw_stripes = global i64 0, align 8
 @sw_came_from_handler = global ptr null, align 8
 @sw_on_new_worker = global ptr null, align 8
 @expiry = internal global { { { i32, i32, i32, i32, i32, i32, { ptr, ptr } }, [8 x i8] }, i8, i8, [6 x i8], i64, { { { i32, i32, i32, i32, i32, i32, { ptr, ptr } }, [8 x i8] }, { { { i64 }, { i64 }, [2 x i32], i32, i32, [2 x i32], i32, i32 } }, i8 } } zeroinitializer, align 8
@@ -1466,9 +1467,66 @@ for.body:
   br i1 %cmp, label %for.body, label %for.cond.cleanup
 }
 
-define noundef ptr @sw_leave(ptr noundef %self, ptr noundef readnone returned captures(ret: address, provenance) %result, i64 noundef %count, ptr noundef readnone captures(none) %keywords) nounwind {
+define range(i64 0, -1) i64 @sw_enter(ptr noundef %self) nounwind {
 entry:
-  tail call void @Py_DecRef(ptr noundef %self) nounwind
+  %0 = load i64, ptr @sw_stripes, align 8
+  %cmp.i = icmp eq i64 %0, 1
+  br i1 %cmp.i, label %anchor.exit, label %stripe.exit
+stripe.exit:
+  %1 = load i64, ptr @sw_header_size, align 8
+  %add.ptr.i = getelementptr inbounds nuw i8, ptr %self, i64 %1
+  %items.i = getelementptr inbounds nuw i8, ptr %add.ptr.i, i64 8
+  %2 = load ptr, ptr %items.i, align 8
+  %3 = load i64, ptr %add.ptr.i, align 8
+  %call.i3 = tail call ptr @PyThreadState_Get() nounwind
+  %call1.i4 = tail call i64 @PyThreadState_GetID(ptr noundef %call.i3) nounwind
+  %4 = load i64, ptr @sw_stripes, align 8
+  %rem.i = urem i64 %call1.i4, %4
+  %5 = xor i64 %rem.i, -1
+  %6 = getelementptr ptr, ptr %2, i64 %3
+  %arrayidx.i = getelementptr ptr, ptr %6, i64 %5
+  %7 = load ptr, ptr %arrayidx.i, align 8
+  br label %anchor.exit
+anchor.exit:
+  %retval.0.i = phi ptr [ %7, %stripe.exit ], [ %self, %entry ]
+  tail call void @Py_IncRef(ptr noundef %retval.0.i) nounwind
+  %8 = load i64, ptr @sw_stripes, align 8
+  %cmp.i5 = icmp eq i64 %8, 1
+  br i1 %cmp.i5, label %stripe.exit10, label %cond.false.i6
+cond.false.i6:
+  %call.i7 = tail call ptr @PyThreadState_Get() nounwind
+  %call1.i = tail call i64 @PyThreadState_GetID(ptr noundef %call.i7) nounwind
+  %9 = load i64, ptr @sw_stripes, align 8
+  %rem.i8 = urem i64 %call1.i, %9
+  br label %stripe.exit10
+stripe.exit10:
+  %cond.i9 = phi i64 [ %rem.i8, %cond.false.i6 ], [ 0, %anchor.exit ]
+  ret i64 %cond.i9
+}
+
+define noundef ptr @sw_leave(ptr noundef %self, ptr noundef readnone returned captures(ret: address, provenance) %result, i64 %count, ptr readnone captures(none) %keywords) nounwind {
+entry:
+  %0 = load i64, ptr @sw_stripes, align 8
+  %cmp.i = icmp eq i64 %0, 1
+  br i1 %cmp.i, label %anchor.exit, label %stripe.exit
+stripe.exit:
+  %1 = load i64, ptr @sw_header_size, align 8
+  %add.ptr.i = getelementptr inbounds nuw i8, ptr %self, i64 %1
+  %items.i = getelementptr inbounds nuw i8, ptr %add.ptr.i, i64 8
+  %2 = load ptr, ptr %items.i, align 8
+  %3 = load i64, ptr %add.ptr.i, align 8
+  %call.i2 = tail call ptr @PyThreadState_Get() nounwind
+  %call1.i3 = tail call i64 @PyThreadState_GetID(ptr noundef %call.i2) nounwind
+  %4 = load i64, ptr @sw_stripes, align 8
+  %rem.i = urem i64 %call1.i3, %4
+  %5 = xor i64 %rem.i, -1
+  %6 = getelementptr ptr, ptr %2, i64 %3
+  %arrayidx.i = getelementptr ptr, ptr %6, i64 %5
+  %7 = load ptr, ptr %arrayidx.i, align 8
+  br label %anchor.exit
+anchor.exit:
+  %retval.0.i = phi ptr [ %7, %stripe.exit ], [ %self, %entry ]
+  tail call void @Py_DecRef(ptr noundef %retval.0.i) nounwind
   ret ptr %result
 }
 
@@ -1521,7 +1579,7 @@ clear_guard_error.exit:
   call void @llvm.lifetime.end.p0(ptr nonnull %type.i) nounwind
   br i1 %tobool9.i, label %if.end, label %if.then
 if.then:
-  call void @Py_DecRef(ptr noundef %self) nounwind
+  %call1 = call ptr @sw_leave(ptr noundef %self, ptr noundef null, i64 poison, ptr poison)
   br label %return
 if.end.critedge:
   %8 = load ptr, ptr %type.i, align 8
@@ -1546,10 +1604,30 @@ define internal fastcc ptr @hand_over(ptr noundef %self, i32 noundef range(i32 0
 entry:
   %conv = zext nneg i32 %whom to i64
   %call = tail call ptr @PySequence_GetItem(ptr noundef %self, i64 noundef %conv) nounwind
-  tail call void @Py_DecRef(ptr noundef %self) nounwind
-  %call1 = tail call ptr @PyObject_Vectorcall(ptr noundef %call, ptr noundef %arguments, i64 noundef %count, ptr noundef %keywords) nounwind
+  %0 = load i64, ptr @sw_stripes, align 8
+  %cmp.i = icmp eq i64 %0, 1
+  br i1 %cmp.i, label %anchor.exit, label %stripe.exit
+stripe.exit:
+  %1 = load i64, ptr @sw_header_size, align 8
+  %add.ptr.i = getelementptr inbounds nuw i8, ptr %self, i64 %1
+  %items.i = getelementptr inbounds nuw i8, ptr %add.ptr.i, i64 8
+  %2 = load ptr, ptr %items.i, align 8
+  %3 = load i64, ptr %add.ptr.i, align 8
+  %call.i6 = tail call ptr @PyThreadState_Get() nounwind
+  %call1.i7 = tail call i64 @PyThreadState_GetID(ptr noundef %call.i6) nounwind
+  %4 = load i64, ptr @sw_stripes, align 8
+  %rem.i = urem i64 %call1.i7, %4
+  %5 = xor i64 %rem.i, -1
+  %6 = getelementptr ptr, ptr %2, i64 %3
+  %arrayidx.i = getelementptr ptr, ptr %6, i64 %5
+  %7 = load ptr, ptr %arrayidx.i, align 8
+  br label %anchor.exit
+anchor.exit:
+  %retval.0.i = phi ptr [ %7, %stripe.exit ], [ %self, %entry ]
+  tail call void @Py_DecRef(ptr noundef %retval.0.i) nounwind
+  %call2 = tail call ptr @PyObject_Vectorcall(ptr noundef %call, ptr noundef %arguments, i64 noundef %count, ptr noundef %keywords) nounwind
   tail call void @Py_DecRef(ptr noundef %call) nounwind
-  ret ptr %call1
+  ret ptr %call2
 }
 
 define ptr @sw_decline(ptr noundef %self, ptr noundef %arguments, i64 noundef %count, ptr noundef %keywords) nounwind {
@@ -1620,6 +1698,16 @@ entry:
   %cond = select i1 %cmp, ptr %object, ptr null
   ret ptr %cond
 }
+
+define ptr @sw_has_code(ptr noundef %function, ptr noundef readnone captures(address) %expected) nounwind {
+entry:
+  %call = tail call ptr @PyFunction_GetCode(ptr noundef %function) nounwind
+  %cmp = icmp eq ptr %call, %expected
+  %cond = select i1 %cmp, ptr %function, ptr null
+  ret ptr %cond
+}
+
+declare ptr @PyFunction_GetCode(ptr noundef)
 
 define ptr @sw_equal(ptr noundef %object, ptr noundef %expected) nounwind {
 entry:
@@ -2258,6 +2346,10 @@ declare i32 @sched_getcpu() nounwind
 declare i32 @pthread_setaffinity_np(i64 noundef, i64 noundef, ptr noundef) nounwind
 
 declare i32 @PyTraceMalloc_Track(i32 noundef, i64 noundef, i64 noundef)
+
+declare i64 @PyThreadState_GetID(ptr noundef)
+
+declare ptr @PyThreadState_Get()
 
 declare ptr @PyErr_Occurred()
 
