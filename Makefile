@@ -1,6 +1,7 @@
 PYTHON ?= python3
 SEED ?= 0
-BIN := .venv/bin
+PLATFORMS ?= free-threaded windows nehalem aarch64
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # Each new process would otherwise compile our source again, which is no part of a user's time.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -23,6 +24,9 @@ lint: .venv/installed
 
 runtime: .venv/installed
 	$(BIN)/python scripts/build_runtime.py
+
+platforms: .venv/installed
+	for name in $(PLATFORMS); do .ci/python-on $$name -m pytest -q -n auto -m "not slow" $(TESTS) || exit; done
 
 bench: .venv/installed
 	$(BIN)/python -m pip install -q -e ".[bench]"

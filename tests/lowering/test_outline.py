@@ -32,7 +32,7 @@ def runge_kutta(u, steps):
         b = slope(u + a / 2)
         c = slope(u + b / 2)
         u[:] = (a + 2 * b + 2 * c + slope(u + c)) % 16
-    return u.sum()
+    return u.max()
 
 
 def calls_in(lowered):

@@ -7,6 +7,7 @@ from support import strict
 from support.compare import check
 
 from stridewise.ir.dialects import scf
+from stridewise.ir.target import Target
 from stridewise.ir.text import parse, to_text
 
 RNG = np.random.default_rng(0)
@@ -113,7 +114,9 @@ def test_the_first_item_to_fail_raises():
         assert is_in_lockstep(compiled, links, starts)
 
 
-def test_the_cost_model_takes_arithmetic_and_leaves_gathers():
+def test_the_cost_model_takes_arithmetic_and_leaves_gathers(monkeypatch):
+    monkeypatch.setattr(Target, "vector_bits", 256)  # Two lanes would not repay it.
+
     def sparse_rows(pointers, indices, x):
         totals = np.zeros(len(pointers) - 1)
         for i in range(len(totals)):

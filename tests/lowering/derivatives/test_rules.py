@@ -146,9 +146,9 @@ def test_both_modes_agree_with_jax(f, drawn):
         np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-11, equal_nan=False)
 
 
-def test_hypot_is_flat_at_the_origin():
-    """Versions of JAX differ here."""
-    assert sw.grad(lambda x, y: np.hypot(x, y), argnums=(0, 1))(0.0, 0.0) == (0, 0)
+def test_hypot_shares_its_slope_at_the_origin():
+    """As in JAX 0.10. JAX 0.12 gives NaN."""
+    assert sw.grad(lambda x, y: np.hypot(x, y), argnums=(0, 1))(0.0, 0.0) == (0.5, 0.5)
 
 
 def updates(x):

@@ -3,6 +3,8 @@ from support import strict
 from support.compare import assert_close
 from support.strategies import sample
 
+from stridewise.backends.cpu import jit
+
 
 def square_less_one(x):
     return x * x - 1
@@ -11,7 +13,8 @@ def square_less_one(x):
 def test_only_fastmath_contracts():
     x = np.full(20, 1 + 2.0**-30)
     assert_close(strict.jit(square_less_one)(x), np.full(20, 2.0**-29))
-    assert_close(strict.jit(square_less_one, fastmath=True)(x), np.full(20, 2.0**-29 + 2.0**-60))
+    contracted = 2.0**-29 + 2.0**-60 * jit.host().has_multiply_add
+    assert_close(strict.jit(square_less_one, fastmath=True)(x), np.full(20, contracted))
 
 
 def test_fastmath_keeps_math_functions_and_special_values():
