@@ -29,5 +29,5 @@ jobs:
       - if: runner.os == 'Windows'
         run: choco install make --no-progress
       # With CI set, tests would insist on mlir-opt and Chromium, which `.ci/run` installs.
-      - run: CI= make test PYTHON=python
+      - run: CI='' make test PYTHON=python
         shell: bash

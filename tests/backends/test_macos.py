@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+import itertools
 import random
 import re
 import struct
+import sys
 from importlib.resources import files
 
 import llvmlite.binding
@@ -14,13 +16,14 @@ from support import strict
 from workloads import WORKLOADS
 
 from stridewise._pipeline import Lowered
-from stridewise.backends.cpu import jit, numpy_api, runtime
+from stridewise.backends.cpu import jit, linker, numpy_api, runtime
 from stridewise.ir.target import Target
 
 TARGETS = {
     "arm64": Target("arm64-apple-darwin23.0.0", "apple-m1", ""),
     "x86_64": Target("x86_64-apple-darwin23.0.0", "haswell", "+avx2,+fma,+f16c"),
 }
+SERIALS = itertools.count()
 SYMBOL_TABLE, EXTERNAL, IN_A_SECTION = 2, 0x1, 0xE
 
 
@@ -66,17 +69,30 @@ def missing(code, target, provided=()):
     return {x for x in rest if not (re.match("_?Py", x) and hasattr(ctypes.pythonapi, x))}
 
 
+def assert_links(code, name):
+    """JITLink takes Mach-O on Linux too. What the code needs is put far away from it."""
+    if sys.platform == "linux":
+        builder = (
+            llvmlite.binding.JITLibraryBuilder().add_object_img(code).export_symbol(f"_{name}")
+        )
+        for number, needed in enumerate(list(symbols(code))[1], 1):
+            builder.import_symbol(f"_{needed}", 2**40 + 64 * number)
+        assert builder.link(linker._engine(), f"mach_o{next(SERIALS)}")[f"_{name}"]
+
+
 def missing_from_kernel(function, arguments, target):
     traced = strict.jit(function).lower(*arguments)
     program = Lowered(traced._mhlo, traced._signature, target)._llvm
     in_runtime, _ = symbols(module_code("hosted", target))
     provided = *in_runtime, *numpy_api.addresses(), *program.unit.module.imports
-    return missing(jit.object_code(str(program), target), target, provided)
+    assert_links(code := jit.object_code(str(program), target), "entry")
+    return missing(code, target, provided)
 
 
 def test_the_runtime(target):
     for name in ("hosted", "dispatch"):
         assert not missing(module_code(name, target), target, numpy_api.addresses())
+        assert_links(module_code(name, target), "sw_header_size")
         assert "..." not in runtime.text(name, target)
     _, needed = symbols(module_code("standalone", target))
     assert {"pthread_create", "malloc"} <= needed <= in_lib_system(target.triple.partition("-")[0])
