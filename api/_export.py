@@ -49,7 +49,7 @@ def export_kernel(
     if [each.position for each in outputs] != list(range(len(signature.outputs))):
         raise refusal("one array is returned twice", "Return each once.")
     interface = standalone.Interface(name, inputs, signature.conditions, outputs)
-    unit = emit_main(lowered._at("memref"), lowered._fastmath, has_python=False)
+    unit = emit_main(lowered._at("memref"), lowered._target, lowered._fastmath, has_python=False)
     code = standalone.object_code(unit, interface, lowered._target)
     return code, header.header(interface, unit.checks)
 

@@ -85,7 +85,8 @@ class Lowered:
     def _llvm(self) -> cpu.Program:
         from .backends.cpu.codegen.main import emit_main
 
-        return cpu.Program.of(emit_main(self._at("memref"), self._fastmath), self._signature)
+        unit = emit_main(self._at("memref"), self._target, self._fastmath)
+        return cpu.Program.of(unit, self._signature)
 
     @np.errstate(all="ignore")
     def _compile(self, backend: str) -> Version:

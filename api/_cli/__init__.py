@@ -43,6 +43,7 @@ def _parser() -> _Parser:
         each.add_argument("file", help="an MLIR module, or - for standard input")
     for each in (show, opt):
         each.add_argument("--generic", action="store_true", help="print MLIR's generic form")
+        each.add_argument("-o", "--output", help="a file to write, in place of standard output")
     show.add_argument("--stage", choices=STAGES, default="mhlo", help="the default is mhlo")
     listed = f"one of {', '.join(NAMED)}; several run in order"
     opt.add_argument(
@@ -55,7 +56,6 @@ def _parser() -> _Parser:
         help=listed,
     )
     opt.add_argument("--timing", action="store_true", help="report the time of each pass")
-    opt.add_argument("-o", "--output", help="a file to write, in place of standard output")
     run.add_argument("inputs", nargs="*", metavar="ARRAY.npy", help="one for each argument")
     run.add_argument(
         "-o", "--output", help="an .npz file for the results, which are otherwise printed"

@@ -28,7 +28,7 @@ from .targets import has_suffix, load_function, read_mlir
 def show(options: Namespace) -> None:
     """Print one stage of a function's compilation."""
     lowered = Declared(options.arguments).lower(load_function(options.target))
-    print(lowered.text(options.stage, generic=options.generic), end="")
+    _write(lowered.text(options.stage, generic=options.generic), options.output)
 
 
 def opt(options: Namespace) -> None:
@@ -46,11 +46,14 @@ def opt(options: Namespace) -> None:
             raise MemoryError(f"the module is too large for the pass {name}") from None
         if options.timing:
             print(f"{1000 * seconds:9.2f} ms  {each.name}", file=sys.stderr)
-    text = to_text(function, generic=options.generic)
-    if options.output in (None, "-"):
+    _write(to_text(function, generic=options.generic), options.output)
+
+
+def _write(text: str, file: str | None) -> None:
+    if file is None or file == "-":
         print(text, end="")
     else:
-        Path(options.output).write_text(text, encoding="utf-8")
+        Path(file).write_text(text, encoding="utf-8")
 
 
 def _array_in(file: str) -> Array:

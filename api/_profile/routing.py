@@ -77,7 +77,8 @@ class _TimedLowered(Lowered):
         with jit.lock:
             loops, self.timers = with_timers(self._at("schedule"), self._target)
             expanded = run_passes(STAGES["memref"], loops, self._target)
-            program = cpu.Program.of(emit_main(expanded, self._fastmath), self._signature)
+            unit = emit_main(expanded, self._target, self._fastmath)
+            program = cpu.Program.of(unit, self._signature)
             return cpu.load(program, jit.object_code(str(program), self._target))
 
 

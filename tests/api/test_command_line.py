@@ -49,6 +49,12 @@ def test_a_named_size_is_symbolic(command, module):
     assert "define" in command("show", "work.py:f", "i8[3, m]", "None", "--stage", "llvm")[1]
 
 
+def test_show_writes_a_file(command, tmp_path):
+    arguments = "show", "work.py:f", "f32[n,128]", "1"
+    assert command(*arguments, "-o", str(file := tmp_path / "f.mlir"))[1] == ""
+    assert file.read_text("utf-8") == command(*arguments)[1]
+
+
 def test_passes_in_a_row_give_the_stage_that_show_prints(command, module):
     text = module
     for name in ("simplify", "fuse", "bufferize"):

@@ -20,15 +20,15 @@ def triple(architecture):
 X86 = triple("x86_64")
 TARGETS = {
     "sse": (Target(X86, "x86-64-v2", "+sse4.2"), "xmm"),
-    "avx2": (Target(X86, "x86-64-v3", "+avx2"), "ymm"),
-    "avx512": (Target(X86, "x86-64-v4", "+avx512bw"), "zmm"),
+    "avx2": (Target(X86, "x86-64-v3", "+avx2,+fma"), "ymm"),
+    "avx512": (Target(X86, "x86-64-v4", "+avx512bw,+fma"), "zmm"),
     "neon": (Target(triple("aarch64"), "generic", "+neon"), ".2d"),
 }
+OWN_FEATURES = {"+neon", *jit.host().features.split(",")}
 RUNNABLE = [
     name
     for name, (target, _) in TARGETS.items()
-    if target.triple == jit.host().triple
-    and (name == "neon" or target.features in jit.host().features)
+    if target.triple == jit.host().triple and {*target.features.split(",")} <= OWN_FEATURES
 ]
 
 
@@ -61,3 +61,28 @@ def test_each_target_gets_its_widest_registers(name):
     target, register = TARGETS[name]
     traced = strict.jit(many_kinds_of_kernel).lower(*arguments())
     assert register in Lowered(traced._mhlo, traced._signature, target).text("asm")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_without_multiply_add_math_functions_are_the_c_librarys(dtype, monkeypatch):
+    def f(x):
+        return np.exp(x), np.log1p(x), np.tanh(x[0]), x**x, np.arctan2(x, 2), np.cbrt(x), np.sin(x)
+
+    monkeypatch.setattr(Target, "has_multiply_add", False)
+    x = np.linspace(0.1, 9, 51, dtype=dtype)
+    check(f, x, ulps=4)
+    assert "llvm.fma" not in strict.jit(f).lower(x).text("llvm")
+
+
+@pytest.mark.parametrize("name", RUNNABLE[:1])
+def test_every_half_converts_on_the_oldest_processor(name, monkeypatch):
+    def convert(halves, singles):
+        return halves.astype("f4"), singles.astype("f2")
+
+    strict.jit(lambda x: -x)(np.ones(1))
+    monkeypatch.setattr(jit, "host", lambda: TARGETS[name][0])
+    halves = np.arange(2**16, dtype="u2").view("f2")
+    with np.errstate(all="ignore"):
+        exact = halves.astype("f4")
+        ties = np.append((exact[1:] + exact[:-1]) / 2, np.float32([65520, 1e9, 1e-30]))
+        check(convert, halves, np.stack([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)]))

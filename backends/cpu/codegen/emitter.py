@@ -35,6 +35,7 @@ class Unit:
     result_types: list[str] = field(default_factory=list)
     # Without it, an exit is an error status.
     has_python: bool = True
+    has_multiply_add: bool = True
     serials: Iterator[int] = field(default_factory=itertools.count)
     callees: dict[Function, Ref] = field(default_factory=dict)
 

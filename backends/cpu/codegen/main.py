@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ....ir.core import Function, types_of
 from ....ir.dialects import scf
+from ....ir.target import Target
 from ....ir.types import MemRef
 from ..llvm import Code
 from . import arith, control, memory  # noqa: F401  (they register rules)
@@ -17,9 +18,12 @@ MOST_LOOPS_IN_MAIN = 48
 emit.has_more_in(__package__, "calls", "host", "lapack", "orderings", "draws")
 
 
-def emit_main(function: Function, fastmath: bool = False, has_python: bool = True) -> Unit:
+def emit_main(
+    function: Function, target: Target, fastmath: bool = False, has_python: bool = True
+) -> Unit:
     """Define `i32 main(context, arguments..., pointers to the results...)`."""
-    unit, body = Unit(fastmath=fastmath, has_python=has_python), function.body
+    unit = Unit(fastmath=fastmath, has_python=has_python, has_multiply_add=target.has_multiply_add)
+    body = function.body
     types = [*map(llvm_type, types_of(body.arguments)), *("ptr" for _ in body.results)]
     code = Code(unit.module, "main", "i32", ["ptr", *types], attributes="noinline")
     is_long = len(function.find(scf.For)) > MOST_LOOPS_IN_MAIN

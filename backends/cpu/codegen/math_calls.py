@@ -16,9 +16,25 @@ from .emitter import Emitter, Unit, emit
 
 
 def call_math(emitter: Emitter, op: arith.Apply | arith.Cast) -> Ref:
+    if op.opcode.startswith("math.") and not emitter.unit.has_multiply_add:
+        return _from_library(emitter, op)
     name, module = _definition(op.opcode, types_of(op.operands), op.result.type)
     emitter.unit.module.include(module)
     return emitter.code.call(llvm_type(op.result.type), name, *emitter.all(op.operands))
+
+
+def _from_library(emitter: Emitter, op: arith.Apply | arith.Cast) -> Ref:
+    """Our own functions need fused multiply-adds, each of which would be a slow call."""
+    code, type, inputs = emitter.code, op.result.type, emitter.all(op.operands)
+    function = op.opcode.removeprefix("math.").replace("powf", "pow") + "f" * (type.element is F32)
+    scalar, result = llvm_type(type.element), inputs[0]
+    if not isinstance(type, Vector):
+        return code.call(scalar, function, *inputs)
+    for lane in map(i32, range(type.lanes)):
+        operands = [code.value(scalar, f"extractelement {each}, {lane}") for each in inputs]
+        found = code.call(scalar, function, *operands)
+        result = code.value(result.type, f"insertelement {result}, {found}, {lane}")
+    return result
 
 
 def _name(function: str, *types: Type) -> str:

@@ -36,7 +36,9 @@ def run_natively(function, *arrays):
             zip(arrays, types_of(function.body.arguments), strict=True)
         )
     ]
-    program = cpu.Program.of(emit_main(function), sig.Signature(len(arrays), (), guards))
+    program = cpu.Program.of(
+        emit_main(function, jit.host()), sig.Signature(len(arrays), (), guards)
+    )
     cpu.load(program, jit.object_code(str(program), jit.host())).entry(*arrays)
 
 
@@ -184,7 +186,7 @@ DYNAMIC_CAST = module(
     ("text", "sizes_and_strides"), [(STATIC_CAST, [3, 2, 0, -1]), (DYNAMIC_CAST, [5, 4, 2, 10])]
 )
 def test_a_cast_keeps_pointers_and_offset_and_sets_sizes_and_strides(text, sizes_and_strides):
-    unit, descriptor = emit_main(parse(text)), descriptor_type(2)
+    unit, descriptor = emit_main(parse(text), jit.host()), descriptor_type(2)
     for field in range(3):
         kept = rf"(%\S+) = extractvalue [^\n]*, {field}\n.*insertvalue [^\n]* \1, {field}\n"
         assert re.search(kept, str(unit.module), re.DOTALL)
