@@ -24,6 +24,23 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _skipped_without_avx((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _skipped_without_avx((yield))
+
+
+def _skipped_without_avx(report):
+    """JAX refuses to be imported on such a processor, in a test or in a process that it starts."""
+    if report.failed and "jaxlib was built using AVX instructions" in report.longreprtext:
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, "JAX needs AVX")
+    return report
+
+
 @pytest.fixture(params=["cpu", "reference"])
 def backend(request):
     return request.param

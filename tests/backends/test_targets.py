@@ -66,7 +66,7 @@ def test_each_target_gets_its_widest_registers(name):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_without_multiply_add_math_functions_are_the_c_librarys(dtype, monkeypatch):
     def f(x):
-        return np.exp(x), np.log1p(x), np.tanh(x[0]), x**x, np.arctan2(x, 2), np.cbrt(x), np.sin(x)
+        return np.exp(x), np.log1p(x), np.tanh(x[0]), x**x, np.arctan2(x, 2), np.sin(x)
 
     monkeypatch.setattr(Target, "has_multiply_add", False)
     x = np.linspace(0.1, 9, 51, dtype=dtype)

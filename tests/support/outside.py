@@ -5,11 +5,12 @@ import shutil
 import subprocess
 
 import pytest
-from jax.interpreters.mlir import make_ir_context
-from jaxlib.mlir import ir
 
 
 def verify_with_jaxlib(text):
+    from jax.interpreters.mlir import make_ir_context
+    from jaxlib.mlir import ir
+
     with make_ir_context():
         assert ir.Module.parse(text).operation.verify()
 

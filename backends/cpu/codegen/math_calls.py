@@ -16,7 +16,9 @@ from .emitter import Emitter, Unit, emit
 
 
 def call_math(emitter: Emitter, op: arith.Apply | arith.Cast) -> Ref:
-    if op.opcode.startswith("math.") and not emitter.unit.has_multiply_add:
+    # The C library's cube root of a cube may not be exact.
+    is_in_library = op.opcode.startswith("math.") and op.opcode != "math.cbrt"
+    if is_in_library and not emitter.unit.has_multiply_add:
         return _from_library(emitter, op)
     name, module = _definition(op.opcode, types_of(op.operands), op.result.type)
     emitter.unit.module.include(module)

@@ -11,7 +11,7 @@ from support.strategies import sample, special_values
 from support.value_tables import BFLOAT16, apply_all, pairs, spread
 
 import stridewise as sw
-from stridewise.backends.cpu import jit
+from stridewise._pipeline import Lowered
 from stridewise.ir.target import Target
 
 each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -109,7 +109,7 @@ def test_remainders_are_exact(dtype):
 @pytest.mark.parametrize(
     "target",
     [
-        Target("x86_64-unknown-linux-gnu", "haswell", "+avx2"),
+        Target("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma"),
         Target("aarch64-unknown-linux-gnu", "generic", "+neon"),
     ],
     ids=["avx2", "neon"],
@@ -121,6 +121,7 @@ def test_other_processors_need_no_more_of_a_library(target):
 
     llvmlite.binding.initialize_all_targets()
     llvmlite.binding.initialize_all_asmprinters()
-    text = strict.jit(function).lower(np.ones(64), np.ones(64, BFLOAT16)).text("llvm")
-    called = set(re.findall(r"\t(?:callq|bl)\t([a-z_]\w+)", jit.assembly(text, target)))
+    traced = strict.jit(function).lower(np.ones(64), np.ones(64, BFLOAT16))
+    text = Lowered(traced._mhlo, traced._signature, target).text("asm")
+    called = set(re.findall(r"\t(?:callq|bl)\t([a-z_]\w+)", text))
     assert {name for name in called if not name.startswith(("sw", "main", "_Py"))} == {"sin"}
