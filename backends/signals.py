@@ -21,13 +21,12 @@ def is_handlers(frames: TracebackType | None) -> bool:
 
 def interruption_behind(error: BaseException) -> BaseException:
     """An inner loop that goes on warning after a handler has raised buries that in SystemErrors."""
-    cause: BaseException | None = error
-    while type(cause) is SystemError:
+    cause = error
+    while type(cause) is SystemError and cause.__cause__:
         cause = cause.__cause__
-    is_interruption = isinstance(cause, KeyboardInterrupt) or (
-        cause is not None and is_handlers(cause.__traceback__)
-    )
-    return cause if cause is not None and is_interruption else error
+    if cause is error or isinstance(cause, KeyboardInterrupt) or is_handlers(cause.__traceback__):
+        return cause
+    return error
 
 
 def _code_of(handler: object) -> CodeType | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 import stridewise as sw
 
-SIZES, ROUNDS, SECONDS = (8, 100, 1000, 10_000), 25, 0.02
+SIZES, ROUNDS, SECONDS = (8, 100, 1000, 10_000), 41, 0.02
 
 
 def new_array(x, y):
