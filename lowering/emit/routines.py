@@ -6,7 +6,7 @@ from ...ir.core import Op, Value, Values
 from ...ir.dialects import calls, lmhlo, memref, mhlo
 from ...ir.layouts import permute, reshaped_strides
 from ...ir.numbers import Number
-from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, product
+from ...ir.sizes import Size, Sizes, ceildiv, estimate, maximum, minimum, mod, product
 from ...ir.support.dispatch import Dispatched
 from ...ir.types import BOOL
 from ..analysis.work import is_small_factorization, routine_work
@@ -19,7 +19,7 @@ from .scalars import Scalar, real_number
 
 # Points of transforms, or values of a special function, that repay waking a thread.
 TASK_POINTS = 4096
-TASK_ROWS = 16
+TASK_ROWS, VECTOR_ROWS = 16, 4
 # With smaller matrices, threads would mostly wait for the lock on OpenBLAS's buffers.
 LEAST_SHARED_ORDER = 6
 
@@ -52,6 +52,9 @@ def _(op: mhlo.Ufunc, kernel: Kernel, outputs: Values) -> Sequence[Scalar]:
         for x, order in zip(operands, op.axis_orders(), strict=True)
     )
     batch, core = op.batch_and_core_sizes()
+    if op.has_one_scale:
+        scale = build(lmhlo.memref_cast(buffers[1], batch, (0,) * len(batch)))
+        buffers = buffers[0], scale, *buffers[2:]
     is_shared = is_small_factorization(op) and estimate(core[0]) >= LEAST_SHARED_ORDER
     if is_shared and not kernel.around.is_in_task:
         buffers, batch = _merge_batch_axes(kernel, buffers, batch)
@@ -151,4 +154,7 @@ def _task_length(kernel: Kernel, ufunc: str, count: Size, core: Sizes) -> Size |
     least = maximum(ceildiv(TASK_POINTS, points), ceildiv(count, MOST_TASKS))
     # pocketfft plans once for each call, and transforms a vector's worth of rows at a time.
     rows = minimum(TASK_ROWS, maximum(ceildiv(count, 2), 1))
-    return kernel.named(maximum(least, rows), 1)
+    length = kernel.named(maximum(least, rows), 1)
+    if not core:
+        return length
+    return kernel.named(maximum(length - mod(length, VECTOR_ROWS), minimum(length, 2)), 1)

@@ -73,6 +73,9 @@ def test_a_host_call_is_this_traces_own(compiles):
         check(lambda x, method=method: np.percentile(x, 30, axis=0, method=method), X)
 
 
+OTHER_HOST = dataclasses.replace(jit.host(), last_cache=jit.host().last_cache + 64)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "value"),
     [
@@ -81,7 +84,7 @@ def test_a_host_call_is_this_traces_own(compiles):
         (vars(np), "__version__", "2.99.0"),
         (vars(llvmlite), "__version__", "0.99.0"),
         (vars(_cache), "_own_sources", lambda: "another release"),
-        (vars(jit), "host", lambda host=jit.host(): dataclasses.replace(host, cpu="generic")),  # noqa: B008
+        (vars(jit), "host", lambda: OTHER_HOST),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

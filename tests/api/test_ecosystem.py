@@ -77,10 +77,24 @@ def test_joblib_workers_get_a_lambda():
     assert joblib.Parallel(2)(joblib.delayed(square)(np.ones(n)) for n in (3, 4)) == [3, 4]
 
 
-@pytest.mark.slow
-def test_a_script_uses_multiprocessing_and_a_dask_cluster(tmp_path):
+def test_a_script_spawns_workers(tmp_path):
     script = """
-        import multiprocessing
+        import multiprocessing, numpy as np, stridewise as sw
+
+        @sw.jit(fallback=False)
+        def total(n):
+            return np.arange(n).sum()
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(total(4), pool.apply(total, (5,)))
+    """
+    assert run_script(tmp_path, script) == "6 10\n"
+
+
+@pytest.mark.slow
+def test_a_script_uses_a_dask_cluster(tmp_path):
+    script = """
         import dask.array as da, distributed, numpy as np
         import stridewise as sw
 
@@ -98,8 +112,6 @@ def test_a_script_uses_multiprocessing_and_a_dask_cluster(tmp_path):
 
         if __name__ == "__main__":
             u = np.random.default_rng(0).random((210, 150))
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                assert np.array_equal(pool.apply(soften, (u,)), soften.__wrapped__(u))
             chunks = da.from_array(u, ((10, 20, 30, 40, 50, 60), (10, 20, 30, 40, 50)))
             cluster = distributed.LocalCluster(
                 n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None

@@ -218,6 +218,11 @@ class Ufunc(Routine):
         return self.ufunc == "linalg.qr_r_raw"
 
     @property
+    def has_one_scale(self) -> bool:
+        """Every row of an FFT takes the first one's. Only then does NumPy's loop use vectors."""
+        return self.ufunc.startswith("fft.")
+
+    @property
     def streamed(self) -> Values:
         return self.inputs if self.overwrites_input else ()
 
@@ -269,6 +274,8 @@ class Ufunc(Routine):
     def evaluate(self, *operands: Array) -> list[Array]:
         outputs = [np.empty(all_static(type.shape), type.element.dtype) for type in self.types]
         given = [*operands, *outputs]
+        if self.has_one_scale and given[1].size:
+            given[1] = np.broadcast_to(given[1].flat[0], given[1].shape)
         if self.overwrites_input:
             outputs[-1][...] = operands[0]
             given = outputs[::-1]

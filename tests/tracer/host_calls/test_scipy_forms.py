@@ -48,6 +48,12 @@ def transforms(x):
     return z, fft.irfft(z, n, 0), fft.fft(z, 8), fft.ifft(z, norm="forward"), fft.ifft(z), others
 
 
+def test_an_fft_has_one_scale_so_that_numpys_loop_uses_vectors():
+    loops = strict.jit(np.fft.fft).lower(np.ones((24, 24), complex)).text("loops")
+    (call,) = (line for line in loops.splitlines() if "ufunc_loop" in line)
+    assert "memref<24xf64, strided<[0]>>" in call
+
+
 def test_short_transforms_have_scipys_bits():
     """They have NumPy's, which are SciPy's unless the two were built by different compilers."""
     x = data((30, 7))
