@@ -28,7 +28,7 @@ from ._versions import Backend, Options
 from .backends.cpu.cores import MOST_THREADS, Threads
 from .backends.cpu.entry.forwarding import Forwarder
 from .backends.cpu.runtime import set_threads
-from .backends.cpu.support import Unsupported
+from .backends.cpu.support import UnsupportedPlatform
 from .tracer.capture.kinds import Inlined
 from .tracer.errors import unseen
 
@@ -240,5 +240,5 @@ def set_num_threads(count: int) -> None:
         raise TypeError(f"the number of threads must be an integer, got {count!r}")
     if not 1 <= count <= MOST_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {MOST_THREADS}, got {count}")
-    with contextlib.suppress(Unsupported):
+    with contextlib.suppress(UnsupportedPlatform):
         set_threads(Threads(operator.index(count)))

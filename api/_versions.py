@@ -18,7 +18,7 @@ from ._misses import warn_if_declined, why_missed
 from ._pipeline import Lowered
 from .backends.cpu.entry.forwarding import Forwarder
 from .backends.cpu.runtime import require_support
-from .backends.cpu.support import Unsupported
+from .backends.cpu.support import UnsupportedPlatform
 from .backends.version import Call, Version
 from .ir import signature as sig
 from .ir.core import Location
@@ -179,7 +179,10 @@ class Versions:
     def record(self, args: Arguments, kwargs: Keywords) -> Recording:
         """Trace a call that is to be compiled. Raises a `Break` if it cannot or should not be."""
         with self.as_break_if_unsupported():
-            start_runtime() if self.shared.options.backend == "cpu" else require_support()
+            if self.shared.options.backend == "cpu":
+                start_runtime()
+            else:
+                require_support()
         while True:
             history = self.history.copy()
             recording = tracer.trace(self.code, args, kwargs, history, self.shared.policy)
@@ -203,7 +206,7 @@ class Versions:
     def as_break_if_unsupported(self) -> Iterator[None]:
         try:
             yield
-        except Unsupported as error:
+        except UnsupportedPlatform as error:
             advice = "The README lists the platforms."
             raise Break(str(error), advice, self._location(), Kind.UNSUPPORTED) from None
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...ir.target import Target
 from .cores import cache_sizes
-from .support import Unsupported
+from .support import UnsupportedPlatform
 
 try:
     from llvmlite import binding
@@ -33,11 +33,13 @@ _PASSES = (
 lock = threading.RLock()
 
 
-def require_llvm() -> None:
+def _require_llvm() -> None:
     if llvm is None:
-        raise Unsupported(f"llvmlite 0.50 cannot be imported ({_import_error})")
+        raise UnsupportedPlatform(f"llvmlite 0.50 cannot be imported ({_import_error})")
     if llvm.llvm_version_info[0] != _LLVM_VERSION:
-        raise Unsupported(f"llvmlite has LLVM {llvm.llvm_version_info[0]}, not {_LLVM_VERSION}")
+        raise UnsupportedPlatform(
+            f"llvmlite has LLVM {llvm.llvm_version_info[0]}, not {_LLVM_VERSION}"
+        )
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.check_jit_execution()
@@ -45,7 +47,7 @@ def require_llvm() -> None:
 
 @functools.cache
 def host() -> Target:
-    require_llvm()
+    _require_llvm()
     features = llvm.get_host_cpu_features().flatten()
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, *cache_sizes())
 

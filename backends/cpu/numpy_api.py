@@ -13,7 +13,7 @@ from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from ...ir.host.targets import find_ufunc, loop_position
 from ...ir.types import Array
-from .support import Unsupported
+from .support import UnsupportedPlatform
 
 T = TypeVar("T")
 
@@ -69,7 +69,9 @@ class Ufunc(ctypes.Structure):
 
 def require_cpython() -> None:
     if not IS_CPYTHON:
-        raise Unsupported(f"Stridewise needs CPython, and this is {sys.implementation.name}")
+        raise UnsupportedPlatform(
+            f"Stridewise needs CPython, and this is {sys.implementation.name}"
+        )
 
 
 def immortal(resource: T) -> T:

@@ -11,7 +11,7 @@ from ..signals import is_handlers
 _reasons: list[str] = []
 
 
-class Unsupported(Exception):
+class UnsupportedPlatform(Exception):
     """The platform is not one that the runtime was built for, or has failed a self-check."""
 
 
@@ -19,14 +19,14 @@ class Unsupported(Exception):
 def self_check() -> Iterator[None]:
     """Around a step of starting up. Once one has failed, no other is tried."""
     if _reasons:
-        raise Unsupported(_reasons[0])
+        raise UnsupportedPlatform(_reasons[0])
     try:
         yield
     except Exception as error:
         if isinstance(error, MemoryError | RecursionError) or is_handlers(error.__traceback__):
             raise
         if not _reasons:
-            is_own = isinstance(error, Unsupported)
+            is_own = isinstance(error, UnsupportedPlatform)
             _reasons.append(str(error) if is_own else f"starting up has failed with {error!r}")
             logging.getLogger("stridewise").warning("Functions run in Python, as %s.", *_reasons)
-        raise Unsupported(_reasons[0]) from error
+        raise UnsupportedPlatform(_reasons[0]) from error

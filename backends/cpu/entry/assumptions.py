@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import numpy_api as api
-from ..support import Unsupported
+from ..support import UnsupportedPlatform
 
 
 def check_assumptions() -> None:
@@ -21,7 +21,7 @@ def check_assumptions() -> None:
 def require_assumption(what: str, holds: bool) -> None:
     if not holds:
         versions = f"Python {platform.python_version()} and NumPy {np.__version__}"
-        raise Unsupported(f"{what} is not as Stridewise expects, with {versions}")
+        raise UnsupportedPlatform(f"{what} is not as Stridewise expects, with {versions}")
 
 
 def _field(thing: object, offset: int, kind: Any = ctypes.c_ssize_t) -> Any:

@@ -18,7 +18,7 @@ from .. import cores, jit, numpy_api
 from ..entry.assumptions import check_assumptions, require_assumption
 from ..linker import Library, link
 from ..numpy_api import immortal
-from ..support import Unsupported, self_check
+from ..support import UnsupportedPlatform, self_check
 
 _GENERATED = Path(__file__).with_name("generated")
 _EXPORTS = (
@@ -47,7 +47,7 @@ def text(module: str, target: Target | None) -> str:
 
 
 def require_support() -> None:
-    """Raise `Unsupported` unless all is well that can be known before any code is loaded."""
+    """Raise `UnsupportedPlatform` for whatever can be known before any code is loaded."""
     with self_check():
         _check_platform()
 
@@ -55,9 +55,8 @@ def require_support() -> None:
 @functools.cache
 def _check_platform() -> None:
     numpy_api.require_cpython()
-    jit.require_llvm()
     if not (_GENERATED / jit.host().platform).is_dir():
-        raise Unsupported(f"Stridewise does not generate code for {jit.host().triple}")
+        raise UnsupportedPlatform(f"Stridewise does not generate code for {jit.host().triple}")
     check_assumptions()
 
 

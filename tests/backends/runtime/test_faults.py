@@ -18,7 +18,7 @@ from support.processes import run_script
 import stridewise as sw
 from stridewise.backends.cpu import numpy_api as api
 from stridewise.backends.cpu.entry import assumptions, forwarding
-from stridewise.backends.cpu.support import Unsupported
+from stridewise.backends.cpu.support import UnsupportedPlatform
 
 FENCED = """
     import sys, numpy as np, stridewise as sw
@@ -277,6 +277,6 @@ def test_what_is_assumed_agrees_with_the_headers(tmp_path):
 def test_a_mismatch_is_a_clear_error(name, monkeypatch):
     monkeypatch.setattr(api, name, getattr(api, name) - 8)
     with pytest.raises(
-        Unsupported, match=f"is not as Stridewise expects, .* NumPy {np.__version__}"
+        UnsupportedPlatform, match=f"is not as Stridewise expects, .* NumPy {np.__version__}"
     ):
         assumptions.check_assumptions()
