@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 from ...ir.core import Value
-from ...ir.sizes import Size, ceildiv, floordiv, maximum, minimum, mod, product
+from ...ir.sizes import Size, ceildiv, estimate, floordiv, maximum, minimum, mod, product
+from ...ir.types import Element
 from ..schedule.nest import Statement
 from ..schedule.planning import filling
 from ..schedule.tasks import task_pairs
-from .access import Array
+from .access import CACHE_LINE, Array
 from .kernel import Kernel
 from .nests import fill
+from .rows import when
 
 # Elements in a block of rows: enough to repay a loop, and few enough to stay in the cache.
-BLOCK_ELEMENTS = 512
+BLOCK_ELEMENTS = 256
 FEWEST_BLOCKS_IN_A_TASK = 8
-# A task holds its first block, and two others in turn.
-_SLOTS = 3
+# A row of this many cache lines is padded to whole ones, so that no vector straddles two.
+FEWEST_PADDED_LINES = 4
 
 
 def fill_one_block_behind(kernel: Kernel, output: Array, value: Value, reach: int) -> None:
     """Each block of rows waits in a buffer until the next one has been computed.
 
-    Other tasks read a task's first and last blocks, so those wait until all tasks have ended.
+    Other tasks read a task's first and last blocks. So a task makes two runs, of its first block
+    and of the others, and the last block of each run waits until all tasks have ended.
     """
     name, (rows, *rest) = kernel.named, value.shape
     height = name(maximum(floordiv(BLOCK_ELEMENTS, name(maximum(product(rest), 1), 1)), reach), 1)
@@ -29,39 +36,58 @@ def fill_one_block_behind(kernel: Kernel, output: Array, value: Value, reach: in
     work = Statement(value.shape, filling([(output, value)], kernel.arrays)).cost
     pairs = task_pairs(work, kernel.around, name, launches=2)
     tasks = name(maximum(2 * minimum(pairs, floordiv(blocks, 2 * FEWEST_BLOCKS_IN_A_TASK)), 1), 1)
-    waiting = kernel.scratch((tasks * _SLOTS * capacity, *rest), value.element)
+    runs = name(minimum(tasks, 2), 1)
+    # A run takes two slots in turn, and one of a single block needs only the first.
+    slots = runs + 1
+    row = (*rest[:-1], *(name(_padded(extent, value.element)) for extent in rest[-1:]))
+    waiting = kernel.scratch((tasks * slots * capacity, *row), value.element)
 
-    def share(task: Size) -> tuple[Size, Size]:
-        return name(floordiv(task * blocks, tasks)), name(floordiv((task + 1) * blocks, tasks))
-
-    def held(task: Size, block: Size, first: Size) -> Array:
-        slot = _SLOTS * task + minimum(block - first, 1) * (1 + mod(block, 2))
-        return waiting.from_row(name(slot * capacity))
-
-    def move(array: Array, source: Value, block: Size, skipped: Size) -> None:
+    def move(array: Array, source: Value, block: Size) -> None:
         is_even = isinstance(rows, int) and isinstance(height, int) and not rows % height
         length = height if is_even or height == 1 else minimum(height, rows - block * height)
-        shape = (name(length, hint=height), *rest)
-        fill(kernel, [(array, source)], shape, lambda index: (skipped + index[0], *index[1:]))
+        shape, top = (name(length, hint=height), *rest), block * height
+        fill(kernel, [(array, source)], shape, lambda index: (top + index[0], *index[1:]))
 
-    def deliver(task: Size, block: Size, first: Size) -> None:
+    def held(run: _Run, block: Size) -> Array:
+        return waiting.from_row(name((run.slot + mod(block - run.start, 2)) * capacity))
+
+    def deliver(run: _Run, block: Size) -> None:
         stored, top = Value(value.type), block * height
-        kernel.arrays[stored] = held(task, block, first).from_row(-top)
-        move(output.from_row(top), stored, block, top)
+        kernel.arrays[stored] = held(run, block).from_row(-top)
+        is_in_run = kernel.number(block) >= kernel.number(run.start)
+        with kernel.pinned():
+            when(is_in_run, lambda: move(output.from_row(top), stored, block))
 
-    def compute_share(task: Size) -> None:
-        first, stop = share(task)
-
+    def compute(run: _Run) -> None:
         def step(block: Size) -> None:
-            move(held(task, block, first), value, block, block * height)
-            kernel.each(maximum(block - 1, first + 1), block, lambda k: deliver(task, k, first))
+            move(held(run, block), value, block)
+            deliver(run, block - 1)
 
-        kernel.each(first, stop, step)
+        kernel.each(run.start, run.stop, step)
 
-    def deliver_ends(task: Size) -> None:
-        first, stop = share(task)
-        count = stop - first
-        kernel.each(0, minimum(count, 2), lambda k: deliver(task, first + k * (count - 1), first))
+    def for_runs(body: Callable[[_Run], None], task: Size) -> None:
+        first, stop = (name(floordiv(k * blocks, tasks)) for k in (task, task + 1))
 
-    kernel.parallel(tasks, compute_share)
-    kernel.parallel(tasks, deliver_ends)
+        def numbered(k: Size) -> None:
+            end = minimum(first + 1 + (k + 2 - runs) * blocks, stop)
+            body(_Run(name(first + k), name(end), name(task * slots + k)))
+
+        kernel.each(0, runs, numbered)
+
+    kernel.parallel(tasks, partial(for_runs, compute))
+    kernel.parallel(tasks, partial(for_runs, lambda run: deliver(run, run.stop - 1)))
+
+
+class _Run(NamedTuple):
+    """Consecutive blocks, and the first of the slots in which they wait."""
+
+    start: Size
+    stop: Size
+    slot: Size
+
+
+def _padded(extent: Size, element: Element) -> Size:
+    line = CACHE_LINE // element.stored.dtype.itemsize
+    return (
+        line * ceildiv(extent, line) if estimate(extent) >= FEWEST_PADDED_LINES * line else extent
+    )

@@ -96,6 +96,27 @@ def test_a_stencil_in_place_needs_no_second_array(shape, dynamic):
 
 
 @both_sizes
+@pytest.mark.parametrize(
+    "shape, dtype",
+    [
+        ((4100,), float),
+        ((5003,), np.float32),
+        ((900_001,), float),
+        ((19, 300), complex),
+        ((2001, 77), np.int16),
+        ((701, 403), float),
+        ((90, 30, 131), np.float32),
+    ],
+)
+def test_one_step_in_place_reads_only_old_rows(shape, dtype, dynamic):
+    def smooth(u):
+        u[2:-1] += u[:-3] - u[3:]
+
+    field = (100 * RNG.random(shape)).astype(dtype)
+    assert counts(smooth, field, dynamic=dynamic, ulps=0)[0] == 1
+
+
+@both_sizes
 @pytest.mark.parametrize("direction", [1, -1])
 def test_element_loops_become_kernels(direction, dynamic):
     def clipped_gradient(a, out):
