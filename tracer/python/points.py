@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from types import FunctionType, MethodType
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from ..context import AMORTIZED, current_trace
 from ..errors import Break, refusal
 from ..exits import RESTART, Exit, Position, Resumption, Stop, Suspended
 from ..outputs import Outputs
+from ..restart import is_marked
 from .calls import SUBSTITUTES
 from .closures import StateRecipes
 from .effects import UNSETTLED, Armed, Path, Point, effects
@@ -154,6 +155,8 @@ class Points:
     def __init__(self, is_strict: bool, frequent: Container[object], watches_flags: bool) -> None:
         self.is_strict, self.frequent, self.watches_flags = is_strict, frequent, watches_flags
         self.exits: dict[int, Exit] = {}
+        # The marks that this attempt has added. Asking again for an older one would never end.
+        self._to_flatten: set[Hashable] = set()
 
     def at_statement(self, frame: Frame) -> None:
         """Take a point before a frame's statement, unless the last one will do as well."""
@@ -203,11 +206,13 @@ class Points:
         return progress().origins.get(id(error), current_trace().line)
 
     def flatten(self) -> bool:
-        found = [
-            (FLATTEN, frame.statement)
+        found = {
+            mark
             for frame in self._frames()
             if frame.statement and not frame.barriers and frame.definition.parts_of(frame.statement)
-        ]
+            if (mark := (FLATTEN, frame.statement)) in self._to_flatten or not is_marked(mark)
+        }
+        self._to_flatten |= found
         current_trace().marks.update(found)
         return bool(found)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..context import current_trace
 from ..costs import work_of
 from ..errors import Break
-from ..restart import is_marked, restart
+from ..restart import Restart, is_marked, restart
 from .effects import effects
 from .frames import Frame
 from .loop_exits import LONG_ITERATION, NOT_RARE
@@ -57,7 +57,7 @@ def _leave(points: Points, frame: Frame, first: ast.stmt, found: Break) -> None:
     with frame.setting("statement", first):
         if not (points.take(frame) and state.can_resume()):
             if points.flatten():
-                restart((first, len(trace.marks)))
+                raise Restart
             return
     state.rare = state.rare or found
     line, trace.line = trace.line, found.location
