@@ -8,6 +8,7 @@ from types import CodeType, TracebackType
 from ..core import Location
 
 _OWN_FRAME = compile("frame()", "", "eval")
+_MARK = "This code stands in for the user's."
 
 
 class Called(Location):
@@ -27,17 +28,28 @@ class Called(Location):
         return Location, (self.file, self.line)
 
 
+def standing_in(code: CodeType, location: Location) -> CodeType:
+    """The code, for a frame that is to pass for that of the location's function."""
+    name = getattr(location, "function", "<compiled>")
+    return code.replace(co_name=name, co_consts=(*code.co_consts, _MARK))
+
+
 def is_stand_in(code: CodeType) -> bool:
-    """Whether a frame is one that `traceback_to` has made."""
-    return (code.co_code, code.co_names) == (_OWN_FRAME.co_code, _OWN_FRAME.co_names)
+    return code.co_consts[-1:] == (_MARK,)
 
 
-def traceback_to(location: Location | None) -> TracebackType | None:
-    traceback = None
+def traceback_to(
+    location: Location | None, rest: TracebackType | None = None
+) -> TracebackType | None:
     while location:
-        name = getattr(location, "function", "<compiled>")
         code = _OWN_FRAME.replace(co_filename=location.file, co_firstlineno=location.line)
-        frame = eval(code.replace(co_name=name), {"frame": sys._getframe})
-        traceback = TracebackType(traceback, frame, -1, location.line)
+        frame = eval(standing_in(code, location), {"frame": sys._getframe})
+        rest = TracebackType(rest, frame, -1, location.line)
         location = getattr(location, "caller", None)
-    return traceback
+    return rest
+
+
+def add_callers(location: Location) -> None:
+    """Put the calls that lead to a line before the traceback of the error being handled."""
+    if (error := sys.exception()) is not None:
+        error.__traceback__ = traceback_to(getattr(location, "caller", None), error.__traceback__)

@@ -44,6 +44,7 @@ ONCE_DIFFERED = {
     "an exit at the rest of a loop": (2001985, "exits"),
     "a raise after an exit in a branch": (4000447, "exits"),
     "the name of a nested function": (3000629, "plain"),
+    "an error that a host call raises": (24004984, "plain"),
     "a rare break that flattening cannot help": (24001134, "break"),
 }
 

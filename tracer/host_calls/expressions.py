@@ -5,6 +5,7 @@ source holds only numbered names, and the names of methods and keywords that are
 """
 
 import ast
+import functools
 import keyword
 import random
 import re
@@ -17,6 +18,7 @@ import numpy as np
 
 from ...ir.core import Location, Value
 from ...ir.layouts import inverse
+from ...ir.support.tracebacks import add_callers, standing_in
 from .. import capture
 from ..arrays.values import Traced, TracedArray, Undecided, copy_of
 from ..capture import NumberList, Opaque, is_library
@@ -79,7 +81,7 @@ class Operand(NamedTuple):
 class Expression:
     """Raises `library_call` for an argument through which the callee could run the user's code.
 
-    The callee of an expression that `raises` may be given the user's exceptions and their classes.
+    One that `raises` makes an error, and may be given the user's exceptions and their classes.
     """
 
     def __init__(
@@ -98,23 +100,30 @@ class Expression:
         self._call = f"{callee}({self._items(args)}{keywords})"
 
     def function(self, copies: bool, returns: bool) -> Callable[..., object]:
-        """A function of the operands, whose frame is the user's to warnings and logs."""
+        """A function of the operands. Its frame is the user's to warnings, logs and errors."""
         names, steps = [f"a{position}" for position in range(len(self.operands))], []
         for name, operand in zip(names, self.operands, strict=True):
             if copies and operand.box is np.ndarray:
                 steps.append(f"{name} = {name}.copy()")
             if list(operand.order) != sorted(operand.order):
                 steps.append(f"{name} = {name}.transpose{inverse(operand.order)}")
-        steps.append(f"return {self._call}" if returns else self._call)
-        source = f"def call({', '.join(names)}): {'; '.join(steps)}"
-        tree = ast.parse(f"def make({', '.join(self._constants)}):\n {source}\n return call")
+        verb = "raise" if self._raises else "return" if returns else ""
+        steps.append(f"{verb} {self._call}")
         file, line = where = user_location() or Location("<host call>", 1)
+        handler = self._constant(functools.partial(add_callers, where))
+        tree = ast.parse(
+            f"def make({', '.join(self._constants)}):\n"
+            f" def call({', '.join(names)}):\n"
+            f"  try: {'; '.join(steps)}\n"
+            f"  except: {handler}(); raise\n"
+            " return call"
+        )
         for node in ast.walk(tree):
             vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
         defined: dict[str, Callable[..., FunctionType]] = {}
         exec(compile(tree, file, "exec"), getattr(where, "namespace", {}), defined)
         made = defined["make"](**self._constants)
-        made.__code__ = made.__code__.replace(co_name=getattr(where, "function", "call"))
+        made.__code__ = standing_in(made.__code__, where)
         return made
 
     def _constant(self, thing: object) -> str:

@@ -32,11 +32,11 @@ _OWNERS = (type(None), ModuleType, np.ufunc, *GENERATORS)
 _PURE = r"numpy\.(?!random)|scipy\.(?!sparse\.(?!linalg\.SuperLU))|c?math\."
 
 
-def host_effect(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
-    """Stage any call whose result is dropped. It may keep its arguments."""
+def host_raise(function: object, args: Sequence[object]) -> None:
+    """Stage a call that makes an error, and raise that. It may keep the arguments."""
     call = Call(name_of(function), None)
     call.needs_copies = True
-    _stage(Expression(function, args, kwargs, raises=True), call, None)
+    _stage(Expression(function, args, {}, raises=True), call, None)
 
 
 @fallback

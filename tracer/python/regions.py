@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, NoReturn, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from ...ir.core import Block, Value, Values, types_of
 from ...ir.dialects import mhlo, tensor
@@ -14,7 +14,7 @@ from ...ir.types import I64, Tensor
 from ..arrays.values import Storage, Traced
 from ..context import current_trace
 from ..errors import TraceError, is_users_error, refusal
-from ..host_calls import host_effect
+from ..host_calls import host_raise
 from .effects import ARMING, Path, effects
 from .either import Either, usable
 from .listed import listed_before
@@ -50,7 +50,7 @@ def stage_error(error: Exception) -> None:
     elif effects().can_resume():
         trace.check(constant(False), _builtin_base(type(error)), type(error).__name__)
     else:
-        host_effect(_raise, (type(error), error.args, vars(error)), {})
+        host_raise(_rebuilt, (type(error), error.args, vars(error)))
     trace.line = line
 
 
@@ -64,10 +64,12 @@ def _is_worded(error: Exception) -> bool:
     return is_plain and tuple(map(type, error.args)) == (str,) and type(error) is not KeyError
 
 
-def _raise(kind: type[Exception], args: tuple[object, ...], state: dict[str, object]) -> NoReturn:
+def _rebuilt(
+    kind: type[Exception], args: tuple[object, ...], state: dict[str, object]
+) -> Exception:
     error = kind.__new__(kind, *args)
     vars(error).update(state)
-    raise error
+    return error
 
 
 class _End(NamedTuple):

@@ -57,6 +57,61 @@ def test_a_traceback_has_the_frames_of_pythons(helper, good, bad, is_warm):
     assert compiled.cache_info().compiles
 
 
+def factor(a):
+    a += 1
+    return np.linalg.svd(a)
+
+
+def in_place(a, where):
+    a += 1
+    return np.linalg.svd(a)
+
+
+def two_calls_down(a, where):
+    return (lambda: factor(a))()
+
+
+def after_a_check(a, where):
+    a[where] += 1
+    return factor(a)
+
+
+def before_finally(a, where):
+    try:
+        return two_calls_down(a, where)
+    finally:
+        a[0] = 0
+
+
+def in_a_region(a, where):
+    opaque(0)
+    for _ in range(200):
+        a += 1
+        values = factor(a)
+    return values
+
+
+def directly_in_a_region(a, where):
+    opaque(0)
+    for _ in range(200):
+        a += 1
+        values = np.linalg.svd(a)
+    return values
+
+
+@pytest.mark.parametrize(
+    "f",
+    [in_place, two_calls_down, after_a_check, before_finally, in_a_region, directly_in_a_region],
+)
+def test_a_host_calls_error_has_the_frames_of_its_callers(f):
+    compiled, where = sw.jit(f), np.array([1, 2])
+    for _ in range(3):
+        compiled(np.eye(20), where)
+    found, expected = (frames_of(each, np.full((20, 20), np.nan), where) for each in (compiled, f))
+    assert found == expected
+    assert "svd" in compiled.lower(np.eye(20), where).text("mhlo")
+
+
 def test_a_warning_is_charged_to_the_caller():
     def f(u):
         for _ in range(2):
