@@ -12,7 +12,7 @@ from ..ir.dialects import func, mhlo
 from ..ir.dialects.bases import View
 from ..ir.signature import Failure, Signature
 from ..ir.sizes import Size, Symbol, all_static, substitute_all, symbols_in
-from ..ir.support.tracebacks import traceback_to
+from ..ir.support.tracebacks import from_first_stand_in, traceback_to
 from ..ir.types import Array, Index, substitute_type
 from .version import Version, interpreted
 
@@ -63,6 +63,8 @@ def _failure(error: BaseException, op: Op, armed: tuple[int, list[Array]] | None
         failure = Failure(
             lambda: error.with_traceback(traceback_to(op.location)), True, op.location
         )
+    elif isinstance(op, mhlo.CustomCall):
+        error.__traceback__ = from_first_stand_in(error.__traceback__) or error.__traceback__
     if armed and failure.number is None:
         failure.number, failure.state = armed
     return failure

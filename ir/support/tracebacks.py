@@ -38,6 +38,12 @@ def is_stand_in(code: CodeType) -> bool:
     return code.co_consts[-1:] == (_MARK,)
 
 
+def from_first_stand_in(traceback: TracebackType | None) -> TracebackType | None:
+    while traceback and not is_stand_in(traceback.tb_frame.f_code):
+        traceback = traceback.tb_next
+    return traceback
+
+
 def traceback_to(
     location: Location | None, rest: TracebackType | None = None
 ) -> TracebackType | None:

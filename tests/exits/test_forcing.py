@@ -45,6 +45,7 @@ ONCE_DIFFERED = {
     "a raise after an exit in a branch": (4000447, "exits"),
     "the name of a nested function": (3000629, "plain"),
     "an error that a host call raises": (24004984, "plain"),
+    "the same within a `try`": (24021225, "plain"),
     "a rare break that flattening cannot help": (24001134, "break"),
 }
 
