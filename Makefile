@@ -38,6 +38,7 @@ fuzz: .venv/installed
 	cd tests && ../$(BIN)/python -m fuzz $(SEED) 1000 --order 1 --workers $(shell nproc)
 	cd tests && ../$(BIN)/python -m fuzz $(SEED) 200 --order 2 --workers $(shell nproc)
 	cd tests && for mode in plain exits break; do ../$(BIN)/python -m exits $(SEED) 2000 --mode $$mode || exit; done
+	cd tests && ../$(BIN)/python -m exits $(SEED) 100 --mode each
 
 .venv/installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv

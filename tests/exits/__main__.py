@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 
-from .forcing import Verdict, examine_seed
+from .forcing import MODES, Verdict, examine_seed
 from .programs import source_of
 
 MOST_SECONDS = 20
@@ -19,17 +19,20 @@ def give_up(*_):
     raise Hang(f"over {MOST_SECONDS} s of processor time")
 
 
+def start_timer():
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+
+
 signal.signal(signal.SIGPROF, give_up)
 parser = argparse.ArgumentParser(prog="python -m exits", description=__doc__)
 parser.add_argument("first", type=int, help="the first seed")
 parser.add_argument("count", type=int, nargs="?", default=1, help="how many programs")
-parser.add_argument("--mode", choices=("plain", "exits", "break"), default="exits")
+parser.add_argument("--mode", choices=MODES, default="exits")
 parser.add_argument("--show", action="store_true", help="print each program that differs")
 options, verdicts = parser.parse_args(), []
 for seed in range(options.first, options.first + options.count):
-    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
     try:
-        verdicts.append(examine_seed(seed, options.mode))
+        verdicts.append(examine_seed(seed, options.mode, start_timer))
     except (Exception, Hang):
         verdicts.append(Verdict(traceback.format_exc(-3), False, 0))
     if difference := verdicts[-1].difference:

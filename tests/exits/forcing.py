@@ -25,6 +25,8 @@ from stridewise.tracer.python.scalars import as_value, constant, equals, negated
 
 from .programs import PRELUDE, source_of
 
+MODES = ("plain", "exits", "break", "each")
+
 
 def exits_at(lines, lap, is_fresh):
     """Fail a check before each statement on the lines: within a loop, in one iteration."""
@@ -117,14 +119,24 @@ def examine(source, seed, forced=None, backend="reference"):
     return Verdict(difference, not function._router.splits, function._router.exits.counts.total())
 
 
-def examine_seed(seed, mode):
-    """`mode` is "plain", "exits" or "break". One program in four is compiled natively."""
-    source, rng = source_of(seed), random.Random(seed)
-    lines = range(PRELUDE.count("\n") + 4, source.count("\n") + 1)
-    forced = None
+def _forcings(seed, mode, lines):
+    rng = random.Random(seed)
     if mode == "exits":
         chosen = [*rng.sample(lines, 1 + len(lines) // 6), rng.randrange(lines[0])]
-        forced = exits_at(chosen, rng.randrange(3), rng.random() < 0.7)
-    elif mode == "break":
-        forced = break_at(rng.choice(lines))
-    return examine(source, seed, forced, "reference" if seed % 4 else "cpu")
+        return [exits_at(chosen, rng.randrange(3), rng.random() < 0.7)]
+    if mode == "break":
+        return [break_at(rng.choice(lines))]
+    if mode == "each":
+        exits = (exits_at([line], rng.randrange(3), rng.random() < 0.7) for line in lines)
+        return [*exits, *map(break_at, lines)]
+    return [None]
+
+
+def examine_seed(seed, mode, before_run=lambda: None):
+    """One program in four is compiled natively. It is whole if it is so in its first run."""
+    source, verdicts = source_of(seed), []
+    for forced in _forcings(seed, mode, range(PRELUDE.count("\n") + 4, source.count("\n") + 1)):
+        before_run()
+        verdicts.append(examine(source, seed, forced, "reference" if seed % 4 else "cpu"))
+    difference = next((each.difference for each in verdicts if each.difference), None)
+    return Verdict(difference, verdicts[0].is_whole, sum(each.exits for each in verdicts))

@@ -61,6 +61,12 @@ def test_an_exit_or_a_break_at_any_statement_changes_nothing(line):
     assert examine(PROGRAM, 0, break_at(line)).difference is None
 
 
+def test_a_random_program_is_interrupted_at_each_statement():
+    verdict = examine_seed(2, "each")
+    assert verdict.difference is None
+    assert verdict.exits > examine_seed(2, "plain").exits
+
+
 def _ignoring_effects(self, op, emit, real=effects.Effects.emit):
     before = self.path
     results = real(self, op, emit)
