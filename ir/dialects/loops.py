@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..core import require
 
-_COUNTS = {"vector": "lanes", "tile": "tile", "band": "band"}
+_COUNTS = {"vector": "lanes", "tile": "tile", "band": "band", "jam": "jam"}
 _FLAGS = ("parallel", "unrolled", "masked", "peeled", "cut")
 _WORD = rf"d\d{{1,2}}|({'|'.join(_COUNTS)})\(([1-9]\d{{0,5}})\)|{'|'.join(_FLAGS)}"
 
@@ -23,6 +23,8 @@ class Loop(NamedTuple):
     # This many of its iterations at a time run inside the next loop. If that has a band too, the
     # two run block by block.
     band: int | None = None
+    # This many of its iterations at a time are written out inside the next loop, which is the last.
+    jam: int | None = None
     is_parallel: bool = False
     is_unrolled: bool = False
     # Every vector is masked, so that there is one copy of the body.
@@ -40,7 +42,7 @@ class Loop(NamedTuple):
     @property
     def granule(self) -> int:
         """The iterations that must stay in one task."""
-        return self.tile or self.band or self.lanes or 1
+        return self.tile or self.band or self.jam or self.lanes or 1
 
     def __str__(self) -> str:
         words = [f"d{axis}" for axis in self.axes] or ["steps"]

@@ -102,6 +102,23 @@ class Array(Layout):
             loaded = [self._gather(position + k, lanes) for k in self._parts]
         return from_parts(from_stored(number, self.element.real) for number in loaded)
 
+    def can_transpose(self, lanes: Lanes, count: int) -> bool:
+        """Whether `load_transposed` can give so many vectors, and would save loads."""
+        is_apart = not (isinstance(lanes.spacing, Number) or self._span(lanes) or lanes.mask)
+        is_plain = len(self._parts) == 1 and not self.flat.memref.is_packed
+        return is_apart and is_plain and count > 1 and (count * lanes.count).bit_count() == 1
+
+    def load_transposed(self, position: Size, lanes: Lanes, count: int) -> list[Number]:
+        """The vectors at consecutive positions, from loads along what each lane reads."""
+        assert not isinstance(lanes.spacing, Number)
+        (flat, first), side = self._from_first_lane(position, lanes), min(count, lanes.count)
+        rows: list[Number] = []
+        for row in range(0, count, side):
+            places = (first + row + k * lanes.spacing for k in range(lanes.count))
+            runs = [self._number(vector.Load(flat, place, side)) for place in places]
+            rows += _transposed([_concatenated(runs[k::side]) for k in range(side)])
+        return [from_stored(row, self.element) for row in rows]
+
     def store(self, scalar: Scalar, position: Size, lanes: Lanes | None = None) -> None:
         numbers = [to_stored(part).spread(lanes.count if lanes else None) for part in parts(scalar)]
         if lanes is None:
@@ -248,6 +265,28 @@ class _Span:
 
 def _shuffled(number: Number, picks: Sequence[int], other: Number | None = None) -> Number:
     return number if list(picks) == list(range(number.lanes or 0)) else number.shuffle(picks, other)
+
+
+def _concatenated(parts: Sequence[Number]) -> Number:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = (
+        _concatenated(half) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+    )
+    return low.shuffle(range((low.lanes or 1) + (high.lanes or 1)), high)
+
+
+def _transposed(rows: list[Number]) -> list[Number]:
+    """Transpose each square of some vectors, by exchanging blocks of 1, 2, 4, ... lanes."""
+    width = rows[0].lanes or 1
+    for size in (1 << bit for bit in range(len(rows).bit_length() - 1)):
+        low = [j - size + width if j & size else j for j in range(width)]
+        high = [j + size for j in low]
+        rows = [
+            rows[k & ~size].shuffle(high if k & size else low, rows[k | size])
+            for k in range(len(rows))
+        ]
+    return rows
 
 
 def from_stored(number: Number, element: Element) -> Number:

@@ -14,7 +14,17 @@ from ...ir.dialects.bases import Pointwise
 from ...ir.dialects.loops import Loops
 from ...ir.numbers import Number
 from ...ir.size_expansion import SizeExpander
-from ...ir.sizes import Size, Sizes, Symbol, estimate, floordiv, slope, substitute, symbols_in
+from ...ir.sizes import (
+    Size,
+    Sizes,
+    Symbol,
+    estimate,
+    floordiv,
+    slope,
+    substitute,
+    substitute_all,
+    symbols_in,
+)
 from ...ir.support.dispatch import Dispatched
 from ...ir.support.records import entity
 from ...ir.types import Element, Index
@@ -72,6 +82,8 @@ class Level:
     is_task: bool = False
     tile: Tile | None = None
     piece: Piece | None = None
+    # While the first of some jammed rows is computed: its index, and how many there are.
+    rows: tuple[Symbol, int] | None = None
     computed: dict[Hashable, Sequence[Scalar]] = field(default_factory=dict)
     buffers: dict[Hashable, list[Array]] = field(default_factory=dict)
     scratch: list[Value] = field(default_factory=list)
@@ -106,11 +118,28 @@ class Kernel:
             if key not in level.computed:
                 reader = self.build.location
                 self.build.location = (op and op.location) or reader
-                level.computed[key] = (
-                    compute(op, self, index) if op else [self.load(self.arrays[value], index)]
-                )
+                level.computed[key] = compute(op, self, index) if op else [self._read(value, index)]
                 self.build.location = reader
             return level.computed[key][op.results.index(value) if op else 0]
+
+    def _read(self, value: Value, index: Sizes) -> Scalar:
+        """An element of an input. A transposed one is loaded for all the jammed rows at once."""
+        array = self.arrays[value]
+        position, lanes = self._located(array, index)
+        top, height = self.levels[-1].rows or (None, 1)
+        if not (top and lanes and slope(position, top) == 1 and array.can_transpose(lanes, height)):
+            return array.load(position, lanes)
+        rows = array.load_transposed(position, lanes, height)
+        for k, row in enumerate(rows):
+            self.provide(value, substitute_all(index, {top: top + k}), row)
+        return rows[0]
+
+    @contextmanager
+    def reading_ahead(self, top: Symbol, height: int) -> Iterator[None]:
+        """Compute at a row, given that this iteration will do the same at the next few."""
+        self.levels[-1].rows = top, height
+        yield
+        self.levels[-1].rows = None
 
     def provide(self, value: Value, index: Sizes, element: Scalar) -> None:
         """Take an element as computed, for the rest of the innermost loop's iteration."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ...ir.core import Value
 from ...ir.dialects.loops import Loop, Loops
@@ -11,6 +12,7 @@ from ...ir.sizes import (
     Sizes,
     Symbol,
     estimate,
+    floordiv,
 )
 from ..schedule.nest import Nest
 from ..schedule.planning import filling, plan_nest
@@ -61,6 +63,8 @@ def run_loops(
         return _in_bands(
             kernel, nest, carries, body, {depth: (start, stop), **(bounds or {})}, outer
         )
+    if loop.jam and until is None and depth + 2 == len(nest.loops):
+        return _jammed(kernel, nest, carries, body, {depth: (start, stop), **(bounds or {})}, outer)
     if loop.tile:
         return kernel.loop(start, stop, carries, tile, loop.tile)
     if loop.lanes:
@@ -104,6 +108,37 @@ def _in_bands(
         return run_loops(kernel, nest, carries, down, bounds, (*outer, top))
 
     return kernel.loop(start, stop, carries, band, height)
+
+
+def _jammed(
+    kernel: Kernel, nest: Nest, carries: Sequence[Scalar], body: Body, bounds: Bounds, outer: Sizes
+) -> list[Scalar]:
+    """Run the last loop over several rows at once. What is left over gets one copy of the body."""
+    *others, last = nest.loops
+    (start, stop), height = bounds[len(outer)], others[-1].jam or 1
+
+    def group(top: Symbol, carries: list[Scalar]) -> list[Scalar]:
+        def down(counters: Sizes, carries: list[Scalar]) -> Sequence[Scalar]:
+            def at(row: Size, old: list[Scalar]) -> list[Scalar]:
+                return list(body((*outer, row, counters[-1]), old))
+
+            if kernel.levels[-1].mask:
+                return kernel.loop(top, top + height, carries, at)
+            with kernel.reading_ahead(top, height):
+                carries = at(top, carries)
+            for k in range(1, height):
+                carries = at(top + k, carries)
+            return carries
+
+        return run_loops(kernel, nest, carries, down, bounds, (*outer, top))
+
+    def single(row: Symbol, carries: list[Scalar]) -> list[Scalar]:
+        masked = replace(nest, loops=(*others, last._replace(is_masked=bool(last.lanes))))
+        return run_loops(kernel, masked, carries, body, bounds, (*outer, row))
+
+    whole = start + height * floordiv(stop - start, height)
+    carries = kernel.loop(start, whole, carries, group, height)
+    return carries if whole == stop else kernel.loop(whole, stop, carries, single)
 
 
 def _in_pieces(

@@ -20,6 +20,9 @@ BAND_ROWS = 32
 # its stride is a multiple of so many bytes.
 BLOCK_SHAPE, CONFLICTING_BYTES = (32, 256), 512
 MOST_REPEATED_IN_A_BAND = 8
+# Jammed rows use up a cache line at once, or else it may be evicted before the next ones.
+JAMMED_BITS, MOST_JAMMED_ROWS = 512, 16
+LONGEST_JAMMED_CODE = 256
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
 
@@ -83,10 +86,21 @@ def band(loops: Loops, statement: Statement) -> Loops:
         is_worth_it = statement.typical(loop) > BAND_ROWS and repeated <= MOST_REPEATED_IN_A_BAND
         if is_worth_it and (across := [x for x in work if _is_transposed(x, rows, columns)]):
             others, (height, width) = [other for other in outer if other is not loop], BLOCK_SHAPE
+            if jam := _rows_to_jam(across, statement, loop, last):
+                return (*others, loop._replace(jam=jam), last)
             if not any(_may_conflict(item, columns) for item in across):
                 return (*others, loop._replace(band=height), last._replace(band=width))
             return (*others, loop._replace(band=BAND_ROWS), last)
     return loops
+
+
+def _rows_to_jam(across: list[Work], statement: Statement, loop: Loop, last: Loop) -> int:
+    """A short body is written out for several rows, so that its reads transpose in registers."""
+    rows, narrowest = statement.counter(loop), min(item.bits for item in across)
+    count = min(JAMMED_BITS // narrowest, MOST_JAMMED_ROWS)
+    are_adjacent = all(step_of(item.position or 0, rows) == 1 for item in across)
+    is_short = count * sum(item.cost for item in statement.work) <= LONGEST_JAMMED_CODE
+    return count if are_adjacent and is_short and not (last.is_cut or last.is_masked) else 0
 
 
 def _is_transposed(item: Work, rows: KernelIndex, columns: KernelIndex) -> bool:

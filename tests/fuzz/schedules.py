@@ -28,6 +28,8 @@ def at_random(seed):
     def band(loops, statement):
         if len(loops) < 2 or not loops[-1].lanes or statement.totals or rng.random() < 0.5:
             return loops
+        if rng.random() < 0.4:
+            return (*loops[:-2], loops[-2]._replace(jam=rng.choice([2, 3, 4])), loops[-1])
         last = loops[-1]._replace(band=rng.choice([None, 16]))
         return (*loops[:-2], loops[-2]._replace(band=rng.choice([2, 3, 8])), last)
 

@@ -314,7 +314,9 @@ def test_a_product_of_symbolic_size_calls_blas_only_when_it_is_large(monkeypatch
 @both_sizes
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8", "c16"])
 @pytest.mark.parametrize("shape", [(128, 96), (303, 77), (70, 3, 45)])
-def test_a_transposed_read_goes_by_bands_or_blocks(shape, dtype, dynamic):
+def test_a_transposed_read_goes_by_bands_or_blocks(shape, dtype, dynamic, monkeypatch):
+    monkeypatch.setattr(order, "LONGEST_JAMMED_CODE", 0)
+
     def add(a, b):
         return b + a.T[::-1] + b[..., :1]
 

@@ -1,3 +1,7 @@
+import numpy as np
+import pytest
+from support.counting import lowered
+
 from stridewise.ir.dialects import lmhlo
 from stridewise.ir.target import Target
 from stridewise.ir.text import parse
@@ -16,8 +20,36 @@ func.func @main(%x: memref<600x600xf64>, %y: {COLUMNS}) {{
 """
 
 
-def test_a_transposed_write_has_blocks_and_no_tiles():
+def test_a_transposed_write_has_jammed_rows_and_no_tiles():
     schedule_kernels(function := parse(TRANSPOSE), Target("x86_64", "haswell", "+avx2"))
     (((rows, columns),),) = (kernel.nests for kernel in function.find(lmhlo.Fusion))
     assert (columns.axes, columns.tile) == ((0,), None)
-    assert rows.band and columns.band
+    assert rows.jam == 8
+
+
+def jams(function, *arguments, dynamic):
+    schedule = lowered(function, *arguments, dynamic=dynamic, ulps=0, scale=0.0)._at("schedule")
+    return {loop.jam for kernel in schedule.find(lmhlo.Fusion) for loop in kernel.nests[0]} - {None}
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "dtype", "rows"),
+    [((128, 96), "f8", 8), ((303, 77), "f4", 16), ((70, 3, 45), "i8", 8), ((150, 131), "?", 16)],
+)
+def test_a_short_body_transposes_in_registers(shape, dtype, rows, dynamic):
+    def add(a, b):
+        return b + a.T[..., ::-1] + b[..., :1]
+
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-3, 4, size=each).astype(dtype) for each in (shape, shape[::-1]))
+    assert jams(add, a, b, dynamic=dynamic) == {rows}
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_jammed_rows_read_their_neighbours_and_wrap_around(dynamic):
+    def mix(a, b):
+        return b[1:] + a.T[1:] - 2 * a.T[:-1] + np.roll(b, 3, axis=0)[1:]
+
+    a, b = np.random.default_rng(0).random((2, 101, 101))
+    assert jams(mix, a, b, dynamic=dynamic) == {8}
