@@ -59,12 +59,11 @@ def run_loops(
         typical = min(width, estimate(extent))
         return kernel.over_tile(Tile(first, last, width, typical), loop.lanes or 1, carries, inner)
 
-    if loop.band and until is None and depth + 1 < len(nest.loops):
-        return _in_bands(
+    if (loop.band or loop.jam) and until is None and depth + 2 == len(nest.loops):
+        in_groups = _in_bands if loop.band else _jammed
+        return in_groups(
             kernel, nest, carries, body, {depth: (start, stop), **(bounds or {})}, outer
         )
-    if loop.jam and until is None and depth + 2 == len(nest.loops):
-        return _jammed(kernel, nest, carries, body, {depth: (start, stop), **(bounds or {})}, outer)
     if loop.tile:
         return kernel.loop(start, stop, carries, tile, loop.tile)
     if loop.lanes:

@@ -5,6 +5,7 @@ from support.counting import lowered
 from stridewise.ir.dialects import lmhlo
 from stridewise.ir.target import Target
 from stridewise.ir.text import parse
+from stridewise.lowering.schedule import order
 from stridewise.lowering.schedule.kernels import schedule_kernels
 
 COLUMNS = "memref<600x600xf64, strided<[1, 600]>>"
@@ -53,3 +54,15 @@ def test_jammed_rows_read_their_neighbours_and_wrap_around(dynamic):
 
     a, b = np.random.default_rng(0).random((2, 101, 101))
     assert jams(mix, a, b, dynamic=dynamic) == {8}
+
+
+def test_a_band_that_unrolling_has_moved_outward_is_a_plain_loop(monkeypatch):
+    def band(loops, _):
+        return *loops[:-2], *(loop._replace(band=16) for loop in loops[-2:])
+
+    monkeypatch.setattr(order, "band", band)
+    a = np.arange(60.0).reshape(3, 4, 5)[::2, ::2, :2]
+    (kernel,) = lowered(lambda a: a + 1, a)._at("schedule").find(lmhlo.Fusion)
+    first, *others = kernel.nests[0]
+    assert first.band
+    assert len(others) == 2
