@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from .ir import signature as sig
 from .ir.core import Location
 from .ir.dialects import mhlo
 from .ir.error_state import ErrorState
+from .ir.support.tracebacks import is_stand_in
 from .tracer import Recording
 from .tracer.errors import Break, Kind, TraceError, no_derivative, unseen
 from .tracer.exits import RESTART
@@ -161,11 +163,10 @@ class DerivativeVersions(Versions):
 
 
 def _origin(failure: sig.Failure, error: Exception) -> Location | None:
-    """The line of a check, or else the user's line that a host call's traceback begins with."""
-    first = error.__traceback__
-    return failure.location or (
-        first and Location(first.tb_frame.f_code.co_filename, first.tb_lineno)
-    )
+    """The line of a check, or else that of a host call."""
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [Location(x.f_code.co_filename, line) for x, line in frames if is_stand_in(x.f_code)]
+    return failure.location or (lines[-1] if lines else None)
 
 
 def _between(before: sig.Term, result: sig.Term, after: sig.Term) -> sig.Term:

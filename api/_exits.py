@@ -13,6 +13,7 @@ from .backends.signals import is_handlers
 from .backends.version import view_for
 from .ir import signature as sig
 from .ir.core import Location
+from .ir.support.tracebacks import is_stand_in
 from .tracer import Recording
 from .tracer.errors import hide_own_frames
 from .tracer.exits import RESTART, Exit, Resumption, Stop, Suspended
@@ -52,7 +53,7 @@ class Taken:
 def handle_failures(recording: Recording, owner: Owner, resumer: Resumer, taken: Taken) -> None:
     """Give a recording's signature its `on_failure`, if Python could go on after one."""
     signature = recording.signature
-    if recording.has_checks or recording.exits:
+    if recording.may_fail or recording.exits:
         handler = _Handler(recording, owner, resumer, taken)
         terms = (sig.Caught(), *map(sig.Argument, range(handler.count)), *handler.given)
         signature.on_failure = sig.Computed(handler, terms)
@@ -104,7 +105,9 @@ class _Handler:
 
     def _end(self, failure: sig.Failure) -> object:
         """Python cannot go on, or has nothing to go on with."""
-        return (self._owner.fail if failure.location else raise_as_is)(failure.error())
+        error = failure.error()
+        has_own_frame = error.__traceback__ and is_stand_in(error.__traceback__.tb_frame.f_code)
+        return (self._owner.fail if has_own_frame else raise_as_is)(error)
 
     def _note(self, failure: sig.Failure, saved: int) -> None:
         """Count an exit that has not ended in an error."""

@@ -69,8 +69,9 @@ class Recording(NamedTuple):
     # The places of the objects that each guard is about: a container's, then its item's.
     subjects: Mapping[sig.Term, tuple[Path, ...]]
     exits: Mapping[int, Exit]
-    # Whether it has checks, and whether Python may redo the whole call for one with no exit.
-    has_checks: bool
+    # Whether it has checks or host calls.
+    may_fail: bool
+    # Whether Python may redo the whole call, for a check with no exit.
     is_pure: bool
 
 
@@ -194,5 +195,7 @@ def _attempt(
     if policy.has_python:
         signature.error_state = watch.guard(code, function, is_pure and not stores)
     exits = {k: points.exits[k] for k in numbers - {RESTART}} if points else {}
-    has_checks = points is not None and mhlo.Check in map(type, effects)
-    return Recording(function, signature, costs, world.subjects, exits, has_checks, is_pure)
+    may_fail = points is not None and any(
+        type(op) in (mhlo.Check, mhlo.CustomCall) for op in effects
+    )
+    return Recording(function, signature, costs, world.subjects, exits, may_fail, is_pure)

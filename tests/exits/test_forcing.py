@@ -46,6 +46,7 @@ ONCE_DIFFERED = {
     "the name of a nested function": (3000629, "plain"),
     "an error that a host call raises": (24004984, "plain"),
     "the same within a `try`": (24021225, "plain"),
+    "the same in a region": (24052530, "break"),
     "a rare break that flattening cannot help": (24001134, "break"),
 }
 
