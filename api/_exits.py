@@ -122,7 +122,7 @@ def raise_as_is(error: BaseException) -> object:
     try:
         raise error
     except BaseException:
-        error.__traceback__ = traceback
+        error.with_traceback(traceback)
         del error
         raise
 
@@ -146,7 +146,7 @@ def _from_below(error: BaseException, call: Suspended | None) -> BaseException:
             position.stop is Stop.FAILED and first and first.tb_lineno != position.statement.lineno
         )
         if first and first.tb_frame.f_code.co_name == position.definition.name and not is_within:
-            error.__traceback__ = first.tb_next
+            error.with_traceback(first.tb_next)
         call = call.inner
     return error
 

@@ -64,7 +64,7 @@ def _failure(error: BaseException, op: Op, armed: tuple[int, list[Array]] | None
             lambda: error.with_traceback(traceback_to(op.location)), True, op.location
         )
     elif isinstance(op, mhlo.CustomCall):
-        error.__traceback__ = from_first_stand_in(error.__traceback__) or error.__traceback__
+        error.with_traceback(from_first_stand_in(error.__traceback__) or error.__traceback__)
     if armed and failure.number is None:
         failure.number, failure.state = armed
     return failure

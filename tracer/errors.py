@@ -223,7 +223,7 @@ def hide_own_frames(error: BaseException) -> None:
     if entries[-1] in kept or isinstance(error, TraceError | KeyboardInterrupt):
         for each, following in zip(kept, [*kept[1:], None], strict=False):
             each.tb_next = following
-        error.__traceback__ = kept[0] if kept else None
+        error.with_traceback(kept[0] if kept else None)  # A frozen error refuses assignments.
 
 
 def unseen(function: Callable[P, T]) -> Callable[P, T]:

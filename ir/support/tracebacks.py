@@ -58,4 +58,4 @@ def traceback_to(
 def add_callers(location: Location) -> None:
     """Put the calls that lead to a line before the traceback of the error being handled."""
     if (error := sys.exception()) is not None:
-        error.__traceback__ = traceback_to(getattr(location, "caller", None), error.__traceback__)
+        error.with_traceback(traceback_to(getattr(location, "caller", None), error.__traceback__))

@@ -114,7 +114,7 @@ def _wrapped(function: Callable[..., object], parts: dict[int, Result]) -> Calla
             returned = function(*operands)
         except BaseException as error:
             del operands
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
             _clear_references(error)
             raise
         if not parts:

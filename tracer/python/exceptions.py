@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import warnings
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -42,14 +43,16 @@ def _run_raise(node: ast.Raise, frame: Frame) -> None:
     if node.cause:
         if (cause := frame.run(node.cause)) is not None:
             raise unsupported(node)
-        error.__cause__ = cause
+        BaseException.__setattr__(error, "__cause__", cause)
     _throw(error)
 
 
 def _throw(error: Any) -> None:
     if not isinstance(error, Exception):
         raise unmodelled(f"raising {type_of(error).__name__} cannot be compiled")
-    if not is_constant((error.args, vars(error))):
+    # A frozen error cannot pass through the tracer, since `contextlib` assigns to its traceback.
+    may_be_frozen = isinstance(type(error).__setattr__, FunctionType)
+    if may_be_frozen or not is_constant((error.args, vars(error))):
         stage_error(error)
         raise Unreachable
     throw(error)

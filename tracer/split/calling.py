@@ -63,7 +63,7 @@ def drop_frame() -> None:
     error = sys.exception()
     assert error
     assert error.__traceback__
-    error.__traceback__ = error.__traceback__.tb_next or error.__traceback__
+    error.with_traceback(error.__traceback__.tb_next or error.__traceback__)
 
 
 def is_none(value: ast.expr) -> ast.expr:

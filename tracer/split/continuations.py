@@ -258,4 +258,4 @@ def drop_repeated_frame() -> None:
         own, following = first.tb_frame.f_code, first.tb_next.tb_frame.f_code
         goes_on = following.co_consts[-1:] == (_MARK,) and ".variables" in following.co_varnames
         if goes_on or is_stand_in(following):
-            error.__traceback__ = first.tb_next if own.co_name == following.co_name else first
+            error.with_traceback(first.tb_next if own.co_name == following.co_name else first)

@@ -41,7 +41,7 @@ def _raise(failure: sig.Failure) -> None:
     try:
         raise error
     except BaseException:
-        error.__traceback__ = traceback  # A bare `raise` adds no frame to it.
+        error.with_traceback(traceback)  # A bare `raise` adds no frame to it.
         del error, failure
         raise
 

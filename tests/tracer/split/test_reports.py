@@ -1,5 +1,6 @@
 """Tracebacks, warnings and the log show the user's function, and nothing of the compiler."""
 
+import dataclasses
 import json
 import traceback
 import warnings
@@ -110,6 +111,40 @@ def test_a_host_calls_error_has_the_frames_of_its_callers(f):
     found, expected = (frames_of(each, np.full((20, 20), np.nan), where) for each in (compiled, f))
     assert found == expected
     assert "svd" in compiled.lower(np.eye(20), where).text("mhlo")
+
+
+@dataclasses.dataclass(frozen=True)
+class DivergedError(Exception):
+    step: int
+
+
+def advance(u, i):
+    u[i] += 1
+    if u[i] > 300:
+        raise DivergedError(i)
+    return i
+
+
+def in_a_helper(u):
+    for i in range(len(u)):
+        u[advance(u, i)] += 1
+
+
+def in_a_loop(u):
+    for i in range(len(u)):
+        u[i] += 1
+        if u[i] > 300:
+            raise DivergedError(0) from None
+
+
+@pytest.mark.parametrize("f", [in_a_helper, in_a_loop])
+def test_a_frozen_error_is_raised_as_it_is(f, backend):
+    compiled = sw.jit(f, backend=backend)
+    for _ in range(3):
+        ours, theirs = np.arange(2000.0), np.arange(2000.0)
+        assert frames_of(compiled, ours) == frames_of(f, theirs)
+        assert ours.tolist() == theirs.tolist()
+    assert compiled.cache_info().compiles
 
 
 def test_a_warning_is_charged_to_the_caller():
