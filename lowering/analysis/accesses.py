@@ -17,6 +17,8 @@ from .indexing import KernelIndex, Read, loops_in, reads
 LANE_REDUCTION_COST = 16
 # Up to this many scalars apart, a wider load and a shuffle beat a gather.
 WIDEST_SHUFFLED_STEP = 4
+# In bytes.
+CACHE_LINE = 64
 
 
 def part_count(element: Element) -> int:

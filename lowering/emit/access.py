@@ -12,14 +12,14 @@ from ...ir.numbers import Number
 from ...ir.sizes import Size, minimum, nesting, product
 from ...ir.support.records import record
 from ...ir.types import BOOL, Element
-from ..analysis.accesses import WIDEST_SHUFFLED_STEP, Layout, layout_of, part_count
+from ..analysis.accesses import CACHE_LINE, WIDEST_SHUFFLED_STEP, Layout, layout_of, part_count
 from ..analysis.buffers import buffer_under
 from .scalars import Scalar, from_parts, parts
 
 # Up to this many evenly spaced lanes are each loaded or stored as a scalar.
 MOST_SEPARATE_LANES = 16
 # Some processors (Zen 5) do not prefetch for masked accesses, so a run of them gets hints.
-CACHE_LINE, PREFETCHED_BYTES = 64, 1024
+PREFETCHED_BYTES = 1024
 
 
 @record

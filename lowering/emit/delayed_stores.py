@@ -9,10 +9,11 @@ from typing import NamedTuple
 from ...ir.core import Value
 from ...ir.sizes import Size, ceildiv, estimate, floordiv, maximum, minimum, mod, product
 from ...ir.types import Element
+from ..analysis.accesses import CACHE_LINE
 from ..schedule.nest import Statement
 from ..schedule.planning import filling
 from ..schedule.tasks import task_pairs
-from .access import CACHE_LINE, Array
+from .access import Array
 from .kernel import Kernel
 from .nests import fill
 from .rows import when

@@ -6,7 +6,7 @@ import math
 
 from ...ir.dialects.loops import Loop, Loops
 from ...ir.sizes import estimate, slope
-from ..analysis.accesses import WIDEST_SHUFFLED_STEP, Work, step_of
+from ..analysis.accesses import CACHE_LINE, WIDEST_SHUFFLED_STEP, Work, step_of
 from ..analysis.indexing import KernelIndex, loops_in
 from .nest import Statement
 
@@ -21,7 +21,7 @@ BAND_ROWS = 32
 BLOCK_SHAPE, CONFLICTING_BYTES = (32, 256), 512
 MOST_REPEATED_IN_A_BAND = 8
 # Jammed rows use up a cache line at once, or else it may be evicted before the next ones.
-JAMMED_BITS, MOST_JAMMED_ROWS = 512, 16
+MOST_JAMMED_ROWS = 16
 LONGEST_JAMMED_CODE = 256
 LONGEST_UNROLLED_LOOP = 16
 LONGEST_UNROLLED_CODE = 96
@@ -97,7 +97,7 @@ def band(loops: Loops, statement: Statement) -> Loops:
 def _rows_to_jam(across: list[Work], statement: Statement, loop: Loop, last: Loop) -> int:
     """A short body is written out for several rows, so that its reads transpose in registers."""
     rows, narrowest = statement.counter(loop), min(item.bits for item in across)
-    count = min(JAMMED_BITS // narrowest, MOST_JAMMED_ROWS)
+    count = min(8 * CACHE_LINE // narrowest, MOST_JAMMED_ROWS)
     are_adjacent = all(step_of(item.position or 0, rows) == 1 for item in across)
     is_short = count * sum(item.cost for item in statement.work) <= LONGEST_JAMMED_CODE
     return count if are_adjacent and is_short and not (last.is_cut or last.is_masked) else 0
